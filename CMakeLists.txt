@@ -1,0 +1,65 @@
+cmake_minimum_required(VERSION 3.24)
+project(headrace VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HEADRACE_CUDA "Compile the CUDA back end if nvcc is found" ON)
+option(HEADRACE_TESTS "Build the tests, the emulator, the C examples and the benchmarks" OFF)
+option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+include(cmake/options.cmake)
+find_package(Threads REQUIRED)
+
+# Everything but the CUDA back end, of which a library takes one of three: cuda/ through nvcc,
+# cuda/ on the emulator, or no_cuda/.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.cpp c_api/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "core/kernels/(cuda|no_cuda|cpu/simd)/")
+add_library(headrace_objects OBJECT ${core_sources})
+target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
+set_source_files_properties(c_api/library.cpp PROPERTIES
+  COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
+
+add_library(headrace_headers INTERFACE)
+target_include_directories(headrace_headers INTERFACE core c_api/include)
+target_link_libraries(headrace_objects PRIVATE headrace_headers)
+
+add_library(headrace_core STATIC $<TARGET_OBJECTS:headrace_objects>)
+target_link_libraries(headrace_core PUBLIC headrace_headers Threads::Threads ${CMAKE_DL_LIBS})
+include(cmake/simd.cmake)
+
+add_library(headrace_no_cuda OBJECT core/kernels/no_cuda/backend.cpp)
+target_link_libraries(headrace_no_cuda PRIVATE headrace_headers)
+
+# A shared library that exports the C API and nothing else.
+function(headrace_add_library name cuda_backend)
+  add_library(${name} SHARED)
+  target_link_libraries(${name} PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_core>" ${cuda_backend})
+  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/c_api/include)
+  set_target_properties(${name} PROPERTIES
+    LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    # nodelete: the pool's threads and the fork handlers outlive any dlclose.
+    target_link_options(${name} PRIVATE
+      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/c_api/exports.map" "LINKER:-z,nodelete")
+  endif()
+endfunction()
+
+set(HEADRACE_CUDA_BACKEND headrace_no_cuda)
+include(cmake/cuda.cmake OPTIONAL)
+headrace_add_library(headrace ${HEADRACE_CUDA_BACKEND})
+
+if(SKBUILD)
+  install(TARGETS headrace LIBRARY DESTINATION headrace/lib)
+  install(FILES c_api/include/headrace.h DESTINATION headrace/include)
+else()
+  install(TARGETS headrace)
+  install(FILES c_api/include/headrace.h TYPE INCLUDE)
+endif()
+
+if(HEADRACE_TESTS)
+  enable_testing()
+  foreach(folder tests/core tests/emulator tests/c_api examples/c benchmarks)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()

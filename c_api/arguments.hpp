@@ -1,0 +1,89 @@
+// Checked readers and writers for what crosses the boundary.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/callback_gate.hpp"
+#include "base/error.hpp"
+#include "headrace.h"
+#include "tensor/array_view.hpp"
+
+namespace hr::c_api {
+
+template <class Value>
+Value& required(Value* pointer, const char* argument) {
+  if (pointer == nullptr) fail(Code::handle, "the argument '", argument, "' is null");
+  return *pointer;
+}
+
+inline std::string_view text(const char* pointer, const char* argument) {
+  return &required(pointer, argument);
+}
+
+template <class Item>
+std::span<Item> items(Item* first, int64_t count, const char* argument) {
+  if (count < 0) fail(Code::value, "the count of '", argument, "' is negative: ", count);
+  if (count == 0) return {};
+  return {&required(first, argument), static_cast<size_t>(count)};
+}
+
+// How many bytes of a growable struct both sides know. `first_size` is its size when it was first
+// released: pass that once a struct has grown.
+template <class Struct>
+size_t shared_size(const Struct* given, const char* argument, size_t first_size = sizeof(Struct)) {
+  const uint64_t size = required(given, argument).struct_size;
+  if (size < first_size) {
+    fail(Code::value, "the struct_size of '", argument, "' is ", size,
+         "; set it to sizeof the struct");
+  }
+  return std::min<uint64_t>(size, sizeof(Struct));
+}
+
+// Fields that an older caller lacks keep the values of `defaults`.
+template <class Struct>
+Struct read_struct(const Struct* given, const char* argument, Struct defaults = {}) {
+  std::memcpy(&defaults, given, shared_size(given, argument));
+  return defaults;
+}
+
+template <class Struct>
+Struct read_options(const Struct* given, Struct defaults) {
+  return given != nullptr ? read_struct(given, "options", defaults) : defaults;
+}
+
+template <class Struct>
+void write_struct(Struct* out, Struct value) {
+  const size_t size = shared_size(out, "out");
+  value.struct_size = out->struct_size;
+  std::memcpy(out, &value, size);
+}
+
+// For the hr_*_init functions, which have no way to fail.
+template <class Struct>
+void init_struct(Struct* out, uint64_t struct_size, Struct defaults) {
+  if (out == nullptr) return;
+  defaults.struct_size = struct_size;
+  std::memset(out, 0, struct_size);
+  std::memcpy(out, &defaults, std::min<uint64_t>(struct_size, sizeof(Struct)));
+}
+
+std::vector<std::string> read_names(const char* const* names, int64_t count, const char* argument);
+Shape read_shape(int32_t rank, const int64_t* extents);
+Device& read_device(const char* name);
+
+// The view's owner is the loan. Accept it once nothing can fail any more.
+struct LentArray {
+  ArrayView view;
+  std::shared_ptr<Loan> loan;
+};
+
+LentArray read_array(const hr_array* array);
+
+}  // namespace hr::c_api

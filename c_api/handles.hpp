@@ -1,0 +1,70 @@
+// What the opaque handles are.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "base/error.hpp"
+#include "headrace.h"
+#include "tensor/tensor_map.hpp"
+
+namespace hr {
+
+class Feeder;
+class Graph;
+class Job;
+class Model;
+class Source;
+class Trainer;
+class Transferer;
+
+namespace c_api {
+
+// `kind` points at the Name of the handle's own type, which catches a handle of another kind.
+template <class Content, const std::string_view& Name>
+struct Handle {
+  static constexpr const std::string_view* kKind = &Name;
+  const std::string_view* kind = kKind;
+  Content content;
+};
+
+inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map", kGraph = "graph",
+                                  kModel = "model", kSource = "source", kFeeder = "feeder",
+                                  kTransferer = "transferer", kTrainer = "trainer", kJob = "job";
+
+template <class Object, const std::string_view& Name>
+using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
+
+// The content of a handle that a caller passed.
+template <class Opaque>
+auto& unwrap(Opaque* handle) {
+  if (handle == nullptr) fail(Code::handle, "the ", *Opaque::kKind, " handle is null");
+  if (handle->kind != Opaque::kKind) {
+    fail(Code::handle, "the handle passed as a ", *Opaque::kKind, " is not one");
+  }
+  return handle->content;
+}
+
+// Sets *out to a new handle to what `make` returns. `out` is checked first, so that a refused call
+// has no effect.
+template <class Opaque, class Make>
+void create(Opaque** out, Make make) {
+  if (out == nullptr) fail(Code::handle, "the pointer for the new ", *Opaque::kKind, " is null");
+  auto handle = std::make_unique<Opaque>();
+  handle->content = make();
+  *out = handle.release();
+}
+
+}  // namespace c_api
+}  // namespace hr
+
+struct hr_tensor : hr::c_api::Handle<hr::Tensor, hr::c_api::kTensor> {};
+struct hr_tensor_map : hr::c_api::Handle<hr::TensorMap, hr::c_api::kTensorMap> {};
+struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {};
+struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {};
+struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
+struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};
+struct hr_transferer : hr::c_api::SharedHandle<hr::Transferer, hr::c_api::kTransferer> {};
+struct hr_trainer : hr::c_api::SharedHandle<hr::Trainer, hr::c_api::kTrainer> {};
+struct hr_job : hr::c_api::SharedHandle<hr::Job, hr::c_api::kJob> {};

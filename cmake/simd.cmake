@@ -1,0 +1,1 @@
+# Compiles core/kernels/cpu/simd once for each instruction set.

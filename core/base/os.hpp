@@ -1,0 +1,44 @@
+// What the core needs from the operating system, apart from files.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hr::os {
+
+// The cores that this process may keep busy, given its affinity and its cgroup's quota.
+int usable_cores();
+
+// Aligned to a cache line at least. Null when memory has run out.
+void* allocate(int64_t bytes);
+void release(void* block);
+
+// Empty when the variable is not set.
+std::string environment(const char* name);
+
+void name_this_thread(const char* name);
+
+// Tells the core that this thread is in a spin loop.
+void relax();
+
+struct ForkHandlers {
+  void (*prepare)() = nullptr;
+  void (*parent)() = nullptr;
+  void (*child)() = nullptr;
+};
+
+void on_fork(const ForkHandlers& handlers);
+
+// Differs between a process and its forked child, in which threads and CUDA state are gone.
+uint64_t fork_generation();
+
+// A folder that load_library tries before the system's own.
+void add_library_directory(std::string_view path);
+
+// Loads a shared library for good, since unloading is never safe. Null, with `error` set, if it
+// cannot be.
+void* load_library(const std::string& file_name, std::string& error);
+void* find_symbol(void* library, const char* name);
+
+}  // namespace hr::os

@@ -1,0 +1,44 @@
+#include "kernels/devices.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cuda_backend.hpp"
+
+namespace hr {
+
+const std::vector<std::string>& device_names() {
+  static const auto* names = [] {
+    auto* found = new std::vector<std::string>{host_device().name()};
+    for (int index = 0; index < cuda::device_count(); ++index) {
+      found->push_back(concat("cuda:", index));
+    }
+    return found;
+  }();
+  return *names;
+}
+
+Device& find_device(std::string_view name) {
+  if (name == "cpu") return host_device();
+  if (name == "auto") return cuda::device_count() > 0 ? cuda::device(0) : host_device();
+  if (name != "cuda" && !name.starts_with("cuda:")) {
+    fail(Code::value, "unknown device ", quote(name), "; use 'cpu', 'cuda', 'cuda:N' or 'auto'");
+  }
+  if (cuda::device_count() == 0) {
+    fail(Code::device, "device ", quote(name), " is unavailable: ", cuda::unavailable_reason());
+  }
+  if (name == "cuda") return cuda::device(0);
+  const auto& names = device_names();
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    fail(Code::device, "there is no device ", quote(name), "; there are: ", join(names, quote));
+  }
+  return cuda::device(static_cast<int>(found - names.begin()) - 1);
+}
+
+Kernels& kernels_of(Device& device) {
+  return device.is_host() ? cpu::kernels() : cuda::kernels(device.index());
+}
+
+}  // namespace hr

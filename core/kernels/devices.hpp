@@ -1,0 +1,22 @@
+// Where device names resolve.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/kernels.hpp"
+#include "tensor/device.hpp"
+
+namespace hr {
+
+// "cpu", then "cuda:0" and so on.
+const std::vector<std::string>& device_names();
+
+// Also takes "cuda" and "auto". Only "auto" ever falls back to the CPU.
+Device& find_device(std::string_view name);
+
+// Loads what the device's kernels need, or says why it cannot.
+Kernels& kernels_of(Device& device);
+
+}  // namespace hr

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/types.hpp"
+#include "tensor/dtype.hpp"
+
+namespace hr {
+
+// The arithmetic that a back end provides. Pointers are its device's, aligned only to their element
+// size, and calls are queued on its compute stream from any thread. Any count may be zero. Results
+// overlap no operand unless that is stated, and equal arguments give equal bits.
+class Kernels {
+ public:
+  virtual ~Kernels() = default;
+
+  virtual void gemm(const Gemm& product) = 0;
+
+  // y may be x.
+  virtual void unary(Activation function, const float* x, float* y, int64_t count) = 0;
+
+  // dx = dy * slope. `saved` is the function's output if slope_uses_output, and else its input.
+  virtual void unary_gradient(Activation function, const float* saved, const float* dy, float* dx,
+                              int64_t count) = 0;
+
+  // float32, int64 or int32; integers wrap. `out` is contiguous, and may be a contiguous `a`.
+  virtual void binary(Binary function, DType dtype, const Walk& walk, const void* a, const void* b,
+                      void* out) = 0;
+
+  // y = element_cast(x), times `scale` if y is float32.
+  virtual void convert(DType from, const void* x, DType to, void* y, int64_t count,
+                       float scale) = 0;
+
+  // The walk's operand a is `from`, and b is `to`.
+  virtual void copy(DType dtype, const Walk& walk, const void* from, void* to) = 0;
+
+  virtual void fill(float* y, int64_t count, float value) = 0;
+
+  // y (outer, inner) = scale * the reduction. max and min propagate NaN, and need an extent.
+  virtual void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) = 0;
+
+  // y (outer, inner) is the first position of the largest value, NaN counting as largest.
+  virtual void argmax(Axis axis, const float* x, int64_t* y) = 0;
+
+  virtual void softmax(const Softmax& softmax, const float* x, float* y) = 0;
+  virtual void softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
+                                float* dx) = 0;
+
+  // y[i] = 0 where random_unit(key, i) < rate, and x[i] * (1 / (1 - rate)) elsewhere.
+  virtual void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) = 0;
+
+  // Reports a length outside [0, steps].
+  virtual void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps,
+                             FaultSink sink) = 0;
+
+  // y = x on valid items, and 0 on padding.
+  virtual void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) = 0;
+
+  // *y = per_step * the sum of the lengths, each clamped to [0, steps].
+  virtual void count_valid(const Padding& padding, int64_t batch, float* y) = 0;
+
+  // losses (rows) = -log softmax(row)[label]. `normalizers` (rows, 2) keeps, for the gradient, each
+  // row's maximum and log(sum(exp(row - maximum))).
+  virtual void cross_entropy(const Classification& task, float* losses, float* normalizers,
+                             FaultSink sink) = 0;
+
+  // dlogits (rows, classes) = (softmax(row) - one_hot(label)) * dlosses[row].
+  virtual void cross_entropy_gradient(const Classification& task, const float* normalizers,
+                                      const float* dlosses, float* dlogits) = 0;
+
+  // hits (rows) = 1 where the row's argmax is its label, else 0.
+  virtual void count_hits(const Classification& task, float* hits, FaultSink sink) = 0;
+
+  // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
+  virtual void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
+                          const float* weight_factor) = 0;
+
+  // Clips the gradients by their joint norm, adds 1 to *steps and updates every parameter, unless
+  // `fault` (may be null) holds one by then: in that case nothing changes.
+  virtual void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
+                      int64_t* steps, const Fault* fault) = 0;
+};
+
+}  // namespace hr

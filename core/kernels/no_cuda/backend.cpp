@@ -1,0 +1,19 @@
+#include "base/error.hpp"
+#include "kernels/cuda_backend.hpp"
+
+namespace hr::cuda {
+
+int device_count() { return 0; }
+
+const std::string& unavailable_reason() {
+  static const auto* reason = new std::string(
+      "this is a CPU-only build of Headrace; install the CUDA toolkit, put nvcc on PATH and build "
+      "again");
+  return *reason;
+}
+
+Device& device(int /*index*/) { fail(Code::device, unavailable_reason()); }
+
+Kernels& kernels(int /*index*/) { fail(Code::device, unavailable_reason()); }
+
+}  // namespace hr::cuda
