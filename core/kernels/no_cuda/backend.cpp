@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "kernels/conversion.hpp"
 #include "kernels/cuda_backend.hpp"
 
 namespace hr::cuda {
@@ -15,5 +16,10 @@ const std::string& unavailable_reason() {
 Device& device(int /*index*/) { fail(Code::device, unavailable_reason()); }
 
 Kernels& kernels(int /*index*/) { fail(Code::device, unavailable_reason()); }
+
+void widen(int /*index*/, const Conversion& /*conversion*/, const void* /*from*/, void* /*to*/,
+           int64_t /*count*/) {
+  fail(Code::device, unavailable_reason());
+}
 
 }  // namespace hr::cuda

@@ -1,0 +1,74 @@
+// Makes batches on a thread of its own, ahead of the consumer, and moves them to a device.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/deadline.hpp"
+#include "data/feeder_options.hpp"
+#include "tensor/tensor_map.hpp"
+
+namespace hr {
+
+class Source;
+
+// On a GPU the tensors may still be on their way: order their use after their pending event.
+struct Batch {
+  TensorMap tensors;
+  int64_t rows = 0;
+};
+
+// Every method may be called from any thread.
+class Feeder {
+ public:
+  enum class Outcome : uint8_t { batch, end, timeout };
+
+  // These two mirror hr_feeder_state and hr_feeder_stats.
+  struct State {
+    uint64_t seed = 0;
+    int64_t epoch = 0;
+    int64_t batches = 0;
+    uint64_t fingerprint = 0;
+  };
+
+  struct Stats {
+    int64_t batches = 0;
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    double gather_seconds = 0;
+    double copy_seconds = 0;
+    double wait_seconds = 0;
+  };
+
+  Feeder(const Source& source, const FeederOptions& options);
+  Feeder(const Feeder&) = delete;
+  Feeder& operator=(const Feeder&) = delete;
+  ~Feeder();
+
+  // Starts the next epoch, or resumes a restored one, and abandons any that is under way. Returns
+  // the ticket that names this pass.
+  int64_t begin_epoch();
+
+  // Sets `out` only if the outcome is a batch. A failure of the source is raised after the batches
+  // that came before it, and ends the pass.
+  Outcome next(int64_t ticket, Deadline deadline, Batch& out);
+
+  // In the epoch under way, or else in the next one; -1 if the source cannot tell.
+  int64_t batch_count() const;
+
+  void set_epoch(int64_t epoch);
+  State state() const;
+  void set_state(const State& state);
+  Stats stats() const;
+
+  // Stops the thread and lets go of the source.
+  void close() noexcept;
+
+ private:
+  struct Shared;
+
+  // The thread holds it too, since a blocked callback can make it outlive the feeder.
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace hr
