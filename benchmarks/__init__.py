@@ -1,0 +1,1 @@
+"""Headrace's benchmarks: `python -m benchmarks [SUITE...]`."""

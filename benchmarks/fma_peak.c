@@ -1,0 +1,83 @@
+/* The machine's float32 multiply-add peak, with its widest vectors: fma_peak THREADS */
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* CHAINS independent sums hide the latency of a multiply-add, and fit in the registers. */
+#if defined(__aarch64__)
+enum { CHAINS = 24 };
+#else
+enum { CHAINS = 12 };
+#endif
+enum { STEPS = 10000000, TRIALS = 15, MAX_THREADS = 1024 };
+
+/* Volatile, so that the compiler can neither fold the sums nor drop them. */
+static volatile float half = 0.5F;
+
+#define DEFINE_SPIN(name, lanes, ...)                                           \
+  __attribute__((__VA_ARGS__)) static void* name(void* unused) {                \
+    typedef float vector __attribute__((vector_size(sizeof(float) * (lanes)))); \
+    const vector zero = {0};                                                    \
+    const vector factor = zero + half;                                          \
+    vector sums[CHAINS];                                                        \
+    for (int i = 0; i < CHAINS; ++i) sums[i] = zero + half;                     \
+    for (int step = 0; step < STEPS; ++step) {                                  \
+      for (int i = 0; i < CHAINS; ++i) sums[i] = sums[i] * factor + factor;     \
+    }                                                                           \
+    for (int i = 1; i < CHAINS; ++i) sums[0] += sums[i];                        \
+    volatile vector result = sums[0];                                           \
+    (void)result;                                                               \
+    return unused;                                                              \
+  }
+
+DEFINE_SPIN(spin_4, 4, noinline)
+#if defined(__x86_64__)
+DEFINE_SPIN(spin_8, 8, target("avx2,fma"))
+DEFINE_SPIN(spin_16, 16, target("avx512f"))
+#endif
+
+typedef struct kernel {
+  void* (*spin)(void*);
+  int lanes;
+} kernel;
+
+static kernel widest_kernel(void) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return (kernel){spin_16, 16};
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return (kernel){spin_8, 8};
+#endif
+  return (kernel){spin_4, 4};
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+int main(int argc, char** argv) {
+  const long count = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+  if (count < 1 || count > MAX_THREADS) {
+    fprintf(stderr, "usage: fma_peak THREADS (1 to %d)\n", MAX_THREADS);
+    return 2;
+  }
+  const kernel widest = widest_kernel();
+  double best = 0;
+  for (int trial = 0; trial < TRIALS; ++trial) {
+    pthread_t threads[MAX_THREADS];
+    const double start = now();
+    for (long i = 0; i < count; ++i) {
+      if (pthread_create(&threads[i], NULL, widest.spin, NULL) != 0) {
+        fprintf(stderr, "fma_peak: cannot start %ld threads\n", count);
+        return 1;
+      }
+    }
+    for (long i = 0; i < count; ++i) pthread_join(threads[i], NULL);
+    const double gflops = 2e-9 * widest.lanes * CHAINS * STEPS * (double)count / (now() - start);
+    if (gflops > best) best = gflops;
+  }
+  printf("{\"gflops\": %.1f, \"lanes\": %d}\n", best, widest.lanes);
+  return 0;
+}

@@ -1,0 +1,49 @@
+"""Options, markers and fixtures that all the Python-driven tests share.
+
+The suite runs once in full on the CPU, and its `device` tests run again with `--device=cuda`,
+on the emulator or on a real GPU.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+MARKERS = {
+    "device": "runs on the device that --device names; implied by the `device` fixture",
+    "cuda": "needs a CUDA device, real or emulated",
+    "emulator": "needs the emulator itself",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where the `device` tests run")
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+
+
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
+def pytest_collection_modifyitems(config, items):
+    on_cpu = config.getoption("--device") == "cpu"
+    kept, deselected = [], []
+    for item in items:
+        needs_cuda = item.get_closest_marker("cuda") is not None
+        if needs_cuda or "device" in item.fixturenames:
+            item.add_marker("device")
+        (deselected if needs_cuda and on_cpu else kept).append(item)
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = kept
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    return request.config.getoption("--device")
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return Path(os.environ.get("HEADRACE_BUILD_DIR", ROOT / "build" / "native")).resolve()
