@@ -38,17 +38,17 @@ DEFINE_SPIN(spin_8, 8, target("avx2,fma"))
 DEFINE_SPIN(spin_16, 16, target("avx512f"))
 #endif
 
-typedef struct kernel {
+typedef struct Kernel {
   void* (*spin)(void*);
   int lanes;
-} kernel;
+} Kernel;
 
-static kernel widest_kernel(void) {
+static Kernel widest_kernel(void) {
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return (kernel){spin_16, 16};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return (kernel){spin_8, 8};
+  if (__builtin_cpu_supports("avx512f")) return (Kernel){spin_16, 16};
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return (Kernel){spin_8, 8};
 #endif
-  return (kernel){spin_4, 4};
+  return (Kernel){spin_4, 4};
 }
 
 static double now(void) {
@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
     fprintf(stderr, "usage: fma_peak THREADS (1 to %d)\n", MAX_THREADS);
     return 2;
   }
-  const kernel widest = widest_kernel();
+  const Kernel widest = widest_kernel();
   double best = 0;
   for (int trial = 0; trial < TRIALS; ++trial) {
     pthread_t threads[MAX_THREADS];
