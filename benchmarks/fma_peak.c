@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "clock.h"
 
 /* CHAINS independent sums hide the latency of a multiply-add, and fit in the registers. */
 #if defined(__aarch64__)
@@ -49,12 +50,6 @@ static Kernel widest_kernel(void) {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return (Kernel){spin_8, 8};
 #endif
   return (Kernel){spin_4, 4};
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 int main(int argc, char** argv) {
