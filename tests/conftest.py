@@ -4,6 +4,7 @@ The suite runs once in full on the CPU, and its `device` tests run again with `-
 on the emulator or on a real GPU.
 """
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -13,8 +14,26 @@ ROOT = Path(__file__).resolve().parent.parent
 MARKERS = {
     "device": "runs on the device that --device names; implied by the `device` fixture",
     "cuda": "needs a CUDA device, real or emulated",
-    "emulator": "needs the emulator itself",
+    "emulator": "needs the emulator itself; implies `cuda`",
 }
+
+collect_ignore = ["peers"]  # They need PyTorch, and run when their folder is named.
+
+
+class Library:
+    """The native library under test, for the lists that it gives as text."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def op_signatures(self):
+        return self._text("hr_op_signatures").splitlines()
+
+    def available_isas(self):
+        return self._text("hr_available_isas").split()
+
+    def _text(self, name):
+        return ctypes.CFUNCTYPE(ctypes.c_char_p)((name, ctypes.CDLL(self.path)))().decode()
 
 
 def pytest_addoption(parser):
@@ -29,12 +48,15 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
 def pytest_collection_modifyitems(config, items):
     on_cpu = config.getoption("--device") == "cpu"
+    emulated = "emulated" in Path(os.environ.get("HEADRACE_LIBRARY", "")).name
     kept, deselected = [], []
     for item in items:
-        needs_cuda = item.get_closest_marker("cuda") is not None
+        needs_emulator = item.get_closest_marker("emulator") is not None
+        needs_cuda = needs_emulator or item.get_closest_marker("cuda") is not None
         if needs_cuda or "device" in item.fixturenames:
             item.add_marker("device")
-        (deselected if needs_cuda and on_cpu else kept).append(item)
+        unfit = (needs_cuda and on_cpu) or (needs_emulator and not emulated)
+        (deselected if unfit else kept).append(item)
     config.hook.pytest_deselected(items=deselected)
     items[:] = kept
 
@@ -47,3 +69,8 @@ def device(request):
 @pytest.fixture(scope="session")
 def build_dir():
     return Path(os.environ.get("HEADRACE_BUILD_DIR", ROOT / "build" / "native")).resolve()
+
+
+@pytest.fixture(scope="session")
+def library(build_dir):
+    return Library(os.environ.get("HEADRACE_LIBRARY", build_dir / "libheadrace.so"))
