@@ -1,0 +1,107 @@
+"""Headrace: a small deep-learning runtime.
+
+Build a `Graph`, make a `Model` of it, batch your own memory with a `Feeder`, and train with a
+`Trainer`. Each step is one call into the native core.
+"""
+
+from . import _library
+from .batch import Batch
+from .errors import (
+    ArgumentTypeError,
+    DeviceError,
+    DLPackError,
+    DTypeError,
+    Error,
+    FileError,
+    FileMissingError,
+    FormatError,
+    InternalError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    OutOfRangeError,
+    ShapeError,
+    SizeOverflowError,
+    StateError,
+    UnknownNameError,
+)
+from .feeder import Convert, Feeder, FeederStats
+from .graph import Graph, Value, ValueInfo
+from .model import Model, NodeInfo
+from .optimizers import SGD, Adam, AdamW, Optimizer
+from .runtime import (
+    MemoryStats,
+    available_isas,
+    cuda_unavailable_reason,
+    device_stream,
+    devices,
+    empty_cache,
+    get_num_threads,
+    isa,
+    memory_stats,
+    set_num_threads,
+    synchronize,
+)
+from .sources import ArraySource, CtfSource, FillSource, IterableSource, Sequences, Source, Stream
+from .tensor import Tensor, asarray, from_dlpack, read_idx, read_npy, zeros
+from .trainer import Trainer
+from .transferer import Transferer
+
+__version__ = _library.to_str(_library.lib.hr_version())
+
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
+    "ArgumentTypeError",
+    "ArraySource",
+    "Batch",
+    "Convert",
+    "CtfSource",
+    "DLPackError",
+    "DTypeError",
+    "DeviceError",
+    "Error",
+    "Feeder",
+    "FeederStats",
+    "FileError",
+    "FileMissingError",
+    "FillSource",
+    "FormatError",
+    "Graph",
+    "InternalError",
+    "InvalidArgumentError",
+    "IterableSource",
+    "MemoryStats",
+    "Model",
+    "NodeInfo",
+    "Optimizer",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "Sequences",
+    "ShapeError",
+    "SizeOverflowError",
+    "Source",
+    "StateError",
+    "Stream",
+    "Tensor",
+    "Trainer",
+    "Transferer",
+    "UnknownNameError",
+    "Value",
+    "ValueInfo",
+    "asarray",
+    "available_isas",
+    "cuda_unavailable_reason",
+    "device_stream",
+    "devices",
+    "empty_cache",
+    "from_dlpack",
+    "get_num_threads",
+    "isa",
+    "memory_stats",
+    "read_idx",
+    "read_npy",
+    "set_num_threads",
+    "synchronize",
+    "zeros",
+]

@@ -1,0 +1,77 @@
+"""Describes numpy's memory to the core, and the core's memory to numpy."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._arguments import dtype_code, wrong_type
+from ._calls import Function
+from ._interpreter import DELETER, context_of, lending
+from ._library import CData, ffi, lib, new_struct
+from .errors import Error, InvalidArgumentError
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+
+
+def host_array(value: Any, what: str, copy: bool | None = None) -> Array:
+    """`value` as an array, with its own strides where it has memory to share."""
+    if isinstance(value, np.ndarray):
+        return value
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        array: Array = np.asarray(value, copy=copy)
+    except Error:
+        raise
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        verb = "borrowed" if copy is False else "read"
+        raise InvalidArgumentError(
+            f"{what}, a {type(value).__name__}, cannot be {verb} as an array: {error}"
+        ) from error
+    if array.dtype == object and array.ndim == 0:
+        raise wrong_type(what, "an array", value)
+    return array
+
+
+class ArrayLoan:
+    """An hr_array over `array`. The core holds on to `owner` for as long as it uses the memory."""
+
+    __slots__ = ("_owner", "_shape", "_strides", "pointer")
+
+    def __init__(self, array: Array, what: str, owner: object = None) -> None:
+        self._owner = array if owner is None else owner
+        self._shape = ffi.new("int64_t[]", array.shape)
+        self._strides = ffi.new("int64_t[]", array.strides)
+        self.pointer: CData = new_struct(
+            "hr_array",
+            data=ffi.cast("void*", array.ctypes.data),
+            dtype=dtype_code(array.dtype, f"the dtype of {what}"),
+            rank=array.ndim,
+            shape=self._shape,
+            strides=self._strides,
+            flags=(0 if array.flags.writeable else lib.HR_READ_ONLY)
+            | (0 if array.dtype.isnative else lib.HR_BYTE_SWAPPED),
+            deleter=DELETER,
+            deleter_context=context_of(self._owner),
+        )
+
+    def through(self, function: Function) -> Function:
+        """`function`, ready to be passed this loan's pointer."""
+        return lending(self._owner, function)
+
+
+class _Memory:
+    """The base of a view, through which the view keeps its owner alive."""
+
+    def __init__(self, owner: object, interface: dict[str, object]) -> None:
+        self.owner = owner
+        self.__array_interface__ = interface
+
+
+def view_of(
+    owner: object, address: int, shape: tuple[int, ...], dtype: "np.dtype[Any]", read_only: bool
+) -> Array:
+    if 0 in shape:
+        return np.empty(shape, dtype)  # The address may be null, which numpy refuses.
+    interface = {"version": 3, "data": (address, read_only), "shape": shape, "typestr": dtype.str}
+    return np.asarray(_Memory(owner, interface))

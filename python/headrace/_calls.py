@@ -1,0 +1,97 @@
+"""The shapes that calls into the C API take: statuses, results, new handles and waits."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import errors
+from ._arguments import real
+from ._library import CData, ffi, lib, new_struct, to_str
+
+Function = Callable[..., int]
+
+WAIT_SLICE_MS = 100
+"""Python handles signals only between native calls, so no wait is longer than this."""
+
+_ERRORS: dict[int, type[errors.Error]] = {
+    lib.HR_ERROR_VALUE: errors.InvalidArgumentError,
+    lib.HR_ERROR_SHAPE: errors.ShapeError,
+    lib.HR_ERROR_DTYPE: errors.DTypeError,
+    lib.HR_ERROR_NAME: errors.UnknownNameError,
+    lib.HR_ERROR_INDEX: errors.OutOfRangeError,
+    lib.HR_ERROR_OVERFLOW: errors.SizeOverflowError,
+    lib.HR_ERROR_MEMORY: errors.OutOfMemoryError,
+    lib.HR_ERROR_IO: errors.FileError,
+    lib.HR_ERROR_NOT_FOUND: errors.FileMissingError,
+    lib.HR_ERROR_FORMAT: errors.FormatError,
+    lib.HR_ERROR_DEVICE: errors.DeviceError,
+    lib.HR_ERROR_STATE: errors.StateError,
+    lib.HR_ERROR_HANDLE: errors.InvalidArgumentError,
+    lib.HR_ERROR_CALLBACK: errors.StateError,
+}
+
+
+def error_for(status: int) -> errors.Error:
+    """The exception for the call that has just failed on this thread."""
+    return _ERRORS.get(status, errors.InternalError)(to_str(lib.hr_last_error()))
+
+
+def check(status: int) -> None:
+    if status:
+        raise error_for(status)
+
+
+def get(ctype: str, function: Function, *arguments: object) -> Any:
+    """Calls a function whose last parameter is `ctype* out`."""
+    out = ffi.new(f"{ctype}*")
+    check(function(*arguments, out))
+    return out[0]
+
+
+def get_int(function: Function, *arguments: object, ctype: str = "int64_t") -> int:
+    return int(get(ctype, function, *arguments))
+
+
+def get_str(function: Function, *arguments: object) -> str:
+    return to_str(get("char*", function, *arguments))
+
+
+def get_struct(name: str, function: Function, *arguments: object) -> CData:
+    out = new_struct(name)
+    check(function(*arguments, out))
+    return out
+
+
+def create(kind: str, function: Function, *arguments: object) -> CData:
+    """Calls a function that makes a handle, which is released with the pointer's last reference.
+
+    A call in progress holds such a reference, so no thread can free a handle under another.
+    """
+    return ffi.gc(get(f"{kind}*", function, *arguments), getattr(lib, f"{kind}_release"))
+
+
+def wait(function: Function, handle: CData, timeout: float | None) -> bool:
+    """Repeats a timed wait for `timeout` seconds, and tells whether it succeeded."""
+    seconds = math.inf if timeout is None else real(timeout, "timeout")
+    if not seconds >= 0:
+        raise errors.InvalidArgumentError(f"timeout must be None or at least 0, not {timeout}")
+    deadline = time.monotonic() + seconds
+    while True:
+        status = function(handle, math.ceil(min(seconds * 1000, WAIT_SLICE_MS)))
+        if status != lib.HR_TIMEOUT:
+            check(status)
+            return True
+        seconds = deadline - time.monotonic()
+        if seconds <= 0:
+            return False
+
+
+class Native:
+    """An object whose state lives in the core, out of the reach of `pickle` and `copy`."""
+
+    __slots__ = ("__weakref__", "_handle")
+    _handle: CData
+
+    def __reduce__(self) -> NoReturn:
+        raise errors.ArgumentTypeError(f"a {type(self).__name__} cannot be pickled or copied")

@@ -1,0 +1,47 @@
+"""The inputs of one call to a model."""
+
+from collections.abc import Collection
+
+from . import _arguments as arguments
+from ._calls import Function, create
+from ._library import CData, lib
+from .batch import Batch, add_to_map, new_batch
+from .errors import Error, UnknownNameError
+from .tensor import Tensor, tensor_handle
+
+
+def call_with_inputs(
+    function: Function, owner: CData, inputs: object, declared: Collection[str], *rest: object
+) -> dict[str, Tensor]:
+    """Calls `function(owner, inputs, *rest, out)`, and returns the tensors that it gives.
+
+    Only the core knows which of the `declared` inputs a call uses. So one that cannot be converted
+    is left out, and its error is raised only if the core then asks for it.
+    """
+    if type(inputs) is Batch:
+        return dict(new_batch(function, owner, inputs._handle, *rest))
+    values = arguments.mapping(inputs, "the inputs")
+    handle = create("hr_tensor_map", lib.hr_tensor_map_create)
+    unconvertible: dict[str, Exception] = {}
+    try:
+        for name in declared:
+            if name in values:
+                try:
+                    add_to_map(handle, name, tensor_handle(values[name], f"input {name!r}"))
+                except Exception as error:
+                    unconvertible[name] = error
+        return dict(new_batch(function, owner, handle, *rest))
+    except UnknownNameError as missing:
+        raise _explain(missing, unconvertible, [k for k in values if k not in declared]) from None
+    finally:
+        unconvertible.clear()  # Their tracebacks lead back to this frame, and so to the inputs.
+
+
+def _explain(missing: Error, unconvertible: dict[str, Exception], ignored: list[str]) -> Exception:
+    message = str(missing)
+    for name, error in unconvertible.items():
+        if f"input '{name}'" in message:
+            return error
+    if ignored and "input '" in message:
+        return UnknownNameError(f"{message} (also given, but not inputs of the model: {ignored})")
+    return missing

@@ -1,0 +1,83 @@
+"""What passes between CPython and the core: references that the core holds, and capsules.
+
+CPython's functions are called through ctypes, because cffi would release the GIL around them.
+"""
+
+import atexit
+import ctypes
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ._calls import Function, check
+from ._library import CData, address_of, ffi, lib, new_struct
+
+T = TypeVar("T")
+
+
+def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+    # A prototype of our own: the attributes of ctypes.pythonapi are shared with other packages.
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_Object, _Pointer, _Text = ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p
+_add_reference = _function("Py_IncRef", None, _Object)
+_drop_reference = _function("Py_DecRef", None, _Object)
+_new_capsule = _function("PyCapsule_New", _Object, _Pointer, _Text, _Pointer)
+capsule_is_valid = _function("PyCapsule_IsValid", ctypes.c_int, _Object, _Text)
+capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, _Text)
+rename_capsule = _function("PyCapsule_SetName", ctypes.c_int, _Object, _Text)
+
+DELETER: CData = lib.hr_python_release_object
+
+
+def immortal(value: T) -> T:
+    """Keeps an object past the interpreter's teardown, for native code that points into it."""
+    _add_reference(value)
+    return value
+
+
+def context_of(owner: object) -> CData:
+    return ffi.cast("void*", id(owner))
+
+
+def owner_of(context: CData) -> Any:
+    return ctypes.cast(address_of(context), _Object).value
+
+
+def lending(owner: object, function: Function) -> Function:
+    """Wraps a function that is passed DELETER and `context_of(owner)`, and so takes a reference."""
+
+    def call(*arguments: object) -> int:
+        _add_reference(owner)
+        status = function(*arguments)
+        if status:
+            _drop_reference(owner)
+        return status
+
+    return call
+
+
+def new_dlpack_capsule(managed: CData, name: bytes) -> Any:
+    """The capsule points into `name`, which must be immortal."""
+    return _new_capsule(address_of(managed), name, address_of(lib.hr_python_destroy_capsule))
+
+
+def _install() -> None:
+    functions = {
+        "gil_state_ensure": "PyGILState_Ensure",
+        "gil_state_release": "PyGILState_Release",
+        "dec_ref": "Py_DecRef",
+        "err_fetch": "PyErr_Fetch",
+        "err_restore": "PyErr_Restore",
+        "capsule_is_valid": "PyCapsule_IsValid",
+        "capsule_get_pointer": "PyCapsule_GetPointer",
+    }
+    addresses = {
+        field: ffi.cast("void*", ctypes.cast(ctypes.pythonapi[name], _Pointer).value)
+        for field, name in functions.items()
+    }
+    check(lib.hr_python_install(new_struct("hr_python_api", **addresses)))
+    atexit.register(lib.hr_shutdown)
+
+
+_install()

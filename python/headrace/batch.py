@@ -1,0 +1,82 @@
+"""Named tensors, on their way into the core and out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from . import _arguments as arguments
+from ._calls import Function, check, create, get_int, get_str, wait
+from ._library import CData, lib
+from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
+from .tensor import Tensor, new_tensor, tensor_handle
+
+
+class Batch(Mapping[str, Tensor]):
+    """The read-only {name: Tensor} mapping that feeders and transferers give.
+
+    It stays valid while it is held, and so does each tensor on its own. Models and trainers take
+    it as it is, and no Tensor object is made until one is asked for.
+    """
+
+    __slots__ = ("_handle",)
+    _handle: CData
+
+    def __init__(self, *_: object) -> None:
+        raise ArgumentTypeError("a Batch comes from a Feeder or a Transferer; use a dict instead")
+
+    def ready(self) -> bool:
+        """Whether the copies that fill the batch have finished."""
+        return self.wait(0)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Waits for the copies that fill the batch. False if `timeout` seconds pass first."""
+        return wait(lib.hr_tensor_map_wait, self._handle, timeout)
+
+    def __getitem__(self, name: str) -> Tensor:
+        try:
+            key = arguments.text(name, "a stream's name")
+        except InvalidArgumentError as error:
+            raise UnknownNameError(*error.args) from None  # `in` and `get` need a KeyError.
+        return new_tensor(lib.hr_tensor_map_get, self._handle, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return (get_str(lib.hr_tensor_map_name, self._handle, i) for i in range(len(self)))
+
+    def __len__(self) -> int:
+        return get_int(lib.hr_tensor_map_size, self._handle)
+
+    def __repr__(self) -> str:
+        return f"Batch({dict(self)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (dict(self),)
+
+
+def _unpickle(tensors: Mapping[str, Tensor]) -> Batch:
+    return batch_over(map_handle(tensors, "the batch"))
+
+
+def batch_over(handle: CData) -> Batch:
+    batch = object.__new__(Batch)
+    batch._handle = handle
+    return batch
+
+
+def new_batch(function: Function, *passed: object) -> Batch:
+    """Calls a function whose last parameter is `hr_tensor_map** out`."""
+    return batch_over(create("hr_tensor_map", function, *passed))
+
+
+def add_to_map(handle: CData, name: object, tensor: CData) -> None:
+    check(lib.hr_tensor_map_set(handle, arguments.text(name, "a tensor's name"), tensor))
+
+
+def map_handle(values: object, what: str, copy: bool | None = None) -> CData:
+    """An hr_tensor_map for a mapping of anything array-like."""
+    if type(values) is Batch:
+        return values._handle
+    handle = create("hr_tensor_map", lib.hr_tensor_map_create)
+    for name, value in arguments.mapping(values, what).items():
+        add_to_map(handle, name, tensor_handle(value, f"{name!r} in {what}", copy))
+    return handle

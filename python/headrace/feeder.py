@@ -1,0 +1,212 @@
+"""The feeder: batches made ahead on a native thread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import _arguments as arguments
+from ._arguments import DTypeLike
+from ._calls import WAIT_SLICE_MS, Native, check, create, error_for, get_int, get_struct
+from ._library import ffi, lib, new_struct
+from .batch import Batch
+from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
+from .sources.source import Reader, Source
+
+_STATE_FIELDS = {
+    "seed": arguments.uint64,
+    "epoch": arguments.int64,
+    "batches": arguments.int64,
+    "fingerprint": arguments.uint64,
+}
+
+
+@dataclass(frozen=True)
+class Convert:
+    """Applied to a stream while gathering: value * scale + offset, stored as `dtype`.
+
+    `dtype` defaults to float32 if there is a scale or an offset or the stream is float64, and
+    otherwise to the stream's own.
+    """
+
+    dtype: DTypeLike | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class FeederStats(NamedTuple):
+    """Totals since a feeder was created."""
+
+    batches: int
+    rows: int
+    bytes: int
+    gather_seconds: float
+    """Reading the source into host slots."""
+    copy_seconds: float
+    """Finished copies to the device, by the device's clock."""
+    wait_seconds: float
+    """The consumer's waits for a batch. If this is large, the device is starved."""
+
+
+class Feeder(Native):
+    """Makes batches ahead of the consumer, and moves them to a device. Each `for` is one epoch.
+
+    Args:
+        source: Where the rows come from.
+        batch_size: Rows a batch, on each rank.
+        shuffle: Whether to permute the rows. The order depends on `seed` and the epoch alone.
+        seed: From 0 to 2**64 - 1.
+        device: Where batches are delivered.
+        prefetch: How many batches are made ahead.
+        drop_last: Whether to leave out a short last batch.
+        rank: Which of the `world_size` shards to read.
+        world_size: The number of shards.
+        pad_shards: Repeat rows so that all ranks take equally many steps.
+        max_tokens: Caps rows times the longest sequence of a batch. A longer sequence comes alone.
+        bucket_batches: Sorts each run of this many batches' rows by length before cutting it.
+        chunk_length: Reads the rows as one long stream, cut into `batch_size` lanes. A batch is
+            (batch_size, chunk_length, ...), and each lane goes on where it stopped.
+        convert: A `Convert` for each stream that needs one. Without one, float64 becomes float32.
+    """
+
+    __slots__ = ("_reader",)
+
+    def __init__(
+        self,
+        source: Source,
+        batch_size: int = 64,
+        shuffle: bool = False,
+        seed: int = 0,
+        device: str = "cpu",
+        prefetch: int = 2,
+        drop_last: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+        pad_shards: bool = True,
+        *,
+        max_tokens: int | None = None,
+        bucket_batches: int | None = None,
+        chunk_length: int | None = None,
+        convert: Mapping[str, Convert] | None = None,
+    ) -> None:
+        if not isinstance(source, Source):
+            raise arguments.wrong_type("source", "a Source, such as an ArraySource", source)
+        conversions = {} if convert is None else arguments.mapping(convert, "convert")
+        fields = [_conversion(*conversion) for conversion in conversions.items()]
+        options = ffi.new("hr_feeder_options*")
+        lib.hr_feeder_options_init(options, ffi.sizeof("hr_feeder_options"))
+        options.batch_size = arguments.int64(batch_size, "batch_size")
+        options.shuffle = arguments.flag(shuffle, "shuffle")
+        options.seed = arguments.uint64(seed, "seed")
+        options.device = _device = arguments.text(device, "device")
+        options.prefetch = arguments.int32(prefetch, "prefetch")
+        options.drop_last = arguments.flag(drop_last, "drop_last")
+        options.rank = arguments.int32(rank, "rank")
+        options.world_size = arguments.int32(world_size, "world_size")
+        options.pad_shards = arguments.flag(pad_shards, "pad_shards")
+        options.max_tokens = _positive_or_off(max_tokens, "max_tokens")
+        options.bucket_batches = _positive_or_off(bucket_batches, "bucket_batches")
+        options.chunk_length = _positive_or_off(chunk_length, "chunk_length")
+        options.conversions = table = ffi.new("hr_conversion[]", fields)
+        options.conversion_count = len(table)
+        opened, self._reader = source._open()
+        self._handle = create("hr_feeder", lib.hr_feeder_create, opened, options)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Starts the next epoch, or resumes a restored one, and abandons any that is under way."""
+        return self._batches(get_int(lib.hr_feeder_begin_epoch, self._handle))
+
+    def _batches(self, ticket: int) -> Iterator[Batch]:
+        # A step leaves the caches cold, so all that can be looked up before the loop is.
+        handle, out = self._handle, ffi.new("hr_tensor_map**")
+        next_batch, release = lib.hr_feeder_next, lib.hr_tensor_map_release
+        own, new = ffi.gc, object.__new__
+        while True:
+            if status := next_batch(handle, ticket, WAIT_SLICE_MS, out):
+                if status != lib.HR_TIMEOUT:
+                    self._check(status)
+            elif delivered := out[0]:
+                batch = new(Batch)
+                batch._handle = own(delivered, release)
+                yield batch
+                del batch  # Its slot is free as soon as the consumer lets go.
+            else:
+                return
+
+    def _check(self, status: int) -> None:
+        """Like `check`, but raises what the source's own code raised."""
+        if status == lib.HR_ERROR_CALLBACK and self._reader.error is not None:
+            try:
+                raise self._reader.error
+            finally:
+                self._reader.error = None
+        if status:
+            raise error_for(status)
+
+    def _batch_count(self) -> int | None:
+        count = get_int(lib.hr_feeder_batch_count, self._handle)
+        return count if count >= 0 else None
+
+    def __len__(self) -> int:
+        """The batches in the epoch under way, or else in the next one."""
+        count = self._batch_count()
+        if count is None:  # It must be a TypeError, or list(feeder) would fail too.
+            raise ArgumentTypeError("this feeder has no len(): its source cannot tell its length")
+        return count
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch that the next iteration starts."""
+        check(lib.hr_feeder_set_epoch(self._handle, arguments.int64(epoch, "epoch")))
+
+    def state_dict(self) -> dict[str, int]:
+        """The position after the batches delivered so far, as plain integers."""
+        state = get_struct("hr_feeder_state", lib.hr_feeder_get_state, self._handle)
+        return {name: getattr(state, name) for name in _STATE_FIELDS}
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Makes the next iteration resume from `state_dict()` of a feeder with the same options."""
+        given = arguments.mapping(state, "state")
+        if missing := [name for name in _STATE_FIELDS if name not in given]:
+            raise UnknownNameError(f"this is not a feeder's state: it lacks {missing}")
+        fields = {name: read(given[name], name) for name, read in _STATE_FIELDS.items()}
+        check(lib.hr_feeder_set_state(self._handle, new_struct("hr_feeder_state", **fields)))
+
+    def stats(self) -> FeederStats:
+        """Where the time has gone, which tells whether the feeder keeps up."""
+        stats = get_struct("hr_feeder_stats", lib.hr_feeder_get_stats, self._handle)
+        return FeederStats._make(getattr(stats, field) for field in FeederStats._fields)
+
+    def close(self) -> None:
+        """Stops the thread and lets go of the source. Batches stay valid."""
+        check(lib.hr_feeder_close(self._handle))
+        self._reader = Reader()
+
+    def __enter__(self) -> Feeder:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _positive_or_off(value: int | None, what: str) -> int:
+    """C has 0 for "off", where Python has None."""
+    if value is None:
+        return 0
+    number = arguments.int64(value, what)
+    if number <= 0:
+        raise InvalidArgumentError(f"{what} must be positive or None, not {number}")
+    return number
+
+
+def _conversion(stream: object, declared: object) -> dict[str, object]:
+    convert = arguments.instance(declared, Convert, f"the conversion of {stream!r}")
+    return {
+        "stream": arguments.text(stream, "a stream's name"),
+        "dtype": 0 if convert.dtype is None else arguments.dtype_code(convert.dtype),
+        "scale": arguments.real(convert.scale, "scale"),
+        "offset": arguments.real(convert.offset, "offset"),
+    }

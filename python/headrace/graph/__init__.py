@@ -1,0 +1,22 @@
+"""Graphs: what a model computes. Each family of ops has a module here."""
+
+from .activations import Activations
+from .arithmetic import Arithmetic
+from .layers import Layers
+from .losses import Losses
+from .reductions import Reductions
+from .shapes import Shapes
+from .value import Value, ValueInfo
+
+__all__ = ["Graph", "Value", "ValueInfo"]
+
+
+class Graph(Activations, Arithmetic, Layers, Losses, Reductions, Shapes):
+    """A network, built by calling a method for each op and then handed to `Model`.
+
+    Shapes and dtypes are checked as each op is added. Wherever an op takes a value, an array
+    stands for a constant, and a number for a constant of the other operand's dtype. Every op takes
+    `name=`, which labels it in errors and prefixes a layer's parameters.
+    """
+
+    __slots__ = ()

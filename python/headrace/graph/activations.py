@@ -1,0 +1,57 @@
+"""Activations."""
+
+from __future__ import annotations
+
+from .builder import Builder
+from .value import Operand, Value
+
+
+class Activations(Builder):
+    __slots__ = ()
+
+    def relu(self, x: Operand, *, name: str | None = None) -> Value:
+        """max(x, 0)."""
+        return self._apply("relu", [x], name)
+
+    def leaky_relu(
+        self, x: Operand, negative_slope: float = 0.01, *, name: str | None = None
+    ) -> Value:
+        """x where it is positive, and negative_slope * x elsewhere."""
+        return self._apply("leaky_relu", [x], name, negative_slope=negative_slope)
+
+    def elu(self, x: Operand, alpha: float = 1.0, *, name: str | None = None) -> Value:
+        """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
+        return self._apply("elu", [x], name, alpha=alpha)
+
+    def sigmoid(self, x: Operand, *, name: str | None = None) -> Value:
+        """1 / (1 + exp(-x))."""
+        return self._apply("sigmoid", [x], name)
+
+    def tanh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The hyperbolic tangent."""
+        return self._apply("tanh", [x], name)
+
+    def gelu(self, x: Operand, *, name: str | None = None) -> Value:
+        """x times the standard normal distribution function of x."""
+        return self._apply("gelu", [x], name)
+
+    def silu(self, x: Operand, *, name: str | None = None) -> Value:
+        """x * sigmoid(x)."""
+        return self._apply("silu", [x], name)
+
+    def softplus(self, x: Operand, *, name: str | None = None) -> Value:
+        """log(1 + exp(x))."""
+        return self._apply("softplus", [x], name)
+
+    def softmax(
+        self, x: Operand, axis: int = -1, *, lengths: Operand | None = None, name: str | None = None
+    ) -> Value:
+        """exp(x), scaled to sum to 1 along `axis`.
+
+        `lengths`, of shape (batch,), gives the positions past each row's length a weight of 0.
+        """
+        return self._apply("softmax", [x, lengths], name, axis=axis)
+
+    def log_softmax(self, x: Operand, axis: int = -1, *, name: str | None = None) -> Value:
+        """The logarithm of the softmax, computed without overflow."""
+        return self._apply("log_softmax", [x], name, axis=axis)

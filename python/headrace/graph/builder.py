@@ -1,0 +1,152 @@
+"""What every family of ops stands on: inputs, parameters, constants and the one generic call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments as arguments
+from .._arguments import DTypeLike, ShapeLike
+from .._calls import Function, Native, check, create, get_int
+from .._library import NULL, ffi, lib, new_struct
+from ..errors import InvalidArgumentError
+from ..tensor import asarray, tensor_handle
+from .value import Operand, Value
+
+_LARGEST_EXACT_DOUBLE = 2**53
+
+
+def given(**attributes: object) -> dict[str, Any]:
+    """The optional attributes that are not None."""
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def given_axes(**attributes: ShapeLike | None) -> dict[str, Any]:
+    """The same, for lists of axes."""
+    return {name: arguments.int64s(axes, name) for name, axes in given(**attributes).items()}
+
+
+def _attribute(op: str, name: str, value: object) -> dict[str, object]:
+    """The fields of an hr_attribute. The core checks its kind against the op's signature."""
+    what = f"{op}'s {name}"
+    fields: dict[str, object]
+    if isinstance(value, str):
+        fields = {"kind": lib.HR_ATTRIBUTE_STRING, "string": arguments.text(value, what)}
+    elif isinstance(value, list):
+        integers = ffi.new("int64_t[]", arguments.int64s(value, what))
+        fields = {"kind": lib.HR_ATTRIBUTE_INTS, "integers": integers, "integer_count": len(value)}
+    elif isinstance(value, int | np.integer | np.bool_):
+        fields = {"kind": lib.HR_ATTRIBUTE_INT, "integer": arguments.int64(int(value), what)}
+    elif isinstance(value, float | np.floating):
+        fields = {"kind": lib.HR_ATTRIBUTE_FLOAT, "number": float(value)}
+    else:
+        raise arguments.wrong_type(what, "a number or a string", value)
+    return {"name": arguments.text(name, what), **fields}
+
+
+class Builder(Native):
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        self._handle = create("hr_graph", lib.hr_graph_create)
+
+    def input(self, name: str, shape: Iterable[int | str], dtype: DTypeLike = "float32") -> Value:
+        """Declares an input.
+
+        An axis given as a name, such as "batch", may differ from call to call. Axes of one name
+        must agree within a call.
+        """
+        if isinstance(shape, str):
+            raise arguments.wrong_type("shape", f"a sequence, such as ({shape!r},)", shape)
+        axes = arguments.items(shape, "shape")
+        names = [arguments.text(a, "an axis") if isinstance(a, str) else NULL for a in axes]
+        extents = arguments.int64s((0 if isinstance(a, str) else a for a in axes), "shape")
+        code = arguments.dtype_code(dtype)
+        key = arguments.text(name, "name")
+        return self._add(lib.hr_graph_input, key, code, len(axes), extents, names)
+
+    def output(self, name: str, value: Value) -> None:
+        """Names a value, so that a model can be asked for it."""
+        identifier = self._own(arguments.instance(value, Value, "an output"))._id
+        check(lib.hr_graph_output(self._handle, arguments.text(name, "name"), identifier))
+
+    def parameter(
+        self,
+        name: str,
+        shape: ShapeLike | None = None,
+        value: object = None,
+        init: str | None = None,
+    ) -> Value:
+        """Looks up a parameter, or creates a float32 one if given `shape` or `value`.
+
+        With `shape`, `init` is "uniform" (the default: within 1 / sqrt of the last extent),
+        "normal", "zeros" or "ones". With `value`, the parameter starts as a copy of that array.
+        """
+        key = arguments.text(name, "name")
+        if shape is not None and value is not None:
+            raise InvalidArgumentError(f"parameter {name!r} takes shape= or value=, not both")
+        if shape is not None:
+            extents = arguments.int64s(shape, "shape")
+            method = arguments.optional_text(init, "init")
+            return self._add(lib.hr_graph_parameter, key, len(extents), extents, method)
+        if init is not None:
+            raise InvalidArgumentError(f"parameter {name!r} takes init= only with shape=")
+        if value is not None:
+            return self._add(lib.hr_graph_parameter_from, key, tensor_handle(value, "value"))
+        return self._add(lib.hr_graph_find_parameter, key)
+
+    def constant(self, array: object) -> Value:
+        """A copy of an array, in its own dtype, that is never trained."""
+        return self._add(lib.hr_graph_constant, tensor_handle(array, "a constant"))
+
+    def _add(self, function: Function, *passed: object) -> Value:
+        return Value(self, get_int(function, self._handle, *passed))
+
+    def _own(self, value: Value) -> Value:
+        if value._graph is not self:
+            raise InvalidArgumentError(f"{value!r} belongs to another graph")
+        return value
+
+    def _operand(self, op: str, operand: object, like: Value | None) -> Value:
+        if isinstance(operand, Value):
+            return self._own(operand)
+        if like is not None and isinstance(operand, int | float | np.number | np.bool_):
+            number = arguments.real(operand, f"an operand of {op}")
+            whole = isinstance(operand, int | np.integer)
+            if whole and abs(number) >= _LARGEST_EXACT_DOUBLE and like.dtype == np.int64:
+                return self.constant(np.int64(arguments.int64(operand, f"an operand of {op}")))
+            return self._add(lib.hr_graph_scalar, number, like._id)
+        tensor = asarray(operand)
+        # numpy makes float64 unless told otherwise, and networks compute in float32.
+        return self.constant(np.asarray(tensor, np.float32) if tensor.dtype == "f8" else tensor)
+
+    def _apply(
+        self,
+        op: str,
+        inputs: Sequence[Operand | None],
+        name: str | None = None,
+        reuse: bool = False,
+        **attributes: object,
+    ) -> Value:
+        """Adds an op that gives one value. None stands for an optional input that is left out."""
+        fields = [_attribute(op, *attribute) for attribute in attributes.items()]
+        like = next((self._own(value) for value in inputs if isinstance(value, Value)), None)
+        identifiers = [0 if x is None else self._operand(op, x, like)._id for x in inputs]
+        pointers = {
+            "op": arguments.text(op, "op"),
+            "name": arguments.optional_text(name, "name"),
+            "inputs": ffi.new("hr_value[]", identifiers),
+            "attributes": ffi.new("hr_attribute[]", fields),
+        }
+        call = new_struct(
+            "hr_op_call",
+            input_count=len(identifiers),
+            attribute_count=len(fields),
+            reuse=arguments.flag(reuse, "reuse"),
+            **pointers,
+        )
+        out = ffi.new("hr_value*")
+        check(lib.hr_graph_apply(self._handle, call, out, 1))
+        return Value(self, out[0])

@@ -1,0 +1,123 @@
+"""Models: a graph with parameters, on a device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from . import _arguments as arguments
+from ._calls import Function, Native, check, create, get_int, get_str, get_struct
+from ._inputs import call_with_inputs
+from ._library import NULL, CData, lib, to_str
+from .batch import map_handle, new_batch
+from .graph import Graph
+from .graph.value import ValueInfo, read_value_info
+from .tensor import Tensor
+
+
+class NodeInfo(NamedTuple):
+    """One op of a model."""
+
+    name: str
+    op: str
+
+
+class Model(Native):
+    """A graph as it stands now, with parameters drawn from `seed`, on one device.
+
+    Many threads may run one model at once, even while it trains: each call sees one whole version
+    of the parameters.
+    """
+
+    __slots__ = ("_input_names",)
+
+    def __init__(self, graph: Graph, device: str = "cpu", seed: int = 0) -> None:
+        self._handle = create(
+            "hr_model",
+            lib.hr_model_create,
+            arguments.instance(graph, Graph, "graph")._handle,
+            arguments.text(device, "device"),
+            arguments.uint64(seed, "seed"),
+        )
+        self._input_names = tuple(info.name for info in self.inputs())
+
+    @property
+    def device(self) -> str:
+        """Where the model computes: "cpu" or "cuda:N"."""
+        return get_str(lib.hr_model_device, self._handle)
+
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        outputs: Iterable[str] | None = None,
+        into: Mapping[str, object] | None = None,
+    ) -> dict[str, Tensor]:
+        """Computes `outputs`, by default all of them, in evaluation mode.
+
+        Inputs that they do not use are ignored, and host inputs have been read on return. An
+        output named in `into` is written to that buffer, which must be contiguous and writable. It
+        may be exactly an input, to carry state, but may not overlap one in part.
+        """
+        wanted = arguments.Names(outputs, "outputs")
+        buffers = NULL if into is None else map_handle(into, "into", copy=False)
+        rest = (wanted.pointer, wanted.count, buffers)
+        return call_with_inputs(lib.hr_model_run, self._handle, inputs, self._input_names, *rest)
+
+    def gradients(
+        self,
+        inputs: Mapping[str, object],
+        of: str = "loss",
+        wrt: Iterable[str] | None = None,
+        training: bool = False,
+    ) -> dict[str, Tensor]:
+        """The gradients of the one-element output `of`.
+
+        `wrt` names parameters and inputs, and defaults to all the parameters. `training` switches
+        dropout on.
+        """
+        wanted = arguments.Names(wrt, "wrt")
+        return call_with_inputs(
+            lib.hr_model_gradients,
+            self._handle,
+            inputs,
+            self._input_names,
+            arguments.text(of, "of"),
+            wanted.pointer,
+            wanted.count,
+            arguments.flag(training, "training"),
+        )
+
+    def parameters(self) -> dict[str, Tensor]:
+        """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
+        return dict(new_batch(lib.hr_model_parameters, self._handle))
+
+    def load_parameters(self, values: Mapping[str, object], strict: bool = True) -> None:
+        """Copies in float32 or float64 values: all of them, or after an error none.
+
+        If `strict`, the names must be exactly the model's.
+        """
+        exact = arguments.flag(strict, "strict")
+        check(lib.hr_model_load_parameters(self._handle, map_handle(values, "values"), exact))
+
+    def inputs(self) -> list[ValueInfo]:
+        """The name, shape and dtype of each input."""
+        infos = self._list("hr_value_info", lib.hr_model_input_count, lib.hr_model_input_info)
+        return [read_value_info(info) for info in infos]
+
+    def outputs(self) -> list[ValueInfo]:
+        """The name, shape and dtype of each output."""
+        infos = self._list("hr_value_info", lib.hr_model_output_count, lib.hr_model_output_info)
+        return [read_value_info(info) for info in infos]
+
+    def nodes(self) -> list[NodeInfo]:
+        """The ops, in the order in which they were added."""
+        infos = self._list("hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info)
+        return [NodeInfo(to_str(info.name), to_str(info.op)) for info in infos]
+
+    def _list(self, struct: str, count: Function, info: Function) -> list[CData]:
+        indices = range(get_int(count, self._handle))
+        return [get_struct(struct, info, self._handle, index) for index in indices]
+
+    def __repr__(self) -> str:
+        outputs = [info.name for info in self.outputs()]
+        return f"Model(inputs={list(self._input_names)}, {outputs=}, device={self.device!r})"

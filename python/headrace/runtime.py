@@ -1,0 +1,85 @@
+"""Settings and facts of the whole process: devices, threads and memory."""
+
+import os
+import sys
+from typing import NamedTuple
+
+from . import _arguments as arguments
+from ._calls import check, get_int, get_str, get_struct
+from ._library import lib, to_str
+
+
+class MemoryStats(NamedTuple):
+    """What a device's allocator holds."""
+
+    bytes_in_use: int
+    """Held by tensors, arenas and feeders."""
+    bytes_cached: int
+    """Free, and kept for reuse."""
+    system_allocations: int
+    """How often the system or the driver has been asked."""
+
+
+def devices() -> list[str]:
+    """The names of the usable devices, such as ["cpu", "cuda:0"]."""
+    count = get_int(lib.hr_device_count, ctype="int32_t")
+    return [get_str(lib.hr_device_name, index) for index in range(count)]
+
+
+def cuda_unavailable_reason() -> str | None:
+    """Why there is no CUDA device and what to do about it, or None if there is one."""
+    return get_str(lib.hr_cuda_unavailable_reason) or None
+
+
+def isa() -> str:
+    """The instruction set that the CPU kernels use. HEADRACE_ISA overrides the choice."""
+    return get_str(lib.hr_get_isa)
+
+
+def available_isas() -> list[str]:
+    """The instruction sets that this machine can run, best first."""
+    return to_str(lib.hr_available_isas()).split()
+
+
+def get_num_threads() -> int:
+    """The number of threads that share CPU work, the calling one included."""
+    return get_int(lib.hr_get_num_threads, ctype="int32_t")
+
+
+def set_num_threads(count: int) -> None:
+    """Sets that number, from 1 to 1024. It starts as HEADRACE_NUM_THREADS, or the usable cores."""
+    check(lib.hr_set_num_threads(arguments.int32(count, "the number of threads")))
+
+
+def synchronize(device: str = "cpu") -> None:
+    """Waits for all the work queued on a device."""
+    check(lib.hr_device_synchronize(arguments.text(device, "device")))
+
+
+def device_stream(device: str = "cpu") -> int:
+    """The cudaStream_t on which a device computes, or 0 for the CPU."""
+    return get_int(lib.hr_device_stream, arguments.text(device, "device"))
+
+
+def memory_stats(device: str = "cpu") -> MemoryStats:
+    """What a device's allocator holds now."""
+    name = arguments.text(device, "device")
+    stats = get_struct("hr_memory_stats", lib.hr_device_memory_stats, name)
+    return MemoryStats._make(getattr(stats, field) for field in MemoryStats._fields)
+
+
+def empty_cache(device: str = "cpu") -> None:
+    """Gives a device's cached memory back to the system."""
+    check(lib.hr_device_empty_cache(arguments.text(device, "device")))
+
+
+def _offer_cuda_extra() -> None:
+    """Tells the core where the `cuda` extra put cuBLAS. Nothing is loaded until it is needed."""
+    for entry in sys.path:
+        folder = os.path.join(entry, "nvidia", "cu13", "lib")
+        if os.path.isfile(os.path.join(folder, "libcublas.so.13")):
+            check(lib.hr_add_library_directory(arguments.path(os.path.abspath(folder))))
+            return
+
+
+_offer_cuda_extra()

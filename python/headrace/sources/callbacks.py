@@ -1,0 +1,142 @@
+"""Batches from the caller's own code, which runs on the feeder's thread."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeAlias
+
+from .. import _arguments as arguments
+from .._arguments import DTypeLike, ShapeLike
+from .._arrays import Array
+from .._calls import Function, create
+from .._interpreter import DELETER, context_of, immortal, lending, owner_of
+from .._library import NULL, CData, ffi, lib
+from ..batch import batch_over
+from ..errors import ArgumentTypeError
+from .arrays import array_source_handle
+from .source import Reader, Source
+
+Batches: TypeAlias = Iterable[Mapping[str, object]]
+
+
+class IterableSource(Source):
+    """Whole batches from an iterator, prefetched and transferred like any others.
+
+    `make_iterator` is called once an epoch, and gives {name: array} batches. A list, or anything
+    else that can be iterated again, may stand in for it. Each batch is copied before the next is
+    asked for, so the iterator may refill one buffer. An exception that it raises reaches the
+    consumer as itself, after the batches made before it.
+    """
+
+    def __init__(self, make_iterator: Callable[[], Batches] | Batches) -> None:
+        if isinstance(make_iterator, Iterator):
+            raise ArgumentTypeError(
+                "an iterator would last for only one epoch: pass the function that makes it"
+            )
+        if callable(make_iterator):
+            self._make_iterator = make_iterator
+        elif isinstance(make_iterator, Iterable):
+            self._make_iterator = make_iterator.__iter__
+        else:
+            raise arguments.wrong_type("make_iterator", "a function or an iterable", make_iterator)
+
+    def _open(self) -> tuple[CData, Reader]:
+        reader = _IterableReader(self._make_iterator)
+        produce = _callback("hr_next_batch_callback", "next_batch")
+        return _connect(reader, lib.hr_source_create_iterable, (), produce), reader
+
+
+class FillSource(Source):
+    """Batches written straight into the feeder's slots, which are pinned if it has a device.
+
+    `streams` gives the (shape, dtype) of one row of each stream. `fill` gets {name: array}, each
+    with room for a whole batch, and returns how many rows it wrote; 0 ends the epoch. It must not
+    use the arrays after it returns. `begin_epoch` gets the number of each epoch as it starts.
+    """
+
+    def __init__(
+        self,
+        streams: Mapping[str, tuple[ShapeLike, DTypeLike]],
+        fill: Callable[[dict[str, Array]], int],
+        begin_epoch: Callable[[int], object] | None = None,
+    ) -> None:
+        if not callable(fill):
+            raise arguments.wrong_type("fill", "a function", fill)
+        if begin_epoch is not None and not callable(begin_epoch):
+            raise arguments.wrong_type("begin_epoch", "a function", begin_epoch)
+        self._specs = arguments.Specs(streams, "streams")
+        self._fill = fill
+        self._begin_epoch = begin_epoch
+
+    def _open(self) -> tuple[CData, Reader]:
+        reader = _FillReader(self)
+        specs = (self._specs.pointer, self._specs.count)
+        produce = _callback("hr_fill_batch_callback", "fill_batch")
+        return _connect(reader, lib.hr_source_create_fill, specs, produce), reader
+
+
+class _IterableReader(Reader):
+    def __init__(self, make_iterator: Callable[[], Batches]) -> None:
+        self._make_iterator = make_iterator
+        self._batches: Iterator[object] = iter(())
+
+    def begin_epoch(self, _epoch: int) -> None:
+        self._batches = iter(())  # Closes an abandoned generator before its successor starts.
+        batches = self._make_iterator()
+        try:
+            self._batches = iter(batches)
+        except TypeError as error:
+            raise arguments.wrong_type("make_iterator's result", "iterable", batches) from error
+
+    def next_batch(self, out: CData) -> None:
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            out[0] = NULL
+        else:
+            out[0] = source = array_source_handle(batch, "a batch")
+            ffi.gc(source, None)  # The feeder releases it.
+
+
+class _FillReader(Reader):
+    def __init__(self, source: FillSource) -> None:
+        self._source = source
+
+    def begin_epoch(self, epoch: int) -> None:
+        if self._source._begin_epoch is not None:
+            self._source._begin_epoch(epoch)
+
+    def fill_batch(self, slot: CData, rows: CData) -> None:
+        arrays = {name: tensor.numpy() for name, tensor in batch_over(slot).items()}
+        rows[0] = arguments.int64(self._source._fill(arrays), "the row count that fill returns")
+
+
+@functools.cache
+def _callback(ctype: str, method: str) -> CData:
+    """A C function that calls a method of its context's reader, and keeps what that raises."""
+
+    def call(context: CData, *passed: object) -> int:
+        reader = owner_of(context)()
+        if reader is not None:
+            try:
+                getattr(reader, method)(*passed)
+            except BaseException as error:
+                reader.error = error
+            else:
+                return int(lib.HR_OK)
+        return int(lib.HR_ERROR_CALLBACK)
+
+    return immortal(ffi.callback(ctype, call, error=lib.HR_ERROR_CALLBACK))
+
+
+def _connect(
+    reader: Reader, function: Function, first: tuple[object, ...], produce: CData
+) -> CData:
+    # The core's reference is weak, and the Feeder's strong. Otherwise an object that holds a feeder
+    # over one of its own methods would form a cycle that the collector cannot see.
+    context = weakref.ref(reader)
+    begin_epoch = _callback("hr_begin_epoch_callback", "begin_epoch")
+    callbacks = (begin_epoch, produce, context_of(context), DELETER)
+    return create("hr_source", lending(context, function), *first, *callbacks)
