@@ -25,7 +25,7 @@ def run_suite(name: str) -> dict[str, object]:
     except UnavailableError as reason:
         print(f"Not run: {reason}")
         return {"results": results, "unavailable": str(reason)}
-    except Exception as error:  # noqa: BLE001 - the other suites still run, and main() fails
+    except Exception as error:  # The other suites still run, and main() fails.
         traceback.print_exc()
         return {"results": results, "error": repr(error)}
     return {"results": results}

@@ -87,7 +87,7 @@ def timed(call: Callable[[], object], work: float = 1, seconds: float = 0.05) ->
 def race(
     contenders: Mapping[str, Contender], rounds: int = 11, warm_up: bool = True
 ) -> dict[str, Samples]:
-    """Runs the contenders in turns. Each round starts with another, so that no place is favoured."""
+    """Runs the contenders in turns. Each round starts with another, so none is favoured."""
     names = list(contenders)
     rates: dict[str, list[float]] = {name: [] for name in names}
     if warm_up:

@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 import headrace as hr
-
 from benchmarks.harness import UnavailableError
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -42,7 +41,7 @@ def fma_peak() -> float:
 def import_torch() -> ModuleType:
     """PyTorch, with as many threads as Headrace has."""
     try:
-        import torch  # noqa: PLC0415
+        import torch
     except ImportError as error:
         raise UnavailableError("PyTorch is not installed") from error
     torch.set_num_threads(hr.get_num_threads())

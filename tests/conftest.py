@@ -20,22 +20,6 @@ MARKERS = {
 collect_ignore = ["peers"]  # They need PyTorch, and run when their folder is named.
 
 
-class Library:
-    """The native library under test, for the lists that it gives as text."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def op_signatures(self):
-        return self._text("hr_op_signatures").splitlines()
-
-    def available_isas(self):
-        return self._text("hr_available_isas").split()
-
-    def _text(self, name):
-        return ctypes.CFUNCTYPE(ctypes.c_char_p)((name, ctypes.CDLL(self.path)))().decode()
-
-
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the `device` tests run")
 
@@ -72,5 +56,7 @@ def build_dir():
 
 
 @pytest.fixture(scope="session")
-def library(build_dir):
-    return Library(os.environ.get("HEADRACE_LIBRARY", build_dir / "libheadrace.so"))
+def op_signatures(build_dir):
+    signatures = ctypes.CDLL(build_dir / "libheadrace.so").hr_op_signatures
+    signatures.restype = ctypes.c_char_p
+    return signatures().decode().splitlines()

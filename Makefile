@@ -1,0 +1,144 @@
+# Each target sets up what it needs. docs/contributing.md describes them.
+
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+# An environment given as VENV=... is used as it is: nothing is installed into it.
+ifdef VENV
+  packages =
+else
+  VENV := .venv
+  packages = $(1:%=$(VENV)/%.installed)
+endif
+
+BIN := $(abspath $(VENV))/bin
+BUILD := $(CURDIR)/build/native
+export PATH := $(BIN):$(PATH)
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# The package from the source tree, on the library that `make native` built.
+LIBRARY = libheadrace.so
+RUN = PYTHONPATH=$(CURDIR)/python HEADRACE_BUILD_DIR=$(BUILD) HEADRACE_LIBRARY=$(BUILD)/$(LIBRARY) \
+  $(BIN)/python
+PYTEST = $(RUN) -m pytest -q $(ARGS)
+
+# Without AVX-512, the 16-lane kernels are compiled for the instruction set at hand, as "wide".
+WIDE_ISA := $(shell grep -qsw avx512f /proc/cpuinfo && echo OFF || echo ON)
+CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
+  -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=ON -DHEADRACE_CUDA=OFF -DHEADRACE_WIDE_ISA=$(WIDE_ISA)
+COMPILE = $(BIN)/ninja -j $(JOBS) -C
+CTEST = $(BIN)/ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+
+NATIVE_FOLDERS := core c_api tests examples benchmarks
+SOURCES = $(shell find $(NATIVE_FOLDERS) -name '*.c' -o -name '*.cpp' -o -name '*.cu')
+HEADERS = $(shell find $(NATIVE_FOLDERS) -name '*.h' -o -name '*.hpp' -o -name '*.cuh')
+SOLUTION := dotnet/Headrace.slnx
+
+.NOTPARALLEL:
+.PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
+  test-peers test-asan test-tsan test-nvcc gpu-check bench lint format renew-abi clean
+
+# ---- Set-up ------------------------------------------------------------------------------------
+
+# --only-deps needs a recent pip.
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP_INSTALL) 'pip>=26.2'
+	touch $@
+
+.venv/dev.installed: pyproject.toml | .venv/created
+	$(PIP_INSTALL) --only-deps '.[dev]'
+	touch $@
+
+.venv/torch.installed: Makefile | .venv/created
+	$(PIP_INSTALL) torch==2.13.0
+	touch $@
+
+# For its header, against which the prototypes of the calls to cuBLAS are checked.
+.venv/cublas.installed: Makefile | .venv/created
+	$(PIP_INSTALL) 'nvidia-cublas==13.0.*'
+	touch $@
+
+.venv/headrace.installed: CMakeLists.txt pyproject.toml \
+    $(shell find c_api cmake core python -type f -not -name '*.pyc') | .venv/created
+	@echo "Compiling and installing Headrace; the first time, this takes a few minutes."
+	$(PIP_INSTALL) .
+	touch $@
+
+configure: $(call packages,dev)
+	$(CONFIGURE) -B $(BUILD)
+
+native: configure
+	$(COMPILE) $(BUILD)
+
+dotnet: native
+	tools/dotnet.sh build $(SOLUTION) -c Release
+
+demo: $(call packages,headrace)
+	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+# ---- Tests -------------------------------------------------------------------------------------
+
+test: test-native test-python test-isas test-emulator
+
+test-native: native
+	$(CTEST) $(BUILD)
+
+test-python: dotnet
+	$(PYTEST) tests
+
+# test-python has run the first of them.
+test-isas: native
+	set -e; isas=$$($(RUN) -c 'import headrace; print(*headrace.available_isas()[1:])'); \
+	for isa in $$isas; do \
+	  echo "HEADRACE_ISA=$$isa"; HEADRACE_ISA=$$isa $(PYTEST) tests/ops; \
+	done
+
+test-emulator: LIBRARY = libheadrace_emulated.so
+test-emulator: dotnet
+	$(PYTEST) tests -m device --device=cuda
+
+test-peers: native $(call packages,torch)
+	$(PYTEST) tests/peers
+
+test-asan: $(call packages,dev)
+	$(CONFIGURE) -B build/asan -DHEADRACE_SANITIZE=address,undefined
+	$(COMPILE) build/asan
+	$(CTEST) build/asan
+
+# The emulator's fibers are beyond ThreadSanitizer, and so are some kernels' random address spaces.
+test-tsan: $(call packages,dev)
+	$(CONFIGURE) -B build/tsan -DHEADRACE_SANITIZE=thread
+	$(COMPILE) build/tsan core_tests c_api_cpu_tests
+	setarch --addr-no-randomize $(CTEST) build/tsan -R '^(core|c_api_cpu)$$'
+
+test-nvcc: $(call packages,dev cublas)
+	$(BIN)/python tools/check_cuda_build.py
+
+# Installs nothing, as a machine with a GPU may have no network.
+gpu-check:
+	$(PYTHON) tools/gpu_check.py $(ARGS)
+
+bench: dotnet $(call packages,torch)
+	$(RUN) -m benchmarks $(SUITE)
+
+renew-abi: native
+	HEADRACE_RENEW_ABI=1 $(PYTEST) tests/project/test_abi.py
+
+# ---- Style -------------------------------------------------------------------------------------
+
+lint: configure
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+	@echo clang-tidy; echo $(SOURCES) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(BUILD)
+	tools/dotnet.sh format $(SOLUTION) --verify-no-changes
+
+format: $(call packages,dev)
+	$(BIN)/ruff format .
+	@echo clang-format; $(BIN)/clang-format -i $(SOURCES) $(HEADERS)
+	tools/dotnet.sh format $(SOLUTION)
+
+clean:
+	rm -rf build
