@@ -1,0 +1,95 @@
+// Finds the GPUs, and starts each at its first use.
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/text.hpp"
+#include "kernels/cuda/cuda_device.hpp"
+#include "kernels/cuda/cuda_kernels.hpp"
+#include "kernels/cuda_backend.hpp"
+
+namespace hr::cuda {
+namespace {
+
+std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
+
+std::string explain(cudaError_t status) {
+  int driver_version = 0;
+  if (cudaDriverGetVersion(&driver_version) != cudaSuccess || driver_version == 0 ||
+      status == cudaErrorStubLibrary) {
+    return "no NVIDIA driver was found; install one, or give the container access to the GPU";
+  }
+  if (status == cudaErrorInsufficientDriver) {
+    return concat("the NVIDIA driver is too old: it supports CUDA ", version_text(driver_version),
+                  " and this build uses CUDA ", version_text(CUDART_VERSION),
+                  "; update the driver, or build Headrace with an older CUDA toolkit");
+  }
+  if (status == cudaErrorNoDevice || status == cudaSuccess) {
+    return "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
+  }
+  return concat("CUDA could not start: ", describe(status), "; check that nvidia-smi works");
+}
+
+class Backend {
+ public:
+  Backend() {
+    inherited_through_fork();  // Counting the devices starts the driver.
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess && count > 0) {
+      gpus_.resize(count);
+    } else {
+      reason_ = explain(status);
+    }
+  }
+
+  int count() const { return static_cast<int>(gpus_.size()); }
+  const std::string& reason() const { return reason_; }
+
+  CudaDevice& device(int index) {
+    return created(gpus_.at(index).device, [&] { return std::make_unique<CudaDevice>(index); });
+  }
+
+  Kernels& kernels(int index) {
+    CudaDevice& gpu = device(index);
+    return created(gpus_[index].kernels, [&] { return std::make_unique<CudaKernels>(gpu); });
+  }
+
+ private:
+  struct Gpu {
+    std::unique_ptr<CudaDevice> device;
+    std::unique_ptr<CudaKernels> kernels;
+  };
+
+  // After a failure the next call tries again: by then memory may be free, or cuBLAS in reach.
+  template <class Part, class Create>
+  Part& created(std::unique_ptr<Part>& part, Create create) {
+    refuse_after_fork();
+    const std::lock_guard lock(mutex_);
+    if (!part) part = create();
+    return *part;
+  }
+
+  std::mutex mutex_;
+  std::vector<Gpu> gpus_;
+  std::string reason_;
+};
+
+Backend& backend() {
+  static auto* const instance = new Backend;
+  return *instance;
+}
+
+}  // namespace
+
+int device_count() { return backend().count(); }
+
+const std::string& unavailable_reason() { return backend().reason(); }
+
+CudaDevice& cuda_device(int index) { return backend().device(index); }
+
+Device& device(int index) { return cuda_device(index); }
+
+Kernels& kernels(int index) { return backend().kernels(index); }
+
+}  // namespace hr::cuda

@@ -1,0 +1,80 @@
+#include "kernels/cuda/blas.hpp"
+
+#include "base/error.hpp"
+#include "base/os.hpp"
+#include "kernels/cuda/shared_library.hpp"
+
+namespace hr::cuda {
+namespace {
+
+SharedLibrary load(const char* name) {
+  return {concat("lib", name, ".so.", kMajorVersion), "cuBLAS",
+          concat("install it with `pip install \"headrace[cuda]\"`, or put the cuBLAS of CUDA ",
+                 kMajorVersion, " on LD_LIBRARY_PATH")};
+}
+
+struct Functions {
+  // libcublas needs it, and cannot find it by itself in a folder that the system does not search.
+  SharedLibrary dependency = load("cublasLt");
+  SharedLibrary library = load("cublas");
+  cublas::Create_v2* create = library.function("cublasCreate_v2");
+  cublas::SetStream_v2* set_stream = library.function("cublasSetStream_v2");
+  cublas::SetMathMode* set_math_mode = library.function("cublasSetMathMode");
+  cublas::GetStatusString* describe = library.function("cublasGetStatusString");
+  cublas::Sgemm_v2_64* gemm = library.function("cublasSgemm_v2_64");
+  cublas::SgemmStridedBatched_64* batched_gemm = library.function("cublasSgemmStridedBatched_64");
+};
+
+const Functions& functions() {
+  static const Functions loaded;
+  return loaded;
+}
+
+cublas::MathMode math_mode() {
+  const std::string setting = os::environment("HEADRACE_TF32");
+  if (setting.empty() || setting == "0") return cublas::MathMode::float32;
+  if (setting == "1") return cublas::MathMode::tf32;
+  fail(Code::value, "HEADRACE_TF32 must be 0 or 1, not ", quote(setting));
+}
+
+cublas::Operation operation(const MatrixOperand& matrix) {
+  return matrix.transposed ? cublas::Operation::transpose : cublas::Operation::none;
+}
+
+}  // namespace
+
+Blas::Blas(Queue queue) : context_(queue.context) {
+  const cublas::MathMode mode = math_mode();
+  const Context::Scope scope(context_);
+  check(functions().create(&handle_), "start cuBLAS");
+  check(functions().set_stream(handle_, queue.stream), "give cuBLAS its stream");
+  check(functions().set_math_mode(handle_, mode), "set cuBLAS's precision");
+}
+
+// Read as column-major, a row-major matrix is its own transpose, so this computes c' = b' a'.
+void Blas::multiply(const Gemm& product) {
+  const MatrixOperand& a = product.a;
+  const MatrixOperand& b = product.b;
+  const float alpha = 1;
+  const float beta = product.accumulate ? 1 : 0;
+  const Context::Scope scope(context_);
+  const std::lock_guard lock(mutex_);
+  const cublas::Status status =
+      product.batches == 1
+          ? functions().gemm(handle_, operation(b), operation(a), product.n, product.m, product.k,
+                             &alpha, b.data, b.row_stride, a.data, a.row_stride, &beta, product.c,
+                             product.c_row_stride)
+          : functions().batched_gemm(handle_, operation(b), operation(a), product.n, product.m,
+                                     product.k, &alpha, b.data, b.row_stride, b.batch_stride,
+                                     a.data, a.row_stride, a.batch_stride, &beta, product.c,
+                                     product.c_row_stride, product.c_batch_stride, product.batches);
+  check(status, "multiply matrices");
+}
+
+void Blas::check(cublas::Status status, const char* action) const {
+  if (status == cublas::Status::success) return;
+  fail(status == cublas::Status::allocation_failed ? Code::memory : Code::device,
+       context_.description(), " could not ", action, ": ", functions().describe(status));
+}
+
+}  // namespace hr::cuda

@@ -1,0 +1,60 @@
+// One GPU as the CUDA runtime sees it, and the checking of calls made on it.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <string>
+
+namespace hr::cuda {
+
+// The release of the toolkit that this was built with: 13 for CUDA 13.x.
+inline constexpr int kMajorVersion = CUDART_VERSION / 1000;
+
+// A device's primary context, which other libraries in the process share.
+class Context {
+ public:
+  // Makes the context current on this thread, and then puts back the one that was.
+  class Scope {
+   public:
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    void* previous_ = nullptr;
+    bool switched_ = false;
+  };
+
+  explicit Context(int index);
+
+  // "cuda:0 (NVIDIA H100 80GB HBM3)".
+  const std::string& description() const { return description_; }
+  int multiprocessors() const { return multiprocessors_; }
+
+  // Raises unless `status` is success. `action` completes "could not ...".
+  void check(cudaError_t status, const char* action) const;
+
+  // Runs `call`, which returns a status, in this context.
+  template <class Call>
+  void run(const char* action, Call call) const {
+    const Scope scope(*this);
+    check(call(), action);
+  }
+
+ private:
+  void* handle_ = nullptr;
+  std::string description_;
+  int multiprocessors_ = 0;
+};
+
+// Whether this process was forked from one that had started CUDA. It must then leave CUDA and the
+// back end's locks alone. The first call marks the start.
+bool inherited_through_fork();
+void refuse_after_fork();
+
+// "out of memory (cudaErrorMemoryAllocation)".
+std::string describe(cudaError_t status);
+
+}  // namespace hr::cuda

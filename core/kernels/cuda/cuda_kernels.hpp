@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/conversion.hpp"
+#include "kernels/cuda/queue.hpp"
+#include "kernels/kernels.hpp"
+
+namespace hr::cuda {
+
+class Blas;
+class CudaDevice;
+
+// A comment names the file that defines each family of methods.
+class CudaKernels final : public Kernels {
+ public:
+  explicit CudaKernels(CudaDevice& device);
+  ~CudaKernels() override;
+
+  void gemm(const Gemm& product) override;
+
+  // elementwise.cu
+  void unary(Activation function, const float* x, float* y, int64_t count) override;
+  void unary_gradient(Activation function, const float* saved, const float* dy, float* dx,
+                      int64_t count) override;
+  void convert(DType from, const void* x, DType to, void* y, int64_t count, float scale) override;
+  void fill(float* y, int64_t count, float value) override;
+  void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) override;
+  void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) override;
+
+  // strided.cu
+  void binary(Binary function, DType dtype, const Walk& walk, const void* a, const void* b,
+              void* out) override;
+  void copy(DType dtype, const Walk& walk, const void* from, void* to) override;
+
+  // reductions.cu
+  void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) override;
+  void argmax(Axis axis, const float* x, int64_t* y) override;
+  void count_valid(const Padding& padding, int64_t batch, float* y) override;
+  void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
+                  const float* weight_factor) override;
+
+  // classification.cu
+  void softmax(const Softmax& softmax, const float* x, float* y) override;
+  void softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
+                        float* dx) override;
+  void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) override;
+  void cross_entropy(const Classification& task, float* losses, float* normalizers,
+                     FaultSink sink) override;
+  void cross_entropy_gradient(const Classification& task, const float* normalizers,
+                              const float* dlosses, float* dlogits) override;
+  void count_hits(const Classification& task, float* hits, FaultSink sink) override;
+
+  // optimizer.cu
+  void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
+              int64_t* steps, const Fault* fault) override;
+
+ private:
+  // Device memory to pass results from one launch to the next. Hold it until both are queued.
+  template <class T>
+  std::shared_ptr<T> scratch(int64_t count) {
+    return std::static_pointer_cast<T>(scratch_bytes(count * static_cast<int64_t>(sizeof(T))));
+  }
+
+  std::shared_ptr<void> scratch_bytes(int64_t bytes);
+
+  CudaDevice& device_;
+  Queue queue_;
+  std::unique_ptr<Blas> blas_;
+};
+
+// c = activation(c + bias), with c taken as zero unless `read_c`. In strided.cu.
+void apply_epilogue(Queue queue, const Gemm& product, bool read_c);
+
+// The conversion of conversion.hpp, to a larger element type. In elementwise.cu.
+void widen(Queue queue, const Conversion& conversion, const void* from, void* to, int64_t count);
+
+}  // namespace hr::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "tensor/device.hpp"
+
+namespace hr::cuda {
+
+// Lets go of the owners of borrowed memory once the device is done with it. Their deleters are
+// foreign code, so they run on a thread of their own, which holds nobody's lock. It is started at
+// first need, and the reaper must then live as long as the process.
+class Reaper {
+ public:
+  struct Loan {
+    std::shared_ptr<const void> owner;
+    std::array<EventPtr, 2> last_uses;  // One for each stream.
+  };
+
+  void add(Loan loan);
+
+  // Waits until the loans added so far have ended.
+  void drain();
+
+ private:
+  [[noreturn]] void serve();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Loan> loans_;
+  int64_t added_ = 0;
+  int64_t ended_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace hr::cuda

@@ -1,0 +1,152 @@
+// A stand-in for the CUDA runtime, for tests. It is no GPU: it runs kernels on the host, slowly, in
+// ways chosen to expose mistakes. It has only what Headrace uses, under CUDA's own names.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "device_builtins.h"
+
+#define CUDART_VERSION 13000
+
+enum cudaError_t : uint16_t {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = 1,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorInvalidConfiguration = 9,
+  cudaErrorStubLibrary = 34,
+  cudaErrorInsufficientDriver = 35,
+  cudaErrorNoDevice = 100,
+  cudaErrorInvalidDevice = 101,
+  cudaErrorInvalidResourceHandle = 400,
+  cudaErrorNotReady = 600,
+  cudaErrorIllegalAddress = 700,
+  cudaErrorLaunchFailure = 719,
+  cudaErrorCooperativeLaunchTooLarge = 720,
+};
+
+enum cudaMemcpyKind : uint8_t { cudaMemcpyDefault = 4 };
+enum cudaFuncAttribute : uint8_t { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
+enum cudaLaunchAttributeID : uint8_t { cudaLaunchAttributeCooperative = 2 };
+
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+
+#define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(1))
+#define cudaStreamPerThread (reinterpret_cast<cudaStream_t>(2))
+
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEventDefault = 0;
+inline constexpr unsigned cudaEventDisableTiming = 2;
+inline constexpr unsigned cudaHostAllocPortable = 1;
+inline constexpr unsigned cudaHostAllocMapped = 2;
+
+struct cudaDeviceProp {
+  const char* name;
+  int multiProcessorCount;
+};
+
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int cooperative;
+  } val;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+
+// The string describes this thread's latest failure in full.
+const char* cudaGetErrorString(cudaError_t status);
+const char* cudaGetErrorName(cudaError_t status);
+
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+cudaError_t cudaSetDevice(int device);
+
+cudaError_t cudaMalloc(void** data, size_t bytes);
+cudaError_t cudaFree(void* data);
+cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned flags);
+cudaError_t cudaFreeHost(void* data);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventQuery(cudaEvent_t event);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
+
+namespace emulator {
+
+// A kernel bound to its arguments.
+struct KernelCall {
+  const void* function;
+  const char* signature;  // For messages.
+  std::function<void()> run_thread;
+  size_t argument_bytes = 0;
+  std::vector<uintptr_t> words = {};  // Of the arguments. Any of them may be a pointer.
+
+  void add_argument(std::span<const std::byte> bytes);
+};
+
+cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel);
+cudaError_t allow_dynamic_shared_bytes(const void* function, int bytes);
+cudaError_t resident_blocks(int* blocks, int threads, size_t dynamic_shared_bytes);
+
+#if __has_builtin(__builtin_clear_padding)
+inline constexpr bool kClearsPadding = true;
+void clear_padding(auto& object) { __builtin_clear_padding(&object); }
+#else
+inline constexpr bool kClearsPadding = false;
+void clear_padding(auto& /*object*/) {}
+#endif
+
+template <class T>
+void add_argument(KernelCall& call, T argument) {
+  static_assert(std::is_trivially_copyable_v<T>, "a kernel's arguments are copied as bytes");
+  clear_padding(argument);
+  call.add_argument(std::as_bytes(std::span(&argument, 1)));
+}
+
+template <class... Parameters>
+KernelCall bind(void (*kernel)(Parameters...), const std::type_identity_t<Parameters>&... values) {
+  KernelCall call{reinterpret_cast<const void*>(kernel), __PRETTY_FUNCTION__,
+                  [=] { kernel(values...); }};
+  (add_argument(call, values), ...);
+  return call;
+}
+
+}  // namespace emulator
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
+  return emulator::launch(*config, emulator::bind(kernel, arguments...));
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute /*attribute*/, int bytes) {
+  return emulator::allow_dynamic_shared_bytes(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+// Knows nothing of registers or of static shared memory, so a GPU may hold fewer.
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel* /*kernel*/,
+                                                          int threads, size_t shared_bytes) {
+  return emulator::resident_blocks(blocks, threads, shared_bytes);
+}

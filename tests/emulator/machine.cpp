@@ -1,0 +1,101 @@
+#include "machine.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <stdexcept>
+#include <utility>
+
+#include "base/os.hpp"
+
+namespace emulator {
+namespace {
+
+thread_local std::string last_message;
+
+}  // namespace
+
+Machine::Machine() {
+  const std::string settings = hr::os::environment("HEADRACE_EMULATOR");
+  for (const auto part : std::views::split(settings, ',')) {
+    const std::string setting(part.begin(), part.end());
+    const size_t equals = setting.find('=');
+    int64_t* target = variable(setting.substr(0, equals));
+    if (target == nullptr || equals == std::string::npos) {
+      throw std::invalid_argument("HEADRACE_EMULATOR has an unknown setting: " + setting);
+    }
+    *target = std::stoll(setting.substr(equals + 1));
+  }
+  random.seed(seed);
+}
+
+int64_t* Machine::variable(std::string_view name) {
+  const std::pair<std::string_view, int64_t*> table[] = {
+      {"thread_order", &thread_order},
+      {"stream_order", &stream_order},
+      {"seed", &seed},
+      {"patience", &patience},
+      {"memory_limit", &memory_limit},
+      {"driver_version", &driver_version},
+      {"devices", &devices},
+      {"cublas", &cublas},
+      {"allocations", &allocations},
+      {"frees", &frees},
+      {"events", &events},
+      {"event_waits", &event_waits},
+      {"stream_waits", &stream_waits},
+      {"queued", &queued},
+      {"contexts", &contexts},
+      {"math_mode", &math_mode},
+  };
+  const auto* found = std::ranges::find(table, name, [](const auto& entry) { return entry.first; });
+  return found == std::end(table) ? nullptr : found->second;
+}
+
+Machine& machine() {
+  static auto* const instance = new Machine;
+  return *instance;
+}
+
+int& current_context() {
+  thread_local int device = -1;
+  return device;
+}
+
+void start_device(int device) {
+  if (device < 0 || device >= std::min<int64_t>(machine().devices, kMaxDevices)) {
+    refuse(cudaErrorInvalidDevice, "there is no device ", device);
+  }
+  current_context() = device;
+  machine().contexts |= int64_t{1} << device;
+}
+
+int current_device() {
+  if (current_context() < 0) start_device(0);
+  raise_if_failed(current_context());
+  return current_context();
+}
+
+void raise_if_failed(int device) {
+  if (const auto& failure = machine().failures[device]) throw Failure(*failure);
+}
+
+cudaError_t call(hr::FunctionRef<void()> body) {
+  const std::lock_guard lock(machine().mutex);
+  try {
+    body();
+    return cudaSuccess;
+  } catch (const Failure& failure) {
+    last_message = "the emulator, which is no GPU, reports: " + failure.message;
+    return failure.status;
+  }
+}
+
+}  // namespace emulator
+
+const char* cudaGetErrorString(cudaError_t /*status*/) { return emulator::last_message.c_str(); }
+
+const char* cudaGetErrorName(cudaError_t status) {
+  thread_local std::string name;
+  name = hr::concat("emulated CUDA error ", static_cast<int>(status));
+  return name.c_str();
+}

@@ -1,0 +1,81 @@
+// The emulated machine's settings, counters and lock, and how its calls fail.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <array>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+
+#include "base/function_ref.hpp"
+#include "base/text.hpp"
+#include "control.h"
+
+namespace emulator {
+
+inline constexpr int kMaxDevices = 2;
+inline constexpr int kMultiprocessors = 2;
+
+// Reads as NaN in floats, and as -1 in integers.
+inline constexpr int kPoison = 0xFF;
+
+// control.h describes these.
+struct Variables {
+  int64_t thread_order = HR_THREADS_SHUFFLED;
+  int64_t stream_order = HR_STREAMS_MIXED;
+  int64_t seed = 0;
+  int64_t patience = 16;
+  int64_t memory_limit = int64_t{4} << 30;
+  int64_t driver_version = CUDART_VERSION;
+  int64_t devices = kMaxDevices;
+  int64_t cublas = 1;
+
+  int64_t allocations = 0;
+  int64_t frees = 0;
+  int64_t events = 0;
+  int64_t event_waits = 0;
+  int64_t stream_waits = 0;
+  int64_t queued = 0;
+  int64_t contexts = 0;
+  int64_t math_mode = 0;
+};
+
+struct Failure {
+  cudaError_t status;
+  std::string message;
+};
+
+template <class... Parts>
+[[noreturn]] void refuse(cudaError_t status, const Parts&... parts) {
+  throw Failure{status, hr::concat(parts...)};
+}
+
+struct Machine : Variables {
+  Machine();
+
+  // Null if there is none of this name.
+  int64_t* variable(std::string_view name);
+
+  std::mutex mutex;  // Held by every call, and while queued work runs.
+  std::mt19937_64 random;
+  // As on a GPU, the failure of a kernel fails every later call on its device.
+  std::array<std::optional<Failure>, kMaxDevices> failures;
+};
+
+Machine& machine();
+
+// The device whose context is current on this thread, or -1.
+int& current_context();
+
+// As in CUDA, a thread without a context starts device 0.
+int current_device();
+void start_device(int device);
+void raise_if_failed(int device);
+
+// Runs an API call under the lock, and turns a Failure into its status.
+cudaError_t call(hr::FunctionRef<void()> body);
+
+}  // namespace emulator

@@ -1,0 +1,171 @@
+// The CUDA runtime's calls for devices, memory, streams and events.
+#include <cuda_runtime.h>
+
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/deadline.hpp"
+#include "machine.hpp"
+#include "memory.hpp"
+#include "streams.hpp"
+
+using namespace emulator;
+
+struct CUevent_st {
+  int device;
+  bool timed;
+  std::optional<Point> point;                   // Of the latest record.
+  std::shared_ptr<hr::Clock::time_point> time;  // Set when the stream reaches that record.
+  int64_t polls = 0;
+};
+
+namespace {
+
+bool overlap(const void* a, const void* b, size_t bytes) {
+  const auto first = reinterpret_cast<uintptr_t>(a);
+  const auto second = reinterpret_cast<uintptr_t>(b);
+  return (first < second ? second - first : first - second) < bytes;
+}
+
+const char* kind_of_copy(const Allocation* to, const Allocation* from) {
+  const bool to_device = to != nullptr && to->device != kPinned;
+  const bool from_device = from != nullptr && from->device != kPinned;
+  if (to_device == from_device) return "copy";
+  return to_device ? "upload" : "download";
+}
+
+cudaError_t free_memory(void* data, bool pinned) {
+  return call([&] {
+    host_wait_for_all_streams();
+    release(data, pinned);
+  });
+}
+
+}  // namespace
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  return call([&] { *version = static_cast<int>(machine().driver_version); });
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  return call([&] {
+    if (machine().driver_version < CUDART_VERSION) {
+      refuse(cudaErrorInsufficientDriver, "the driver is missing or too old");
+    }
+    if (machine().devices <= 0) refuse(cudaErrorNoDevice, "there is no device");
+    *count = static_cast<int>(std::min<int64_t>(machine().devices, kMaxDevices));
+  });
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  *properties = {"Headrace's emulator, not a GPU", kMultiprocessors};
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+  return call([&] { start_device(device); });
+}
+
+cudaError_t cudaMalloc(void** data, size_t bytes) {
+  return call([&] { *data = allocate(current_device(), bytes); });
+}
+
+cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned /*flags*/) {
+  return call([&] {
+    current_device();
+    *data = allocate(kPinned, bytes);
+  });
+}
+
+cudaError_t cudaFree(void* data) { return free_memory(data, false); }
+
+cudaError_t cudaFreeHost(void* data) { return free_memory(data, true); }
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t stream) {
+  return call([&] {
+    Stream& queue = find_stream(stream);
+    if (overlap(to, from, bytes)) refuse(cudaErrorInvalidValue, "the sides of a copy overlap");
+    std::vector sides{find_range(to, bytes), find_range(from, bytes)};
+    const char* kind = kind_of_copy(sides[0], sides[1]);
+    const bool pageable = std::erase(sides, nullptr) > 0;
+    queue.submit({kind, sides, [=] { std::memcpy(to, from, bytes); }, bytes});
+    if (pageable) host_wait_for_stream(queue);
+  });
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return call([&] {
+    if (flags != cudaStreamNonBlocking) {
+      refuse(cudaErrorInvalidValue, "only non-blocking streams are emulated");
+    }
+    *stream = create_stream(current_device()).handle();
+  });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event) {
+  return call([&] {
+    Stream& queue = find_stream(stream);
+    if (event->point) queue.wait_for(*event->point);
+  });
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return call([&] { host_wait_for_stream(find_stream(stream)); });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  static auto* const events = new std::deque<CUevent_st>;
+  return call([&] {
+    *event = &events->emplace_back(
+        CUevent_st{.device = current_device(), .timed = (flags & cudaEventDisableTiming) == 0});
+    ++machine().events;
+  });
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return call([&] {
+    Stream& queue = find_stream(stream);
+    if (queue.device() != event->device) {
+      refuse(cudaErrorInvalidResourceHandle, "an event and its stream are on different devices");
+    }
+    if (event->timed) {
+      event->time = std::make_shared<hr::Clock::time_point>();
+      queue.mark([time = event->time] { *time = hr::Clock::now(); });
+    }
+    event->point = queue.end();
+    event->polls = 0;
+  });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  bool passed = true;
+  const cudaError_t status = call([&] {
+    if (const std::optional<Point>& point = event->point) {
+      if (++event->polls >= machine().patience) point->stream->run_until(point->operations);
+      passed = point->passed();
+    }
+    raise_if_failed(event->device);
+  });
+  return status == cudaSuccess && !passed ? cudaErrorNotReady : status;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return call([&] {
+    if (event->point) host_wait_for_event(*event->point);
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return call([&] {
+    for (const CUevent_st* event : {start, end}) {
+      if (!event->timed || !event->point) {
+        refuse(cudaErrorInvalidResourceHandle, "timing an event that was not recorded with timing");
+      }
+      if (!event->point->passed()) refuse(cudaErrorNotReady, "timing an event that is not done");
+    }
+    *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
+  });
+}
