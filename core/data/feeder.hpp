@@ -67,6 +67,9 @@ class Feeder {
  private:
   struct Shared;
 
+  // Fails if the feeder was inherited through fork.
+  Shared& shared() const;
+
   // The thread holds it too, since a blocked callback can make it outlive the feeder.
   std::shared_ptr<Shared> shared_;
 };

@@ -30,6 +30,8 @@ struct Sampling {
   int64_t max_tokens = 0;
   int64_t bucket_batches = 0;
   int64_t chunk_length = 0;
+
+  bool by_length() const { return max_tokens > 0 || bucket_batches > 0; }
 };
 
 struct FeederOptions {

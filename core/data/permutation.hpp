@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/random.hpp"
+#include "base/sizes.hpp"
+
+namespace hr {
+
+// A random permutation of [0, size) that is computed, not stored: a shuffled epoch takes no memory
+// and no time to start, at any size and from any position. It is a Feistel network on a grid that
+// covers the range, applied again whenever it lands outside.
+class Permutation {
+ public:
+  Permutation(int64_t size, uint64_t key) : size_(size), key_(key) {
+    while (divide_up(size, width_) > width_) width_ *= 2;
+    height_ = std::max(kShortestSide, divide_up(size, width_));
+  }
+
+  int64_t operator()(int64_t index) const {
+    const int width_bits = __builtin_ctzll(width_);
+    do {
+      int64_t x = index & (width_ - 1);
+      int64_t y = index >> width_bits;
+      for (uint64_t round = 0; round < kRounds; round += 2) {
+        x = shift(x, width_, y * kRounds + round);
+        y = shift(y, height_, x * kRounds + round + 1);
+      }
+      index = y << width_bits | x;
+    } while (index >= size_);
+    return index;
+  }
+
+ private:
+  // With fewer rounds or a smaller grid, the orders of a few rows are measurably uneven.
+  static constexpr uint64_t kRounds = 8;
+  static constexpr int64_t kShortestSide = 16;
+
+  // Adds a random step to `value`, modulo `side`, which is at most 2^32.
+  int64_t shift(int64_t value, int64_t side, uint64_t counter) const {
+    value += static_cast<int64_t>((random_bits(key_, counter) >> 32) * side >> 32);
+    return value < side ? value : value - side;
+  }
+
+  int64_t size_;
+  uint64_t key_;
+  int64_t width_ = kShortestSide;  // A power of two.
+  int64_t height_;
+};
+
+}  // namespace hr

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "data/feeder_options.hpp"
+#include "data/row_order.hpp"
+#include "tensor/shape.hpp"
+
+namespace hr {
+
+// The rows of one batch.
+struct Selection {
+  std::vector<int64_t> rows;
+  Shape leading;  // The shape that they take: (rows), or (lanes, steps).
+  // The position in the epoch's order from which this batch and the next ones draw, or the order's
+  // end if they do not follow it.
+  int64_t position = 0;
+};
+
+// The steps of a row's longest sequence.
+using RowLength = std::function<int64_t(int64_t row)>;
+
+// Which rows make up each of one rank's batches in one epoch. It never changes once it is made.
+class Schedule {
+ public:
+  // `length` is needed only for bucketing and token budgets.
+  static std::shared_ptr<const Schedule> make(const Sampling& sampling, const Blocks& blocks,
+                                              const RowLength& length, uint64_t key);
+
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+  virtual ~Schedule() = default;
+
+  virtual int64_t batch_count() const = 0;
+  virtual void select(int64_t batch, Selection& out) const = 0;
+  const RowOrder& order() const { return order_; }
+
+ protected:
+  Schedule(const Sampling& sampling, const Blocks& blocks, uint64_t key)
+      : sampling_(sampling), row_count_(blocks.rows()), order_(blocks, sampling.shuffle, key) {}
+
+  // How many of `total` things, dealt to the ranks in turn, this rank gets.
+  int64_t share_of(int64_t total) const;
+
+  // The place among `total` things of this rank's `index`-th. Padding starts again at the first.
+  int64_t dealt(int64_t index, int64_t total) const;
+
+  Sampling sampling_;
+  int64_t row_count_;
+  RowOrder order_;
+};
+
+}  // namespace hr

@@ -1,0 +1,176 @@
+#include "data/transferer.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "base/error.hpp"
+
+namespace hr {
+namespace {
+
+// Beyond those being filled, a loop holds the batch that it works on and often the one before, and
+// the slot released last is still waiting for its step.
+constexpr int64_t kConsumersSlots = 3;
+
+Parcel parcel_like(const TensorMap& tensors) {
+  Parcel parcel;
+  for (const auto& [name, tensor] : tensors) parcel.add(name, tensor.dtype(), tensor.shape());
+  return parcel;
+}
+
+// The tensors as they lie, if that is in one block of pinned memory.
+std::optional<Parcel> parcel_in_place(const TensorMap& host) {
+  Parcel parcel{.memory = host[0].tensor.storage()};
+  if (!parcel.memory->traits().pinned) return std::nullopt;
+  for (const auto& [name, tensor] : host) {
+    if (tensor.storage() != parcel.memory) return std::nullopt;
+    const int64_t offset = tensor.data() - parcel.memory->data();
+    parcel.items.push_back({name, tensor.dtype(), tensor.shape(), offset});
+    parcel.bytes = std::max(parcel.bytes, offset + tensor.bytes());
+  }
+  return parcel;
+}
+
+void require_device(const TensorMap& tensors, const Device& device, const char* verb) {
+  for (const auto& [name, tensor] : tensors) {
+    if (&tensor.device() == &device) continue;
+    fail(Code::device, verb, " takes tensors on ", device.name(), ", but ", quote(name), " is on ",
+         tensor.device().name());
+  }
+}
+
+}  // namespace
+
+Transferer::Transferer(Device& device, int64_t slots) : device_(device), slots_(slots) {
+  if (slots < 1 || slots > kMostSlots) {
+    fail(Code::value, "slots must be from 1 to ", kMostSlots, ", not ", slots);
+  }
+  ring_ = std::make_shared<DeviceRing>(device, slots + kConsumersSlots);
+}
+
+TensorMap Transferer::reserve(std::span<const StreamSpec> specs) {
+  Parcel parcel;
+  for (const StreamSpec& spec : specs) {
+    if (std::ranges::count(specs, spec.name, &StreamSpec::name) > 1) {
+      fail(Code::name, "the name ", quote(spec.name), " is given more than once");
+    }
+    parcel.add(spec.name, spec.dtype, spec.item);
+  }
+  parcel.memory = device_.allocate_pinned(parcel.bytes);
+  return parcel.tensors();
+}
+
+TensorMap Transferer::submit(const TensorMap& host) {
+  require_device(host, host_device(), "submit");
+  if (host.size() == 0) return {};
+  make_room();
+  if (!device_.is_host()) {
+    if (const std::optional<Parcel> parcel = parcel_in_place(host)) return send(*parcel);
+  }
+  return send(stage(host));
+}
+
+// On the compute stream: the copy stream would have to wait there for the step that makes these
+// tensors, and the next batches would wait behind it.
+TensorMap Transferer::download(const TensorMap& tensors) {
+  require_device(tensors, device_, "download");
+  if (device_.is_host()) return stage(tensors).tensors();
+  TensorMap host;
+  for (const auto& [name, tensor] : tensors) {
+    const Tensor pinned(device_.allocate_pinned(tensor.bytes()), 0, tensor.dtype(), tensor.shape());
+    host.set(name, pinned);
+    const auto [event, verdict] = tensor.storage()->pending();
+    device_.order_after(Stream::compute, event);
+    device_.copy(pinned.data(), tensor.data(), tensor.bytes(), Stream::compute);
+    pinned.storage()->set_pending({device_.record(Stream::compute), verdict});
+  }
+  return host;
+}
+
+Parcel Transferer::stage(const TensorMap& host) {
+  Parcel parcel = parcel_like(host);
+  parcel.memory = device_.allocate_pinned(parcel.bytes);
+  for (int64_t index = 0; index < host.size(); ++index) {
+    const Tensor& tensor = host[index].tensor;
+    tensor.storage()->wait();
+    const int64_t bytes = tensor.bytes();
+    if (bytes == 0) continue;
+    const int64_t part_bytes = divide_up(bytes, Crew::parts_for(bytes));
+    crew_.run(divide_up(bytes, part_bytes), [&](int64_t part) {
+      const int64_t at = part * part_bytes;
+      std::memcpy(parcel.data(parcel.items[index]) + at, tensor.data() + at,
+                  std::min(part_bytes, bytes - at));
+    });
+  }
+  return parcel;
+}
+
+void Transferer::make_room() {
+  std::unique_lock lock(mutex_);
+  while (std::ssize(copies_) >= slots_) {
+    const EventPtr oldest = copies_.front().finished;
+    if (oldest->done()) {
+      count(copies_.front());
+      const Copy finished = std::move(copies_.front());
+      copies_.pop_front();
+      lock.unlock();
+    } else {
+      lock.unlock();
+      oldest->wait();
+    }
+    lock.lock();
+  }
+}
+
+TensorMap Transferer::send(const Parcel& parcel) {
+  if (device_.is_host()) return parcel.tensors();
+
+  // The device slot holds the parcel as it is, and after it the widened streams.
+  Parcel arrived{.bytes = parcel.bytes};
+  for (const Parcel::Item& item : parcel.items) {
+    if (item.widening) {
+      arrived.add(item.name, item.widening->to, item.shape);
+    } else {
+      arrived.items.push_back(item);
+    }
+  }
+  arrived.memory = ring_->take(arrived.bytes);
+
+  const auto [written, verdict] = parcel.memory->pending();
+  device_.order_after(Stream::copy, written);
+  Copy copy{parcel.memory, device_.record_timed(Stream::copy)};
+  device_.copy(arrived.memory->data(), parcel.memory->data(), parcel.bytes, Stream::copy);
+  copy.finished = device_.record_timed(Stream::copy);
+  parcel.memory->set_pending({copy.finished, verdict});
+  arrived.memory->set_pending({copy.finished, verdict});
+
+  for (size_t index = 0; index < parcel.items.size(); ++index) {
+    const Parcel::Item& item = parcel.items[index];
+    if (!item.widening) continue;
+    cuda::widen(device_.index(), *item.widening, arrived.data(item),
+                arrived.data(arrived.items[index]), item.shape.count());
+  }
+  if (arrived.bytes > parcel.bytes) {
+    arrived.memory->set_pending({device_.record(Stream::copy), verdict});
+  }
+
+  const std::lock_guard lock(mutex_);
+  copies_.push_back(std::move(copy));
+  return arrived.tensors();
+}
+
+double Transferer::copy_seconds() {
+  const std::lock_guard lock(mutex_);
+  for (Copy& copy : copies_) {
+    if (copy.finished->done()) count(copy);
+  }
+  return copy_seconds_;
+}
+
+void Transferer::count(Copy& copy) {
+  if (!copy.counted) copy_seconds_ += copy.finished->seconds_since(*copy.started);
+  copy.counted = true;
+}
+
+}  // namespace hr
