@@ -16,3 +16,5 @@ set_source_files_properties(${cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
 set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 headrace_add_library(headrace_emulated headrace_emulator)
+
+add_subdirectory(../cuda ../cuda)

@@ -85,7 +85,7 @@ cudaError_t call(hr::FunctionRef<void()> body) {
     body();
     return cudaSuccess;
   } catch (const Failure& failure) {
-    last_message = "the emulator, which is no GPU, reports: " + failure.message;
+    last_message = hr::concat("the emulator, which is no GPU, reports: ", failure.what());
     return failure.status;
   }
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <random>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -43,14 +44,15 @@ struct Variables {
   int64_t math_mode = 0;
 };
 
-struct Failure {
+struct Failure : std::runtime_error {
+  Failure(cudaError_t code, const std::string& message) : runtime_error(message), status(code) {}
+
   cudaError_t status;
-  std::string message;
 };
 
 template <class... Parts>
 [[noreturn]] void refuse(cudaError_t status, const Parts&... parts) {
-  throw Failure{status, hr::concat(parts...)};
+  throw Failure(status, hr::concat(parts...));
 }
 
 struct Machine : Variables {

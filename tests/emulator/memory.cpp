@@ -114,7 +114,6 @@ bool is_pageable_host_memory(uintptr_t address) {
   // Lower values could be sizes. Stacks, mappings and most heaps lie above.
   constexpr uintptr_t kLowest = uintptr_t{1} << 44;
   unsigned char resident = 0;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   void* page = reinterpret_cast<void*>(address - address % page_size());
   return address >= kLowest && mincore(page, 1, &resident) == 0;
 }

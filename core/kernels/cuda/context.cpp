@@ -35,13 +35,14 @@ void* current_context() {
 Context::Scope::Scope(const Context& context) {
   refuse_after_fork();
   previous_ = current_context();
-  switched_ = previous_ != context.handle_;
-  if (switched_) check_driver(driver().set_context(context.handle_));
+  if (previous_ == context.handle_) return;
+  check_driver(driver().set_context(context.handle_));
+  restore_ = driver().set_context;
 }
 
 Context::Scope::~Scope() {
   // This fails only if the caller's context is gone, which its own next call will report.
-  if (switched_) driver().set_context(previous_);
+  if (restore_ != nullptr) restore_(previous_);
 }
 
 Context::Context(int index) : description_(concat("cuda:", index)) {

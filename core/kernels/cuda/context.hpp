@@ -24,7 +24,7 @@ class Context {
 
    private:
     void* previous_ = nullptr;
-    bool switched_ = false;
+    int (*restore_)(void* context) = nullptr;  // Null if the context was current already.
   };
 
   explicit Context(int index);

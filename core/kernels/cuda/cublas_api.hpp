@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-struct cublasContext;
+struct cublasContext;  // NOLINT(readability-identifier-naming)
 
 namespace hr::cublas {
 

@@ -15,7 +15,7 @@ class SharedLibrary {
     void* address;
 
     template <class Function>
-    operator Function*() const {  // NOLINT(google-explicit-constructor)
+    operator Function*() const {
       return reinterpret_cast<Function*>(address);
     }
   };

@@ -6,7 +6,7 @@
 namespace cooperative_groups {
 
 struct grid_group {
-  static void sync() { emulator::grid_barrier(); }
+  void sync() const { emulator::grid_barrier(); }
 };
 
 inline grid_group this_grid() { return {}; }

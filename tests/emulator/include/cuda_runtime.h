@@ -30,7 +30,10 @@ enum cudaError_t : uint16_t {
 
 enum cudaMemcpyKind : uint8_t { cudaMemcpyDefault = 4 };
 enum cudaFuncAttribute : uint8_t { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
-enum cudaLaunchAttributeID : uint8_t { cudaLaunchAttributeCooperative = 2 };
+enum cudaLaunchAttributeID : uint8_t {
+  cudaLaunchAttributeIgnore = 0,
+  cudaLaunchAttributeCooperative = 2
+};
 
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;

@@ -1,0 +1,42 @@
+"""Races against PyTorch on the same GPU."""
+
+from collections.abc import Callable, Iterator
+
+from benchmarks.gpu.setting import ROUNDS, queued, sized
+from benchmarks.harness import Contender, Result, race
+from benchmarks.machine import import_torch
+
+TORCH_DEVICE = sized("cuda", rehearsal="cpu")
+
+
+def torch_contender(call: Callable[[], object], repeats: int, work: float, tf32: bool) -> Contender:
+    torch = import_torch()
+    timed = queued(call, repeats, work, getattr(torch, TORCH_DEVICE).synchronize)
+
+    def contender() -> float:
+        torch.set_float32_matmul_precision("high" if tf32 else "highest")
+        try:
+            return timed()
+        finally:
+            torch.set_float32_matmul_precision("highest")
+
+    return contender
+
+
+def against_torch(
+    title: str,
+    unit: str,
+    ours: Callable[[], object],
+    theirs: Callable[[], object],
+    repeats: int = 1,
+    work: float = 1,
+    multiplies: bool = True,
+) -> Iterator[Result]:
+    """Both in true float32, and PyTorch also with TF32 if the work `multiplies` matrices."""
+    peers = {"PyTorch": torch_contender(theirs, repeats, work, tf32=False)}
+    if multiplies:
+        peers["PyTorch with TF32"] = torch_contender(theirs, repeats, work, tf32=True)
+    rates = race({"ours": queued(ours, repeats, work), **peers}, ROUNDS)
+    yield Result(title, rates["ours"], unit)
+    for peer in peers:
+        yield Result(f"  against {peer}", rates["ours"] / rates[peer], "x")

@@ -1,0 +1,46 @@
+"""Whether the device is a GPU or the emulator, and timing that waits for it."""
+
+import ctypes
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import headrace as hr
+from benchmarks import machine
+from benchmarks.harness import Contender
+from headrace import _library
+
+T = TypeVar("T")
+
+DEVICE = "cuda"
+EMULATED = hasattr(ctypes.CDLL(_library.path), "hr_emulator_get")
+
+
+def sized(real: T, rehearsal: T) -> T:
+    return rehearsal if EMULATED else real
+
+
+ROUNDS = sized(9, rehearsal=2)
+
+
+def program(name: str) -> Path:
+    return machine.program(sized(name, rehearsal=f"{name}_emulated"))
+
+
+def queued(
+    call: Callable[[], object],
+    repeats: int,
+    work: float = 1,
+    finish: Callable[[], object] = lambda: hr.synchronize(DEVICE),
+) -> Contender:
+    """A contender that repeats `call`, which does `work` each time, until the device is done."""
+
+    def contender() -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        finish()
+        return work * repeats / (time.perf_counter() - start)
+
+    return contender

@@ -1,0 +1,28 @@
+# The CUDA kernels against the CPU's, and the Device's own rules: on the emulator in each order of
+# threads, and as a program for a real GPU that tools/gpu_check.py runs.
+file(GLOB cuda_test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER cuda_test_sources EXCLUDE REGEX "/emulator_[a-z_]*\\.cpp$")
+add_library(cuda_test_objects OBJECT ${cuda_test_sources})
+target_link_libraries(cuda_test_objects PRIVATE headrace_check)
+
+add_executable(cuda_tests_emulated)
+target_link_libraries(cuda_tests_emulated PRIVATE
+  cuda_test_objects headrace_check headrace_core headrace_emulator)
+foreach(order 0 1 2)
+  add_test(NAME cuda_thread_order_${order} COMMAND cuda_tests_emulated)
+  set_tests_properties(cuda_thread_order_${order} PROPERTIES
+    ENVIRONMENT HEADRACE_EMULATOR=thread_order=${order},stream_order=${order})
+endforeach()
+
+if(TARGET headrace_cuda)
+  add_executable(cuda_tests)
+  target_link_libraries(cuda_tests PRIVATE
+    cuda_test_objects headrace_check headrace_core headrace_cuda)
+endif()
+
+# The emulator itself: it must catch the faults that are planted in these.
+file(GLOB emulator_test_sources CONFIGURE_DEPENDS emulator_*.cpp)
+add_executable(emulator_tests ${emulator_test_sources})
+target_link_libraries(emulator_tests PRIVATE
+  headrace_check headrace_core headrace_emulator headrace_emulator_headers)
+add_test(NAME emulator COMMAND emulator_tests)

@@ -1,0 +1,89 @@
+// Matrix products and optimizers.
+#include "check.hpp"
+#include "comparison.hpp"
+
+using namespace hr;
+using namespace hr::test;
+
+namespace {
+
+// Its rows are padded, and it is shared between the batches if `batches` is 0.
+MatrixOperand operand(Side& side, int64_t rows, int64_t columns, bool transposed, int64_t batches) {
+  const int64_t row_stride = (transposed ? rows : columns) + 3;
+  const int64_t size = (transposed ? columns : rows) * row_stride;
+  return {side.random(size * std::max<int64_t>(batches, 1), -1, 1), row_stride, transposed,
+          batches > 0 ? size : 0};
+}
+
+std::vector<ParameterUpdate> parameters_for(Side& side, const OptimizerSettings& settings,
+                                            const std::vector<int64_t>& counts) {
+  const bool adam = settings.kind != OptimizerKind::sgd;
+  std::vector<ParameterUpdate> updates;
+  updates.reserve(counts.size());
+  for (const int64_t count : counts) {
+    updates.push_back({side.random(count), side.random(count),
+                       adam || settings.momentum != 0 ? side.random(count) : nullptr,
+                       adam ? side.random(count, 0.1F, 1) : nullptr, count});
+  }
+  return updates;
+}
+
+}  // namespace
+
+TEST(products_in_every_layout) {
+  const int64_t sizes[][4] = {{1, 1, 1, 1}, {5, 7, 3, 1}, {33, 10, 65, 1}, {4, 9, 6, 3},
+                              {0, 3, 2, 1}, {3, 0, 2, 1}, {3, 5, 0, 2},    {3, 5, 2, 0}};
+  for (const auto& size : sizes) {
+    const auto multiply = [&](Side& side) {
+      const auto [m, n, k, batches] = size;
+      for (int options = 0; options < 16; ++options) {
+        const bool fused = (options & 8) != 0;
+        side.kernels.gemm({.m = m,
+                           .n = n,
+                           .k = k,
+                           .a = operand(side, m, k, (options & 1) != 0, batches),
+                           .b = operand(side, k, n, (options & 2) != 0, fused ? 0 : batches),
+                           .c = side.random(batches * m * (n + 2)),
+                           .c_row_stride = n + 2,
+                           .batches = batches,
+                           .c_batch_stride = m * (n + 2),
+                           .accumulate = (options & 4) != 0,
+                           .bias = fused ? side.random(n) : nullptr,
+                           .activation = {options % 3 == 0 ? Unary::tanh : Unary::identity}});
+      }
+    };
+    compare(concat(size[0], " x ", size[1], " x ", size[2]), 1e-5, multiply, true);
+  }
+}
+
+TEST(optimizers_update_many_parameters) {
+  const OptimizerSettings cases[] = {
+      {.lr = 0.1},
+      {.lr = 0.1, .weight_decay = 0.01, .momentum = 0.9, .clip_grad_norm = 1e9},
+      {.nesterov = true, .lr = 0.1, .momentum = 0.9, .clip_grad_norm = 20},
+      {.kind = OptimizerKind::adam, .lr = 0.1, .weight_decay = 0.01},
+      {.kind = OptimizerKind::adamw, .lr = 0.1, .weight_decay = 0.1, .clip_grad_norm = 20},
+  };
+  std::vector<int64_t> counts(std::begin(kCounts), std::end(kCounts));
+  counts.resize(40, 7);  // More than one launch takes.
+  for (const OptimizerSettings& settings : cases) {
+    const bool is_last = &settings == std::end(cases) - 1;
+    if (is_last) counts.push_back(kManyElements);
+    compare(concat("case ", &settings - cases), 2e-6, [&](Side& side) {
+      const auto updates = parameters_for(side, settings, counts);
+      auto* steps = side.put<int64_t>({4});
+      side.kernels.update(settings, updates, steps, nullptr);
+      side.kernels.update(settings, updates, steps, side.fault());
+    });
+  }
+}
+
+TEST(a_fault_skips_the_update) {
+  compare("skipped", 0, [](Side& side) {
+    const OptimizerSettings settings{.kind = OptimizerKind::adam, .clip_grad_norm = 1};
+    Fault* fault = side.fault();
+    side.kernels.check_lengths(side.put<int64_t>({-1}), 1, 5, {fault, 1});
+    side.kernels.update(settings, parameters_for(side, settings, {5, 300}), side.put<int64_t>({4}),
+                        fault);
+  });
+}
