@@ -17,6 +17,8 @@ add_library(headrace_objects OBJECT ${core_sources})
 target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
 set_source_files_properties(c_api/library.cpp PROPERTIES
   COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
+# Unfused, so that a conversion gives the same bits on every CPU and on a GPU.
+set_source_files_properties(core/data/convert.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
 add_library(headrace_headers INTERFACE)
 target_include_directories(headrace_headers INTERFACE core c_api/include)
@@ -57,7 +59,7 @@ endif()
 
 if(HEADRACE_TESTS)
   enable_testing()
-  foreach(folder tests/core tests/emulator tests/c_api examples/c benchmarks)
+  foreach(folder tests/core tests/emulator tests/c_api tests/parity examples/c benchmarks)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
       add_subdirectory(${folder})
     endif()

@@ -34,6 +34,15 @@ std::span<Item> items(Item* first, int64_t count, const char* argument) {
   return {&required(first, argument), static_cast<size_t>(count)};
 }
 
+template <class List>
+const auto& item_at(const List& list, int64_t index, const char* noun) {
+  const auto count = static_cast<int64_t>(list.size());
+  if (index < 0 || index >= count) {
+    fail(Code::index, "there is no ", noun, " at index ", index, "; there are ", count);
+  }
+  return list[index];
+}
+
 // How many bytes of a growable struct both sides know. `first_size` is its size when it was first
 // released: pass that once a struct has grown.
 template <class Struct>

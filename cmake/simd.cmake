@@ -1,1 +1,35 @@
-# Compiles core/kernels/cpu/simd once for each instruction set.
+# Compiles core/kernels/cpu/simd once for each instruction set. core/kernels/cpu/isa.cpp chooses.
+
+option(HEADRACE_WIDE_ISA "Add 'wide', the AVX-512 shape in baseline instructions, for tests" OFF)
+
+function(headrace_add_isa name lanes registers)
+  set(target headrace_simd_${name})
+  add_library(${target} OBJECT core/kernels/cpu/simd/table.cpp)
+  target_link_libraries(${target} PRIVATE headrace_headers)
+  target_compile_definitions(${target} PRIVATE
+    HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_LANES=${lanes} HR_REGISTERS=${registers})
+  # Contraction turns a * b + c into one instruction. The other two only drop errno and traps.
+  target_compile_options(${target} PRIVATE
+    -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-psabi ${ARGN})
+  if(NOT HEADRACE_SANITIZE AND NOT name STREQUAL "wide")
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  endif()
+  target_sources(headrace_core PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  headrace_add_isa(neon 4 32)
+else()
+  headrace_add_isa(baseline 4 16)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  headrace_add_isa(avx2 8 16 -mavx2 -mfma)
+  headrace_add_isa(avx512 16 32 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
+    -mprefer-vector-width=512)
+endif()
+
+if(HEADRACE_WIDE_ISA)
+  headrace_add_isa(wide 16 32 -O1)
+  set_source_files_properties(core/kernels/cpu/isa.cpp PROPERTIES COMPILE_DEFINITIONS HR_WIDE_ISA)
+endif()

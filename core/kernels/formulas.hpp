@@ -184,6 +184,23 @@ HR_PORTABLE bool beats(float candidate, float best) {
   return candidate > best || (candidate != candidate && best == best);
 }
 
+struct WalkOffsets {
+  int64_t a;
+  int64_t b;
+};
+
+// Where the walk's two operands are at its step `index`.
+HR_PORTABLE WalkOffsets locate(const Walk& walk, int64_t index) {
+  WalkOffsets offsets{0, 0};
+  for (int axis = walk.rank - 1; axis >= 0 && index != 0; --axis) {
+    const int64_t position = index % walk.extent[axis];
+    index /= walk.extent[axis];
+    offsets.a += position * walk.a_stride[axis];
+    offsets.b += position * walk.b_stride[axis];
+  }
+  return offsets;
+}
+
 HR_PORTABLE int64_t clamp_length(int64_t length, int64_t steps) {
   return length < 0 ? 0 : (length > steps ? steps : length);
 }

@@ -1,9 +1,58 @@
 #include "kernels/cpu/cpu_kernels.hpp"
 
-#include "base/error.hpp"
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/gemm.hpp"
 
 namespace hr::cpu {
+namespace {
 
-Kernels& kernels() { fail(Code::internal, "this build has no CPU kernels"); }
+// In blocks of a fixed size, so that the sum does not depend on the number of threads.
+double squared_norm(const SimdKernels& simd, std::span<const ParameterUpdate> updates) {
+  double total = 0;
+  std::vector<double> sums;
+  for (const ParameterUpdate& update : updates) {
+    sums.resize(divide_up(update.count, kGrain));
+    parallel_tasks(std::ssize(sums), [&](int64_t block) {
+      const int64_t first = block * kGrain;
+      sums[block] =
+          simd.sum_of_squares(update.gradient + first, std::min(kGrain, update.count - first));
+    });
+    total = std::accumulate(sums.begin(), sums.end(), total);
+  }
+  return total;
+}
+
+}  // namespace
+
+Kernels& kernels() {
+  static auto* instance = new CpuKernels;
+  return *instance;
+}
+
+void CpuKernels::gemm(const Gemm& product) { parallel_gemm(product); }
+
+void CpuKernels::accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
+                            const float* weight_factor) {
+  if (weight_factor != nullptr) weight *= *weight_factor;
+  if (weight == 0) return;
+  mean->total += weight * std::accumulate(values, values + count, 0.0);
+  mean->weight += weight * static_cast<double>(count);
+}
+
+void CpuKernels::update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
+                        int64_t* steps, const Fault* fault) {
+  if (fault != nullptr && fault->site != 0) return;
+  const double norm = settings.clip_grad_norm > 0 ? squared_norm(simd_, updates) : 0;
+  const UpdateRule rule = update_rule(settings, ++*steps, norm);
+  for (const ParameterUpdate& update : updates) {
+    parallel_ranges(update.count, kGrain,
+                    [&](int64_t begin, int64_t end) { simd_.update(rule, update, begin, end); });
+  }
+}
 
 }  // namespace hr::cpu

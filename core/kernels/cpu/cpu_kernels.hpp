@@ -1,10 +1,67 @@
 #pragma once
 
+#include "kernels/cpu/isa.hpp"
 #include "kernels/kernels.hpp"
 
 namespace hr::cpu {
 
 // On the instruction set chosen for this process.
 Kernels& kernels();
+
+// The elements that make it worth waking a thread for a cheap loop.
+inline constexpr int64_t kGrain = 1 << 14;
+
+// The same in items of `size` elements.
+constexpr int64_t grain_for(int64_t size) { return kGrain / (size + 1) + 1; }
+
+// Cuts the work into ranges for the pool, and hands those to the SIMD routines.
+class CpuKernels final : public Kernels {
+ public:
+  // cpu_kernels.cpp
+  void gemm(const Gemm& product) override;
+  void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
+                  const float* weight_factor) override;
+  void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
+              int64_t* steps, const Fault* fault) override;
+
+  // elementwise.cpp
+  void unary(Activation function, const float* x, float* y, int64_t count) override;
+  void unary_gradient(Activation function, const float* saved, const float* dy, float* dx,
+                      int64_t count) override;
+  void binary(Binary function, DType dtype, const Walk& walk, const void* a, const void* b,
+              void* out) override;
+  void convert(DType from, const void* x, DType to, void* y, int64_t count, float scale) override;
+  void copy(DType dtype, const Walk& walk, const void* from, void* to) override;
+  void fill(float* y, int64_t count, float value) override;
+  void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) override;
+
+  // reductions.cpp
+  void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) override;
+  void argmax(Axis axis, const float* x, int64_t* y) override;
+  void softmax(const Softmax& softmax, const float* x, float* y) override;
+  void softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
+                        float* dx) override;
+
+  // losses.cpp
+  void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) override;
+  void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) override;
+  void count_valid(const Padding& padding, int64_t batch, float* y) override;
+  void cross_entropy(const Classification& task, float* losses, float* normalizers,
+                     FaultSink sink) override;
+  void cross_entropy_gradient(const Classification& task, const float* normalizers,
+                              const float* dlosses, float* dlogits) override;
+  void count_hits(const Classification& task, float* hits, FaultSink sink) override;
+
+ private:
+  const SimdKernels& simd_ = simd();
+};
+
+// The first position of the largest of `count` elements that lie `stride` apart.
+int64_t position_of_largest(const float* x, int64_t count, int64_t stride);
+
+// Keeps a call's first fault. Not for use from several threads.
+inline void report(FaultSink sink, int64_t value, int64_t highest) {
+  if (sink.fault->site == 0) *sink.fault = {sink.site, value, highest};
+}
 
 }  // namespace hr::cpu

@@ -1,0 +1,161 @@
+#include "graph/graph.hpp"
+
+#include <atomic>
+
+#include "arguments.hpp"
+#include "guard.hpp"
+#include "handles.hpp"
+#include "value_info.hpp"
+
+using namespace hr;
+using namespace hr::c_api;
+
+namespace {
+
+constexpr int kSerialShift = 32;
+
+hr_value to_value(const hr_graph* graph, ValueId id) { return graph->serial << kSerialShift | id; }
+
+ValueId read_value(const hr_graph* graph, hr_value value) {
+  const auto id = static_cast<ValueId>(value);
+  const ValueId count = unwrap(graph)->value_count();
+  if (value >> kSerialShift != graph->serial || id < 0 || id >= count) {
+    fail(Code::value, "a value was passed that is missing, or belongs to another graph");
+  }
+  return id;
+}
+
+// Sets *out to the value that `find` adds to the graph, or finds in it.
+template <class Handle, class Find>
+hr_status give_value(Handle* graph, hr_value* out, Find find) {
+  return guard([&] {
+    hr_value& value = required(out, "out");
+    value = to_value(graph, find(*unwrap(graph)));
+  });
+}
+
+Shape read_input_shape(int32_t rank, const int64_t* extents, const char* const* axis_names) {
+  Shape shape = read_shape(rank, extents);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (const char* name = axis_names != nullptr ? axis_names[axis] : nullptr) {
+      if (*name == '\0') fail(Code::value, "the name of axis ", axis, " is empty");
+      shape[axis] = named_extent(name);
+    } else if (shape[axis] < 0) {
+      fail(Code::shape, "axis ", axis, " has the negative extent ", shape[axis],
+           "; give it a name to let it vary");
+    }
+  }
+  return shape;
+}
+
+AttributeValue read_attribute(const hr_attribute& attribute) {
+  switch (attribute.kind) {
+    case HR_ATTRIBUTE_INT: return attribute.integer;
+    case HR_ATTRIBUTE_FLOAT: return attribute.number;
+    case HR_ATTRIBUTE_STRING: return std::string(text(attribute.string, "string"));
+    case HR_ATTRIBUTE_INTS: {
+      const auto integers = items(attribute.integers, attribute.integer_count, "integers");
+      return Integers(integers.begin(), integers.end());
+    }
+    default: fail(Code::value, "there is no attribute kind ", attribute.kind);
+  }
+}
+
+OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
+  OpCall call{.op = text(given.op, "op"), .reuse = given.reuse != 0};
+  if (given.name != nullptr) call.name = given.name;
+  for (const hr_value input : items(given.inputs, given.input_count, "inputs")) {
+    call.inputs.push_back(input != 0 ? read_value(graph, input) : kNoValue);
+  }
+  for (const auto& attribute : items(given.attributes, given.attribute_count, "attributes")) {
+    call.attributes.set(text(attribute.name, "name"), read_attribute(attribute));
+  }
+  return call;
+}
+
+}  // namespace
+
+hr_status hr_graph_create(hr_graph** out) {
+  return guard([&] {
+    static std::atomic<uint32_t> created{0};
+    create(out, [] { return std::make_shared<Graph>(); });
+    (*out)->serial = created++ % INT32_MAX + 1;
+  });
+}
+
+void hr_graph_release(hr_graph* graph) { delete graph; }
+
+hr_status hr_graph_input(hr_graph* graph, const char* name, hr_dtype dtype, int32_t rank,
+                         const int64_t* shape, const char* const* axis_names, hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) {
+    return self.add_input(text(name, "name"),
+                          {dtype_from_code(dtype), read_input_shape(rank, shape, axis_names)});
+  });
+}
+
+hr_status hr_graph_parameter(hr_graph* graph, const char* name, int32_t rank, const int64_t* shape,
+                             const char* init, hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) {
+    const Shape extents = read_shape(rank, shape);
+    return self.add_parameter(text(name, "name"), extents,
+                              Initializer::named(init != nullptr ? init : "uniform", extents));
+  });
+}
+
+hr_status hr_graph_parameter_from(hr_graph* graph, const char* name, const hr_tensor* value,
+                                  hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) {
+    return self.add_parameter(text(name, "name"), unwrap(value));
+  });
+}
+
+hr_status hr_graph_find_parameter(const hr_graph* graph, const char* name, hr_value* out) {
+  return give_value(graph, out, [&](const Graph& self) {
+    return require_named(self.parameters(), text(name, "name"), "parameter");
+  });
+}
+
+hr_status hr_graph_constant(hr_graph* graph, const hr_tensor* value, hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) { return self.add_constant(unwrap(value)); });
+}
+
+hr_status hr_graph_scalar(hr_graph* graph, double number, hr_value like, hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) {
+    return self.add_scalar(number, self.types()[read_value(graph, like)].dtype);
+  });
+}
+
+hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outputs,
+                         int64_t output_count) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    const OpCall read = read_call(graph, read_struct(call, "call"));
+    const std::span<hr_value> values = items(outputs, output_count, "outputs");
+    if (const int count = find_op(read.op).output_count; count != output_count) {
+      fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
+    }
+    std::ranges::transform(self.apply(read), values.begin(),
+                           [&](ValueId id) { return to_value(graph, id); });
+  });
+}
+
+const char* hr_op_signatures(void) {
+  static const std::string* const signatures = [] {
+    auto* lines = new std::string;
+    for (const Op& op : all_ops()) *lines += op.internal ? "" : concat(op, "\n");
+    return lines;
+  }();
+  return signatures->c_str();
+}
+
+hr_status hr_graph_output(hr_graph* graph, const char* name, hr_value value) {
+  return guard([&] { unwrap(graph)->add_output(text(name, "name"), read_value(graph, value)); });
+}
+
+hr_status hr_graph_value_info(const hr_graph* graph, hr_value value, hr_value_info* out) {
+  return guard([&] {
+    const Graph& self = *unwrap(graph);
+    const ValueId id = read_value(graph, value);
+    write_struct(out, value_info(self.value(id).name, self.types()[id]));
+  });
+}

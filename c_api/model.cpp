@@ -1,0 +1,104 @@
+#include "runtime/model.hpp"
+
+#include "arguments.hpp"
+#include "guard.hpp"
+#include "handles.hpp"
+#include "value_info.hpp"
+
+using namespace hr;
+using namespace hr::c_api;
+
+namespace {
+
+const Graph& graph_of(const hr_model* model) { return unwrap(model)->graph(); }
+
+hr_value_info info_at(const Graph& graph, const NamedValues& list, int64_t index,
+                      const char* noun) {
+  const auto& [name, id] = item_at(list, index, noun);
+  return value_info(name, graph.types()[id]);
+}
+
+Names names_or_all(const char* const* names, int64_t count, const char* argument,
+                   const NamedValues& all) {
+  return names != nullptr || count != 0 ? read_names(names, count, argument) : names_of(all);
+}
+
+}  // namespace
+
+hr_status hr_model_create(const hr_graph* graph, const char* device, uint64_t seed,
+                          hr_model** out) {
+  return guard([&] {
+    create(out, [&] { return std::make_shared<Model>(*unwrap(graph), read_device(device), seed); });
+  });
+}
+
+void hr_model_release(hr_model* model) { delete model; }
+
+hr_status hr_model_device(const hr_model* model, const char** out) {
+  return guard([&] { required(out, "out") = unwrap(model)->device().name().c_str(); });
+}
+
+hr_status hr_model_run(const hr_model* model, const hr_tensor_map* inputs,
+                       const char* const* outputs, int64_t output_count, const hr_tensor_map* into,
+                       hr_tensor_map** out) {
+  return guard([&] {
+    const Names names = names_or_all(outputs, output_count, "outputs", graph_of(model).outputs());
+    const TensorMap none;
+    create(out, [&] {
+      return unwrap(model)->run(unwrap(inputs), names, into != nullptr ? unwrap(into) : none);
+    });
+  });
+}
+
+hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs, const char* of,
+                             const char* const* wrt, int64_t wrt_count, int32_t training,
+                             hr_tensor_map** out) {
+  return guard([&] {
+    const Names names = names_or_all(wrt, wrt_count, "wrt", graph_of(model).parameters());
+    const std::string loss(text(of, "of"));
+    create(out,
+           [&] { return unwrap(model)->gradients(unwrap(inputs), loss, names, training != 0); });
+  });
+}
+
+hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out) {
+  return guard([&] { create(out, [&] { return unwrap(model)->parameters(); }); });
+}
+
+hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* values, int32_t strict) {
+  return guard([&] { unwrap(model)->load_parameters(unwrap(values), strict != 0); });
+}
+
+hr_status hr_model_input_count(const hr_model* model, int64_t* out) {
+  return guard([&] { required(out, "out") = std::ssize(graph_of(model).inputs()); });
+}
+
+hr_status hr_model_input_info(const hr_model* model, int64_t index, hr_value_info* out) {
+  return guard([&] {
+    const Graph& graph = graph_of(model);
+    write_struct(out, info_at(graph, graph.inputs(), index, "input"));
+  });
+}
+
+hr_status hr_model_output_count(const hr_model* model, int64_t* out) {
+  return guard([&] { required(out, "out") = std::ssize(graph_of(model).outputs()); });
+}
+
+hr_status hr_model_output_info(const hr_model* model, int64_t index, hr_value_info* out) {
+  return guard([&] {
+    const Graph& graph = graph_of(model);
+    write_struct(out, info_at(graph, graph.outputs(), index, "output"));
+  });
+}
+
+hr_status hr_model_node_count(const hr_model* model, int64_t* out) {
+  return guard([&] { required(out, "out") = std::ssize(graph_of(model).nodes()); });
+}
+
+hr_status hr_model_node_info(const hr_model* model, int64_t index, hr_node_info* out) {
+  return guard([&] {
+    const Node& node = item_at(graph_of(model).nodes(), index, "node");
+    // An op's name is a literal, so it ends in a null.
+    write_struct(out, {.name = node.name.c_str(), .op = node.op->name.data()});
+  });
+}

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/node.hpp"
+#include "graph/op.hpp"
+
+namespace hr {
+
+struct NamedValue {
+  std::string name;
+  ValueId id;
+};
+
+using NamedValues = std::vector<NamedValue>;
+
+// kNoValue if there is none of that name.
+ValueId find_named(const NamedValues& values, std::string_view name);
+
+// `kind` is for the message: "output".
+ValueId require_named(const NamedValues& values, std::string_view name, std::string_view kind);
+
+struct OpCall {
+  std::string_view op;
+  std::optional<std::string> name;
+  ValueIds inputs;
+  Attributes attributes;
+  bool reuse = false;
+};
+
+// A network, built by appending, so that its nodes are always in an order in which they can run.
+// A refused call leaves it as it was.
+class Graph {
+ public:
+  ValueId add_input(std::string_view name, const ValueType& type);
+  ValueId add_parameter(std::string_view name, const Shape& shape, Initializer initializer);
+  ValueId add_parameter(std::string_view name, const Tensor& value);
+  ValueId add_constant(const Tensor& value);
+  ValueId add_scalar(double number, DType dtype);
+  ValueIds apply(const OpCall& call);
+  void add_output(std::string_view name, ValueId value);
+
+  // For the compiler: takes internal ops, leaves the name unchecked, and creates no parameters.
+  ValueIds append(const Op& op, std::string name, ValueIds inputs, const Attributes& attributes);
+
+  // References to values and nodes last as long as the graph.
+  const Value& value(ValueId id) const { return values_[id]; }
+  const std::deque<Node>& nodes() const { return nodes_; }
+  ValueId value_count() const { return static_cast<ValueId>(values_.size()); }
+  const ValueTypes& types() const { return types_; }
+  const NamedValues& inputs() const { return inputs_; }
+  const NamedValues& parameters() const { return parameters_; }
+  const NamedValues& outputs() const { return outputs_; }
+
+ private:
+  ValueId add_value(Value value, const ValueType& type);
+  ValueId add_named(NamedValues& list, Value value, const ValueType& type);
+  ValueIds add_node(Node node, const ValueTypes& output_types);
+  void require_free(std::string_view name) const;
+  std::string layer_name(const OpCall& call) const;
+  void attach_parameters(Node& node, bool reuse);
+
+  std::deque<Value> values_;
+  ValueTypes types_;
+  std::deque<Node> nodes_;
+  NamedValues inputs_;
+  NamedValues parameters_;
+  NamedValues outputs_;
+  std::map<std::string, int, std::less<>> layer_uses_;
+};
+
+}  // namespace hr

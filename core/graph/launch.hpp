@@ -1,0 +1,91 @@
+// How a primitive turns one set of shapes into kernel calls, and what those calls get to see.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/sizes.hpp"
+#include "graph/operands.hpp"
+#include "kernels/kernels.hpp"
+
+namespace hr {
+
+// Of every buffer in an arena: a GPU's widest transaction, and a multiple of a cache line.
+inline constexpr int64_t kBufferAlignment = 256;
+
+// All shapes are known here.
+class Binder : public Operands {
+ public:
+  // `fault_sites` gathers, over a whole plan, what each site's message begins with.
+  Binder(const Node& node, const ValueTypes& types, std::vector<std::string>& fault_sites)
+      : Operands(node, types), fault_sites_(fault_sites) {}
+
+  // Makes output 0 the very memory of input 0.
+  void alias_input() { aliased_ = true; }
+  bool aliased() const { return aliased_; }
+
+  // Scratch memory for the length of the launch. Returns its offset, for Frame::workspace.
+  int64_t reserve(int64_t bytes) {
+    return std::exchange(workspace_bytes_,
+                         checked_add(workspace_bytes_, round_up(bytes, kBufferAlignment)));
+  }
+  int64_t workspace_bytes() const { return workspace_bytes_; }
+
+  // A place where kernels may find a bad `noun` ("label"). Returns its number, for Frame::sink.
+  int32_t add_fault_site(std::string_view noun) {
+    fault_sites_.push_back(concat(quote(node().name), ": the ", noun));
+    return static_cast<int32_t>(fault_sites_.size());
+  }
+
+ private:
+  std::vector<std::string>& fault_sites_;
+  bool aliased_ = false;
+  int64_t workspace_bytes_ = 0;
+};
+
+// What all the launches of one call share.
+struct CallContext {
+  Kernels* kernels = nullptr;
+  std::vector<std::byte*> addresses;  // By ValueId.
+  Fault* fault = nullptr;
+  uint64_t random_key = 0;
+};
+
+// One launch's view of a call.
+class Frame {
+ public:
+  Frame(const CallContext& call, const Node& node, std::byte* workspace)
+      : call_(call), node_(node), workspace_(workspace) {}
+
+  Kernels& kernels() const { return *call_.kernels; }
+
+  // Null for an input that is left out.
+  template <class Element = float>
+  const Element* in(int input) const {
+    const ValueId id = node_.inputs[input];
+    return id != kNoValue ? reinterpret_cast<const Element*>(call_.addresses[id]) : nullptr;
+  }
+
+  template <class Element = float>
+  Element* out(int output = 0) const {
+    return reinterpret_cast<Element*>(call_.addresses[node_.outputs[output]]);
+  }
+
+  template <class Element = float>
+  Element* workspace(int64_t offset) const {
+    return reinterpret_cast<Element*>(workspace_ + offset);
+  }
+
+  FaultSink sink(int32_t site) const { return {call_.fault, site}; }
+  uint64_t random_key() const { return call_.random_key; }
+
+ private:
+  const CallContext& call_;
+  const Node& node_;
+  std::byte* workspace_;
+};
+
+}  // namespace hr

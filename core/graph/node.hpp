@@ -1,0 +1,45 @@
+// The parts that a graph is made of.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/attributes.hpp"
+#include "graph/weights.hpp"
+#include "tensor/tensor.hpp"
+
+namespace hr {
+
+struct Op;
+
+using ValueId = int32_t;
+using ValueIds = std::vector<ValueId>;
+
+// An optional input that is left out.
+inline constexpr ValueId kNoValue = -1;
+
+struct ValueType {
+  DType dtype = DType::float32;
+  Shape shape;
+
+  bool operator==(const ValueType&) const = default;
+};
+
+struct Value {
+  enum class Origin : uint8_t { input, parameter, constant, node };
+  Origin origin = Origin::node;
+  std::string name;
+  Tensor data;  // On the host: a constant's elements, or a parameter's first ones.
+  Initializer initializer;
+};
+
+struct Node {
+  const Op* op = nullptr;
+  std::string name;
+  ValueIds inputs;  // One for each that the op declares, then a layer's parameters.
+  Attributes attributes;
+  ValueIds outputs;
+};
+
+}  // namespace hr

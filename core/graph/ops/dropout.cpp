@@ -1,0 +1,50 @@
+#include "base/random.hpp"
+#include "graph/ops/families.hpp"
+
+namespace hr::ops {
+namespace {
+
+ValueTypes infer_dropout(const Operands& op) {
+  const double p = op.attributes().number("p");
+  if (!(p >= 0 && p <= 1)) fail(Code::value, "p must be from 0 to 1, not ", p);
+  return same_floats(op);
+}
+
+Terms lower_dropout(Lowering& op) {
+  const double p = op.attributes().number("p");
+  if (!op.emitter().training() || p == 0) return {op.input(0)};
+  // The output's id is the same whichever outputs are compiled, and so the mask is too.
+  return {emit("random_mask", {op.input(0)}, {{"p", p}, {"stream", op.node().outputs[0]}})};
+}
+
+Launch bind_mask(Binder& op) {
+  return [count = op.shape(0).count(), p = static_cast<float>(op.attributes().number("p")),
+          stream = op.attributes().integer("stream")](const Frame& frame) {
+    frame.kernels().dropout(frame.in(0), frame.out(), count, p,
+                            derive_key(frame.random_key(), stream));
+  };
+}
+
+// The mask is drawn again instead of being stored.
+void mask_gradient(Backprop& op) {
+  op.give(0, emit("random_mask", {op.output_gradient()}, op.attributes()));
+}
+
+}  // namespace
+
+void add_dropout(Table& table) {
+  table.push_back({.name = "dropout",
+                   .inputs = {{"x"}},
+                   .attributes = {{"p", AttributeType::number, 0.5}},
+                   .infer = infer_dropout,
+                   .lower = lower_dropout});
+  table.push_back({.name = "random_mask",
+                   .inputs = {{"x"}},
+                   .attributes = {{"p", AttributeType::number}, {"stream", AttributeType::integer}},
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_mask,
+                   .gradient = mask_gradient});
+}
+
+}  // namespace hr::ops

@@ -1,0 +1,89 @@
+// The families of ops, and what their files share.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "graph/extents.hpp"
+#include "graph/launch.hpp"
+#include "graph/op.hpp"
+#include "graph/rewrite.hpp"
+
+namespace hr::ops {
+
+using Table = std::vector<Op>;
+
+void add_activations(Table& table);
+void add_arithmetic(Table& table);
+void add_dropout(Table& table);
+void add_layout(Table& table);
+void add_losses(Table& table);
+void add_padding(Table& table);
+void add_products(Table& table);
+void add_reductions(Table& table);
+void add_softmax(Table& table);
+void add_views(Table& table);
+
+inline constexpr std::array kFamilies = {
+    add_activations, add_arithmetic, add_dropout,    add_layout,  add_losses,
+    add_padding,     add_products,   add_reductions, add_softmax, add_views};
+
+inline constexpr auto kOptional = InputSpec::Kind::optional;
+inline constexpr auto kVariadic = InputSpec::Kind::variadic;
+inline constexpr auto kShapeOnly = InputSpec::Kind::shape_only;
+
+inline AttributeSpec optional_attribute(std::string_view name, AttributeType type) {
+  return {.name = name, .type = type, .optional = true};
+}
+
+// Common forms of `infer` and `bind`.
+
+inline ValueTypes floats(const Shape& shape) { return {{DType::float32, shape}}; }
+inline ValueTypes same_floats(const Operands& op) { return floats(op.float_shape(0)); }
+inline ValueTypes same_type(const Operands& op) { return {op.type(0)}; }
+inline ValueTypes shaped_like_second(const Operands& op) { return {{op.dtype(0), op.shape(1)}}; }
+
+inline Launch bind_alias(Binder& op) {
+  op.alias_input();
+  return {};
+}
+
+// The function of an element-wise node, or nothing if it is another op.
+std::optional<Activation> activation_of(const Node& node);
+
+// Refuses a name that is no element-wise op's.
+void require_activation(std::string_view name);
+
+// An activation as two attributes of an internal op.
+std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others);
+Attributes pack(Activation activation, Attributes others = {});
+Activation unpack_activation(const Attributes& attributes);
+
+// Of a transpose node: the input axis that each output axis is.
+Integers permutation(const Operands& op);
+
+// The gradient of `like` from that of its broadcast form.
+Term sum_to(Term gradient, Term like);
+
+// Checks input `lengths`, if present, against a value whose first axis is the batch and whose axis
+// `steps_axis` has the steps. `subject` is the input to name.
+void infer_lengths(const Operands& op, int lengths, int subject, const Shape& shape,
+                   int steps_axis = 1);
+
+// `lengths` as int64, with a check at run time. Absent if they are.
+Term checked_lengths(Term lengths, Term subject, int steps_axis = 1);
+
+// Of a value shaped (batch, steps, ...), or of any without lengths.
+Padding padding_of(const Shape& shape);
+
+// A kernel's argument, completed with the lengths that are the frame's input `input`.
+template <class Argument>
+Argument with_lengths(Argument argument, const Frame& frame, int input) {
+  argument.lengths = frame.in<int64_t>(input);
+  return argument;
+}
+
+}  // namespace hr::ops

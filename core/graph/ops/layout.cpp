@@ -1,0 +1,240 @@
+// Ops that move elements without changing them. All are strided copies.
+#include <algorithm>
+#include <numeric>
+
+#include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
+
+namespace hr::ops {
+namespace {
+
+// A strided copy from one input to output 0. The offsets are in elements.
+struct Move {
+  DType dtype;
+  Walk walk;
+  int64_t from_offset = 0;
+  int64_t to_offset = 0;
+  int input = 0;
+
+  void operator()(const Frame& frame) const {
+    if (walk.count == 0) return;
+    frame.kernels().copy(dtype, walk, frame.in<std::byte>(input) + from_offset * size_of(dtype),
+                         frame.out<std::byte>() + to_offset * size_of(dtype));
+  }
+};
+
+// Fills output 0 in order from input 0, or is input 0 if that would be a plain copy of all of it.
+Launch gather(Binder& op, const Strides& strides, int64_t offset = 0) {
+  const Shape shape = op.output_shape();
+  const Walk walk = make_walk(shape, strides, contiguous_strides(shape));
+  const bool whole = walk.rank == 1 && walk.a_stride[0] == 1 && walk.count == op.shape(0).count();
+  if (whole) return bind_alias(op);
+  return Move{.dtype = op.dtype(0), .walk = walk, .from_offset = offset};
+}
+
+// ---- transpose
+
+ValueTypes infer_transpose(const Operands& op) {
+  Shape result;
+  for (const int64_t axis : permutation(op)) result.push_back(op.shape(0)[static_cast<int>(axis)]);
+  return {{op.dtype(0), result}};
+}
+
+Launch bind_transpose(Binder& op) {
+  const Strides own = contiguous_strides(op.shape(0));
+  Strides strides{};
+  std::ranges::transform(permutation(op), strides.begin(), [&](int64_t axis) { return own[axis]; });
+  return gather(op, strides);
+}
+
+void transpose_gradient(Backprop& op) {
+  const Integers axes = permutation(op);
+  Integers inverse(axes.size());
+  for (int64_t axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
+  op.give(0, emit("transpose", {op.output_gradient()}, {{"axes", inverse}}));
+}
+
+// ---- slice
+
+// The elements of a contiguous tensor that a slice selects.
+struct Selection {
+  Shape shape;
+  Strides strides{};
+  int64_t offset = 0;
+};
+
+Selection select(const Operands& op, const Shape& whole) {
+  const Attributes& attributes = op.attributes();
+  const int axis = op.axis("axis", whole.rank());
+  const int64_t extent = whole[axis];
+  const int64_t limit = std::max<int64_t>(extent, 1);
+  const int64_t step = std::clamp(attributes.integer("step"), -limit, limit);
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const int64_t highest = extent + lowest;
+  const auto bound = [&](std::string_view name, int64_t absent) {
+    if (!attributes.has(name)) return absent;
+    const int64_t position = attributes.integer(name);
+    return std::clamp(position < 0 ? position + extent : position, lowest, highest);
+  };
+  const int64_t start = bound("start", step > 0 ? lowest : highest);
+  const int64_t stop = bound("stop", step > 0 ? highest : lowest);
+
+  Selection selection{whole, contiguous_strides(whole)};
+  selection.shape[axis] =
+      divide_up(std::max<int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  selection.offset = start * selection.strides[axis];
+  selection.strides[axis] *= step;
+  return selection;
+}
+
+ValueTypes infer_slice(const Operands& op) {
+  if (op.attributes().integer("step") == 0) fail(Code::value, "step must not be 0");
+  Shape shape = op.shape(0);
+  const int axis = op.axis("axis", shape.rank());
+  Shape line = shape;  // With only the sliced extent, since the others may be unknown.
+  for (int other = 0; other < line.rank(); ++other) line[other] = other == axis ? shape[axis] : 1;
+  shape[axis] = line.known() ? select(op, line).shape[axis] : kUnknown;
+  return {{op.dtype(0), shape}};
+}
+
+Launch bind_slice(Binder& op) {
+  const Selection selection = select(op, op.shape(0));
+  return gather(op, selection.strides, selection.offset);
+}
+
+Launch bind_slice_gradient(Binder& op) {
+  const auto [shape, strides, offset] = select(op, op.output_shape());
+  const Move scatter{.dtype = op.dtype(0),
+                     .walk = make_walk(shape, contiguous_strides(shape), strides),
+                     .to_offset = offset};
+  const int64_t words = byte_size(op.dtype(0), op.output_shape()) / size_of(DType::float32);
+  return [scatter, words](const Frame& frame) {
+    frame.kernels().fill(frame.out(), words, 0);
+    scatter(frame);
+  };
+}
+
+void slice_gradient(Backprop& op) {
+  op.give(0, emit("slice_gradient", {op.output_gradient(), op.input(0)}, op.attributes()));
+}
+
+// ---- concat
+
+ValueTypes infer_concat(const Operands& op) {
+  Shape result = op.shape(0);
+  const int axis = op.axis("axis", result.rank());
+  for (int input = 1; input < op.count(); ++input) {
+    op.require_same_dtype(0, input);
+    Shape next = op.shape(input);
+    const int64_t extent = next.rank() == result.rank() ? std::exchange(next[axis], kUnknown) : 0;
+    const std::optional<Shape> both = unify(result, next);
+    if (!both) {
+      fail(Code::shape, op.describe(0), " and ", op.describe(input), " may differ only on axis ",
+           axis);
+    }
+    result = *both;
+    const bool known = is_known(result[axis]) && is_known(extent);
+    result[axis] = known ? checked_add(result[axis], extent) : kUnknown;
+  }
+  return {{op.dtype(0), result}};
+}
+
+Launch bind_concat(Binder& op) {
+  const int axis = op.axis("axis", op.rank(0));
+  const Strides strides = contiguous_strides(op.output_shape());
+  std::vector<Move> moves;
+  int64_t offset = 0;
+  for (int input = 0; input < op.count(); ++input) {
+    const Shape part = op.shape(input);
+    moves.push_back(
+        {op.dtype(0), make_walk(part, contiguous_strides(part), strides), 0, offset, input});
+    offset += part[axis] * strides[axis];
+  }
+  return [moves](const Frame& frame) {
+    for (const Move& move : moves) move(frame);
+  };
+}
+
+// The inputs are the whole, then the parts up to the one that is wanted.
+ValueTypes infer_part(const Operands& op) { return {{op.dtype(0), op.shape(op.count() - 1)}}; }
+
+Launch bind_part(Binder& op) {
+  const int axis = op.axis("axis", op.rank(0));
+  const Strides strides = contiguous_strides(op.shape(0));
+  int64_t start = 0;
+  for (int input = 1; input + 1 < op.count(); ++input) start += op.shape(input)[axis];
+  return gather(op, strides, start * strides[axis]);
+}
+
+void concat_gradient(Backprop& op) {
+  Terms inputs{op.output_gradient()};
+  for (int input = 0; input < op.count(); ++input) {
+    inputs.push_back(op.input(input));
+    if (op.wants(input)) op.give(input, emit("concat_part", inputs, op.attributes()));
+  }
+}
+
+Launch bind_expand(Binder& op) {
+  return gather(op, broadcast_strides(op.shape(0), op.output_shape()));
+}
+
+}  // namespace
+
+Integers permutation(const Operands& op) {
+  const int rank = op.rank(0);
+  Integers identity(rank);
+  std::iota(identity.begin(), identity.end(), 0);
+  if (!op.attributes().has("axes")) return {identity.rbegin(), identity.rend()};
+  Integers axes = op.attributes().integers("axes");
+  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
+  if (!std::ranges::is_permutation(axes, identity)) {
+    fail(Code::shape, "axes (", join(axes, std::identity{}), ") must name each axis of ",
+         op.describe(0), " once");
+  }
+  return axes;
+}
+
+void add_layout(Table& table) {
+  using enum AttributeType;
+  const std::vector<AttributeSpec> slicing = {{"axis", integer},
+                                              optional_attribute("start", integer),
+                                              optional_attribute("stop", integer),
+                                              {"step", integer, 1}};
+  table.push_back({.name = "transpose",
+                   .inputs = {{"x"}},
+                   .attributes = {optional_attribute("axes", integers)},
+                   .infer = infer_transpose,
+                   .bind = bind_transpose,
+                   .gradient = transpose_gradient});
+  table.push_back({.name = "slice",
+                   .inputs = {{"x"}},
+                   .attributes = slicing,
+                   .infer = infer_slice,
+                   .bind = bind_slice,
+                   .gradient = slice_gradient});
+  table.push_back({.name = "slice_gradient",
+                   .inputs = {{"dy"}, {"x", kShapeOnly}},
+                   .attributes = slicing,
+                   .internal = true,
+                   .infer = shaped_like_second,
+                   .bind = bind_slice_gradient});
+  table.push_back({.name = "concat",
+                   .inputs = {{"values", kVariadic}},
+                   .attributes = {{"axis", integer, 0}},
+                   .infer = infer_concat,
+                   .bind = bind_concat,
+                   .gradient = concat_gradient});
+  table.push_back({.name = "concat_part",
+                   .inputs = {{"whole"}, {"parts", kShapeOnly}},
+                   .attributes = {{"axis", integer}},
+                   .internal = true,
+                   .infer = infer_part,
+                   .bind = bind_part});
+  table.push_back({.name = "expand",
+                   .inputs = {{"x"}, {"like", kShapeOnly}},
+                   .internal = true,
+                   .infer = shaped_like_second,
+                   .bind = bind_expand});
+}
+
+}  // namespace hr::ops

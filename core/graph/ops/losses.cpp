@@ -1,0 +1,180 @@
+// Losses and metrics. Each takes a prediction, a target and perhaps lengths, computes one value for
+// each position, zero on padding, and reduces those.
+#include "graph/ops/families.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kPrediction = 0, kTarget = 1, kLengths = 2;
+
+// The logits' shape without the classes.
+Shape positions(const Operands& op) {
+  return op.float_shape(kPrediction, 1).axes(0, op.rank(kPrediction) - 1);
+}
+
+bool has_probabilities(const Operands& op) { return op.dtype(kTarget) == DType::float32; }
+
+std::string reduction_of(const Operands& op) {
+  return op.attributes().has("reduction") ? op.attributes().text("reduction") : "mean";
+}
+
+ValueTypes infer_reduced(const Operands& op, const Shape& each) {
+  infer_lengths(op, kLengths, kTarget, each);
+  const std::string reduction = reduction_of(op);
+  if (reduction != "mean" && reduction != "sum" && reduction != "none") {
+    fail(Code::value, "reduction must be 'mean', 'sum' or 'none', not ", quote(reduction));
+  }
+  return floats(reduction == "none" ? each : Shape{});
+}
+
+Terms reduce(const Lowering& op, Term each, Term lengths) {
+  const std::string reduction = reduction_of(op);
+  if (reduction == "none") return {each};
+  if (reduction == "sum" || !lengths) return {emit(reduction, {each})};
+  const Term count = emit("count_valid", {each, lengths});
+  const Term mean = emit("sum", {each}) / emit("maximum", {count, count.scalar(1)});
+  op.emitter().set_weight(mean.id(), count.id());
+  return {mean};
+}
+
+Term without_padding(Term x, Term lengths) {
+  return lengths ? emit("zero_padding", {x, lengths}) : x;
+}
+
+Term labels(const Lowering& op) { return emit("cast", {op.input(kTarget)}, {{"dtype", "int64"}}); }
+
+ValueTypes infer_classification(const Operands& op) {
+  const Shape each = positions(op);
+  if (!has_probabilities(op) && !is_integer(op.dtype(kTarget))) {
+    fail(Code::dtype, "'target' must hold integer labels or float32 probabilities, but is ",
+         op.dtype(kTarget));
+  }
+  const Shape wanted = has_probabilities(op) ? op.shape(kPrediction) : each;
+  if (!unify(op.shape(kTarget), wanted)) {
+    fail(Code::shape, op.describe(kPrediction), " needs ",
+         has_probabilities(op) ? "float32 probabilities" : "integer labels", " of shape ", wanted,
+         ", but got ", op.describe(kTarget));
+  }
+  if (op.shape(kPrediction).back() == 0)
+    fail(Code::shape, op.describe(kPrediction), " has no classes");
+  return infer_reduced(op, each);
+}
+
+Terms lower_cross_entropy(Lowering& op) {
+  const Term logits = op.input(kPrediction);
+  const Term lengths = checked_lengths(op.input(kLengths), logits);
+  if (!has_probabilities(op))
+    return reduce(op, emit("label_loss", {logits, labels(op), lengths}), lengths);
+  const Term weighted = emit("log_softmax", {without_padding(logits, lengths)}) *
+                        without_padding(op.input(kTarget), lengths);
+  return reduce(op, -emit("sum", {weighted}, {{"axis", -1}}), lengths);
+}
+
+Terms lower_accuracy(Lowering& op) {
+  const Term logits = op.input(kPrediction);
+  const Term lengths = checked_lengths(op.input(kLengths), logits);
+  const Term target = has_probabilities(op) ? emit("argmax", {op.input(kTarget)}) : labels(op);
+  return reduce(op, emit("label_hits", {logits, target, lengths}), lengths);
+}
+
+ValueTypes infer_mse(const Operands& op) {
+  const std::optional<Shape> each = unify(op.float_shape(kPrediction), op.float_shape(kTarget));
+  if (!each) {
+    fail(Code::shape, op.describe(kPrediction), " and ", op.describe(kTarget),
+         " must have one shape, since this loss does not broadcast");
+  }
+  return infer_reduced(op, *each);
+}
+
+Terms lower_mse(Lowering& op) {
+  const Term lengths = checked_lengths(op.input(kLengths), op.input(kPrediction));
+  const Term error = without_padding(op.input(kPrediction) - op.input(kTarget), lengths);
+  return reduce(op, error * error, lengths);
+}
+
+// The sizes of a primitive's Classification, to which each frame adds its pointers.
+class Task {
+ public:
+  explicit Task(const Binder& op)
+      : sizes_{.rows = positions(op).count(),
+               .classes = op.shape(kPrediction).back(),
+               .padding = padding_of(positions(op))} {}
+
+  Classification in(const Frame& frame) const {
+    return {frame.in(kPrediction), frame.in<int64_t>(kTarget), sizes_.rows, sizes_.classes,
+            with_lengths(sizes_.padding, frame, kLengths)};
+  }
+
+ private:
+  Classification sizes_;
+};
+
+// The losses, and the normalizers that the gradient needs.
+ValueTypes infer_label_loss(const Operands& op) {
+  return {{DType::float32, positions(op)}, {DType::float32, positions(op).followed_by({2})}};
+}
+
+Launch bind_label_loss(Binder& op) {
+  return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
+    frame.kernels().cross_entropy(task.in(frame), frame.out(0), frame.out(1), frame.sink(site));
+  };
+}
+
+void label_loss_gradient(Backprop& op) {
+  op.give(kPrediction,
+          emit("label_loss_gradient", {op.input(kPrediction), op.input(kTarget), op.input(kLengths),
+                                       op.output(1), op.output_gradient()}));
+}
+
+Launch bind_label_loss_gradient(Binder& op) {
+  return [task = Task(op)](const Frame& frame) {
+    frame.kernels().cross_entropy_gradient(task.in(frame), frame.in(3), frame.in(4), frame.out());
+  };
+}
+
+Launch bind_label_hits(Binder& op) {
+  return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
+    frame.kernels().count_hits(task.in(frame), frame.out(), frame.sink(site));
+  };
+}
+
+}  // namespace
+
+void add_losses(Table& table) {
+  const InputSpec lengths{"lengths", kOptional};
+  const std::vector<InputSpec> scored = {{"logits"}, {"target"}, lengths};
+  const AttributeSpec reduction{"reduction", AttributeType::string, "mean"};
+  table.push_back({.name = "cross_entropy",
+                   .inputs = scored,
+                   .attributes = {reduction},
+                   .infer = infer_classification,
+                   .lower = lower_cross_entropy});
+  table.push_back({.name = "accuracy",
+                   .inputs = scored,
+                   .infer = infer_classification,
+                   .lower = lower_accuracy});
+  table.push_back({.name = "mse_loss",
+                   .inputs = {{"prediction"}, {"target"}, lengths},
+                   .attributes = {reduction},
+                   .infer = infer_mse,
+                   .lower = lower_mse});
+  table.push_back({.name = "label_loss",
+                   .inputs = scored,
+                   .output_count = 2,
+                   .internal = true,
+                   .infer = infer_label_loss,
+                   .bind = bind_label_loss,
+                   .gradient = label_loss_gradient});
+  table.push_back({.name = "label_loss_gradient",
+                   .inputs = {{"logits"}, {"target"}, lengths, {"normalizers"}, {"dy"}},
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_label_loss_gradient});
+  table.push_back({.name = "label_hits",
+                   .inputs = scored,
+                   .internal = true,
+                   .infer = [](const Operands& op) { return floats(positions(op)); },
+                   .bind = bind_label_hits});
+}
+
+}  // namespace hr::ops

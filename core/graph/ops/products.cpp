@@ -1,0 +1,194 @@
+// Matrix products. All of them lower to `product`, whose operands have two axes or more.
+#include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
+#include "kernels/formulas.hpp"
+
+namespace hr::ops {
+namespace {
+
+// A stack of matrices, as the product sees it.
+struct Stack {
+  Stack(const Shape& shape, bool transposed)
+      : batch(shape.axes(0, shape.rank() - 2)),
+        rows(shape[shape.rank() - (transposed ? 1 : 2)]),
+        columns(shape[shape.rank() - (transposed ? 2 : 1)]),
+        layout{.row_stride = shape.back(), .transposed = transposed} {}
+
+  Shape batch;
+  int64_t rows;
+  int64_t columns;
+  MatrixOperand layout;
+};
+
+Stack left(const Operands& op) { return {op.shape(0), op.attributes().flag("transpose_a")}; }
+Stack right(const Operands& op) { return {op.shape(1), op.attributes().flag("transpose_b")}; }
+
+Shape product_shape(const Operands& op, const Stack& a, const Stack& b) {
+  const std::optional<Shape> batch = broadcast(a.batch, b.batch);
+  if (!batch || !unify(a.columns, b.rows)) {
+    fail(Code::shape, "cannot multiply ", op.describe(0), " by ", op.describe(1));
+  }
+  return batch->followed_by({a.rows, b.columns});
+}
+
+Term product(Term a, bool transpose_a, Term b, bool transpose_b, Term bias = {}) {
+  return emit("product", {a, b, bias},
+              {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
+}
+
+Launch bind_product(Binder& op) {
+  Stack a = left(op);
+  const Stack b = right(op);
+  Shape batch = op.output_shape().axes(0, op.output_shape().rank() - 2);
+  if (b.batch.count() == 1 && !a.layout.transposed) {
+    a.rows *= a.batch.count();  // One tall matrix is faster than a stack.
+    a.batch = batch = {};
+  }
+  if (op.output_shape().count() == 0) return {};
+
+  // The kernel takes the last axis of the batch, and the loop below any others.
+  const Walk walk = make_walk(batch, broadcast_strides(a.batch, batch, a.rows * a.columns),
+                              broadcast_strides(b.batch, batch, b.rows * b.columns));
+  const int last = walk.rank - 1;
+  Gemm sizes{.m = a.rows,
+             .n = b.columns,
+             .k = a.columns,
+             .a = a.layout,
+             .b = b.layout,
+             .c_row_stride = b.columns,
+             .batches = walk.extent[last],
+             .c_batch_stride = a.rows * b.columns,
+             .activation = unpack_activation(op.attributes())};
+  sizes.a.batch_stride = walk.a_stride[last];
+  sizes.b.batch_stride = walk.b_stride[last];
+  return [walk, sizes](const Frame& frame) {
+    for (int64_t first = 0; first < walk.count; first += sizes.batches) {
+      const auto [a_offset, b_offset] = locate(walk, first);
+      Gemm gemm = sizes;
+      gemm.a.data = frame.in(0) + a_offset;
+      gemm.b.data = frame.in(1) + b_offset;
+      gemm.bias = frame.in(2);
+      gemm.c = frame.out() + first * sizes.c_batch_stride;
+      frame.kernels().gemm(gemm);
+    }
+  };
+}
+
+Term as_matrix(Term x) { return emit("flatten", {x}, {{"start_axis", 0}, {"end_axis", -2}}); }
+
+// Fusion, which alone transposes `a` in the forward pass or sets an activation, comes later.
+void product_gradient(Backprop& op) {
+  const bool transposed = op.attributes().flag("transpose_b");
+  Term a = op.input(0);
+  const Term b = op.input(1);
+  Term dy = op.output_gradient();
+  if (op.wants(2)) op.give(2, sum_to(dy, op.input(2)));
+  if (op.wants(0)) op.give(0, sum_to(product(dy, false, b, !transposed), a));
+  if (!op.wants(1)) return;
+  if (b.rank() == 2) {  // The sum over the stack is then part of one product.
+    a = as_matrix(a);
+    dy = as_matrix(dy);
+  }
+  op.give(1, sum_to(transposed ? product(dy, true, a, false) : product(a, true, dy, false), b));
+}
+
+Term unsqueeze(Term x, int axis) { return emit("unsqueeze", {x}, {{"axis", axis}}); }
+Term squeeze(Term x, int axis) { return emit("squeeze", {x}, {{"axis", axis}}); }
+
+ValueTypes infer_matmul(const Operands& op) {
+  const Shape a = op.float_shape(0, 1);
+  const Shape b = op.float_shape(1, 1);
+  const Shape full = product_shape(op, {a.rank() == 1 ? Shape{1, a[0]} : a, false},
+                                   {b.rank() == 1 ? Shape{b[0], 1} : b, false});
+  Shape result = full.axes(0, full.rank() - (a.rank() == 1 ? 2 : 1));
+  if (b.rank() > 1) result.push_back(full.back());
+  return floats(result);
+}
+
+Terms lower_matmul(Lowering& op) {
+  const bool a_is_vector = op.rank(0) == 1;
+  const bool b_is_vector = op.rank(1) == 1;
+  Term y = product(a_is_vector ? unsqueeze(op.input(0), 0) : op.input(0), false,
+                   b_is_vector ? unsqueeze(op.input(1), 0) : op.input(1), b_is_vector);
+  if (a_is_vector) y = squeeze(y, -2);
+  return {b_is_vector ? squeeze(y, -1) : y};
+}
+
+ValueTypes with_last_extent(Shape shape, int64_t extent) {
+  shape[shape.rank() - 1] = extent;
+  return floats(shape);
+}
+
+ValueTypes infer_linear(const Operands& op) {
+  const Shape x = op.float_shape(0, 1);
+  const Shape weight = op.float_shape(1);
+  if (!unify(weight, {kUnknown, x.back()})) {
+    fail(Code::shape, op.describe(0), " needs a weight of shape ", Shape{kUnknown, x.back()},
+         ", but got ", op.describe(1));
+  }
+  if (op.has(2) && !unify(op.float_shape(2), {weight[0]})) {
+    fail(Code::shape, op.describe(2), " must have one entry for each row of ", op.describe(1));
+  }
+  return with_last_extent(x, weight[0]);
+}
+
+Terms lower_linear(Lowering& op) {
+  const bool is_vector = op.rank(0) == 1;
+  const Term y = product(is_vector ? unsqueeze(op.input(0), 0) : op.input(0), false, op.input(1),
+                         true, op.input(2));
+  return {is_vector ? squeeze(y, 0) : y};
+}
+
+ValueTypes infer_dense(const Operands& op) {
+  const Shape x = op.float_shape(0, 1);
+  const int64_t units = op.attributes().integer("units");
+  if (units < 1) fail(Code::value, "units must be at least 1, not ", units);
+  if (!is_known(x.back()))
+    fail(Code::shape, "the last extent of ", op.describe(0), " must be fixed");
+  if (op.attributes().has("activation")) require_activation(op.attributes().text("activation"));
+  return with_last_extent(x, units);
+}
+
+std::vector<ParameterSpec> dense_parameters(const Operands& op) {
+  const int64_t units = op.attributes().integer("units");
+  const int64_t features = op.shape(0).back();
+  const Initializer initializer = Initializer::for_fan_in(features);
+  std::vector<ParameterSpec> parameters = {{"weight", {units, features}, initializer}};
+  if (op.attributes().flag("bias")) parameters.push_back({"bias", {units}, initializer});
+  return parameters;
+}
+
+Terms lower_dense(Lowering& op) {
+  const Term y = lower_linear(op).front();
+  return {op.attributes().has("activation") ? emit(op.attributes().text("activation"), {y}) : y};
+}
+
+}  // namespace
+
+void add_products(Table& table) {
+  using enum AttributeType;
+  table.push_back({.name = "dense",
+                   .inputs = {{"x"}},
+                   .attributes = {{"units", integer},
+                                  optional_attribute("activation", string),
+                                  {"bias", boolean, 1}},
+                   .infer = infer_dense,
+                   .parameters = dense_parameters,
+                   .lower = lower_dense});
+  table.push_back({.name = "linear",
+                   .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
+                   .infer = infer_linear,
+                   .lower = lower_linear});
+  table.push_back(
+      {.name = "matmul", .inputs = {{"a"}, {"b"}}, .infer = infer_matmul, .lower = lower_matmul});
+  table.push_back(
+      {.name = "product",
+       .inputs = {{"a"}, {"b"}, {"bias", kOptional}},
+       .attributes = with_activation({{"transpose_a", boolean}, {"transpose_b", boolean}}),
+       .internal = true,
+       .infer = [](const Operands& op) { return floats(product_shape(op, left(op), right(op))); },
+       .bind = bind_product,
+       .gradient = product_gradient});
+}
+
+}  // namespace hr::ops

@@ -1,0 +1,181 @@
+#include <bitset>
+
+#include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
+
+namespace hr::ops {
+namespace {
+
+using AxisSet = std::bitset<kMaxRank>;
+
+AxisSet reduced_axes(const Attributes& attributes, int rank) {
+  if (!attributes.has("axis")) return {(1U << rank) - 1};
+  AxisSet axes;
+  for (const int64_t given : attributes.integers("axis")) {
+    const int axis = normalize_axis(given, rank);
+    if (axes[axis]) fail(Code::shape, "axis ", axis, " is named twice");
+    axes[axis] = true;
+  }
+  return axes;
+}
+
+Shape reduced_shape(const Shape& shape, AxisSet axes, bool keepdims) {
+  Shape result;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (!axes[axis] || keepdims) result.push_back(axes[axis] ? 1 : shape[axis]);
+  }
+  return result;
+}
+
+// How many elements go into each result.
+int64_t reduced_count(const Shape& shape, AxisSet axes) {
+  return reduced_shape(shape, ~axes, false).count();
+}
+
+void require_elements(const Operands& op, AxisSet axes) {
+  for (int axis = 0; axis < op.rank(0); ++axis) {
+    if (axes[axis] && op.shape(0)[axis] == 0) {
+      fail(Code::shape, "axis ", axis, " of ", op.describe(0), " is empty");
+    }
+  }
+}
+
+// One pass for each run of neighbouring axes, with the results in between in the workspace.
+Launch bind_passes(Binder& op, Reduction kind, Shape shape, AxisSet axes, float scale = 1) {
+  struct Pass {
+    Axis axis;
+    int64_t offset;
+  };
+  std::vector<Pass> passes;
+  for (int first = 0, last = 0; first < shape.rank(); first = last + 1) {
+    last = first;
+    while (last < shape.rank() && (axes[last] || shape[last] == 1)) ++last;
+    const Axis axis = around(shape, first, last);
+    if (axis.extent == 1) continue;
+    if (!passes.empty()) passes.back().offset = op.reserve(byte_size(DType::float32, shape));
+    passes.push_back({axis, 0});
+    for (int reduced = first; reduced < last; ++reduced) shape[reduced] = 1;
+  }
+  if (passes.empty()) return bind_alias(op);
+  return [passes, kind, scale](const Frame& frame) {
+    const float* x = frame.in(0);
+    for (const Pass& pass : passes) {
+      const bool last = &pass == &passes.back();
+      float* y = last ? frame.out() : frame.workspace(pass.offset);
+      frame.kernels().reduce(kind, pass.axis, x, y, last ? scale : 1);
+      x = y;
+    }
+  };
+}
+
+// A result of the node, or its gradient, repeated along the reduced axes.
+Term spread(const Backprop& op, Term result, bool mean) {
+  Attributes attributes = op.attributes();
+  attributes.set("mean", int64_t{mean ? 1 : 0});
+  return emit("spread", {result, op.input(0)}, attributes);
+}
+
+Launch bind_spread(Binder& op) {
+  const Shape shape = op.output_shape();
+  const AxisSet axes = reduced_axes(op.attributes(), shape.rank());
+  const Walk walk = make_walk(shape, broadcast_strides(reduced_shape(shape, axes, true), shape),
+                              contiguous_strides(shape));
+  const float scale =
+      op.attributes().flag("mean") ? 1 / static_cast<float>(reduced_count(shape, axes)) : 1;
+  const int64_t count = op.shape(0).count();
+  const int64_t scaled = op.reserve(scale != 1 ? byte_size(DType::float32, op.shape(0)) : 0);
+  return [=](const Frame& frame) {
+    constexpr DType kFloat = DType::float32;
+    if (scale != 1)
+      frame.kernels().convert(kFloat, frame.in(0), kFloat, frame.workspace(scaled), count, scale);
+    frame.kernels().copy(kFloat, walk, scale != 1 ? frame.workspace(scaled) : frame.in(0),
+                         frame.out());
+  };
+}
+
+// Tied elements share the gradient equally.
+void extreme_gradient(Backprop& op) {
+  const Term chosen = emit("equal", {op.input(0), spread(op, op.output(), false)});
+  const Term share = op.output_gradient() / emit("sum", {chosen}, op.attributes());
+  op.give(0, chosen * spread(op, share, false));
+}
+
+std::vector<AttributeSpec> reduction_attributes() {
+  return {optional_attribute("axis", AttributeType::integers),
+          {"keepdims", AttributeType::boolean, 0}};
+}
+
+Op reduction_op(std::string_view name, Reduction kind, bool mean = false) {
+  Op op{.name = name, .inputs = {{"x"}}, .attributes = reduction_attributes()};
+  op.infer = [kind](const Operands& op) {
+    const AxisSet axes = reduced_axes(op.attributes(), op.float_shape(0).rank());
+    if (kind != Reduction::sum) require_elements(op, axes);
+    return floats(reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims")));
+  };
+  op.bind = [kind, mean](Binder& op) {
+    const AxisSet axes = reduced_axes(op.attributes(), op.rank(0));
+    const float scale = mean ? 1 / static_cast<float>(reduced_count(op.shape(0), axes)) : 1;
+    return bind_passes(op, kind, op.shape(0), axes, scale);
+  };
+  op.gradient = [kind, mean](Backprop& op) {
+    if (kind != Reduction::sum) return extreme_gradient(op);
+    op.give(0, spread(op, op.output_gradient(), mean));
+  };
+  return op;
+}
+
+Launch bind_sum_to(Binder& op) {
+  const Shape from = op.shape(0);
+  const Shape to = op.shape(1);
+  const int added = from.rank() - to.rank();
+  AxisSet axes;
+  for (int axis = 0; axis < from.rank(); ++axis) axes[axis] = axis < added || to[axis - added] == 1;
+  return bind_passes(op, Reduction::sum, from, axes);
+}
+
+ValueTypes infer_argmax(const Operands& op) {
+  const AxisSet axes(1U << op.axis("axis", op.float_shape(0, 1).rank()));
+  require_elements(op, axes);
+  return {{DType::int64, reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims"))}};
+}
+
+Launch bind_argmax(Binder& op) {
+  const int index = op.axis("axis", op.rank(0));
+  return [axis = around(op.shape(0), index, index + 1)](const Frame& frame) {
+    frame.kernels().argmax(axis, frame.in(0), frame.out<int64_t>());
+  };
+}
+
+}  // namespace
+
+Term sum_to(Term gradient, Term like) {
+  if (always_equal(gradient.type().shape, like.type().shape)) return gradient;
+  return emit("sum_to", {gradient, like});
+}
+
+void add_reductions(Table& table) {
+  using enum AttributeType;
+  table.push_back(reduction_op("sum", Reduction::sum));
+  table.push_back(reduction_op("mean", Reduction::sum, true));
+  table.push_back(reduction_op("max", Reduction::max));
+  table.push_back(reduction_op("min", Reduction::min));
+  table.push_back({.name = "argmax",
+                   .inputs = {{"x"}},
+                   .attributes = {{"axis", integer, -1}, {"keepdims", boolean, 0}},
+                   .infer = infer_argmax,
+                   .bind = bind_argmax});
+  table.push_back({.name = "sum_to",
+                   .inputs = {{"x"}, {"like", kShapeOnly}},
+                   .internal = true,
+                   .infer = shaped_like_second,
+                   .bind = bind_sum_to});
+  table.push_back({.name = "spread",
+                   .inputs = {{"result"}, {"x", kShapeOnly}},
+                   .attributes = reduction_attributes(),
+                   .internal = true,
+                   .infer = shaped_like_second,
+                   .bind = bind_spread});
+  table.back().attributes.push_back({"mean", boolean});
+}
+
+}  // namespace hr::ops

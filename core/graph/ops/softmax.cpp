@@ -1,0 +1,75 @@
+#include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
+
+namespace hr::ops {
+namespace {
+
+ValueTypes infer_softmax(const Operands& op) {
+  const Shape shape = op.float_shape(0, 1);
+  infer_lengths(op, 1, 0, shape, op.axis("axis", shape.rank()));
+  return floats(shape);
+}
+
+Terms lower_softmax(const Lowering& op, bool logarithm) {
+  const int axis = op.axis("axis", op.rank(0));
+  return {emit("normalize", {op.input(0), checked_lengths(op.input(1), op.input(0), axis)},
+               {{"axis", axis}, {"logarithm", logarithm}})};
+}
+
+Softmax geometry(const Binder& op) {
+  const Shape shape = op.shape(0);
+  const int axis = op.axis("axis", shape.rank());
+  return {.axis = around(shape, axis, axis + 1),
+          .logarithm = op.attributes().flag("logarithm"),
+          .outer_per_length = axis > 0 ? shape.axes(1, axis).count() : 1};
+}
+
+Launch bind_forward(Binder& op) {
+  return [softmax = geometry(op)](const Frame& frame) {
+    frame.kernels().softmax(with_lengths(softmax, frame, 1), frame.in(0), frame.out());
+  };
+}
+
+Launch bind_backward(Binder& op) {
+  return [softmax = geometry(op)](const Frame& frame) {
+    frame.kernels().softmax_gradient(with_lengths(softmax, frame, 2), frame.in(0), frame.in(1),
+                                     frame.out());
+  };
+}
+
+void gradient(Backprop& op) {
+  op.give(0, emit("normalize_gradient", {op.output(), op.output_gradient(), op.input(1)},
+                  op.attributes()));
+}
+
+}  // namespace
+
+void add_softmax(Table& table) {
+  const AttributeSpec axis{"axis", AttributeType::integer, -1};
+  const AttributeSpec logarithm{"logarithm", AttributeType::boolean};
+  table.push_back({.name = "softmax",
+                   .inputs = {{"x"}, {"lengths", kOptional}},
+                   .attributes = {axis},
+                   .infer = infer_softmax,
+                   .lower = [](Lowering& op) { return lower_softmax(op, false); }});
+  table.push_back({.name = "log_softmax",
+                   .inputs = {{"x"}},
+                   .attributes = {axis},
+                   .infer = infer_softmax,
+                   .lower = [](Lowering& op) { return lower_softmax(op, true); }});
+  table.push_back({.name = "normalize",
+                   .inputs = {{"x"}, {"lengths", kOptional}},
+                   .attributes = {axis, logarithm},
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_forward,
+                   .gradient = gradient});
+  table.push_back({.name = "normalize_gradient",
+                   .inputs = {{"y"}, {"dy"}, {"lengths", kOptional}},
+                   .attributes = {axis, logarithm},
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_backward});
+}
+
+}  // namespace hr::ops

@@ -1,0 +1,88 @@
+#include "graph/rewrite.hpp"
+
+#include <algorithm>
+
+namespace hr {
+namespace {
+
+// By ValueId: whether a change to one of `wrt` can change the value smoothly.
+std::vector<bool> find_dependents(const Graph& graph, size_t first_node, const ValueIds& wrt) {
+  std::vector<bool> depends(graph.value_count());
+  for (const ValueId id : wrt) depends[id] = true;
+  for (size_t index = first_node; index < graph.nodes().size(); ++index) {
+    const Node& node = graph.nodes()[index];
+    const auto is_dependent = [&](ValueId id) { return id != kNoValue && depends[id]; };
+    if (!node.op->gradient || std::ranges::none_of(node.inputs, is_dependent)) continue;
+    for (const ValueId id : node.outputs) {
+      const DType dtype = graph.types()[id].dtype;
+      depends[id] = dtype == DType::float32 || dtype == DType::float64;
+    }
+  }
+  return depends;
+}
+
+}  // namespace
+
+ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
+  if (!node.op->lower) return graph_.append(*node.op, layer_, inputs, node.attributes);
+  Node composite = node;
+  composite.inputs = inputs;
+  composite.attributes = node.attributes.completed(node.op->attributes);
+  Lowering lowering(composite, *this);
+  ValueIds outputs;
+  for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
+  return outputs;
+}
+
+Terms Emitter::emit(std::string_view op, const Terms& inputs, const Attributes& attributes) {
+  ValueIds ids;
+  for (const Term& input : inputs) ids.push_back(input.id());
+  Terms outputs;
+  for (const ValueId id : emit({.op = &find_op(op), .attributes = attributes}, ids)) {
+    outputs.emplace_back(*this, id);
+  }
+  return outputs;
+}
+
+ValueId Emitter::weight_of(ValueId mean) const {
+  const auto found = weights_.find(mean);
+  return found != weights_.end() ? found->second : kNoValue;
+}
+
+Term Term::scalar(double number) const {
+  return {*emitter_, emitter_->graph().add_scalar(number, type().dtype)};
+}
+
+Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes) {
+  return inputs.front().emitter().emit(op, inputs, attributes).front();
+}
+
+void Backprop::give(int input, Term gradient) {
+  if (!wants(input)) return;
+  ValueId& total = gradients_[node().inputs[input]];
+  total = total == kNoValue ? gradient.id() : (Term(emitter(), total) + gradient).id();
+}
+
+ValueIds differentiate(Emitter& emitter, size_t first_node, ValueId loss, const ValueIds& wrt) {
+  const Graph& graph = emitter.graph();
+  const size_t end_node = graph.nodes().size();
+  const std::vector<bool> wanted = find_dependents(graph, first_node, wrt);
+  ValueIds gradients(graph.value_count(), kNoValue);
+  if (wanted[loss]) {
+    const Term target(emitter, loss);
+    gradients[loss] = emit("expand", {target.scalar(1), target}).id();
+  }
+  for (size_t index = end_node; index-- > first_node;) {
+    const Node& node = graph.nodes()[index];
+    const auto has_gradient = [&](ValueId id) { return gradients[id] != kNoValue; };
+    if (std::ranges::none_of(node.outputs, has_gradient)) continue;
+    emitter.set_layer(node.name);
+    Backprop backprop(node, emitter, wanted, gradients);
+    node.op->gradient(backprop);
+  }
+  ValueIds results;
+  for (const ValueId id : wrt) results.push_back(gradients[id]);
+  return results;
+}
+
+}  // namespace hr

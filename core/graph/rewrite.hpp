@@ -1,0 +1,104 @@
+// How an op describes, as other ops, what it is made of and what its gradient is.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "graph/graph.hpp"
+#include "graph/operands.hpp"
+
+namespace hr {
+
+// Appends primitives to the compiler's graph, lowering composite ops on the way.
+class Emitter {
+ public:
+  Emitter(Graph& graph, bool training) : graph_(graph), training_(training) {}
+
+  Graph& graph() const { return graph_; }
+  bool training() const { return training_; }
+
+  // Of the layer that the next nodes belong to.
+  void set_layer(std::string name) { layer_ = std::move(name); }
+
+  // `node` gives the op and its attributes; its own inputs and outputs are ignored.
+  ValueIds emit(const Node& node, const ValueIds& inputs);
+  Terms emit(std::string_view op, const Terms& inputs, const Attributes& attributes);
+
+  // Notes that `mean` is a mean over `count` items, which weights it in a mean over batches.
+  void set_weight(ValueId mean, ValueId count) { weights_[mean] = count; }
+  ValueId weight_of(ValueId mean) const;
+
+ private:
+  Graph& graph_;
+  bool training_;
+  std::string layer_;
+  std::map<ValueId, ValueId> weights_;
+};
+
+// A value that can be computed with. The default one stands for an input that is left out.
+class Term {
+ public:
+  Term() = default;
+  Term(Emitter& emitter, ValueId id) : emitter_(&emitter), id_(id) {}
+
+  explicit operator bool() const { return id_ != kNoValue; }
+  ValueId id() const { return id_; }
+  Emitter& emitter() const { return *emitter_; }
+  ValueType type() const { return emitter_->graph().types()[id_]; }
+  int rank() const { return type().shape.rank(); }
+
+  // A constant of this term's dtype.
+  Term scalar(double number) const;
+
+ private:
+  Emitter* emitter_ = nullptr;
+  ValueId id_ = kNoValue;
+};
+
+// The first output of a new node. The first input must be present.
+Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes = {});
+
+inline Term operator+(Term a, Term b) { return emit("add", {a, b}); }
+inline Term operator-(Term a, Term b) { return emit("sub", {a, b}); }
+inline Term operator*(Term a, Term b) { return emit("mul", {a, b}); }
+inline Term operator/(Term a, Term b) { return emit("div", {a, b}); }
+inline Term operator-(Term x) { return emit("neg", {x}); }
+
+class Lowering : public Operands {
+ public:
+  Lowering(const Node& node, Emitter& emitter)
+      : Operands(node, emitter.graph().types()), emitter_(emitter) {}
+
+  Term input(int index) const { return {emitter_, has(index) ? node().inputs[index] : kNoValue}; }
+  Emitter& emitter() const { return emitter_; }
+
+ private:
+  Emitter& emitter_;
+};
+
+class Backprop : public Lowering {
+ public:
+  // Both are indexed by ValueId.
+  Backprop(const Node& node, Emitter& emitter, const std::vector<bool>& wanted, ValueIds& gradients)
+      : Lowering(node, emitter), wanted_(wanted), gradients_(gradients) {}
+
+  Term output(int index = 0) const { return {emitter(), node().outputs[index]}; }
+
+  // Absent for an output that the loss does not depend on, which one of several may be.
+  Term output_gradient(int index = 0) const { return {emitter(), gradients_[output(index).id()]}; }
+
+  bool wants(int input) const { return has(input) && wanted_[node().inputs[input]]; }
+
+  // Adds to an input's gradient. What is not wanted is dropped, and never computed.
+  void give(int input, Term gradient);
+
+ private:
+  const std::vector<bool>& wanted_;
+  ValueIds& gradients_;
+};
+
+// Appends the backward pass of the primitives from `first_node` on, and returns the gradient of
+// `loss` for each of `wrt`: kNoValue for one that it does not depend on.
+ValueIds differentiate(Emitter& emitter, size_t first_node, ValueId loss, const ValueIds& wrt);
+
+}  // namespace hr

@@ -1,0 +1,132 @@
+#include "kernels/cpu/gemm.hpp"
+
+#include <algorithm>
+
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/isa.hpp"
+#include "kernels/cpu/scratch.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// A thread is worth waking for this many multiplications.
+constexpr double kWorkPerThread = 1 << 17;
+
+struct Method {
+  void (*routine)(const Gemm&, float*);
+  bool packs_a;  // Then the vectors run along the columns of c.
+};
+
+// The memory of a single row or column is also that of its transpose.
+Gemm with_vectors_along_k(Gemm product) {
+  if (product.n == 1 && !product.b.transposed && product.b.row_stride == 1) {
+    product.b = {product.b.data, product.k, true, product.b.batch_stride};
+  }
+  if (product.m == 1 && product.a.transposed && product.a.row_stride == 1) {
+    product.a = {product.a.data, product.k, false, product.a.batch_stride};
+  }
+  return product;
+}
+
+Method choose_method(const Gemm& product) {
+  const SimdKernels& table = simd();
+  const bool thin = std::min(product.m, product.n) <= table.lanes * 3 / 4;
+  if (thin && !product.a.transposed && product.b.transposed && product.k >= 4 * table.lanes) {
+    return {table.gemm_by_dots, false};
+  }
+  // In multiplications: those of the padded vectors, and what packing and transposing cost.
+  const auto cost = [&](int64_t rows, int64_t columns, bool packing_transposes) {
+    const double packing = packing_transposes ? 16 : 8;
+    return static_cast<double>(round_up(columns, table.lanes)) *
+           (static_cast<double>(rows) + packing) * static_cast<double>(product.k);
+  };
+  const double transposing = 16 * static_cast<double>(product.m * product.n);
+  const bool by_columns = cost(product.n, product.m, !product.a.transposed) + transposing <
+                          cost(product.m, product.n, product.b.transposed);
+  return {by_columns ? table.gemm_by_columns : table.gemm, by_columns};
+}
+
+// How c is cut: `across` its vectors, which repeats the packing, and `along` them.
+struct Grid {
+  int64_t across;
+  int64_t along;
+};
+
+Grid choose_grid(int64_t threads, int64_t strips, int64_t panels) {
+  // Strips are a layer's units in both passes and in the update. Giving a thread the same ones each
+  // time keeps their weights in its cache, which is worth some repeated packing.
+  constexpr int64_t kStripsPerPacking = 8;
+  Grid best{1, 1};
+  int64_t least = INT64_MAX;
+  for (int64_t across = threads; across >= 1; --across) {
+    const Grid grid{std::min(across, strips), std::min(threads / across, panels)};
+    const int64_t own_strips = divide_up(strips, grid.across);
+    const int64_t cost =
+        std::max(own_strips, (own_strips + kStripsPerPacking) / 2) * divide_up(panels, grid.along);
+    if (cost * 16 < least * 15 || least == INT64_MAX) {
+      best = grid;
+      least = cost;
+    }
+  }
+  return best;
+}
+
+struct Span {
+  int64_t first;
+  int64_t size;
+};
+
+// Part `index` of `parts`, cut at multiples of `unit`.
+Span part_of(int64_t size, int64_t unit, int64_t parts, int64_t index) {
+  const auto boundary = [&](int64_t i) {
+    return std::min(size, divide_up(size, unit) * i / parts * unit);
+  };
+  return {boundary(index), boundary(index + 1) - boundary(index)};
+}
+
+Gemm block_of(Gemm product, int64_t batch, Span rows, Span columns) {
+  auto& [m, n, k, a, b, c, c_row_stride, batches, c_batch_stride, accumulate, bias, activation] =
+      product;
+  m = rows.size;
+  n = columns.size;
+  a.data += batch * a.batch_stride + rows.first * (a.transposed ? 1 : a.row_stride);
+  b.data += batch * b.batch_stride + columns.first * (b.transposed ? b.row_stride : 1);
+  c += batch * c_batch_stride + rows.first * c_row_stride + columns.first;
+  if (bias != nullptr) bias += columns.first;
+  return product;
+}
+
+}  // namespace
+
+void parallel_gemm(const Gemm& given) {
+  if (given.m == 0 || given.n == 0 || given.batches == 0) return;
+  const Gemm product = with_vectors_along_k(given);
+  const Method method = choose_method(product);
+  const SimdKernels& table = simd();
+  // A thin product is bound by memory, as if it had more rows.
+  const double work =
+      static_cast<double>(std::max<int64_t>(product.m, 8) * product.n * product.batches) *
+      static_cast<double>(product.k);
+  const auto threads =
+      static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
+  const int64_t across = method.packs_a ? product.n : product.m;
+  const int64_t along = method.packs_a ? product.m : product.n;
+  const bool whole_batches = product.batches % threads == 0 || product.batches >= 4 * threads;
+  const Grid grid = whole_batches ? Grid{1, 1}
+                                  : choose_grid(threads, divide_up(across, table.tile_rows),
+                                                divide_up(along, table.lanes));
+  const int64_t blocks = grid.across * grid.along;
+  const int64_t tasks = product.batches * blocks;
+  parallel_ranges(tasks, tasks / threads, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const Span strips = part_of(across, 1, grid.across, task % blocks / grid.along);
+      const Span panels = part_of(along, table.lanes, grid.along, task % grid.along);
+      method.routine(block_of(product, task / blocks, method.packs_a ? panels : strips,
+                              method.packs_a ? strips : panels),
+                     thread_scratch());
+    }
+  });
+}
+
+}  // namespace hr::cpu

@@ -1,0 +1,100 @@
+// Routines in which each element stands alone.
+#pragma once
+
+#include "base/random.hpp"
+#include "kernels/cpu/simd/math.hpp"
+#include "kernels/formulas.hpp"
+#include "kernels/optimizer_formulas.hpp"
+
+namespace hr::cpu {
+namespace {
+
+[[gnu::noinline]] void unary(Activation function, const float* x, float* y, int64_t count) {
+  visit_kind(function.kind, [=]<Unary Kind>(Constant<Kind>) {
+    for_each_vector(0, count, [=](int64_t i, int64_t n) {
+      store(y + i, unary_value<Math>(Kind, function.alpha, load(x + i, n)), n);
+    });
+  });
+}
+
+void unary_gradient(Activation function, const float* saved, const float* dy, float* dx,
+                    int64_t count) {
+  visit_kind(function.kind, [=]<Unary Kind>(Constant<Kind>) {
+    for_each_vector(0, count, [=](int64_t i, int64_t n) {
+      store(dx + i,
+            unary_gradient_value<Math>(Kind, function.alpha, load(saved + i, n), load(dy + i, n)),
+            n);
+    });
+  });
+}
+
+[[gnu::noinline]] Vec gather(const float* from, int64_t stride, int64_t count) {
+  Vec value{};
+  for (int lane = 0; lane < count; ++lane) value[lane] = from[lane * stride];
+  return value;
+}
+
+HR_INLINE Vec load_strided(const float* from, int64_t stride, int64_t count) {
+  if (stride == 1) return load(from, count);
+  return stride == 0 ? splat(*from) : gather(from, stride, count);
+}
+
+void binary(Binary function, const float* a, int64_t a_stride, const float* b, int64_t b_stride,
+            float* out, int64_t count) {
+  visit_kind(function, [=]<Binary Kind>(Constant<Kind>) {
+    for_each_vector(0, count, [=](int64_t i, int64_t n) {
+      const Vec x = load_strided(a + i * a_stride, a_stride, n);
+      const Vec y = load_strided(b + i * b_stride, b_stride, n);
+      store(out + i, binary_value<Math>(Kind, x, y), n);
+    });
+  });
+}
+
+void scale_bytes(const uint8_t* __restrict x, float* __restrict y, int64_t count, float scale) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(x[i]) * scale;
+}
+
+void dropout(const float* __restrict x, float* __restrict y, int64_t begin, int64_t end, float rate,
+             uint64_t key) {
+  const float scale = 1 / (1 - rate);
+  for (int64_t i = begin; i < end; ++i) {
+    const float kept = x[i] * scale;
+    y[i] = random_unit(key, i) < rate ? 0 : kept;
+  }
+}
+
+void update(const UpdateRule& shared_rule, const ParameterUpdate& update, int64_t begin,
+            int64_t end) {
+  const UpdateRule rule = shared_rule;  // A copy, which no store can alias.
+  const auto apply = [&, weights = update.weights, gradient = update.gradient](auto formula) {
+    for_each_vector(begin, end, [&](int64_t i, int64_t n) {
+      store(weights + i, formula(load(weights + i, n), load(gradient + i, n), i, n), n);
+    });
+  };
+  float* const first = update.first_moment;
+  float* const second = update.second_moment;
+  if (first == nullptr) {
+    apply([&](Vec weight, Vec gradient, int64_t, int64_t) {
+      return sgd_update(rule, weight, gradient);
+    });
+  } else if (second == nullptr) {
+    apply([&](Vec weight, Vec gradient, int64_t i, int64_t n) {
+      Vec velocity = load(first + i, n);
+      weight = momentum_update(rule, weight, gradient, velocity);
+      store(first + i, velocity, n);
+      return weight;
+    });
+  } else {
+    apply([&](Vec weight, Vec gradient, int64_t i, int64_t n) {
+      Vec mean = load(first + i, n);
+      Vec variance = load(second + i, n);
+      weight = adam_update<Math>(rule, weight, gradient, mean, variance);
+      store(first + i, mean, n);
+      store(second + i, variance, n);
+      return weight;
+    });
+  }
+}
+
+}  // namespace
+}  // namespace hr::cpu

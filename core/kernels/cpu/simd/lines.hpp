@@ -1,0 +1,153 @@
+// Routines that work along an axis. Each is written once, for two ways of laying vectors over it.
+#pragma once
+
+#include "kernels/cpu/simd/math.hpp"
+#include "kernels/cpu/simd_kernels.hpp"
+#include "kernels/formulas.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// One contiguous line, with the vectors along it.
+struct Along {
+  static constexpr int64_t kPerVector = kLanes;
+  static constexpr int64_t width = 1;
+  int64_t length;
+
+  template <class Body>
+  HR_INLINE void each(int64_t begin, int64_t end, Body body) const {
+    for_each_vector(begin, end, body);
+  }
+};
+
+// Up to kLanes neighbouring lines, one in each lane.
+struct Across {
+  static constexpr int64_t kPerVector = 1;
+  int64_t length;
+  int64_t stride;
+  int64_t width;
+
+  template <class Body>
+  HR_INLINE void each(int64_t begin, int64_t end, Body body) const {
+    for (int64_t position = begin; position < end; ++position) body(position * stride, width);
+  }
+};
+
+// Calls body(line, offset) until all of `lines` is covered.
+template <class Body>
+HR_INLINE void for_each_line(Lines lines, Body body) {
+  if (lines.stride == 1) return body(Along{lines.length}, 0);
+  for (int64_t first = 0; first < lines.width; first += kLanes) {
+    body(Across{lines.length, lines.stride, smaller(kLanes, lines.width - first)}, first);
+  }
+}
+
+// Halves long runs, so that a sum's error grows with the logarithm of its length.
+template <Reduction Kind, class Line, class Term>
+Vec fold_range(const Line& line, int64_t begin, int64_t end, const Term& term) {
+  constexpr int64_t kRun = 32 * Line::kPerVector;
+  if (end - begin > kRun) {
+    const int64_t middle = begin + ((end - begin) / 2 + kRun - 1) / kRun * kRun;
+    return reduction_step(Kind, fold_range<Kind>(line, begin, middle, term),
+                          fold_range<Kind>(line, middle, end, term));
+  }
+  Vec total = splat(reduction_start(Kind));
+  line.each(begin, end, [&](int64_t i, int64_t n) {
+    total = reduction_step(Kind, total, pad(term(i, n), n, reduction_start(Kind)));
+  });
+  return total;
+}
+
+// The reduction of term(offset, lanes) over each line, in that line's lanes.
+template <Reduction Kind, class Line, class Term>
+HR_INLINE Vec fold(const Line& line, const Term& term) {
+  const Vec total = fold_range<Kind>(line, 0, line.length, term);
+  if constexpr (Line::kPerVector == 1) return total;
+  return across_lanes(total, [](Vec a, Vec b) { return reduction_step(Kind, a, b); });
+}
+
+HR_INLINE auto elements(const float* x) {
+  return [x](int64_t i, int64_t n) { return load(x + i, n); };
+}
+
+// Sets each line of y to term(offset, lanes).
+template <class Line, class Term>
+HR_INLINE void assign(const Line& line, float* y, const Term& term) {
+  line.each(0, line.length, [&](int64_t i, int64_t n) { store(y + i, term(i, n), n); });
+}
+
+template <class Line>
+HR_INLINE Vec log_total(const Line& line, const float* x, Vec highest) {
+  return Math::log(fold<Reduction::sum>(
+      line, [=](int64_t i, int64_t n) { return Math::exp(load(x + i, n) - highest); }));
+}
+
+void reduce(Reduction reduction, Lines lines, const float* x, float* y, float scale) {
+  visit_kind(reduction, [=]<Reduction Kind>(Constant<Kind>) {
+    for_each_line(lines, [=](const auto& line, int64_t first) {
+      store(y + first, fold<Kind>(line, elements(x + first)) * scale, line.width);
+    });
+  });
+}
+
+void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) {
+  for_each_line(lines, [=](const auto& line, int64_t first) {
+    const float* x = x_lines + first;
+    float* y = y_lines + first;
+    const Vec highest = fold<Reduction::max>(line, elements(x));
+    if (logarithm) {
+      const Vec shift = log_total(line, x, highest);
+      return assign(line, y,
+                    [=](int64_t i, int64_t n) { return load(x + i, n) - highest - shift; });
+    }
+    assign(line, y, [=](int64_t i, int64_t n) { return Math::exp(load(x + i, n) - highest); });
+    const Vec scale = 1.0F / fold<Reduction::sum>(line, elements(y));
+    assign(line, y, [=](int64_t i, int64_t n) { return load(y + i, n) * scale; });
+  });
+}
+
+void softmax_gradient(bool logarithm, Lines lines, const float* y_lines, const float* dy_lines,
+                      float* dx) {
+  for_each_line(lines, [=](const auto& line, int64_t first) {
+    const auto y = elements(y_lines + first);
+    const auto dy = elements(dy_lines + first);
+    if (logarithm) {
+      const Vec total = fold<Reduction::sum>(line, dy);
+      assign(line, dx + first,
+             [=](int64_t i, int64_t n) { return dy(i, n) - Math::exp(y(i, n)) * total; });
+    } else {
+      const Vec total =
+          fold<Reduction::sum>(line, [=](int64_t i, int64_t n) { return y(i, n) * dy(i, n); });
+      assign(line, dx + first, [=](int64_t i, int64_t n) { return y(i, n) * (dy(i, n) - total); });
+    }
+  });
+}
+
+void normalizer(const float* x, int64_t count, float* normalizer) {
+  const Vec highest = fold<Reduction::max>(Along{count}, elements(x));
+  normalizer[0] = highest[0];
+  normalizer[1] = log_total(Along{count}, x, highest)[0];
+}
+
+void scaled_softmax(const float* x, int64_t count, const float* normalizer, float scale, float* y) {
+  assign(Along{count}, y,
+         [=, highest = normalizer[0], shift = normalizer[1]](int64_t i, int64_t n) {
+           return Math::exp(load(x + i, n) - highest - shift) * scale;
+         });
+}
+
+// In double precision, since the square of an exploding gradient overflows a float.
+double sum_of_squares(const float* x, int64_t count) {
+  using Doubles = double __attribute__((vector_size(8 * kLanes)));
+  Doubles squares{};
+  for_each_vector(0, count, [&](int64_t i, int64_t n) {
+    const Doubles wide = __builtin_convertvector(load(x + i, n), Doubles);
+    squares += wide * wide;
+  });
+  double total = 0;
+  for (int lane = 0; lane < kLanes; ++lane) total += squares[lane];
+  return total;
+}
+
+}  // namespace
+}  // namespace hr::cpu

@@ -1,0 +1,34 @@
+// The build defines HR_ISA, HR_TABLE, HR_LANES and HR_REGISTERS. See vector.hpp for this folder's
+// rules.
+#include "kernels/cpu/simd/elementwise.hpp"
+#include "kernels/cpu/simd/gemm.hpp"
+#include "kernels/cpu/simd/lines.hpp"
+#include "kernels/cpu/simd/transpose.hpp"
+#include "kernels/cpu/simd_kernels.hpp"
+
+namespace hr::cpu {
+
+extern constexpr SimdKernels HR_TABLE = {
+    .name = HR_ISA,
+    .lanes = kLanes,
+    .tile_rows = kTileRows,
+    .tile_columns = kTileColumns,
+    .gemm = gemm,
+    .gemm_by_columns = gemm_by_columns,
+    .gemm_by_dots = gemm_by_dots,
+    .transpose = transpose,
+    .unary = unary,
+    .unary_gradient = unary_gradient,
+    .binary = binary,
+    .scale_bytes = scale_bytes,
+    .dropout = dropout,
+    .reduce = reduce,
+    .softmax = softmax,
+    .softmax_gradient = softmax_gradient,
+    .normalizer = normalizer,
+    .scaled_softmax = scaled_softmax,
+    .sum_of_squares = sum_of_squares,
+    .update = update,
+};
+
+}  // namespace hr::cpu

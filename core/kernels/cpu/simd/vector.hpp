@@ -1,0 +1,117 @@
+// The vector type, and the few operations that the compiler's vector extension lacks.
+//
+// This folder is one translation unit, compiled once for each instruction set. Everything in it has
+// internal linkage and calls no library template: the linker would keep one copy of such a function
+// for all of them, and so leak AVX into the baseline.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#define HR_INLINE [[gnu::always_inline]] inline
+#define HR_UNROLL _Pragma("GCC unroll 16")
+
+namespace hr::cpu {
+namespace {
+
+constexpr int kLanes = HR_LANES;
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using UnalignedVec = float __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+using LaneIndices = std::make_integer_sequence<int, kLanes>;
+
+HR_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// Subtracting zero keeps the sign of -0, which adding would lose.
+HR_INLINE Vec splat(float value) { return value - Vec{}; }
+
+HR_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
+HR_INLINE void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }
+
+template <int... Lane>
+HR_INLINE Ints lanes_below(int64_t count, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return Ints{Lane...} < static_cast<int32_t>(count);
+}
+
+HR_INLINE Ints lanes_below(int64_t count) { return lanes_below(count, LaneIndices{}); }
+
+// The first `count` lanes, from 0 to all; the others are zero, and their memory is not touched.
+HR_INLINE Vec load(const float* from, int64_t count) {
+  if (count == kLanes) return load(from);
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
+#elif HR_LANES == 8 && defined(__AVX2__)
+  return _mm256_maskload_ps(from, __builtin_bit_cast(__m256i, lanes_below(count)));
+#else
+  Vec value{};
+  for (int lane = 0; lane < count; ++lane) value[lane] = from[lane];
+  return value;
+#endif
+}
+
+HR_INLINE void store(float* to, Vec value, int64_t count) {
+  if (count == kLanes) return store(to, value);
+#if HR_LANES == 16 && defined(__AVX512F__)
+  _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
+#elif HR_LANES == 8 && defined(__AVX2__)
+  _mm256_maskstore_ps(to, __builtin_bit_cast(__m256i, lanes_below(count)), value);
+#else
+  for (int lane = 0; lane < count; ++lane) to[lane] = value[lane];
+#endif
+}
+
+// `value` in the first `count` lanes, and `rest` in the others.
+HR_INLINE Vec pad(Vec value, int64_t count, float rest) {
+  return count == kLanes ? value : (lanes_below(count) ? value : splat(rest));
+}
+
+// Calls body(offset, lanes) for each vector of [begin, end). The last, partial one goes through the
+// same arithmetic as the others, so no result depends on where a range was cut.
+template <class Body>
+HR_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
+  for (; begin + kLanes <= end; begin += kLanes) body(begin, kLanes);
+  if (begin < end) body(begin, end - begin);
+}
+
+template <int Distance, int... Lane>
+HR_INLINE Vec swap_lanes(Vec value, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(value, value, (Lane ^ Distance)...);
+}
+
+// All the lanes combined, in every lane.
+template <int Distance = kLanes / 2, class Combine>
+HR_INLINE Vec across_lanes(Vec value, Combine combine) {
+  value = combine(value, swap_lanes<Distance>(value, LaneIndices{}));
+  if constexpr (Distance > 1) return across_lanes<Distance / 2>(value, combine);
+  return value;
+}
+
+HR_INLINE float sum_of_lanes(Vec value) {
+  return across_lanes(value, [](Vec a, Vec b) { return a + b; })[0];
+}
+
+template <int Size, int... Lane>
+HR_INLINE void swap_blocks(Vec& upper, Vec& lower, std::integer_sequence<int, Lane...> /*lanes*/) {
+  const Vec first =
+      __builtin_shufflevector(upper, lower, (Lane & Size ? kLanes + Lane - Size : Lane)...);
+  lower = __builtin_shufflevector(upper, lower, (Lane & Size ? kLanes + Lane : Lane + Size)...);
+  upper = first;
+}
+
+// Swaps the off-diagonal blocks of ever smaller squares.
+template <int Size = kLanes / 2>
+HR_INLINE void transpose_square(Vec (&rows)[kLanes]) {
+  HR_UNROLL
+  for (int row = 0; row < kLanes; ++row) {
+    if ((row & Size) == 0) swap_blocks<Size>(rows[row], rows[row + Size], LaneIndices{});
+  }
+  if constexpr (Size > 1) transpose_square<Size / 2>(rows);
+}
+
+}  // namespace
+}  // namespace hr::cpu

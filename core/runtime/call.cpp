@@ -1,0 +1,163 @@
+#include "runtime/call.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace hr {
+namespace {
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto first = [](const Tensor& tensor) {
+    return reinterpret_cast<uintptr_t>(tensor.data());
+  };
+  return &a.device() == &b.device() &&
+         std::max(first(a), first(b)) < std::min(first(a) + a.bytes(), first(b) + b.bytes());
+}
+
+void check_buffer_names(const TensorMap& into, const Names& outputs) {
+  for (int64_t index = 0; index < into.size(); ++index) {
+    const auto& [name, buffer] = into[index];
+    if (std::ranges::find(outputs, name) == outputs.end()) {
+      fail(Code::name, "there is a buffer for ", quote(name),
+           ", but the outputs asked for are: ", join(outputs, quote));
+    }
+    for (int64_t earlier = 0; earlier < index; ++earlier) {
+      if (overlap(buffer, into[earlier].tensor)) {
+        fail(Code::value, "the buffers for ", quote(into[earlier].name), " and ", quote(name),
+             " overlap");
+      }
+    }
+  }
+}
+
+void check_buffer(const std::string& name, const Tensor& buffer, const ValueType& type) {
+  const auto subject = [&] { return concat("the buffer for ", quote(name)); };
+  if (buffer.storage()->traits().read_only) fail(Code::value, subject(), " is read-only");
+  if (buffer.dtype() != type.dtype) {
+    fail(Code::dtype, subject(), " is ", buffer.dtype(), ", but the output is ", type.dtype);
+  }
+  if (buffer.shape() != type.shape) {
+    fail(Code::shape, subject(), " has shape ", buffer.shape(), ", but the output has shape ",
+         type.shape);
+  }
+}
+
+}  // namespace
+
+Tensor make_usable(const Tensor& tensor, Device& device) {
+  Tensor usable = tensor.to(device);
+  if (device.is_host()) {
+    usable.storage()->wait();
+  } else if (&tensor.device() == &device) {
+    device.order_after(Stream::compute, usable.storage()->pending().event);
+  }
+  return usable;
+}
+
+Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
+           const TensorMap& inputs, const TensorMap& into)
+    : model_(model),
+      executable_(std::move(executable)),
+      context_{.kernels = &model.kernels(), .addresses = executable_->resident_addresses()} {
+  const Program& program = executable_->program();
+  Device& device = model.device();
+  ValueTypes types;
+  types.reserve(program.inputs.size());
+  inputs_.reserve(program.inputs.size());
+  for (const auto& [name, id] : program.inputs) {
+    const Tensor* input = inputs.find(name);
+    if (input == nullptr) {
+      fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
+    }
+    types.push_back({input->dtype(), input->shape()});
+    inputs_.push_back(*input);
+  }
+  plan_ = executable_->plan_for(types);
+
+  check_buffer_names(into, executable_->request().outputs);
+  results_.resize(program.results.size());
+  for (size_t index = 0; index < results_.size(); ++index) {
+    if (program.results[index] == kNoValue) continue;
+    const auto& [type, written] = plan_->results[index];
+    Tensor& result = results_[index] = accept_buffer(index, into);
+    if (!result.defined()) result = Tensor::empty(type.dtype, type.shape, device);
+    if (written != kNoValue) context_.addresses[written] = result.data();
+  }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    inputs_[index] = make_usable(inputs_[index], device);
+    context_.addresses[program.inputs[index].id] = inputs_[index].data();
+  }
+  arena_ = device.allocate(plan_->arena_bytes);
+  for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
+  for (const auto& [id, owner] : plan_->aliases) context_.addresses[id] = context_.addresses[owner];
+
+  if (plan_->fault_sites.empty()) return;
+  if (!device.is_host()) report_ = std::make_shared<FaultReport>(device, plan_);
+  context_.fault = report_ ? report_->fault() : &host_fault_;
+}
+
+Call::~Call() {
+  // After an error, kernels that were already queued may still write the report.
+  if (report_) model_.device().release_after_queued_work(std::move(report_));
+}
+
+Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
+  const Names& outputs = executable_->request().outputs;
+  const Tensor* buffer = result < outputs.size() ? into.find(outputs[result]) : nullptr;
+  if (buffer == nullptr) return {};
+  check_buffer(outputs[result], *buffer, plan_->results[result].type);
+  // Steps write the buffer themselves only if that cannot spoil an input, or leave a refused call
+  // half done.
+  bool direct = &buffer->device() == &model_.device() && plan_->fault_sites.empty();
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    const Tensor& input = inputs_[index];
+    if (!overlap(*buffer, input)) continue;
+    if (buffer->data() != input.data() || buffer->bytes() != input.bytes()) {
+      fail(Code::value, "the buffer for ", quote(outputs[result]), " overlaps the input ",
+           quote(executable_->program().inputs[index].name), " in part");
+    }
+    direct = false;
+  }
+  if (direct) return make_usable(*buffer, model_.device());
+  copied_buffers_.emplace_back(result, *buffer);
+  return {};
+}
+
+void Call::run(uint64_t random_key) {
+  context_.random_key = random_key;
+  const auto lock = model_.weight_lock().read();
+  for (const auto& [node, launch, workspace_offset] : plan_->steps) {
+    launch(Frame(context_, *node, arena_->data() + workspace_offset));
+    if (host_fault_.site != 0) plan_->raise(host_fault_);
+  }
+  const ValueIds& ids = executable_->program().results;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    if (ids[index] == kNoValue || plan_->results[index].written != kNoValue) continue;
+    const Tensor& result = results_[index];
+    model_.device().copy(result.data(), context_.addresses[ids[index]], result.bytes(),
+                         Stream::compute);
+  }
+}
+
+TensorMap Call::finish(const Names& names, bool raise_later) {
+  if (Device& device = model_.device(); !device.is_host()) {
+    const EventPtr done = device.record(Stream::compute);
+    const std::shared_ptr<FaultReport> report = std::move(report_);
+    if (report) report->written_until(done);
+    const Pending pending{done, model_.queued_calls().verdict(report)};
+    for (size_t index = 0; index < names.size(); ++index)
+      results_[index].storage()->set_pending(pending);
+    model_.queued_calls().add(done, raise_later ? report : nullptr);
+  }
+  for (const auto& [index, buffer] : copied_buffers_) {
+    copy_elements(buffer, results_[index]);
+    results_[index] = buffer;
+  }
+  TensorMap named;
+  for (size_t index = 0; index < names.size(); ++index)
+    named.set(names[index], std::move(results_[index]));
+  return named;
+}
+
+}  // namespace hr

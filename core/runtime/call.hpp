@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "graph/launch.hpp"
+#include "runtime/model.hpp"
+
+namespace hr {
+
+// `tensor` on `device`, with its pending work ordered before whatever that device computes next.
+Tensor make_usable(const Tensor& tensor, Device& device);
+
+// One execution of an executable, in an arena of its own.
+class Call {
+ public:
+  // Checks the inputs, and takes all the memory that the call needs. `into` has the caller's
+  // buffers for some of the request's outputs.
+  Call(const Model& model, std::shared_ptr<const Executable> executable, const TensorMap& inputs,
+       const TensorMap& into = {});
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  // On the CPU this raises a fault at once. On a GPU it only queues the work.
+  void run(uint64_t random_key = 0);
+
+  // In the program's order; undefined where it has none. More kernels may be queued on them, and on
+  // fault(), until the call is finished.
+  const Tensor& result(size_t index) const { return results_[index]; }
+  size_t result_count() const { return results_.size(); }
+  const Fault* fault() const { return context_.fault; }
+
+  // Hands over the first results under these names. With `raise_later`, a fault on a GPU is also
+  // raised by the model's next step or host read, in case nobody reads these.
+  TensorMap finish(const Names& names, bool raise_later = false);
+
+ private:
+  // Returns the tensor that the steps should write, if they can write the caller's own.
+  Tensor accept_buffer(size_t result, const TensorMap& into);
+
+  const Model& model_;
+  std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<const Plan> plan_;
+  CallContext context_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> results_;
+  std::vector<std::pair<size_t, Tensor>> copied_buffers_;  // By result, filled when the call ends.
+  std::shared_ptr<Storage> arena_;
+  Fault host_fault_;
+  std::shared_ptr<FaultReport> report_;  // On a GPU, until the call is finished.
+};
+
+}  // namespace hr

@@ -1,0 +1,114 @@
+#include "runtime/model.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "kernels/devices.hpp"
+#include "runtime/call.hpp"
+
+namespace hr {
+namespace {
+
+// A parameter's first values depend on the seed and its name, not on what else the graph holds.
+Tensor resident_tensor(const Value& value, const Shape& shape, Device& device, uint64_t seed) {
+  if (value.origin == Value::Origin::constant) return value.data.to(device);
+  if (value.origin != Value::Origin::parameter) return {};
+  return with_context(
+      [&] { return concat("the parameter ", quote(value.name)); },
+      [&] {
+        if (value.data.defined()) return value.data.copy_to(device);
+        return value.initializer.draw(shape, derive_key(seed, value.name)).to(device);
+      });
+}
+
+void require_same_names(const NamedValues& parameters, const TensorMap& values) {
+  Names missing;
+  Names unexpected;
+  for (const auto& [name, id] : parameters) {
+    if (values.find(name) == nullptr) missing.push_back(name);
+  }
+  for (const auto& [name, tensor] : values) {
+    if (find_named(parameters, name) == kNoValue) unexpected.push_back(name);
+  }
+  if (missing.empty() && unexpected.empty()) return;
+  fail(Code::name, "the values do not match the model's parameters",
+       missing.empty() ? "" : "; missing: ", join(missing, quote),
+       unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
+}
+
+}  // namespace
+
+Names names_of(const NamedValues& values) {
+  Names names;
+  for (const NamedValue& value : values) names.push_back(value.name);
+  return names;
+}
+
+Model::Model(Graph graph, Device& device, uint64_t seed)
+    : graph_(std::move(graph)), device_(device), kernels_(kernels_of(device)), seed_(seed) {
+  if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
+  for (ValueId id = 0; id < graph_.value_count(); ++id) {
+    resident_.push_back(resident_tensor(graph_.value(id), graph_.types()[id].shape, device, seed));
+  }
+}
+
+TensorMap Model::run(const TensorMap& inputs, const Names& outputs, const TensorMap& into) const {
+  Call call(*this, executable({.outputs = outputs}), inputs, into);
+  call.run();
+  return call.finish(outputs);
+}
+
+TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const Names& wrt,
+                           bool training) const {
+  Call call(*this,
+            executable({.training = training, .loss = of, .wrt = wrt, .zero_gradients = true}),
+            inputs);
+  call.run(random_key(0));
+  return call.finish(wrt);
+}
+
+TensorMap Model::parameters() const {
+  TensorMap snapshot;
+  for (const auto& [name, id] : graph_.parameters()) {
+    snapshot.set(name, Tensor::empty(DType::float32, resident_[id].shape(), device_));
+  }
+  {
+    const auto lock = weight_lock_.read();
+    for (const auto& [name, id] : graph_.parameters()) {
+      device_.copy(snapshot.at(name).data(), resident_[id].data(), resident_[id].bytes(),
+                   Stream::compute);
+    }
+  }
+  const Pending copied{device_.record(Stream::compute), queued_calls_->verdict(nullptr)};
+  for (const auto& [name, tensor] : snapshot) tensor.storage()->set_pending(copied);
+  return snapshot;
+}
+
+void Model::load_parameters(const TensorMap& values, bool strict) {
+  if (strict) require_same_names(graph_.parameters(), values);
+  // All that can fail comes before the first write.
+  std::vector<std::pair<ValueId, Tensor>> staged;
+  for (const auto& [name, id] : graph_.parameters()) {
+    const Tensor* value = values.find(name);
+    if (value == nullptr) continue;
+    if (value->shape() != resident_[id].shape()) {
+      fail(Code::shape, "the parameter ", quote(name), " has shape ", resident_[id].shape(),
+           ", but its new value has shape ", value->shape());
+    }
+    staged.emplace_back(id, make_usable(as_weights(name, *value), device_));
+  }
+  const auto lock = weight_lock_.write();
+  for (const auto& [id, value] : staged) {
+    device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
+  }
+}
+
+std::shared_ptr<const Executable> Model::executable(const Request& request) const {
+  return executables_.get(
+      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
+}
+
+uint64_t Model::random_key(int64_t step) const { return derive_key(~seed_, step); }
+
+}  // namespace hr

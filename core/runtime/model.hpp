@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "kernels/kernels.hpp"
+#include "runtime/executable.hpp"
+#include "runtime/queued_calls.hpp"
+#include "runtime/recent_cache.hpp"
+#include "runtime/weight_lock.hpp"
+#include "tensor/tensor_map.hpp"
+
+namespace hr {
+
+using Names = std::vector<std::string>;
+
+Names names_of(const NamedValues& values);
+
+// A graph with its parameters on one device. Any number of threads may use it.
+class Model {
+ public:
+  Model(Graph graph, Device& device, uint64_t seed);
+
+  const Graph& graph() const { return graph_; }
+  Device& device() const { return device_; }
+
+  TensorMap run(const TensorMap& inputs, const Names& outputs, const TensorMap& into) const;
+  TensorMap gradients(const TensorMap& inputs, const std::string& of, const Names& wrt,
+                      bool training) const;
+
+  TensorMap parameters() const;
+  void load_parameters(const TensorMap& values, bool strict);
+
+  // The rest is for calls and trainers.
+
+  std::shared_ptr<const Executable> executable(const Request& request) const;
+  Kernels& kernels() const { return kernels_; }
+  WeightLock& weight_lock() const { return weight_lock_; }
+  QueuedCalls& queued_calls() const { return *queued_calls_; }
+
+  // The one live copy. Write it only under the weight lock.
+  const Tensor& parameter(ValueId id) const { return resident_[id]; }
+
+  // The key of the random numbers that a training step draws.
+  uint64_t random_key(int64_t step) const;
+
+ private:
+  static constexpr size_t kMostExecutables = 32;
+
+  Graph graph_;
+  Device& device_;
+  Kernels& kernels_;
+  uint64_t seed_;
+  std::vector<Tensor> resident_;  // Parameters and constants, by ValueId.
+  mutable WeightLock weight_lock_;
+  std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
+  mutable RecentCache<Request, Executable> executables_{kMostExecutables};
+};
+
+}  // namespace hr

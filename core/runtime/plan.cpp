@@ -1,0 +1,144 @@
+#include "runtime/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "graph/extents.hpp"
+#include "graph/launch.hpp"
+#include "runtime/arena_layout.hpp"
+
+namespace hr {
+namespace {
+
+void check_inputs(const Program& program, const ValueTypes& inputs) {
+  struct Sighting {
+    int64_t extent;
+    size_t input;
+  };
+  std::map<int64_t, Sighting> named;
+  const auto describe = [&](size_t index) {
+    return concat("the input ", quote(program.inputs[index].name), " has shape ",
+                  inputs[index].shape);
+  };
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const auto& [name, id] = program.inputs[index];
+    const ValueType& declared = program.graph.types()[id];
+    const auto& [dtype, shape] = inputs[index];
+    if (dtype != declared.dtype) {
+      fail(Code::dtype, "the input ", quote(name), " is ", dtype, ", but the graph takes ",
+           declared.dtype);
+    }
+    if (!unify(shape, declared.shape)) {
+      fail(Code::shape, describe(index), ", but the graph takes ", declared.shape);
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const int64_t code = declared.shape[axis];
+      if (code >= kUnknown) continue;
+      const Sighting first = named.try_emplace(code, shape[axis], index).first->second;
+      if (first.extent == shape[axis]) continue;
+      fail(Code::shape, "the axis ", quote(extent_name(code)), " is both ", first.extent, " and ",
+           shape[axis], ": ", describe(first.input),
+           first.input != index ? " and " + describe(index) : "");
+    }
+  }
+}
+
+ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
+  ValueTypes types = program.graph.types();
+  for (size_t index = 0; index < inputs.size(); ++index)
+    types[program.inputs[index].id] = inputs[index];
+  for (const Node* node : program.typed_nodes) {
+    const ValueTypes outputs = infer_outputs(*node, types);
+    for (size_t index = 0; index < outputs.size(); ++index)
+      types[node->outputs[index]] = outputs[index];
+  }
+  return types;
+}
+
+class Planner {
+ public:
+  Planner(const Program& program, ValueTypes types)
+      : program_(program),
+        types_(std::move(types)),
+        owners_(types_.size()),
+        buffers_(types_.size()) {
+    std::iota(owners_.begin(), owners_.end(), 0);
+  }
+
+  Plan finish() && {
+    for (const Node& node : program_.steps) bind_step(node);
+    for (const ValueId id : program_.results) add_result(id);
+    lay_out_arena();
+    std::erase_if(plan_.steps, [](const Plan::Step& step) { return !step.launch; });
+    return std::move(plan_);
+  }
+
+ private:
+  // The memory of a value that a step writes.
+  struct Buffer {
+    bool in_arena = false;
+    size_t last_step = 0;
+  };
+
+  void bind_step(const Node& node) {
+    const size_t step = plan_.steps.size();
+    Binder binder(node, types_, plan_.fault_sites);
+    plan_.steps.push_back({&node, node.op->bind(binder), 0});
+    workspace_bytes_.push_back(binder.workspace_bytes());
+    for (const ValueId id : read_inputs(node)) buffers_[owners_[id]].last_step = step;
+    if (binder.aliased()) {
+      owners_[node.outputs[0]] = owners_[node.inputs[0]];
+      plan_.aliases.push_back({node.outputs[0], owners_[node.inputs[0]]});
+    } else {
+      for (const ValueId id : node.outputs) buffers_[id] = {.in_arena = true, .last_step = step};
+    }
+  }
+
+  void add_result(ValueId id) {
+    Plan::Result& result = plan_.results.emplace_back();
+    if (id == kNoValue) return;
+    result.type = types_[id];
+    if (std::exchange(buffers_[owners_[id]].in_arena, false)) result.written = owners_[id];
+  }
+
+  void lay_out_arena() {
+    const auto bytes = [&](ValueId id) { return byte_size(types_[id].dtype, types_[id].shape); };
+    ArenaLayout layout;
+    std::vector<std::vector<Plan::Placement>> expiring(plan_.steps.size());
+    for (size_t index = 0; index < plan_.steps.size(); ++index) {
+      Plan::Step& step = plan_.steps[index];
+      for (const ValueId id : step.node->outputs) {
+        if (!buffers_[id].in_arena) continue;
+        plan_.in_arena.push_back({id, layout.take(bytes(id))});
+        expiring[buffers_[id].last_step].push_back(plan_.in_arena.back());
+      }
+      step.workspace_offset = layout.take(workspace_bytes_[index]);
+      layout.give_back(step.workspace_offset, workspace_bytes_[index]);
+      for (const auto& [id, offset] : expiring[index]) layout.give_back(offset, bytes(id));
+    }
+    plan_.arena_bytes = layout.size();
+  }
+
+  const Program& program_;
+  ValueTypes types_;
+  ValueIds owners_;
+  std::vector<Buffer> buffers_;
+  std::vector<int64_t> workspace_bytes_;  // By step.
+  Plan plan_;
+};
+
+}  // namespace
+
+void Plan::raise(const Fault& fault) const {
+  fail(Code::index, fault_sites[fault.site - 1], " ", fault.value,
+       " is out of range; it must be from 0 to ", fault.highest);
+}
+
+Plan make_plan(const Program& program, const ValueTypes& inputs) {
+  check_inputs(program, inputs);
+  return Planner(program, infer_types(program, inputs)).finish();
+}
+
+}  // namespace hr

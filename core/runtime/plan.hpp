@@ -1,0 +1,50 @@
+// Binding: from a program and the shapes of one call to launches and a layout of memory.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/types.hpp"
+#include "runtime/program.hpp"
+
+namespace hr {
+
+struct Plan {
+  struct Step {
+    const Node* node;  // The program's.
+    Launch launch;
+    int64_t workspace_offset;
+  };
+
+  struct Placement {
+    ValueId value;
+    int64_t offset;
+  };
+
+  struct Alias {
+    ValueId value;
+    ValueId owner;  // The value whose memory it is. That one is no alias.
+  };
+
+  struct Result {
+    ValueType type;
+    // The value that steps should write straight into the result's tensor. kNoValue if the result
+    // is an input, a parameter or another result, and has to be copied.
+    ValueId written = kNoValue;
+  };
+
+  std::vector<Step> steps;
+  int64_t arena_bytes = 0;
+  std::vector<Placement> in_arena;
+  std::vector<Alias> aliases;
+  std::vector<Result> results;  // As in the program.
+  std::vector<std::string> fault_sites;
+
+  [[noreturn]] void raise(const Fault& fault) const;
+};
+
+// `inputs` are the types of the program's inputs in this call.
+Plan make_plan(const Program& program, const ValueTypes& inputs);
+
+}  // namespace hr

@@ -1,0 +1,44 @@
+// Compiling: from a graph and what is wanted of it to a list of primitives, whatever the shapes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace hr {
+
+struct Request {
+  std::vector<std::string> outputs;
+  bool training = false;
+  std::optional<std::string> loss;  // The output to differentiate.
+  std::vector<std::string> wrt;     // Parameters and inputs.
+  bool zero_gradients = false;      // Give zeros, instead of nothing, for what the loss ignores.
+  bool weights = false;             // Also give each output's weight in a mean over batches.
+
+  bool operator==(const Request&) const = default;
+};
+
+struct Program {
+  // The model's graph, under the same ids, followed by the primitives that it was lowered to.
+  Graph graph;
+
+  // The nodes whose types depend on the call, in order. The model's own come first, so that a bad
+  // shape is reported by the op that the user wrote.
+  std::vector<const Node*> typed_nodes;
+
+  NamedValues inputs;  // Those that are needed.
+  std::vector<Node> steps;
+
+  // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
+  ValueIds results;
+};
+
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request);
+
+// The inputs whose elements the node reads.
+ValueIds read_inputs(const Node& node);
+
+}  // namespace hr

@@ -1,0 +1,151 @@
+#include "tensor/dlpack.hpp"
+
+#include <memory>
+
+#include "base/callback_gate.hpp"
+#include "base/error.hpp"
+#include "base/sizes.hpp"
+#include "tensor/dlpack_abi.hpp"
+
+namespace hr {
+namespace {
+
+using namespace dlpack;
+
+ElementType element_type(DType dtype) {
+  const TypeCode code = dtype == DType::boolean ? TypeCode::boolean
+                        : dtype == DType::uint8 ? TypeCode::unsigned_integer
+                        : is_integer(dtype)     ? TypeCode::signed_integer
+                                                : TypeCode::real;
+  return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DType dtype_of(ElementType type) {
+  for (const DType dtype :
+       {DType::float32, DType::float64, DType::int64, DType::int32, DType::uint8, DType::boolean}) {
+    if (element_type(dtype) == type) return dtype;
+  }
+  fail(Code::dtype, "unsupported DLPack dtype: code ", static_cast<int>(type.code), " with ",
+       type.bits, " bits and ", type.lanes, " lanes");
+}
+
+// What an exported tensor's context points at.
+struct Export {
+  Tensor tensor;
+  std::optional<ForeignStream> consumer;
+  Shape shape = tensor.shape();
+  Strides strides = contiguous_strides(shape);
+  Managed plain{};
+  ManagedVersioned versioned{};
+};
+
+template <class Header>
+void delete_export(Header* header) {
+  std::unique_ptr<Export> exported(static_cast<Export*>(header->context));
+  Device& device = exported->tensor.device();
+  try {
+    if (exported->consumer) device.order_after(Stream::compute, device.record(*exported->consumer));
+  } catch (...) {
+    // Kernels may still be reading it, and a deleter cannot report: never reuse this memory.
+    [[maybe_unused]] const Export* leaked = exported.release();
+  }
+}
+
+template <class Header>
+void run_deleter(void* managed) {
+  auto* header = static_cast<Header*>(managed);
+  if (header->deleter != nullptr) header->deleter(header);
+}
+
+Loan::Deleter deleter_for(bool versioned) {
+  return versioned ? run_deleter<ManagedVersioned> : run_deleter<Managed>;
+}
+
+// The view's pointer may be a device's.
+ArrayView read_view(const View& view) {
+  if (view.rank < 0 || view.rank > kMaxRank) {
+    fail(Code::shape, "a tensor may have at most ", kMaxRank, " axes, not ", view.rank);
+  }
+  if (view.rank > 0 && view.shape == nullptr) fail(Code::handle, "the DLPack shape is null");
+  ArrayView array{.dtype = dtype_of(view.type), .shape = Shape(std::span(view.shape, view.rank))};
+  if (view.data != nullptr) {
+    array.data = static_cast<std::byte*>(view.data) + view.byte_offset;
+  } else if (byte_size(array.dtype, array.shape) > 0) {
+    fail(Code::handle, "the DLPack data pointer is null");
+  }
+  array.strides = contiguous_strides(array.shape, size_of(array.dtype));
+  for (int axis = 0; view.strides != nullptr && axis < view.rank; ++axis) {
+    array.strides[axis] = checked_multiply(view.strides[axis], size_of(array.dtype));
+  }
+  return array;
+}
+
+Tensor borrow_device_memory(const ArrayView& array, Device& device) {
+  if (!array.contiguous() || reinterpret_cast<uintptr_t>(array.data) % size_of(array.dtype) != 0) {
+    fail(Code::value, "a tensor on ", device.name(), " must be C-contiguous and aligned");
+  }
+  auto storage =
+      std::make_shared<BorrowedStorage>(device, array.data, byte_size(array.dtype, array.shape),
+                                        Storage::Traits{.read_only = array.read_only}, array.owner);
+  // The producer has ordered only the compute stream after its work.
+  storage->set_pending({device.record(Stream::compute)});
+  return {std::move(storage), 0, array.dtype, array.shape};
+}
+
+}  // namespace
+
+void* export_dlpack(const Tensor& tensor, bool versioned, std::optional<ForeignStream> consumer) {
+  const bool read_only = tensor.storage()->traits().read_only;
+  if (read_only && !versioned) {
+    fail(Code::value, "a read-only tensor needs DLPack 1.0 or later, or a copy");
+  }
+  Device& device = tensor.device();
+  if (device.is_host()) {
+    tensor.storage()->wait();
+  } else if (consumer) {
+    device.order_after(*consumer, tensor.storage()->pending().event);
+  }
+  auto* exported = new Export{tensor, consumer};
+  const View view{.data = tensor.data(),
+                  .device_type = device.is_host() ? DeviceType::cpu : DeviceType::cuda,
+                  .device_index = device.index(),
+                  .rank = tensor.shape().rank(),
+                  .type = element_type(tensor.dtype()),
+                  .shape = &exported->shape[0],
+                  .strides = exported->strides.data()};
+  exported->plain = {view, exported, delete_export};
+  exported->versioned = {kMajorVersion, 0, exported, delete_export, read_only ? kReadOnlyFlag : 0,
+                         view};
+  if (versioned) return &exported->versioned;
+  return &exported->plain;
+}
+
+Tensor import_dlpack(void* managed, bool versioned, CopyMode copy,
+                     FunctionRef<Device&(int)> cuda_device) {
+  const auto* header = versioned ? static_cast<ManagedVersioned*>(managed) : nullptr;
+  if (versioned && header->major != kMajorVersion) {
+    fail(Code::value, "DLPack version ", header->major, " is not supported; version 1 is");
+  }
+  const View& view = versioned ? header->view : static_cast<Managed*>(managed)->view;
+  const auto loan = std::make_shared<Loan>(deleter_for(versioned), managed);
+  ArrayView array = read_view(view);
+  array.read_only = versioned && (header->flags & kReadOnlyFlag) != 0;
+  array.owner = loan;
+
+  Tensor tensor;
+  if (view.device_type == DeviceType::cpu || view.device_type == DeviceType::cuda_host) {
+    tensor = to_tensor(array, copy);
+  } else if (view.device_type == DeviceType::cuda) {
+    tensor = borrow_device_memory(array, cuda_device(view.device_index));
+    if (copy == CopyMode::always) tensor = tensor.copy_to(tensor.device());
+  } else {
+    fail(Code::device, "DLPack device type ", static_cast<int>(view.device_type),
+         " is not supported; CPU and CUDA memory are");
+  }
+  loan->accept();
+  return tensor;
+}
+
+void delete_dlpack(void* managed, bool versioned) { deleter_for(versioned)(managed); }
+
+}  // namespace hr

@@ -1,0 +1,44 @@
+#include "train/epoch_means.hpp"
+
+#include <cmath>
+#include <span>
+
+#include "base/error.hpp"
+
+namespace hr {
+
+EpochMeans::EpochMeans(const Model& model, const Names& outputs) : model_(model) {
+  const Graph& graph = model.graph();
+  for (const std::string& name : outputs) {
+    const auto& [dtype, shape] = graph.types()[require_named(graph.outputs(), name, "output")];
+    if (dtype != DType::float32) {
+      fail(Code::dtype, "the output ", quote(name), " is ", dtype, ", but a mean needs float32");
+    }
+    one_per_batch_.push_back(shape.known());
+  }
+  sums_ = Tensor::zeros(DType::float64, {std::ssize(outputs), 2}, model.device());
+}
+
+void EpochMeans::add(const Call& call, int64_t rows) {
+  const size_t count = one_per_batch_.size();
+  for (size_t index = 0; index < count && rows > 0; ++index) {
+    const Tensor& values = call.result(index);
+    const Tensor& items = call.result(call.result_count() - count + index);
+    const double weight = one_per_batch_[index] && !items.defined() ? static_cast<double>(rows) : 1;
+    model_.kernels().accumulate(sums_.data<RunningMean>() + index, values.data<float>(),
+                                values.count(), weight,
+                                items.defined() ? items.data<float>() : nullptr);
+  }
+}
+
+std::vector<double> EpochMeans::read() const {
+  const Tensor sums = sums_.to(host_device());
+  model_.queued_calls().raise_unheard();
+  std::vector<double> means;
+  for (const auto& [total, weight] : std::span(sums.data<RunningMean>(), one_per_batch_.size())) {
+    means.push_back(weight > 0 ? total / weight : NAN);
+  }
+  return means;
+}
+
+}  // namespace hr

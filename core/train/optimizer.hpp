@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/kernels.hpp"
+#include "tensor/tensor.hpp"
+
+namespace hr {
+
+// PyTorch's.
+OptimizerSettings default_settings(OptimizerKind kind);
+
+// An update rule with its state, for a fixed list of parameters on one device.
+class Optimizer {
+ public:
+  Optimizer(const OptimizerSettings& settings, std::span<const Tensor> parameters, Device& device);
+
+  double lr() const { return settings_.lr; }
+  void set_lr(double lr);
+
+  // `gradients` has one for each parameter. Nothing changes if `fault` holds one.
+  void update(Kernels& kernels, std::span<const float* const> gradients, const Fault* fault);
+
+ private:
+  OptimizerSettings settings_;
+  std::vector<Tensor> moments_;  // What `updates_` points into.
+  std::vector<ParameterUpdate> updates_;
+  Tensor steps_;  // On the device, which alone knows in time whether an update was skipped.
+};
+
+}  // namespace hr

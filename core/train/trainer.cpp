@@ -1,0 +1,95 @@
+#include "train/trainer.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace hr {
+namespace {
+
+// As in PyTorch, a parameter without a gradient is left alone, even by weight decay.
+Names trained_parameters(const Graph& graph, const TrainerOptions& options) {
+  Names asked = names_of(graph.parameters());
+  if (const auto& chosen = options.parameters) {
+    for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");
+    std::erase_if(asked,
+                  [&](const std::string& name) { return std::ranges::count(*chosen, name) == 0; });
+  }
+  const auto program = compile(graph, {.training = true, .loss = options.loss, .wrt = asked});
+  Names trained;
+  for (size_t index = 0; index < asked.size(); ++index) {
+    if (program->results[index] != kNoValue) trained.push_back(asked[index]);
+  }
+  if (trained.empty()) {
+    fail(Code::value, "the loss ", quote(options.loss),
+         " depends on no parameter that is to be trained");
+  }
+  return trained;
+}
+
+Optimizer make_optimizer(const Model& model, const Names& trained, OptimizerSettings settings,
+                         std::optional<double> clip_grad_norm) {
+  if (clip_grad_norm && !(*clip_grad_norm > 0)) {
+    fail(Code::value, "clip_grad_norm must be positive, not ", *clip_grad_norm);
+  }
+  settings.clip_grad_norm = clip_grad_norm.value_or(0);
+  std::vector<Tensor> parameters;
+  for (const std::string& name : trained) {
+    parameters.push_back(model.parameter(find_named(model.graph().parameters(), name)));
+  }
+  return {settings, parameters, model.device()};
+}
+
+}  // namespace
+
+Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
+                 const TrainerOptions& options)
+    : model_(std::move(model)),
+      loss_(options.loss),
+      trained_(trained_parameters(model_->graph(), options)),
+      optimizer_(make_optimizer(*model_, trained_, settings, options.clip_grad_norm)),
+      bare_step_(compile_step({}, false)),
+      measured_step_(compile_step({loss_}, true)) {}
+
+double Trainer::lr() const {
+  const std::lock_guard lock(mutex_);
+  return optimizer_.lr();
+}
+
+void Trainer::set_lr(double lr) {
+  const std::lock_guard lock(mutex_);
+  optimizer_.set_lr(lr);
+}
+
+TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
+  Call call(*model_, outputs.empty() ? bare_step_ : compile_step(outputs, false), batch);
+  learn(call, outputs.size());
+  return call.finish(outputs, true);
+}
+
+void Trainer::step(const Batch& batch, EpochMeans& mean_loss) {
+  Call call(*model_, measured_step_, batch.tensors);
+  learn(call, 1);
+  mean_loss.add(call, batch.rows);
+  call.finish({}, true);
+}
+
+std::shared_ptr<const Executable> Trainer::compile_step(const Names& outputs, bool weights) const {
+  return model_->executable(
+      {.outputs = outputs, .training = true, .loss = loss_, .wrt = trained_, .weights = weights});
+}
+
+void Trainer::learn(Call& call, size_t output_count) {
+  model_->queued_calls().raise_unheard();
+  std::vector<const float*> gradients(trained_.size());
+  for (size_t index = 0; index < gradients.size(); ++index) {
+    gradients[index] = call.result(output_count + index).data<float>();
+  }
+  const std::lock_guard turn(mutex_);
+  call.run(model_->random_key(steps_));
+  const auto lock = model_->weight_lock().write();
+  optimizer_.update(model_->kernels(), gradients, call.fault());
+  ++steps_;
+}
+
+}  // namespace hr
