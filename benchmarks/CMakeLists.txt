@@ -13,3 +13,5 @@ foreach(source ${programs})
     target_link_libraries(${name}_emulated PRIVATE headrace_emulated)
   endif()
 endforeach()
+
+add_subdirectory(gpu)
