@@ -97,12 +97,14 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     kernel_tests = build / "tests/cuda" / ("cuda_tests_emulated" if rehearse else "cuda_tests")
     c_tests = build / "tests/c_api" / ("c_api_cuda_tests" if rehearse else "c_api_cpu_tests")
     beside_torch = ["tests/cuda/beside_torch.py", f"--device={'cpu' if rehearse else 'cuda'}"]
+    elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
     hardware = [Step("driver", ["nvidia-smi"], 20), Step("compiler", ["nvcc", "--version"], 20)]
     return [
         *([] if rehearse else hardware),
         *build_steps(build, rehearse),
         Step("info", [*python, "headrace", "info"], 30),
         Step("kernels against the CPU's", [kernel_tests], 40),
+        Step("a long tensor", ["env", elements, kernel_tests, "long_tensor"], 30),
         Step("C API", [c_tests, "cuda"], 40),
         Step("Python device tests", [*pytest, *device_tests], 150),
         Step("beside PyTorch", [*pytest, *beside_torch], 60),

@@ -44,8 +44,8 @@ void check_agreement(const std::string& label, const std::vector<Tensor>& actual
                      const std::vector<Tensor>& expected, double tolerance) {
   for (size_t buffer = 0; buffer < expected.size(); ++buffer) {
     visit_dtype(expected[buffer].dtype(), [&]<class T>(T) {
-      const auto* got = reinterpret_cast<const T*>(actual[buffer].data());
-      const auto* wanted = reinterpret_cast<const T*>(expected[buffer].data());
+      const auto* got = actual[buffer].data<T>();
+      const auto* wanted = expected[buffer].data<T>();
       for (int64_t i = 0; i < expected[buffer].shape()[0]; ++i) {
         if (agree(got[i], wanted[i], tolerance)) continue;
         report_failure(

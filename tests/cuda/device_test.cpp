@@ -4,6 +4,7 @@
 #include <numeric>
 #include <thread>
 
+#include "base/os.hpp"
 #include "check.hpp"
 #include "comparison.hpp"
 #include "kernels/conversion.hpp"
@@ -37,7 +38,7 @@ TEST(released_memory_is_reused_until_the_cache_is_emptied) {
 TEST(running_out_of_memory_is_survived) {
   CHECK_FAILS(Code::memory, "out of device memory on cuda:0", gpu().allocate(int64_t{1} << 50));
   const Tensor tensor = upload<float>(DType::float32, {1, 2}).to(host_device());
-  CHECK_EQUAL(reinterpret_cast<const float*>(tensor.data())[1], 2);
+  CHECK_EQUAL(tensor.data<float>()[1], 2);
 }
 
 TEST(staging_memory_is_not_reused_before_its_copy_has_run) {
@@ -45,7 +46,7 @@ TEST(staging_memory_is_not_reused_before_its_copy_has_run) {
   uploaded.reserve(50);
   for (int64_t i = 0; i < 50; ++i) uploaded.push_back(upload(DType::int64, std::vector(999, i)));
   for (int64_t i = 0; i < 50; ++i) {
-    CHECK_EQUAL(reinterpret_cast<const int64_t*>(uploaded[i].to(host_device()).data())[998], i);
+    CHECK_EQUAL(uploaded[i].to(host_device()).data<int64_t>()[998], i);
   }
 }
 
@@ -90,7 +91,26 @@ TEST(widening_on_the_copy_stream_gives_the_hosts_bits) {
     const Tensor host = wide.to(host_device());
     for (const uint8_t byte : bytes) {
       const volatile float product = static_cast<float>(byte) * scale;  // Never fused.
-      CHECK_EQUAL(reinterpret_cast<const float*>(host.data())[byte], product + offset);
+      CHECK_EQUAL(host.data<float>()[byte], product + offset);
     }
   }
+}
+
+// tools/gpu_check.py sets the count past 2^31, which would take the emulator too long.
+TEST(kernels_reach_the_end_of_a_long_tensor) {
+  const std::string setting = os::environment("HEADRACE_TEST_ELEMENTS");
+  const int64_t count = setting.empty() ? test::kManyElements : std::stoll(setting);
+  Kernels& kernels = kernels_of(gpu());
+  const Tensor values = Tensor::empty(DType::float32, {count}, gpu());
+  const Tensor total = Tensor::empty(DType::float32, {}, gpu());
+  const Tensor position = Tensor::empty(DType::int64, {}, gpu());
+  auto* x = values.data<float>();
+  kernels.fill(x, count, -1);
+  kernels.fill(x + count - 1, 1, 3);
+  kernels.unary({Unary::relu}, x, x, count);
+  kernels.binary(Binary::add, DType::float32, {1, count, {count}, {1}, {1}}, x, x, x);
+  kernels.reduce(Reduction::sum, {1, count, 1}, x, total.data<float>(), 1);
+  kernels.argmax({1, count, 1}, x, position.data<int64_t>());
+  CHECK_EQUAL(*total.to(host_device()).data<float>(), 6);
+  CHECK_EQUAL(*position.to(host_device()).data<int64_t>(), count - 1);
 }

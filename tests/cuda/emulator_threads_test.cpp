@@ -127,7 +127,7 @@ TEST(memory_that_a_gpu_cannot_reach_is_refused) {
               Emulated().run({1}, write_at, &on_the_stack, 0));
   const Tensor elsewhere = Tensor::empty(DType::float32, {1}, cuda::cuda_device(1));
   CHECK_FAILS(Code::device, "another device's memory",
-              Emulated().run({1}, write_at, reinterpret_cast<float*>(elsewhere.data()), 0));
+              Emulated().run({1}, write_at, elsewhere.data<float>(), 0));
 }
 
 TEST(launch_limits_are_enforced) {
