@@ -5,9 +5,9 @@ import headrace as hr
 
 
 @pytest.fixture
-def emulator(library):
+def emulator():
     """The emulator with nothing queued. Its settings are put back after the test."""
-    control = Emulator(library.path)
+    control = Emulator()
     saved = {name: control[name] for name in SETTINGS}
     hr.synchronize("cuda")
     yield control

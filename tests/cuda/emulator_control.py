@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import json
+import os
 from ctypes import byref, c_int32, c_int64, c_void_p
 from types import SimpleNamespace
 
@@ -13,8 +14,8 @@ SETTINGS = ("thread_order", "stream_order", "patience", "memory_limit")
 
 
 class Emulator:
-    def __init__(self, library_path):
-        self._library = ctypes.CDLL(library_path)
+    def __init__(self):
+        self._library = ctypes.CDLL(os.environ["HEADRACE_LIBRARY"])
         self._library.hr_emulator_end_timeline.restype = ctypes.c_char_p
 
     def _call(self, name, *arguments):

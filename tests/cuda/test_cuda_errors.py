@@ -68,7 +68,7 @@ convert = {"x": hr.Convert("float32", scale=0.5)}
 batch, = hr.Feeder(hr.ArraySource(samples(4)), device="cuda", convert=convert)
 print((batch["x"].numpy() == samples(4)["x"] / 2).all())
 attempt(lambda: doubler("cuda"))
-Emulator(os.environ["HEADRACE_LIBRARY"])["cublas"] = 1
+Emulator()["cublas"] = 1
 attempt(lambda: doubler("cuda"))
 """
     moved, error, second_try = run_python(code, HEADRACE_EMULATOR="cublas=0")
@@ -82,7 +82,7 @@ attempt(lambda: doubler("cuda"))
 def test_tf32_is_opt_in_and_only_the_named_device_is_started(setting, math_mode):
     code = """
 doubler("cuda:1")
-emulator = Emulator(os.environ["HEADRACE_LIBRARY"])
+emulator = Emulator()
 print(emulator["math_mode"], bin(emulator["contexts"]))
 """
     assert run_python(code, HEADRACE_TF32=setting) == [f"{math_mode} 0b10"]

@@ -8,14 +8,9 @@
 namespace hr::cuda {
 namespace {
 
-struct Offsets {
-  int64_t a = 0;
-  int64_t b = 0;
-};
-
 // Where the `index`-th point of the walk's first `axes` axes lies.
-__device__ Offsets locate(const Walk& walk, int axes, int64_t index) {
-  Offsets offsets;
+__device__ WalkOffsets locate_outer(const Walk& walk, int axes, int64_t index) {
+  WalkOffsets offsets{0, 0};
   for (int axis = axes - 1; axis >= 0; --axis) {
     const int64_t rest = axis == 0 ? 0 : index / walk.extent[axis];
     const int64_t position = index - rest * walk.extent[axis];
@@ -38,7 +33,7 @@ struct WalkLoop {
     const int64_t row = last == 0 ? 0 : pack / packs_per_row;
     const int64_t column = (pack - row * packs_per_row) * kPackSize;
     const int size = pack_size(walk.extent[last] - column);
-    const Offsets start = locate(walk, last, row);
+    const WalkOffsets start = locate_outer(walk, last, row);
     body(Slice{start.a + column * walk.a_stride[last], walk.a_stride[last], size},
          Slice{start.b + column * walk.b_stride[last], walk.b_stride[last], size},
          Slice{row * walk.extent[last] + column, 1, size});
@@ -87,7 +82,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const int64_t tiles_per_matrix = runs_of(kTile, rows) * tiles_across;
   const unsigned x = threadIdx.x;
   for (int64_t task = blockIdx.x; task < tiles; task += gridDim.x) {
-    const Offsets matrix = locate(walk, last - 1, task / tiles_per_matrix);
+    const WalkOffsets matrix = locate_outer(walk, last - 1, task / tiles_per_matrix);
     const int64_t row = task % tiles_per_matrix / tiles_across * kTile;
     const int64_t column = task % tiles_across * kTile;
 #pragma unroll
