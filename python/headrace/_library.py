@@ -55,6 +55,6 @@ def address_of(pointer: CData) -> int:
     return int(ffi.cast("uintptr_t", pointer))
 
 
-def new_struct(name: str, **fields: object) -> CData:
+def new_struct(name: str, /, **fields: object) -> CData:
     """A pointer to a struct with its `struct_size` set. It keeps none of its fields alive."""
     return ffi.new(f"{name}*", {"struct_size": ffi.sizeof(name), **fields})
