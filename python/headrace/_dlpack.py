@@ -8,7 +8,7 @@ from ._calls import create, get, get_int
 from ._library import CData, ffi, lib
 from .errors import DLPackError, Error, InvalidArgumentError
 
-_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13  # DLDeviceType
+_CPU, _CUDA = 1, 2  # DLDeviceType
 _NO_ORDERING, _LEGACY_DEFAULT_STREAM = -1, 1
 _VERSION = (1, 0)
 
@@ -52,7 +52,7 @@ def _request_capsule(producer: Any) -> object:
     """Asks for a tensor that is ordered before Headrace's own work on its device."""
     kind, index = producer.__dlpack_device__()
     stream = None
-    if kind in (_CUDA, _CUDA_MANAGED):
+    if kind == _CUDA:
         device = text(f"cuda:{index}", "device")
         stream = get_int(lib.hr_device_stream, device) or _LEGACY_DEFAULT_STREAM
     try:

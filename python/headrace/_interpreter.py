@@ -5,6 +5,7 @@ CPython's functions are called through ctypes, because cffi would release the GI
 
 import atexit
 import ctypes
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, _Text)
 rename_capsule = _function("PyCapsule_SetName", ctypes.c_int, _Object, _Text)
 
 DELETER: CData = lib.hr_python_release_object
+
+_exiting = threading.Event()
 
 
 def immortal(value: T) -> T:
@@ -62,6 +65,17 @@ def new_dlpack_capsule(managed: CData, name: bytes) -> Any:
     return _new_capsule(address_of(managed), name, address_of(lib.hr_python_destroy_capsule))
 
 
+def end_daemon_thread_if_exiting() -> None:
+    """A daemon thread that outlasts the callbacks should end quietly, as it would anywhere else."""
+    if _exiting.is_set() and threading.current_thread().daemon:
+        raise SystemExit
+
+
+def _shut_down() -> None:
+    _exiting.set()
+    lib.hr_shutdown()
+
+
 def _install() -> None:
     functions = {
         "gil_state_ensure": "PyGILState_Ensure",
@@ -77,7 +91,7 @@ def _install() -> None:
         for field, name in functions.items()
     }
     check(lib.hr_python_install(new_struct("hr_python_api", **addresses)))
-    atexit.register(lib.hr_shutdown)
+    atexit.register(_shut_down)
 
 
 _install()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from . import _arguments as arguments
 from ._arguments import DTypeLike
 from ._calls import WAIT_SLICE_MS, Native, check, create, error_for, get_int, get_struct
+from ._interpreter import end_daemon_thread_if_exiting
 from ._library import ffi, lib, new_struct
 from .batch import Batch
 from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
@@ -142,6 +143,7 @@ class Feeder(Native):
             finally:
                 self._reader.error = None
         if status:
+            end_daemon_thread_if_exiting()
             raise error_for(status)
 
     def _batch_count(self) -> int | None:

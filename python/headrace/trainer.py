@@ -16,6 +16,8 @@ from .model import Model
 from .optimizers import Optimizer
 from .tensor import Tensor
 
+_step = lib.hr_trainer_step  # Looked up once: a step leaves the caches cold.
+
 
 class Trainer(Native):
     """Minimises one output of a model, and holds the optimizer's state.
@@ -75,14 +77,12 @@ class Trainer(Native):
         the CPU, and by the next host read on a GPU.
         """
         if type(batch) is Batch and not outputs:  # The hot path: nothing to convert either way.
-            if status := lib.hr_trainer_step(self._handle, batch._handle, NULL, 0, NULL):
+            if status := _step(self._handle, batch._handle, NULL, 0, NULL):
                 raise error_for(status)
             return {}
         wanted = arguments.Names(outputs, "outputs")
         declared = self._model._input_names
-        return call_with_inputs(
-            lib.hr_trainer_step, self._handle, batch, declared, wanted.pointer, wanted.count
-        )
+        return call_with_inputs(_step, self._handle, batch, declared, wanted.pointer, wanted.count)
 
     def fit(self, feeder: Feeder, epochs: int = 1, progress: bool = False) -> list[float]:
         """Trains natively for that many more epochs, and gives the mean loss of each.
