@@ -21,7 +21,7 @@ std::vector<Tensor> run(Device& device, int misalignment, FunctionRef<void(Side&
   Side side(device, misalignment);
   calls(side);
   std::vector<Tensor> results;
-  for (const Tensor& buffer : side.buffers()) {
+  for (const Tensor& buffer : side.finish()) {
     const int64_t shift = misalignment * size_of(buffer.dtype());
     results.emplace_back(buffer.to(host_device()).storage(), shift, buffer.dtype(),
                          Shape{buffer.shape()[0] - misalignment});
@@ -82,6 +82,17 @@ void* Side::random(DType dtype, int64_t count, float low, float high) {
                            [](float value) { return element_cast<T>(value); });
     return put(dtype, values.data(), count);
   });
+}
+
+Fault* Side::fault() {
+  auto* words = put(std::vector<int64_t>(sizeof(Fault) / sizeof(int64_t)));
+  return faults_.emplace_back(reinterpret_cast<Fault*>(words));
+}
+
+const std::vector<Tensor>& Side::finish() {
+  // Assigning a Fault may leave anything in the padding after its site.
+  for (Fault* fault : faults_) kernels.fill(reinterpret_cast<float*>(fault) + 1, 1, 0);
+  return buffers_;
 }
 
 void compare(const std::string& label, double tolerance, FunctionRef<void(Side&)> calls,

@@ -42,9 +42,10 @@ class Side {
   void* random(DType dtype, int64_t count, float low, float high);
 
   // A zeroed record, compared exactly.
-  Fault* fault() { return reinterpret_cast<Fault*>(put(std::vector<int64_t>(sizeof(Fault) / 8))); }
+  Fault* fault();
 
-  const std::vector<Tensor>& buffers() const { return buffers_; }
+  // Ends the calls, and gives every buffer with its margins.
+  const std::vector<Tensor>& finish();
 
   Kernels& kernels;
 
@@ -60,6 +61,7 @@ class Side {
   int misalignment_;
   std::mt19937_64 random_{1};
   std::vector<Tensor> buffers_;
+  std::vector<Fault*> faults_;
 };
 
 // Floats may differ by tolerance * max(1, |the CPU's|), and NaN equals NaN. The GPU runs twice, on
