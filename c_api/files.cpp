@@ -1,0 +1,71 @@
+#include "data/ctf/ctf_source.hpp"
+#include "data/files/array_file.hpp"
+#include "guard.hpp"
+#include "source_arguments.hpp"
+
+using namespace hr;
+using namespace hr::c_api;
+
+namespace {
+
+hr_status read_tensor(const char* path, ArrayFormat format, hr_tensor** out) {
+  return guard([&] {
+    create(out, [&] {
+      return to_tensor(read_array_file(text(path, "path"), format), CopyMode::if_needed);
+    });
+  });
+}
+
+hr_ctf_options default_ctf_options() {
+  const ctf::Options defaults;
+  return {.chunk_bytes = defaults.chunk_bytes, .window_bytes = defaults.window_bytes};
+}
+
+// The caller's struct_size is the array's stride.
+std::vector<ctf::Stream> read_ctf_streams(const hr_ctf_stream* streams, int64_t count) {
+  std::vector<ctf::Stream> read;
+  const auto* next = reinterpret_cast<const std::byte*>(items(streams, count, "streams").data());
+  for (int64_t index = 0; index < count; ++index) {
+    const hr_ctf_stream given =
+        read_struct(reinterpret_cast<const hr_ctf_stream*>(next), "streams");
+    const std::string name(text(given.name, "name"));
+    read.push_back({name, given.alias != nullptr ? given.alias : name, given.dimension,
+                    given.sparse != 0, given.indices != 0});
+    next += given.struct_size;
+  }
+  return read;
+}
+
+}  // namespace
+
+hr_status hr_tensor_read_idx(const char* path, hr_tensor** out) {
+  return read_tensor(path, ArrayFormat::idx, out);
+}
+
+hr_status hr_tensor_read_npy(const char* path, hr_tensor** out) {
+  return read_tensor(path, ArrayFormat::npy, out);
+}
+
+hr_status hr_source_add_file(hr_source* source, const char* name, const char* path) {
+  return guard([&] {
+    const std::shared_ptr<ArraySource> arrays = unwrap_arrays(source);
+    const std::string stream(text(name, "name"));
+    arrays->add(std::make_shared<ArrayColumn>(
+        stream, read_array_file(text(path, "path"), ArrayFormat::either)));
+  });
+}
+
+void hr_ctf_options_init(hr_ctf_options* options, uint64_t struct_size) {
+  init_struct(options, struct_size, default_ctf_options());
+}
+
+hr_status hr_source_create_ctf(const char* path, const hr_ctf_stream* streams, int64_t stream_count,
+                               const hr_ctf_options* options, hr_source** out) {
+  return guard([&] {
+    create(out, [&] {
+      const hr_ctf_options given = read_options(options, default_ctf_options());
+      return ctf::make_source(text(path, "path"), read_ctf_streams(streams, stream_count),
+                              {given.chunk_bytes, given.window_bytes});
+    });
+  });
+}

@@ -1,0 +1,132 @@
+#include "data/ctf/ctf_source.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "data/ctf/window.hpp"
+#include "data/sampled_reader.hpp"
+
+namespace hr::ctf {
+namespace {
+
+template <class Element>
+const std::byte* bytes_at(const Element* elements) {
+  return reinterpret_cast<const std::byte*>(elements);
+}
+
+class CtfColumn final : public Column {
+ public:
+  CtfColumn(const IndexedFile& file, const Window& window, size_t index)
+      : Column(file.specs()[index]),
+        stream_(file.streams()[index]),
+        window_(window),
+        index_(index) {}
+
+  int64_t length(int64_t row) const override {
+    const auto [chunk, index] = window_.find(row);
+    return chunk.streams[index_].length(index);
+  }
+
+  void gather(std::span<const int64_t> rows, int64_t steps, const Converter& convert,
+              std::byte* out) const override {
+    const int64_t row_bytes = steps * byte_size(convert.conversion().to, spec().item);
+    for (const int64_t row : rows) {
+      const auto [chunk, index] = window_.find(row);
+      const Samples& samples = chunk.streams[index_];
+      std::byte* padding =
+          write(samples, samples.first(index), samples.first(index + 1), convert, out);
+      out += row_bytes;
+      std::memset(padding, 0, out - padding);
+    }
+  }
+
+ private:
+  // The samples [first, last). Returns the end of what it wrote.
+  std::byte* write(const Samples& samples, int64_t first, int64_t last, const Converter& convert,
+                   std::byte* out) const {
+    const int64_t dimension = stream_.dimension;
+    if (!stream_.sparse) {
+      return convert(bytes_at(samples.values.data() + first * dimension),
+                     (last - first) * dimension, out);
+    }
+    for (int64_t sample = first; sample < last; ++sample) {
+      if (stream_.indices) {
+        const int64_t index = samples.indices[sample];
+        out = convert(bytes_at(&index), 1, out);
+      } else {
+        out = write_sparse(samples, sample, convert, out);
+      }
+    }
+    return out;
+  }
+
+  // An offset applies to the zeros too, so they go through the conversion as well.
+  std::byte* write_sparse(const Samples& samples, int64_t sample, const Converter& convert,
+                          std::byte* out) const {
+    static constexpr std::array<float, 1024> kZeros{};
+    std::byte* end = out;
+    for (int64_t left = stream_.dimension; left > 0; left -= std::ssize(kZeros)) {
+      end = convert(bytes_at(kZeros.data()), std::min(left, std::ssize(kZeros)), end);
+    }
+    const int64_t element_bytes = size_of(convert.conversion().to);
+    for (size_t pair = samples.sample_starts[sample]; pair < samples.sample_starts[sample + 1];
+         ++pair) {
+      convert(bytes_at(&samples.values[pair]), 1, out + samples.indices[pair] * element_bytes);
+    }
+    return end;
+  }
+
+  const Stream& stream_;
+  const Window& window_;
+  size_t index_;
+};
+
+class CtfReader final : public SampledReader {
+ public:
+  CtfReader(const std::shared_ptr<const IndexedFile>& file, const FeederOptions& options)
+      : SampledReader(options, file->specs(), file->blocks()),
+        file_(file),
+        window_(file, options.sampling.shuffle) {
+    for (size_t index = 0; index < file->streams().size(); ++index) {
+      columns_.push_back(std::make_shared<CtfColumn>(*file, window_, index));
+    }
+  }
+
+ private:
+  int64_t longest_length(int64_t row) const override { return file_->longest_length(row); }
+
+  const Columns& columns_with(std::span<const int64_t> rows,
+                              std::span<const int64_t> upcoming) override {
+    window_.move_to(rows, upcoming);
+    return columns_;
+  }
+
+  std::shared_ptr<const IndexedFile> file_;
+  Window window_;
+  Columns columns_;
+};
+
+class CtfSource final : public Source {
+ public:
+  explicit CtfSource(std::shared_ptr<const IndexedFile> file) : file_(std::move(file)) {}
+
+  int64_t row_count() const override { return file_->blocks().rows(); }
+
+  std::unique_ptr<Reader> open(const FeederOptions& options) const override {
+    return std::make_unique<CtfReader>(file_, options);
+  }
+
+ private:
+  std::shared_ptr<const IndexedFile> file_;
+};
+
+}  // namespace
+
+std::shared_ptr<Source> make_source(std::string_view path, std::vector<Stream> streams,
+                                    const Options& options) {
+  return std::make_shared<CtfSource>(
+      std::make_shared<IndexedFile>(path, std::move(streams), options));
+}
+
+}  // namespace hr::ctf
