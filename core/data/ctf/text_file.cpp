@@ -74,7 +74,8 @@ std::string TextFile::read_outline(int64_t begin, int64_t end) const {
     file_.read(mark_bytes_ + begin, end - begin, text.data());
   } else {
     std::ranges::transform(read_utf16(begin, end), text.begin(), [](char16_t unit) {
-      return static_cast<char>(std::min<char16_t>(unit, 0xFF));
+      constexpr char16_t kByteOrderMark = 0xFEFF;
+      return unit == kByteOrderMark ? ' ' : static_cast<char>(std::min<char16_t>(unit, 0xFF));
     });
   }
   return text;
