@@ -1,0 +1,96 @@
+"""Runs a function of arrays as a graph, and holds it and its gradients against float64."""
+
+import numpy as np
+
+import headrace as hr
+
+EPSILON = float(np.finfo(np.float32).eps)
+SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
+GRADIENT_EPSILONS = 8
+STEP = 1e-6  # Central differences in float64 are then good to about 1e-10.
+PROBED_ELEMENTS = 8
+
+
+def declare(graph, name, array, symbolic=False):
+    """With `symbolic`, extents over 1 are left to be known at run time."""
+    shape = [f"n{extent}" if symbolic and extent > 1 else extent for extent in array.shape]
+    return graph.input(name, shape, array.dtype.name)
+
+
+def build_model(device, build, inputs, symbolic=False, weights=None):
+    """The output "y" is build(graph, *values). With `weights`, "score" is sum(y * weights)."""
+    graph = hr.Graph()
+    y = build(graph, *(declare(graph, name, x, symbolic) for name, x in inputs.items()))
+    graph.output("y", y)
+    if weights is not None:
+        graph.output("score", graph.sum(y * graph.constant(weights)))
+    return hr.Model(graph, device=device)
+
+
+def run(device, build, **inputs):
+    return build_model(device, build, inputs).run(inputs)["y"].numpy()
+
+
+def gradients(device, build, weights, training=False, **inputs):
+    """Of sum(y * weights), with respect to each float32 input."""
+    model = build_model(device, build, inputs, weights=np.asarray(weights, np.float32))
+    names = [name for name, x in inputs.items() if x.dtype == np.float32]
+    found = model.gradients(inputs, of="score", wrt=names, training=training)
+    return [found[name].numpy() for name in names]
+
+
+def in_float64(function, arrays):
+    with np.errstate(all="ignore"):
+        return np.asarray(
+            function(*(x.astype(float) if x.dtype == np.float32 else x for x in arrays))
+        )
+
+
+def assert_close(actual, expected, epsilons, scale=None, context=""):
+    """Every element counts. NaN and infinity must be exactly where float32 would have them."""
+    assert actual.shape == expected.shape, context
+    if actual.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, context, strict=True)
+        return
+    with np.errstate(all="ignore"):
+        rounded = expected.astype(actual.dtype)
+        scale = np.maximum(np.abs(expected) if scale is None else scale, SMALLEST_NORMAL)
+        error = np.abs(actual - expected) / (EPSILON * scale)
+    exact = (actual == rounded) | (np.isnan(actual) & np.isnan(expected))
+    error = np.where(exact, 0, np.nan_to_num(error, nan=np.inf, posinf=np.inf))
+    if error.size:
+        worst = np.unravel_index(error.argmax(), error.shape)
+        assert error[worst] <= epsilons, (
+            f"{context}: at {tuple(map(int, worst))}, {actual[worst]} should be {expected[worst]}"
+        )
+
+
+def directions(rng, x):
+    """Single elements, the first and last among them, then all the elements at once."""
+    for index in {0, x.size - 1, *rng.integers(x.size, size=PROBED_ELEMENTS - 2)}:
+        direction = np.zeros(x.shape)
+        direction.flat[index] = 1
+        yield direction
+    yield np.asarray(rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape))
+
+
+def assert_gradients_match(rng, found, reference, arrays, weights, context):
+    """Holds `found`, by name, against central differences of sum(reference(*arrays) * weights)."""
+
+    def moved(name, step):
+        return in_float64(reference, (arrays | {name: arrays[name].astype(float) + step}).values())
+
+    for name, tensor in found.items():
+        gradient, x = tensor.numpy(), arrays[name]
+        assert (gradient.shape, gradient.dtype) == (x.shape, np.float32), f"{context}: {name}"
+        assert not gradient[np.isnan(x)].any(), f"{context}: the padding of {name} has a gradient"
+        for direction in directions(rng, x) if x.size else ():
+            step = STEP * direction
+            terms = (moved(name, step) - moved(name, -step)) / (2 * STEP) * weights
+            products = gradient * direction
+            # The 1 is for slopes that come from a difference of values near 1, as tanh's does.
+            scale = 1 + np.abs(terms).sum() + np.abs(products).sum()
+            where = f"{context}: the gradient of {name}"
+            assert_close(
+                np.asarray(products.sum()), np.asarray(terms.sum()), GRADIENT_EPSILONS, scale, where
+            )

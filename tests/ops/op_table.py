@@ -1,0 +1,84 @@
+"""One row for each op: what it means, how its arguments are drawn, and how exact it must be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import op_cases as draw
+import op_references as ref
+
+
+@dataclass(frozen=True)
+class Op:
+    reference: Callable
+    draw: Callable
+    # The error allowed in each element, in float32 epsilons of its scale. 0.5 is correct rounding.
+    epsilons: float = 0
+    # That scale, from the reference's arguments, where terms can cancel. Else it is the result.
+    scale: Callable | None = None
+    differentiable: bool = True
+
+
+def on_magnitudes(function):
+    """The scale of a sum of products: what it would come to if no term were negative."""
+    return lambda *arrays, **attributes: function(*map(np.abs, arrays), **attributes)
+
+
+def dense_scale(*arrays, **attributes):
+    return on_magnitudes(ref.linear)(*arrays) + np.abs(ref.dense(*arrays, **attributes))
+
+
+def at_least_one(function):
+    """The scale of a logarithm, whose error is absolute near zero."""
+    return lambda *arrays, **attributes: 1 + np.abs(function(*arrays, **attributes))
+
+
+OPS = {
+    "dense": Op(ref.dense, draw.dense, 3, dense_scale),
+    "linear": Op(ref.linear, draw.linear, 3, on_magnitudes(ref.linear)),
+    "matmul": Op(np.matmul, draw.matmul, 3, on_magnitudes(np.matmul)),
+    "relu": Op(ref.ACTIVATIONS["relu"], draw.unary()),
+    "leaky_relu": Op(ref.ACTIVATIONS["leaky_relu"], draw.unary(negative_slope=(0, 0.2, -3)), 1),
+    "elu": Op(ref.ACTIVATIONS["elu"], draw.unary(alpha=(0.3, 2, -1)), 3),
+    "sigmoid": Op(ref.sigmoid, draw.unary(), 3),
+    "tanh": Op(np.tanh, draw.unary(), 3),
+    "gelu": Op(ref.ACTIVATIONS["gelu"], draw.unary(), 3, np.abs),
+    "silu": Op(ref.ACTIVATIONS["silu"], draw.unary(), 3),
+    "softplus": Op(ref.ACTIVATIONS["softplus"], draw.unary(), 3),
+    "exp": Op(np.exp, draw.unary(), 2),
+    "log": Op(np.log, draw.unary(draw.positives), 2),
+    "sqrt": Op(np.sqrt, draw.unary(draw.positives), 0.5),
+    "abs": Op(np.abs, draw.unary()),
+    "neg": Op(np.negative, draw.unary()),
+    "detach": Op(lambda x: x, draw.unary(), differentiable=False),
+    "dropout": Op(lambda x, **_: x, draw.unary(p=(0, 0.1, 0.9))),
+    "add": Op(np.add, draw.binary(integers=True), 0.5),
+    "sub": Op(np.subtract, draw.binary(integers=True), 0.5),
+    "mul": Op(np.multiply, draw.binary(integers=True), 0.5),
+    "div": Op(np.divide, draw.binary(), 0.5),
+    "pow": Op(np.power, draw.binary(draw.positives), 4),
+    "maximum": Op(np.maximum, draw.binary(integers=True)),
+    "minimum": Op(np.minimum, draw.binary(integers=True)),
+    "cast": Op(lambda x, dtype: x.astype(dtype), draw.cast, differentiable=False),
+    "reshape": Op(ref.reshape, draw.reshape),
+    "flatten": Op(ref.flatten, draw.flatten),
+    "squeeze": Op(np.squeeze, draw.squeeze),
+    "unsqueeze": Op(np.expand_dims, draw.unsqueeze),
+    "transpose": Op(np.transpose, draw.transpose),
+    "concat": Op(lambda *arrays, axis=0: np.concatenate(arrays, axis), draw.concat),
+    "slice": Op(ref.slice_, draw.slice_),
+    "sum": Op(np.sum, draw.reduction(empty=True), 2, on_magnitudes(np.sum)),
+    "mean": Op(ref.mean, draw.reduction(empty=True), 3, on_magnitudes(ref.mean)),
+    "max": Op(np.max, draw.reduction(empty=False)),
+    "min": Op(np.min, draw.reduction(empty=False)),
+    "argmax": Op(
+        lambda x, axis=-1, **rest: x.argmax(axis, **rest), draw.argmax, differentiable=False
+    ),
+    "softmax": Op(ref.softmax, draw.softmax, 8),
+    "log_softmax": Op(ref.log_softmax, draw.along_axis, 3, at_least_one(ref.log_softmax)),
+    "cross_entropy": Op(
+        ref.cross_entropy, draw.loss(draw.classification), 4, at_least_one(ref.cross_entropy)
+    ),
+    "mse_loss": Op(ref.mse_loss, draw.loss(draw.regression), 4),
+    "accuracy": Op(ref.accuracy, draw.classification, 1, differentiable=False),
+}
