@@ -90,4 +90,18 @@ const AttributeValue& Attributes::at(std::string_view name) const {
   fail(Code::internal, "the attribute ", quote(name), " is not set");
 }
 
+std::string_view choice(const Attributes& attributes, std::string_view name,
+                        std::initializer_list<std::string_view> options) {
+  const std::string& chosen = attributes.text(name);
+  if (std::ranges::find(options, chosen) == options.end()) {
+    fail(Code::value, name, " must be one of ", join(options, quote), ", not ", quote(chosen));
+  }
+  return chosen;
+}
+
+void require_probability(const Attributes& attributes, std::string_view name) {
+  const double p = attributes.number(name);
+  if (!(p >= 0 && p <= 1)) fail(Code::value, name, " must be from 0 to 1, not ", p);
+}
+
 }  // namespace hr

@@ -56,4 +56,10 @@ class Attributes {
   std::vector<Entry> entries_;
 };
 
+// A string attribute, which must be one of `options`.
+std::string_view choice(const Attributes& attributes, std::string_view name,
+                        std::initializer_list<std::string_view> options);
+
+void require_probability(const Attributes& attributes, std::string_view name);
+
 }  // namespace hr

@@ -48,6 +48,9 @@ class Graph {
   // For the compiler: takes internal ops, leaves the name unchecked, and creates no parameters.
   ValueIds append(const Op& op, std::string name, ValueIds inputs, const Attributes& attributes);
 
+  // For the compiler: replaces the types with those that the values have in one call.
+  void specialize(ValueTypes types) { types_ = std::move(types); }
+
   // References to values and nodes last as long as the graph.
   const Value& value(ValueId id) const { return values_[id]; }
   const std::deque<Node>& nodes() const { return nodes_; }

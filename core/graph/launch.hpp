@@ -49,6 +49,7 @@ class Binder : public Operands {
 // What all the launches of one call share.
 struct CallContext {
   Kernels* kernels = nullptr;
+  WeightCache* weight_cache = nullptr;
   std::vector<std::byte*> addresses;  // By ValueId.
   Fault* fault = nullptr;
   uint64_t random_key = 0;
@@ -61,6 +62,8 @@ class Frame {
       : call_(call), node_(node), workspace_(workspace) {}
 
   Kernels& kernels() const { return *call_.kernels; }
+
+  WeightCache& weight_cache() const { return *call_.weight_cache; }
 
   // Null for an input that is left out.
   template <class Element = float>

@@ -49,7 +49,7 @@ struct Op {
   std::string_view name;
   std::vector<InputSpec> inputs;
   std::vector<AttributeSpec> attributes;
-  int output_count = 1;
+  int output_count = 1;   // Of an op that is not internal.
   bool internal = false;  // Only the compiler may use it, so it is no part of the API.
 
   // Runs when the node is added, where extents may be unknown, and again for each set of shapes.

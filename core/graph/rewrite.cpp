@@ -54,7 +54,11 @@ Term Term::scalar(double number) const {
 }
 
 Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes) {
-  return inputs.front().emitter().emit(op, inputs, attributes).front();
+  return emit_all(op, inputs, attributes).front();
+}
+
+Terms emit_all(std::string_view op, const Terms& inputs, const Attributes& attributes) {
+  return inputs.front().emitter().emit(op, inputs, attributes);
 }
 
 void Backprop::give(int input, Term gradient) {

@@ -12,13 +12,19 @@ namespace hr {
 // Appends primitives to the compiler's graph, lowering composite ops on the way.
 class Emitter {
  public:
-  Emitter(Graph& graph, bool training) : graph_(graph), training_(training) {}
+  Emitter(Graph& graph, bool training, bool differentiating)
+      : graph_(graph), training_(training), differentiating_(differentiating) {}
 
   Graph& graph() const { return graph_; }
   bool training() const { return training_; }
+  bool differentiating() const { return differentiating_; }
 
   // Of the layer that the next nodes belong to.
   void set_layer(std::string name) { layer_ = std::move(name); }
+
+  // Notes that an op would have lowered otherwise, had it known its shapes.
+  void ask_for_shapes() { needs_shapes_ = true; }
+  bool needs_shapes() const { return needs_shapes_; }
 
   // `node` gives the op and its attributes; its own inputs and outputs are ignored.
   ValueIds emit(const Node& node, const ValueIds& inputs);
@@ -31,6 +37,8 @@ class Emitter {
  private:
   Graph& graph_;
   bool training_;
+  bool differentiating_;
+  bool needs_shapes_ = false;
   std::string layer_;
   std::map<ValueId, ValueId> weights_;
 };
@@ -55,14 +63,16 @@ class Term {
   ValueId id_ = kNoValue;
 };
 
-// The first output of a new node. The first input must be present.
+// The first output of a new node, or all of them. The first input must be present.
 Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes = {});
+Terms emit_all(std::string_view op, const Terms& inputs, const Attributes& attributes = {});
 
 inline Term operator+(Term a, Term b) { return emit("add", {a, b}); }
 inline Term operator-(Term a, Term b) { return emit("sub", {a, b}); }
 inline Term operator*(Term a, Term b) { return emit("mul", {a, b}); }
 inline Term operator/(Term a, Term b) { return emit("div", {a, b}); }
 inline Term operator-(Term x) { return emit("neg", {x}); }
+inline Term zeros_like(Term x) { return emit("expand", {x.scalar(0), x}); }
 
 class Lowering : public Operands {
  public:

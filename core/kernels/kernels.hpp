@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/recurrence.hpp"
 #include "kernels/types.hpp"
 #include "tensor/dtype.hpp"
 
 namespace hr {
+
+class WeightCache;
 
 // The arithmetic that a back end provides. Pointers are its device's, aligned only to their element
 // size, and calls are queued on its compute stream from any thread. Any count may be zero. Results
@@ -71,6 +74,12 @@ class Kernels {
 
   // hits (rows) = 1 where the row's argmax is its label, else 0.
   virtual void count_hits(const Classification& task, float* hits, FaultSink sink) = 0;
+
+  // Both take what workspace they need from the device's cache.
+  virtual void recurrence(const Recurrence& layer, const RecurrenceResults& results,
+                          WeightCache& cache) = 0;
+  virtual void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
+                                   WeightCache& cache) = 0;
 
   // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
   virtual void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,

@@ -59,13 +59,13 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
            const TensorMap& inputs, const TensorMap& into)
     : model_(model),
       executable_(std::move(executable)),
-      context_{.kernels = &model.kernels(), .addresses = executable_->resident_addresses()} {
-  const Program& program = executable_->program();
+      context_{.kernels = &model.kernels(), .weight_cache = &model.weight_cache()} {
+  const NamedValues& needed = executable_->inputs();
   Device& device = model.device();
   ValueTypes types;
-  types.reserve(program.inputs.size());
-  inputs_.reserve(program.inputs.size());
-  for (const auto& [name, id] : program.inputs) {
+  types.reserve(needed.size());
+  inputs_.reserve(needed.size());
+  for (const auto& [name, id] : needed) {
     const Tensor* input = inputs.find(name);
     if (input == nullptr) {
       fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
@@ -73,7 +73,10 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
     types.push_back({input->dtype(), input->shape()});
     inputs_.push_back(*input);
   }
-  plan_ = executable_->plan_for(types);
+  bound_ = executable_->bind(types);
+  plan_ = {bound_, &bound_->plan};
+  const Program& program = *bound_->linked->program;
+  context_.addresses = bound_->linked->addresses;
 
   check_buffer_names(into, executable_->request().outputs);
   results_.resize(program.results.size());
@@ -86,7 +89,7 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
   }
   for (size_t index = 0; index < inputs_.size(); ++index) {
     inputs_[index] = make_usable(inputs_[index], device);
-    context_.addresses[program.inputs[index].id] = inputs_[index].data();
+    context_.addresses[needed[index].id] = inputs_[index].data();
   }
   arena_ = device.allocate(plan_->arena_bytes);
   for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
@@ -115,7 +118,7 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
     if (!overlap(*buffer, input)) continue;
     if (buffer->data() != input.data() || buffer->bytes() != input.bytes()) {
       fail(Code::value, "the buffer for ", quote(outputs[result]), " overlaps the input ",
-           quote(executable_->program().inputs[index].name), " in part");
+           quote(executable_->inputs()[index].name), " in part");
     }
     direct = false;
   }
@@ -126,12 +129,12 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
 
 void Call::run(uint64_t random_key) {
   context_.random_key = random_key;
-  const auto lock = model_.weight_lock().read();
+  const auto lock = model_.read_weights();
   for (const auto& [node, launch, workspace_offset] : plan_->steps) {
     launch(Frame(context_, *node, arena_->data() + workspace_offset));
     if (host_fault_.site != 0) plan_->raise(host_fault_);
   }
-  const ValueIds& ids = executable_->program().results;
+  const ValueIds& ids = bound_->linked->program->results;
   for (size_t index = 0; index < ids.size(); ++index) {
     if (ids[index] == kNoValue || plan_->results[index].written != kNoValue) continue;
     const Tensor& result = results_[index];

@@ -42,7 +42,8 @@ class Call {
 
   const Model& model_;
   std::shared_ptr<const Executable> executable_;
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Executable::Bound> bound_;
+  std::shared_ptr<const Plan> plan_;  // That of `bound_`.
   CallContext context_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> results_;

@@ -50,6 +50,7 @@ Model::Model(Graph graph, Device& device, uint64_t seed)
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
     resident_.push_back(resident_tensor(graph_.value(id), graph_.types()[id].shape, device, seed));
+    if (resident_.back().defined()) weight_cache_.add_resident(resident_.back().data());
   }
 }
 
@@ -74,7 +75,7 @@ TensorMap Model::parameters() const {
     snapshot.set(name, Tensor::empty(DType::float32, resident_[id].shape(), device_));
   }
   {
-    const auto lock = weight_lock_.read();
+    const auto lock = read_weights();
     for (const auto& [name, id] : graph_.parameters()) {
       device_.copy(snapshot.at(name).data(), resident_[id].data(), resident_[id].bytes(),
                    Stream::compute);
@@ -98,7 +99,7 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
     }
     staged.emplace_back(id, make_usable(as_weights(name, *value), device_));
   }
-  const auto lock = weight_lock_.write();
+  const auto lock = write_weights();
   for (const auto& [id, value] : staged) {
     device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
   }
@@ -107,6 +108,12 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
 std::shared_ptr<const Executable> Model::executable(const Request& request) const {
   return executables_.get(
       request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
+}
+
+std::unique_lock<std::shared_mutex> Model::write_weights() {
+  std::unique_lock lock = weight_lock_.write();
+  weight_cache_.invalidate();
+  return lock;
 }
 
 uint64_t Model::random_key(int64_t step) const { return derive_key(~seed_, step); }

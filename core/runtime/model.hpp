@@ -8,6 +8,7 @@
 
 #include "graph/graph.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/weight_cache.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/queued_calls.hpp"
 #include "runtime/recent_cache.hpp"
@@ -39,10 +40,12 @@ class Model {
 
   std::shared_ptr<const Executable> executable(const Request& request) const;
   Kernels& kernels() const { return kernels_; }
-  WeightLock& weight_lock() const { return weight_lock_; }
+  WeightCache& weight_cache() const { return weight_cache_; }
+  std::shared_lock<std::shared_mutex> read_weights() const { return weight_lock_.read(); }
+  std::unique_lock<std::shared_mutex> write_weights();
   QueuedCalls& queued_calls() const { return *queued_calls_; }
 
-  // The one live copy. Write it only under the weight lock.
+  // The one live copy. Write it only under write_weights.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
 
   // The key of the random numbers that a training step draws.
@@ -57,6 +60,7 @@ class Model {
   uint64_t seed_;
   std::vector<Tensor> resident_;  // Parameters and constants, by ValueId.
   mutable WeightLock weight_lock_;
+  mutable WeightCache weight_cache_{device_};
   std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
 };

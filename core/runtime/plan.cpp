@@ -45,18 +45,6 @@ void check_inputs(const Program& program, const ValueTypes& inputs) {
   }
 }
 
-ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
-  ValueTypes types = program.graph.types();
-  for (size_t index = 0; index < inputs.size(); ++index)
-    types[program.inputs[index].id] = inputs[index];
-  for (const Node* node : program.typed_nodes) {
-    const ValueTypes outputs = infer_outputs(*node, types);
-    for (size_t index = 0; index < outputs.size(); ++index)
-      types[node->outputs[index]] = outputs[index];
-  }
-  return types;
-}
-
 class Planner {
  public:
   Planner(const Program& program, ValueTypes types)
@@ -136,8 +124,20 @@ void Plan::raise(const Fault& fault) const {
        " is out of range; it must be from 0 to ", fault.highest);
 }
 
-Plan make_plan(const Program& program, const ValueTypes& inputs) {
+ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
   check_inputs(program, inputs);
+  ValueTypes types = program.graph.types();
+  for (size_t index = 0; index < inputs.size(); ++index)
+    types[program.inputs[index].id] = inputs[index];
+  for (const Node* node : program.typed_nodes) {
+    const ValueTypes outputs = infer_outputs(*node, types);
+    for (size_t index = 0; index < outputs.size(); ++index)
+      types[node->outputs[index]] = outputs[index];
+  }
+  return types;
+}
+
+Plan make_plan(const Program& program, const ValueTypes& inputs) {
   return Planner(program, infer_types(program, inputs)).finish();
 }
 

@@ -45,6 +45,7 @@ struct Plan {
 };
 
 // `inputs` are the types of the program's inputs in this call.
+ValueTypes infer_types(const Program& program, const ValueTypes& inputs);
 Plan make_plan(const Program& program, const ValueTypes& inputs);
 
 }  // namespace hr

@@ -106,7 +106,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     if (needed[input.id]) program->inputs.push_back(input);
   }
 
-  Emitter emitter(program->graph, request.training);
+  Emitter emitter(program->graph, request.training, request.loss.has_value());
   const size_t first_primitive = graph.nodes().size();
   const ValueIds lowered = lower(program->typed_nodes, emitter);
   ValueIds& results = program->results;
@@ -114,10 +114,8 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   if (request.loss) {
     const ValueIds gradients = differentiate(emitter, first_primitive, lowered[loss], wrt);
     for (size_t index = 0; index < wrt.size(); ++index) {
-      const Term subject(emitter, wrt[index]);
       const bool zero = gradients[index] == kNoValue && request.zero_gradients;
-      results.push_back(zero ? emit("expand", {subject.scalar(0), subject}).id()
-                             : gradients[index]);
+      results.push_back(zero ? zeros_like({emitter, wrt[index]}).id() : gradients[index]);
     }
   }
   for (size_t index = 0; request.weights && index < outputs.size(); ++index) {
@@ -133,6 +131,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   program->typed_nodes.insert(program->typed_nodes.end(), primitives.begin(), primitives.end());
   prune(primitives, roots, value_count, read_inputs);
   program->steps = fuse(program->graph, primitives, roots);
+  program->needs_shapes = emitter.needs_shapes();
   return program;
 }
 

@@ -34,6 +34,9 @@ struct Program {
 
   // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
   ValueIds results;
+
+  // An op is to be unrolled, so each set of shapes needs a program of its own.
+  bool needs_shapes = false;
 };
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request);

@@ -87,7 +87,7 @@ void Trainer::learn(Call& call, size_t output_count) {
   }
   const std::lock_guard turn(mutex_);
   call.run(model_->random_key(steps_));
-  const auto lock = model_->weight_lock().write();
+  const auto lock = model_->write_weights();
   optimizer_.update(model_->kernels(), gradients, call.fault());
   ++steps_;
 }

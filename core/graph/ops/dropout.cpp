@@ -5,16 +5,12 @@ namespace hr::ops {
 namespace {
 
 ValueTypes infer_dropout(const Operands& op) {
-  const double p = op.attributes().number("p");
-  if (!(p >= 0 && p <= 1)) fail(Code::value, "p must be from 0 to 1, not ", p);
+  require_probability(op.attributes(), "p");
   return same_floats(op);
 }
 
 Terms lower_dropout(Lowering& op) {
-  const double p = op.attributes().number("p");
-  if (!op.emitter().training() || p == 0) return {op.input(0)};
-  // The output's id is the same whichever outputs are compiled, and so the mask is too.
-  return {emit("random_mask", {op.input(0)}, {{"p", p}, {"stream", op.node().outputs[0]}})};
+  return {drop_out(op, op.input(0), op.attributes().number("p"))};
 }
 
 Launch bind_mask(Binder& op) {
@@ -31,6 +27,12 @@ void mask_gradient(Backprop& op) {
 }
 
 }  // namespace
+
+Term drop_out(const Lowering& op, Term x, double p, int64_t use) {
+  if (!op.emitter().training() || p == 0) return x;
+  // The output's id is the same whichever outputs are compiled, and so the mask is too.
+  return emit("random_mask", {x}, {{"p", p}, {"stream", use << 32 | op.node().outputs[0]}});
+}
 
 void add_dropout(Table& table) {
   table.push_back({.name = "dropout",

@@ -23,13 +23,15 @@ void add_layout(Table& table);
 void add_losses(Table& table);
 void add_padding(Table& table);
 void add_products(Table& table);
+void add_recurrence(Table& table);
+void add_recurrent_layers(Table& table);
 void add_reductions(Table& table);
 void add_softmax(Table& table);
 void add_views(Table& table);
 
 inline constexpr std::array kFamilies = {
-    add_activations, add_arithmetic, add_dropout,    add_layout,  add_losses,
-    add_padding,     add_products,   add_reductions, add_softmax, add_views};
+    add_activations, add_arithmetic, add_dropout,          add_layout,     add_losses,  add_padding,
+    add_products,    add_recurrence, add_recurrent_layers, add_reductions, add_softmax, add_views};
 
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;
@@ -61,6 +63,9 @@ void require_activation(std::string_view name);
 std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others);
 Attributes pack(Activation activation, Attributes others = {});
 Activation unpack_activation(const Attributes& attributes);
+
+// x, with dropout if the graph is being compiled for training. `use` tells a node's uses apart.
+Term drop_out(const Lowering& op, Term x, double p, int64_t use = 0);
 
 // Of a transpose node: the input axis that each output axis is.
 Integers permutation(const Operands& op);

@@ -8,18 +8,19 @@
 namespace hr::ops {
 namespace {
 
-// A strided copy from one input to output 0. The offsets are in elements.
+// A strided copy from one input to one output. The offsets are in elements.
 struct Move {
   DType dtype;
   Walk walk;
   int64_t from_offset = 0;
   int64_t to_offset = 0;
   int input = 0;
+  int output = 0;
 
   void operator()(const Frame& frame) const {
     if (walk.count == 0) return;
     frame.kernels().copy(dtype, walk, frame.in<std::byte>(input) + from_offset * size_of(dtype),
-                         frame.out<std::byte>() + to_offset * size_of(dtype));
+                         frame.out<std::byte>(output) + to_offset * size_of(dtype));
   }
 };
 
@@ -174,6 +175,38 @@ void concat_gradient(Backprop& op) {
   }
 }
 
+// ---- split, into equal parts
+
+ValueTypes infer_split(const Operands& op) {
+  const int64_t parts = op.attributes().integer("parts");
+  ValueType part = op.type(0);
+  int64_t& extent = part.shape[op.axis("axis", op.rank(0))];
+  extent = is_known(extent) ? extent / parts : kUnknown;
+  return {static_cast<size_t>(parts), part};
+}
+
+Launch bind_split(Binder& op) {
+  const auto parts = static_cast<int>(op.attributes().integer("parts"));
+  if (parts == 1) return bind_alias(op);
+  const int axis = op.axis("axis", op.rank(0));
+  const Shape part = op.output_shape();
+  const Strides strides = contiguous_strides(op.shape(0));
+  return [first = Move{op.dtype(0), make_walk(part, strides, contiguous_strides(part))}, parts,
+          spacing = part[axis] * strides[axis]](const Frame& frame) {
+    for (Move move = first; move.output < parts; ++move.output, move.from_offset += spacing)
+      move(frame);
+  };
+}
+
+void split_gradient(Backprop& op) {
+  Terms parts;
+  for (int part = 0; part < op.attributes().integer("parts"); ++part) {
+    const Term gradient = op.output_gradient(part);
+    parts.push_back(gradient ? gradient : zeros_like(op.output(part)));
+  }
+  op.give(0, emit("concat", parts, {{"axis", op.attributes().integer("axis")}}));
+}
+
 Launch bind_expand(Binder& op) {
   return gather(op, broadcast_strides(op.shape(0), op.output_shape()));
 }
@@ -230,6 +263,13 @@ void add_layout(Table& table) {
                    .internal = true,
                    .infer = infer_part,
                    .bind = bind_part});
+  table.push_back({.name = "split",
+                   .inputs = {{"x"}},
+                   .attributes = {{"axis", integer}, {"parts", integer}},
+                   .internal = true,
+                   .infer = infer_split,
+                   .bind = bind_split,
+                   .gradient = split_gradient});
   table.push_back({.name = "expand",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

@@ -14,21 +14,18 @@ Shape positions(const Operands& op) {
 
 bool has_probabilities(const Operands& op) { return op.dtype(kTarget) == DType::float32; }
 
-std::string reduction_of(const Operands& op) {
-  return op.attributes().has("reduction") ? op.attributes().text("reduction") : "mean";
+std::string_view reduction_of(const Operands& op) {
+  if (!op.attributes().has("reduction")) return "mean";
+  return choice(op.attributes(), "reduction", {"mean", "sum", "none"});
 }
 
 ValueTypes infer_reduced(const Operands& op, const Shape& each) {
   infer_lengths(op, kLengths, kTarget, each);
-  const std::string reduction = reduction_of(op);
-  if (reduction != "mean" && reduction != "sum" && reduction != "none") {
-    fail(Code::value, "reduction must be 'mean', 'sum' or 'none', not ", quote(reduction));
-  }
-  return floats(reduction == "none" ? each : Shape{});
+  return floats(reduction_of(op) == "none" ? each : Shape{});
 }
 
 Terms reduce(const Lowering& op, Term each, Term lengths) {
-  const std::string reduction = reduction_of(op);
+  const std::string_view reduction = reduction_of(op);
   if (reduction == "none") return {each};
   if (reduction == "sum" || !lengths) return {emit(reduction, {each})};
   const Term count = emit("count_valid", {each, lengths});
@@ -160,7 +157,6 @@ void add_losses(Table& table) {
                    .lower = lower_mse});
   table.push_back({.name = "label_loss",
                    .inputs = scored,
-                   .output_count = 2,
                    .internal = true,
                    .infer = infer_label_loss,
                    .bind = bind_label_loss,

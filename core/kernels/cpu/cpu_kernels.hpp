@@ -42,6 +42,12 @@ class CpuKernels final : public Kernels {
   void softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
                         float* dx) override;
 
+  // recurrent/
+  void recurrence(const Recurrence& layer, const RecurrenceResults& results,
+                  WeightCache& cache) override;
+  void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
+                           WeightCache& cache) override;
+
   // losses.cpp
   void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) override;
   void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) override;

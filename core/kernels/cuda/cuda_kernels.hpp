@@ -51,6 +51,12 @@ class CudaKernels final : public Kernels {
                               const float* dlosses, float* dlogits) override;
   void count_hits(const Classification& task, float* hits, FaultSink sink) override;
 
+  // recurrence.cpp
+  void recurrence(const Recurrence& layer, const RecurrenceResults& results,
+                  WeightCache& cache) override;
+  void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
+                           WeightCache& cache) override;
+
   // optimizer.cu
   void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
               int64_t* steps, const Fault* fault) override;

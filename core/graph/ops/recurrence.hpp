@@ -1,0 +1,37 @@
+// What the recurrent layers are lowered to.
+#pragma once
+
+#include "graph/rewrite.hpp"
+#include "kernels/recurrence.hpp"
+
+namespace hr::ops {
+
+// One direction of one layer, as kernels/recurrence.hpp describes it. The states are (batch,
+// hidden).
+struct Sweep {
+  Cell cell = Cell::lstm;
+  bool reverse = false;
+  bool batch_first = true;
+  Term x;
+  Term weight_ih;
+  Term weight_hh;
+  Term bias_ih;  // This and the rest may be absent.
+  Term bias_hh;
+  Term h0;
+  Term c0;
+  Term lengths;  // Checked.
+};
+
+struct SweepResults {
+  Term y;
+  Term h;
+  Term c;  // Of an LSTM.
+};
+
+// As one primitive.
+SweepResults fused_sweep(const Sweep& sweep);
+
+// As ordinary ops, cell by cell. The number of steps must be known, and not zero.
+SweepResults unfused_sweep(const Sweep& sweep);
+
+}  // namespace hr::ops

@@ -1,0 +1,238 @@
+// LSTM, GRU and the plain RNN, as whole layers and as single cells. Names and layouts are
+// PyTorch's.
+#include "graph/ops/families.hpp"
+#include "graph/ops/recurrence.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int64_t kMostLayers = 1024;
+constexpr int64_t kMostHidden = int64_t{1} << 24;
+
+// What a node's attributes say, for layers and cells alike.
+struct Settings {
+  explicit Settings(const Operands& op)
+      : cell(cell_of(op)),
+        hidden(op.attributes().integer("hidden_size")),
+        bias(op.attributes().flag("bias")),
+        is_layer(op.attributes().has("num_layers")),
+        layers(is_layer ? op.attributes().integer("num_layers") : 1),
+        directions(is_layer && op.attributes().flag("bidirectional") ? 2 : 1),
+        batch_first(!is_layer || op.attributes().flag("batch_first")) {
+    if (hidden < 1 || hidden > kMostHidden)
+      fail(Code::value, "hidden_size must be from 1 to ", kMostHidden, ", not ", hidden);
+    if (layers < 1 || layers > kMostLayers)
+      fail(Code::value, "num_layers must be from 1 to ", kMostLayers, ", not ", layers);
+  }
+
+  static Cell cell_of(const Operands& op) {
+    const Attributes& attributes = op.attributes();
+    if (attributes.has("linear_before_reset")) {
+      return attributes.flag("linear_before_reset") ? Cell::gru : Cell::gru_reset_first;
+    }
+    if (!attributes.has("nonlinearity")) return Cell::lstm;
+    return choice(attributes, "nonlinearity", {"tanh", "relu"}) == "tanh" ? Cell::tanh : Cell::relu;
+  }
+
+  // The inputs are x, lengths if it is a layer, the states, and the parameters of each sweep.
+  int states() const { return cell == Cell::lstm ? 2 : 1; }
+  int first_state() const { return is_layer ? 2 : 1; }
+  int first_parameter(int64_t sweep) const {
+    return first_state() + states() + static_cast<int>(sweep) * (bias ? 4 : 2);
+  }
+
+  Cell cell;
+  int64_t hidden;
+  bool bias;
+  bool is_layer;
+  int64_t layers;
+  int64_t directions;
+  bool batch_first;
+};
+
+constexpr int kLengths = 1;
+
+std::string_view algorithm_of(const Operands& op) {
+  return choice(op.attributes(), "algorithm", {"auto", "fused", "unfused"});
+}
+
+void check_input(const Operands& op, int rank, std::string_view layout) {
+  const Shape x = op.float_shape(0);
+  if (x.rank() != rank || !is_known(x.back())) {
+    fail(Code::shape, op.describe(0), " must be ", layout, ", with a fixed number of features");
+  }
+}
+
+// Checks the initial states against `shape`, and appends the types of the final ones.
+ValueTypes with_states(const Operands& op, const Settings& settings, const Shape& shape,
+                       ValueTypes types) {
+  for (int input = settings.first_state(); input < settings.first_parameter(0); ++input) {
+    if (op.has(input) && !unify(op.float_shape(input), shape)) {
+      fail(Code::shape, "the state ", op.describe(input), " must have shape ", shape, ", which is ",
+           settings.is_layer ? "(layers * directions, batch, hidden)" : "(batch, hidden)");
+    }
+    types.push_back({DType::float32, shape});
+  }
+  return types;
+}
+
+ValueTypes infer_layer(const Operands& op) {
+  const Settings settings(op);
+  algorithm_of(op);
+  require_probability(op.attributes(), "dropout");
+  check_input(op, 3,
+              settings.batch_first ? "(batch, steps, features)" : "(steps, batch, features)");
+  const Shape x = op.shape(0);
+  const int64_t batch = x[settings.batch_first ? 0 : 1];
+  infer_lengths(op, kLengths, 0, {batch, kUnknown});
+  return with_states(op, settings, {settings.layers * settings.directions, batch, settings.hidden},
+                     floats({x[0], x[1], settings.directions * settings.hidden}));
+}
+
+ValueTypes infer_cell(const Operands& op) {
+  const Settings settings(op);
+  check_input(op, 2, "(batch, features)");
+  return with_states(op, settings, {op.shape(0)[0], settings.hidden}, {});
+}
+
+std::vector<ParameterSpec> parameters(const Operands& op) {
+  const Settings settings(op);
+  const int64_t rows = gate_count(settings.cell) * settings.hidden;
+  const Initializer initializer = Initializer::for_fan_in(settings.hidden);
+  std::vector<ParameterSpec> specs;
+  for (int64_t layer = 0; layer < settings.layers; ++layer) {
+    const int64_t features =
+        layer == 0 ? op.shape(0).back() : settings.directions * settings.hidden;
+    for (int64_t direction = 0; direction < settings.directions; ++direction) {
+      const std::string suffix =
+          settings.is_layer ? concat("_l", layer, direction == 1 ? "_reverse" : "") : "";
+      specs.push_back({"weight_ih" + suffix, {rows, features}, initializer});
+      specs.push_back({"weight_hh" + suffix, {rows, settings.hidden}, initializer});
+      if (!settings.bias) continue;
+      specs.push_back({"bias_ih" + suffix, {rows}, initializer});
+      specs.push_back({"bias_hh" + suffix, {rows}, initializer});
+    }
+  }
+  return specs;
+}
+
+// Sweep number `index` over `x`, still without its state and lengths.
+Sweep sweep_of(const Lowering& op, const Settings& settings, int64_t index, Term x) {
+  const int first = settings.first_parameter(index);
+  return {.cell = settings.cell,
+          .reverse = index % settings.directions == 1,
+          .batch_first = settings.batch_first,
+          .x = x,
+          .weight_ih = op.input(first),
+          .weight_hh = op.input(first + 1),
+          .bias_ih = settings.bias ? op.input(first + 2) : Term(),
+          .bias_hh = settings.bias ? op.input(first + 3) : Term()};
+}
+
+Term initial_state(const Lowering& op, const Settings& settings, int state) {
+  return state < settings.states() ? op.input(settings.first_state() + state) : Term();
+}
+
+Term joined(const Terms& parts, int axis) {
+  return parts.size() == 1 ? parts[0] : emit("concat", parts, {{"axis", axis}});
+}
+
+bool is_unrolled(const Lowering& op, const Settings& settings) {
+  if (algorithm_of(op) != "unfused") return false;
+  if (!op.shape(0).known()) op.emitter().ask_for_shapes();
+  return op.shape(0).known() && op.shape(0)[settings.batch_first ? 1 : 0] > 0;
+}
+
+Terms lower_layer(Lowering& op) {
+  const Settings settings(op);
+  const auto run = is_unrolled(op, settings) ? unfused_sweep : fused_sweep;
+  const auto state_of = [&](int state, int64_t index) {
+    const Term all = initial_state(op, settings, state);
+    if (!all) return all;
+    return emit("squeeze",
+                {emit("slice", {all}, {{"axis", 0}, {"start", index}, {"stop", index + 1}})},
+                {{"axis", 0}});
+  };
+  Term x = op.input(0);
+  const Term lengths = checked_lengths(op.input(kLengths), x, settings.batch_first ? 1 : 0);
+  std::array<Terms, 2> final_states;
+  for (int64_t layer = 0, index = 0; layer < settings.layers; ++layer) {
+    if (layer > 0) x = drop_out(op, x, op.attributes().number("dropout"), layer);
+    Terms outputs;
+    for (int64_t direction = 0; direction < settings.directions; ++direction, ++index) {
+      Sweep sweep = sweep_of(op, settings, index, x);
+      sweep.h0 = state_of(0, index);
+      sweep.c0 = state_of(1, index);
+      sweep.lengths = lengths;
+      const auto [y, h, c] = run(sweep);
+      outputs.push_back(y);
+      final_states[0].push_back(emit("unsqueeze", {h}, {{"axis", 0}}));
+      if (c) final_states[1].push_back(emit("unsqueeze", {c}, {{"axis", 0}}));
+    }
+    x = joined(outputs, 2);
+  }
+  Terms results{x};
+  for (int state = 0; state < settings.states(); ++state)
+    results.push_back(joined(final_states[state], 0));
+  return results;
+}
+
+Terms lower_cell(Lowering& op) {
+  const Settings settings(op);
+  Sweep sweep = sweep_of(op, settings, 0, emit("unsqueeze", {op.input(0)}, {{"axis", 1}}));
+  sweep.h0 = initial_state(op, settings, 0);
+  sweep.c0 = initial_state(op, settings, 1);
+  const auto [y, h, c] = fused_sweep(sweep);
+  return c ? Terms{h, c} : Terms{h};
+}
+
+Op layer_op(std::string_view name, const std::vector<InputSpec>& states,
+            const std::vector<AttributeSpec>& own) {
+  using enum AttributeType;
+  Op op{.name = name,
+        .inputs = {{"x"}, {"lengths", kOptional}},
+        .attributes = {{"hidden_size", integer},
+                       {"num_layers", integer, 1},
+                       {"bias", boolean, 1},
+                       {"bidirectional", boolean, 0},
+                       {"dropout", number, 0.0},
+                       {"batch_first", boolean, 1},
+                       {"algorithm", string, "auto"}},
+        .output_count = 1 + static_cast<int>(states.size()),
+        .infer = infer_layer,
+        .parameters = parameters,
+        .lower = lower_layer};
+  op.inputs.insert(op.inputs.end(), states.begin(), states.end());
+  op.attributes.insert(op.attributes.end(), own.begin(), own.end());
+  return op;
+}
+
+Op cell_op(std::string_view name, const std::vector<InputSpec>& states,
+           const std::vector<AttributeSpec>& own) {
+  Op op{
+      .name = name,
+      .inputs = {{"x"}},
+      .attributes = {{"hidden_size", AttributeType::integer}, {"bias", AttributeType::boolean, 1}},
+      .output_count = static_cast<int>(states.size()),
+      .infer = infer_cell,
+      .parameters = parameters,
+      .lower = lower_cell};
+  op.inputs.insert(op.inputs.end(), states.begin(), states.end());
+  op.attributes.insert(op.attributes.end(), own.begin(), own.end());
+  return op;
+}
+
+}  // namespace
+
+void add_recurrent_layers(Table& table) {
+  const InputSpec h0{"h0", kOptional};
+  const InputSpec c0{"c0", kOptional};
+  const AttributeSpec reset_form{"linear_before_reset", AttributeType::boolean, 1};
+  table.push_back(layer_op("lstm", {h0, c0}, {}));
+  table.push_back(layer_op("gru", {h0}, {reset_form}));
+  table.push_back(layer_op("rnn", {h0}, {{"nonlinearity", AttributeType::string, "tanh"}}));
+  table.push_back(cell_op("lstm_cell", {h0, c0}, {}));
+  table.push_back(cell_op("gru_cell", {h0}, {reset_form}));
+}
+
+}  // namespace hr::ops

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/function_ref.hpp"
+#include "tensor/storage.hpp"
+
+namespace hr {
+
+// The packed or transformed forms of one model's weights, made once for each version of the weights
+// and shared by all its plans. Kernels use it while they hold the weights for reading.
+class WeightCache {
+ public:
+  explicit WeightCache(Device& device) : device_(device) {}
+
+  // Marks memory that changes only along with a call to invalidate(). Call it before any get().
+  void add_resident(const void* weights) { residents_.try_emplace(weights); }
+
+  // Call it while holding the weights for writing.
+  void invalidate() { ++version_; }
+
+  // `floats` floats on the device that `fill` has made from `weights`. `form` is whatever else they
+  // depend on, beginning with a Form. Weights that are not resident are filled on every call.
+  enum Form : int64_t { recurrent_forward, recurrent_backward };
+  std::shared_ptr<const float> get(const float* weights, std::initializer_list<int64_t> form,
+                                   int64_t floats, FunctionRef<void(float*)> fill);
+
+ private:
+  struct Entry {
+    std::vector<int64_t> form;
+    std::shared_ptr<Storage> memory;
+    uint64_t version = 0;
+  };
+
+  struct Resident {
+    std::mutex mutex;
+    std::vector<Entry> entries;
+  };
+
+  Device& device_;
+  std::map<const void*, Resident> residents_;
+  uint64_t version_ = 1;
+};
+
+}  // namespace hr
