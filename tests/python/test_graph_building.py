@@ -30,6 +30,13 @@ def parse(signature):
     return input_names, defaults
 
 
+def with_state(by_input, pair):
+    """The methods of recurrent ops take the inputs h0 and c0 as one `state`."""
+    rest = dict(by_input)
+    state = [rest.pop(name) for name in ("h0", "c0") if name in rest]
+    return {**rest, "state": pair(state) if len(state) == 2 else state[0]} if state else rest
+
+
 def compute(build, x=X):
     g = hr.Graph()
     g.output("y", build(g, g.input("x", x.shape, x.dtype)))
@@ -44,18 +51,23 @@ def test_there_is_a_method_for_each_op_and_no_other():
 def test_a_method_has_the_names_and_defaults_of_its_op(op):
     parameters = inspect.signature(getattr(hr.Graph, op)).parameters
     defaults = {name: p.default for name, p in parameters.items() if name not in ("self", "reuse")}
-    assert defaults == {**parse(SIGNATURES[op])[1], "name": None}
+    assert defaults == {**with_state(parse(SIGNATURES[op])[1], lambda _: None), "name": None}
 
 
 @pytest.mark.parametrize("op", SIGNATURES)
 def test_a_method_hands_on_every_argument(op, monkeypatch):
     calls = []
-    monkeypatch.setattr(Builder, "_apply", lambda _, *a, **k: calls.append((a, k)))
+
+    def record(_, count, *passed, **attributes):
+        calls.append((passed, attributes))
+        return [None] * count
+
+    monkeypatch.setattr(Builder, "_apply_many", record)
     input_names, defaults = parse(SIGNATURES[op])
     inputs = {name: [name] for name in input_names}
     attributes = {name: [n] for n, name in enumerate(defaults) if name not in inputs}
     attributes.update({"dtype": "int32"} if "dtype" in attributes else {})
-    getattr(hr.Graph(), op)(**inputs, **attributes, name="chosen")
+    getattr(hr.Graph(), op)(**with_state(inputs, tuple), **attributes, name="chosen")
     ((passed, passed_attributes),) = calls
     expected = inputs[input_names[0]] if "..." in SIGNATURES[op] else list(inputs.values())
     assert (passed[:3], passed_attributes) == ((op, expected, "chosen"), attributes)

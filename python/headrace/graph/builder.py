@@ -131,6 +131,18 @@ class Builder(Native):
         **attributes: object,
     ) -> Value:
         """Adds an op that gives one value. None stands for an optional input that is left out."""
+        return self._apply_many(1, op, inputs, name, reuse, **attributes)[0]
+
+    def _apply_many(
+        self,
+        count: int,
+        op: str,
+        inputs: Sequence[Operand | None],
+        name: str | None,
+        reuse: bool,
+        **attributes: object,
+    ) -> list[Value]:
+        """The same, for an op that gives `count` values."""
         fields = [_attribute(op, *attribute) for attribute in attributes.items()]
         like = next((self._own(value) for value in inputs if isinstance(value, Value)), None)
         identifiers = [0 if x is None else self._operand(op, x, like)._id for x in inputs]
@@ -147,6 +159,6 @@ class Builder(Native):
             reuse=arguments.flag(reuse, "reuse"),
             **pointers,
         )
-        out = ffi.new("hr_value*")
-        check(lib.hr_graph_apply(self._handle, call, out, 1))
-        return Value(self, out[0])
+        out = ffi.new("hr_value[]", count)
+        check(lib.hr_graph_apply(self._handle, call, out, count))
+        return [Value(self, identifier) for identifier in out]
