@@ -1,0 +1,1 @@
+"""Programs that suites time in processes of their own."""

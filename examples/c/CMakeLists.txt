@@ -1,0 +1,2 @@
+add_executable(fashion_mnist fashion_mnist.c)
+target_link_libraries(fashion_mnist PRIVATE headrace)

@@ -1,0 +1,266 @@
+/* Null and wrong-kind handles, and null pointers. In each call, BAD is the only thing wrong.
+ * tests/project checks that every handle argument of the header has its line here. */
+
+#include "support.h"
+
+static void* BAD;
+
+/* A handle of another kind than BAD's parameter takes: a transferer, or else a tensor. */
+static void* stranger;
+
+#define REFUSES_NULL(call) (BAD = NULL, FAILS(HR_ERROR_HANDLE, "null", call))
+#define REFUSES_STRANGER(call) (BAD = stranger, FAILS(HR_ERROR_HANDLE, "handle", call))
+#define REFUSES(call) (REFUSES_NULL(call), REFUSES_STRANGER(call))
+
+/* Valid arguments, and room for results. */
+static Problem* p;
+static hr_tensor* tensor;
+static hr_transferer* transferer;
+static float number;
+static hr_tensor* tensor_out;
+static hr_tensor_map* map_out;
+static int64_t count;
+static const char* text;
+static double real;
+
+static void check_tensor_functions(void) {
+  hr_tensor_info info = {.struct_size = sizeof info};
+  const hr_array array = describe(&number, HR_FLOAT32, 0, NULL, NULL);
+  void* managed;
+  REFUSES(hr_tensor_get_info(BAD, &info));
+  REFUSES(hr_tensor_wait(BAD, 0));
+  REFUSES(hr_tensor_read(BAD, &number, sizeof number));
+  REFUSES(hr_tensor_to(BAD, device, &tensor_out));
+  REFUSES(hr_tensor_clone(BAD, &tensor_out));
+  REFUSES(hr_tensor_reshape(BAD, SHAPE(1), &tensor_out));
+  REFUSES(hr_tensor_retain(BAD, &tensor_out));
+  REFUSES(hr_tensor_to_dlpack(BAD, 1, -1, &managed));
+  REFUSES(hr_tensor_map_set(BAD, "x", tensor));
+  REFUSES(hr_tensor_map_set(p->batch, "x", BAD));
+  REFUSES(hr_tensor_map_get(BAD, "label", &tensor_out));
+  REFUSES(hr_tensor_map_size(BAD, &count));
+  REFUSES(hr_tensor_map_name(BAD, 0, &text));
+  REFUSES(hr_tensor_map_wait(BAD, 0));
+
+  REFUSES_NULL(hr_tensor_from_array(BAD, HR_COPY_NEVER, &tensor_out));
+  REFUSES_NULL(hr_tensor_from_array(&array, HR_COPY_NEVER, BAD));
+  REFUSES_NULL(hr_tensor_borrow(BAD, HR_FLOAT32, SHAPE(1), &tensor_out));
+  REFUSES_NULL(hr_tensor_borrow(&number, HR_FLOAT32, 1, BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_zeros(HR_FLOAT32, SHAPE(1), device, BAD));
+  REFUSES_NULL(hr_tensor_read_idx(BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_read_npy(BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_get_info(tensor, BAD));
+  REFUSES_NULL(hr_tensor_read(tensor, BAD, sizeof number));
+  REFUSES_NULL(hr_tensor_to_dlpack(tensor, 1, -1, BAD));
+  REFUSES_NULL(hr_tensor_from_dlpack(BAD, 1, HR_COPY_NEVER, &tensor_out));
+  REFUSES_NULL(hr_tensor_map_create(BAD));
+  REFUSES_NULL(hr_tensor_map_set(p->batch, BAD, tensor));
+  REFUSES_NULL(hr_tensor_map_size(p->batch, BAD));
+  REFUSES_NULL(hr_tensor_map_name(p->batch, 0, BAD));
+}
+
+static void check_graph_functions(void) {
+  hr_value_info info = {.struct_size = sizeof info};
+  const hr_value x = input(p->graph, "x", HR_FLOAT32, NULL, SHAPE(1));
+  hr_value y;
+  REFUSES(hr_graph_input(BAD, "y", HR_FLOAT32, SHAPE(1), NULL, &y));
+  REFUSES(hr_graph_parameter(BAD, "y", SHAPE(1), NULL, &y));
+  REFUSES(hr_graph_parameter_from(BAD, "y", tensor, &y));
+  REFUSES(hr_graph_parameter_from(p->graph, "y", BAD, &y));
+  REFUSES(hr_graph_find_parameter(BAD, "head.bias", &y));
+  REFUSES(hr_graph_constant(BAD, tensor, &y));
+  REFUSES(hr_graph_constant(p->graph, BAD, &y));
+  REFUSES(hr_graph_scalar(BAD, 1, x, &y));
+  REFUSES(hr_graph_apply(BAD, CALL("relu", INPUTS(x)), &y, 1));
+  REFUSES(hr_graph_output(BAD, "y", x));
+  REFUSES(hr_graph_value_info(BAD, x, &info));
+
+  REFUSES_NULL(hr_graph_create(BAD));
+  REFUSES_NULL(hr_graph_input(p->graph, BAD, HR_FLOAT32, SHAPE(1), NULL, &y));
+  REFUSES_NULL(hr_graph_input(p->graph, "y", HR_FLOAT32, SHAPE(1), NULL, BAD));
+  REFUSES_NULL(hr_graph_parameter(p->graph, "y", SHAPE(1), NULL, BAD));
+  REFUSES_NULL(hr_graph_apply(p->graph, BAD, &y, 1));
+  REFUSES_NULL(hr_graph_apply(p->graph, CALL(BAD, INPUTS(x)), &y, 1));
+  REFUSES_NULL(hr_graph_apply(p->graph, CALL("relu", .inputs = BAD, .input_count = 1), &y, 1));
+  REFUSES_NULL(
+      hr_graph_apply(p->graph, CALL("cast", INPUTS(x), WITH(STRING("dtype", BAD))), &y, 1));
+  REFUSES_NULL(hr_graph_apply(p->graph, CALL("relu", .name = "y", INPUTS(x)), BAD, 1));
+  REFUSES_NULL(hr_graph_value_info(p->graph, x, BAD));
+  OK(hr_graph_parameter(p->graph, "y", SHAPE(1), NULL, &y)); /* No refusal took the name. */
+}
+
+static void check_model_functions(void) {
+  hr_value_info info = {.struct_size = sizeof info};
+  hr_node_info node = {.struct_size = sizeof node};
+  hr_model* model;
+  REFUSES(hr_model_create(BAD, device, 0, &model));
+  REFUSES(hr_model_device(BAD, &text));
+  REFUSES(hr_model_run(BAD, p->batch, NULL, 0, NULL, &map_out));
+  REFUSES(hr_model_run(p->model, BAD, NULL, 0, NULL, &map_out));
+  REFUSES_STRANGER(hr_model_run(p->model, p->batch, NULL, 0, BAD, &map_out));
+  REFUSES(hr_model_gradients(BAD, p->batch, "loss", NULL, 0, 0, &map_out));
+  REFUSES(hr_model_gradients(p->model, BAD, "loss", NULL, 0, 0, &map_out));
+  REFUSES(hr_model_parameters(BAD, &map_out));
+  REFUSES(hr_model_load_parameters(BAD, p->batch, 0));
+  REFUSES(hr_model_load_parameters(p->model, BAD, 0));
+  REFUSES(hr_model_input_count(BAD, &count));
+  REFUSES(hr_model_input_info(BAD, 0, &info));
+  REFUSES(hr_model_output_count(BAD, &count));
+  REFUSES(hr_model_output_info(BAD, 0, &info));
+  REFUSES(hr_model_node_count(BAD, &count));
+  REFUSES(hr_model_node_info(BAD, 0, &node));
+
+  REFUSES_NULL(hr_model_create(p->graph, device, 0, BAD));
+  REFUSES_NULL(hr_model_run(p->model, p->batch, NAMES(BAD), NULL, &map_out));
+  REFUSES_NULL(hr_model_run(p->model, p->batch, NULL, 0, NULL, BAD));
+  REFUSES_NULL(hr_model_input_count(p->model, BAD));
+  REFUSES_NULL(hr_model_node_info(p->model, 0, BAD));
+}
+
+static void check_source_functions(void) {
+  const hr_array array = describe(&number, HR_FLOAT32, SHAPE(1), NULL);
+  const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32};
+  const hr_ctf_stream stream = {.struct_size = sizeof stream, .name = "x", .dimension = 1};
+  const int64_t length = 1;
+  hr_source* source;
+  REFUSES(hr_source_add_array(BAD, "x", &array));
+  REFUSES(hr_source_add_tensor(BAD, "x", tensor));
+  REFUSES(hr_source_add_tensor(p->source, "x", BAD));
+  REFUSES(hr_source_add_file(BAD, "x", "absent"));
+  REFUSES(hr_source_add_sequences(BAD, "x", &array, &length, 1));
+  REFUSES(hr_source_add_jagged(BAD, "x", &array, (const void*[]){&number}, NULL, 1));
+  REFUSES(hr_source_row_count(BAD, &count));
+
+  REFUSES_NULL(hr_source_create_arrays(BAD));
+  REFUSES_NULL(hr_source_add_array(p->source, "x", BAD));
+  REFUSES_NULL(hr_source_add_sequences(p->source, "x", &array, BAD, 1));
+  REFUSES_NULL(hr_source_add_jagged(p->source, "x", &array, (const void*[]){BAD}, NULL, 1));
+  REFUSES_NULL(hr_source_create_ctf(BAD, &stream, 1, NULL, &source));
+  REFUSES_NULL(hr_source_create_iterable(NULL, NULL, NULL, NULL, &source));
+  REFUSES_NULL(hr_source_create_fill(&spec, 1, NULL, NULL, NULL, NULL, &source));
+}
+
+static void check_feeder_functions(void) {
+  hr_feeder_state state = {.struct_size = sizeof state};
+  hr_feeder_stats stats = {.struct_size = sizeof stats};
+  hr_feeder* feeder;
+  int64_t ticket;
+  OK(hr_feeder_begin_epoch(p->feeder, &ticket));
+  REFUSES(hr_feeder_create(BAD, NULL, &feeder));
+  REFUSES(hr_feeder_begin_epoch(BAD, &ticket));
+  REFUSES(hr_feeder_next(BAD, ticket, 0, &map_out));
+  REFUSES(hr_feeder_batch_count(BAD, &count));
+  REFUSES(hr_feeder_set_epoch(BAD, 0));
+  REFUSES(hr_feeder_get_state(BAD, &state));
+  REFUSES(hr_feeder_set_state(BAD, &state));
+  REFUSES(hr_feeder_get_stats(BAD, &stats));
+  REFUSES(hr_feeder_close(BAD));
+
+  REFUSES_NULL(hr_feeder_create(p->source, NULL, BAD));
+  REFUSES_NULL(hr_feeder_begin_epoch(p->feeder, BAD));
+  REFUSES_NULL(hr_feeder_next(p->feeder, ticket, -1, BAD));
+  REFUSES_NULL(hr_feeder_set_state(p->feeder, BAD));
+  OK(hr_feeder_get_state(p->feeder, &state));
+  CHECK(state.epoch == 0 && state.batches == 0);
+}
+
+static void check_transferer_functions(void) {
+  const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32};
+  REFUSES(hr_transferer_reserve(BAD, &spec, 1, &map_out));
+  REFUSES(hr_transferer_submit(BAD, p->batch, &map_out));
+  REFUSES(hr_transferer_submit(transferer, BAD, &map_out));
+  REFUSES(hr_transferer_download(BAD, p->batch, &map_out));
+  REFUSES(hr_transferer_download(transferer, BAD, &map_out));
+
+  REFUSES_NULL(hr_transferer_create(device, 2, BAD));
+  REFUSES_NULL(hr_transferer_reserve(transferer, BAD, 1, &map_out));
+}
+
+static void check_trainer_functions(void) {
+  float before[PARAMETERS];
+  float after[PARAMETERS];
+  hr_progress progress = {.struct_size = sizeof progress};
+  hr_optimizer sgd;
+  hr_optimizer_init(&sgd, sizeof sgd, HR_SGD);
+  hr_trainer* trainer;
+  hr_job* job;
+  read_parameters(p->model, before, PARAMETERS);
+  OK(hr_trainer_begin_fit(p->trainer, p->feeder, 1, &job));
+  REFUSES(hr_trainer_create(BAD, &sgd, NULL, &trainer));
+  REFUSES(hr_trainer_get_lr(BAD, &real));
+  REFUSES(hr_trainer_set_lr(BAD, 1));
+  REFUSES(hr_trainer_step(BAD, p->batch, NULL, 0, NULL));
+  REFUSES(hr_trainer_step(p->trainer, BAD, NULL, 0, NULL));
+  REFUSES(hr_trainer_fit(BAD, p->feeder, 1, NULL));
+  REFUSES(hr_trainer_fit(p->trainer, BAD, 1, NULL));
+  REFUSES(hr_trainer_evaluate(BAD, p->feeder, NAMES("loss"), &real));
+  REFUSES(hr_trainer_evaluate(p->trainer, BAD, NAMES("loss"), &real));
+  REFUSES(hr_trainer_begin_fit(BAD, p->feeder, 1, &job));
+  REFUSES(hr_trainer_begin_fit(p->trainer, BAD, 1, &job));
+  REFUSES(hr_trainer_begin_evaluate(BAD, p->feeder, NAMES("loss"), &job));
+  REFUSES(hr_trainer_begin_evaluate(p->trainer, BAD, NAMES("loss"), &job));
+  REFUSES(hr_job_advance(BAD, &progress));
+  REFUSES(hr_job_results(BAD, &real, 1));
+
+  REFUSES_NULL(hr_trainer_create(p->model, &sgd, NULL, BAD));
+  REFUSES_NULL(hr_trainer_get_lr(p->trainer, BAD));
+  REFUSES_NULL(hr_trainer_step(p->trainer, p->batch, NAMES("loss"), BAD));
+  REFUSES_NULL(hr_trainer_evaluate(p->trainer, p->feeder, NAMES("loss"), BAD));
+  REFUSES_NULL(hr_job_advance(job, BAD));
+  hr_job_release(job);
+  read_parameters(p->model, after, PARAMETERS);
+  CHECK(same_floats(before, after, PARAMETERS));
+}
+
+static void library_functions_refuse_null(void) {
+  REFUSES_NULL(hr_get_isa(BAD));
+  REFUSES_NULL(hr_get_num_threads(BAD));
+  REFUSES_NULL(hr_device_count(BAD));
+  REFUSES_NULL(hr_device_name(0, BAD));
+  REFUSES_NULL(hr_cuda_unavailable_reason(BAD));
+  REFUSES_NULL(hr_device_stream(device, BAD));
+  REFUSES_NULL(hr_device_memory_stats(device, BAD));
+  REFUSES_NULL(hr_add_library_directory(BAD));
+  REFUSES_NULL(hr_python_install(BAD));
+}
+
+/* Releasing null is no failure, so it leaves the latest message alone. */
+static void release_accepts_null(void) {
+  const hr_status status = hr_set_num_threads(-12345);
+  BAD = NULL;
+  hr_tensor_release(BAD);
+  hr_tensor_map_release(BAD);
+  hr_graph_release(BAD);
+  hr_model_release(BAD);
+  hr_source_release(BAD);
+  hr_feeder_release(BAD);
+  hr_transferer_release(BAD);
+  hr_trainer_release(BAD);
+  hr_job_release(BAD);
+  FAILS(HR_ERROR_VALUE, "-12345", status);
+}
+
+static void bad_handles_are_refused(void) {
+  p = open_problem();
+  tensor = borrow(&number, HR_FLOAT32, SHAPE(1));
+  OK(hr_transferer_create(device, 2, &transferer));
+  stranger = transferer;
+  check_tensor_functions();
+  check_graph_functions();
+  check_model_functions();
+  check_source_functions();
+  check_feeder_functions();
+  check_trainer_functions();
+  stranger = tensor;
+  check_transferer_functions();
+  CHECK(!tensor_out && !map_out);
+  hr_transferer_release(transferer);
+  hr_tensor_release(tensor);
+  close_problem(p);
+}
+
+void run_handle_tests(void) {
+  RUN(bad_handles_are_refused);
+  RUN(library_functions_refuse_null);
+  RUN(release_accepts_null);
+}
