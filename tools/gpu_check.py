@@ -78,11 +78,15 @@ def build_steps(build: Path, rehearse: bool) -> list[Step]:
 
 def sanitizer_steps(tests: Path, rehearse: bool) -> list[Step]:
     """On the kernel tests, which are small. A rehearsal can only run them bare."""
-    steps = []
-    for tool in "memcheck", "racecheck":
+    options = {
         # One test runs out of memory on purpose, and every call's status is checked anyway.
-        prefix = ["compute-sanitizer", "--tool", tool, "--error-exitcode", 1]
-        prefix += ["--report-api-errors", "no"] if tool == "memcheck" else []
+        "memcheck": ["--report-api-errors", "no"],
+        # Only the kernels of hr::cuda, by their mangled names: cuBLAS's would take too long.
+        "racecheck": ["--kernel-name", "kns=2hr4cuda"],
+    }
+    steps = []
+    for tool, own_options in options.items():
+        prefix = ["compute-sanitizer", "--tool", tool, "--error-exitcode", 1, *own_options]
         name = f"{tool} (without compute-sanitizer)" if rehearse else tool
         steps.append(Step(name, [tests] if rehearse else [*prefix, tests], 70))
     return steps
