@@ -7,7 +7,10 @@ import headrace as hr
 EPSILON = float(np.finfo(np.float32).eps)
 SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 GRADIENT_EPSILONS = 8
-STEP = 1e-6  # Central differences in float64 are then good to about 1e-10.
+STEP = 1e-6
+# The rounding error of a central difference in float64, in float32 epsilons of the value.
+DIFFERENCE_NOISE = np.finfo(float).eps / STEP / EPSILON
+KINK = 1e-2  # If the reference's slope jumps by this much within a step, it has none to compare.
 PROBED_ELEMENTS = 8
 
 
@@ -80,16 +83,20 @@ def assert_gradients_match(rng, found, reference, arrays, weights, context):
     def moved(name, step):
         return in_float64(reference, (arrays | {name: arrays[name].astype(float) + step}).values())
 
+    y = in_float64(reference, arrays.values())
     for name, tensor in found.items():
         gradient, x = tensor.numpy(), arrays[name]
         assert (gradient.shape, gradient.dtype) == (x.shape, np.float32), f"{context}: {name}"
         assert not gradient[np.isnan(x)].any(), f"{context}: the padding of {name} has a gradient"
         for direction in directions(rng, x) if x.size else ():
-            step = STEP * direction
-            terms = (moved(name, step) - moved(name, -step)) / (2 * STEP) * weights
+            ahead, behind = moved(name, STEP * direction), moved(name, -STEP * direction)
+            if np.abs(ahead - 2 * y + behind).max(initial=0) > KINK * STEP:
+                continue
+            terms = (ahead - behind) / (2 * STEP) * weights
             products = gradient * direction
             # The 1 is for slopes that come from a difference of values near 1, as tanh's does.
             scale = 1 + np.abs(terms).sum() + np.abs(products).sum()
+            scale += DIFFERENCE_NOISE * np.abs(y * weights * (terms != 0)).sum()
             where = f"{context}: the gradient of {name}"
             assert_close(
                 np.asarray(products.sum()), np.asarray(terms.sum()), GRADIENT_EPSILONS, scale, where

@@ -1,0 +1,92 @@
+"""Dense layers and matrix products, beside PyTorch."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+import headrace as hr
+from benchmarks.harness import Result, check_agreement, fastest, race, timed
+from benchmarks.machine import fma_peak, import_torch
+
+# (batch, inputs, units)
+DENSE = [
+    (1, 1024, 1024),
+    (16, 512, 2048),
+    (64, 784, 200),
+    (1024, 784, 200),
+    (64, 1024, 4096),
+    (256, 2048, 2048),
+]
+# (m, k, n), and which operand lies transposed in memory.
+MATMUL = [
+    *[(side, side, side, "") for side in (128, 256, 512, 1024, 2048)],
+    (1024, 1024, 1024, "a"),
+    (1024, 1024, 1024, "b"),
+    (200, 64, 784, "a"),
+    (333, 555, 777, ""),
+]
+
+
+def normal(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def compare(
+    name: str,
+    flops: int,
+    model: hr.Model,
+    arrays: Mapping[str, np.ndarray],
+    peers: Mapping[str, Callable[[], object]],
+) -> Iterator[Result]:
+    inputs = {key: hr.asarray(array) for key, array in arrays.items()}
+    for mode, peer in peers.items():
+        check_agreement(f"{name}, {mode}", model.run(inputs)["y"], peer())
+    calls = {"headrace": lambda: model.run(inputs), **peers}
+    rates = race({key: timed(call, flops / 1e9) for key, call in calls.items()}, rounds=7)
+    ours, theirs = rates["headrace"], rates[fastest(rates, peers)]
+    yield Result(name, ours, "GFLOP/s")
+    yield Result("  of the FMA peak", ours / fma_peak(), "%")
+    yield Result("  PyTorch, of the FMA peak", theirs / fma_peak(), "%")
+    yield Result("  against PyTorch", ours / theirs, "x")
+
+
+def dense(batch: int, inputs: int, units: int) -> Iterator[Result]:
+    torch = import_torch()
+    graph = hr.Graph()
+    graph.output("y", graph.dense(graph.input("x", ("batch", inputs)), units, activation="relu"))
+    model, array = hr.Model(graph), normal(batch, inputs)
+    x = torch.tensor(array)
+    weight, bias = (torch.tensor(tensor.numpy()) for tensor in model.parameters().values())
+    transposed, y = weight.T.contiguous(), torch.empty(batch, units)
+    peers = {
+        "linear": lambda: torch.nn.functional.linear(x, weight, bias).relu_(),
+        "addmm": lambda: torch.addmm(bias, x, transposed, out=y).relu_(),
+    }
+    name = f"dense with ReLU, batch {batch}, {inputs} -> {units}"
+    return compare(name, 2 * batch * inputs * units, model, {"x": array}, peers)
+
+
+def matmul(m: int, k: int, n: int, transposed: str) -> Iterator[Result]:
+    torch = import_torch()
+    graph = hr.Graph()
+    arrays, values, tensors = {}, [], []
+    for name, shape in ("a", (m, k)), ("b", (k, n)):
+        flipped = name == transposed
+        array = arrays[name] = normal(*(shape[::-1] if flipped else shape))
+        value, tensor = graph.input(name, array.shape), torch.tensor(array)
+        values.append(graph.transpose(value) if flipped else value)
+        tensors.append(tensor.T if flipped else tensor)
+    graph.output("y", graph.matmul(*values))
+    y = torch.empty(m, n)
+    name = f"matmul {m} x {k} x {n}" + (transposed and f", {transposed} transposed")
+    return compare(
+        name, 2 * m * k * n, hr.Model(graph), arrays, {"mm": lambda: torch.mm(*tensors, out=y)}
+    )
+
+
+def run() -> Iterator[Result]:
+    with import_torch().inference_mode():
+        for layer in DENSE:
+            yield from dense(*layer)
+        for product in MATMUL:
+            yield from matmul(*product)
