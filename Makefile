@@ -54,6 +54,10 @@ SOLUTION := dotnet/Headrace.slnx
 	$(PIP_INSTALL) torch==2.13.0
 	touch $@
 
+.venv/onnx.installed: Makefile | .venv/created
+	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0
+	touch $@
+
 # For its header, against which the prototypes of the calls to cuBLAS are checked.
 .venv/cublas.installed: Makefile | .venv/created
 	$(PIP_INSTALL) 'nvidia-cublas==13.0.*'
@@ -98,7 +102,7 @@ test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
 	$(PYTEST) tests -m device --device=cuda
 
-test-peers: native $(call packages,torch)
+test-peers: native $(call packages,torch onnx)
 	$(PYTEST) tests/peers
 
 test-asan: $(call packages,dev)
@@ -119,7 +123,7 @@ test-nvcc: $(call packages,dev cublas)
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
-bench: dotnet $(call packages,torch)
+bench: dotnet $(call packages,torch onnx)
 	$(RUN) -m benchmarks $(SUITE)
 
 renew-abi: native

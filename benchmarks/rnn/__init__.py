@@ -1,0 +1,1 @@
+"""The parts of the recurrent suite: its cases, each contender, and growth with the steps."""

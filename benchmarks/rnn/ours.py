@@ -1,0 +1,49 @@
+"""Headrace, through its Python API and in its default, batch-first layout."""
+
+import headrace as hr
+from benchmarks.rnn.cases import Entrant, Problem
+
+LAYER = "layer"
+
+
+def build_model(problem: Problem, algorithm: str) -> hr.Model:
+    """Gives y, the final state, and a score whose gradient with respect to y is the input dy."""
+    case, g = problem.case, hr.Graph()
+    x, dy = (g.input(name, ("batch", "steps", case.width)) for name in ("x", "dy"))
+    state = [g.input(name, (1, "batch", case.width)) for name in problem.state]
+    if case.cell == "lstm":
+        y, final = g.lstm(x, case.width, state=state, algorithm=algorithm, name=LAYER)
+    else:
+        y, *final = g.gru(x, case.width, state=state[0], algorithm=algorithm, name=LAYER)
+    for name, value in zip(("y", *case.states), (y, *final), strict=True):
+        g.output(name, value)
+    g.output("score", g.sum(y * dy))
+    model = hr.Model(g)
+    model.load_parameters({f"{LAYER}.{name}": value for name, value in problem.weights.items()})
+    return model
+
+
+def inputs_of(problem: Problem) -> dict[str, hr.Tensor]:
+    arrays = {"x": problem.x, "dy": problem.dy, **problem.state}
+    return {name: hr.asarray(array, copy=True) for name, array in arrays.items()}
+
+
+def forward(problem: Problem, algorithm: str) -> Entrant:
+    model, inputs = build_model(problem, algorithm), inputs_of(problem)
+    del inputs["dy"]
+    outputs = ["y", *problem.case.states]
+    return Entrant(lambda: model.run(inputs, outputs), dict)
+
+
+def training(problem: Problem) -> Entrant:
+    model, inputs = build_model(problem, "fused"), inputs_of(problem)
+    wrt = ["x", *problem.state, *(f"{LAYER}.{name}" for name in problem.weights)]
+    bias = {f"{LAYER}.bias_ih_l0": hr.asarray(problem.weights["bias_ih_l0"])}
+
+    def call() -> dict[str, hr.Tensor]:
+        # Any write makes a new version of all the weights, so they are packed again, as they are
+        # after an optimizer's step.
+        model.load_parameters(bias, strict=False)
+        return model.gradients(inputs, "score", wrt)
+
+    return Entrant(call, lambda found: {k.removeprefix(f"{LAYER}."): v for k, v in found.items()})

@@ -1,0 +1,79 @@
+"""PyTorch's fused layers and its loop over cells, in the time-first layout that they prefer."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from benchmarks.machine import import_torch
+from benchmarks.rnn.cases import Entrant, Problem
+
+torch = import_torch()
+
+
+def _module(problem: Problem, kind: str, suffix: str) -> Any:
+    width = problem.case.width
+    module = getattr(torch.nn, problem.case.cell.upper() + kind)(width, width, device="meta")
+    weights = {k.replace("_l0", suffix): torch.tensor(v) for k, v in problem.weights.items()}
+    module.load_state_dict(weights, assign=True)
+    return module
+
+
+def _time_first(array: Any) -> Any:
+    return torch.tensor(array).transpose(0, 1).contiguous()
+
+
+def _packed(states: list[Any]) -> Any:
+    return tuple(states) if len(states) == 2 else states[0]
+
+
+def _modes(problem: Problem, call: Callable[[], Any], read: Any) -> dict[str, Entrant]:
+    """An LSTM runs on oneDNN unless that is switched off, and either way may be the faster."""
+
+    def without_onednn() -> Any:
+        torch.backends.mkldnn.enabled = False
+        try:
+            return call()
+        finally:
+            torch.backends.mkldnn.enabled = True
+
+    calls = {"default": call} | ({"native": without_onednn} if problem.case.cell == "lstm" else {})
+    return {mode: Entrant(function, read) for mode, function in calls.items()}
+
+
+def _read_outputs(problem: Problem, y: Any, state: Any) -> Mapping[str, Any]:
+    states = state if isinstance(state, tuple) else (state,)
+    named = zip(problem.case.states, states, strict=True)
+    return {"y": y.transpose(0, 1), **{k: v.reshape(1, *v.shape[-2:]) for k, v in named}}
+
+
+def fused(problem: Problem) -> dict[str, Entrant]:
+    """Call these, and `cell_loop`, in inference mode."""
+    layer, x = _module(problem, "", "_l0").eval(), _time_first(problem.x)
+    state = _packed([torch.tensor(array) for array in problem.state.values()])
+    return _modes(problem, lambda: layer(x, state), lambda given: _read_outputs(problem, *given))
+
+
+def cell_loop(problem: Problem) -> Entrant:
+    cell, x = _module(problem, "Cell", "").eval(), _time_first(problem.x)
+    initial = _packed([torch.tensor(array[0]) for array in problem.state.values()])
+
+    def call() -> tuple[Any, Any]:
+        state, outputs = initial, []
+        for step in x:
+            state = cell(step, state)
+            outputs.append(state[0] if isinstance(state, tuple) else state)
+        return torch.stack(outputs), state
+
+    return Entrant(call, lambda given: _read_outputs(problem, *given))
+
+
+def training(problem: Problem) -> dict[str, Entrant]:
+    layer, dy = _module(problem, "", "_l0"), _time_first(problem.dy)
+    x = _time_first(problem.x).requires_grad_()
+    states = {k: torch.tensor(v, requires_grad=True) for k, v in problem.state.items()}
+    wrt = {"x": x, **states, **dict(layer.named_parameters())}
+    state, leaves = _packed(list(states.values())), list(wrt.values())
+
+    def read(gradients: tuple[Any, ...]) -> Mapping[str, Any]:
+        return dict(zip(wrt, gradients, strict=True)) | {"x": gradients[0].transpose(0, 1)}
+
+    return _modes(problem, lambda: torch.autograd.grad(layer(x, state)[0], leaves, dy), read)
