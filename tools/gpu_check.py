@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -41,6 +41,7 @@ class Step:
     name: str
     command: list[object]
     seconds: int  # Its own limit. It also ends when the total is spent.
+    bad_news: dict[str, str] = field(default_factory=dict)  # Verdicts, by phrases of its output.
 
 
 @dataclass
@@ -102,6 +103,8 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     c_tests = build / "tests/c_api" / ("c_api_cuda_tests" if rehearse else "c_api_cpu_tests")
     beside_torch = ["tests/cuda/beside_torch.py", f"--device={'cpu' if rehearse else 'cuda'}"]
     elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
+    benchmarks = [*python, "benchmarks", "gpu", "--json", output / "gpu.json"]
+    shortfalls = {"Not run:": "FAILED: some did not run", ": MISSED": "FAILED: a target was missed"}
     hardware = [Step("driver", ["nvidia-smi"], 20), Step("compiler", ["nvcc", "--version"], 20)]
     return [
         *([] if rehearse else hardware),
@@ -112,7 +115,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         Step("C API", [c_tests, "cuda"], 40),
         Step("Python device tests", [*pytest, *device_tests], 150),
         Step("beside PyTorch", [*pytest, *beside_torch], 60),
-        Step("benchmarks", [*python, "benchmarks", "gpu", "--json", output / "gpu.json"], 200),
+        Step("benchmarks", benchmarks, 200, shortfalls),
         *sanitizer_steps(kernel_tests, rehearse),
     ]
 
@@ -162,7 +165,10 @@ def run(step: Step, variables: dict[str, str], deadline: float) -> Outcome:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # With whatever it left running.
         log.seek(0)
-        return Outcome(step, verdict, time.monotonic() - start, log.read())
+        output = log.read()
+    if verdict == "passed":
+        verdict = next((bad for phrase, bad in step.bad_news.items() if phrase in output), verdict)
+    return Outcome(step, verdict, time.monotonic() - start, output)
 
 
 def summary(outcomes: list[Outcome]) -> str:

@@ -21,7 +21,7 @@ def run() -> Iterator[Result]:
                 rehearsed = Result(f"[emulator, no GPU] {result.name}", result.value, result.unit)
                 yield rehearsed if EMULATED else result
         except UnavailableError as reason:
-            print(f"The rest of {part.__name__} was not run: {reason}")
+            print(f"Not run: the rest of {part.__name__}, as {reason}")
         except Exception:  # Time on a GPU is scarce, so the other parts still run.
             traceback.print_exc()
             failed.append(part.__name__)
