@@ -220,6 +220,44 @@ void parallel_tasks(int64_t count, FunctionRef<void(int64_t)> task) {
   for (int64_t index = 0; index < count; ++index) task(index);
 }
 
+void parallel_phases(int64_t phases, int64_t count, int64_t threads,
+                     FunctionRef<void(PhaseTask)> task) {
+  // How many phases of one task have been begun, and finished.
+  struct alignas(64) Progress {
+    std::atomic<int64_t> begun{0};
+    std::atomic<int64_t> finished{0};
+  };
+  std::vector<Progress> progress(count);
+  const auto try_to_run = [&](PhaseTask which) {
+    Progress& state = progress[which.index];
+    int64_t expected = which.phase;
+    if (state.begun.load(std::memory_order_relaxed) != expected ||
+        !state.begun.compare_exchange_strong(expected, expected + 1, std::memory_order_relaxed)) {
+      return;
+    }
+    task(which);
+    state.finished.store(which.phase + 1, std::memory_order_release);
+  };
+  threads = std::min(threads, count);
+  parallel_tasks(threads, [&](int64_t thread) {
+    const int64_t first = count * thread / threads;
+    const int64_t size = count * (thread + 1) / threads - first;
+    for (int64_t phase = 0; phase < phases; ++phase) {
+      const auto own = [&](int64_t i) { return first + (phase % 2 == 0 ? i : size - 1 - i); };
+      for (int64_t i = 0; i < size; ++i)
+        try_to_run({phase, own(i), i + 1 < size ? own(i + 1) : -1});
+      // Others' shares are taken from the end that their owners reach last.
+      for (int64_t i = 0; i < count - size; ++i) {
+        try_to_run({phase, (first + (phase % 2 == 0 ? count - 1 - i : size + i)) % count, -1});
+      }
+      for (const Progress& state : progress) {
+        spin_until([&] { return state.finished.load(std::memory_order_acquire) > phase; },
+                   kNoDeadline);
+      }
+    }
+  });
+}
+
 void parallel_ranges(int64_t size, int64_t grain, FunctionRef<void(int64_t, int64_t)> range) {
   if (size <= 0) return;
   const int64_t parts = std::clamp<int64_t>(size / std::max<int64_t>(grain, 1), 1, thread_count());

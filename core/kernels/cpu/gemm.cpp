@@ -11,7 +11,7 @@ namespace hr::cpu {
 namespace {
 
 // A thread is worth waking for this many multiplications.
-constexpr double kWorkPerThread = 1 << 17;
+constexpr double kWorkPerThread = 1 << 18;
 
 struct Method {
   void (*routine)(const Gemm&, float*);
@@ -53,18 +53,20 @@ struct Grid {
   int64_t along;
 };
 
-Grid choose_grid(int64_t threads, int64_t strips, int64_t panels) {
-  // Strips are a layer's units in both passes and in the update. Giving a thread the same ones each
-  // time keeps their weights in its cache, which is worth some repeated packing.
-  constexpr int64_t kStripsPerPacking = 8;
+Grid choose_grid(int64_t threads, int64_t across, int64_t along, int64_t depth) {
+  // Across the vectors are a layer's units, in both passes and in the update. Giving a thread the
+  // same ones each time keeps their weights in its cache, which is worth packing a small operand
+  // again.
+  constexpr int64_t kSmallOperand = 1 << 16;
+  const int64_t reading = along * depth <= kSmallOperand ? 0 : 16;
+  const SimdKernels& table = simd();
   Grid best{1, 1};
   int64_t least = INT64_MAX;
-  for (int64_t across = threads; across >= 1; --across) {
-    const Grid grid{std::min(across, strips), std::min(threads / across, panels)};
-    const int64_t own_strips = divide_up(strips, grid.across);
-    const int64_t cost =
-        std::max(own_strips, (own_strips + kStripsPerPacking) / 2) * divide_up(panels, grid.along);
-    if (cost * 16 < least * 15 || least == INT64_MAX) {
+  for (int64_t parts = std::min(threads, divide_up(across, table.tile_rows)); parts >= 1; --parts) {
+    const Grid grid{parts, std::min(threads / parts, divide_up(along, table.lanes))};
+    const int64_t cost = (divide_up(across, grid.across) + reading) *
+                         (round_up(divide_up(along, grid.along), table.lanes) + reading);
+    if (cost < least - least / 64) {
       best = grid;
       least = cost;
     }
@@ -104,18 +106,16 @@ void parallel_gemm(const Gemm& given) {
   const Gemm product = with_vectors_along_k(given);
   const Method method = choose_method(product);
   const SimdKernels& table = simd();
-  // A thin product is bound by memory, as if it had more rows.
+  // A product with few rows is bound by memory, as if it had more rows.
+  const int64_t rows = std::max<int64_t>(product.m, table.lanes);
   const double work =
-      static_cast<double>(std::max<int64_t>(product.m, 8) * product.n * product.batches) *
-      static_cast<double>(product.k);
+      static_cast<double>(rows * product.n * product.batches) * static_cast<double>(product.k);
   const auto threads =
       static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
   const int64_t across = method.packs_a ? product.n : product.m;
   const int64_t along = method.packs_a ? product.m : product.n;
   const bool whole_batches = product.batches % threads == 0 || product.batches >= 4 * threads;
-  const Grid grid = whole_batches ? Grid{1, 1}
-                                  : choose_grid(threads, divide_up(across, table.tile_rows),
-                                                divide_up(along, table.lanes));
+  const Grid grid = whole_batches ? Grid{1, 1} : choose_grid(threads, across, along, product.k);
   const int64_t blocks = grid.across * grid.along;
   const int64_t tasks = product.batches * blocks;
   parallel_ranges(tasks, tasks / threads, [&](int64_t begin, int64_t end) {

@@ -5,18 +5,74 @@
 #include <cstdint>
 
 #include "kernels/optimizer_formulas.hpp"
+#include "kernels/recurrence.hpp"
 #include "kernels/types.hpp"
 
 namespace hr::cpu {
 
 // The floats of scratch memory that a GEMM routine may use. They are aligned to a cache line.
-inline constexpr int64_t kGemmScratch = int64_t{256} << 10;
+inline constexpr int64_t kGemmScratch = int64_t{736} << 10;
 
 // `width` neighbouring lines of `length` elements each, `stride` apart within a line.
 struct Lines {
   int64_t length;
   int64_t stride;
   int64_t width;  // 1 if the stride is.
+};
+
+// Where a product's sums go, and what happens to them on the way, as in Gemm.
+struct Epilogue {
+  float* c = nullptr;
+  int64_t stride = 0;
+  bool accumulate = false;
+  const float* bias = nullptr;
+  Activation activation;
+};
+
+// a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.
+struct PanelProduct {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* a;
+  int64_t a_stride;
+  const float* panel;
+  const float* upcoming;  // The panel that this thread will need next, or null.
+  Epilogue epilogue;
+};
+
+// The slots of a GRU's gates. The extra one holds W_hn h + b_hn, or r h if the reset comes first.
+enum GruSlot : uint8_t { kReset, kUpdate, kCandidate, kExtra };
+
+// Some units of one sequence at one step. Each pointer is to the first of them.
+struct CellStep {
+  Cell cell;
+  bool reset_only;  // The first half of a step of gru_reset_first.
+  bool keep;        // Whether a backward pass will read the gates.
+  int64_t units;
+  int64_t slot;
+  float* gates;  // Sums on the way in, and gates on the way out, `slot` apart.
+  const float* h;
+  const float* c;
+  float* next_h;
+  float* next_c;
+  float* y;
+};
+
+struct CellStepBack {
+  Cell cell;
+  bool reset_only;  // The second half of a step of gru_reset_first, with the gradient of r h in dc.
+  int64_t units;
+  int64_t slot;
+  int64_t hidden;
+  const float* gates;
+  const float* h;  // Before the step, as is c.
+  const float* c;
+  const float* dy;  // May be null.
+  float* dh;        // After the step on the way in. On the way out, before it, without W_hh's part.
+  float* dc;        // After the step on the way in, and before it on the way out.
+  float* input_slopes;  // The gradients of the gates' sums over x, `hidden` apart.
+  float* state_slopes;  // Those of their sums over h, which differ only for Cell::gru.
 };
 
 // Unless noted, each does what the Kernels method of its name does, on one range or one batch.
@@ -32,6 +88,14 @@ struct SimdKernels {
   void (*gemm)(const Gemm& product, float* scratch);
   void (*gemm_by_columns)(const Gemm& product, float* scratch);
   void (*gemm_by_dots)(const Gemm& product, float* scratch);
+
+  // Rewrites (depth, columns) of b as panels of (depth, tile_columns), zero-padded to whole
+  // vectors.
+  void (*pack_panels)(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels);
+  void (*multiply_panel)(const PanelProduct& product);
+
+  void (*cell_step)(const CellStep& step);
+  void (*cell_step_back)(const CellStepBack& step);
 
   // to (columns, rows) = from (rows, columns).
   void (*transpose)(const float* from, int64_t from_stride, float* to, int64_t to_stride,

@@ -1,14 +1,237 @@
-#include "base/error.hpp"
+// The forward pass over a recurrent layer, as one parallel region. A chunk of steps is gathered and
+// multiplied by W_ih at once; then each step adds its product with W_hh and applies the gates.
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/recurrent/layout.hpp"
+#include "kernels/weight_cache.hpp"
 
 namespace hr::cpu {
+namespace {
 
-void CpuKernels::recurrence(const Recurrence&, const RecurrenceResults&, WeightCache&) {
-  fail(Code::internal, "this back end has no recurrent kernels");
-}
+// A weight matrix as panels: (groups, gates, depth, tile_columns), so that a task's are contiguous.
+class GatePanels {
+ public:
+  GatePanels(const Recurrence& layer, const float* weights, int64_t depth,
+             const Partition& partition, WeightCache& cache)
+      : gates_(gate_count(layer.cell)), size_(depth * simd().tile_columns) {
+    const auto pack = [&](float* panels) {
+      parallel_tasks(partition.groups() * gates_, [&](int64_t panel) {
+        const Range units = partition.units(panel / gates_);
+        const float* rows = weights + (panel % gates_ * layer.hidden + units.begin) * depth;
+        simd().pack_panels({rows, depth, true}, depth, units.size(), panels + panel * size_);
+      });
+    };
+    panels_ = cache.get(weights, {WeightCache::recurrent_forward, gates_, layer.hidden, depth},
+                        partition.groups() * gates_ * size_, pack);
+  }
 
-void CpuKernels::recurrence_gradient(const Recurrence&, const RecurrenceGradients&, WeightCache&) {
-  fail(Code::internal, "this back end has no recurrent kernels");
+  const float* panel(int64_t group, int64_t gate) const {
+    return panels_.get() + (group * gates_ + gate) * size_;
+  }
+
+ private:
+  int64_t gates_;
+  int64_t size_;
+  std::shared_ptr<const float> panels_;
+};
+
+class ForwardPass {
+ public:
+  ForwardPass(const Recurrence& layer, const RecurrenceResults& results, WeightCache& cache)
+      : layer_(layer),
+        results_(results),
+        input_weights_(layer, layer.weight_ih, layer.features, partition_, cache),
+        state_weights_(layer, layer.weight_hh, layer.hidden, partition_, cache) {
+    const int64_t chunk_rows = plan_phases();
+    inputs_ = workspace_.take(chunk_rows, spread_stride(layer.features));
+    if (keeps()) {
+      gates_ = {results.saved, sizes_.gates};
+      states_ = {gates_[schedule_.rows()], sizes_.state};
+    } else {
+      gates_ = workspace_.take(chunk_rows, sizes_.gates);
+      states_ = workspace_.take(2 * layer.batch, sizes_.state);
+    }
+  }
+
+  void run() {
+    schedule_.zero_padding(results_.y, layer_.hidden);
+    for (int64_t rank = 0; rank < layer_.batch; ++rank) {
+      const auto [h, c] = state_before(0, rank);
+      const int64_t offset = schedule_.sequence(rank) * layer_.hidden;
+      copy_or_zero(layer_.h0, offset, layer_.hidden, h);
+      if (layer_.cell == Cell::lstm) copy_or_zero(layer_.c0, offset, layer_.hidden, c);
+    }
+    parallel_phases(
+        std::ssize(phases_), partition_.tasks(), partition_.threads(), [this](PhaseTask task) {
+          const Phase& phase = phases_[task.phase];
+          if (phase.kind == Phase::gather) return gather(phase.chunk, task.index);
+          const Range all =
+              phase.kind == Phase::project ? phase.chunk : Range{0, schedule_.running(phase.step)};
+          const Range rows = partition_.rows_of(task.index, all);
+          const int64_t blocks = divide_up(rows.size(), kRowBlock);
+          for (int64_t block = 0; block < blocks; ++block) {
+            if (phase.kind == Phase::project) {
+              project(phase.chunk, rows.part(block, blocks), task);
+            } else {
+              advance(phase, rows.part(block, blocks), task);
+            }
+          }
+        });
+  }
+
+ private:
+  struct Phase {
+    enum Kind : uint8_t { gather, project, reset, advance } kind;
+    Range chunk;  // Of rows.
+    int64_t step = 0;
+  };
+
+  struct State {
+    float* h;
+    float* c;
+  };
+
+  bool keeps() const { return results_.saved != nullptr; }
+
+  // Returns the rows of the largest chunk.
+  int64_t plan_phases() {
+    int64_t largest = 0;
+    for (int64_t step = 0; step < schedule_.steps();) {
+      int64_t end = step + 1;
+      while (end < schedule_.steps() &&
+             schedule_.first_row(end + 1) - schedule_.first_row(step) <= kRowBlock)
+        ++end;
+      const Range chunk{schedule_.first_row(step), schedule_.first_row(end)};
+      largest = std::max(largest, chunk.size());
+      phases_.insert(phases_.end(), {{Phase::gather, chunk}, {Phase::project, chunk}});
+      for (; step < end; ++step) {
+        if (layer_.cell == Cell::gru_reset_first) phases_.push_back({Phase::reset, chunk, step});
+        phases_.push_back({Phase::advance, chunk, step});
+      }
+    }
+    return largest;
+  }
+
+  // Inference keeps the gates of one chunk, and the states of two steps.
+  float* gates_of(Range chunk, int64_t row) const {
+    return gates_[keeps() ? row : row - chunk.begin];
+  }
+
+  // For a sequence that has ended, this is its final state.
+  State state_before(int64_t step, int64_t rank) const {
+    if (rank >= schedule_.running(step)) {
+      const int64_t offset = schedule_.sequence(rank) * layer_.hidden;
+      return {results_.h + offset, (results_.c != nullptr ? results_.c : results_.h) + offset};
+    }
+    float* h = states_[(keeps() ? schedule_.first_row(step) : step % 2 * layer_.batch) + rank];
+    return {h, layer_.cell == Cell::lstm ? h + sizes_.slot : h};
+  }
+
+  void gather(Range chunk, int64_t task) const {
+    const Range rows = chunk.part(task, partition_.tasks());
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      std::copy_n(layer_.x + schedule_.place(row) * layer_.features, layer_.features,
+                  inputs_[row - chunk.begin]);
+    }
+  }
+
+  // Multiplies by each of the task's panels for `gates`. `product` has c at the row's first slot.
+  void multiply(PanelProduct product, const GatePanels& weights, const float* bias, Range gates,
+                PhaseTask task) const {
+    const int64_t group = partition_.group_of(task.index);
+    const Range units = partition_.units(group);
+    const Epilogue row = product.epilogue;
+    // Like the tasks, the gates change direction with each phase.
+    const auto gate_at = [&](int64_t i) {
+      return task.phase % 2 == 0 ? gates.begin + i : gates.end - 1 - i;
+    };
+    product.columns = units.size();
+    for (int64_t i = 0; i < gates.size(); ++i) {
+      const int64_t gate = gate_at(i);
+      const bool apart =
+          layer_.cell == Cell::gru && gate == kCandidate && &weights == &state_weights_;
+      product.panel = weights.panel(group, gate);
+      product.upcoming = i + 1 < gates.size() ? weights.panel(group, gate_at(i + 1))
+                         : task.following >= 0
+                             ? weights.panel(partition_.group_of(task.following), gate_at(0))
+                             : nullptr;
+      product.epilogue = {
+          .c = row.c + (apart ? int64_t{kExtra} : gate) * sizes_.slot + units.begin,
+          .stride = row.stride,
+          .accumulate = row.accumulate && !apart,
+          .bias = bias != nullptr ? bias + gate * layer_.hidden + units.begin : nullptr};
+      simd_.multiply_panel(product);
+    }
+  }
+
+  void project(Range chunk, Range rows, PhaseTask task) const {
+    multiply({.rows = rows.size(),
+              .depth = layer_.features,
+              .a = inputs_[rows.begin - chunk.begin],
+              .a_stride = inputs_.stride,
+              .epilogue = {gates_of(chunk, rows.begin), gates_.stride}},
+             input_weights_, layer_.bias_ih, {0, gate_count(layer_.cell)}, task);
+  }
+
+  void advance(const Phase& phase, Range ranks, PhaseTask task) const {
+    const int64_t first_row = schedule_.first_row(phase.step);
+    float* const gates = gates_of(phase.chunk, first_row + ranks.begin);
+    const bool from_zero = phase.step == 0 && layer_.h0 == nullptr;
+    PanelProduct product{.rows = ranks.size(),
+                         .depth = from_zero ? 0 : layer_.hidden,
+                         .a = state_before(phase.step, ranks.begin).h,
+                         .a_stride = states_.stride,
+                         .epilogue = {gates, gates_.stride, true}};
+    Range summed{0, gate_count(layer_.cell)};
+    if (phase.kind == Phase::reset) {
+      summed.end = kCandidate;
+    } else if (layer_.cell == Cell::gru_reset_first) {
+      summed.begin = kCandidate;
+      product.a = gates + kExtra * sizes_.slot;
+      product.a_stride = gates_.stride;
+    }
+    multiply(product, state_weights_, layer_.bias_hh, summed, task);
+
+    const auto [first, end] = partition_.units(partition_.group_of(task.index));
+    for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) {
+      const State state = state_before(phase.step, rank);
+      const State next = state_before(phase.step + 1, rank);
+      simd_.cell_step(
+          {.cell = layer_.cell,
+           .reset_only = phase.kind == Phase::reset,
+           .keep = keeps(),
+           .units = end - first,
+           .slot = sizes_.slot,
+           .gates = gates_of(phase.chunk, first_row + rank) + first,
+           .h = state.h + first,
+           .c = state.c + first,
+           .next_h = next.h + first,
+           .next_c = next.c + first,
+           .y = results_.y + schedule_.place(first_row + rank) * layer_.hidden + first});
+    }
+  }
+
+  const Recurrence& layer_;
+  const RecurrenceResults& results_;
+  const SimdKernels& simd_ = simd();
+  const Schedule schedule_{layer_};
+  const Partition partition_{layer_};
+  const RecordSizes sizes_{layer_};
+  const GatePanels input_weights_;
+  const GatePanels state_weights_;
+  std::vector<Phase> phases_;
+  Workspace workspace_;
+  Rows<float> inputs_;
+  Rows<float> gates_;
+  Rows<float> states_;
+};
+
+}  // namespace
+
+void CpuKernels::recurrence(const Recurrence& layer, const RecurrenceResults& results,
+                            WeightCache& cache) {
+  ForwardPass(layer, results, cache).run();
 }
 
 }  // namespace hr::cpu

@@ -1,178 +1,91 @@
-// Matrix products on one thread. A block of b is packed to stay in L2. A few rows of a at a time
-// stay in L1, where they lie, while that block streams past them.
+// Matrix products on one thread. A block of a's rows stays in L2, where it lies if it can, while
+// packed panels of b pass over it.
 #pragma once
 
-#include "kernels/cpu/simd/elementwise.hpp"
-#include "kernels/cpu/simd/microkernel.hpp"
-#include "kernels/cpu/simd/transpose.hpp"
-#include "kernels/cpu/simd_kernels.hpp"
+#include "kernels/cpu/simd/panel.hpp"
 
 namespace hr::cpu {
 namespace {
 
-constexpr int64_t kMostDepth = 512;
-constexpr int64_t kPackedFloats = kLanes == 16 ? 96 << 10 : 48 << 10;
-constexpr int64_t kStripFloats = kMostDepth * 8;
-constexpr int64_t kResultFloats = kGemmScratch - kPackedFloats - kStripFloats;
+// The parts of the scratch memory: panels of b, a block of a, and results to be transposed.
+constexpr int64_t kPanelFloats = 512 << 10;
+constexpr int64_t kBlockFloats = 128 << 10;
+constexpr int64_t kResultFloats = kGemmScratch - kPanelFloats - kBlockFloats;
 
-HR_INLINE int64_t parts_of(int64_t size, int64_t unit) { return (size + unit - 1) / unit; }
+// What half of L2, and half of L1, hold on the processors that have this instruction set.
+constexpr int64_t kL2Floats = kLanes == 16 ? 104 << 10 : 52 << 10;
+constexpr int64_t kL1Floats = 4 << 10;
 
-// The size, a multiple of `unit` and at most `most`, that cuts `size` into the fewest equal blocks.
-HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
-  return parts_of(parts_of(size, parts_of(size, most / unit * unit)), unit) * unit;
+HR_INLINE Epilogue epilogue_of(const Gemm& gemm) {
+  return {gemm.c, gemm.c_row_stride, gemm.accumulate, gemm.bias, gemm.activation};
 }
 
-// Where finished sums go, and what happens to them on the way.
-struct Epilogue {
-  float* c;
-  int64_t stride;
-  bool accumulate;
-  const float* bias;
-  Activation activation;
-
-  static Epilogue of(const Gemm& gemm) {
-    return {gemm.c, gemm.c_row_stride, gemm.accumulate, gemm.bias, gemm.activation};
-  }
-
-  HR_INLINE Epilogue at(int64_t row, int64_t column) const {
-    return {c + row * stride + column, stride, accumulate, bias != nullptr ? bias + column : bias,
-            activation};
-  }
-
-  HR_INLINE void put(int64_t row, int64_t column, Vec sum, int64_t lanes) const {
-    float* to = c + row * stride + column;
-    if (accumulate) sum += load(to, lanes);
-    if (bias != nullptr) sum += load(bias + column, lanes);
-    if (activation.kind == Unary::relu) sum = unary_value<Math>(Unary::relu, 0, sum);
-    store(to, sum, lanes);
-  }
-
-  // The activations that are too long to inline, on what `put` has left in L1.
-  HR_INLINE void finish(int64_t rows, int64_t columns) const {
-    if (activation.kind == Unary::identity || activation.kind == Unary::relu) return;
-    for (int64_t row = 0; row < rows; ++row)
-      unary(activation, c + row * stride, c + row * stride, columns);
-  }
-};
-
-template <int Rows, int Vectors>
-[[gnu::noinline]] void tile(const TileOperands& operands, const Epilogue& destination,
-                            int64_t columns) {
-  Vec sums[Rows][Vectors] = {};
-  HR_UNROLL
-  for (int row = 0; row < Rows; ++row) {
-    HR_UNROLL
-    for (int column = 0; column < Vectors * kLanes; column += 16) {
-      __builtin_prefetch(destination.c + row * destination.stride + column, 1);
-    }
-  }
-  multiply_add(operands, sums);
-  const Epilogue epilogue = destination;  // A copy, which no store can alias.
-  HR_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const int64_t lanes = v + 1 < Vectors ? kLanes : columns - v * kLanes;
-    HR_UNROLL
-    for (int row = 0; row < Rows; ++row) epilogue.put(row, v * kLanes, sums[row][v], lanes);
-  }
+HR_INLINE MatrixOperand from_element(MatrixOperand matrix, int64_t row, int64_t column) {
+  matrix.data +=
+      matrix.transposed ? column * matrix.row_stride + row : row * matrix.row_stride + column;
+  return matrix;
 }
 
-// The rows of a strip, where `left` remain. Two short strips are faster than a full one and a
-// sliver.
-HR_INLINE int64_t strip_rows(int64_t left) {
-  return left <= kTileRows ? left : (left < 2 * kTileRows ? (left + 1) / 2 : kTileRows);
-}
-
-// Rewrites (depth, columns) of b as panels of (depth, kTileColumns), zero-padded to whole vectors.
-void pack_panels(const MatrixOperand& b, int64_t first_row, int64_t first_column, int64_t depth,
-                 int64_t columns, float* panels) {
-  const int64_t stride = b.row_stride;
-  const auto packed = [=](int64_t k, int64_t column) {
-    return panels + (column / kTileColumns * depth + k) * kTileColumns + column % kTileColumns;
-  };
-  if (!b.transposed) {
-    for (int64_t k = 0; k < depth; ++k) {
-      const float* row = b.data + (first_row + k) * stride + first_column;
-      for_each_vector(0, columns, [&](int64_t column, int64_t n) {
-        store(packed(k, column), load(row + column, n));
-      });
-    }
-    return;
-  }
-  for (int64_t column = 0; column < columns; column += kLanes) {
-    const float* band = b.data + (first_column + column) * stride + first_row;
-    for (int64_t k = 0; k < depth; k += kLanes) {
-      for_each_column(band + k, stride, smaller(kLanes, columns - column),
-                      smaller(kLanes, depth - k), [to = packed(k, column)](int offset, Vec value) {
-                        store(to + offset * kTileColumns, value);
-                      });
-    }
-  }
-}
-
-// A strip of a. If a is transposed, each step in k is another cache line, and so it is gathered.
-HR_INLINE TileOperands strip_of(const MatrixOperand& a, int64_t row, int64_t rows, int64_t first,
-                                int64_t depth, float* strip) {
-  if (!a.transposed) {
-    return {.a = a.data + row * a.row_stride + first,
-            .a_row_stride = a.row_stride,
-            .a_depth_stride = 1,
-            .depth = depth};
-  }
-  const float* from = a.data + first * a.row_stride + row;
-  with_size<kTileRows>(rows, [&]<int Rows> {
-    for (int64_t k = 0; k < depth; ++k)
-      __builtin_memcpy(strip + k * 8, from + k * a.row_stride, Rows * sizeof(float));
-  });
-  return {.a = strip, .a_row_stride = 1, .a_depth_stride = 8, .depth = depth};
-}
-
-void multiply_strip(TileOperands operands, int64_t rows, const float* panels, int64_t columns,
-                    const Epilogue& epilogue) {
-  operands.b_stride = kTileColumns;
-  for (int64_t column = 0; column < columns; column += kTileColumns) {
-    const int64_t width = smaller(kTileColumns, columns - column);
-    operands.b = panels + column * operands.depth;
-    with_size<kTileRows>(rows, [&]<int Rows> {
-      with_size<kTileVectors>(parts_of(width, kLanes), [&]<int Vectors> {
-        tile<Rows, Vectors>(operands, epilogue.at(0, column), width);
-      });
+// Rewrites (rows, depth) of a with its rows contiguous.
+void pack_rows(const MatrixOperand& a, int64_t rows, int64_t depth, float* block, int64_t stride) {
+  if (a.transposed) return transpose(a.data, a.row_stride, block, stride, depth, rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* from = a.data + row * a.row_stride;
+    for_each_vector(0, depth, [&](int64_t k, int64_t n) {
+      store(block + row * stride + k, load(from + k, n));
     });
   }
-  epilogue.finish(rows, columns);
 }
 
 void gemm(const Gemm& product, float* scratch) {
-  const int64_t depth_step = block_size(product.k > 0 ? product.k : 1, kMostDepth, 16);
-  const int64_t column_step = block_size(product.n, kPackedFloats / depth_step, kTileColumns);
+  const int64_t depth_step = block_size(product.k > 0 ? product.k : 1, kMostDepth, kLineFloats);
+  const int64_t block_stride = depth_step | kLineFloats;  // Odd in lines, to use all cache sets.
+  const int64_t row_step = block_size(product.m, kL2Floats / block_stride, kTileRows);
+  // Panels that are used once need not outlive the nearest cache that can hold one.
+  const bool one_block = row_step >= product.m;
+  const int64_t room = !one_block
+                           ? kPanelFloats
+                           : (depth_step * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2);
+  const int64_t column_step = block_size(product.n, room / depth_step, kTileColumns);
+  const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
+  const bool packs_a = product.a.transposed || rows_collide;
   float* const panels = scratch;
-  float* const strip = scratch + kPackedFloats;
-  for (int64_t column = 0; column < product.n; column += column_step) {
-    const int64_t columns = smaller(column_step, product.n - column);
-    for (int64_t k = 0; k == 0 || k < product.k; k += depth_step) {
-      const int64_t depth = smaller(depth_step, product.k - k);
-      Epilogue epilogue = Epilogue::of(product);
-      epilogue.accumulate |= k > 0;
-      if (k + depth < product.k) epilogue = {epilogue.c, epilogue.stride, epilogue.accumulate};
-      pack_panels(product.b, k, column, depth, columns, panels);
-      for (int64_t row = 0, rows = 0; row < product.m; row += rows) {
-        rows = strip_rows(product.m - row);
-        multiply_strip(strip_of(product.a, row, rows, k, depth, strip), rows, panels, columns,
-                       epilogue.at(row, column));
+  float* const block = scratch + kPanelFloats;
+
+  for (int64_t k = 0; k == 0 || k < product.k; k += depth_step) {
+    const int64_t depth = smaller(depth_step, product.k - k);
+    const Epilogue epilogue = for_depth_block(epilogue_of(product), k == 0, k + depth == product.k);
+    for (int64_t first = 0; first < product.n; first += column_step) {
+      const int64_t columns = smaller(column_step, product.n - first);
+      pack_panels(from_element(product.b, k, first), depth, columns, panels);
+      for (int64_t row = 0; row < product.m; row += row_step) {
+        const int64_t rows = smaller(row_step, product.m - row);
+        const MatrixOperand a = from_element(product.a, row, k);
+        if (packs_a && (first == 0 || !one_block)) pack_rows(a, rows, depth, block, block_stride);
+        for (int64_t column = 0; column < columns; column += kTileColumns) {
+          const int64_t next = column + kTileColumns < columns ? column + kTileColumns : 0;
+          multiply_block({.rows = rows,
+                          .columns = smaller(kTileColumns, columns - column),
+                          .depth = depth,
+                          .a = packs_a ? block : a.data,
+                          .a_stride = packs_a ? block_stride : a.row_stride,
+                          .panel = panels + column * depth,
+                          .upcoming = one_block ? nullptr : panels + next * depth,
+                          .epilogue = offset_by(epilogue, row, first + column)});
+        }
       }
     }
   }
 }
 
-// The operand for the other side of the transposed product, from its row or column `first` on.
-HR_INLINE MatrixOperand flipped(const MatrixOperand& matrix, int64_t first,
-                                bool first_is_a_memory_row) {
-  return {matrix.data + first * (first_is_a_memory_row ? matrix.row_stride : 1), matrix.row_stride,
-          !matrix.transposed};
+HR_INLINE MatrixOperand flipped(MatrixOperand matrix) {
+  matrix.transposed = !matrix.transposed;
+  return matrix;
 }
 
 // Computes blocks of the transposed product in scratch memory, and transposes them into c.
 void gemm_by_columns(const Gemm& product, float* scratch) {
-  float* const block = scratch + kPackedFloats + kStripFloats;
+  float* const block = scratch + kPanelFloats + kBlockFloats;
   const int64_t row_step = block_size(product.m, 4 * kTileColumns, kLanes);
   const int64_t column_step = block_size(product.n, kResultFloats / row_step, kTileRows * kLanes);
   for (int64_t row = 0; row < product.m; row += row_step) {
@@ -182,20 +95,20 @@ void gemm_by_columns(const Gemm& product, float* scratch) {
       gemm({.m = columns,
             .n = rows,
             .k = product.k,
-            .a = flipped(product.b, column, product.b.transposed),
-            .b = flipped(product.a, row, !product.a.transposed),
+            .a = flipped(from_element(product.b, 0, column)),
+            .b = flipped(from_element(product.a, row, 0)),
             .c = block,
             .c_row_stride = row_step},
            scratch);
-      const Epilogue epilogue = Epilogue::of(product).at(row, column);
+      const Epilogue epilogue = offset_by(epilogue_of(product), row, column);
       for (int64_t i = 0; i < rows; i += kLanes) {
         const int64_t height = smaller(kLanes, rows - i);
         for (int64_t j = 0; j < columns; j += kLanes) {
           const int64_t width = smaller(kLanes, columns - j);
           for_each_column(block + j * row_step + i, row_step, width, height,
-                          [&](int offset, Vec sum) { epilogue.put(i + offset, j, sum, width); });
+                          [&](int offset, Vec sum) { put(epilogue, i + offset, j, sum, width); });
         }
-        epilogue.at(i, 0).finish(height, columns);
+        activate(offset_by(epilogue, i, 0), height, columns);
       }
     }
   }
@@ -227,7 +140,7 @@ template <int Rows, int Columns>
     Vec dots{};
     HR_UNROLL
     for (int j = 0; j < Columns; ++j) dots[j] = sum_of_lanes(sums[i][j]);
-    Epilogue::of(product).put(row + i, column, dots, Columns);
+    put(epilogue_of(product), row + i, column, dots, Columns);
   }
 }
 
@@ -240,7 +153,7 @@ void gemm_by_dots(const Gemm& product, float* /*scratch*/) {
       });
     }
   }
-  Epilogue::of(product).finish(product.m, product.n);
+  activate(epilogue_of(product), product.m, product.n);
 }
 
 }  // namespace

@@ -11,37 +11,68 @@ constexpr int kTileRows = 6;
 constexpr int kTileVectors = HR_REGISTERS / 8;
 constexpr int kTileColumns = kTileVectors * kLanes;
 
-// A tile's share of the operands. a is read element by element, so it may lie in any way. Each row
-// of b is whole vectors.
+// A tile's share of the operands: rows of a, where they lie, and one packed panel of b, whose rows
+// are kTileColumns apart and end in whole vectors.
 struct TileOperands {
   const float* a;
-  int64_t a_row_stride;
-  int64_t a_depth_stride;
-  const float* b;
-  int64_t b_stride;
+  int64_t a_stride;
+  const float* panel;
   int64_t depth;
+
+  // What to fetch into L2 meanwhile: this many cache lines for every kUnroll steps.
+  const float* upcoming = nullptr;
+  int64_t upcoming_lines = 0;
 };
 
+constexpr int kUnroll = 4;
+constexpr int kLineFloats = 16;
+
+template <int Rows, int Vectors, class Body>
+HR_INLINE void for_each_sum(Vec (&sums)[Rows][Vectors], Body body) {
+  HR_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    HR_UNROLL
+    for (int v = 0; v < Vectors; ++v) body(sums[row][v], row, v);
+  }
+}
+
+template <int Rows, int Vectors>
+HR_INLINE void multiply_step(const float* a, int64_t a_stride, const float* b,
+                             Vec (&sums)[Rows][Vectors]) {
+  Vec row_of_b[Vectors];
+  HR_UNROLL
+  for (int v = 0; v < Vectors; ++v) row_of_b[v] = load(b + v * kLanes);
+  HR_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    const Vec element = splat(a[row * a_stride]);
+    HR_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[row][v] += element * row_of_b[v];
+  }
+}
+
+// The panel is not prefetched from L2: the hardware does that as well, and takes no issue slots.
 template <int Rows, int Vectors>
 HR_INLINE void multiply_add(const TileOperands& operands, Vec (&sums)[Rows][Vectors]) {
-  constexpr int64_t kPrefetchRows = 8;
-  const auto [a_first, a_row_stride, a_depth_stride, b_first, b_stride, depth] = operands;
-  const float* a = a_first;
-  const float* b = b_first;
-#pragma GCC unroll 2
-  for (int64_t k = depth; k > 0; --k, a += a_depth_stride, b += b_stride) {
-    Vec row_of_b[Vectors];
-    HR_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      row_of_b[v] = load(b + v * kLanes);
-      if (v * kLanes % 16 == 0) __builtin_prefetch(b + kPrefetchRows * kTileColumns + v * kLanes);
+  // One or two rows have too few sums to hide the latency of an addition, so steps take turns.
+  constexpr int kSets = Rows * Vectors <= 2 ? 4 : (Rows * Vectors <= 4 ? 2 : 1);
+  Vec others[kSets][Rows][Vectors] = {};
+  auto [a, a_stride, b, depth, upcoming, upcoming_lines] = operands;
+  for (; depth >= kUnroll; depth -= kUnroll, a += kUnroll, b += kUnroll * kTileColumns) {
+#pragma GCC unroll 1
+    for (int64_t line = upcoming_lines; line > 0; --line, upcoming += kLineFloats) {
+      __builtin_prefetch(upcoming, 0, 2);
     }
     HR_UNROLL
-    for (int row = 0; row < Rows; ++row) {
-      const Vec element = splat(a[row * a_row_stride]);
-      HR_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[row][v] += element * row_of_b[v];
+    for (int k = 0; k < kUnroll; ++k) {
+      multiply_step(a + k, a_stride, b + k * kTileColumns,
+                    k % kSets == 0 ? sums : others[k % kSets]);
     }
+  }
+#pragma GCC unroll 1
+  for (; depth > 0; --depth, ++a, b += kTileColumns) multiply_step(a, a_stride, b, sums);
+  HR_UNROLL
+  for (int set = 1; set < kSets; ++set) {
+    for_each_sum(sums, [&](Vec& sum, int row, int v) { sum += others[set][row][v]; });
   }
 }
 

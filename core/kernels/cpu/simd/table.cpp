@@ -1,5 +1,6 @@
 // The build defines HR_ISA, HR_TABLE, HR_LANES and HR_REGISTERS. See vector.hpp for this folder's
 // rules.
+#include "kernels/cpu/simd/cells.hpp"
 #include "kernels/cpu/simd/elementwise.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
 #include "kernels/cpu/simd/lines.hpp"
@@ -16,6 +17,10 @@ extern constexpr SimdKernels HR_TABLE = {
     .gemm = gemm,
     .gemm_by_columns = gemm_by_columns,
     .gemm_by_dots = gemm_by_dots,
+    .pack_panels = pack_panels,
+    .multiply_panel = multiply_panel,
+    .cell_step = cell_step,
+    .cell_step_back = cell_step_back,
     .transpose = transpose,
     .unary = unary,
     .unary_gradient = unary_gradient,

@@ -1,0 +1,214 @@
+// The backward pass over a recurrent layer. One parallel region goes back through the steps and
+// leaves the gradients of all the gates' sums, the "slopes". Each other gradient is then one GEMM.
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/recurrent/layout.hpp"
+#include "kernels/weight_cache.hpp"
+
+namespace hr::cpu {
+namespace {
+
+class BackwardPass {
+ public:
+  BackwardPass(Kernels& kernels, const Recurrence& layer, const RecurrenceGradients& gradients,
+               WeightCache& cache)
+      : kernels_(kernels), layer_(layer), gradients_(gradients) {
+    const auto pack = [&](float* panels) {
+      parallel_tasks(partition_.groups(), [&](int64_t group) {
+        const Range units = partition_.units(group);
+        simd_.pack_panels({layer.weight_hh + units.begin, layer.hidden}, sums_, units.size(),
+                          panels + group * panel_size());
+      });
+    };
+    panels_ = cache.get(layer.weight_hh, {WeightCache::recurrent_backward, sums_, layer.hidden},
+                        partition_.groups() * panel_size(), pack);
+    const bool two_sets = layer.cell == Cell::gru;
+    input_slopes_ = workspace_.take(schedule_.rows(), spread_stride(two_sets ? 2 * sums_ : sums_));
+    state_slopes_ = {input_slopes_.data + (two_sets ? sums_ : 0), input_slopes_.stride};
+    dh_ = workspace_.take(layer.batch, spread_stride(layer.hidden));
+    dc_ = workspace_.take(layer.batch, spread_stride(layer.hidden));
+  }
+
+  void run() {
+    const int64_t hidden = layer_.hidden;
+    for (int64_t rank = 0; rank < layer_.batch; ++rank) {
+      copy_or_zero(gradients_.dh, schedule_.sequence(rank) * hidden, hidden, dh_[rank]);
+      copy_or_zero(gradients_.dc, schedule_.sequence(rank) * hidden, hidden, dc_[rank]);
+    }
+    go_back();
+    for (int64_t rank = 0; rank < layer_.batch; ++rank) {
+      const int64_t offset = schedule_.sequence(rank) * hidden;
+      if (gradients_.dh0 != nullptr) std::copy_n(dh_[rank], hidden, gradients_.dh0 + offset);
+      if (gradients_.dc0 != nullptr) std::copy_n(dc_[rank], hidden, gradients_.dc0 + offset);
+    }
+    bias_gradients();
+    state_weight_gradient();
+    input_gradients();
+  }
+
+ private:
+  bool reset_first() const { return layer_.cell == Cell::gru_reset_first; }
+  int64_t panel_size() const { return sums_ * simd_.tile_columns; }
+
+  // The sums that multiply h itself.
+  Range sums_over_h() const { return {0, reset_first() ? kCandidate * layer_.hidden : sums_}; }
+
+  // A step's phase first brings the next step's slopes back to dh. A last one does that for dh0.
+  void go_back() const {
+    const int64_t per_step = reset_first() ? 2 : 1;
+    const int64_t phases = schedule_.steps() * per_step + (gradients_.dh0 != nullptr ? 1 : 0);
+    parallel_phases(phases, partition_.tasks(), partition_.threads(), [&](PhaseTask task) {
+      const int64_t step = schedule_.steps() - 1 - task.phase / per_step;
+      const bool reset_only = task.phase % per_step == 1;
+      const Range all =
+          partition_.rows_of(task.index, {0, schedule_.running(std::max<int64_t>(step, 0))});
+      for (int64_t block = 0, blocks = divide_up(all.size(), kRowBlock); block < blocks; ++block) {
+        const Range ranks = all.part(block, blocks);
+        if (reset_only) {
+          multiply(step, ranks, {sums_over_h().end, sums_}, {dc_.data, dc_.stride}, task);
+        } else {
+          multiply(step + 1, ranks, sums_over_h(), {dh_.data, dh_.stride, true}, task);
+        }
+        if (step >= 0)
+          find_slopes(step, ranks, reset_only, partition_.units(partition_.group_of(task.index)));
+      }
+    });
+  }
+
+  // Some slopes of one step, times those rows of W_hh. `to` is at rank 0 and unit 0.
+  void multiply(int64_t step, Range ranks, Range sums, Epilogue to, PhaseTask task) const {
+    ranks.end = std::min(ranks.end, schedule_.running(step));
+    if (ranks.size() <= 0) return;
+    const auto panel = [&](int64_t index) {
+      return panels_.get() + partition_.group_of(index) * panel_size() +
+             sums.begin * simd_.tile_columns;
+    };
+    const Range units = partition_.units(partition_.group_of(task.index));
+    to.c += ranks.begin * to.stride + units.begin;
+    simd_.multiply_panel({.rows = ranks.size(),
+                          .columns = units.size(),
+                          .depth = sums.size(),
+                          .a = state_slopes_[schedule_.first_row(step) + ranks.begin] + sums.begin,
+                          .a_stride = state_slopes_.stride,
+                          .panel = panel(task.index),
+                          .upcoming = task.following >= 0 ? panel(task.following) : nullptr,
+                          .epilogue = to});
+  }
+
+  void find_slopes(int64_t step, Range ranks, bool reset_only, Range units) const {
+    const int64_t first = units.begin;
+    for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) {
+      const int64_t row = schedule_.first_row(step) + rank;
+      const float* dy = gradients_.dy;
+      simd_.cell_step_back(
+          {.cell = layer_.cell,
+           .reset_only = reset_only,
+           .units = units.size(),
+           .slot = sizes_.slot,
+           .hidden = layer_.hidden,
+           .gates = gates_[row] + first,
+           .h = states_[row] + first,
+           .c = states_[row] + sizes_.slot + first,
+           .dy = dy != nullptr ? dy + schedule_.place(row) * layer_.hidden + first : nullptr,
+           .dh = dh_[rank] + first,
+           .dc = dc_[rank] + first,
+           .input_slopes = input_slopes_[row] + first,
+           .state_slopes = state_slopes_[row] + first});
+    }
+  }
+
+  void bias_gradients() const {
+    const auto sum_rows = [&](Rows<float> slopes, float* sums) {
+      if (sums == nullptr) return;
+      parallel_ranges(sums_, grain_for(schedule_.rows()), [&](int64_t begin, int64_t end) {
+        simd_.reduce(Reduction::sum, {schedule_.rows(), slopes.stride, end - begin},
+                     slopes.data + begin, sums + begin, 1);
+      });
+    };
+    sum_rows(input_slopes_, gradients_.dbias_ih);
+    if (state_slopes_.data == input_slopes_.data && gradients_.dbias_ih != nullptr &&
+        gradients_.dbias_hh != nullptr) {
+      std::copy_n(gradients_.dbias_ih, sums_, gradients_.dbias_hh);
+    } else {
+      sum_rows(state_slopes_, gradients_.dbias_hh);
+    }
+  }
+
+  // The rows `sums` of a weight's gradient, from the `width` values that each row multiplied.
+  void weight_gradient(Rows<float> slopes, Range sums, Rows<const float> operands, int64_t width,
+                       float* gradient) const {
+    kernels_.gemm({.m = sums.size(),
+                   .n = width,
+                   .k = schedule_.rows(),
+                   .a = {slopes.data + sums.begin, slopes.stride, true},
+                   .b = {operands.data, operands.stride},
+                   .c = gradient + sums.begin * width,
+                   .c_row_stride = width});
+  }
+
+  void state_weight_gradient() const {
+    if (gradients_.dweight_hh == nullptr) return;
+    weight_gradient(state_slopes_, sums_over_h(), states_, layer_.hidden, gradients_.dweight_hh);
+    if (!reset_first()) return;
+    weight_gradient(state_slopes_, {sums_over_h().end, sums_},
+                    {gates_.data + kExtra * sizes_.slot, gates_.stride}, layer_.hidden,
+                    gradients_.dweight_hh);
+  }
+
+  void input_gradients() {
+    const int64_t features = layer_.features;
+    const Rows<float> by_row = workspace_.take(schedule_.rows(), spread_stride(features));
+    const auto for_each_row = [&](auto body) {
+      parallel_ranges(schedule_.rows(), grain_for(features), [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row)
+          body(by_row[row], schedule_.place(row) * features);
+      });
+    };
+    if (gradients_.dweight_ih != nullptr) {
+      for_each_row(
+          [&](float* row, int64_t offset) { std::copy_n(layer_.x + offset, features, row); });
+      weight_gradient(input_slopes_, {0, sums_}, {by_row.data, by_row.stride}, features,
+                      gradients_.dweight_ih);
+    }
+    if (gradients_.dx != nullptr) {
+      kernels_.gemm({.m = schedule_.rows(),
+                     .n = features,
+                     .k = sums_,
+                     .a = {input_slopes_.data, input_slopes_.stride},
+                     .b = {layer_.weight_ih, features},
+                     .c = by_row.data,
+                     .c_row_stride = by_row.stride});
+      for_each_row([&](const float* row, int64_t offset) {
+        std::copy_n(row, features, gradients_.dx + offset);
+      });
+      schedule_.zero_padding(gradients_.dx, features);
+    }
+  }
+
+  Kernels& kernels_;
+  const Recurrence& layer_;
+  const RecurrenceGradients& gradients_;
+  const SimdKernels& simd_ = simd();
+  const Schedule schedule_{layer_};
+  const Partition partition_{layer_};
+  const RecordSizes sizes_{layer_};
+  const int64_t sums_ = gate_count(layer_.cell) * layer_.hidden;  // In a row.
+  const Rows<const float> gates_{gradients_.saved, sizes_.gates};
+  const Rows<const float> states_{gates_[schedule_.rows()], sizes_.state};
+  std::shared_ptr<const float> panels_;  // W_hh, as (groups, sums, tile_columns).
+  Workspace workspace_;
+  Rows<float> input_slopes_;
+  Rows<float> state_slopes_;
+  Rows<float> dh_;  // By rank, as is dc_.
+  Rows<float> dc_;
+};
+
+}  // namespace
+
+void CpuKernels::recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
+                                     WeightCache& cache) {
+  BackwardPass(*this, layer, gradients, cache).run();
+}
+
+}  // namespace hr::cpu

@@ -1,0 +1,159 @@
+// Packing b into panels, and multiplying rows of a by one of them.
+#pragma once
+
+#include "kernels/cpu/simd/elementwise.hpp"
+#include "kernels/cpu/simd/microkernel.hpp"
+#include "kernels/cpu/simd/transpose.hpp"
+#include "kernels/cpu/simd_kernels.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// Of the part of a panel that is multiplied at a time.
+constexpr int64_t kMostDepth = kLanes == 16 ? 512 : 256;
+
+HR_INLINE int64_t parts_of(int64_t size, int64_t unit) { return (size + unit - 1) / unit; }
+
+// The size, a multiple of `unit` and at most `most`, that cuts `size` into the fewest equal blocks.
+HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
+  return parts_of(parts_of(size, parts_of(size, most / unit * unit)), unit) * unit;
+}
+
+HR_INLINE Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
+  epilogue.c += row * epilogue.stride + column;
+  if (epilogue.bias != nullptr) epilogue.bias += column;
+  return epilogue;
+}
+
+// Later blocks add to the first, and only the last one finishes the sum.
+HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
+  epilogue.accumulate |= !first;
+  return last ? epilogue : Epilogue{epilogue.c, epilogue.stride, epilogue.accumulate};
+}
+
+// Stores sums, of which the last vector of each row has `lanes`. Of the activations it does relu.
+template <int Rows, int Vectors>
+HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t lanes) {
+  const auto c = [&](int row, int v) { return epilogue.c + row * epilogue.stride + v * kLanes; };
+  const auto width = [&](int v) { return v + 1 < Vectors ? kLanes : lanes; };
+  if (epilogue.accumulate) {
+    for_each_sum(sums, [&](Vec& sum, int row, int v) { sum += load(c(row, v), width(v)); });
+  }
+  if (epilogue.bias != nullptr) {
+    for_each_sum(sums,
+                 [&](Vec& sum, int, int v) { sum += load(epilogue.bias + v * kLanes, width(v)); });
+  }
+  if (epilogue.activation.kind == Unary::relu) {
+    for_each_sum(sums, [](Vec& sum, int, int) { sum = unary_value<Math>(Unary::relu, 0, sum); });
+  }
+  for_each_sum(sums, [&](Vec& sum, int row, int v) { store(c(row, v), sum, width(v)); });
+}
+
+HR_INLINE void put(const Epilogue& epilogue, int64_t row, int64_t column, Vec sum, int64_t lanes) {
+  Vec sums[1][1] = {{sum}};
+  put(offset_by(epilogue, row, column), sums, lanes);
+}
+
+// The activations that are too long to inline, on what `put` has left in the cache.
+HR_INLINE void activate(const Epilogue& epilogue, int64_t rows, int64_t columns) {
+  if (epilogue.activation.kind == Unary::identity || epilogue.activation.kind == Unary::relu)
+    return;
+  for (float* row = epilogue.c; rows > 0; --rows, row += epilogue.stride) {
+    unary(epilogue.activation, row, row, columns);
+  }
+}
+
+template <int Rows, int Vectors>
+[[gnu::noinline, gnu::flatten]] void tile(const TileOperands& operands, const Epilogue& epilogue,
+                                          int64_t columns) {
+#pragma GCC unroll 1
+  for (int row = 0; row < Rows; ++row) {
+    HR_UNROLL
+    for (int column = 0; column < Vectors * kLanes; column += kLineFloats) {
+      __builtin_prefetch(epilogue.c + row * epilogue.stride + column, 1);
+    }
+  }
+  Vec sums[Rows][Vectors] = {};
+  multiply_add(operands, sums);
+  if (columns == Vectors * kLanes) return put(epilogue, sums, kLanes);
+  put(epilogue, sums, columns % kLanes);
+}
+
+// The rows of a strip, where `left` remain. Two short strips are faster than a full one and a
+// sliver.
+HR_INLINE int64_t strip_rows(int64_t left) {
+  return left <= kTileRows ? left : (left < 2 * kTileRows ? (left + 1) / 2 : kTileRows);
+}
+
+// For a depth of at most kMostDepth. The strips share the fetching of what comes next.
+void multiply_block(const PanelProduct& product) {
+  constexpr int64_t kLinesPerTurn = kUnroll * kTileColumns / kLineFloats;
+  const int64_t strips = parts_of(product.rows, kTileRows);
+  const int64_t share = parts_of(kLinesPerTurn, strips);
+  // A lone strip is bound by memory already, and has nothing to hide a fetch behind.
+  int64_t unfetched = product.upcoming != nullptr && strips > 1 ? kLinesPerTurn : 0;
+  TileOperands operands{product.a, product.a_stride, product.panel, product.depth,
+                        product.upcoming};
+  Epilogue epilogue = product.epilogue;
+  for (int64_t left = product.rows; left > 0;) {
+    const int64_t rows = strip_rows(left);
+    operands.upcoming_lines = smaller(share, unfetched);
+    with_size<kTileRows>(rows, [&]<int Rows> {
+      with_size<kTileVectors>(parts_of(product.columns, kLanes), [&]<int Vectors> {
+        tile<Rows, Vectors>(operands, epilogue, product.columns);
+      });
+    });
+    activate(epilogue, rows, product.columns);
+    left -= rows;
+    unfetched -= operands.upcoming_lines;
+    operands.upcoming += operands.upcoming_lines * kLineFloats * (product.depth / kUnroll);
+    operands.a += rows * product.a_stride;
+    epilogue.c += rows * epilogue.stride;
+  }
+}
+
+void multiply_panel(const PanelProduct& product) {
+  const int64_t step = block_size(product.depth > 0 ? product.depth : 1, kMostDepth, kLineFloats);
+  for (int64_t k = 0; k == 0 || k < product.depth; k += step) {
+    const bool last = k + step >= product.depth;
+    PanelProduct block = product;
+    block.depth = smaller(step, product.depth - k);
+    block.a += k;
+    block.panel += k * kTileColumns;
+    block.upcoming = last ? product.upcoming : block.panel + step * kTileColumns;
+    block.epilogue = for_depth_block(product.epilogue, k == 0, last);
+    multiply_block(block);
+  }
+}
+
+void pack_panels(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels) {
+  const float* const data = b.data;
+  const int64_t stride = b.row_stride;
+  if (!b.transposed) {
+    const int64_t whole = columns / kTileColumns * kTileColumns;
+    for (int64_t k = 0; k < depth; ++k) {
+      const float* from = data + k * stride;
+      float* to = panels + k * kTileColumns;
+      for (int64_t column = 0; column < whole; column += kTileColumns) {
+        HR_UNROLL
+        for (int v = 0; v < kTileColumns; v += kLanes)
+          store(to + column * depth + v, load(from + column + v));
+      }
+      for_each_vector(0, columns - whole, [&](int64_t v, int64_t n) {
+        store(to + whole * depth + v, load(from + whole + v, n));
+      });
+    }
+    return;
+  }
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    float* to = panels + column / kTileColumns * kTileColumns * depth + column % kTileColumns;
+    for (int64_t k = 0; k < depth; k += kLanes, to += kLanes * kTileColumns) {
+      for_each_column(data + column * stride + k, stride, smaller(kLanes, columns - column),
+                      smaller(kLanes, depth - k),
+                      [to](int offset, Vec value) { store(to + offset * kTileColumns, value); });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hr::cpu
