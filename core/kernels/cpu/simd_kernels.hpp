@@ -93,6 +93,7 @@ struct SimdKernels {
   // vectors.
   void (*pack_panels)(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels);
   void (*multiply_panel)(const PanelProduct& product);
+  void (*multiply_row)(const PanelProduct& product);  // For one row. It sums in another order.
 
   void (*cell_step)(const CellStep& step);
   void (*cell_step_back)(const CellStepBack& step);

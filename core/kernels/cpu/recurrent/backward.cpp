@@ -86,14 +86,15 @@ class BackwardPass {
     };
     const Range units = partition_.units(partition_.group_of(task.index));
     to.c += ranks.begin * to.stride + units.begin;
-    simd_.multiply_panel({.rows = ranks.size(),
-                          .columns = units.size(),
-                          .depth = sums.size(),
-                          .a = state_slopes_[schedule_.first_row(step) + ranks.begin] + sums.begin,
-                          .a_stride = state_slopes_.stride,
-                          .panel = panel(task.index),
-                          .upcoming = task.following >= 0 ? panel(task.following) : nullptr,
-                          .epilogue = to});
+    const auto routine = layer_.batch == 1 ? simd_.multiply_row : simd_.multiply_panel;
+    routine({.rows = ranks.size(),
+             .columns = units.size(),
+             .depth = sums.size(),
+             .a = state_slopes_[schedule_.first_row(step) + ranks.begin] + sums.begin,
+             .a_stride = state_slopes_.stride,
+             .panel = panel(task.index),
+             .upcoming = task.following >= 0 ? panel(task.following) : nullptr,
+             .epilogue = to});
   }
 
   void find_slopes(int64_t step, Range ranks, bool reset_only, Range units) const {

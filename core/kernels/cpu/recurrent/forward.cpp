@@ -161,7 +161,7 @@ class ForwardPass {
           .stride = row.stride,
           .accumulate = row.accumulate && !apart,
           .bias = bias != nullptr ? bias + gate * layer_.hidden + units.begin : nullptr};
-      simd_.multiply_panel(product);
+      (layer_.batch == 1 && product.rows == 1 ? simd_.multiply_row : simd_.multiply_panel)(product);
     }
   }
 

@@ -53,9 +53,6 @@ HR_INLINE void multiply_step(const float* a, int64_t a_stride, const float* b,
 // The panel is not prefetched from L2: the hardware does that as well, and takes no issue slots.
 template <int Rows, int Vectors>
 HR_INLINE void multiply_add(const TileOperands& operands, Vec (&sums)[Rows][Vectors]) {
-  // One or two rows have too few sums to hide the latency of an addition, so steps take turns.
-  constexpr int kSets = Rows * Vectors <= 2 ? 4 : (Rows * Vectors <= 4 ? 2 : 1);
-  Vec others[kSets][Rows][Vectors] = {};
   auto [a, a_stride, b, depth, upcoming, upcoming_lines] = operands;
   for (; depth >= kUnroll; depth -= kUnroll, a += kUnroll, b += kUnroll * kTileColumns) {
 #pragma GCC unroll 1
@@ -64,16 +61,11 @@ HR_INLINE void multiply_add(const TileOperands& operands, Vec (&sums)[Rows][Vect
     }
     HR_UNROLL
     for (int k = 0; k < kUnroll; ++k) {
-      multiply_step(a + k, a_stride, b + k * kTileColumns,
-                    k % kSets == 0 ? sums : others[k % kSets]);
+      multiply_step(a + k, a_stride, b + k * kTileColumns, sums);
     }
   }
 #pragma GCC unroll 1
   for (; depth > 0; --depth, ++a, b += kTileColumns) multiply_step(a, a_stride, b, sums);
-  HR_UNROLL
-  for (int set = 1; set < kSets; ++set) {
-    for_each_sum(sums, [&](Vec& sum, int row, int v) { sum += others[set][row][v]; });
-  }
 }
 
 // Calls body.operator()<Size>() with `size`, from 1 to Largest, as a constant.

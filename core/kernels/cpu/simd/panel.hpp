@@ -126,6 +126,29 @@ void multiply_panel(const PanelProduct& product) {
   }
 }
 
+// One row has too few sums to hide the latency of an addition, so the steps take turns on several.
+[[gnu::flatten]] void multiply_row(const PanelProduct& product) {
+  constexpr int kSets = 8 / kTileVectors;
+  with_size<kTileVectors>(parts_of(product.columns, kLanes), [&]<int Vectors> {
+    Vec sums[kSets][1][Vectors] = {};
+    const auto step = [&](int64_t k, int set) {
+      multiply_step(product.a + k, 0, product.panel + k * kTileColumns, sums[set]);
+    };
+    int64_t k = 0;
+    for (; k + kSets <= product.depth; k += kSets) {
+      HR_UNROLL
+      for (int set = 0; set < kSets; ++set) step(k + set, set);
+    }
+    for (; k < product.depth; ++k) step(k, 0);
+    HR_UNROLL
+    for (int set = 1; set < kSets; ++set) {
+      for_each_sum(sums[0], [&](Vec& sum, int row, int v) { sum += sums[set][row][v]; });
+    }
+    put(product.epilogue, sums[0], product.columns - (Vectors - 1) * int64_t{kLanes});
+  });
+  activate(product.epilogue, 1, product.columns);
+}
+
 void pack_panels(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels) {
   const float* const data = b.data;
   const int64_t stride = b.row_stride;

@@ -19,6 +19,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .gemm_by_dots = gemm_by_dots,
     .pack_panels = pack_panels,
     .multiply_panel = multiply_panel,
+    .multiply_row = multiply_row,
     .cell_step = cell_step,
     .cell_step_back = cell_step_back,
     .transpose = transpose,
