@@ -1,6 +1,7 @@
 #include "data/array_column.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -8,6 +9,8 @@
 
 namespace hr {
 namespace {
+
+constexpr int64_t kCacheLine = 64;
 
 StreamSpec spec_along_first_axis(const std::string& name, const ArrayView& array, bool sequences) {
   if (array.shape.rank() == 0) {
@@ -36,7 +39,6 @@ bool is_packed(ArrayView items, int64_t items_in_a_run) {
 // A shuffled row misses the TLB and every cache. Asking for its start early hides that, and the
 // hardware's own prefetcher takes over from there.
 void prefetch_row(const std::byte* row, int64_t bytes) {
-  constexpr int64_t kCacheLine = 64;
   constexpr int64_t kMostBytes = 1024;
   for (int64_t at = 0; at < std::min(bytes, kMostBytes); at += kCacheLine) {
     __builtin_prefetch(row + at, 0, 2);
@@ -75,9 +77,8 @@ ArrayColumn::ArrayColumn(const std::string& name, const ArrayView& item,
   if (lengths != nullptr) starts_ = running_totals(name, {lengths, rows.size()});
   items_.shape = Shape{1}.followed_by(item.shape);
   items_.strides = contiguous_strides(items_.shape, size_of(item.dtype));
-  const int64_t item_bytes = byte_size(item.dtype, item.shape);
   for (int64_t row = 0; row < row_count_; ++row) {
-    if (checked_multiply(length(row), item_bytes) > 0 && rows[row] == nullptr) {
+    if (checked_multiply(length(row), item_bytes_) > 0 && rows[row] == nullptr) {
       fail(Code::handle, "row ", row, " of the stream ", quote(name), " is null");
     }
   }
@@ -91,7 +92,8 @@ const std::byte* ArrayColumn::address(int64_t row) const {
 void ArrayColumn::gather(std::span<const int64_t> rows, int64_t steps, const Converter& convert,
                          std::byte* out) const {
   if (packed_ && !spec().sequences) {
-    gather_packed_rows(rows, convert, out);
+    const size_t copied = convert.copies() ? copy_scattered_rows(rows, out) : 0;
+    gather_packed_rows(rows.subspan(copied), convert, out + copied * item_bytes_);
     return;
   }
   const int64_t item_count = spec().item.count();
@@ -105,10 +107,36 @@ void ArrayColumn::gather(std::span<const int64_t> rows, int64_t steps, const Con
   }
 }
 
+// One core copies a scattered row no faster than memory answers its few open requests. Going
+// through several rows in step, while asking for the next ones, keeps more requests open.
+size_t ArrayColumn::copy_scattered_rows(std::span<const int64_t> rows, std::byte* out) const {
+  constexpr size_t kGroup = 4;
+  constexpr int64_t kShortest = 4 * kCacheLine, kLongest = 256 * kCacheLine;
+  const int64_t bytes = item_bytes_;
+  if (bytes < kShortest || bytes > kLongest || rows.size() < kGroup) return 0;
+  if (address(rows[1]) == address(rows[0]) + bytes) return 0;
+  size_t done = 0;
+  for (; done + kGroup <= rows.size(); done += kGroup, out += kGroup * bytes) {
+    std::array<const std::byte*, 2 * kGroup> from{};
+    for (size_t i = 0; i < from.size(); ++i) {
+      from[i] = address(rows[std::min(done + i, rows.size() - 1)]);
+    }
+    for (int64_t line = 0; line < bytes; line += kCacheLine) {
+      const int64_t at = std::min(line, bytes - kCacheLine);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kGroup; ++i) {
+        __builtin_prefetch(from[kGroup + i] + at, 0, 2);
+        std::memcpy(out + i * bytes + at, from[i] + at, kCacheLine);
+      }
+    }
+  }
+  return done;
+}
+
 void ArrayColumn::gather_packed_rows(std::span<const int64_t> rows, const Converter& convert,
                                      std::byte* out) const {
   const int64_t item_count = spec().item.count();
-  const int64_t row_bytes = item_count * size_of(spec().dtype);
+  const int64_t row_bytes = item_bytes_;
   const size_t lookahead = row_bytes > 256 ? 2 : 16;
   for (size_t first = 0, last = 0; first < rows.size(); first = last) {
     if (first + lookahead < rows.size()) prefetch_row(address(rows[first + lookahead]), row_bytes);

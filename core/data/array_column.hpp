@@ -35,12 +35,15 @@ class ArrayColumn final : public Column {
 
  private:
   const std::byte* address(int64_t row) const;
+  // Returns how many of the first rows it copied: none, unless that is the quicker way.
+  size_t copy_scattered_rows(std::span<const int64_t> rows, std::byte* out) const;
   void gather_packed_rows(std::span<const int64_t> rows, const Converter& convert,
                           std::byte* out) const;
   std::byte* read_strided(int64_t row, const Converter& convert, std::vector<std::byte>& scratch,
                           std::byte* out) const;
 
   ArrayView items_;  // (items, item...). Only its layout counts if there are `buffers_`.
+  int64_t item_bytes_ = byte_size(spec().dtype, spec().item);
   int64_t row_count_;
   std::vector<int64_t> starts_;  // Of sequences: each one's first item, and then the total.
   std::vector<const void*> buffers_;

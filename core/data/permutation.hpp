@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <span>
 
 #include "base/random.hpp"
 #include "base/sizes.hpp"
@@ -18,17 +20,16 @@ class Permutation {
     height_ = std::max(kShortestSide, divide_up(size, width_));
   }
 
+  // Replaces each index with its image. Many at once are quicker, as their rounds overlap.
+  void apply(std::span<int64_t> indices) const {
+    scramble(indices);
+    for (int64_t& index : indices) {
+      while (index >= size_) scramble({&index, 1});
+    }
+  }
+
   int64_t operator()(int64_t index) const {
-    const int width_bits = __builtin_ctzll(width_);
-    do {
-      int64_t x = index & (width_ - 1);
-      int64_t y = index >> width_bits;
-      for (uint64_t round = 0; round < kRounds; round += 2) {
-        x = shift(x, width_, y * kRounds + round);
-        y = shift(y, height_, x * kRounds + round + 1);
-      }
-      index = y << width_bits | x;
-    } while (index >= size_);
+    apply({&index, 1});
     return index;
   }
 
@@ -36,6 +37,17 @@ class Permutation {
   // With fewer rounds or a smaller grid, the orders of a few rows are measurably uneven.
   static constexpr uint64_t kRounds = 8;
   static constexpr int64_t kShortestSide = 16;
+
+  void scramble(std::span<int64_t> cells) const {
+    const int width_bits = std::countr_zero(static_cast<uint64_t>(width_));
+    for (uint64_t round = 0; round < kRounds; round += 2) {
+      for (int64_t& cell : cells) {
+        const int64_t y = cell >> width_bits;
+        const int64_t x = shift(cell & (width_ - 1), width_, y * kRounds + round);
+        cell = shift(y, height_, x * kRounds + round + 1) << width_bits | x;
+      }
+    }
+  }
 
   // Adds a random step to `value`, modulo `side`, which is at most 2^32.
   int64_t shift(int64_t value, int64_t side, uint64_t counter) const {

@@ -13,10 +13,7 @@ RowOrder::RowOrder(const Blocks& blocks, bool shuffle, uint64_t key)
     : sequence_(blocks.count()), visited_{{0}, shuffle ? blocks.per_window : 1} {
   const int64_t count = blocks.count();
   std::iota(sequence_.begin(), sequence_.end(), 0);
-  if (shuffle) {
-    std::ranges::transform(sequence_, sequence_.begin(),
-                           Permutation(count, derive_key(key, "blocks")));
-  }
+  if (shuffle) Permutation(count, derive_key(key, "blocks")).apply(sequence_);
   for (int64_t first = 0; first < count; first += visited_.per_window) {
     const auto window =
         std::span(sequence_).subspan(first, std::min(visited_.per_window, count - first));
@@ -31,14 +28,19 @@ RowOrder::RowOrder(const Blocks& blocks, bool shuffle, uint64_t key)
   }
 }
 
-int64_t RowOrder::row_at(int64_t position) const {
-  if (mixes_.empty()) return position;
-  if (sequence_.size() == 1) return mixes_[0](position);
-  const int64_t window = place_of(position) / visited_.per_window;
-  const int64_t window_start = visited_.starts[window * visited_.per_window];
-  const int64_t mixed = window_start + mixes_[window](position - window_start);
-  const int64_t place = place_of(mixed);
-  return first_rows_[place] + mixed - visited_.starts[place];
+void RowOrder::to_rows(std::span<int64_t> positions) const {
+  if (mixes_.empty()) return;
+  if (mixes_.size() == 1) {
+    mixes_[0].apply(positions);
+    return;
+  }
+  for (int64_t& position : positions) {
+    const int64_t window = place_of(position) / visited_.per_window;
+    const int64_t window_start = visited_.starts[window * visited_.per_window];
+    const int64_t mixed = window_start + mixes_[window](position - window_start);
+    const int64_t place = place_of(mixed);
+    position = first_rows_[place] + mixed - visited_.starts[place];
+  }
 }
 
 std::span<const int64_t> RowOrder::blocks_from(int64_t position) const {

@@ -24,7 +24,8 @@ class RowOrder {
  public:
   RowOrder(const Blocks& blocks, bool shuffle, uint64_t key);
 
-  int64_t row_at(int64_t position) const;
+  // Replaces each position in the epoch with the row that comes there.
+  void to_rows(std::span<int64_t> positions) const;
 
   // The blocks that the rows from `position` on lie in, window by window.
   std::span<const int64_t> blocks_from(int64_t position) const;

@@ -1,6 +1,7 @@
 #include "data/schedule.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "base/sizes.hpp"
@@ -23,7 +24,8 @@ class CountedSchedule final : public Schedule {
     const int64_t first = batch * sampling_.batch_size;
     const int64_t count = std::min(sampling_.batch_size, own_rows_ - first);
     out.rows.resize(count);
-    for (int64_t i = 0; i < count; ++i) out.rows[i] = order_.row_at(dealt(first + i, row_count_));
+    for (int64_t i = 0; i < count; ++i) out.rows[i] = dealt(first + i, row_count_);
+    order_.to_rows(out.rows);
     out.leading = {count};
     out.position = first * sampling_.world_size;
   }
@@ -44,9 +46,8 @@ class LengthSchedule final : public Schedule {
       rows_.resize(row_count_ - row_count_ % sampling.batch_size);
     }
     const int64_t total = std::ssize(rows_);
-    for (int64_t position = 0; position < total; ++position) {
-      rows_[position] = order_.row_at(position);
-    }
+    std::iota(rows_.begin(), rows_.end(), 0);
+    order_.to_rows(rows_);
     if (sampling.bucket_batches == 0) {
       cut(0, total, length);
       return;

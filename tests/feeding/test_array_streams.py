@@ -82,8 +82,9 @@ def test_a_read_only_map_past_two_to_the_31_elements(device, tmp_path):
     assert next(iter(shuffled))["x"].shape == (64,)
 
 
-def test_large_rows_are_gathered_whole(device):
-    data = np.random.default_rng(0).integers(0, 2**31, (23, 100_003), np.int32)
+@pytest.mark.parametrize("width", [63, 64, 65, 784, 4096, 4097, 100_003])
+def test_rows_of_any_size_are_gathered_whole(device, width):
+    data = np.random.default_rng(0).integers(0, 2**31, (23, width), np.int32)
     source = hr.ArraySource({"x": data, "id": np.arange(23)})
     for batch in epoch(hr.Feeder(source, 17, True, device=device)):
         np.testing.assert_array_equal(batch["x"], data[batch["id"]])

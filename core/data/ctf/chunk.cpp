@@ -12,6 +12,7 @@ namespace hr::ctf {
 namespace {
 
 constexpr size_t kMostUndeclared = 16;
+constexpr size_t kMostReserved = size_t{1} << 20;
 
 bool ends_item(char character) { return character == '|' || is_line_end(character); }
 bool ends_word(char character) { return is_blank(character) || ends_item(character); }
@@ -29,6 +30,13 @@ std::string_view word_at(const char* at) {
   return {at, end};
 }
 
+bool is_word_at(const char* at, std::string_view word) {
+  for (const char character : word) {
+    if (*at++ != character) return false;
+  }
+  return ends_word(*at);
+}
+
 const char* skip_item(const char* at) {
   at += std::strcspn(at, "|\r\n");
   while (!ends_item(*at)) ++at;  // strcspn also stops at a NUL.
@@ -40,11 +48,11 @@ class Parser {
   Parser(const TextFile& file, int64_t begin, int64_t end, const Grammar& grammar, Depth depth)
       : file_(file),
         begin_(begin),
-        text_(file.read(begin, end)),
+        buffer_(file.read(begin, end).append(1 + kLookAhead, '\n')),
+        text_(buffer_.data(), buffer_.size() - kLookAhead),
         grammar_(grammar),
         depth_(depth),
         last_line_of_(grammar.streams.size()) {
-    if (!text_.ends_with('\n')) text_ += '\n';
     chunk_.streams.resize(grammar.streams.size());
     for (Samples& samples : chunk_.streams) samples.sample_starts.push_back(0);
   }
@@ -67,7 +75,7 @@ class Parser {
   const char* parse_line(const char* at) {
     line_ = at;
     stream_ = nullptr;
-    const std::string_view start = std::string_view(text_).substr(at - text_.data());
+    const std::string_view start = text_.substr(at - text_.data());
     if (std::ssize(start) > kMostLineBytes && first_line_is_too_long(start)) {
       reject(at, line_too_long());
     }
@@ -105,9 +113,9 @@ class Parser {
 
   // From after the pipe to the next one, or to the line end.
   const char* parse_item(const char* at) {
-    const std::string_view name = word_at(at);
-    const auto found = std::ranges::find(grammar_.streams, name, &Stream::alias);
-    if (found == grammar_.streams.end()) return skip_undeclared(name);
+    const auto found = std::ranges::find_if(
+        grammar_.streams, [at](const Stream& stream) { return is_word_at(at, stream.alias); });
+    if (found == grammar_.streams.end()) return skip_undeclared(word_at(at));
     const size_t index = found - grammar_.streams.begin();
     stream_ = &*found;
     if (last_line_of_[index] == line_) reject(at, "the line has this stream twice");
@@ -115,7 +123,7 @@ class Parser {
 
     Samples& samples = chunk_.streams[index];
     ++samples.count;
-    at = skip_blanks(at + name.size());
+    at = skip_blanks(at + stream_->alias.size());
     if (depth_ == Depth::outline) return skip_item(at);
     if (stream_->indices) return parse_one_hot(at, samples);
     return stream_->sparse ? parse_sparse(at, samples) : parse_dense(at, samples.values);
@@ -141,7 +149,7 @@ class Parser {
   }
 
   // Returns the start of the next word.
-  const char* parse_value(const char* at, float& value) const {
+  [[gnu::always_inline]] const char* parse_value(const char* at, float& value) const {
     const char* end = read_float(at, value);
     if (end == nullptr || !ends_word(*end)) [[unlikely]] {
       reject_value(at);
@@ -162,9 +170,19 @@ class Parser {
 
   const char* parse_dense(const char* at, std::vector<float>& values) const {
     const int64_t dimension = stream_->dimension;
+    // A value takes two characters or more. Room that is never written costs nothing.
+    if (values.empty()) values.reserve(std::min(text_.size() / 2, kMostReserved));
+    values.resize(values.size() + dimension);
+    float* const sample = &values[values.size() - dimension];
     for (int64_t count = 0; count < dimension; ++count) {
+      // Pixels and counts have the most values to a byte, so they have a short cut.
+      if (const Digits digits(at); at[digits.count()] == ' ') {
+        sample[count] = static_cast<float>(digits.value());
+        at = skip_blanks(at + digits.count() + 1);
+        continue;
+      }
       if (ends_item(*at)) reject(at, "expected ", dimension, " values, but found ", count);
-      at = parse_value(at, values.emplace_back());
+      at = parse_value(at, sample[count]);
     }
     if (ends_item(*at)) return at;
     int64_t count = dimension;
@@ -187,6 +205,10 @@ class Parser {
              stream_->dimension, "; indices start at 0");
     }
     index = static_cast<uint32_t>(number);
+    if (is_word_at(colon + 1, "1")) {
+      value = 1;
+      return skip_blanks(colon + 2);
+    }
     return parse_value(colon + 1, value);
   }
 
@@ -227,7 +249,8 @@ class Parser {
 
   const TextFile& file_;
   int64_t begin_;
-  std::string text_;
+  std::string buffer_;
+  std::string_view text_;
   Grammar grammar_;
   Depth depth_;
   Chunk chunk_;

@@ -1,4 +1,5 @@
-// Decimal numbers, whatever the locale. The text must end in a character that is no part of one.
+// Decimal numbers, whatever the locale. The text must end in a line end, after which kLookAhead
+// bytes may be read.
 #pragma once
 
 #include <array>
@@ -10,14 +11,49 @@
 #include <string_view>
 #include <utility>
 
-#include "data/ctf/text_file.hpp"
-
 namespace hr::ctf {
 
+inline constexpr size_t kLookAhead = 8;
+
+// The digits among the next eight characters, taken all at once: a branch for each would be
+// mispredicted whenever numbers vary in length.
+class Digits {
+ public:
+  explicit Digits(const char* at) {
+    static_assert(std::endian::native == std::endian::little);
+    constexpr uint64_t kEachByte = 0x0101010101010101;
+    std::memcpy(&word_, at, kLookAhead);
+    word_ ^= '0' * kEachByte;
+    const uint64_t over_nine = ((word_ + 0x76 * kEachByte) | word_) & 0x80 * kEachByte;
+    count_ = static_cast<unsigned>(std::countr_zero(over_nine)) / 8;
+  }
+
+  size_t count() const { return count_; }
+
+  // Of one or more. Moved to the top, neighbours merge into pairs, then fours, then all eight.
+  int64_t value() const {
+    uint64_t merged = word_ << (64 - 8 * count_);
+    merged = (merged * 10 + (merged >> 8)) & 0x00FF00FF00FF00FF;
+    merged = (merged * 100 + (merged >> 16)) & 0x0000FFFF0000FFFF;
+    return static_cast<uint32_t>(merged * 10'000 + (merged >> 32));
+  }
+
+ private:
+  uint64_t word_ = 0;
+  size_t count_;
+};
+
 // Appends the digits at `at` to `number`, which wraps round. Returns their end.
-inline const char* read_digits(const char* at, uint64_t& number) {
-  for (; is_digit(*at); ++at) number = number * 10 + (*at - '0');
-  return at;
+[[gnu::always_inline]] inline const char* read_digits(const char* at, uint64_t& number) {
+  static constexpr std::array<uint32_t, 9> kTens = {
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
+  while (true) {
+    const Digits digits(at);
+    if (digits.count() == 0) return at;
+    number = number * kTens[digits.count()] + digits.value();
+    at += digits.count();
+    if (digits.count() < kLookAhead) return at;
+  }
 }
 
 // For what read_float cannot decide. It also reads "nan" and "inf".
@@ -37,7 +73,7 @@ inline const char* read_digits(const char* at, uint64_t& number) {
 
 // Reads a number as a double and rounds that to float, as numpy does. Returns its end, or null if
 // there is none or it is too large.
-inline const char* read_float(const char* at, float& value) {
+[[gnu::always_inline]] inline const char* read_float(const char* at, float& value) {
   constexpr int64_t kMostDigits = 19;  // That 64 bits hold.
   constexpr int64_t kMostExponent = 19;
   constexpr int64_t kLeastExponent = -37;  // Between these, the result is a normal float.

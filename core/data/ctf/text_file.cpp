@@ -10,6 +10,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr int64_t kSpareRoom = 16;  // So that the parser can pad a text without moving it.
+
 void append_utf8(std::string& text, char32_t code) {
   if (code < 0x80) {
     text += static_cast<char>(code);
@@ -57,7 +59,7 @@ std::string TextFile::read(int64_t begin, int64_t end) const {
   if (unit_bytes_ == 1) return read_outline(begin, end);
   const std::u16string units = read_utf16(begin, end);
   std::string text;
-  text.reserve(units.size() + 1);
+  text.reserve(units.size() + kSpareRoom);
   for (size_t at = 0; at < units.size(); ++at) {
     char32_t code = units[at];
     if ((code & 0xFC00) == 0xD800 && (units[at + 1] & 0xFC00) == 0xDC00) {
@@ -69,7 +71,9 @@ std::string TextFile::read(int64_t begin, int64_t end) const {
 }
 
 std::string TextFile::read_outline(int64_t begin, int64_t end) const {
-  std::string text(end - begin, '\0');
+  std::string text;
+  text.reserve(end - begin + kSpareRoom);
+  text.resize(end - begin);
   if (unit_bytes_ == 1) {
     file_.read(mark_bytes_ + begin, end - begin, text.data());
   } else {
