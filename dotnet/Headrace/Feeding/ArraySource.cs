@@ -1,0 +1,142 @@
+using System.Buffers;
+using System.IO.MemoryMappedFiles;
+
+namespace Headrace;
+
+/// <summary>A source over the caller's memory, which is pinned and never copied as a whole.</summary>
+/// <remarks>
+/// Each method adds one stream and returns this source. A feeder sees the streams that had been added when it was
+/// created.
+/// </remarks>
+public sealed unsafe class ArraySource() : Source(Create())
+{
+    /// <summary>Adds a stream whose rows lie along the first axis.</summary>
+    /// <param name="name">The stream's name in each batch.</param>
+    /// <param name="values">The elements in row-major order.</param>
+    /// <param name="shape">Rows first. One extent may be -1, to be inferred. No extents mean one element a row.</param>
+    public ArraySource Add<T>(string name, ReadOnlyMemory<T> values, params ReadOnlySpan<long> shape)
+        where T : unmanaged => Add(name, Loan.Of(values, shape, readOnly: true));
+
+    /// <inheritdoc cref="Add{T}(string, ReadOnlyMemory{T}, ReadOnlySpan{long})"/>
+    public ArraySource Add<T>(string name, Memory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Add(name, (ReadOnlyMemory<T>)values, shape);
+
+    /// <inheritdoc cref="Add{T}(string, ReadOnlyMemory{T}, ReadOnlySpan{long})"/>
+    public ArraySource Add<T>(string name, T[] values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Add(name, (values ?? throw new ArgumentNullException(nameof(values))).AsMemory(), shape);
+
+    /// <summary>Adds a multidimensional array, such as a <c>float[,]</c>, whose first index is the row.</summary>
+    public ArraySource Add(string name, Array values) => Add(name, Loan.Of(values));
+
+    /// <summary>
+    /// Takes over a pooled buffer, which may be longer than the shape, and disposes it once this source and its
+    /// feeders are done. If this throws, the buffer is still the caller's.
+    /// </summary>
+    public ArraySource Add<T>(string name, IMemoryOwner<T> owner, params ReadOnlySpan<long> shape)
+        where T : unmanaged => Add(name, Loan.Of(owner, shape));
+
+    /// <summary>Adds a mapped file's view, of any size. The view may be disposed: the file stays mapped.</summary>
+    /// <param name="name">The stream's name in each batch.</param>
+    /// <param name="view">Starts at the first element, and may be longer than the shape.</param>
+    /// <param name="shape">Rows first.</param>
+    /// <param name="byteStrides">The distance along each axis, for a field of records. None means contiguous.</param>
+    public ArraySource Add<T>(
+        string name, MemoryMappedViewAccessor view, ReadOnlySpan<long> shape, ReadOnlySpan<long> byteStrides = default)
+        where T : unmanaged => Add(name, Loan.Of<T>(view, shape, byteStrides));
+
+    /// <summary>Adds a host tensor whose rows lie along the first axis.</summary>
+    public ArraySource Add(string name, Tensor tensor)
+    {
+        Check(hr_source_add_tensor(Handle, name, Tensor.HandleOf(tensor, name)));
+        return this;
+    }
+
+    /// <summary>Adds an IDX or .npy file, which is mapped into memory unless it is gzipped.</summary>
+    public ArraySource AddFile(string name, string path)
+    {
+        Check(hr_source_add_file(Handle, name, path));
+        return this;
+    }
+
+    /// <summary>Adds rows of one size that each have a buffer of their own, as in a jagged array.</summary>
+    /// <param name="name">The stream's name in each batch.</param>
+    /// <param name="rows">The rows. The list is read now, and the buffers at each epoch.</param>
+    /// <param name="rowShape">The shape of one row. No extents mean one axis.</param>
+    public ArraySource AddRows<T>(string name, IEnumerable<ReadOnlyMemory<T>> rows, params ReadOnlySpan<long> rowShape)
+        where T : unmanaged
+    {
+        ReadOnlyMemory<T>[] buffers = rows.ToArray();
+        long[] shape = Shapes.Fit(rowShape, buffers.Length > 0 ? buffers[0].Length : Shapes.Count(rowShape));
+        if (Array.FindIndex(buffers, row => row.Length != buffers[0].Length) is int odd and >= 0)
+        {
+            throw new ShapeException($"row {odd} of '{name}' has {buffers[odd].Length} elements, but row 0 has " +
+                $"{buffers[0].Length}; rows that differ in length are for AddSequences");
+        }
+        return AddJagged(name, buffers, shape, lengths: null);
+    }
+
+    /// <inheritdoc cref="AddRows{T}(string, IEnumerable{ReadOnlyMemory{T}}, ReadOnlySpan{long})"/>
+    public ArraySource AddRows<T>(string name, IEnumerable<T[]> rows, params ReadOnlySpan<long> rowShape)
+        where T : unmanaged => AddRows(name, AsMemories(name, rows), rowShape);
+
+    /// <summary>Adds sequences of any lengths that each have a buffer of their own.</summary>
+    /// <param name="name">The stream's name in each batch, which also gets "name_lengths".</param>
+    /// <param name="sequences">The steps of each, end to end.</param>
+    /// <param name="stepShape">The shape of one step. No extents mean one element.</param>
+    public ArraySource AddSequences<T>(
+        string name, IEnumerable<ReadOnlyMemory<T>> sequences, params ReadOnlySpan<long> stepShape) where T : unmanaged
+    {
+        ReadOnlyMemory<T>[] buffers = sequences.ToArray();
+        long stepSize = Shapes.Count(stepShape);
+        if (Array.FindIndex(buffers, steps => stepSize == 0 || steps.Length % stepSize != 0) is int odd and >= 0)
+        {
+            throw new ShapeException($"sequence {odd} of '{name}' has {buffers[odd].Length} elements, which is not " +
+                $"a whole number of steps of shape {Shapes.Describe([.. stepShape])}");
+        }
+        return AddJagged(name, buffers, stepShape, [.. buffers.Select(steps => steps.Length / stepSize)]);
+    }
+
+    /// <inheritdoc cref="AddSequences{T}(string, IEnumerable{ReadOnlyMemory{T}}, ReadOnlySpan{long})"/>
+    public ArraySource AddSequences<T>(string name, IEnumerable<T[]> sequences, params ReadOnlySpan<long> stepShape)
+        where T : unmanaged => AddSequences(name, AsMemories(name, sequences), stepShape);
+
+    /// <summary>Adds sequences that lie end to end along the first axis of a host tensor.</summary>
+    /// <param name="name">The stream's name in each batch, which also gets "name_lengths".</param>
+    /// <param name="steps">All the steps.</param>
+    /// <param name="lengths">How many of them each sequence has. This is copied.</param>
+    public ArraySource AddSequences(string name, Tensor steps, ReadOnlySpan<long> lengths)
+    {
+        using Loan loan = Loan.Of(steps);
+        fixed (long* table = lengths)
+        {
+            loan.Settle(hr_source_add_sequences(Handle, name, loan.Array, table, lengths.Length));
+        }
+        return this;
+    }
+
+    private static SourceHandle Create()
+    {
+        Check(hr_source_create_arrays(out SourceHandle source));
+        return source;
+    }
+
+    private static IEnumerable<ReadOnlyMemory<T>> AsMemories<T>(string name, IEnumerable<T[]> rows) =>
+        rows.Select((row, index) => new ReadOnlyMemory<T>(
+            row ?? throw new InvalidArgumentException($"row {index} of '{name}' is null")));
+
+    private ArraySource Add(string name, Loan loan)
+    {
+        using (loan) loan.Settle(hr_source_add_array(Handle, name, loan.Array));
+        return this;
+    }
+
+    private ArraySource AddJagged<T>(string name, ReadOnlyMemory<T>[] rows, ReadOnlySpan<long> item, long[]? lengths)
+        where T : unmanaged
+    {
+        using var scratch = new Scratch();
+        using Loan loan = Loan.OfRows(rows, item);
+        long* table = lengths is null ? null : scratch.Copy(lengths);
+        loan.Settle(hr_source_add_jagged(Handle, name, loan.Array, loan.Rows, table, rows.Length));
+        return this;
+    }
+}

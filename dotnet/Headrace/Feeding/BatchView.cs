@@ -1,0 +1,65 @@
+using System.Diagnostics.CodeAnalysis;
+
+namespace Headrace;
+
+/// <summary>The current batch of a <c>foreach</c> over a <see cref="Feeder"/>, lent until the loop moves on.</summary>
+/// <remarks>
+/// The compiler lets no field, collection or closure hold a <c>ref struct</c>, so the feeder can reuse the memory
+/// at once, without the collector. To be held, a view converts implicitly to a <see cref="Batch"/>, which stays
+/// valid, as do the tensors that are looked up in it.
+/// </remarks>
+public readonly ref struct BatchView : IDisposable
+{
+    private readonly TensorMapHandle? handle;
+
+    internal BatchView(TensorMapHandle? handle) => this.handle = handle;
+
+    /// <inheritdoc cref="Batch.Count"/>
+    public int Count => Handle.Names().Length;
+
+    /// <inheritdoc cref="Batch.Keys"/>
+    public IEnumerable<string> Keys => Handle.Names();
+
+    /// <inheritdoc cref="Batch.Values"/>
+    public IEnumerable<Tensor> Values => Tensors().Select(pair => pair.Value);
+
+    internal TensorMapHandle Handle => handle is { IsClosed: false } ? handle : throw new ObjectDisposedException(
+        nameof(BatchView), "The view was disposed, or its loop has moved on. To hold a batch, assign it to a Batch.");
+
+    /// <inheritdoc cref="Batch.this[string]"/>
+    public Tensor this[string key] => new(Handle.Get(key), weight: Handle.Bytes());
+
+    /// <inheritdoc cref="ToBatch"/>
+    public static implicit operator Batch(BatchView view) => view.ToBatch();
+
+    /// <summary>A batch of the same memory that is valid for as long as it is held.</summary>
+    public Batch ToBatch() => new(Handle.Share(), oneSlot: true);
+
+    /// <inheritdoc cref="Batch.ContainsKey"/>
+    public bool ContainsKey(string key) => Keys.Contains(key);
+
+    /// <inheritdoc cref="Batch.TryGetValue"/>
+    public bool TryGetValue(string key, [MaybeNullWhen(false)] out Tensor value)
+    {
+        using Batch batch = ToBatch();
+        return batch.TryGetValue(key, out value);
+    }
+
+    /// <inheritdoc cref="Batch.Ready"/>
+    public bool Ready() => Finished(hr_tensor_map_wait(Handle, 0));
+
+    /// <inheritdoc cref="Batch.Wait()"/>
+    public void Wait() => Check(hr_tensor_map_wait(Handle, Waiting.Forever));
+
+    /// <summary>Enumerates the names and their tensors.</summary>
+    public IEnumerator<KeyValuePair<string, Tensor>> GetEnumerator() => Tensors().GetEnumerator();
+
+    /// <summary>Gives the batch back before the loop moves on. This is never required.</summary>
+    public void Dispose() => handle?.Dispose();
+
+    private List<KeyValuePair<string, Tensor>> Tensors()
+    {
+        using Batch batch = ToBatch();
+        return [.. batch];
+    }
+}

@@ -1,0 +1,176 @@
+using System.Collections;
+
+namespace Headrace;
+
+/// <summary>
+/// Makes batches on a native thread, ahead of the consumer, and moves them to a device. Each enumeration is the
+/// next epoch, and abandons any that is under way.
+/// </summary>
+/// <remarks>
+/// <c>foreach (var batch in feeder)</c> lends each batch as a <see cref="BatchView"/>, at no cost to the collector.
+/// <c>foreach (Batch batch in feeder)</c> and LINQ give batches that are valid for as long as they are held.
+/// </remarks>
+public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
+{
+    private readonly FeederHandle handle;
+    private readonly SourceCallbacks.Failure? failure;
+
+    /// <summary>Starts a feeder, which keeps what it needs of the source.</summary>
+    /// <param name="source">Where the rows come from.</param>
+    /// <param name="batchSize">Rows a batch, on each rank.</param>
+    /// <param name="shuffle">Whether to reorder the rows, in a way that depends on the seed and epoch alone.</param>
+    /// <param name="seed">The seed of that order.</param>
+    /// <param name="device">Where batches are delivered.</param>
+    /// <param name="prefetch">How many batches are made ahead.</param>
+    /// <param name="dropLast">Whether to leave out a last batch that is not full.</param>
+    /// <param name="rank">Which of the shards this feeder reads.</param>
+    /// <param name="worldSize">How many shards there are.</param>
+    /// <param name="padShards">True repeats rows so that all ranks take equally many steps.</param>
+    /// <param name="maxTokens">Caps rows times the longest sequence of a batch. A longer sequence comes alone.</param>
+    /// <param name="bucketBatches">Sorts each run of this many batches' rows by length before cutting it.</param>
+    /// <param name="chunkLength">
+    /// Reads the rows as one long stream in <paramref name="batchSize"/> lanes, this many steps a batch.
+    /// </param>
+    /// <param name="convert">Conversions to apply while gathering, by stream.</param>
+    public Feeder(
+        Source source, long batchSize = 64, bool shuffle = false, ulong seed = 0, string device = "cpu",
+        int prefetch = 2, bool dropLast = false, int rank = 0, int worldSize = 1, bool padShards = true,
+        long? maxTokens = null, long? bucketBatches = null, long? chunkLength = null,
+        IReadOnlyDictionary<string, Conversion>? convert = null)
+    {
+        ArgumentNullException.ThrowIfNull(source);
+        using var scratch = new Scratch();
+        hr_conversion[] conversions = [.. convert?.Select(pair => pair.Value.ToNative(pair.Key, scratch)) ?? []];
+        var options = new hr_feeder_options
+        {
+            struct_size = (ulong)sizeof(hr_feeder_options),
+            batch_size = batchSize,
+            seed = seed,
+            device = scratch.Text(device),
+            shuffle = shuffle ? 1 : 0,
+            drop_last = dropLast ? 1 : 0,
+            prefetch = prefetch,
+            rank = rank,
+            world_size = worldSize,
+            pad_shards = padShards ? 1 : 0,
+            max_tokens = ZeroIfOff(maxTokens, nameof(maxTokens)),
+            bucket_batches = ZeroIfOff(bucketBatches, nameof(bucketBatches)),
+            chunk_length = ZeroIfOff(chunkLength, nameof(chunkLength)),
+            conversions = scratch.Copy(conversions),
+            conversion_count = conversions.Length,
+        };
+        Check(hr_feeder_create(source.Handle, &options, out handle));
+        failure = source.Failure;
+    }
+
+    /// <summary>The batches in the epoch under way, or else in the next one; null if the source cannot tell.</summary>
+    public long? Count
+    {
+        get
+        {
+            long count;
+            Check(hr_feeder_batch_count(Handle, &count));
+            return count < 0 ? null : count;
+        }
+    }
+
+    internal FeederHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Feeder)) : handle;
+
+    /// <summary>Chooses the epoch that the next enumeration reads.</summary>
+    public void SetEpoch(long epoch) => Check(hr_feeder_set_epoch(Handle, epoch));
+
+    /// <summary>The position after the batches delivered so far.</summary>
+    public FeederState StateDict()
+    {
+        var state = new hr_feeder_state { struct_size = (ulong)sizeof(hr_feeder_state) };
+        Check(hr_feeder_get_state(Handle, &state));
+        return new FeederState(state.seed, state.epoch, state.batches, state.fingerprint);
+    }
+
+    /// <summary>Makes the next enumeration resume from a saved position.</summary>
+    public void LoadStateDict(FeederState state)
+    {
+        ArgumentNullException.ThrowIfNull(state);
+        var native = new hr_feeder_state
+        {
+            struct_size = (ulong)sizeof(hr_feeder_state),
+            seed = state.Seed,
+            epoch = state.Epoch,
+            batches = state.Batches,
+            fingerprint = state.Fingerprint,
+        };
+        Check(hr_feeder_set_state(Handle, &native));
+    }
+
+    /// <summary>Totals since the feeder was created, which show whether the consumer is starved.</summary>
+    public FeederStats Stats()
+    {
+        var stats = new hr_feeder_stats { struct_size = (ulong)sizeof(hr_feeder_stats) };
+        Check(hr_feeder_get_stats(Handle, &stats));
+        return new FeederStats(stats.batches, stats.rows, stats.bytes, TimeSpan.FromSeconds(stats.gather_seconds),
+            TimeSpan.FromSeconds(stats.copy_seconds), TimeSpan.FromSeconds(stats.wait_seconds));
+    }
+
+    /// <summary>Starts the next epoch, for <c>foreach</c>.</summary>
+    public Enumerator GetEnumerator() => new(this);
+
+    IEnumerator<Batch> IEnumerable<Batch>.GetEnumerator()
+    {
+        using Enumerator epoch = GetEnumerator();
+        while (epoch.MoveNext()) yield return epoch.Current.ToBatch();
+    }
+
+    IEnumerator IEnumerable.GetEnumerator() => ((IEnumerable<Batch>)this).GetEnumerator();
+
+    /// <summary>Stops the thread and lets go of the source. Batches stay valid, and the statistics readable.</summary>
+    public void Close() => Check(hr_feeder_close(Handle));
+
+    /// <summary>Closes the feeder and releases it. Batches stay valid.</summary>
+    public void Dispose()
+    {
+        // Closing wakes any thread that is waiting for a batch, which a release would instead be put off by.
+        if (!handle.IsClosed) _ = hr_feeder_close(handle);
+        handle.Dispose();
+    }
+
+    // For calls that read this feeder: the exception of a source's callback is thrown again as itself.
+    internal void CheckRead(int status)
+    {
+        if (status == HR_ERROR_CALLBACK) failure?.Exception?.Throw();
+        Check(status);
+    }
+
+    private static long ZeroIfOff(long? setting, string name) =>
+        setting == 0 ? throw new InvalidArgumentException($"{name} must be positive or null, not 0") : setting ?? 0;
+
+    /// <summary>One epoch, which lends each batch until the next is asked for.</summary>
+    public sealed class Enumerator : IDisposable
+    {
+        private readonly Feeder feeder;
+        private readonly long ticket;
+        private TensorMapHandle? current;
+
+        internal Enumerator(Feeder feeder)
+        {
+            long started;
+            feeder.CheckRead(hr_feeder_begin_epoch(feeder.Handle, &started));
+            (this.feeder, ticket) = (feeder, started);
+        }
+
+        /// <summary>The current batch. Assign it to a <see cref="Batch"/> to use it after moving on.</summary>
+        public BatchView Current => new(current);
+
+        /// <summary>Gives the current batch back, and waits for the next. False at the epoch's end.</summary>
+        public bool MoveNext()
+        {
+            current?.Dispose();
+            feeder.CheckRead(hr_feeder_next(feeder.Handle, ticket, Waiting.Forever, out current));
+            if (!current.IsInvalid) return true;
+            current.Dispose();
+            return false;
+        }
+
+        /// <summary>Gives the current batch back.</summary>
+        public void Dispose() => current?.Dispose();
+    }
+}

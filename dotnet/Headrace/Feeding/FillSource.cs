@@ -1,0 +1,75 @@
+using System.Runtime.InteropServices;
+
+namespace Headrace;
+
+/// <summary>A source whose callback writes each batch straight into the feeder's slot, with no copy between.</summary>
+/// <remarks>
+/// The callbacks run on the feeder's thread, one at a time. An exception reaches the consumer as itself, after the
+/// batches made before it.
+/// </remarks>
+/// <param name="streams">The name, row shape and type of each stream.</param>
+/// <param name="fill">Writes up to the batch size in rows, and returns how many. 0 ends the epoch.</param>
+/// <param name="beginEpoch">Is given the epoch's number before its first batch.</param>
+public sealed unsafe class FillSource(
+    IReadOnlyList<TensorSpec> streams, Func<FillSlot, long> fill, Action<long>? beginEpoch = null)
+    : Source(new Callbacks(streams, fill ?? throw new ArgumentNullException(nameof(fill)), beginEpoch))
+{
+    private sealed class Callbacks(IReadOnlyList<TensorSpec> streams, Func<FillSlot, long> fill, Action<long>? begin)
+        : SourceCallbacks
+    {
+        protected override int Create(void* context, out SourceHandle source)
+        {
+            using var scratch = new Scratch();
+            hr_tensor_spec* specs = TensorSpec.ToNative(streams, scratch);
+            return hr_source_create_fill(specs, streams.Count, BeginEpochFunction, &OnFill, context, Deleter, out source);
+        }
+
+        protected override void BeginEpoch(long epoch) => begin?.Invoke(epoch);
+
+        [UnmanagedCallersOnly]
+        private static int OnFill(void* context, nint slot, long* rows) =>
+            Guard<Callbacks>(context, self => *rows = self.Fill(slot));
+
+        private long Fill(nint slot)
+        {
+            // The map is only lent, so it is detached again rather than released.
+            using var lent = new TensorMapHandle();
+            Marshal.InitHandle(lent, slot);
+            try
+            {
+                return fill(new FillSlot(lent));
+            }
+            finally
+            {
+                lent.Detach();
+            }
+        }
+    }
+}
+
+/// <summary>The host memory of one batch, page-locked if the feeder has a device, lent for one callback.</summary>
+public readonly unsafe ref struct FillSlot
+{
+    private readonly TensorMapHandle slot;
+
+    internal FillSlot(TensorMapHandle slot) => this.slot = slot;
+
+    /// <summary>How many rows there is room for: the feeder's batch size.</summary>
+    public long Capacity => Info(slot.Names()[0]).shape[0];
+
+    /// <summary>The room for a stream's rows, in row-major order. It may hold an earlier batch's values.</summary>
+    public Span<T> GetSpan<T>(string name) where T : unmanaged
+    {
+        hr_tensor_info info = Info(name);
+        ((DType)info.dtype).Require<T>();
+        long length = info.bytes / sizeof(T);
+        return length <= int.MaxValue ? new Span<T>(info.data, (int)length)
+            : throw new SizeOverflowException($"the {length} elements of a batch of '{name}' are too many for a span");
+    }
+
+    private hr_tensor_info Info(string name)
+    {
+        using TensorHandle tensor = slot.Get(name);
+        return Tensor.InfoOf(tensor);
+    }
+}

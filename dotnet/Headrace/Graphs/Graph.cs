@@ -1,0 +1,117 @@
+namespace Headrace;
+
+/// <summary>A network's inputs, parameters, ops and outputs, from which a <see cref="Model"/> is made.</summary>
+/// <remarks>
+/// Each op is a method that checks its shapes at once. Its <c>name</c> labels the node and prefixes its parameters;
+/// null picks one. Types are never promoted silently. Build a graph from one thread at a time.
+/// </remarks>
+public sealed unsafe partial class Graph : IDisposable
+{
+    private readonly GraphHandle handle;
+
+    /// <summary>Makes an empty graph.</summary>
+    public Graph() => Check(hr_graph_create(out handle));
+
+    /// <summary>Every op's signature, as in "softmax(x, lengths?; axis: int = -1) -> 1".</summary>
+    public static IReadOnlyList<string> OpSignatures =>
+        TextMarshaller.Read(hr_op_signatures()).Split('\n', StringSplitOptions.RemoveEmptyEntries);
+
+    internal GraphHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Graph)) : handle;
+
+    /// <summary>Declares an input, as in <c>Input("image", ["batch", 784], DType.UInt8)</c>.</summary>
+    public Value Input(string name, IReadOnlyList<Dimension> shape, DType dtype = DType.Float32)
+    {
+        using var scratch = new Scratch();
+        long* extents = scratch.Copy([.. shape.Select(axis => axis.Extent ?? -1)]);
+        byte** names = scratch.Texts([.. shape.Select(axis => axis.Name)]);
+        long id;
+        Check(hr_graph_input(Handle, name, (int)dtype, shape.Count, extents, names, &id));
+        return new Value(this, id);
+    }
+
+    /// <summary>Looks up a parameter, such as "hidden.weight".</summary>
+    public Value Parameter(string name)
+    {
+        long id;
+        Check(hr_graph_find_parameter(Handle, name, &id));
+        return new Value(this, id);
+    }
+
+    /// <summary>Creates a float32 parameter.</summary>
+    /// <param name="name">Its name in the model.</param>
+    /// <param name="shape">Its extents.</param>
+    /// <param name="init">"uniform" (within 1/sqrt of the last extent), "normal", "zeros" or "ones".</param>
+    public Value Parameter(string name, ReadOnlySpan<long> shape, string init = "uniform")
+    {
+        long id;
+        fixed (long* extents = shape) Check(hr_graph_parameter(Handle, name, shape.Length, extents, init, &id));
+        return new Value(this, id);
+    }
+
+    /// <summary>Creates a parameter that starts as a copy of <paramref name="value"/>.</summary>
+    public Value Parameter(string name, Tensor value)
+    {
+        long id;
+        Check(hr_graph_parameter_from(Handle, name, Tensor.HandleOf(value, nameof(value)), &id));
+        return new Value(this, id);
+    }
+
+    /// <summary>A copy of <paramref name="value"/> that is never trained.</summary>
+    public Value Constant(Tensor value)
+    {
+        long id;
+        Check(hr_graph_constant(Handle, Tensor.HandleOf(value, nameof(value)), &id));
+        return new Value(this, id);
+    }
+
+    /// <summary>Names a value as something that a model can compute.</summary>
+    public void Output(string name, Value value) => Check(hr_graph_output(Handle, name, IdOf(value)));
+
+    /// <summary>Releases the graph. Models made from it stay valid.</summary>
+    public void Dispose() => handle.Dispose();
+
+    internal ValueInfo Describe(Value value)
+    {
+        using var text = new HandleHold(Handle);
+        var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
+        Check(hr_graph_value_info(Handle, value.Id, &info));
+        return new ValueInfo(info);
+    }
+
+    private long IdOf(Value value)
+    {
+        ArgumentNullException.ThrowIfNull(value);
+        return value.Graph == this ? value.Id : throw new InvalidArgumentException("the value is of another graph");
+    }
+
+    private Value Scalar(double number, Value? like)
+    {
+        long id;
+        long likeId = IdOf(like ?? throw new InvalidArgumentException("one of the operands must be a Value"));
+        Check(hr_graph_scalar(Handle, number, likeId, &id));
+        return new Value(this, id);
+    }
+
+    // A null input is an optional one that is left out.
+    private Value Apply(
+        string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null, bool reuse = false)
+    {
+        using var scratch = new Scratch();
+        hr_attribute[] attributes = [.. (settings ?? []).Where(setting => setting.Content is not null)
+            .Select(setting => Attributes.ToNative(setting.Name, setting.Content!, scratch))];
+        var call = new hr_op_call
+        {
+            struct_size = (ulong)sizeof(hr_op_call),
+            op = scratch.Text(op),
+            name = scratch.Text(name),
+            inputs = scratch.Copy([.. inputs.Select(input => input is null ? 0 : IdOf(input))]),
+            input_count = inputs.Length,
+            attributes = scratch.Copy(attributes),
+            attribute_count = attributes.Length,
+            reuse = reuse ? 1 : 0,
+        };
+        long id;
+        Check(hr_graph_apply(Handle, &call, &id, 1));
+        return new Value(this, id);
+    }
+}

@@ -1,0 +1,22 @@
+namespace Headrace;
+
+/// <summary>One side of an arithmetic op: a <see cref="Headrace.Value"/>, or a number of the other side's type.</summary>
+public readonly struct Operand
+{
+    private Operand(Value? value, double number) => (Value, Number) = (value, number);
+
+    internal Value? Value { get; }
+
+    internal double Number { get; }
+
+    /// <summary>A value.</summary>
+    public static implicit operator Operand(Value value) =>
+        new(value ?? throw new ArgumentNullException(nameof(value)), 0);
+
+    /// <summary>A number.</summary>
+    public static implicit operator Operand(double number) => new(null, number);
+
+    /// <summary>A whole number, which is refused rather than rounded.</summary>
+    public static implicit operator Operand(long number) => (Int128)(double)number == number ? new(null, number)
+        : throw new InvalidArgumentException($"{number} is too large for an operand: use Graph.Constant");
+}

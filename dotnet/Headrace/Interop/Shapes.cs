@@ -1,0 +1,65 @@
+using System.Globalization;
+
+namespace Headrace.Interop;
+
+// The core cannot see how long a .NET buffer is, so shapes are checked against that here.
+internal static class Shapes
+{
+    public static string Describe(IEnumerable<long> shape) =>
+        $"({string.Join(", ", shape.Select(extent => extent.ToString(CultureInfo.InvariantCulture)))})";
+
+    public static long Count(ReadOnlySpan<long> shape)
+    {
+        if (shape.ContainsAnyInRange(long.MinValue, -1))
+        {
+            throw new ShapeException($"the shape {Describe([.. shape])} has a negative extent");
+        }
+        Int128 count = shape.Contains(0) ? 0 : 1;
+        foreach (long extent in shape)
+        {
+            count *= extent;
+            if (count > long.MaxValue) throw new SizeOverflowException($"the shape {Describe([.. shape])} overflows");
+        }
+        return (long)count;
+    }
+
+    // A shape of exactly `length` elements.
+    public static long[] Fit(ReadOnlySpan<long> shape, long length)
+    {
+        long[] fitted = FitWithin(shape, length);
+        return Count(fitted) == length ? fitted : throw Misfit(shape, length);
+    }
+
+    // A shape of at most `length` elements. No shape means one axis, and one extent may be -1 to use them all.
+    public static long[] FitWithin(ReadOnlySpan<long> shape, long length)
+    {
+        long[] fitted = shape.IsEmpty ? [length] : [.. shape];
+        if (shape.IndexOf(-1) is int open and >= 0)
+        {
+            fitted[open] = 1;
+            long others = Count(fitted);
+            fitted[open] = others > 0 && length % others == 0 ? length / others : throw Misfit(shape, length);
+        }
+        return Count(fitted) <= length ? fitted : throw Misfit(shape, length);
+    }
+
+    public static void CheckReach(ReadOnlySpan<long> shape, ReadOnlySpan<long> strides, int itemBytes, long capacity)
+    {
+        if (strides.Length != shape.Length || strides.ContainsAnyInRange(long.MinValue, -1))
+        {
+            throw new ShapeException($"the shape {Describe([.. shape])} needs one stride of zero or more for each " +
+                $"axis, not {Describe([.. strides])}");
+        }
+        if (Count(shape) == 0) return;
+        Int128 reach = itemBytes;
+        for (int axis = 0; axis < shape.Length; axis++) reach += (Int128)(shape[axis] - 1) * strides[axis];
+        if (reach > capacity)
+        {
+            throw new ShapeException($"the shape {Describe([.. shape])} with strides {Describe([.. strides])} " +
+                $"reaches {reach} bytes, but the view has {capacity}");
+        }
+    }
+
+    private static ShapeException Misfit(ReadOnlySpan<long> shape, long length) =>
+        new($"the shape {Describe([.. shape])} does not fit a buffer of {length} elements");
+}

@@ -1,0 +1,70 @@
+namespace Headrace.Interop;
+
+// The reading and filling of tensor maps, shared by everything that takes or gives named tensors.
+internal sealed unsafe partial class TensorMapHandle
+{
+    // Stands for an optional map that is left out.
+    public static TensorMapHandle None { get; } = new();
+
+    public static TensorMapHandle Of(IReadOnlyDictionary<string, Tensor> tensors)
+    {
+        ArgumentNullException.ThrowIfNull(tensors);
+        return Filled(map =>
+        {
+            foreach (var (name, tensor) in tensors) Check(hr_tensor_map_set(map, name, Tensor.HandleOf(tensor, name)));
+        });
+    }
+
+    public string[] Names()
+    {
+        long count;
+        Check(hr_tensor_map_size(this, &count));
+        var names = new string[count];
+        using var text = new HandleHold(this);
+        for (int i = 0; i < names.Length; i++)
+        {
+            byte* name;
+            Check(hr_tensor_map_name(this, i, &name));
+            names[i] = TextMarshaller.Read(name);
+        }
+        return names;
+    }
+
+    public TensorHandle Get(string name)
+    {
+        ArgumentNullException.ThrowIfNull(name);
+        Check(hr_tensor_map_get(this, name, out TensorHandle tensor));
+        return tensor;
+    }
+
+    public long Bytes() => Names().Sum(name =>
+    {
+        using TensorHandle tensor = Get(name);
+        return Tensor.InfoOf(tensor).bytes;
+    });
+
+    // Another map of the same tensors, with a lifetime of its own.
+    public TensorMapHandle Share() => Filled(map =>
+    {
+        foreach (string name in Names())
+        {
+            using TensorHandle tensor = Get(name);
+            Check(hr_tensor_map_set(map, name, tensor));
+        }
+    });
+
+    private static TensorMapHandle Filled(Action<TensorMapHandle> fill)
+    {
+        Check(hr_tensor_map_create(out TensorMapHandle map));
+        try
+        {
+            fill(map);
+            return map;
+        }
+        catch
+        {
+            map.Dispose();
+            throw;
+        }
+    }
+}

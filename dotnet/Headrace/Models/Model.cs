@@ -1,0 +1,134 @@
+namespace Headrace;
+
+/// <summary>A graph as it stood at creation, with parameters on one device.</summary>
+/// <remarks>Many threads may run one model at once. Each call sees one whole version of the weights.</remarks>
+public sealed unsafe class Model : IDisposable
+{
+    private readonly ModelHandle handle;
+
+    /// <summary>Makes a model, and initializes its parameters from <paramref name="seed"/>.</summary>
+    public Model(Graph graph, string device = "cpu", ulong seed = 0)
+    {
+        ArgumentNullException.ThrowIfNull(graph);
+        Check(hr_model_create(graph.Handle, device, seed, out handle));
+    }
+
+    private delegate int CountReader(ModelHandle model, long* count);
+
+    private delegate int ValueReader(ModelHandle model, long index, hr_value_info* info);
+
+    /// <summary>"cpu" or "cuda:N".</summary>
+    public string Device
+    {
+        get
+        {
+            byte* device;
+            Check(hr_model_device(Handle, &device));
+            return TextMarshaller.Read(device);
+        }
+    }
+
+    internal ModelHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Model)) : handle;
+
+    /// <summary>Computes outputs in evaluation mode. Host inputs have been read on return.</summary>
+    /// <param name="inputs">Those that the outputs use. Others are ignored.</param>
+    /// <param name="outputs">The names to compute, or null for all.</param>
+    /// <param name="into">
+    /// Buffers to write outputs to, by name. One may be exactly an input, but may not overlap an input in part.
+    /// </param>
+    public Batch Run(
+        IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,
+        IReadOnlyDictionary<string, Tensor>? into = null)
+    {
+        using var map = new MapArgument(inputs);
+        return Run(map.Handle, outputs, into);
+    }
+
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor})"/>
+    public Batch Run(
+        BatchView inputs, IReadOnlyList<string>? outputs = null, IReadOnlyDictionary<string, Tensor>? into = null) =>
+        Run(inputs.Handle, outputs, into);
+
+    /// <summary>The gradients of an output, by the name of what each is taken with respect to.</summary>
+    /// <param name="inputs">Those that the output uses.</param>
+    /// <param name="of">An output of one element.</param>
+    /// <param name="wrt">Names of parameters and inputs, or null for all parameters.</param>
+    /// <param name="training">Switches dropout on.</param>
+    public Batch Gradients(
+        IReadOnlyDictionary<string, Tensor> inputs, string of = "loss", IReadOnlyList<string>? wrt = null,
+        bool training = false)
+    {
+        using var map = new MapArgument(inputs);
+        return Gradients(map.Handle, of, wrt, training);
+    }
+
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool)"/>
+    public Batch Gradients(
+        BatchView inputs, string of = "loss", IReadOnlyList<string>? wrt = null, bool training = false) =>
+        Gradients(inputs.Handle, of, wrt, training);
+
+    /// <summary>A snapshot of the parameters, on the model's device.</summary>
+    public Batch Parameters()
+    {
+        Check(hr_model_parameters(Handle, out TensorMapHandle parameters));
+        return new Batch(parameters);
+    }
+
+    /// <summary>Overwrites parameters: all that are given or, if any is refused, none.</summary>
+    /// <param name="values">float32 or float64 tensors, by name.</param>
+    /// <param name="strict">Whether the names must be exactly the model's.</param>
+    public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict = true)
+    {
+        using var map = new MapArgument(values);
+        Check(hr_model_load_parameters(Handle, map.Handle, strict ? 1 : 0));
+    }
+
+    /// <summary>The inputs, in the order of their declaration.</summary>
+    public IReadOnlyList<ValueInfo> Inputs() => Values(hr_model_input_count, hr_model_input_info);
+
+    /// <summary>The outputs, in the order of their declaration.</summary>
+    public IReadOnlyList<ValueInfo> Outputs() => Values(hr_model_output_count, hr_model_output_info);
+
+    /// <summary>The ops, in the order in which they were added.</summary>
+    public IReadOnlyList<NodeInfo> Nodes() => List(hr_model_node_count, index =>
+    {
+        var info = new hr_node_info { struct_size = (ulong)sizeof(hr_node_info) };
+        Check(hr_model_node_info(handle, index, &info));
+        return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
+    });
+
+    /// <summary>Releases the model. Its trainers and the tensors that it returned stay valid.</summary>
+    public void Dispose() => handle.Dispose();
+
+    private Batch Run(TensorMapHandle inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into)
+    {
+        using var scratch = new Scratch();
+        using MapArgument? buffers = into is null ? null : new MapArgument(into);
+        Check(hr_model_run(Handle, inputs, scratch.Texts(outputs), outputs?.Count ?? 0,
+            buffers?.Handle ?? TensorMapHandle.None, out TensorMapHandle results));
+        return new Batch(results);
+    }
+
+    private Batch Gradients(TensorMapHandle inputs, string of, IReadOnlyList<string>? wrt, bool training)
+    {
+        using var scratch = new Scratch();
+        Check(hr_model_gradients(
+            Handle, inputs, of, scratch.Texts(wrt), wrt?.Count ?? 0, training ? 1 : 0, out TensorMapHandle gradients));
+        return new Batch(gradients);
+    }
+
+    private ValueInfo[] Values(CountReader readCount, ValueReader readValue) => List(readCount, index =>
+    {
+        var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
+        Check(readValue(handle, index, &info));
+        return new ValueInfo(info);
+    });
+
+    private T[] List<T>(CountReader readCount, Func<int, T> read)
+    {
+        using var text = new HandleHold(Handle);
+        long count;
+        Check(readCount(handle, &count));
+        return [.. Enumerable.Range(0, (int)count).Select(read)];
+    }
+}

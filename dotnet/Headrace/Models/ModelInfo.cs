@@ -1,0 +1,21 @@
+namespace Headrace;
+
+/// <summary>An input or an output of a <see cref="Model"/>.</summary>
+/// <param name="Name">Its name.</param>
+/// <param name="DType">The type of its elements.</param>
+/// <param name="Shape">Its axes.</param>
+public sealed record ValueInfo(string Name, DType DType, IReadOnlyList<Dimension> Shape)
+{
+    internal unsafe ValueInfo(in hr_value_info info)
+        : this(TextMarshaller.Read(info.name), (DType)info.dtype, Dimension.ShapeOf(info))
+    {
+    }
+
+    /// <summary>As in "image: uint8 (batch, 784)".</summary>
+    public override string ToString() => $"{Name}: {DType.Name()} ({string.Join(", ", Shape)})";
+}
+
+/// <summary>An op in a <see cref="Model"/>'s graph.</summary>
+/// <param name="Name">The node's name, such as "hidden".</param>
+/// <param name="Op">The op's name, such as "dense".</param>
+public sealed record NodeInfo(string Name, string Op);

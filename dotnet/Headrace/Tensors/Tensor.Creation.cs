@@ -1,0 +1,115 @@
+using System.Buffers;
+using System.IO.MemoryMappedFiles;
+
+namespace Headrace;
+
+public sealed unsafe partial class Tensor
+{
+    /// <summary>
+    /// A tensor over the caller's memory, with no copy, so it sees refills. The memory stays pinned until the last
+    /// view and the last queued use are gone.
+    /// </summary>
+    /// <param name="values">The elements in row-major order.</param>
+    /// <param name="shape">One extent may be -1, to be inferred. No extents mean one axis.</param>
+    public static Tensor Borrow<T>(Memory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Adopt(Loan.Of<T>(values, shape, readOnly: false));
+
+    /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})"/>
+    /// <returns>A read-only tensor.</returns>
+    public static Tensor Borrow<T>(ReadOnlyMemory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Adopt(Loan.Of(values, shape, readOnly: true));
+
+    /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})"/>
+    public static Tensor Borrow<T>(T[] values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Borrow((values ?? throw new ArgumentNullException(nameof(values))).AsMemory(), shape);
+
+    /// <summary>Pins a multidimensional array, such as a <c>float[,]</c>, and takes its shape.</summary>
+    public static Tensor Borrow(Array values) => Adopt(Loan.Of(values));
+
+    /// <summary>
+    /// Takes over a pooled buffer, which may be longer than the shape, and disposes it after its last use.
+    /// If this throws, the buffer is still the caller's.
+    /// </summary>
+    public static Tensor Borrow<T>(IMemoryOwner<T> owner, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        Adopt(Loan.Of(owner, shape));
+
+    /// <summary>
+    /// A tensor over the start of a mapped file's view, of any size. The view may be disposed: the file stays mapped.
+    /// </summary>
+    public static Tensor Borrow<T>(MemoryMappedViewAccessor view, params ReadOnlySpan<long> shape)
+        where T : unmanaged => Adopt(Loan.Of<T>(view, shape, byteStrides: []));
+
+    /// <summary>A tensor over native host memory, which the caller keeps alive for as long as it is used.</summary>
+    public static Tensor Borrow(nint address, DType dtype, params ReadOnlySpan<long> shape)
+    {
+        fixed (long* extents = shape)
+        {
+            Check(hr_tensor_borrow((void*)address, (int)dtype, shape.Length, extents, out TensorHandle borrowed));
+            return new Tensor(borrowed, weight: 0);
+        }
+    }
+
+    /// <summary>A host tensor with a copy of the elements.</summary>
+    /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})" path="/param"/>
+    public static Tensor Copy<T>(ReadOnlySpan<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
+        CopyOf(values, Shapes.Fit(shape, values.Length));
+
+    /// <summary>A host tensor with no axes.</summary>
+    public static Tensor Scalar<T>(T value) where T : unmanaged => CopyOf([value], []);
+
+    /// <summary>A tensor of zeros.</summary>
+    public static Tensor Zeros(ReadOnlySpan<long> shape, DType dtype = DType.Float32, string device = "cpu")
+    {
+        fixed (long* extents = shape)
+        {
+            Check(hr_tensor_zeros((int)dtype, shape.Length, extents, device, out TensorHandle zeros));
+            return new Tensor(zeros);
+        }
+    }
+
+    /// <summary>Reads an IDX file, gzipped or not. Where it can, the tensor is a read-only map of the file.</summary>
+    public static Tensor ReadIdx(string path)
+    {
+        Check(hr_tensor_read_idx(path, out TensorHandle contents));
+        return new Tensor(contents);
+    }
+
+    /// <summary>Reads a .npy file, gzipped or not. Where it can, the tensor is a read-only map of the file.</summary>
+    public static Tensor ReadNpy(string path)
+    {
+        Check(hr_tensor_read_npy(path, out TensorHandle contents));
+        return new Tensor(contents);
+    }
+
+    /// <summary>
+    /// Imports host or device memory through DLPack, and on success takes ownership. Have the producer order its
+    /// work before <see cref="Runtime.ComputeStream"/>.
+    /// </summary>
+    /// <param name="managed">A <c>DLManagedTensorVersioned*</c>.</param>
+    /// <param name="versioned">False if it is the older <c>DLManagedTensor*</c>.</param>
+    /// <param name="copy">Null borrows when it can; false borrows or says why it cannot; true copies.</param>
+    public static Tensor FromDLPack(nint managed, bool versioned = true, bool? copy = null)
+    {
+        int mode = copy switch { null => HR_COPY_IF_NEEDED, false => HR_COPY_NEVER, true => HR_COPY_ALWAYS };
+        Check(hr_tensor_from_dlpack((void*)managed, versioned ? 1 : 0, mode, out TensorHandle imported));
+        return new Tensor(imported);
+    }
+
+    private static Tensor Adopt(Loan loan)
+    {
+        using (loan)
+        {
+            loan.Settle(hr_tensor_from_array(loan.Array, HR_COPY_NEVER, out TensorHandle borrowed));
+            return new Tensor(borrowed, weight: 0);
+        }
+    }
+
+    private static Tensor CopyOf<T>(ReadOnlySpan<T> values, ReadOnlySpan<long> shape) where T : unmanaged
+    {
+        fixed (T* start = values)
+        {
+            using Tensor borrowed = Borrow((nint)start, DTypes.Of(typeof(T)), shape);
+            return borrowed.Clone();
+        }
+    }
+}

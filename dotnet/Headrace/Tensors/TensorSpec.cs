@@ -1,0 +1,25 @@
+namespace Headrace;
+
+/// <summary>A tensor that Headrace is to allocate and the caller to fill.</summary>
+/// <param name="Name">Its name in the batch.</param>
+/// <param name="Shape">For a <see cref="FillSource"/>, of one row; for a <see cref="Transferer"/>, of all.</param>
+/// <param name="DType">The type of its elements.</param>
+public sealed record TensorSpec(string Name, IReadOnlyList<long> Shape, DType DType = DType.Float32)
+{
+    internal static unsafe hr_tensor_spec* ToNative(IReadOnlyList<TensorSpec> specs, Scratch scratch)
+    {
+        ArgumentNullException.ThrowIfNull(specs);
+        hr_tensor_spec* table = scratch.Allocate<hr_tensor_spec>(specs.Count);
+        for (int i = 0; i < specs.Count; i++)
+        {
+            var (name, shape, dtype) = specs[i];
+            if (shape.Count > HR_MAX_RANK)
+            {
+                throw new ShapeException($"'{name}' has {shape.Count} axes, and the most is {HR_MAX_RANK}");
+            }
+            table[i] = new hr_tensor_spec { name = scratch.Text(name), dtype = (int)dtype, rank = shape.Count };
+            shape.ToArray().CopyTo(table[i].shape);
+        }
+        return table;
+    }
+}

@@ -1,0 +1,136 @@
+namespace Headrace;
+
+/// <summary>Updates a model's parameters to minimize one of its outputs.</summary>
+public sealed unsafe class Trainer : IDisposable
+{
+    private readonly TrainerHandle handle;
+    private readonly string loss;
+
+    /// <summary>Makes a trainer, which keeps the model alive.</summary>
+    /// <param name="model">The model to train.</param>
+    /// <param name="optimizer">An <see cref="Sgd"/>, an <see cref="Adam"/> or an <see cref="AdamW"/>.</param>
+    /// <param name="loss">The output to minimize.</param>
+    /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
+    /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
+    public Trainer(
+        Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
+        double? clipGradNorm = null)
+    {
+        ArgumentNullException.ThrowIfNull(model);
+        ArgumentNullException.ThrowIfNull(optimizer);
+        ArgumentNullException.ThrowIfNull(loss);
+        using var scratch = new Scratch();
+        hr_optimizer rule = optimizer.ToNative();
+        var options = new hr_trainer_options
+        {
+            struct_size = (ulong)sizeof(hr_trainer_options),
+            loss = scratch.Text(loss),
+            parameters = scratch.Texts(parameters),
+            parameter_count = parameters?.Count ?? 0,
+            clip_grad_norm = clipGradNorm is double limit ? scratch.Copy(limit) : null,
+        };
+        Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
+        this.loss = loss;
+    }
+
+    /// <summary>The learning rate of the steps to come.</summary>
+    public double Lr
+    {
+        get
+        {
+            double lr;
+            Check(hr_trainer_get_lr(Handle, &lr));
+            return lr;
+        }
+        set => Check(hr_trainer_set_lr(Handle, value));
+    }
+
+    private TrainerHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Trainer)) : handle;
+
+    /// <summary>Makes one update in one native call, which does not wait for the device.</summary>
+    /// <exception cref="OutOfRangeException">
+    /// A label is out of range, and the update was skipped. On a GPU, the next host read throws this instead.
+    /// </exception>
+    public void Step(BatchView batch) => Check(hr_trainer_step(Handle, batch.Handle, null, 0, null));
+
+    /// <inheritdoc cref="Step(BatchView)"/>
+    public void Step(IReadOnlyDictionary<string, Tensor> batch)
+    {
+        using var map = new MapArgument(batch);
+        Check(hr_trainer_step(Handle, map.Handle, null, 0, null));
+    }
+
+    /// <inheritdoc cref="Step(BatchView)"/>
+    /// <returns>The named outputs, from the same forward pass.</returns>
+    public Batch Step(BatchView batch, params IReadOnlyList<string> outputs) => Step(batch.Handle, outputs);
+
+    /// <inheritdoc cref="Step(BatchView, IReadOnlyList{string})"/>
+    public Batch Step(IReadOnlyDictionary<string, Tensor> batch, params IReadOnlyList<string> outputs)
+    {
+        using var map = new MapArgument(batch);
+        return Step(map.Handle, outputs);
+    }
+
+    /// <summary>Trains for more epochs, natively. If it is cancelled or fails, its finished steps are kept.</summary>
+    /// <param name="feeder">The batches.</param>
+    /// <param name="epochs">How many more epochs.</param>
+    /// <param name="progress">Is told on the calling thread, about every 100 ms and after each epoch.</param>
+    /// <param name="cancellationToken">Is checked as often.</param>
+    /// <returns>Each epoch's mean loss.</returns>
+    public double[] Fit(
+        Feeder feeder, int epochs = 1, IProgress<TrainingProgress>? progress = null,
+        CancellationToken cancellationToken = default)
+    {
+        ArgumentNullException.ThrowIfNull(feeder);
+        cancellationToken.ThrowIfCancellationRequested();
+        feeder.CheckRead(hr_trainer_begin_fit(Handle, feeder.Handle, epochs, out JobHandle job));
+        using (job) return Complete(job, feeder, epochs, progress, cancellationToken);
+    }
+
+    /// <summary>Runs one epoch in evaluation mode.</summary>
+    /// <param name="feeder">The batches.</param>
+    /// <param name="outputs">The names to average, or null for the loss.</param>
+    /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
+    /// <param name="cancellationToken">Is checked as often.</param>
+    /// <returns>Each output's mean over the samples.</returns>
+    public IReadOnlyDictionary<string, double> Evaluate(
+        Feeder feeder, IReadOnlyList<string>? outputs = null, IProgress<TrainingProgress>? progress = null,
+        CancellationToken cancellationToken = default)
+    {
+        ArgumentNullException.ThrowIfNull(feeder);
+        cancellationToken.ThrowIfCancellationRequested();
+        string[] names = outputs is null ? [loss] : [.. outputs.Distinct()];
+        using var scratch = new Scratch();
+        feeder.CheckRead(hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
+        using (job) return names.Zip(Complete(job, feeder, names.Length, progress, cancellationToken)).ToDictionary();
+    }
+
+    /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
+    public void Dispose() => handle.Dispose();
+
+    private static double[] Complete(
+        JobHandle job, Feeder feeder, int resultCount, IProgress<TrainingProgress>? progress,
+        CancellationToken cancellationToken)
+    {
+        var state = new hr_progress { struct_size = (ulong)sizeof(hr_progress) };
+        while (state.finished == 0)
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            feeder.CheckRead(hr_job_advance(job, &state));
+            progress?.Report(new TrainingProgress(
+                state.epoch, state.batch, state.batch_count < 0 ? null : state.batch_count, state.samples,
+                TimeSpan.FromSeconds(state.seconds), state.loss, state.epoch_finished != 0));
+        }
+        var results = new double[resultCount];
+        fixed (double* start = results) Check(hr_job_results(job, start, resultCount));
+        return results;
+    }
+
+    private Batch Step(TensorMapHandle batch, IReadOnlyList<string> outputs)
+    {
+        ArgumentNullException.ThrowIfNull(outputs);
+        using var scratch = new Scratch();
+        Check(hr_trainer_step(Handle, batch, scratch.Texts(outputs), outputs.Count, out TensorMapHandle results));
+        return new Batch(results);
+    }
+}
