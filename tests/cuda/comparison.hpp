@@ -47,6 +47,8 @@ class Side {
   // Ends the calls, and gives every buffer with its margins.
   const std::vector<Tensor>& finish();
 
+  Device& device() const { return device_; }
+
   Kernels& kernels;
 
  private:

@@ -45,7 +45,8 @@ HR_API void hr_emulator_recover(void);
 /* Starts recording a timeline, and then ends it and returns it as a JSON list, valid until the
  * next one ends. An entry has
  *   id       which rises in the order of queueing
- *   kind     "kernel", "gemm", "upload", "download", "copy", "event_wait" or "stream_wait"
+ *   kind     "kernel", "cooperative_kernel", "gemm", "upload", "download", "copy", "event_wait" or
+ *            "stream_wait"
  *   stream   the cudaStream_t that it was queued on, or that the host waited for
  *   bytes    that were copied
  *   after    for each stream that it has to wait for, the id of the latest work there */

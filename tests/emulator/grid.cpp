@@ -1,6 +1,7 @@
 #include "grid.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -231,5 +232,11 @@ void* shared_bytes(const void* key, size_t bytes) {
 }
 
 void* dynamic_shared_bytes() { return this_block->dynamic.data(); }
+
+void load_vector(const void* from, void* to, size_t bytes) {
+  // A fiber cannot throw. This is the signal that a misaligned access raises on other processors.
+  if (reinterpret_cast<uintptr_t>(from) % bytes != 0) std::raise(SIGBUS);
+  std::memcpy(to, from, bytes);
+}
 
 }  // namespace emulator

@@ -98,7 +98,8 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
       refuse(cudaErrorInvalidResourceHandle, "a launch on a stream of another device");
     }
     check_limits(shape, kernel);
-    stream.submit({"kernel", reachable_memory(kernel, stream.device()),
+    stream.submit({cooperative ? "cooperative_kernel" : "kernel",
+                   reachable_memory(kernel, stream.device()),
                    [shape, thread = std::move(kernel.run_thread)] { run_grid(shape, thread); }});
   });
 }

@@ -50,6 +50,8 @@ Context::Context(int index) : description_(concat("cuda:", index)) {
   check(cudaGetDeviceProperties(&properties, index), "read its properties");
   description_ += concat(" (", properties.name, ")");
   multiprocessors_ = properties.multiProcessorCount;
+  most_shared_bytes_ = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
+  cooperative_ = properties.cooperativeLaunch != 0;
 
   void* const previous = current_context();
   const cudaError_t status = cudaSetDevice(index);

@@ -32,6 +32,8 @@ class Context {
   // "cuda:0 (NVIDIA H100 80GB HBM3)".
   const std::string& description() const { return description_; }
   int multiprocessors() const { return multiprocessors_; }
+  int64_t most_shared_bytes() const { return most_shared_bytes_; }  // That a block can ask for.
+  bool cooperative() const { return cooperative_; }  // Whether it has cooperative launches.
 
   // Raises unless `status` is success. `action` completes "could not ...".
   void check(cudaError_t status, const char* action) const;
@@ -47,6 +49,8 @@ class Context {
   void* handle_ = nullptr;
   std::string description_;
   int multiprocessors_ = 0;
+  int64_t most_shared_bytes_ = 0;
+  bool cooperative_ = false;
 };
 
 // Whether this process was forked from one that had started CUDA. It must then leave CUDA and the

@@ -51,7 +51,7 @@ class CudaKernels final : public Kernels {
                               const float* dlosses, float* dlogits) override;
   void count_hits(const Classification& task, float* hits, FaultSink sink) override;
 
-  // recurrence.cpp
+  // recurrence.cu and recurrence_gradient.cu
   void recurrence(const Recurrence& layer, const RecurrenceResults& results,
                   WeightCache& cache) override;
   void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,

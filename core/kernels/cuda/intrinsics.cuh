@@ -23,6 +23,31 @@ __device__ T& shared() {
 #endif
 }
 
+// The block's Grid::dynamic_shared_bytes, uninitialised and aligned to 16.
+template <class T>
+__device__ T* dynamic_shared() {
+#ifdef __CUDACC__
+  extern __shared__ float4 dynamic_memory[];
+  return reinterpret_cast<T*>(dynamic_memory);
+#else
+  return static_cast<T*>(emulator::dynamic_shared_bytes());
+#endif
+}
+
+// Loads 16 aligned bytes that another block may have written before the latest grid barrier. The
+// compiler can neither send this through the read-only cache, which no barrier refreshes, nor put
+// it off until its use.
+__device__ __forceinline__ void load_coherently(const float* from, float (&to)[4]) {
+#ifdef __CUDACC__
+  asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(to[0]), "=f"(to[1]), "=f"(to[2]), "=f"(to[3])
+               : "l"(__cvta_generic_to_global(from))
+               : "memory");
+#else
+  emulator::load_vector(from, to, sizeof to);
+#endif
+}
+
 // The `Math` of formulas.hpp. These are the accurate functions, not the fast approximations.
 struct Math {
   static __host__ __device__ float splat(float x) { return x; }

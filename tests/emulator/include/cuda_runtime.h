@@ -50,6 +50,8 @@ inline constexpr unsigned cudaHostAllocMapped = 2;
 struct cudaDeviceProp {
   const char* name;
   int multiProcessorCount;
+  size_t sharedMemPerBlockOptin = size_t{163} << 10;
+  int cooperativeLaunch = 1;
 };
 
 struct cudaLaunchAttribute {
