@@ -32,6 +32,10 @@ TrainerOptions read_trainer_options(const hr_trainer_options* options) {
     read.parameters = read_names(given.parameters, given.parameter_count, "parameters");
   }
   if (given.clip_grad_norm != nullptr) read.clip_grad_norm = *given.clip_grad_norm;
+  for (const hr_carry& link : items(given.carry, given.carry_count, "carry")) {
+    read.carry.push_back(
+        {std::string(text(link.input, "input")), std::string(text(link.output, "output"))});
+  }
   return read;
 }
 
@@ -72,6 +76,10 @@ hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out) {
 
 hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr) {
   return guard([&] { unwrap(trainer)->set_lr(lr); });
+}
+
+hr_status hr_trainer_reset_carry(hr_trainer* trainer) {
+  return guard([&] { unwrap(trainer)->reset_carry(); });
 }
 
 hr_status hr_trainer_step(hr_trainer* trainer, const hr_tensor_map* batch,

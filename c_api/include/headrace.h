@@ -563,12 +563,21 @@ typedef struct hr_optimizer {
 HR_API void hr_optimizer_init(hr_optimizer* optimizer, uint64_t struct_size,
                               hr_optimizer_kind kind);
 
+/* Recurrent state for truncated backpropagation: each batch's `input` is the `output` of the batch
+ * before, and zeros at first. It stays on the device, and no gradient flows back through it. */
+typedef struct hr_carry {
+  const char* input;
+  const char* output;
+} hr_carry;
+
 typedef struct hr_trainer_options {
   uint64_t struct_size;
   const char* loss;              /* The output to minimise. Null means "loss". */
   const char* const* parameters; /* Those to train. Null means all. */
   int64_t parameter_count;
   const double* clip_grad_norm; /* The most that all gradients' L2 norm may be. Null: no limit. */
+  const hr_carry* carry;
+  int64_t carry_count;
 } hr_trainer_options;
 
 HR_API hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimizer,
@@ -576,6 +585,10 @@ HR_API hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimize
 HR_API void hr_trainer_release(hr_trainer* trainer);
 HR_API hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out);
 HR_API hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr);
+
+/* Makes the next step start from a carried state of zeros. A fit does so at each epoch, and an
+ * evaluation has a state of its own. */
+HR_API hr_status hr_trainer_reset_carry(hr_trainer* trainer);
 
 /* One update, which does not wait for the device. *out gets `outputs` from the same forward pass;
  * `out` may be null if there are none. A label out of range skips the update, and is reported by

@@ -208,13 +208,19 @@ HR_PORTABLE int64_t clamp_length(int64_t length, int64_t steps) {
 HR_PORTABLE bool is_valid(const Padding& padding, int64_t item) {
   if (padding.lengths == nullptr) return true;
   const int64_t step = item / padding.per_step;
-  return step % padding.steps < padding.lengths[step / padding.steps];
+  return step % padding.steps < padding.lengths[step / (padding.steps * padding.per_length)];
 }
 
 // How many positions along the axis take part, for one outer index.
 HR_PORTABLE int64_t softmax_length(const Softmax& softmax, int64_t outer) {
-  if (softmax.lengths == nullptr) return softmax.axis.extent;
-  return clamp_length(softmax.lengths[outer / softmax.outer_per_length], softmax.axis.extent);
+  int64_t length = softmax.axis.extent;
+  if (softmax.causal_rows > 0) length = clamp_length(outer % softmax.causal_rows + 1, length);
+  if (softmax.lengths == nullptr) return length;
+  return clamp_length(softmax.lengths[outer / softmax.outer_per_length], length);
+}
+
+HR_PORTABLE bool is_row(const Lookup& lookup, int64_t token) {
+  return token >= 0 && token < lookup.rows;
 }
 
 }  // namespace hr

@@ -50,6 +50,18 @@ class Kernels {
   virtual void softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
                                 float* dx) = 0;
 
+  // y (count, width) = the tokens' rows of `table`.
+  virtual void embedding(const Lookup& lookup, const float* table, float* y, FaultSink sink) = 0;
+
+  // Each row of dtable (rows, width) = the sum of the rows of dy whose token picked it.
+  virtual void embedding_gradient(const Lookup& lookup, const float* dy, float* dtable) = 0;
+
+  virtual void layer_norm(const LayerNorm& norm, float* y) = 0;
+
+  // The columns of `dweight_terms` (rows, width) sum to the weight's gradient. It may be null.
+  virtual void layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx,
+                                   float* dweight_terms) = 0;
+
   // y[i] = 0 where random_unit(key, i) < rate, and x[i] * (1 / (1 - rate)) elsewhere.
   virtual void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) = 0;
 

@@ -67,6 +67,7 @@ struct Padding {
   const int64_t* lengths = nullptr;
   int64_t steps = 1;
   int64_t per_step = 1;
+  int64_t per_length = 1;  // Neighbouring sequences that share a length, as attention's heads do.
 };
 
 // The first bad index that a call's kernels met. It lies in pinned memory, zeroed by the host.
@@ -114,6 +115,25 @@ struct Softmax {
   bool logarithm = false;
   const int64_t* lengths = nullptr;
   int64_t outer_per_length = 1;
+  int64_t causal_rows = 0;  // Unless 0, positions past o % causal_rows are masked in the same way.
+};
+
+// Rows of a table, picked by tokens. A token outside [0, rows) is a fault, and picks zeros.
+struct Lookup {
+  const int64_t* tokens = nullptr;  // (count)
+  int64_t count = 0;
+  int64_t rows = 0;
+  int64_t width = 0;
+};
+
+// Each row of x is standardized, to (x - mean) / sqrt(variance + eps), then scaled and shifted.
+struct LayerNorm {
+  const float* x = nullptr;       // (rows, width)
+  const float* weight = nullptr;  // (width), or null for ones.
+  const float* bias = nullptr;    // (width), or null for zeros.
+  int64_t rows = 0;
+  int64_t width = 0;
+  float eps = 0;
 };
 
 // Rows of class scores with one label each. Nothing of a padded row is read, and its results are

@@ -30,6 +30,7 @@ class Call {
   // fault(), until the call is finished.
   const Tensor& result(size_t index) const { return results_[index]; }
   size_t result_count() const { return results_.size(); }
+  size_t output_count() const { return executable_->request().outputs.size(); }
   const Fault* fault() const { return context_.fault; }
 
   // Hands over the first results under these names. With `raise_later`, a fault on a GPU is also

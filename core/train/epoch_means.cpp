@@ -20,10 +20,9 @@ EpochMeans::EpochMeans(const Model& model, const Names& outputs) : model_(model)
 }
 
 void EpochMeans::add(const Call& call, int64_t rows) {
-  const size_t count = one_per_batch_.size();
-  for (size_t index = 0; index < count && rows > 0; ++index) {
+  for (size_t index = 0; index < one_per_batch_.size() && rows > 0; ++index) {
     const Tensor& values = call.result(index);
-    const Tensor& items = call.result(call.result_count() - count + index);
+    const Tensor& items = call.result(call.result_count() - call.output_count() + index);
     const double weight = one_per_batch_[index] && !items.defined() ? static_cast<double>(rows) : 1;
     model_.kernels().accumulate(sums_.data<RunningMean>() + index, values.data<float>(),
                                 values.count(), weight,

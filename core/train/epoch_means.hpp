@@ -14,7 +14,7 @@ class EpochMeans {
   // The outputs must be float32.
   EpochMeans(const Model& model, const Names& outputs);
 
-  // The call's request has these outputs, and asks for their weights.
+  // The call's request starts with these outputs, and asks for their weights.
   void add(const Call& call, int64_t rows);
 
   // Waits for the device. NaN where there has been no sample.

@@ -15,7 +15,10 @@ std::shared_ptr<Job> Job::fit(std::shared_ptr<Trainer> trainer, std::shared_ptr<
                               int64_t epochs) {
   if (epochs < 0) fail(Code::value, "epochs must not be negative, but is ", epochs);
   Names outputs{trainer->loss()};
-  Work work = [trainer](const Batch& batch, EpochMeans& means) { trainer->step(batch, means); };
+  Work work = [trainer](const Batch& batch, bool first, EpochMeans& means) {
+    if (first) trainer->reset_carry();
+    trainer->step(batch, means);
+  };
   return std::shared_ptr<Job>(
       new Job(std::move(trainer), std::move(feeder), epochs, std::move(outputs), std::move(work)));
 }
@@ -23,11 +26,13 @@ std::shared_ptr<Job> Job::fit(std::shared_ptr<Trainer> trainer, std::shared_ptr<
 std::shared_ptr<Job> Job::evaluate(std::shared_ptr<Trainer> trainer, std::shared_ptr<Feeder> feeder,
                                    Names outputs) {
   if (outputs.empty()) fail(Code::value, "evaluate needs at least one output");
-  const Model& model = trainer->model();
-  Work work = [&model, executable = model.executable({.outputs = outputs, .weights = true})](
-                  const Batch& batch, EpochMeans& means) {
-    Call call(model, executable, batch.tensors);
+  Carry carry = trainer->carry_for(outputs);
+  const auto executable =
+      trainer->model().executable({.outputs = carry.appended_to(outputs), .weights = true});
+  Work work = [carry, executable](const Batch& batch, bool /*first*/, EpochMeans& means) mutable {
+    Call call = carry.prepare(executable, batch.tensors);
     call.run();
+    carry.keep(call);
     means.add(call, batch.rows);
     call.finish({}, true);
   };
@@ -87,7 +92,7 @@ bool Job::work_until(Deadline deadline) {
     Batch batch;
     const Feeder::Outcome outcome = feeder_->next(ticket_, deadline, batch);
     if (outcome != Feeder::Outcome::batch) return outcome == Feeder::Outcome::end;
-    work_(batch, *means_);
+    work_(batch, progress_.batch == 0, *means_);
     ++progress_.batch;
     progress_.samples += batch.rows;
   } while (Clock::now() < deadline);

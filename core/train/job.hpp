@@ -44,7 +44,8 @@ class Job {
   std::vector<double> complete();
 
  private:
-  using Work = std::function<void(const Batch&, EpochMeans&)>;
+  // `first` marks an epoch's first batch.
+  using Work = std::function<void(const Batch&, bool first, EpochMeans&)>;
 
   Job(std::shared_ptr<Trainer> trainer, std::shared_ptr<Feeder> feeder, int64_t epochs,
       Names outputs, Work work);

@@ -48,6 +48,7 @@ Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
       loss_(options.loss),
       trained_(trained_parameters(model_->graph(), options)),
       optimizer_(make_optimizer(*model_, trained_, settings, options.clip_grad_norm)),
+      carry_(*model_, options.carry),
       bare_step_(compile_step({}, false)),
       measured_step_(compile_step({loss_}, true)) {}
 
@@ -62,31 +63,48 @@ void Trainer::set_lr(double lr) {
 }
 
 TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
-  Call call(*model_, outputs.empty() ? bare_step_ : compile_step(outputs, false), batch);
-  learn(call, outputs.size());
+  auto executable = outputs.empty() ? bare_step_ : compile_step(outputs, false);
+  std::unique_lock turn(mutex_);
+  Call call = carry_.prepare(std::move(executable), batch);
+  learn(call);
+  turn.unlock();
   return call.finish(outputs, true);
 }
 
 void Trainer::step(const Batch& batch, EpochMeans& mean_loss) {
-  Call call(*model_, measured_step_, batch.tensors);
-  learn(call, 1);
+  std::unique_lock turn(mutex_);
+  Call call = carry_.prepare(measured_step_, batch.tensors);
+  learn(call);
+  turn.unlock();
   mean_loss.add(call, batch.rows);
   call.finish({}, true);
 }
 
-std::shared_ptr<const Executable> Trainer::compile_step(const Names& outputs, bool weights) const {
-  return model_->executable(
-      {.outputs = outputs, .training = true, .loss = loss_, .wrt = trained_, .weights = weights});
+void Trainer::reset_carry() {
+  const std::lock_guard lock(mutex_);
+  carry_.reset();
 }
 
-void Trainer::learn(Call& call, size_t output_count) {
+Carry Trainer::carry_for(const Names& outputs) const {
+  return {*model_, carry_.links_for(*model_->executable({.outputs = outputs, .weights = true}))};
+}
+
+std::shared_ptr<const Executable> Trainer::compile_step(const Names& outputs, bool weights) const {
+  return model_->executable({.outputs = carry_.appended_to(outputs),
+                             .training = true,
+                             .loss = loss_,
+                             .wrt = trained_,
+                             .weights = weights});
+}
+
+void Trainer::learn(Call& call) {
   model_->queued_calls().raise_unheard();
   std::vector<const float*> gradients(trained_.size());
   for (size_t index = 0; index < gradients.size(); ++index) {
-    gradients[index] = call.result(output_count + index).data<float>();
+    gradients[index] = call.result(call.output_count() + index).data<float>();
   }
-  const std::lock_guard turn(mutex_);
   call.run(model_->random_key(steps_));
+  carry_.keep(call);
   const auto lock = model_->write_weights();
   optimizer_.update(model_->kernels(), gradients, call.fault());
   ++steps_;

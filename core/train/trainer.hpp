@@ -5,9 +5,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "data/feeder.hpp"
 #include "runtime/model.hpp"
+#include "train/carry.hpp"
 #include "train/epoch_means.hpp"
 #include "train/optimizer.hpp"
 
@@ -17,6 +19,7 @@ struct TrainerOptions {
   std::string loss = "loss";
   std::optional<Names> parameters;  // All of them, if absent.
   std::optional<double> clip_grad_norm;
+  std::vector<CarryLink> carry;
 };
 
 // Updates a model's parameters. Steps from several threads take turns.
@@ -34,16 +37,23 @@ class Trainer {
   // A step whose loss is added to `mean_loss`.
   void step(const Batch& batch, EpochMeans& mean_loss);
 
+  // The next step starts from a state of zeros.
+  void reset_carry();
+
+  // A state of their own, for calls that compute `outputs` outside training.
+  Carry carry_for(const Names& outputs) const;
+
  private:
   std::shared_ptr<const Executable> compile_step(const Names& outputs, bool weights) const;
 
-  // Runs a call whose results are `output_count` outputs, then the gradients, and applies those.
-  void learn(Call& call, size_t output_count);
+  // Runs a call, keeps its state and applies its gradients. The caller holds the mutex.
+  void learn(Call& call);
 
   std::shared_ptr<Model> model_;
   std::string loss_;
   Names trained_;  // Those asked for that the loss depends on.
   Optimizer optimizer_;
+  Carry carry_;
   std::shared_ptr<const Executable> bare_step_;
   std::shared_ptr<const Executable> measured_step_;
   mutable std::mutex mutex_;

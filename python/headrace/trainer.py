@@ -24,6 +24,9 @@ class Trainer(Native):
 
     `parameters` names those to train, by default all; the rest are frozen, and their backward pass
     is pruned. `clip_grad_norm` scales the gradients down to at most that joint L2 norm.
+
+    `carry` maps inputs to outputs, as in {"h0": "h"}: each batch's input is then the output of the
+    batch before, and zeros at the start of an epoch. No gradient flows back through it.
     """
 
     __slots__ = ("_loss", "_model")
@@ -35,6 +38,8 @@ class Trainer(Native):
         loss: str = "loss",
         parameters: Iterable[str] | None = None,
         clip_grad_norm: float | None = None,
+        *,
+        carry: Mapping[str, str] | None = None,
     ) -> None:
         self._model = arguments.instance(model, Model, "model")
         self._loss = loss
@@ -45,12 +50,19 @@ class Trainer(Native):
         limit = NULL
         if clip_grad_norm is not None:
             limit = ffi.new("double*", arguments.real(clip_grad_norm, "clip_grad_norm"))
+        links = [
+            (arguments.text(to, "a carried input"), arguments.text(of, "a carried output"))
+            for to, of in ({} if carry is None else arguments.mapping(carry, "carry")).items()
+        ]
+        carried = ffi.new("hr_carry[]", links)
         options = new_struct(
             "hr_trainer_options",
             loss=output,
             parameters=trained.pointer,
             parameter_count=trained.count,
             clip_grad_norm=limit,
+            carry=carried,
+            carry_count=len(links),
         )
         self._handle = create(
             "hr_trainer", lib.hr_trainer_create, model._handle, optimizer._describe(), options
@@ -69,6 +81,10 @@ class Trainer(Native):
     @lr.setter
     def lr(self, lr: float) -> None:
         check(lib.hr_trainer_set_lr(self._handle, arguments.real(lr, "lr")))
+
+    def reset_carry(self) -> None:
+        """Makes the next step start from a carried state of zeros, as `fit` does at each epoch."""
+        check(lib.hr_trainer_reset_carry(self._handle))
 
     def step(self, batch: Mapping[str, object], outputs: Iterable[str] = ()) -> dict[str, Tensor]:
         """Makes one update, and gives `outputs` from the same forward pass.

@@ -189,6 +189,7 @@ static void check_trainer_functions(void) {
   REFUSES(hr_trainer_create(BAD, &sgd, NULL, &trainer));
   REFUSES(hr_trainer_get_lr(BAD, &real));
   REFUSES(hr_trainer_set_lr(BAD, 1));
+  REFUSES(hr_trainer_reset_carry(BAD));
   REFUSES(hr_trainer_step(BAD, p->batch, NULL, 0, NULL));
   REFUSES(hr_trainer_step(p->trainer, BAD, NULL, 0, NULL));
   REFUSES(hr_trainer_fit(BAD, p->feeder, 1, NULL));

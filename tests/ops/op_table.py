@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import op_cases as draw
 import op_references as ref
+import op_sequences as seq
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ OPS = {
     ),
     "softmax": Op(ref.softmax, draw.softmax, 8),
     "log_softmax": Op(ref.log_softmax, draw.along_axis, 3, at_least_one(ref.log_softmax)),
+    "embedding": Op(seq.embedding, seq.draw_embedding),
+    "layer_norm": Op(seq.layer_norm, seq.draw_layer_norm, 4, seq.layer_norm_scale),
+    "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
     "cross_entropy": Op(
         ref.cross_entropy, draw.loss(draw.classification), 4, at_least_one(ref.cross_entropy)
     ),

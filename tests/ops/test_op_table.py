@@ -29,8 +29,10 @@ def model_of(device, op, case, rng, weights=None):
         )
         return getattr(graph, op)(**named, **case.attributes, name="op")
 
-    # A layer's parameters take their shapes from its input's, which must then be known.
-    symbolic = not case.parameters and rng.random() < 0.5
+    # A layer's parameters take their shapes from its input's, which must then be known. So must
+    # the features that give attention its default scale.
+    fixed = case.parameters or (op == "attention" and "scale" not in case.attributes)
+    symbolic = not fixed and rng.random() < 0.5
     model = build_model(device, build, case.inputs, symbolic, weights)
     model.load_parameters({f"op.{name}": value for name, value in case.parameters.items()})
     return model
@@ -52,7 +54,7 @@ def test_values_match_the_reference(device, op):
         expected = in_float64(partial(row.reference, **case.attributes), arrays)
         scale = row.scale and in_float64(partial(row.scale, **case.attributes), arrays)
         actual = model_of(device, op, case, rng).run(case.inputs)["y"].numpy()
-        given = next(iter(arrays)).dtype
+        given = "float32" if op == "embedding" else next(iter(arrays)).dtype
         assert actual.dtype == ("int64" if op == "argmax" else case.attributes.get("dtype", given))
         assert_close(actual, expected, row.epsilons, scale, context)
 

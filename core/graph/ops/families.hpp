@@ -18,7 +18,10 @@ using Table = std::vector<Op>;
 
 void add_activations(Table& table);
 void add_arithmetic(Table& table);
+void add_attention(Table& table);
 void add_dropout(Table& table);
+void add_embedding(Table& table);
+void add_layer_norm(Table& table);
 void add_layout(Table& table);
 void add_losses(Table& table);
 void add_padding(Table& table);
@@ -30,8 +33,9 @@ void add_softmax(Table& table);
 void add_views(Table& table);
 
 inline constexpr std::array kFamilies = {
-    add_activations, add_arithmetic, add_dropout,          add_layout,     add_losses,  add_padding,
-    add_products,    add_recurrence, add_recurrent_layers, add_reductions, add_softmax, add_views};
+    add_activations, add_arithmetic,       add_attention,  add_dropout, add_embedding,
+    add_layer_norm,  add_layout,           add_losses,     add_padding, add_products,
+    add_recurrence,  add_recurrent_layers, add_reductions, add_softmax, add_views};
 
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;
@@ -81,8 +85,11 @@ void infer_lengths(const Operands& op, int lengths, int subject, const Shape& sh
 // `lengths` as int64, with a check at run time. Absent if they are.
 Term checked_lengths(Term lengths, Term subject, int steps_axis = 1);
 
-// Of a value shaped (batch, steps, ...), or of any without lengths.
-Padding padding_of(const Shape& shape);
+// Of a value whose first axis is the batch, or of any without lengths.
+Padding padding_of(const Shape& shape, int steps_axis = 1);
+
+// x with zeros in its padding, whatever that held. x itself if `lengths` are absent.
+Term without_padding(Term x, Term lengths, int steps_axis = 1);
 
 // A kernel's argument, completed with the lengths that are the frame's input `input`.
 template <class Argument>

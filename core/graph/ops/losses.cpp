@@ -34,10 +34,6 @@ Terms reduce(const Lowering& op, Term each, Term lengths) {
   return {mean};
 }
 
-Term without_padding(Term x, Term lengths) {
-  return lengths ? emit("zero_padding", {x, lengths}) : x;
-}
-
 Term labels(const Lowering& op) { return emit("cast", {op.input(kTarget)}, {{"dtype", "int64"}}); }
 
 ValueTypes infer_classification(const Operands& op) {

@@ -13,13 +13,14 @@ Launch bind_check(Binder& op) {
 }
 
 Launch bind_zero(Binder& op) {
-  return [padding = padding_of(op.shape(0)), count = op.shape(0).count()](const Frame& frame) {
+  return [padding = padding_of(op.shape(0), op.axis("axis", op.rank(0))),
+          count = op.shape(0).count()](const Frame& frame) {
     frame.kernels().zero_padding(with_lengths(padding, frame, 1), frame.in(0), frame.out(), count);
   };
 }
 
 void zero_gradient(Backprop& op) {
-  op.give(0, emit("zero_padding", {op.output_gradient(), op.input(1)}));
+  op.give(0, emit("zero_padding", {op.output_gradient(), op.input(1)}, op.attributes()));
 }
 
 Launch bind_count(Binder& op) {
@@ -50,9 +51,15 @@ Term checked_lengths(Term lengths, Term subject, int steps_axis) {
               {{"axis", steps_axis}});
 }
 
-Padding padding_of(const Shape& shape) {
+Padding padding_of(const Shape& shape, int steps_axis) {
   if (shape.rank() < 2) return {};
-  return {.steps = shape[1], .per_step = shape.axes(2, shape.rank()).count()};
+  return {.steps = shape[steps_axis],
+          .per_step = shape.axes(steps_axis + 1, shape.rank()).count(),
+          .per_length = shape.axes(1, steps_axis).count()};
+}
+
+Term without_padding(Term x, Term lengths, int steps_axis) {
+  return lengths ? emit("zero_padding", {x, lengths}, {{"axis", steps_axis}}) : x;
 }
 
 void add_padding(Table& table) {
@@ -64,6 +71,7 @@ void add_padding(Table& table) {
                    .bind = bind_check});
   table.push_back({.name = "zero_padding",
                    .inputs = {{"x"}, {"lengths"}},
+                   .attributes = {{"axis", AttributeType::integer, 1}},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_zero,

@@ -21,7 +21,8 @@ Softmax geometry(const Binder& op) {
   const int axis = op.axis("axis", shape.rank());
   return {.axis = around(shape, axis, axis + 1),
           .logarithm = op.attributes().flag("logarithm"),
-          .outer_per_length = axis > 0 ? shape.axes(1, axis).count() : 1};
+          .outer_per_length = axis > 0 ? shape.axes(1, axis).count() : 1,
+          .causal_rows = op.attributes().flag("causal") ? shape[axis - 1] : 0};
 }
 
 Launch bind_forward(Binder& op) {
@@ -47,6 +48,7 @@ void gradient(Backprop& op) {
 void add_softmax(Table& table) {
   const AttributeSpec axis{"axis", AttributeType::integer, -1};
   const AttributeSpec logarithm{"logarithm", AttributeType::boolean};
+  const AttributeSpec causal{"causal", AttributeType::boolean, 0};
   table.push_back({.name = "softmax",
                    .inputs = {{"x"}, {"lengths", kOptional}},
                    .attributes = {axis},
@@ -59,14 +61,14 @@ void add_softmax(Table& table) {
                    .lower = [](Lowering& op) { return lower_softmax(op, true); }});
   table.push_back({.name = "normalize",
                    .inputs = {{"x"}, {"lengths", kOptional}},
-                   .attributes = {axis, logarithm},
+                   .attributes = {axis, logarithm, causal},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_forward,
                    .gradient = gradient});
   table.push_back({.name = "normalize_gradient",
                    .inputs = {{"y"}, {"dy"}, {"lengths", kOptional}},
-                   .attributes = {axis, logarithm},
+                   .attributes = {axis, logarithm, causal},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_backward});

@@ -48,6 +48,15 @@ class CpuKernels final : public Kernels {
   void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
                            WeightCache& cache) override;
 
+  // embedding.cpp
+  void embedding(const Lookup& lookup, const float* table, float* y, FaultSink sink) override;
+  void embedding_gradient(const Lookup& lookup, const float* dy, float* dtable) override;
+
+  // layer_norm.cpp
+  void layer_norm(const LayerNorm& norm, float* y) override;
+  void layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx,
+                           float* dweight_terms) override;
+
   // losses.cpp
   void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) override;
   void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) override;

@@ -119,6 +119,11 @@ struct SimdKernels {
   void (*scaled_softmax)(const float* x, int64_t count, const float* normalizer, float scale,
                          float* y);
 
+  // One row, which starts at `first` in every (rows, width) array.
+  void (*layer_norm)(const LayerNorm& norm, int64_t first, float* y);
+  void (*layer_norm_gradient)(const LayerNorm& norm, int64_t first, const float* dy, float* dx,
+                              float* dweight_terms);
+
   double (*sum_of_squares)(const float* x, int64_t count);
   void (*update)(const UpdateRule& rule, const ParameterUpdate& update, int64_t begin, int64_t end);
 };

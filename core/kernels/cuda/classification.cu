@@ -1,5 +1,6 @@
 // Softmax and what is built on it, with the checks of labels and lengths.
 #include "kernels/cuda/cuda_kernels.hpp"
+#include "kernels/cuda/faults.cuh"
 #include "kernels/cuda/lines.cuh"
 
 namespace hr::cuda {
@@ -35,17 +36,6 @@ __device__ void write_zeros(const Line& line, int64_t begin, float* y) {
 
 __device__ int64_t valid_length(const Softmax& softmax, const Line& line) {
   return line.exists ? softmax_length(softmax, line.outer) : 0;
-}
-
-// For a thread that found item `index` bad. Only the first bad item's thread writes, so the report
-// is the CPU's and needs no atomics. Each looks back only as far as the previous bad item.
-template <class IsBad>
-__device__ void report(FaultSink sink, int64_t index, IsBad is_bad, int64_t value,
-                       int64_t highest) {
-  while (index > 0) {
-    if (is_bad(--index)) return;
-  }
-  if (sink.fault != nullptr && sink.fault->site == 0) *sink.fault = {sink.site, value, highest};
 }
 
 constexpr int64_t kNoLabel = -1;

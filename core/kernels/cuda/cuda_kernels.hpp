@@ -57,6 +57,15 @@ class CudaKernels final : public Kernels {
   void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
                            WeightCache& cache) override;
 
+  // embedding.cu
+  void embedding(const Lookup& lookup, const float* table, float* y, FaultSink sink) override;
+  void embedding_gradient(const Lookup& lookup, const float* dy, float* dtable) override;
+
+  // layer_norm.cu
+  void layer_norm(const LayerNorm& norm, float* y) override;
+  void layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx,
+                           float* dweight_terms) override;
+
   // optimizer.cu
   void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
               int64_t* steps, const Fault* fault) override;

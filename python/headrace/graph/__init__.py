@@ -2,6 +2,7 @@
 
 from .activations import Activations
 from .arithmetic import Arithmetic
+from .attention import Attention
 from .layers import Layers
 from .losses import Losses
 from .recurrent import Recurrent
@@ -12,7 +13,7 @@ from .value import Value, ValueInfo
 __all__ = ["Graph", "Value", "ValueInfo"]
 
 
-class Graph(Activations, Arithmetic, Layers, Losses, Recurrent, Reductions, Shapes):
+class Graph(Activations, Arithmetic, Attention, Layers, Losses, Recurrent, Reductions, Shapes):
     """A network, built by calling a method for each op and then handed to `Model`.
 
     Shapes and dtypes are checked as each op is added. Wherever an op takes a value, an array

@@ -3,6 +3,7 @@
 #include "kernels/cpu/simd/cells.hpp"
 #include "kernels/cpu/simd/elementwise.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
+#include "kernels/cpu/simd/layer_norm.hpp"
 #include "kernels/cpu/simd/lines.hpp"
 #include "kernels/cpu/simd/transpose.hpp"
 #include "kernels/cpu/simd_kernels.hpp"
@@ -33,6 +34,8 @@ extern constexpr SimdKernels HR_TABLE = {
     .softmax_gradient = softmax_gradient,
     .normalizer = normalizer,
     .scaled_softmax = scaled_softmax,
+    .layer_norm = layer_norm,
+    .layer_norm_gradient = layer_norm_gradient,
     .sum_of_squares = sum_of_squares,
     .update = update,
 };

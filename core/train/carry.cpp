@@ -1,0 +1,100 @@
+#include "train/carry.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "graph/extents.hpp"
+
+namespace hr {
+namespace {
+
+void check_link(const Graph& graph, const CarryLink& link) {
+  const ValueType& input = graph.types()[require_named(graph.inputs(), link.input, "input")];
+  const ValueType& output = graph.types()[require_named(graph.outputs(), link.output, "output")];
+  const auto refuse = [&](Code code, const auto& given, const auto& taken) {
+    fail(code, "cannot carry the output ", quote(link.output), ", which is ", given,
+         ", to the input ", quote(link.input), ", which is ", taken);
+  };
+  if (input.dtype != output.dtype) refuse(Code::dtype, output.dtype, input.dtype);
+  if (!unify(input.shape, output.shape)) refuse(Code::shape, output.shape, input.shape);
+}
+
+// What the batch makes of a named extent, or the name still if none of its inputs has that axis.
+int64_t extent_in(const TensorMap& batch, const Graph& graph, int64_t named) {
+  for (const auto& [name, id] : graph.inputs()) {
+    const Tensor* given = batch.find(name);
+    const Shape& declared = graph.types()[id].shape;
+    if (given == nullptr || given->shape().rank() != declared.rank()) continue;
+    for (int axis = 0; axis < declared.rank(); ++axis) {
+      if (declared[axis] == named) return given->shape()[axis];
+    }
+  }
+  return named;
+}
+
+}  // namespace
+
+Carry::Carry(const Model& model, std::vector<CarryLink> links)
+    : model_(model), links_(std::move(links)) {
+  for (const CarryLink& link : links_) {
+    check_link(model.graph(), link);
+    if (std::ranges::count(links_, link.input, &CarryLink::input) > 1) {
+      fail(Code::value, "the input ", quote(link.input), " is carried twice");
+    }
+  }
+}
+
+std::vector<CarryLink> Carry::links_for(const Executable& executable) const {
+  const auto is_read = [&](const CarryLink& link) {
+    return find_named(executable.inputs(), link.input) != kNoValue;
+  };
+  return std::ranges::any_of(links_, is_read) ? links_ : std::vector<CarryLink>();
+}
+
+Names Carry::appended_to(Names outputs) const {
+  for (const CarryLink& link : links_) outputs.push_back(link.output);
+  return outputs;
+}
+
+Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
+  if (links_.empty()) return {model_, std::move(executable), batch};
+  TensorMap inputs = batch;
+  for (size_t index = 0; index < links_.size(); ++index) {
+    const std::string& name = links_[index].input;
+    if (batch.find(name) != nullptr) {
+      fail(Code::value, "the input ", quote(name), " is carried, so the batch must not have it");
+    }
+    const auto [dtype, shape] = type_for(name, batch);
+    if (!state_.empty() && !unify(state_[index].shape(), shape)) {
+      fail(Code::shape, "the state carried to ", quote(name), " has shape ", state_[index].shape(),
+           ", but this batch needs ", shape,
+           "; keep the batches' size with chunk_length or drop_last, or reset the carry");
+    }
+    if (state_.empty() && !shape.known()) {
+      fail(Code::shape, "the carried input ", quote(name), " has shape ", shape,
+           ", but no input in the batch has those named axes; got: ", list_names(batch));
+    }
+    inputs.set(name, state_.empty() ? Tensor::zeros(dtype, shape, model_.device()) : state_[index]);
+  }
+  return {model_, std::move(executable), inputs};
+}
+
+void Carry::keep(const Call& call) {
+  state_.resize(links_.size());
+  for (size_t index = 0; index < links_.size(); ++index) {
+    state_[index] = call.result(call.output_count() - links_.size() + index);
+  }
+}
+
+ValueType Carry::type_for(const std::string& input, const TensorMap& batch) const {
+  const Graph& graph = model_.graph();
+  ValueType type = graph.types()[find_named(graph.inputs(), input)];
+  for (int axis = 0; axis < type.shape.rank(); ++axis) {
+    int64_t& extent = type.shape[axis];
+    if (extent < kUnknown) extent = extent_in(batch, graph, extent);
+  }
+  return type;
+}
+
+}  // namespace hr

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/call.hpp"
+
+namespace hr {
+
+// An input that takes, in each call, the value that an output had in the call before.
+struct CarryLink {
+  std::string input;
+  std::string output;
+};
+
+// Recurrent state on its way from one batch to the next. It stays on the model's device, and no
+// gradient flows back through it. Not for use from several threads.
+class Carry {
+ public:
+  Carry(const Model& model, std::vector<CarryLink> links);
+
+  // The links that `executable` needs: all of them if it reads any carried input, and else none.
+  std::vector<CarryLink> links_for(const Executable& executable) const;
+
+  // `outputs`, then the carried ones: what a request must ask for.
+  Names appended_to(Names outputs) const;
+
+  // A call on the batch and the state, which is zeros unless one has been kept.
+  Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
+
+  // Takes the next state from a call that has run.
+  void keep(const Call& call);
+
+  void reset() { state_.clear(); }
+
+ private:
+  // The type that a carried input must have to go with the batch.
+  ValueType type_for(const std::string& input, const TensorMap& batch) const;
+
+  const Model& model_;
+  std::vector<CarryLink> links_;
+  std::vector<Tensor> state_;  // One for each link, or none.
+};
+
+}  // namespace hr

@@ -1,0 +1,70 @@
+// The kernels around a recurrent layer: embeddings, layer norm and attention's masks.
+#include "check.hpp"
+#include "comparison.hpp"
+
+using namespace hr;
+using namespace hr::test;
+
+namespace {
+
+constexpr double kRounding = 1e-5;
+
+}  // namespace
+
+// Counts on either side of the sort's first run and of its first two merges.
+TEST(embedding_and_its_gradient) {
+  constexpr Lookup kSizes[] = {
+      {nullptr, 0, 5, 3},    {nullptr, 1, 1, 1},     {nullptr, 127, 300, 5}, {nullptr, 129, 7, 67},
+      {nullptr, 1024, 2, 4}, {nullptr, 1031, 40, 9}, {nullptr, 8200, 900, 2}};
+  for (const Lookup sizes : kSizes) {
+    // Whole numbers sum exactly in any order. Some tokens lie outside the table, on either side.
+    compare(concat(sizes.count, " of ", sizes.rows, " x ", sizes.width), 0, [&](Side& side) {
+      Lookup lookup = sizes;
+      lookup.tokens = static_cast<int64_t*>(
+          side.random(DType::int64, sizes.count, -2, static_cast<float>(sizes.rows + 1)));
+      float* y = side.output(sizes.count * sizes.width);
+      side.kernels.embedding(lookup, side.random(sizes.rows * sizes.width), y, {side.fault(), 2});
+      std::vector<float> dy = side.draw(sizes.count * sizes.width, -99, 99);
+      for (float& value : dy) value = static_cast<float>(static_cast<int>(value));
+      const float* terms = side.put(dy);
+      side.kernels.embedding_gradient(lookup, terms, side.output(sizes.rows * sizes.width));
+    });
+  }
+}
+
+TEST(layer_norm_and_its_gradient) {
+  constexpr Axis kRows[] = {{0, 5}, {3, 0}, {2, 1}, {7, 10}, {70, 33}, {2, 1031}, {9000, 5}};
+  for (const Axis rows : kRows) {
+    for (const bool affine : {false, true}) {
+      compare(concat(rows.outer, " x ", rows.extent), kRounding, [&](Side& side) {
+        const int64_t count = rows.outer * rows.extent;
+        const LayerNorm norm{.x = side.random(count),
+                             .weight = affine ? side.random(rows.extent) : nullptr,
+                             .bias = affine ? side.random(rows.extent) : nullptr,
+                             .rows = rows.outer,
+                             .width = rows.extent,
+                             .eps = 0.1F};
+        side.kernels.layer_norm(norm, side.output(count));
+        const float* dy = side.random(count);
+        float* dx = side.output(count);
+        side.kernels.layer_norm_gradient(norm, dy, dx, affine ? side.output(count) : nullptr);
+      });
+    }
+  }
+}
+
+TEST(masks_of_attention) {
+  constexpr int64_t kHeads = 2, kQueries = 9, kSteps = 7, kCount = 3 * kHeads * kQueries * kSteps;
+  compare("3 sequences", kRounding, [&](Side& side) {
+    const int64_t* lengths = side.put<int64_t>({4, 0, 7});
+    const float* x = side.random(kCount);
+    const Softmax softmax{.axis = {kCount / kSteps, kSteps, 1},
+                          .lengths = lengths,
+                          .outer_per_length = kHeads * kQueries,
+                          .causal_rows = kQueries};
+    float* y = side.output(kCount);
+    side.kernels.softmax(softmax, x, y);
+    side.kernels.softmax_gradient(softmax, y, x, side.output(kCount));
+    side.kernels.zero_padding({lengths, kSteps, kQueries, kHeads}, x, side.output(kCount), kCount);
+  });
+}

@@ -1,0 +1,79 @@
+"""Embedding, layer norm and attention: how their arguments are drawn, and what they mean."""
+
+import numpy as np
+from op_cases import EXTENTS, Case, draw_lengths, draw_shape, floats, pick, some, spoil_padding
+
+
+def draw_embedding(rng):
+    rows, width = pick(rng, EXTENTS), pick(rng, EXTENTS[:-3])
+    tokens = rng.integers(rows, size=draw_shape(rng, 0, 3))
+    if tokens.size > 100:  # The sum of more terms than that has an error of its own.
+        tokens = tokens.ravel()[:100]
+    return Case(
+        {"indices": np.asarray(tokens, pick(rng, ("int64", "int32", "uint8")))},
+        {"num_embeddings": rows, "embedding_dim": width},
+        {"weight": floats(rng, (rows, width))},
+    )
+
+
+def embedding(indices, weight, **_):
+    return weight[indices]
+
+
+def draw_layer_norm(rng):
+    x = floats(rng, draw_shape(rng, 1))
+    while x.shape[-1] < 4:  # Fewer values may lie so close that their slope is all cancellation.
+        x = floats(rng, draw_shape(rng, 1))
+    options = {name: rng.random() < 0.6 for name in ("elementwise_affine", "bias")}
+    attributes = some(rng, eps=pick(rng, (0, 1e-3, 2)), **options)
+    names = ["weight", "bias"] if attributes.get("bias", True) else ["weight"]
+    names *= attributes.get("elementwise_affine", True)
+    return Case({"x": x}, attributes, {name: floats(rng, x.shape[-1:]) for name in names})
+
+
+def layer_norm(x, weight=1, shift=0, eps=1e-5, **_):
+    centered = x - x.mean(-1, keepdims=True)
+    return centered / np.sqrt((centered**2).mean(-1, keepdims=True) + eps) * weight + shift
+
+
+def layer_norm_scale(x, weight=1, shift=0, eps=1e-5, **_):
+    return (1 + np.abs(layer_norm(x, eps=eps))) * np.abs(weight) + np.abs(shift)
+
+
+def draw_attention(rng):
+    leading = [pick(rng, (1, 2, 3)) for _ in range(rng.integers(4))]
+    queries, steps = (pick(rng, (0, *EXTENTS[:-2])) for _ in range(2))
+    features, value_features = (pick(rng, EXTENTS[:-2]) for _ in range(2))
+    padded = leading and rng.random() < 0.6
+
+    def operand(*last):
+        """Axes of 1 broadcast, but lengths need the whole batch."""
+        shape = [1 if rng.random() < 0.2 else extent for extent in leading]
+        return floats(rng, (*(leading[:1] if padded else shape[:1]), *shape[1:], *last))
+
+    inputs = {
+        "query": operand(queries, features) / 4,
+        "key": operand(steps, features),
+        "value": operand(steps, value_features),
+    }
+    if padded:
+        inputs["lengths"] = draw_lengths(rng, leading[0], steps)
+        for name in "key", "value":
+            spoil_padding(np.moveaxis(inputs[name], -2, 1), inputs["lengths"])
+    options = {"scale": pick(rng, (0.1, 0.25, -0.2)), "causal": rng.random() < 0.5, "dropout": 0.3}
+    return Case(inputs, some(rng, **options))
+
+
+def attention(query, key, value, lengths=None, scale=None, causal=False, **_):
+    step = np.arange(key.shape[-2])
+    seen = step < (np.inf if lengths is None else lengths.reshape(-1, *[1] * (key.ndim - 1)))
+    value = np.where(np.atleast_2d(seen).mT, value, 0)
+    if causal:
+        seen = seen & (step <= np.arange(query.shape[-2])[:, None])
+    scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    weights = np.where(seen, np.exp(scores), 0)
+    return np.where(seen, weights / weights.sum(-1, keepdims=True), 0) @ value
+
+
+def attention_scale(query, key, value, *lengths, **attributes):
+    return attention(query, key, np.abs(value), *lengths, **attributes)
