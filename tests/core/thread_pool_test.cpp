@@ -46,6 +46,23 @@ TEST(pool_rethrows_and_goes_on) {
   CHECK(each_task_runs_once(8));
 }
 
+TEST(pool_phases_see_all_of_the_phase_before) {
+  constexpr int64_t kPhases = 200;
+  constexpr int64_t kTasks = 7;
+  // Five is more threads than the pool has, as when it is busy.
+  for (const int threads : {1, 2, 3, 5}) {
+    set_thread_count(std::min(threads, 3));
+    std::vector<std::vector<int>> runs(kPhases, std::vector<int>(kTasks));
+    std::atomic<int> early{0};
+    parallel_phases(kPhases, kTasks, threads, [&](PhaseTask task) {
+      if (task.phase > 0 && std::ranges::count(runs[task.phase - 1], 1) != kTasks) ++early;
+      ++runs[task.phase][task.index];
+    });
+    CHECK_EQUAL(early.load(), 0);
+    CHECK_EQUAL(std::ranges::count(runs.back(), 1), kTasks);
+  }
+}
+
 TEST(pool_ranges_cover_everything_and_respect_the_grain) {
   set_thread_count(4);
   std::vector<int> visits(103);
