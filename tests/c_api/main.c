@@ -44,6 +44,7 @@ int main(int argc, char** argv) {
   run_tensor_tests();
   run_dlpack_tests();
   run_graph_tests();
+  run_recurrent_tests();
   run_feeding_tests();
   run_training_tests();
   run_sequence_layers_tests();

@@ -13,6 +13,7 @@ from op_table import OPS
 import headrace as hr
 
 CASES = int(os.environ.get("HEADRACE_OP_CASES", "60"))
+RECURRENT_OPS = "lstm", "gru", "rnn", "lstm_cell", "gru_cell"  # See test_recurrent_layers.py.
 
 
 def cases_of(op):
@@ -39,7 +40,9 @@ def model_of(device, op, case, rng, weights=None):
 
 
 def test_every_op_has_a_row(op_signatures):
-    assert sorted(OPS) == sorted(line.partition("(")[0] for line in op_signatures)
+    assert sorted([*OPS, *RECURRENT_OPS]) == sorted(
+        line.partition("(")[0] for line in op_signatures
+    )
 
 
 def test_the_isa_under_test_is_the_one_asked_for():

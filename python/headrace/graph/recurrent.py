@@ -20,6 +20,12 @@ def _h_and_c(op: str, state: Sequence[Operand | None] | None) -> Sequence[Operan
     return state
 
 
+def _h_alone(op: str, state: Operand | None) -> Operand | None:
+    if isinstance(state, tuple | list) and any(isinstance(part, Value) for part in state):
+        raise arguments.wrong_type(f"{op}'s state", "h alone", state)
+    return state
+
+
 class Recurrent(Builder):
     __slots__ = ()
 
@@ -94,7 +100,7 @@ class Recurrent(Builder):
         y, h = self._apply_many(
             2,
             "gru",
-            [x, lengths, state],
+            [x, lengths, _h_alone("gru", state)],
             name,
             reuse,
             hidden_size=hidden_size,
@@ -132,7 +138,7 @@ class Recurrent(Builder):
         y, h = self._apply_many(
             2,
             "rnn",
-            [x, lengths, state],
+            [x, lengths, _h_alone("rnn", state)],
             name,
             reuse,
             hidden_size=hidden_size,
@@ -182,7 +188,7 @@ class Recurrent(Builder):
         """One step of a GRU. Gives `h`. The arguments are as in `lstm_cell` and `gru`."""
         return self._apply(
             "gru_cell",
-            [x, state],
+            [x, _h_alone("gru_cell", state)],
             name,
             reuse,
             hidden_size=hidden_size,
