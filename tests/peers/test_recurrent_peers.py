@@ -11,6 +11,8 @@ import headrace as hr
 
 each_kind = pytest.mark.parametrize("kind", ["lstm", "gru", "tanh", "relu"])
 
+torch.set_num_threads(1)  # Its thousands of tiny parallel regions crawl on a shared machine.
+
 
 def in_a_module(layer):
     """Its state_dict then has the names of a Headrace layer called "r"."""
