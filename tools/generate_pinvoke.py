@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pycparser import CParser, c_ast
-
 import header
+from pycparser import CParser, c_ast
 
 OUTPUT = header.ROOT / "dotnet" / "Headrace" / "Interop" / "Native.g.cs"
 

@@ -21,7 +21,8 @@ public sealed unsafe class FillSource(
         {
             using var scratch = new Scratch();
             hr_tensor_spec* specs = TensorSpec.ToNative(streams, scratch);
-            return hr_source_create_fill(specs, streams.Count, BeginEpochFunction, &OnFill, context, Deleter, out source);
+            return hr_source_create_fill(
+                specs, streams.Count, BeginEpochFunction, &OnFill, context, Deleter, out source);
         }
 
         protected override void BeginEpoch(long epoch) => begin?.Invoke(epoch);

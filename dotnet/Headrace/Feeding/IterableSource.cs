@@ -69,13 +69,14 @@ public sealed unsafe class IterableSource : Source
         protected override void Finish() => Interlocked.Exchange(ref pass, null)?.Dispose();
 
         [UnmanagedCallersOnly]
-        private static int OnNext(void* context, nint* batch) => Guard<Callbacks>(context, self => *batch = self.Next());
+        private static int OnNext(void* context, nint* batch) =>
+            Guard<Callbacks>(context, self => *batch = self.Next());
 
         private nint Next()
         {
             if (pass?.MoveNext() == true)
             {
-                return (pass.Current ?? throw new InvalidArgumentException("the source gave a null batch")).Handle.Detach();
+                return pass.Current?.Handle.Detach() ?? throw new InvalidArgumentException("a batch is null");
             }
             Finish();
             return 0;

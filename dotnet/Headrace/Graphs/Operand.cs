@@ -1,6 +1,6 @@
 namespace Headrace;
 
-/// <summary>One side of an arithmetic op: a <see cref="Headrace.Value"/>, or a number of the other side's type.</summary>
+/// <summary>One side of an arithmetic op: a graph's value, or a number of the other side's type.</summary>
 public readonly struct Operand
 {
     private Operand(Value? value, double number) => (Value, Number) = (value, number);

@@ -23,7 +23,8 @@ public abstract record Optimizer(double Lr, double WeightDecay)
 public sealed record Sgd(double Lr = 1e-3, double Momentum = 0, double WeightDecay = 0, bool Nesterov = false)
     : Optimizer(Lr, WeightDecay)
 {
-    internal override hr_optimizer ToNative() => Common(HR_SGD) with { momentum = Momentum, nesterov = Nesterov ? 1 : 0 };
+    internal override hr_optimizer ToNative() =>
+        Common(HR_SGD) with { momentum = Momentum, nesterov = Nesterov ? 1 : 0 };
 }
 
 /// <summary>Adam.</summary>

@@ -101,7 +101,8 @@ public sealed unsafe class Trainer : IDisposable
         cancellationToken.ThrowIfCancellationRequested();
         string[] names = outputs is null ? [loss] : [.. outputs.Distinct()];
         using var scratch = new Scratch();
-        feeder.CheckRead(hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
+        feeder.CheckRead(
+            hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
         using (job) return names.Zip(Complete(job, feeder, names.Length, progress, cancellationToken)).ToDictionary();
     }
 

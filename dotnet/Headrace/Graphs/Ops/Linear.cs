@@ -8,7 +8,7 @@ public sealed partial class Graph
     /// <param name="activation">The op to apply to the result, such as "relu".</param>
     /// <param name="bias">Whether there is a "name.bias" beside "name.weight", which is (units, in).</param>
     /// <param name="name">Prefixes the parameters.</param>
-    /// <param name="reuse">Shares the parameters of the earlier layer of this name, which is otherwise an error.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     public Value Dense(
         Value x, long units, string? activation = null, bool bias = true, string? name = null, bool reuse = false) =>
         Apply("dense", name, [x], [("units", units), ("activation", activation), ("bias", bias)], reuse);

@@ -1,0 +1,6 @@
+add_executable(short_training short_training.c)
+target_link_libraries(short_training PRIVATE headrace)
+if(TARGET headrace_emulated)
+  add_executable(short_training_emulated short_training.c)
+  target_link_libraries(short_training_emulated PRIVATE headrace_emulated)
+endif()
