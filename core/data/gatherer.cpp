@@ -68,7 +68,7 @@ Gatherer::Route Gatherer::route(const StreamSpec& stream) const {
 
 Parcel Gatherer::gather(const Columns& columns, std::span<const int64_t> rows,
                         const Shape& leading) {
-  Parcel parcel{.rows = leading[0]};
+  Parcel parcel{.rows = leading.count()};
   parcel.items.reserve(columns.size());
   for (const auto& column : columns) {
     const StreamSpec& stream = column->spec();
