@@ -228,6 +228,13 @@ internal unsafe struct hr_optimizer
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_carry
+{
+    public byte* input;
+    public byte* output;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_trainer_options
 {
     public ulong struct_size;
@@ -235,6 +242,8 @@ internal unsafe struct hr_trainer_options
     public byte** parameters;
     public long parameter_count;
     public double* clip_grad_norm;
+    public hr_carry* carry;
+    public long carry_count;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -386,6 +395,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial void hr_trainer_release(nint trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_get_lr(TrainerHandle trainer, double* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_set_lr(TrainerHandle trainer, double lr);
+    [LibraryImport(Name)] public static partial int hr_trainer_reset_carry(TrainerHandle trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, nint* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, double* losses);

@@ -12,15 +12,21 @@ public sealed unsafe class Trainer : IDisposable
     /// <param name="loss">The output to minimize.</param>
     /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
     /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
+    /// <param name="carry">
+    /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
+    /// zeros at the start of an epoch. No gradient flows back through it.
+    /// </param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
-        double? clipGradNorm = null)
+        double? clipGradNorm = null, IReadOnlyDictionary<string, string>? carry = null)
     {
         ArgumentNullException.ThrowIfNull(model);
         ArgumentNullException.ThrowIfNull(optimizer);
         ArgumentNullException.ThrowIfNull(loss);
         using var scratch = new Scratch();
         hr_optimizer rule = optimizer.ToNative();
+        hr_carry[] links = carry is null ? [] :
+            [.. carry.Select(p => new hr_carry { input = scratch.Text(p.Key), output = scratch.Text(p.Value) })];
         var options = new hr_trainer_options
         {
             struct_size = (ulong)sizeof(hr_trainer_options),
@@ -28,6 +34,8 @@ public sealed unsafe class Trainer : IDisposable
             parameters = scratch.Texts(parameters),
             parameter_count = parameters?.Count ?? 0,
             clip_grad_norm = clipGradNorm is double limit ? scratch.Copy(limit) : null,
+            carry = scratch.Copy(links),
+            carry_count = links.Length,
         };
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
         this.loss = loss;
@@ -46,6 +54,9 @@ public sealed unsafe class Trainer : IDisposable
     }
 
     private TrainerHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Trainer)) : handle;
+
+    /// <summary>Makes the next step start from a carried state of zeros, as each epoch of a fit does.</summary>
+    public void ResetCarry() => Check(hr_trainer_reset_carry(Handle));
 
     /// <summary>Makes one update in one native call, which does not wait for the device.</summary>
     /// <exception cref="OutOfRangeException">
