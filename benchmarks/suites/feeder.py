@@ -121,7 +121,11 @@ def overlap() -> Iterator[Result]:
             yield batch
 
     def loop(batches: Callable[[], Iterable[object]]) -> Contender:
-        return timed(lambda: [work() for _ in batches()])
+        def epoch() -> None:
+            for _ in batches():
+                work()
+
+        return timed(epoch)
 
     feeder = hr.Feeder(hr.IterableSource(source))
     rates = race(
