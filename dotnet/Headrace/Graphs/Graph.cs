@@ -94,7 +94,11 @@ public sealed unsafe partial class Graph : IDisposable
 
     // A null input is an optional one that is left out.
     private Value Apply(
-        string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null, bool reuse = false)
+        string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
+        bool reuse = false) => ApplyMany(1, op, name, inputs, settings, reuse)[0];
+
+    private Value[] ApplyMany(
+        int count, string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings, bool reuse)
     {
         using var scratch = new Scratch();
         hr_attribute[] attributes = [.. (settings ?? []).Where(setting => setting.Content is not null)
@@ -110,8 +114,8 @@ public sealed unsafe partial class Graph : IDisposable
             attribute_count = attributes.Length,
             reuse = reuse ? 1 : 0,
         };
-        long id;
-        Check(hr_graph_apply(Handle, &call, &id, 1));
-        return new Value(this, id);
+        var ids = new long[count];
+        fixed (long* first = ids) Check(hr_graph_apply(Handle, &call, first, count));
+        return [.. ids.Select(id => new Value(this, id))];
     }
 }
