@@ -111,7 +111,8 @@ void ArrayColumn::gather(std::span<const int64_t> rows, int64_t steps, const Con
 // through several rows in step, while asking for the next ones, keeps more requests open.
 size_t ArrayColumn::copy_scattered_rows(std::span<const int64_t> rows, std::byte* out) const {
   constexpr size_t kGroup = 4;
-  constexpr int64_t kShortest = 4 * kCacheLine, kLongest = 256 * kCacheLine;
+  constexpr int64_t kShortest = 4 * kCacheLine;
+  constexpr int64_t kLongest = 256 * kCacheLine;
   const int64_t bytes = item_bytes_;
   if (bytes < kShortest || bytes > kLongest || rows.size() < kGroup) return 0;
   if (address(rows[1]) == address(rows[0]) + bytes) return 0;

@@ -15,7 +15,7 @@ class ArrayReader final : public SampledReader {
       : SampledReader(options, source.streams(), {{0, source.row_count()}}),
         columns_(std::move(columns)) {}
 
- private:
+ protected:
   int64_t longest_length(int64_t row) const override {
     int64_t longest = 0;
     for (const auto& column : columns_) {
@@ -29,6 +29,7 @@ class ArrayReader final : public SampledReader {
     return columns_;
   }
 
+ private:
   Columns columns_;
 };
 

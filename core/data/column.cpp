@@ -6,9 +6,9 @@ namespace hr {
 
 void check_new_stream(const StreamSpec& stream, std::span<const StreamSpec> others) {
   if (stream.name.empty()) fail(Code::name, "a stream's name is empty");
-  const auto check_lengths_name = [](const StreamSpec& owner, const StreamSpec& other) {
-    if (owner.sequences && owner.lengths_name() == other.name) {
-      fail(Code::name, "the name ", quote(other.name), " is needed for the lengths of the stream ",
+  const auto check_lengths_name = [](const StreamSpec& owner, const std::string& name) {
+    if (owner.sequences && owner.lengths_name() == name) {
+      fail(Code::name, "the name ", quote(name), " is needed for the lengths of the stream ",
            quote(owner.name));
     }
   };
@@ -16,8 +16,8 @@ void check_new_stream(const StreamSpec& stream, std::span<const StreamSpec> othe
     if (other.name == stream.name) {
       fail(Code::name, "there is already a stream ", quote(stream.name));
     }
-    check_lengths_name(stream, other);
-    check_lengths_name(other, stream);
+    check_lengths_name(stream, other.name);
+    check_lengths_name(other, stream.name);
   }
   const int rank = stream.item.rank() + (stream.sequences ? 2 : 1);
   if (rank > kMaxRank) {

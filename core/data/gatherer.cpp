@@ -11,7 +11,8 @@ namespace {
 
 void check_request(const ConversionRequest& request) {
   constexpr double kLargest = std::numeric_limits<float>::max();
-  if (!(std::abs(request.scale) <= kLargest && std::abs(request.offset) <= kLargest)) {
+  const auto fits = [](double number) { return std::abs(number) <= kLargest; };
+  if (!fits(request.scale) || !fits(request.offset)) {
     fail(Code::value, "the scale and offset of the stream ", quote(request.name),
          " must be finite in float32, but are ", request.scale, " and ", request.offset);
   }

@@ -1,8 +1,8 @@
 #include "data/schedule.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
-#include <span>
 
 #include "base/sizes.hpp"
 
@@ -97,7 +97,11 @@ class LengthSchedule final : public Schedule {
 
   // Its batches are shuffled too, so that lengths do not rise through every bucket.
   void add_bucket(int64_t begin, int64_t end, const RowLength& length, uint64_t key) {
-    std::ranges::stable_sort(std::span(rows_).subspan(begin, end - begin), {}, std::cref(length));
+    std::vector<std::array<int64_t, 3>> keyed;  // Length, then position to break ties, then row.
+    keyed.reserve(end - begin);
+    for (int64_t at = begin; at < end; ++at) keyed.push_back({length(rows_[at]), at, rows_[at]});
+    std::ranges::sort(keyed);
+    for (int64_t at = begin; at < end; ++at) rows_[at] = keyed[at - begin].back();
     const int64_t first = std::ssize(cuts_);
     cut(begin, end, length);
     const std::vector<Cut> sorted(cuts_.begin() + first, cuts_.end());

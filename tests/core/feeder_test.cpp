@@ -151,6 +151,7 @@ TEST(feeder_survives_being_restarted_and_closed_under_a_consumer) {
     }
     hr_feeder_close(feeder.get());
     CHECK_EQUAL(context.deleted.load(), 1);
+    CHECK(consumer.get() <= 4 * 499 * 500 / 2);
   }
 }
 

@@ -29,7 +29,7 @@ double unevenness(int64_t outcomes, Draw draw) {
   for (int64_t trial = 0; trial < kMeanCount * outcomes; ++trial) {
     ++counts[draw(derive_key(1, trial))];
   }
-  double statistic = static_cast<double>((outcomes - std::ssize(counts)) * kMeanCount);
+  auto statistic = static_cast<double>((outcomes - std::ssize(counts)) * kMeanCount);
   for (const auto& [outcome, count] : counts) {
     statistic += std::pow(static_cast<double>(count - kMeanCount), 2) / kMeanCount;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "base/error.hpp"
 #include "data/ctf/lines.hpp"
@@ -115,7 +116,7 @@ class Parser {
   const char* parse_item(const char* at) {
     const auto found = std::ranges::find_if(
         grammar_.streams, [at](const Stream& stream) { return is_word_at(at, stream.alias); });
-    if (found == grammar_.streams.end()) return skip_undeclared(word_at(at));
+    if (found == grammar_.streams.end()) return skip_undeclared(at);
     const size_t index = found - grammar_.streams.begin();
     stream_ = &*found;
     if (last_line_of_[index] == line_) reject(at, "the line has this stream twice");
@@ -129,23 +130,24 @@ class Parser {
     return stream_->sparse ? parse_sparse(at, samples) : parse_dense(at, samples.values);
   }
 
-  const char* skip_undeclared(std::string_view name) {
+  const char* skip_undeclared(const char* at) {
+    const std::string_view name = word_at(at);
     stream_ = nullptr;
-    if (name.empty()) reject(name.data(), "a stream's name must come right after the '|'");
+    if (name.empty()) reject(at, "a stream's name must come right after the '|'");
     // Skipping "|x 1" because of a no-break space would lose a sample without a word.
     for (const Stream& stream : grammar_.streams) {
       if (!name.starts_with(stream.alias)) continue;
       const std::string_view rest = name.substr(stream.alias.size());
       if (rest.starts_with("\xC2\xA0") || rest.starts_with('\xA0')) {
         stream_ = &stream;
-        reject(rest.data(), "a no-break space follows the name; use a space or a tab");
+        reject(at + stream.alias.size(), "a no-break space follows the name; use a space or a tab");
       }
     }
     std::vector<std::string>& known = chunk_.undeclared;
     if (known.size() < kMostUndeclared && std::ranges::find(known, name) == known.end()) {
       known.emplace_back(name);
     }
-    return skip_item(name.data());
+    return skip_item(at);
   }
 
   // Returns the start of the next word.
@@ -200,7 +202,7 @@ class Parser {
     if (colon == at || *colon != ':') {
       reject(at, "expected index:value, as the stream is sparse, but found ", quote(word_at(at)));
     }
-    if (colon - at > kMostDigits || number >= static_cast<uint64_t>(stream_->dimension)) {
+    if (colon - at > kMostDigits || std::cmp_greater_equal(number, stream_->dimension)) {
       reject(at, "the index ", quote({at, colon}), " is not below the dimension ",
              stream_->dimension, "; indices start at 0");
     }
@@ -241,7 +243,8 @@ class Parser {
 
   template <class... Parts>
   [[noreturn, gnu::cold, gnu::noinline]] void reject(const char* at, const Parts&... parts) const {
-    const int64_t line = file_.line_at(begin_) + count_line_ends({text_.data(), line_});
+    const int64_t line =
+        file_.line_at(begin_) + count_line_ends(text_.substr(0, line_ - text_.data()));
     const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
     fail(Code::format, place(file_, line, std::count_if(line_, at, starts_character) + 1),
          stream_ != nullptr ? concat(", stream ", quote(stream_->name)) : "", ": ", parts...);

@@ -93,7 +93,7 @@ class CtfReader final : public SampledReader {
     }
   }
 
- private:
+ protected:
   int64_t longest_length(int64_t row) const override { return file_->longest_length(row); }
 
   const Columns& columns_with(std::span<const int64_t> rows,
@@ -102,6 +102,7 @@ class CtfReader final : public SampledReader {
     return columns_;
   }
 
+ private:
   std::shared_ptr<const IndexedFile> file_;
   Window window_;
   Columns columns_;

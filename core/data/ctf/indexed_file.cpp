@@ -91,8 +91,7 @@ void IndexedFile::index(Depth depth) {
     }
   }
   if (blocks_.rows() == 0) fail(Code::format, file_.path(), ": the file has no samples");
-  if (const auto absent = std::find(present.begin(), present.end(), false);
-      absent != present.end()) {
+  if (const auto absent = std::ranges::find(present, false); absent != present.end()) {
     const Stream& stream = streams_[absent - present.begin()];
     fail(Code::format, file_.path(), ", stream ", quote(stream.name), ": no line has '|",
          stream.alias, "'", undeclared_hint(undeclared));

@@ -113,7 +113,9 @@ class Digits {
     // This is within a few last places of the true double, and so rounds to the same float, unless
     // it is that close to halfway between two floats.
     const double close = static_cast<double>(mantissa) * kPowers[exponent - kLeastExponent];
-    constexpr uint64_t kDropped = (1 << 29) - 1, kHalfway = 1 << 28, kMargin = 8;
+    constexpr uint64_t kDropped = (1 << 29) - 1;
+    constexpr uint64_t kHalfway = 1 << 28;
+    constexpr uint64_t kMargin = 8;
     if ((std::bit_cast<uint64_t>(close) & kDropped) - (kHalfway - kMargin) > 2 * kMargin) {
       value = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(close)) | sign);
       return at;

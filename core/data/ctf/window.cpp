@@ -30,7 +30,8 @@ Window::Window(std::shared_ptr<const IndexedFile> file, bool shuffle)
   // Shuffling reads from a whole window while the next is parsed. Reading in order needs only
   // enough ahead to keep the threads busy.
   const int64_t per_window = file_->blocks().per_window;
-  chunks_ahead_ = 2 * (shuffle ? per_window : std::min<int64_t>(per_window, 2 * thread_count()));
+  chunks_ahead_ =
+      2 * (shuffle ? per_window : std::min<int64_t>(per_window, int64_t{2} * thread_count()));
   if (!file_->kept()) return;
   for (int64_t chunk = 0; chunk < std::ssize(readable_); ++chunk) {
     readable_[chunk] = file_->load(chunk).get();

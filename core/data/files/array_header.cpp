@@ -141,7 +141,8 @@ bool looks_like_npy(std::string_view start) { return start.starts_with(kNpyMagic
 ArrayHeader parse_idx_header(std::string_view start) {
   const std::string_view magic = field(start, 0, 4);
   ArrayHeader header{.bytes = 4, .dtype = idx_dtype(magic[2]), .big_endian = true};
-  for (int axis = 0; axis < static_cast<uint8_t>(magic[3]); ++axis, header.bytes += 4) {
+  const int64_t rank = read_unsigned(magic.substr(3), true);
+  for (int64_t axis = 0; axis < rank; ++axis, header.bytes += 4) {
     add_axis(header.shape, read_unsigned(field(start, header.bytes, 4), true));
   }
   return header;

@@ -55,7 +55,11 @@ Number take_number(Bytes& rest) {
 }
 
 void skip_header(Bytes& rest) {
-  constexpr uint8_t kDeflate = 8, kHeaderCrc = 2, kExtra = 4, kName = 8, kComment = 16;
+  constexpr uint8_t kDeflate = 8;
+  constexpr uint8_t kHeaderCrc = 2;
+  constexpr uint8_t kExtra = 4;
+  constexpr uint8_t kName = 8;
+  constexpr uint8_t kComment = 16;
   const Bytes header = take(rest, 10);
   const uint8_t flags = header[3];
   if (header[2] != kDeflate || flags >= 32) fail(Code::format, "its gzip header is corrupt");
