@@ -36,7 +36,7 @@ SOLUTION := dotnet/Headrace.slnx
 
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
-  test-peers test-asan test-tsan test-nvcc gpu-check bench lint format renew-abi clean
+  test-peers test-asan test-tsan test-nvcc gpu-check bench curves lint format renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -56,6 +56,10 @@ SOLUTION := dotnet/Headrace.slnx
 
 .venv/onnx.installed: Makefile | .venv/created
 	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0
+	touch $@
+
+.venv/examples.installed: pyproject.toml | .venv/created
+	$(PIP_INSTALL) --only-deps '.[examples]'
 	touch $@
 
 # For its header, against which the prototypes of the calls to cuBLAS are checked.
@@ -125,6 +129,9 @@ gpu-check:
 
 bench: dotnet $(call packages,torch onnx)
 	$(RUN) -m benchmarks $(SUITE)
+
+curves: native $(call packages,torch examples)
+	$(RUN) examples/python/perplexity_curves.py docs
 
 renew-abi: native
 	HEADRACE_RENEW_ABI=1 $(PYTEST) tests/project/test_abi.py
