@@ -17,7 +17,11 @@ internal static class GraphCases
             ",", method.GetParameters().Where(p => p.Name is not ("name" or "reuse")).Select(Describe)) + ")");
         var signatures = Graph.OpSignatures.Select(
             signature => Plain(Regex.Replace(signature, @" -> .*|: \w+|\.\.\.| ", "").Replace(';', ',')));
-        Same(signatures.Except(methods));
+
+        // Recurrent ops take h0 and c0 as one state, and put their arguments in Python's order.
+        static string Comparable(string call) => !call.Contains("hiddensize") ? call
+            : string.Join(",", Regex.Replace(call, @"h0\?(,c0\?)?", "state?").Split('(', ',', ')').Order());
+        Same(signatures.Select(Comparable).Except(methods.Select(Comparable)));
     }
 
     public static void EveryOpComputesItsValue(string device)

@@ -49,7 +49,7 @@ public sealed partial class Graph
         return (results[0], results[1]);
     }
 
-    /// <summary>The plain recurrent layer over whole sequences. The arguments are those of <see cref="Lstm"/>.</summary>
+    /// <summary>A plain recurrent layer over whole sequences. The arguments are those of <see cref="Lstm"/>.</summary>
     /// <remarks><paramref name="nonlinearity"/> is "tanh" or "relu".</remarks>
     public (Value Y, Value H) Rnn(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0,
