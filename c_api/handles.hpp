@@ -11,6 +11,7 @@
 
 namespace hr {
 
+class BoundCall;
 class Feeder;
 class Graph;
 class Job;
@@ -31,7 +32,8 @@ struct Handle {
 
 inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map", kGraph = "graph",
                                   kModel = "model", kSource = "source", kFeeder = "feeder",
-                                  kTransferer = "transferer", kTrainer = "trainer", kJob = "job";
+                                  kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
+                                  kBoundCall = "bound call";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -65,6 +67,7 @@ struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {
   int64_t serial = 0;  // The upper half of its values, which tells them from another graph's.
 };
 struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {};
+struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};
 struct hr_transferer : hr::c_api::SharedHandle<hr::Transferer, hr::c_api::kTransferer> {};

@@ -3,6 +3,7 @@
 #include "arguments.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
+#include "runtime/bound_call.hpp"
 #include "value_info.hpp"
 
 using namespace hr;
@@ -49,6 +50,21 @@ hr_status hr_model_run(const hr_model* model, const hr_tensor_map* inputs,
     });
   });
 }
+
+hr_status hr_model_bind(const hr_model* model, const hr_tensor_map* inputs,
+                        const hr_tensor_map* into, hr_bound_call** out) {
+  return guard([&] {
+    create(out, [&] {
+      return std::make_shared<BoundCall>(unwrap(model), unwrap(inputs), unwrap(into));
+    });
+  });
+}
+
+hr_status hr_bound_call_run(hr_bound_call* call) {
+  return guard([&] { unwrap(call)->run(); });
+}
+
+void hr_bound_call_release(hr_bound_call* call) { delete call; }
 
 hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs, const char* of,
                              const char* const* wrt, int64_t wrt_count, int32_t training,

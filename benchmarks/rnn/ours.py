@@ -1,5 +1,7 @@
 """Headrace, through its Python API and in its default, batch-first layout."""
 
+import numpy as np
+
 import headrace as hr
 from benchmarks.rnn.cases import Entrant, Problem
 
@@ -29,10 +31,12 @@ def inputs_of(problem: Problem) -> dict[str, hr.Tensor]:
 
 
 def forward(problem: Problem, algorithm: str) -> Entrant:
+    """With bound inputs and outputs, as ONNX Runtime has them."""
     model, inputs = build_model(problem, algorithm), inputs_of(problem)
     del inputs["dy"]
-    outputs = ["y", *problem.case.states]
-    return Entrant(lambda: model.run(inputs, outputs), dict)
+    shapes = {"y": problem.x.shape, **dict.fromkeys(problem.case.states, problem.state["h0"].shape)}
+    outputs = {name: np.empty(shape, np.float32) for name, shape in shapes.items()}
+    return Entrant(model.bind(inputs, outputs).run, lambda _: outputs)
 
 
 def training(problem: Problem) -> Entrant:

@@ -322,6 +322,15 @@ HR_API hr_status hr_model_run(const hr_model* model, const hr_tensor_map* inputs
                               const char* const* outputs, int64_t output_count,
                               const hr_tensor_map* into, hr_tensor_map** out);
 
+/* A run over buffers that the caller refills, for the least latency. Its outputs are those that
+ * `into` names. It keeps the model and the tensors of both maps, as they are now, alive. */
+typedef struct hr_bound_call hr_bound_call;
+
+HR_API hr_status hr_model_bind(const hr_model* model, const hr_tensor_map* inputs,
+                               const hr_tensor_map* into, hr_bound_call** out);
+HR_API hr_status hr_bound_call_run(hr_bound_call* call);
+HR_API void hr_bound_call_release(hr_bound_call* call);
+
 /* The gradients of the one-element output `of` with respect to the named parameters and inputs
  * (null: all parameters). `training` switches dropout on. */
 HR_API hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,

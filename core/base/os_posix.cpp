@@ -77,11 +77,17 @@ int usable_cores() {
 }
 
 void* allocate(int64_t bytes) {
-  const bool huge = bytes >= kHugePage;
+  // Besides sparing the TLB, a huge page lies evenly over L2's sets, which small ones do not. That
+  // matters from about L2's size on, so a block is rounded up to whole ones if it half fills the
+  // last.
+  const int64_t huge_bytes =
+      (std::min(bytes, INT64_MAX / 2) + kHugePage / 2) / kHugePage * kHugePage;
+  const bool huge = huge_bytes > 0;
+  bytes = std::max(bytes, huge_bytes);
   void* block = nullptr;
   if (posix_memalign(&block, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
 #ifdef MADV_HUGEPAGE
-  if (huge) madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (huge) madvise(block, huge_bytes, MADV_HUGEPAGE);
 #endif
   return block;
 }

@@ -35,6 +35,17 @@ bool spin_until(Ready ready, Deadline deadline) {
   return false;
 }
 
+template <class Ready>
+bool spin_briefly(Ready ready) {
+  constexpr auto kPatience = std::chrono::microseconds(10);
+  const Deadline deadline = Clock::now() + kPatience;
+  while (!ready()) {
+    if (Clock::now() >= deadline) return false;
+    os::relax();
+  }
+  return true;
+}
+
 class Pool {
  public:
   explicit Pool(int threads) : shares_(threads) {
@@ -239,21 +250,27 @@ void parallel_phases(int64_t phases, int64_t count, int64_t threads,
     state.finished.store(which.phase + 1, std::memory_order_release);
   };
   threads = std::min(threads, count);
+  std::atomic<int64_t> present{0};
   parallel_tasks(threads, [&](int64_t thread) {
+    ++present;
     const int64_t first = count * thread / threads;
     const int64_t size = count * (thread + 1) / threads - first;
     for (int64_t phase = 0; phase < phases; ++phase) {
       const auto own = [&](int64_t i) { return first + (phase % 2 == 0 ? i : size - 1 - i); };
       for (int64_t i = 0; i < size; ++i)
         try_to_run({phase, own(i), i + 1 < size ? own(i + 1) : -1});
+      // A thread that is only a little behind is left its tasks, since it has their data at hand.
+      const auto all_finished = [&] {
+        return std::ranges::all_of(progress, [&](const Progress& state) {
+          return state.finished.load(std::memory_order_acquire) > phase;
+        });
+      };
+      if (present == threads && spin_briefly(all_finished)) continue;
       // Others' shares are taken from the end that their owners reach last.
       for (int64_t i = 0; i < count - size; ++i) {
         try_to_run({phase, (first + (phase % 2 == 0 ? count - 1 - i : size + i)) % count, -1});
       }
-      for (const Progress& state : progress) {
-        spin_until([&] { return state.finished.load(std::memory_order_acquire) > phase; },
-                   kNoDeadline);
-      }
+      spin_until(all_finished, kNoDeadline);
     }
   });
 }

@@ -48,7 +48,7 @@ class Shape {
   // This shape's axes, then those of `inner`.
   Shape followed_by(const Shape& inner) const;
 
-  bool known() const { return std::all_of(begin(), end(), is_known); }
+  bool known() const { return std::ranges::all_of(*this, is_known); }
 
   // The number of elements of a known shape. Throws if it overflows, or would without its zeros.
   int64_t count() const;

@@ -26,7 +26,7 @@ from .errors import (
 )
 from .feeder import Convert, Feeder, FeederStats
 from .graph import Graph, Value, ValueInfo
-from .model import Model, NodeInfo
+from .model import BoundCall, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .runtime import (
     MemoryStats,
@@ -55,6 +55,7 @@ __all__ = [
     "ArgumentTypeError",
     "ArraySource",
     "Batch",
+    "BoundCall",
     "Convert",
     "CtfSource",
     "DLPackError",

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from . import _arguments as arguments
-from ._calls import Function, Native, check, create, get_int, get_str, get_struct
+from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, lib, to_str
 from .batch import map_handle, new_batch
+from .errors import ArgumentTypeError
 from .graph import Graph
 from .graph.value import ValueInfo, read_value_info
 from .tensor import Tensor
+
+_run_bound = lib.hr_bound_call_run
 
 
 class NodeInfo(NamedTuple):
@@ -20,6 +23,20 @@ class NodeInfo(NamedTuple):
 
     name: str
     op: str
+
+
+class BoundCall(Native):
+    """A model joined to buffers that you refill. It comes from `Model.bind`."""
+
+    __slots__ = ()
+
+    def __init__(self, *_: object) -> None:
+        raise ArgumentTypeError("a BoundCall is made by Model.bind")
+
+    def run(self) -> None:
+        """Reads the inputs as they are now, and writes the outputs."""
+        if status := _run_bound(self._handle):
+            raise error_for(status)
 
 
 class Model(Native):
@@ -62,6 +79,17 @@ class Model(Native):
         buffers = NULL if into is None else map_handle(into, "into", copy=False)
         rest = (wanted.pointer, wanted.count, buffers)
         return call_with_inputs(lib.hr_model_run, self._handle, inputs, self._input_names, *rest)
+
+    def bind(self, inputs: Mapping[str, object], into: Mapping[str, object]) -> BoundCall:
+        """Prepares a run over buffers that you refill, for the least latency.
+
+        The outputs are those that `into` names, as in `run`. Every buffer is borrowed, so it must
+        be contiguous, and is kept alive.
+        """
+        maps = map_handle(inputs, "the inputs", copy=False), map_handle(into, "into", copy=False)
+        call = object.__new__(BoundCall)
+        call._handle = create("hr_bound_call", lib.hr_model_bind, self._handle, *maps)
+        return call
 
     def gradients(
         self,

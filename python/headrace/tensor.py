@@ -24,12 +24,19 @@ class Tensor:
     `Graph`, or hand it to numpy or PyTorch, which share its memory and keep it alive.
     """
 
-    __slots__ = ("__weakref__", "_handle", "_info")
+    __slots__ = ("__weakref__", "_described", "_handle")
     _handle: CData
-    _info: CData
+    _described: CData | None
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("a Tensor is made by headrace.asarray, from_dlpack or zeros")
+
+    @property
+    def _info(self) -> CData:
+        """Fetched at first use: a tensor that is only passed on never needs it."""
+        if self._described is None:
+            self._described = get_struct("hr_tensor_info", lib.hr_tensor_get_info, self._handle)
+        return self._described
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -176,7 +183,7 @@ def _unpickle(array: Array, device: str) -> Tensor:
 def _wrap(handle: CData) -> Tensor:
     tensor = object.__new__(Tensor)
     tensor._handle = handle
-    tensor._info = get_struct("hr_tensor_info", lib.hr_tensor_get_info, handle)
+    tensor._described = None
     return tensor
 
 

@@ -102,6 +102,12 @@ static void an_output_may_be_its_input_but_not_part_of_it(void) {
   put(into, "y", borrow(state, HR_FLOAT32, SHAPE(1, 3)));
   OK(hr_model_run(model, inputs, NULL, 0, into, &outputs));
   CHECK(same_floats(state, (float[]){3, 2, 1, 4}, 4));
+  hr_bound_call* call;
+  OK(hr_model_bind(model, inputs, into, &call));
+  state[0] = 7;
+  OK(hr_bound_call_run(call));
+  CHECK(same_floats(state, (float[]){1, 2, 7, 4}, 4));
+  hr_bound_call_release(call);
   hr_tensor_map_release(outputs);
   hr_tensor_map_release(into);
   hr_tensor_map_release(inputs);

@@ -93,11 +93,17 @@ static void check_model_functions(void) {
   hr_value_info info = {.struct_size = sizeof info};
   hr_node_info node = {.struct_size = sizeof node};
   hr_model* model;
+  hr_bound_call* call;
   REFUSES(hr_model_create(BAD, device, 0, &model));
   REFUSES(hr_model_device(BAD, &text));
   REFUSES(hr_model_run(BAD, p->batch, NULL, 0, NULL, &map_out));
   REFUSES(hr_model_run(p->model, BAD, NULL, 0, NULL, &map_out));
   REFUSES_STRANGER(hr_model_run(p->model, p->batch, NULL, 0, BAD, &map_out));
+  REFUSES(hr_model_bind(BAD, p->batch, p->batch, &call));
+  REFUSES(hr_model_bind(p->model, BAD, p->batch, &call));
+  REFUSES(hr_model_bind(p->model, p->batch, BAD, &call));
+  REFUSES_NULL(hr_model_bind(p->model, p->batch, p->batch, BAD));
+  REFUSES(hr_bound_call_run(BAD));
   REFUSES(hr_model_gradients(BAD, p->batch, "loss", NULL, 0, 0, &map_out));
   REFUSES(hr_model_gradients(p->model, BAD, "loss", NULL, 0, 0, &map_out));
   REFUSES(hr_model_parameters(BAD, &map_out));
@@ -232,6 +238,7 @@ static void release_accepts_null(void) {
   hr_tensor_release(BAD);
   hr_tensor_map_release(BAD);
   hr_graph_release(BAD);
+  hr_bound_call_release(BAD);
   hr_model_release(BAD);
   hr_source_release(BAD);
   hr_feeder_release(BAD);

@@ -29,6 +29,11 @@ internal sealed partial class ModelHandle : NativeHandle
     protected override void Release() => hr_model_release(handle);
 }
 
+internal sealed partial class BoundCallHandle : NativeHandle
+{
+    protected override void Release() => hr_bound_call_release(handle);
+}
+
 internal sealed partial class SourceHandle : NativeHandle
 {
     protected override void Release() => hr_source_release(handle);
@@ -353,6 +358,9 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial void hr_model_release(nint model);
     [LibraryImport(Name)] public static partial int hr_model_device(ModelHandle model, byte** @out);
     [LibraryImport(Name)] public static partial int hr_model_run(ModelHandle model, TensorMapHandle inputs, byte** outputs, long output_count, TensorMapHandle into, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_bind(ModelHandle model, TensorMapHandle inputs, TensorMapHandle into, out BoundCallHandle @out);
+    [LibraryImport(Name)] public static partial int hr_bound_call_run(BoundCallHandle call);
+    [LibraryImport(Name)] public static partial void hr_bound_call_release(nint call);
     [LibraryImport(Name)] public static partial int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);

@@ -49,6 +49,17 @@ public sealed unsafe class Model : IDisposable
         BatchView inputs, IReadOnlyList<string>? outputs = null, IReadOnlyDictionary<string, Tensor>? into = null) =>
         Run(inputs.Handle, outputs, into);
 
+    /// <summary>Prepares a run over buffers that you refill, for the least latency.</summary>
+    /// <param name="inputs">Those that the outputs use. Each run reads what they hold by then.</param>
+    /// <param name="into">A buffer for each output to compute. One may be exactly an input, to carry state.</param>
+    public BoundCall Bind(IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyDictionary<string, Tensor> into)
+    {
+        using var map = new MapArgument(inputs);
+        using var buffers = new MapArgument(into);
+        Check(hr_model_bind(Handle, map.Handle, buffers.Handle, out BoundCallHandle call));
+        return new BoundCall(call);
+    }
+
     /// <summary>The gradients of an output, by the name of what each is taken with respect to.</summary>
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">An output of one element.</param>

@@ -4,6 +4,14 @@ namespace Headrace.Tests;
 
 internal static class FeederCases
 {
+    public static void BucketingPutsLikeLengthsTogether(string device)
+    {
+        float[][] sequences = [Ramp(5), Ramp(1), Ramp(6), Ramp(2)];
+        using var feeder = new Feeder(
+            new ArraySource().AddSequences("x", sequences), batchSize: 2, device: device, bucketBatches: 2);
+        Same(feeder.Select(batch => batch["x_lengths"].ToArray<long>().Sum()).Order(), 3, 11);
+    }
+
     public static void HeldBatchesAndTensorsStayValid(string device)
     {
         using var feeder = new Feeder(new ArraySource().Add("x", Ramp(42)), batchSize: 16, device: device, prefetch: 1);

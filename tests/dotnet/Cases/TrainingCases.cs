@@ -46,7 +46,32 @@ internal static class TrainingCases
         x[0] = 5;
         model.Run(inputs, ["logits"], into).Wait();
         Same(logits, 0, 5);
+        using BoundCall call = model.Bind(inputs, into);
+        x[1] = 7;
+        call.Run();
+        Same(logits, 7, 5);
     }
+
+    public static void ClippingBoundsTheUpdate(string device)
+    {
+        using var model = Classifier(device);
+        using var trainer = new Trainer(model, new Sgd(1), clipGradNorm: 0.01);
+        float[] before = Weights(model);
+        trainer.Step(new Feeder(Labelled(3)).First());
+        double moved = Math.Sqrt(Weights(model).Zip(before, (a, b) => Math.Pow(a - b, 2)).Sum());
+        That(Math.Abs(moved - 0.01) < 1e-6);
+    }
+
+    public static void ThreadsShareOneModel(string device)
+    {
+        using var model = Classifier(device);
+        float[] Logits(int row) =>
+            model.Run(Named("x", Tensor.Borrow(new float[] { row, 1 }, 1, 2)), ["logits"])["logits"].ToArray<float>();
+        float[] alone = [.. Enumerable.Range(0, 40).SelectMany(Logits)];
+        Same(Enumerable.Range(0, 40).AsParallel().AsOrdered().WithDegreeOfParallelism(4).SelectMany(Logits), alone);
+    }
+
+    public static void AMissingDeviceIsNamed() => Throws<DeviceException>(() => Classifier("cuda:99"), "cuda:99");
 
     public static void ABadBatchLeavesTheModelUnchanged(string device)
     {

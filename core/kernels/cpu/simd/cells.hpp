@@ -30,25 +30,25 @@ struct Units {
 
 template <class Body>
 HR_INLINE void for_each_unit(int64_t count, Body body) {
-  for_each_vector(0, count, [&](int64_t first, int64_t n) { body(Units{first, n}); });
+  for_each_vector(0, count, [&](int64_t first, int64_t n) HR_INLINED { body(Units{first, n}); });
 }
 
 HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::relu : Unary::tanh; }
 
-[[gnu::flatten]] void cell_step(const CellStep& given) {
+void cell_step(const CellStep& given) {
   const CellStep step = given;  // A copy, which no store can alias.
   const auto gate = [&](int index) { return step.gates + index * step.slot; };
-  const auto give = [&](Units units, Vec h) {
+  const auto give = [&](Units units, Vec h) HR_INLINED {
     units.set(step.next_h, h);
     units.set(step.y, h);
   };
-  const auto squash = [&](Units units, GruSlot index) {
+  const auto squash = [&](Units units, GruSlot index) HR_INLINED {
     const Vec value = sigmoid<Math>(units.get(gate(index)));
     units.set(gate(index), value);
     return value;
   };
   if (step.cell == Cell::lstm) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       LstmGates<Vec> gates = units.get_gates(step.gates, step.slot);
       Vec c = units.get(step.c);
       give(units, lstm_step<Math>(gates, c));
@@ -56,11 +56,11 @@ HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::re
       if (step.keep) units.set_gates(step.gates, step.slot, gates);
     });
   } else if (step.reset_only) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       units.set(gate(kExtra), squash(units, kReset) * units.get(step.h));
     });
   } else if (gate_count(step.cell) == 3) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       Vec sum = units.get(gate(kCandidate));
       if (step.cell == Cell::gru) sum += squash(units, kReset) * units.get(gate(kExtra));
       const Vec candidate = Math::tanh(sum);
@@ -68,7 +68,7 @@ HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::re
       give(units, gru_blend(squash(units, kUpdate), candidate, units.get(step.h)));
     });
   } else {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       const Vec h = unary_value<Math>(activation_of(step.cell), 0, units.get(step.gates));
       units.set(step.gates, h);
       give(units, h);
@@ -76,16 +76,16 @@ HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::re
   }
 }
 
-[[gnu::flatten]] void cell_step_back(const CellStepBack& given) {
+void cell_step_back(const CellStepBack& given) {
   const CellStepBack step = given;
   const auto gate = [&](int index) { return step.gates + index * step.slot; };
   const auto of_input = [&](int index) { return step.input_slopes + index * step.hidden; };
   const auto of_state = [&](int index) { return step.state_slopes + index * step.hidden; };
-  const auto arriving = [&](Units units) {
+  const auto arriving = [&](Units units) HR_INLINED {
     return step.dy != nullptr ? units.get(step.dh) + units.get(step.dy) : units.get(step.dh);
   };
   if (step.cell == Cell::lstm) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       Vec dc = units.get(step.dc);
       units.set_gates(step.input_slopes, step.hidden,
                       lstm_step_back<Math>(units.get_gates(step.gates, step.slot),
@@ -94,14 +94,14 @@ HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::re
       units.set(step.dh, Vec{});
     });
   } else if (step.reset_only) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       const Vec reset = units.get(gate(kReset));
       const Vec through = units.get(step.dc) * reset;
       units.set(of_input(kReset), through * units.get(step.h) * (1.0F - reset));
       units.set(step.dh, units.get(step.dh) + through);
     });
   } else if (gate_count(step.cell) == 3) {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       const GruSlopes<Vec> slopes =
           gru_blend_back(units.get(gate(kUpdate)), units.get(gate(kCandidate)), units.get(step.h),
                          arriving(units));
@@ -118,7 +118,7 @@ HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::re
       units.set(of_state(kCandidate), through);
     });
   } else {
-    for_each_unit(step.units, [&](Units units) {
+    for_each_unit(step.units, [&](Units units) HR_INLINED {
       units.set(step.input_slopes,
                 unary_gradient_value<Math>(activation_of(step.cell), 0, units.get(step.gates),
                                            arriving(units)));

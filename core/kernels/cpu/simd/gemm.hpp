@@ -124,7 +124,7 @@ template <int Rows, int Columns>
   const float* a = product.a.data + row * a_stride;
   const float* b = product.b.data + column * b_stride;
   Vec sums[Rows][Columns] = {};
-  for_each_vector(0, product.k, [&](int64_t k, int64_t n) __attribute__((always_inline)) {
+  for_each_vector(0, product.k, [&](int64_t k, int64_t n) HR_INLINED {
     Vec of_b[Columns];
     HR_UNROLL
     for (int j = 0; j < Columns; ++j) of_b[j] = load(b + j * b_stride + k, n);

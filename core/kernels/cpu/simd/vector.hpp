@@ -13,6 +13,7 @@
 #endif
 
 #define HR_INLINE [[gnu::always_inline]] inline
+#define HR_INLINED __attribute__((always_inline))  // The same, for a lambda.
 #define HR_UNROLL _Pragma("GCC unroll 16")
 
 namespace hr::cpu {

@@ -1,0 +1,19 @@
+namespace Headrace;
+
+/// <summary>A model joined to buffers that you refill. It comes from <see cref="Model.Bind"/>.</summary>
+public sealed class BoundCall : IDisposable
+{
+    private readonly BoundCallHandle handle;
+
+    internal BoundCall(BoundCallHandle handle) => this.handle = handle;
+
+    /// <summary>Reads the inputs as they are now, and writes the outputs. It allocates no managed memory.</summary>
+    public void Run()
+    {
+        ObjectDisposedException.ThrowIf(handle.IsClosed, this);
+        Check(hr_bound_call_run(handle));
+    }
+
+    /// <summary>Lets go of the model and the buffers.</summary>
+    public void Dispose() => handle.Dispose();
+}
