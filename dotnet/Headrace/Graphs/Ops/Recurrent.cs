@@ -18,7 +18,7 @@ public sealed partial class Graph
     /// <param name="algorithm">"auto", "fused", or "unfused", which composes ordinary ops step by step.</param>
     /// <param name="bias">Whether there are biases.</param>
     /// <param name="name">Prefixes the parameters.</param>
-    /// <param name="reuse">Shares the parameters of the earlier layer of this name, which is otherwise an error.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name.</param>
     /// <returns>
     /// Y, which is (batch, steps, directions * hiddenSize) and zero past each length, and the state at each length,
     /// which is (numLayers * directions, batch, hiddenSize).
@@ -49,7 +49,7 @@ public sealed partial class Graph
         return (results[0], results[1]);
     }
 
-    /// <summary>A plain recurrent layer over whole sequences. The arguments are those of <see cref="Lstm"/>.</summary>
+    /// <summary>A plain recurrent layer over whole sequences. The arguments are as in <see cref="Lstm"/>.</summary>
     /// <remarks><paramref name="nonlinearity"/> is "tanh" or "relu".</remarks>
     public (Value Y, Value H) Rnn(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0,
