@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -77,6 +78,7 @@ class Entrant(NamedTuple):
 
     call: Callable[[], Any]
     read: Callable[[Any], Mapping[str, Any]]
+    setting: Callable[[], AbstractContextManager[None]] = nullcontext  # Entered around the calls.
 
 
 def is_selected(name: str) -> bool:

@@ -1,6 +1,8 @@
 """PyTorch's fused layers and its loop over cells, in the time-first layout that they prefer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from benchmarks.machine import import_torch
@@ -25,18 +27,30 @@ def _packed(states: list[Any]) -> Any:
     return tuple(states) if len(states) == 2 else states[0]
 
 
-def _modes(problem: Problem, call: Callable[[], Any], read: Any) -> dict[str, Entrant]:
-    """An LSTM runs on oneDNN unless that is switched off, and either way may be the faster."""
+@contextmanager
+def _setting(onednn: bool, threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.backends.mkldnn.enabled = onednn
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = True
+        torch.set_num_threads(before)
 
-    def without_onednn() -> Any:
-        torch.backends.mkldnn.enabled = False
-        try:
-            return call()
-        finally:
-            torch.backends.mkldnn.enabled = True
 
-    calls = {"default": call} | ({"native": without_onednn} if problem.case.cell == "lstm" else {})
-    return {mode: Entrant(function, read) for mode, function in calls.items()}
+def _modes(
+    problem: Problem, call: Callable[[], Any], read: Any, whole_layer: bool = True
+) -> dict[str, Entrant]:
+    """An LSTM layer may be faster without oneDNN, and a small layer on one thread."""
+    case, most = problem.case, torch.get_num_threads()
+    return {
+        f"oneDNN {onednn}, {threads} threads": Entrant(
+            call, read, partial(_setting, onednn, threads)
+        )
+        for onednn in ((True, False) if whole_layer and case.cell == "lstm" else (True,))
+        for threads in ({most, 1} if case.batch == 1 or case.width <= 128 else {most})
+    }
 
 
 def _read_outputs(problem: Problem, y: Any, state: Any) -> Mapping[str, Any]:
@@ -52,7 +66,7 @@ def fused(problem: Problem) -> dict[str, Entrant]:
     return _modes(problem, lambda: layer(x, state), lambda given: _read_outputs(problem, *given))
 
 
-def cell_loop(problem: Problem) -> Entrant:
+def cell_loop(problem: Problem) -> dict[str, Entrant]:
     cell, x = _module(problem, "Cell", "").eval(), _time_first(problem.x)
     initial = _packed([torch.tensor(array[0]) for array in problem.state.values()])
 
@@ -63,7 +77,7 @@ def cell_loop(problem: Problem) -> Entrant:
             outputs.append(state[0] if isinstance(state, tuple) else state)
         return torch.stack(outputs), state
 
-    return Entrant(call, lambda given: _read_outputs(problem, *given))
+    return _modes(problem, call, lambda given: _read_outputs(problem, *given), whole_layer=False)
 
 
 def training(problem: Problem) -> dict[str, Entrant]:

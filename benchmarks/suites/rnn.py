@@ -29,25 +29,35 @@ from benchmarks.rnn import growth, onnx_peer, ours, torch_peer
 from benchmarks.rnn.cases import GATES, Case, Entrant, Problem, cases_of_set, is_selected
 
 ROUND_SECONDS = 0.02
+WAKE_SECONDS = 0.03
 PEERS = ("PyTorch", "PyTorch's cell loop", "ONNX Runtime")
 
 # By contender, then by mode.
 Field = Mapping[str, Mapping[str, Entrant]]
 
 
-def then_idle(contender: Contender) -> Contender:
-    """Also waits until its threads sleep: ONNX Runtime's can spin for longer than a race pauses."""
+def wait_until_idle() -> None:
+    """ONNX Runtime's threads can spin for longer than a race pauses."""
+    pause = 0.005
+    for _ in range(200):
+        used = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - used < pause / 4:
+            return
 
-    def patient() -> float:
-        rate, pause = contender(), 0.005
-        for _ in range(200):
-            used = time.process_time()
-            time.sleep(pause)
-            if time.process_time() - used < pause / 4:
-                break
+
+def contender(entrant: Entrant, sentences: int, wake_seconds: float) -> Contender:
+    """Calls go untimed at first: sleeping threads can take longer to spread than a short call."""
+
+    def turn() -> float:
+        with entrant.setting():
+            if wake_seconds:
+                timed(entrant.call, seconds=wake_seconds)()
+            rate = timed(entrant.call, sentences, ROUND_SECONDS)()
+        wait_until_idle()
         return rate
 
-    return patient
+    return turn
 
 
 def compete(name: str, case: Case, flops: int, field: Field) -> dict[str, Samples]:
@@ -56,15 +66,18 @@ def compete(name: str, case: Case, flops: int, field: Field) -> dict[str, Sample
     fused, *others = entrants
     found = entrants[fused].read(entrants[fused].call())
     for other in others:
-        expected = entrants[other].read(entrants[other].call())
+        with entrants[other].setting():
+            expected = entrants[other].read(entrants[other].call())
         for key, value in found.items():
             check_agreement(f"{name}: {key} against {other}", value, expected[key])
 
-    turn_seconds = SETTLE_SECONDS + max(ROUND_SECONDS, 2 * flops / (fma_peak() * 1e9))
+    call_seconds = 2 * flops / (fma_peak() * 1e9)
+    wake_seconds = WAKE_SECONDS if call_seconds < WAKE_SECONDS else 0
+    turn_seconds = SETTLE_SECONDS + wake_seconds + max(ROUND_SECONDS, call_seconds)
     seconds = float(os.environ.get("HEADRACE_RNN_SECONDS", "1"))
     rounds = max(3, round(seconds / (turn_seconds * len(entrants))))
-    timers = {k: then_idle(timed(e.call, case.batch, ROUND_SECONDS)) for k, e in entrants.items()}
-    then_idle(lambda: 0)()
+    timers = {key: contender(e, case.batch, wake_seconds) for key, e in entrants.items()}
+    wait_until_idle()
     rates = race(timers, rounds, warm_up=False)
     return {
         who: rates[fastest(rates, (f"{who}, {mode}" for mode in modes))]
@@ -86,7 +99,7 @@ def forward(name: str, case: Case) -> Iterator[Result]:
         "fused": {"default": ours.forward(problem, "fused")},
         "unfused": {"default": ours.forward(problem, "unfused")},
         "PyTorch": torch_peer.fused(problem),
-        "PyTorch's cell loop": {"default": torch_peer.cell_loop(problem)},
+        "PyTorch's cell loop": torch_peer.cell_loop(problem),
         "ONNX Runtime": {"default": onnx_peer.forward(problem)},
     }
     with import_torch().inference_mode():
