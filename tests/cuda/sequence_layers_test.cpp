@@ -54,7 +54,10 @@ TEST(layer_norm_and_its_gradient) {
 }
 
 TEST(masks_of_attention) {
-  constexpr int64_t kHeads = 2, kQueries = 9, kSteps = 7, kCount = 3 * kHeads * kQueries * kSteps;
+  constexpr int64_t kHeads = 2;
+  constexpr int64_t kQueries = 9;
+  constexpr int64_t kSteps = 7;
+  constexpr int64_t kCount = 3 * kHeads * kQueries * kSteps;
   compare("3 sequences", kRounding, [&](Side& side) {
     const int64_t* lengths = side.put<int64_t>({4, 0, 7});
     const float* x = side.random(kCount);

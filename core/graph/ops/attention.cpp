@@ -54,7 +54,7 @@ ValueTypes infer(const Operands& op) {
   return floats(result);
 }
 
-Terms lower(Lowering& op) {
+Terms lower(const Lowering& op) {
   const int steps_axis = op.rank(kKey) - 2;
   const Term lengths = checked_lengths(op.input(kLengths), op.input(kKey), steps_axis);
 

@@ -25,7 +25,7 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
   return {{"weight", table_shape(op), {Initializer::Kind::normal, 1}}};
 }
 
-Terms lower(Lowering& op) {
+Terms lower(const Lowering& op) {
   const Term tokens = emit("cast", {op.input(kTokens)}, {{"dtype", "int64"}});
   return {emit("lookup", {tokens, op.input(kTable)})};
 }
@@ -47,7 +47,7 @@ Launch bind_forward(Binder& op) {
   };
 }
 
-Launch bind_backward(Binder& op) {
+Launch bind_backward(const Binder& op) {
   return [sizes = sizes_of(op)](const Frame& frame) {
     frame.kernels().embedding_gradient(with_tokens(sizes, frame), frame.in(2), frame.out());
   };

@@ -29,7 +29,7 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
   return specs;
 }
 
-Terms lower(Lowering& op) {
+Terms lower(const Lowering& op) {
   return {emit("standardize", {op.input(kX), op.input(kWeight), op.input(kBias)},
                {{"eps", op.attributes().number("eps")}})};
 }
@@ -48,7 +48,7 @@ LayerNorm with_operands(LayerNorm norm, const Frame& frame) {
   return norm;
 }
 
-Launch bind_forward(Binder& op) {
+Launch bind_forward(const Binder& op) {
   return [sizes = sizes_of(op)](const Frame& frame) {
     frame.kernels().layer_norm(with_operands(sizes, frame), frame.out());
   };
@@ -61,7 +61,7 @@ ValueTypes infer_backward(const Operands& op) {
   return types;
 }
 
-Launch bind_backward(Binder& op) {
+Launch bind_backward(const Binder& op) {
   return [sizes = sizes_of(op), terms = op.attributes().flag("weight_terms")](const Frame& frame) {
     frame.kernels().layer_norm_gradient(with_operands(sizes, frame), frame.in(kOutputGradient),
                                         frame.out(0), terms ? frame.out(1) : nullptr);
