@@ -57,25 +57,30 @@ class WarpProduct {
                                            int depth, const Pack<float>* weights) {
     const int packs = (depth + kPackSize - 1) / kPackSize;
     // Loads past an edge repeat the last row or pack, which spares a branch. Nothing uses them.
-    const auto request = [&](Pack<float>(&slot)[Sequences], int pack) {
-      const float* column = operand + std::min(pack, packs - 1) * kPackSize;
+    const auto request = [&](int pack) {
+      Buffer buffer;
 #pragma unroll
-      for (int row = 0; row < Sequences; ++row) {
-        load_coherently(column + std::min(row, rows - 1) * row_stride, slot[row].lanes);
+      for (int round = 0; round < kBufferRounds; ++round) {
+        const float* column = operand + std::min(pack + round * kDepthLanes, packs - 1) * kPackSize;
+#pragma unroll
+        for (int row = 0; row < Sequences; ++row) {
+          load_coherently(column + std::min(row, rows - 1) * row_stride,
+                          buffer.rounds[round][row].lanes);
+        }
       }
+      return buffer;
     };
-    Pack<float> ahead[kRoundsAhead][Sequences];
-#pragma unroll
-    for (int i = 0; i < kRoundsAhead; ++i) request(ahead[i], depth_lane() + i * kDepthLanes);
     weights += lane_;
+    Buffer next = request(depth_lane());
+    // Swapping two buffers would save the copy, but ptxas then tracks both with one scoreboard, so
+    // that the use of either waits for the loads just issued into the other.
 #pragma unroll 1
-    for (int pack = depth_lane(); pack < packs;) {
+    for (int pack = depth_lane(); pack < packs; pack += kBufferRounds * kDepthLanes) {
+      const Buffer current = next;
+      next = request(pack + kBufferRounds * kDepthLanes);
 #pragma unroll
-      for (int i = 0; i < kRoundsAhead; ++i) {
-        if (pack < packs) accumulate(ahead[i], weights);
-        const int next = pack + kRoundsAhead * kDepthLanes;
-        if (next < packs) request(ahead[i], next);
-        pack += kDepthLanes;
+      for (int round = 0; round < kBufferRounds; ++round) {
+        if (pack + round * kDepthLanes < packs) accumulate(current.rounds[round], weights);
         weights += kPacksPerRound;
       }
     }
@@ -83,8 +88,11 @@ class WarpProduct {
   }
 
  private:
-  // The operand comes from the L2 cache, so its loads are issued this many rounds early.
-  static constexpr int kRoundsAhead = Sequences == kWideTile ? 2 : 4;
+  // The operand comes from the L2 cache, into one set of registers while the other is in use.
+  static constexpr int kBufferRounds = kWideTile / Sequences;
+  struct Buffer {
+    Pack<float> rounds[kBufferRounds][Sequences];
+  };
 
   __device__ int depth_lane() const { return lane_ / kGroups; }
   __device__ int first_cell() const { return depth_lane() * kCells / kDepthLanes; }
