@@ -1,6 +1,7 @@
 // Both paths of the recurrent kernels against the CPU's.
 #include <random>
 
+#include "base/os.hpp"
 #include "check.hpp"
 #include "recurrence_cases.hpp"
 
@@ -9,9 +10,9 @@ using namespace hr::test;
 
 namespace {
 
-void compare_both_paths(const RecurrenceCase& test) {
+void compare_paths(std::initializer_list<const char*> paths, const RecurrenceCase& test) {
   const Recurrence& sizes = test.sizes;
-  for (const char* path : {"stepwise", "persistent"}) {
+  for (const char* path : paths) {
     const ForcedPath forced(path);
     compare(
         concat(path, ", cell ", static_cast<int>(sizes.cell), ", ", sizes.batch, " x ", sizes.steps,
@@ -19,6 +20,10 @@ void compare_both_paths(const RecurrenceCase& test) {
                ", batch first ", sizes.batch_first, ", optionals ", test.present),
         1e-5, test, true);
   }
+}
+
+void compare_both_paths(const RecurrenceCase& test) {
+  compare_paths({"stepwise", "persistent"}, test);
 }
 
 // Unsorted. The second sequence is full and the third is empty.
@@ -92,4 +97,16 @@ TEST(recurrence_in_inference_over_two_chunks) {
   compare_both_paths(
       {.sizes = {Cell::lstm, true, true, 2, 259, 2, 3}, .lengths = {258, 100}, .training = false});
   compare_both_paths({.sizes = {Cell::gru, false, false, 2, 259, 2, 3}, .training = false});
+}
+
+// tools/gpu_check.py sets a size that spreads over a whole GPU, where blocks really run at once.
+TEST(recurrence_across_the_whole_device) {
+  const std::string setting = os::environment("HEADRACE_TEST_HIDDEN");
+  const int64_t hidden = setting.empty() ? 20 : std::stoll(setting);
+  for (const Cell cell : {Cell::tanh, Cell::lstm, Cell::gru, Cell::gru_reset_first}) {
+    for (const int64_t batch : {int64_t{3}, hidden / 12 + 5}) {
+      compare_paths({"stepwise", "auto"},
+                    {{cell, true, true, batch, 4, 9, hidden}, ragged(batch, 4)});
+    }
+  }
 }
