@@ -59,7 +59,8 @@ def cublas_wheel() -> Path | None:
 
 
 def build_steps(build: Path, rehearse: bool) -> list[Step]:
-    steps = []
+    hardware = [Step("driver", ["nvidia-smi"], 20), Step("compiler", ["nvcc", "--version"], 20)]
+    steps = [] if rehearse else hardware
     if importlib.util.find_spec("cffi") is None:
         offline = ["--no-index", "--find-links", WHEELS, "--upgrade", "--target", build / "site"]
         steps.append(Step("cffi", [sys.executable, "-m", "pip", "install", *offline, "cffi"], 30))
@@ -104,11 +105,9 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     beside_torch = ["tests/cuda/beside_torch.py", f"--device={'cpu' if rehearse else 'cuda'}"]
     elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
     benchmarks = [*python, "benchmarks", "gpu", "--json", output / "gpu.json"]
+    rnn_benchmarks = [*python, "benchmarks", "gpu_rnn", "--json", output / "gpu_rnn.json"]
     shortfalls = {"Not run:": "FAILED: some did not run", ": MISSED": "FAILED: a target was missed"}
-    hardware = [Step("driver", ["nvidia-smi"], 20), Step("compiler", ["nvcc", "--version"], 20)]
     return [
-        *([] if rehearse else hardware),
-        *build_steps(build, rehearse),
         Step("info", [*python, "headrace", "info"], 30),
         Step("kernels against the CPU's", [kernel_tests], 40),
         Step("a long tensor", ["env", elements, kernel_tests, "long_tensor"], 30),
@@ -117,6 +116,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         Step("beside PyTorch", [*pytest, *beside_torch], 60),
         Step("benchmarks", benchmarks, 200, shortfalls),
         *sanitizer_steps(kernel_tests, rehearse),
+        Step("recurrent benchmarks", rnn_benchmarks, 400, shortfalls),
     ]
 
 
@@ -133,6 +133,7 @@ def environment(build: Path, rehearse: bool) -> dict[str, str]:
         **search_path("LD_LIBRARY_PATH", wheel and wheel / "lib"),
         "HEADRACE_BUILD_DIR": str(build),
         "HEADRACE_LIBRARY": str(build / library),
+        "HEADRACE_TEST_HIDDEN": "20" if rehearse else "501",  # Of the widest recurrent tests.
         "PYTHONUNBUFFERED": "1",
         "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
     }
@@ -202,6 +203,9 @@ def main() -> int:
     parser.add_argument("--build-dir", type=Path, help="default: build/gpu-check or gpu-rehearsal")
     parser.add_argument("--output", type=Path, help="folder for the report; default: the build's")
     parser.add_argument(
+        "--only", default="", help="after the build, only steps with this in their name"
+    )
+    parser.add_argument(
         "--fetch-cffi",
         metavar="PYTHON_VERSION",
         help="only download cffi into .tools/wheels, for a machine without it or a network",
@@ -217,7 +221,10 @@ def main() -> int:
     output = (options.output or build).resolve()
     output.mkdir(parents=True, exist_ok=True)
     title = REHEARSAL_TITLE if rehearse else TITLE
-    steps, variables = plan(build, output, rehearse), environment(build, rehearse)
+    chosen = [step for step in plan(build, output, rehearse) if options.only in step.name]
+    if not chosen:
+        parser.error(f"no step has {options.only!r} in its name")
+    steps, variables = build_steps(build, rehearse) + chosen, environment(build, rehearse)
     return 0 if check(steps, variables, title, output / "report.md") else 1
 
 

@@ -1,5 +1,6 @@
 """Races against PyTorch on the same GPU."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 
 from benchmarks.gpu.setting import ROUNDS, queued, sized
@@ -9,18 +10,25 @@ from benchmarks.machine import import_torch
 TORCH_DEVICE = sized("cuda", rehearsal="cpu")
 
 
-def torch_contender(call: Callable[[], object], repeats: int, work: float, tf32: bool) -> Contender:
+@contextlib.contextmanager
+def precision(tf32: bool) -> Iterator[None]:
+    """For cuBLAS and for cuDNN, which has a switch of its own that is on by default."""
     torch = import_torch()
-    timed = queued(call, repeats, work, getattr(torch, TORCH_DEVICE).synchronize)
 
-    def contender() -> float:
-        torch.set_float32_matmul_precision("high" if tf32 else "highest")
-        try:
-            return timed()
-        finally:
-            torch.set_float32_matmul_precision("highest")
+    def allow(allowed: bool) -> None:
+        torch.set_float32_matmul_precision("high" if allowed else "highest")
+        torch.backends.cudnn.allow_tf32 = allowed
 
-    return contender
+    allow(tf32)
+    try:
+        yield
+    finally:
+        allow(False)
+
+
+def torch_contender(call: Callable[[], object], repeats: int, work: float, tf32: bool) -> Contender:
+    finish = getattr(import_torch(), TORCH_DEVICE).synchronize
+    return precision(tf32)(queued(call, repeats, work, finish))
 
 
 def against_torch(

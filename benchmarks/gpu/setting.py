@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import headrace as hr
 from benchmarks import machine
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, Result, UnavailableError
 from headrace import _library
 
 T = TypeVar("T")
@@ -22,6 +22,17 @@ def sized(real: T, rehearsal: T) -> T:
 
 
 ROUNDS = sized(9, rehearsal=2)
+
+
+def require_device() -> None:
+    if reason := hr.cuda_unavailable_reason():
+        raise UnavailableError(f"{reason} (`make gpu-check` builds and runs this suite)")
+
+
+def labelled(result: Result) -> Result:
+    """A rehearsal's result says that it is one, and has no target."""
+    rehearsed = Result(f"[emulator, no GPU] {result.name}", result.value, result.unit)
+    return sized(result, rehearsal=rehearsed)
 
 
 def program(name: str) -> Path:

@@ -8,7 +8,7 @@ from benchmarks.rnn.cases import Entrant, Problem
 LAYER = "layer"
 
 
-def build_model(problem: Problem, algorithm: str) -> hr.Model:
+def build_model(problem: Problem, algorithm: str, device: str) -> hr.Model:
     """Gives y, the final state, and a score whose gradient with respect to y is the input dy."""
     case, g = problem.case, hr.Graph()
     x, dy = (g.input(name, ("batch", "steps", case.width)) for name in ("x", "dy"))
@@ -20,34 +20,37 @@ def build_model(problem: Problem, algorithm: str) -> hr.Model:
     for name, value in zip(("y", *case.states), (y, *final), strict=True):
         g.output(name, value)
     g.output("score", g.sum(y * dy))
-    model = hr.Model(g)
+    model = hr.Model(g, device)
     model.load_parameters({f"{LAYER}.{name}": value for name, value in problem.weights.items()})
     return model
 
 
-def inputs_of(problem: Problem) -> dict[str, hr.Tensor]:
+def inputs_of(problem: Problem, device: str) -> dict[str, hr.Tensor]:
     arrays = {"x": problem.x, "dy": problem.dy, **problem.state}
-    return {name: hr.asarray(array, copy=True) for name, array in arrays.items()}
+    return {name: hr.asarray(array, copy=True).to(device) for name, array in arrays.items()}
 
 
-def forward(problem: Problem, algorithm: str) -> Entrant:
-    """With bound inputs and outputs, as ONNX Runtime has them."""
-    model, inputs = build_model(problem, algorithm), inputs_of(problem)
+def forward(problem: Problem, algorithm: str, device: str = "cpu") -> Entrant:
+    """On the CPU, with bound inputs and outputs, as ONNX Runtime has them."""
+    model, inputs = build_model(problem, algorithm, device), inputs_of(problem, device)
     del inputs["dy"]
     shapes = {"y": problem.x.shape, **dict.fromkeys(problem.case.states, problem.state["h0"].shape)}
+    if device != "cpu":
+        return Entrant(lambda: model.run(inputs, list(shapes)), dict)
     outputs = {name: np.empty(shape, np.float32) for name, shape in shapes.items()}
     return Entrant(model.bind(inputs, outputs).run, lambda _: outputs)
 
 
-def training(problem: Problem) -> Entrant:
-    model, inputs = build_model(problem, "fused"), inputs_of(problem)
+def training(problem: Problem, device: str = "cpu") -> Entrant:
+    model, inputs = build_model(problem, "fused", device), inputs_of(problem, device)
     wrt = ["x", *problem.state, *(f"{LAYER}.{name}" for name in problem.weights)]
     bias = {f"{LAYER}.bias_ih_l0": hr.asarray(problem.weights["bias_ih_l0"])}
 
     def call() -> dict[str, hr.Tensor]:
         # Any write makes a new version of all the weights, so they are packed again, as they are
-        # after an optimizer's step.
-        model.load_parameters(bias, strict=False)
+        # after an optimizer's step. A GPU keeps no packed weights.
+        if device == "cpu":
+            model.load_parameters(bias, strict=False)
         return model.gradients(inputs, "score", wrt)
 
     return Entrant(call, lambda found: {k.removeprefix(f"{LAYER}."): v for k, v in found.items()})

@@ -59,10 +59,10 @@ def _read_outputs(problem: Problem, y: Any, state: Any) -> Mapping[str, Any]:
     return {"y": y.transpose(0, 1), **{k: v.reshape(1, *v.shape[-2:]) for k, v in named}}
 
 
-def fused(problem: Problem) -> dict[str, Entrant]:
+def fused(problem: Problem, device: str = "cpu") -> dict[str, Entrant]:
     """Call these, and `cell_loop`, in inference mode."""
-    layer, x = _module(problem, "", "_l0").eval(), _time_first(problem.x)
-    state = _packed([torch.tensor(array) for array in problem.state.values()])
+    layer, x = _module(problem, "", "_l0").to(device).eval(), _time_first(problem.x).to(device)
+    state = _packed([torch.tensor(array, device=device) for array in problem.state.values()])
     return _modes(problem, lambda: layer(x, state), lambda given: _read_outputs(problem, *given))
 
 
@@ -80,10 +80,10 @@ def cell_loop(problem: Problem) -> dict[str, Entrant]:
     return _modes(problem, call, lambda given: _read_outputs(problem, *given), whole_layer=False)
 
 
-def training(problem: Problem) -> dict[str, Entrant]:
-    layer, dy = _module(problem, "", "_l0"), _time_first(problem.dy)
-    x = _time_first(problem.x).requires_grad_()
-    states = {k: torch.tensor(v, requires_grad=True) for k, v in problem.state.items()}
+def training(problem: Problem, device: str = "cpu") -> dict[str, Entrant]:
+    layer, dy = _module(problem, "", "_l0").to(device), _time_first(problem.dy).to(device)
+    x = _time_first(problem.x).to(device).requires_grad_()
+    states = {k: torch.tensor(v, device=device).requires_grad_() for k, v in problem.state.items()}
     wrt = {"x": x, **states, **dict(layer.named_parameters())}
     state, leaves = _packed(list(states.values())), list(wrt.values())
 
