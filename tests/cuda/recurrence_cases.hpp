@@ -46,8 +46,8 @@ enum Optional : uint16_t {
 };
 
 struct RecurrenceCase {
-  Recurrence sizes;  // Without pointers.
-  std::vector<int64_t> lengths = {};
+  Recurrence sizes;              // Without pointers.
+  std::vector<int64_t> lengths;  // Empty for none.
   int present = kEveryOptional;
   bool training = true;
 

@@ -125,7 +125,7 @@ template <int Sequences, class Pass, class... Stages>
 __global__ void __launch_bounds__(kBlockSize, 1)
     persistent_kernel(const __grid_constant__ Pass pass,
                       const __grid_constant__ PersistentPlan plan, StepRange steps) {
-  Pack<float>* free = dynamic_shared<Pack<float>>();
+  auto* free = dynamic_shared<Pack<float>>();
   (ResidentStage<Sequences, Stages, Pass>(pass, plan, free).load_weights(), ...);
   for (int64_t turn = 0; turn < steps.count; ++turn) {
     free = dynamic_shared<Pack<float>>();
@@ -141,7 +141,7 @@ struct Sweep {
 
   template <class... Stages, class Pass>
   void run(const Pass& pass, StepRange steps) const {
-    if (plan) return run_persistently<Stages...>(pass, steps);
+    if (plan) return run_persistently<Stages...>(pass, *plan, steps);
     for (int64_t turn = 0; turn < steps.count; ++turn) {
       (run_stage<Stages>(pass, step_at<Pass>(steps, turn)), ...);
     }
@@ -167,18 +167,18 @@ struct Sweep {
   }
 
   template <class... Stages, class Pass>
-  void run_persistently(const Pass& pass, StepRange steps) const {
-    auto* const kernel = plan->tile == kWideTile ? persistent_kernel<kWideTile, Pass, Stages...>
-                                                 : persistent_kernel<kNarrowTile, Pass, Stages...>;
+  void run_persistently(const Pass& pass, const PersistentPlan& chosen, StepRange steps) const {
+    auto* const kernel = chosen.tile == kWideTile ? persistent_kernel<kWideTile, Pass, Stages...>
+                                                  : persistent_kernel<kNarrowTile, Pass, Stages...>;
     // Always the device's limit, so that threads with different plans cannot undo each other.
     queue.context.run("give a kernel its shared memory", [&] {
       return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                   static_cast<int>(queue.context.most_shared_bytes()));
     });
-    const Grid grid{.blocks = dim3(plan->unit_blocks, plan->sequence_blocks),
-                    .dynamic_shared_bytes = static_cast<size_t>(plan->shared_bytes),
+    const Grid grid{.blocks = dim3(chosen.unit_blocks, chosen.sequence_blocks),
+                    .dynamic_shared_bytes = static_cast<size_t>(chosen.shared_bytes),
                     .cooperative = true};
-    launch(queue, grid, kernel, pass, *plan, steps);
+    launch(queue, grid, kernel, pass, chosen, steps);
   }
 };
 

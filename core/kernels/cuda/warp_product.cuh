@@ -61,11 +61,11 @@ class WarpProduct {
       Buffer buffer;
 #pragma unroll
       for (int round = 0; round < kBufferRounds; ++round) {
-        const float* column = operand + std::min(pack + round * kDepthLanes, packs - 1) * kPackSize;
+        const int column = std::min(pack + round * kDepthLanes, packs - 1) * kPackSize;
 #pragma unroll
         for (int row = 0; row < Sequences; ++row) {
-          load_coherently(column + std::min(row, rows - 1) * row_stride,
-                          buffer.rounds[round][row].lanes);
+          const int offset = std::min(row, rows - 1) * row_stride + column;
+          load_coherently(operand + offset, buffer.rounds[round][row].lanes);
         }
       }
       return buffer;
@@ -102,7 +102,7 @@ class WarpProduct {
                                              const Pack<float>* weights) {
 #pragma unroll
     for (int column = 0; column < kColumns; ++column) {
-      const Pack<float> weight = weights[column * kWarpSize];
+      const Pack<float> weight = weights[ptrdiff_t{column} * kWarpSize];
 #pragma unroll
       for (int k = 0; k < kPackSize; ++k) {
 #pragma unroll
