@@ -20,28 +20,26 @@ namespace {
 
 // Long enough to bridge the gap between two steps of a Python loop.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
-constexpr int kSpinsPerYield = 64;
-
-// Spins until `ready`, yielding now and then because a feeder's thread may want this core.
-template <class Ready>
-bool spin_until(Ready ready, Deadline deadline) {
-  do {
-    for (int spin = 0; spin < kSpinsPerYield; ++spin) {
-      if (ready()) return true;
-      os::relax();
-    }
-    std::this_thread::yield();
-  } while (Clock::now() < deadline);
-  return false;
-}
 
 template <class Ready>
 bool spin_briefly(Ready ready) {
-  constexpr auto kPatience = std::chrono::microseconds(10);
+  constexpr auto kPatience = std::chrono::microseconds(20);
+  if (ready()) return true;
   const Deadline deadline = Clock::now() + kPatience;
   while (!ready()) {
     if (Clock::now() >= deadline) return false;
     os::relax();
+  }
+  return true;
+}
+
+// Yields now and then, because a feeder's thread may want this core. It does not yield at once: on a
+// busy machine that would give up a whole time slice for the sake of a short wait.
+template <class Ready>
+bool spin_until(Ready ready, Deadline deadline) {
+  while (!spin_briefly(ready)) {
+    if (Clock::now() >= deadline) return false;
+    std::this_thread::yield();
   }
   return true;
 }

@@ -71,7 +71,7 @@ internal static class TrainingCases
         Same(Enumerable.Range(0, 40).AsParallel().AsOrdered().WithDegreeOfParallelism(4).SelectMany(Logits), alone);
     }
 
-    public static void AMissingDeviceIsNamed() => Throws<DeviceException>(() => Classifier("cuda:99"), "cuda:99");
+    public static void AMissingGpuIsNamed() => Throws<DeviceException>(() => Classifier("cuda:99"), "cuda:99");
 
     public static void ABadBatchLeavesTheModelUnchanged(string device)
     {
