@@ -11,7 +11,7 @@ import pytest
 CASES = [
     (path.stem, name, bool(parameter))
     for path in sorted((Path(__file__).parent / "Cases").glob("*Cases.cs"))
-    for name, parameter in re.findall(r"public static [\w ]+ (\w+)\((.*)\)", path.read_text())
+    for name, parameter in re.findall(r"public static [\w ]+ (\w+)\((.*?)\)", path.read_text())
 ]
 
 
