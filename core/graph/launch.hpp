@@ -20,8 +20,9 @@ inline constexpr int64_t kBufferAlignment = 256;
 class Binder : public Operands {
  public:
   // `fault_sites` gathers, over a whole plan, what each site's message begins with.
-  Binder(const Node& node, const ValueTypes& types, std::vector<std::string>& fault_sites)
-      : Operands(node, types), fault_sites_(fault_sites) {}
+  Binder(const Node& node, const ValueTypes& types, std::vector<std::string>& fault_sites,
+         bool postponable)
+      : Operands(node, types), fault_sites_(fault_sites), postponable_(postponable) {}
 
   // Makes output 0 the very memory of input 0.
   void alias_input() { aliased_ = true; }
@@ -34,6 +35,11 @@ class Binder : public Operands {
   }
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
+  // True if output 0 is a gradient that only the optimizer reads. The launch must then hand its one
+  // product to Frame::postpone, and the inputs are kept to the end of the call.
+  bool postpone() { return postponed_ = postponable_; }
+  bool postponed() const { return postponed_; }
+
   // A place where kernels may find a bad `noun` ("label"). Returns its number, for Frame::sink.
   int32_t add_fault_site(std::string_view noun) {
     fault_sites_.push_back(concat(quote(node().name), ": the ", noun));
@@ -42,6 +48,8 @@ class Binder : public Operands {
 
  private:
   std::vector<std::string>& fault_sites_;
+  bool postponable_;
+  bool postponed_ = false;
   bool aliased_ = false;
   int64_t workspace_bytes_ = 0;
 };
@@ -53,12 +61,13 @@ struct CallContext {
   std::vector<std::byte*> addresses;  // By ValueId.
   Fault* fault = nullptr;
   uint64_t random_key = 0;
+  std::vector<Gemm> postponed;
 };
 
 // One launch's view of a call.
 class Frame {
  public:
-  Frame(const CallContext& call, const Node& node, std::byte* workspace)
+  Frame(CallContext& call, const Node& node, std::byte* workspace)
       : call_(call), node_(node), workspace_(workspace) {}
 
   Kernels& kernels() const { return *call_.kernels; }
@@ -82,11 +91,12 @@ class Frame {
     return reinterpret_cast<Element*>(workspace_ + offset);
   }
 
+  void postpone(const Gemm& product) const { call_.postponed.push_back(product); }
   FaultSink sink(int32_t site) const { return {call_.fault, site}; }
   uint64_t random_key() const { return call_.random_key; }
 
  private:
-  const CallContext& call_;
+  CallContext& call_;
   const Node& node_;
   std::byte* workspace_;
 };

@@ -201,6 +201,22 @@ HR_PORTABLE WalkOffsets locate(const Walk& walk, int64_t index) {
   return offsets;
 }
 
+// The matrix that starts `elements` further on in memory.
+HR_PORTABLE MatrixOperand advanced(MatrixOperand matrix, int64_t elements) {
+  if (matrix.bytes != nullptr) {
+    matrix.bytes += elements;
+  } else {
+    matrix.data += elements;
+  }
+  return matrix;
+}
+
+// The part of the product's operand from one row and column on.
+HR_PORTABLE MatrixOperand from_element(const MatrixOperand& matrix, int64_t row, int64_t column) {
+  return advanced(matrix, matrix.transposed ? column * matrix.row_stride + row
+                                            : row * matrix.row_stride + column);
+}
+
 HR_PORTABLE int64_t clamp_length(int64_t length, int64_t steps) {
   return length < 0 ? 0 : (length > steps ? steps : length);
 }

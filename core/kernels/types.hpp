@@ -89,6 +89,10 @@ struct MatrixOperand {
   int64_t row_stride = 0;  // Of the memory: at least the length of its rows.
   bool transposed = false;
   int64_t batch_stride = 0;  // 0 shares one matrix between all batches.
+
+  // Only for the CPU: if not null, the elements are these times `byte_scale`, and `data` is unused.
+  const uint8_t* bytes = nullptr;
+  float byte_scale = 1;
 };
 
 // c = activation(a b + bias), plus the old c inside the activation if `accumulate`, for each batch.
@@ -106,6 +110,10 @@ struct Gemm {
   bool accumulate = false;
   const float* bias = nullptr;  // (n), or null.
   Activation activation;
+
+  // Only for the CPU, and only with `accumulate`: factors on a b and on the old c.
+  float product_scale = 1;
+  float c_scale = 1;
 };
 
 // Softmax along `axis`. With lengths, the outer index o belongs to sequence o / outer_per_length,

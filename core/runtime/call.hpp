@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "graph/launch.hpp"
@@ -32,6 +33,9 @@ class Call {
   size_t result_count() const { return results_.size(); }
   size_t output_count() const { return executable_->request().outputs.size(); }
   const Fault* fault() const { return context_.fault; }
+
+  // The products that were left undone. Each one's c is the gradient that it would have made.
+  std::span<const Gemm> postponed() const { return context_.postponed; }
 
   // Hands over the first results under these names. With `raise_later`, a fault on a GPU is also
   // raised by the model's next step or host read, in case nobody reads these.

@@ -18,7 +18,7 @@ std::shared_ptr<const Executable::Bound> Executable::bind(const ValueTypes& inpu
 }
 
 std::shared_ptr<const Executable::Linked> Executable::link(const Graph& graph) const {
-  auto linked = std::make_shared<Linked>(compile(graph, request_));
+  auto linked = std::make_shared<Linked>(compile(graph, request_, device_));
   const Graph& lowered = linked->program->graph;
   for (ValueId id = 0; id < lowered.value_count(); ++id) {
     Tensor tensor = id < graph.value_count() ? resident_[id] : lowered.value(id).data;

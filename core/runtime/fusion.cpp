@@ -68,39 +68,67 @@ std::optional<Node> fuse_transpose(const Pair& pair) {
 
 constexpr std::array kRules = {fuse_activation, fuse_scale, fuse_transpose};
 
+// A step that has been merged into another is left without an op.
+void erase_merged(std::vector<Node>& steps) {
+  std::erase_if(steps, [](const Node& step) { return step.op == nullptr; });
+}
+
 }  // namespace
 
-std::vector<Node> fuse(const Graph& graph, const std::vector<const Node*>& primitives,
-                       const ValueIds& results) {
+std::vector<int> count_readers(const Graph& graph, const std::vector<Node>& steps,
+                               const ValueIds& results) {
   std::vector<int> readers(graph.value_count());
   for (const ValueId id : results) {
     if (id != kNoValue) ++readers[id];
   }
-  for (const Node* node : primitives) {
-    for (const ValueId id : read_inputs(*node)) ++readers[id];
+  for (const Node& step : steps) {
+    for (const ValueId id : read_inputs(step)) ++readers[id];
   }
+  return readers;
+}
 
-  std::vector<Node> steps;  // One that has been merged into a later one has no op.
-  std::vector<std::optional<size_t>> producers(graph.value_count());
-  for (const Node* primitive : primitives) {
-    Node step = *primitive;
+void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
+  const std::vector<int> readers = count_readers(graph, steps, results);
+  std::vector<Node*> producers(graph.value_count());
+  for (Node& step : steps) {
     for (size_t input = 0; input < step.inputs.size(); ++input) {
       const ValueId id = step.inputs[input];
-      if (id == kNoValue || readers[id] != 1 || !producers[id]) continue;
-      Node& producer = steps[*producers[id]];
+      if (id == kNoValue || readers[id] != 1 || producers[id] == nullptr) continue;
       for (const auto rule : kRules) {
-        if (producer.op == nullptr) break;
-        if (std::optional<Node> merged = rule({graph, producer, step, input})) {
+        if (std::optional<Node> merged = rule({graph, *producers[id], step, input})) {
           step = std::move(*merged);
-          producer.op = nullptr;
+          producers[id]->op = nullptr;
+          producers[id] = nullptr;
+          break;
         }
       }
     }
-    producers[step.outputs.front()] = steps.size();
-    steps.push_back(std::move(step));
+    producers[step.outputs.front()] = &step;
   }
-  std::erase_if(steps, [](const Node& step) { return step.op == nullptr; });
-  return steps;
+  erase_merged(steps);
+}
+
+void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
+  const std::vector<int> readers = count_readers(graph, steps, results);
+  for (Node& convert : steps) {
+    if (convert.op->name != "convert" || graph.types()[convert.inputs[0]].dtype != DType::uint8)
+      continue;
+    std::vector<std::pair<Node*, int>> operands;
+    for (Node& step : steps) {
+      if (step.op == nullptr || step.op->name != "product") continue;
+      for (const int input : {0, 1}) {
+        if (step.inputs[input] == convert.outputs[0]) operands.emplace_back(&step, input);
+      }
+    }
+    if (std::ssize(operands) != readers[convert.outputs[0]]) continue;
+    for (const auto& [product, input] : operands) {
+      product->inputs[input] = convert.inputs[0];
+      product->attributes.set(input == 0 ? "scale_a" : "scale_b",
+                              convert.attributes.number("scale"));
+    }
+    convert.op = nullptr;
+  }
+  erase_merged(steps);
 }
 
 }  // namespace hr

@@ -1,3 +1,4 @@
+// Rewrites of a list of primitives that save passes over memory. `results` are all still computed.
 #pragma once
 
 #include <vector>
@@ -6,9 +7,15 @@
 
 namespace hr {
 
-// The primitives, with neighbours merged where one kernel can do the work of both. The values in
-// `results` are all still computed.
-std::vector<Node> fuse(const Graph& graph, const std::vector<const Node*>& primitives,
-                       const ValueIds& results);
+// By ValueId. Being a result counts as being read.
+std::vector<int> count_readers(const Graph& graph, const std::vector<Node>& steps,
+                               const ValueIds& results);
+
+// Merges neighbours where one kernel can do the work of both.
+void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results);
+
+// Drops a conversion from uint8 that only products read. On the CPU they convert as they pack, and
+// so read a quarter of the memory.
+void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results);
 
 }  // namespace hr

@@ -70,12 +70,24 @@ class Planner {
     size_t last_step = 0;
   };
 
+  // A postponed product runs amid the update, so it must not read a parameter.
+  bool is_postponable(const Node& node) const {
+    const auto is_parameter = [&](ValueId id) {
+      return program_.graph.value(owners_[id]).origin == Value::Origin::parameter;
+    };
+    return std::ranges::count(program_.postponable, node.outputs[0]) > 0 &&
+           std::ranges::none_of(read_inputs(node), is_parameter);
+  }
+
   void bind_step(const Node& node) {
     const size_t step = plan_.steps.size();
-    Binder binder(node, types_, plan_.fault_sites);
+    Binder binder(node, types_, plan_.fault_sites, is_postponable(node));
     plan_.steps.push_back({&node, node.op->bind(binder), 0});
     workspace_bytes_.push_back(binder.workspace_bytes());
-    for (const ValueId id : read_inputs(node)) buffers_[owners_[id]].last_step = step;
+    for (const ValueId id : read_inputs(node)) {
+      size_t& last_step = buffers_[owners_[id]].last_step;
+      last_step = std::max(last_step, binder.postponed() ? program_.steps.size() : step);
+    }
     if (binder.aliased()) {
       owners_[node.outputs[0]] = owners_[node.inputs[0]];
       plan_.aliases.push_back({node.outputs[0], owners_[node.inputs[0]]});
@@ -94,7 +106,7 @@ class Planner {
   void lay_out_arena() {
     const auto bytes = [&](ValueId id) { return byte_size(types_[id].dtype, types_[id].shape); };
     ArenaLayout layout;
-    std::vector<std::vector<Plan::Placement>> expiring(plan_.steps.size());
+    std::vector<std::vector<Plan::Placement>> expiring(plan_.steps.size() + 1);
     for (size_t index = 0; index < plan_.steps.size(); ++index) {
       Plan::Step& step = plan_.steps[index];
       for (const ValueId id : step.node->outputs) {

@@ -84,7 +84,8 @@ ValueIds read_inputs(const Node& node) {
   return read;
 }
 
-std::unique_ptr<const Program> compile(const Graph& graph, const Request& request) {
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
+                                       const Device& device) {
   ValueIds outputs;
   for (const std::string& name : request.outputs) {
     outputs.push_back(require_named(graph.outputs(), name, "output"));
@@ -130,7 +131,15 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   prune(primitives, roots, value_count, all_inputs);
   program->typed_nodes.insert(program->typed_nodes.end(), primitives.begin(), primitives.end());
   prune(primitives, roots, value_count, read_inputs);
-  program->steps = fuse(program->graph, primitives, roots);
+  for (const Node* primitive : primitives) program->steps.push_back(*primitive);
+  fuse(program->graph, program->steps, roots);
+  if (device.is_host()) read_bytes_in_place(program->graph, program->steps, roots);
+  if (request.postpone_products) {
+    const std::vector<int> readers = count_readers(program->graph, program->steps, roots);
+    for (const ValueId id : std::span(results).subspan(outputs.size(), wrt.size())) {
+      if (id != kNoValue && readers[id] == 1) program->postponable.push_back(id);
+    }
+  }
   program->needs_shapes = emitter.needs_shapes();
   return program;
 }

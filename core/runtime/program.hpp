@@ -18,6 +18,9 @@ struct Request {
   bool zero_gradients = false;      // Give zeros, instead of nothing, for what the loss ignores.
   bool weights = false;             // Also give each output's weight in a mean over batches.
 
+  // A product that makes a gradient may be left undone, for the optimizer to add to the weights.
+  bool postpone_products = false;
+
   bool operator==(const Request&) const = default;
 };
 
@@ -35,11 +38,14 @@ struct Program {
   // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
   ValueIds results;
 
+  ValueIds postponable;  // The gradients that nothing else reads, if the request allows it.
+
   // An op is to be unrolled, so each set of shapes needs a program of its own.
   bool needs_shapes = false;
 };
 
-std::unique_ptr<const Program> compile(const Graph& graph, const Request& request);
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
+                                       const Device& device = host_device());
 
 // The inputs whose elements the node reads.
 ValueIds read_inputs(const Node& node);

@@ -1,5 +1,6 @@
 #include "train/optimizer.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -61,11 +62,28 @@ void Optimizer::set_lr(double lr) {
   settings_.lr = lr;
 }
 
+bool Optimizer::takes_products() const {
+  return settings_.kind == OptimizerKind::sgd && settings_.momentum == 0 &&
+         settings_.clip_grad_norm == 0 && steps_.device().is_host();
+}
+
 void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients,
-                       const Fault* fault) {
-  for (size_t index = 0; index < updates_.size(); ++index)
-    updates_[index].gradient = gradients[index];
-  kernels.update(settings_, updates_, steps_.data<int64_t>(), fault);
+                       std::span<const Gemm> products, const Fault* fault) {
+  remaining_.clear();
+  for (size_t index = 0; index < updates_.size(); ++index) {
+    const auto product = std::ranges::find(products, gradients[index], &Gemm::c);
+    if (product == products.end()) {
+      remaining_.emplace_back(updates_[index]).gradient = gradients[index];
+      continue;
+    }
+    Gemm descent = *product;
+    descent.c = updates_[index].weights;
+    descent.accumulate = true;
+    descent.product_scale = static_cast<float>(-settings_.lr);
+    descent.c_scale = static_cast<float>(1 - settings_.lr * settings_.weight_decay);
+    kernels.gemm(descent);
+  }
+  kernels.update(settings_, remaining_, steps_.data<int64_t>(), fault);
 }
 
 }  // namespace hr

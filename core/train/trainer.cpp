@@ -94,7 +94,8 @@ std::shared_ptr<const Executable> Trainer::compile_step(const Names& outputs, bo
                              .training = true,
                              .loss = loss_,
                              .wrt = trained_,
-                             .weights = weights});
+                             .weights = weights,
+                             .postpone_products = optimizer_.takes_products()});
 }
 
 void Trainer::learn(Call& call) {
@@ -106,7 +107,7 @@ void Trainer::learn(Call& call) {
   call.run(model_->random_key(steps_));
   carry_.keep(call);
   const auto lock = model_->write_weights();
-  optimizer_.update(model_->kernels(), gradients, call.fault());
+  optimizer_.update(model_->kernels(), gradients, call.postponed(), call.fault());
   ++steps_;
 }
 

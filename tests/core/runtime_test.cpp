@@ -36,7 +36,7 @@ int64_t count_steps(const Program& program, std::string_view op) {
 TEST(compiler_fuses_the_scale_and_the_activation_and_drops_unused_inputs) {
   const auto program = compile(classifier("gelu"), {.outputs = {"logits"}});
   CHECK_EQUAL(join(program->steps, [](const Node& step) { return step.op->name; }),
-              "convert, product, product");
+              "product, product");
   CHECK_EQUAL(list_names(program->inputs), "'image'");
 }
 
@@ -53,6 +53,16 @@ TEST(compiler_prunes_the_backward_pass_of_frozen_parameters) {
   };
   CHECK_EQUAL(products(names_of(graph.parameters())), 5);
   CHECK_EQUAL(products({"dense_1.weight", "dense_1.bias"}), 3);
+}
+
+TEST(compiler_converts_bytes_only_if_more_than_products_read_them) {
+  Graph graph;
+  const ValueId x =
+      add(graph, "cast", {graph.add_input("x", {DType::uint8, {2, 3}})}, {{"dtype", "float32"}});
+  graph.add_output("y", add(graph, "dense", {x}, {{"units", 2}}));
+  graph.add_output("x", x);
+  CHECK_EQUAL(count_steps(*compile(graph, {.outputs = {"y"}}), "convert"), 0);
+  CHECK_EQUAL(count_steps(*compile(graph, {.outputs = {"y", "x"}}), "convert"), 1);
 }
 
 TEST(compiler_reads_a_transposed_operand_in_place) {

@@ -1,4 +1,5 @@
 // Matrix products. All of them lower to `product`, whose operands have two axes or more.
+// Fusion may give it an activation, and operands of bytes with their scales.
 #include "graph/ops/families.hpp"
 #include "graph/ops/walks.hpp"
 #include "kernels/formulas.hpp"
@@ -61,20 +62,37 @@ Launch bind_product(Binder& op) {
              .activation = unpack_activation(op.attributes())};
   sizes.a.batch_stride = walk.a_stride[last];
   sizes.b.batch_stride = walk.b_stride[last];
-  return [walk, sizes](const Frame& frame) {
-    for (int64_t first = 0; first < walk.count; first += sizes.batches) {
-      const auto [a_offset, b_offset] = locate(walk, first);
-      Gemm gemm = sizes;
-      gemm.a.data = frame.in(0) + a_offset;
-      gemm.b.data = frame.in(1) + b_offset;
-      gemm.bias = frame.in(2);
-      gemm.c = frame.out() + first * sizes.c_batch_stride;
-      frame.kernels().gemm(gemm);
-    }
-  };
+  sizes.a.byte_scale = static_cast<float>(op.attributes().number("scale_a"));
+  sizes.b.byte_scale = static_cast<float>(op.attributes().number("scale_b"));
+  // Over a short batch, writing a gradient and reading it back costs as much as computing it.
+  constexpr int64_t kShortBatch = 256;
+  const bool postponed = walk.count == 1 && sizes.k <= kShortBatch && op.postpone();
+  return
+      [walk, sizes, postponed, dtypes = std::array{op.dtype(0), op.dtype(1)}](const Frame& frame) {
+        const auto operand = [&](MatrixOperand matrix, int input, int64_t offset) {
+          if (dtypes[input] == DType::uint8) {
+            matrix.bytes = frame.in<uint8_t>(input);
+          } else {
+            matrix.data = frame.in(input);
+          }
+          return advanced(matrix, offset);
+        };
+        for (int64_t first = 0; first < walk.count; first += sizes.batches) {
+          const auto [a_offset, b_offset] = locate(walk, first);
+          Gemm gemm = sizes;
+          gemm.a = operand(sizes.a, 0, a_offset);
+          gemm.b = operand(sizes.b, 1, b_offset);
+          gemm.bias = frame.in(2);
+          gemm.c = frame.out() + first * sizes.c_batch_stride;
+          if (postponed) return frame.postpone(gemm);
+          frame.kernels().gemm(gemm);
+        }
+      };
 }
 
-Term as_matrix(Term x) { return emit("flatten", {x}, {{"start_axis", 0}, {"end_axis", -2}}); }
+Term as_matrix(Term x) {
+  return x.rank() == 2 ? x : emit("flatten", {x}, {{"start_axis", 0}, {"end_axis", -2}});
+}
 
 // Fusion, which alone transposes `a` in the forward pass or sets an activation, comes later.
 void product_gradient(Backprop& op) {
@@ -184,7 +202,10 @@ void add_products(Table& table) {
   table.push_back(
       {.name = "product",
        .inputs = {{"a"}, {"b"}, {"bias", kOptional}},
-       .attributes = with_activation({{"transpose_a", boolean}, {"transpose_b", boolean}}),
+       .attributes = with_activation({{"transpose_a", boolean},
+                                      {"transpose_b", boolean},
+                                      {"scale_a", number, 1.0},
+                                      {"scale_b", number, 1.0}}),
        .internal = true,
        .infer = [](const Operands& op) { return floats(product_shape(op, left(op), right(op))); },
        .bind = bind_product,

@@ -21,10 +21,12 @@ struct Method {
 // The memory of a single row or column is also that of its transpose.
 Gemm with_vectors_along_k(Gemm product) {
   if (product.n == 1 && !product.b.transposed && product.b.row_stride == 1) {
-    product.b = {product.b.data, product.k, true, product.b.batch_stride};
+    product.b.row_stride = product.k;
+    product.b.transposed = true;
   }
   if (product.m == 1 && product.a.transposed && product.a.row_stride == 1) {
-    product.a = {product.a.data, product.k, false, product.a.batch_stride};
+    product.a.row_stride = product.k;
+    product.a.transposed = false;
   }
   return product;
 }
@@ -32,7 +34,9 @@ Gemm with_vectors_along_k(Gemm product) {
 Method choose_method(const Gemm& product) {
   const SimdKernels& table = simd();
   const bool thin = std::min(product.m, product.n) <= table.lanes * 3 / 4;
-  if (thin && !product.a.transposed && product.b.transposed && product.k >= 4 * table.lanes) {
+  const bool floats = product.a.bytes == nullptr && product.b.bytes == nullptr;
+  if (thin && floats && !product.a.transposed && product.b.transposed &&
+      product.k >= 4 * table.lanes) {
     return {table.gemm_by_dots, false};
   }
   // In multiplications: those of the padded vectors, and what packing and transposing cost.
@@ -88,14 +92,12 @@ Span part_of(int64_t size, int64_t unit, int64_t parts, int64_t index) {
 }
 
 Gemm block_of(Gemm product, int64_t batch, Span rows, Span columns) {
-  auto& [m, n, k, a, b, c, c_row_stride, batches, c_batch_stride, accumulate, bias, activation] =
-      product;
-  m = rows.size;
-  n = columns.size;
-  a.data += batch * a.batch_stride + rows.first * (a.transposed ? 1 : a.row_stride);
-  b.data += batch * b.batch_stride + columns.first * (b.transposed ? b.row_stride : 1);
-  c += batch * c_batch_stride + rows.first * c_row_stride + columns.first;
-  if (bias != nullptr) bias += columns.first;
+  product.m = rows.size;
+  product.n = columns.size;
+  product.a = from_element(advanced(product.a, batch * product.a.batch_stride), rows.first, 0);
+  product.b = from_element(advanced(product.b, batch * product.b.batch_stride), 0, columns.first);
+  product.c += batch * product.c_batch_stride + rows.first * product.c_row_stride + columns.first;
+  if (product.bias != nullptr) product.bias += columns.first;
   return product;
 }
 

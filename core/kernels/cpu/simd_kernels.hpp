@@ -27,6 +27,8 @@ struct Epilogue {
   bool accumulate = false;
   const float* bias = nullptr;
   Activation activation;
+  float product_scale = 1;
+  float c_scale = 1;
 };
 
 // a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.
@@ -84,7 +86,7 @@ struct SimdKernels {
 
   // Three ways to one product. `gemm` has vectors along the rows of c, and packs b.
   // `gemm_by_columns` has them along the columns, and packs a. `gemm_by_dots` has them along k and
-  // packs nothing, but needs b transposed and a not.
+  // packs nothing, but needs floats, with b transposed and a not.
   void (*gemm)(const Gemm& product, float* scratch);
   void (*gemm_by_columns)(const Gemm& product, float* scratch);
   void (*gemm_by_dots)(const Gemm& product, float* scratch);

@@ -17,24 +17,20 @@ constexpr int64_t kL2Floats = kLanes == 16 ? 104 << 10 : 52 << 10;
 constexpr int64_t kL1Floats = 4 << 10;
 
 HR_INLINE Epilogue epilogue_of(const Gemm& gemm) {
-  return {gemm.c, gemm.c_row_stride, gemm.accumulate, gemm.bias, gemm.activation};
+  return {gemm.c,          gemm.c_row_stride,  gemm.accumulate, gemm.bias,
+          gemm.activation, gemm.product_scale, gemm.c_scale};
 }
 
-HR_INLINE MatrixOperand from_element(MatrixOperand matrix, int64_t row, int64_t column) {
-  matrix.data +=
-      matrix.transposed ? column * matrix.row_stride + row : row * matrix.row_stride + column;
-  return matrix;
-}
-
-// Rewrites (rows, depth) of a with its rows contiguous.
+// Rewrites (rows, depth) of a as floats, with its rows contiguous.
 void pack_rows(const MatrixOperand& a, int64_t rows, int64_t depth, float* block, int64_t stride) {
-  if (a.transposed) return transpose(a.data, a.row_stride, block, stride, depth, rows);
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* from = a.data + row * a.row_stride;
-    for_each_vector(0, depth, [&](int64_t k, int64_t n) {
-      store(block + row * stride + k, load(from + k, n));
-    });
-  }
+  with_source(a, [&](auto source) {
+    if (a.transposed) return transpose_from(source, block, stride, depth, rows);
+    for (int64_t row = 0; row < rows; ++row) {
+      for_each_vector(0, depth, [&](int64_t k, int64_t n) {
+        store(block + row * stride + k, source.get(row, k, n));
+      });
+    }
+  });
 }
 
 void gemm(const Gemm& product, float* scratch) {
@@ -48,7 +44,7 @@ void gemm(const Gemm& product, float* scratch) {
                            : (depth_step * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2);
   const int64_t column_step = block_size(product.n, room / depth_step, kTileColumns);
   const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
-  const bool packs_a = product.a.transposed || rows_collide;
+  const bool packs_a = product.a.transposed || product.a.bytes != nullptr || rows_collide;
   float* const panels = scratch;
   float* const block = scratch + kPanelFloats;
 
@@ -105,7 +101,7 @@ void gemm_by_columns(const Gemm& product, float* scratch) {
         const int64_t height = smaller(kLanes, rows - i);
         for (int64_t j = 0; j < columns; j += kLanes) {
           const int64_t width = smaller(kLanes, columns - j);
-          for_each_column(block + j * row_step + i, row_step, width, height,
+          for_each_column(Source<float>{block, row_step}.from(j, i), width, height,
                           [&](int offset, Vec sum) { put(epilogue, i + offset, j, sum, width); });
         }
         activate(offset_by(epilogue, i, 0), height, columns);

@@ -27,8 +27,15 @@ HR_INLINE Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
 
 // Later blocks add to the first, and only the last one finishes the sum.
 HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
-  epilogue.accumulate |= !first;
-  return last ? epilogue : Epilogue{epilogue.c, epilogue.stride, epilogue.accumulate};
+  if (!first) {
+    epilogue.accumulate = true;
+    epilogue.c_scale = 1;
+  }
+  if (!last) {
+    epilogue.bias = nullptr;
+    epilogue.activation = {};
+  }
+  return epilogue;
 }
 
 // Stores sums, of which the last vector of each row has `lanes`. Of the activations it does relu.
@@ -37,7 +44,9 @@ HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t 
   const auto c = [&](int row, int v) { return epilogue.c + row * epilogue.stride + v * kLanes; };
   const auto width = [&](int v) { return v + 1 < Vectors ? kLanes : lanes; };
   if (epilogue.accumulate) {
-    for_each_sum(sums, [&](Vec& sum, int row, int v) { sum += load(c(row, v), width(v)); });
+    for_each_sum(sums, [&](Vec& sum, int row, int v) {
+      sum = sum * epilogue.product_scale + load(c(row, v), width(v)) * epilogue.c_scale;
+    });
   }
   if (epilogue.bias != nullptr) {
     for_each_sum(sums,
@@ -149,33 +158,39 @@ void multiply_panel(const PanelProduct& product) {
   activate(product.epilogue, 1, product.columns);
 }
 
-void pack_panels(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels) {
-  const float* const data = b.data;
-  const int64_t stride = b.row_stride;
-  if (!b.transposed) {
-    const int64_t whole = columns / kTileColumns * kTileColumns;
-    for (int64_t k = 0; k < depth; ++k) {
-      const float* from = data + k * stride;
-      float* to = panels + k * kTileColumns;
-      for (int64_t column = 0; column < whole; column += kTileColumns) {
-        HR_UNROLL
-        for (int v = 0; v < kTileColumns; v += kLanes)
-          store(to + column * depth + v, load(from + column + v));
-      }
-      for_each_vector(0, columns - whole, [&](int64_t v, int64_t n) {
-        store(to + whole * depth + v, load(from + whole + v, n));
-      });
+template <class Element>
+void copy_to_panels(Source<Element> b, int64_t depth, int64_t columns, float* panels) {
+  const int64_t whole = columns / kTileColumns * kTileColumns;
+  for (int64_t k = 0; k < depth; ++k) {
+    float* to = panels + k * kTileColumns;
+    for (int64_t column = 0; column < whole; column += kTileColumns) {
+      HR_UNROLL
+      for (int v = 0; v < kTileColumns; v += kLanes)
+        store(to + column * depth + v, b.get(k, column + v));
     }
-    return;
+    for_each_vector(0, columns - whole, [&](int64_t v, int64_t n) {
+      store(to + whole * depth + v, b.get(k, whole + v, n));
+    });
   }
+}
+
+template <class Element>
+void transpose_to_panels(Source<Element> b, int64_t depth, int64_t columns, float* panels) {
   for (int64_t column = 0; column < columns; column += kLanes) {
     float* to = panels + column / kTileColumns * kTileColumns * depth + column % kTileColumns;
-    for (int64_t k = 0; k < depth; k += kLanes, to += kLanes * kTileColumns) {
-      for_each_column(data + column * stride + k, stride, smaller(kLanes, columns - column),
-                      smaller(kLanes, depth - k),
-                      [to](int offset, Vec value) { store(to + offset * kTileColumns, value); });
+    for (int64_t k = 0; k < depth; k += kLanes, to += int64_t{kLanes} * kTileColumns) {
+      for_each_column(
+          b.from(column, k), smaller(kLanes, columns - column), smaller(kLanes, depth - k),
+          [to](int64_t offset, Vec value) { store(to + offset * kTileColumns, value); });
     }
   }
+}
+
+void pack_panels(const MatrixOperand& b, int64_t depth, int64_t columns, float* panels) {
+  with_source(b, [&](auto source) {
+    if (b.transposed) return transpose_to_panels(source, depth, columns, panels);
+    copy_to_panels(source, depth, columns, panels);
+  });
 }
 
 }  // namespace

@@ -1,19 +1,43 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.hpp"
+#include "kernels/types.hpp"
 
 namespace hr::cpu {
 namespace {
 
+// The rows of a matrix in memory, read as vectors.
+template <class Element>
+struct Source {
+  const Element* data;
+  int64_t stride;
+  float scale = 1;  // Of bytes.
+
+  HR_INLINE Vec get(int64_t row, int64_t column, int64_t lanes = kLanes) const {
+    const Vec elements = load(data + row * stride + column, lanes);
+    return sizeof(Element) == 1 ? elements * scale : elements;
+  }
+
+  HR_INLINE Source from(int64_t row, int64_t column) const {
+    return {data + row * stride + column, stride, scale};
+  }
+};
+
+template <class Body>
+HR_INLINE void with_source(const MatrixOperand& matrix, Body body) {
+  if (matrix.bytes != nullptr)
+    return body(Source<uint8_t>{matrix.bytes, matrix.row_stride, matrix.byte_scale});
+  body(Source<float>{matrix.data, matrix.row_stride});
+}
+
 // Calls put(column, vector) with each column of a block of up to kLanes by kLanes. The lanes past
 // `rows` are zero.
-template <class Put>
-HR_INLINE void for_each_column(const float* from, int64_t stride, int64_t rows, int64_t columns,
-                               Put put) {
+template <class Element, class Put>
+HR_INLINE void for_each_column(Source<Element> block, int64_t rows, int64_t columns, Put put) {
   Vec square[kLanes];
   if (rows == kLanes && columns == kLanes) {
     HR_UNROLL
-    for (int row = 0; row < kLanes; ++row) square[row] = load(from + row * stride);
+    for (int row = 0; row < kLanes; ++row) square[row] = block.get(row, 0);
     transpose_square(square);
     HR_UNROLL
     for (int column = 0; column < kLanes; ++column) put(column, square[column]);
@@ -21,7 +45,7 @@ HR_INLINE void for_each_column(const float* from, int64_t stride, int64_t rows, 
   }
   HR_UNROLL
   for (int row = 0; row < kLanes; ++row)
-    square[row] = row < rows ? load(from + row * stride, columns) : Vec{};
+    square[row] = row < rows ? block.get(row, 0, columns) : Vec{};
   transpose_square(square);
   HR_UNROLL
   for (int column = 0; column < kLanes; ++column) {
@@ -29,21 +53,27 @@ HR_INLINE void for_each_column(const float* from, int64_t stride, int64_t rows, 
   }
 }
 
-void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
-               int64_t columns) {
-  constexpr int64_t kBand =
-      64;  // Of rows, so that both sides use whole cache lines while they have them.
+template <class Element>
+void transpose_from(Source<Element> source, float* to, int64_t to_stride, int64_t rows,
+                    int64_t columns) {
+  // Of rows, so that both sides use whole cache lines while they have them.
+  constexpr int64_t kBand = 64;
   for (int64_t band = 0; band < rows; band += kBand) {
     for (int64_t column = 0; column < columns; column += kLanes) {
       for (int64_t row = band; row < smaller(band + kBand, rows); row += kLanes) {
         const int64_t height = smaller(kLanes, rows - row);
-        for_each_column(from + row * from_stride + column, from_stride, height,
-                        smaller(kLanes, columns - column), [&](int offset, Vec value) {
+        for_each_column(source.from(row, column), height, smaller(kLanes, columns - column),
+                        [&](int offset, Vec value) {
                           store(to + (column + offset) * to_stride + row, value, height);
                         });
       }
     }
   }
+}
+
+void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  transpose_from(Source<float>{from, from_stride}, to, to_stride, rows, columns);
 }
 
 }  // namespace

@@ -66,6 +66,25 @@ HR_INLINE void store(float* to, Vec value, int64_t count) {
 #endif
 }
 
+// The same from bytes.
+HR_INLINE Vec load(const uint8_t* from, int64_t count) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  const auto lanes = static_cast<__mmask16>((1U << count) - 1);
+  const auto wide = _mm512_maskz_cvtepu8_epi32(lanes, _mm_maskz_loadu_epi8(lanes, from));
+  return __builtin_convertvector(__builtin_bit_cast(Ints, wide), Vec);
+#else
+#if HR_LANES == 8 && defined(__AVX2__)
+  if (count == kLanes) {
+    return _mm256_cvtepi32_ps(
+        _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+  }
+#endif
+  Ints wide{};
+  for (int lane = 0; lane < count; ++lane) wide[lane] = from[lane];
+  return __builtin_convertvector(wide, Vec);
+#endif
+}
+
 // `value` in the first `count` lanes, and `rest` in the others.
 HR_INLINE Vec pad(Vec value, int64_t count, float rest) {
   return count == kLanes ? value : (lanes_below(count) ? value : splat(rest));
