@@ -109,11 +109,16 @@ def large_rows() -> Iterator[Result]:
 
 
 def overlap() -> Iterator[Result]:
-    """The source and the step each take 2 ms without the GIL, as reading and computing do."""
+    for milliseconds in 2, 10:
+        yield overlap_at(milliseconds)
+
+
+def overlap_at(milliseconds: int) -> Result:
+    """The source and the step each take that long without the GIL, as reading and computing do."""
     steps, batch = 50, {"x": np.zeros((BATCH, 784), np.float32)}
 
     def work() -> None:
-        time.sleep(0.002)
+        time.sleep(milliseconds / 1000)
 
     def source() -> Iterator[dict[str, NDArray[np.float32]]]:
         for _ in range(steps):
@@ -136,7 +141,8 @@ def overlap() -> Iterator[Result]:
         }
     )
     alone = rates[fastest(rates, ("source", "step"))]
-    yield Result("time with a source as slow as the step", alone / rates["both"], "x", at_most=1.1)
+    name = f"time with a source as slow as a step of {milliseconds} ms"
+    return Result(name, alone / rates["both"], "x", at_most=1.1)
 
 
 def ctf_samples() -> dict[str, tuple[str, dict[str, hr.Stream]]]:

@@ -45,7 +45,7 @@ def instance(value: object, kind: type[T], what: str) -> T:
 
 
 def mapping(value: object, what: str) -> Mapping[Any, Any]:
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         raise wrong_type(what, "a mapping from names, such as a dict", value)
     return value
 

@@ -1,16 +1,21 @@
 """Describes numpy's memory to the core, and the core's memory to numpy."""
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arguments import dtype_code, wrong_type
-from ._calls import Function
+from ._arguments import DTYPES, dtype_code, text, wrong_type
+from ._calls import Function, check
 from ._interpreter import DELETER, context_of, lending
-from ._library import CData, ffi, lib, new_struct
+from ._library import NULL, CData, ffi, lib, new_struct
 from .errors import Error, InvalidArgumentError
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+
+_ARRAY, _ARRAY_SIZE = ffi.typeof("hr_array*"), ffi.sizeof("hr_array")
+_INTEGERS, _SOURCE = ffi.typeof("int64_t[]"), ffi.typeof("hr_source**")
+_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
 def host_array(value: Any, what: str, copy: bool | None = None) -> Array:
@@ -58,6 +63,41 @@ class ArrayLoan:
     def through(self, function: Function) -> Function:
         """`function`, ready to be passed this loan's pointer."""
         return lending(self._owner, function)
+
+
+def plain_source(streams: dict[str, Any]) -> CData | None:
+    """A bare hr_source over contiguous numpy arrays, or None if the streams are anything else.
+
+    A callback runs this for every batch, with cold caches, so it makes as few calls as it can.
+    """
+    arrays = list(streams.values())
+    for array in arrays:
+        if (
+            type(array) is not np.ndarray
+            or not array.flags.c_contiguous
+            or array.dtype not in _CODES
+        ):
+            return None
+    if not arrays or len({array.shape[:1] for array in arrays}) > 1:
+        return None
+    out = ffi.new(_SOURCE)
+    check(lib.hr_source_create_arrays(out))
+    try:
+        for name, array in zip(streams, arrays, strict=True):
+            shape = ffi.new(_INTEGERS, array.shape)
+            layout = (_CODES[array.dtype], array.ndim, shape, NULL, lib.HR_READ_ONLY)
+            fields = (_ARRAY_SIZE, ffi.from_buffer(array), *layout, DELETER, context_of(array))
+            add = lending(array, lib.hr_source_add_array)
+            check(add(out[0], _stream_name(name), ffi.new(_ARRAY, fields)))
+    except BaseException:
+        lib.hr_source_release(out[0])
+        raise
+    return out[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _stream_name(name: object) -> CData:
+    return text(name, "a stream's name")
 
 
 class _Memory:

@@ -23,6 +23,7 @@ def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 _Object, _Pointer, _Text = ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p
 _add_reference = _function("Py_IncRef", None, _Object)
 _drop_reference = _function("Py_DecRef", None, _Object)
+_object_at = _function("Py_NewRef", _Object, _Pointer)
 _new_capsule = _function("PyCapsule_New", _Object, _Pointer, _Text, _Pointer)
 capsule_is_valid = _function("PyCapsule_IsValid", ctypes.c_int, _Object, _Text)
 capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, _Text)
@@ -44,7 +45,7 @@ def context_of(owner: object) -> CData:
 
 
 def owner_of(context: CData) -> Any:
-    return ctypes.cast(address_of(context), _Object).value
+    return _object_at(address_of(context))
 
 
 def lending(owner: object, function: Function) -> Function:

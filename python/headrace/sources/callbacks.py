@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from .. import _arguments as arguments
 from .._arguments import DTypeLike, ShapeLike
-from .._arrays import Array
+from .._arrays import Array, plain_source
 from .._calls import Function, create
 from .._interpreter import DELETER, context_of, immortal, lending, owner_of
 from .._library import NULL, CData, ffi, lib
@@ -95,9 +95,12 @@ class _IterableReader(Reader):
             batch = next(self._batches)
         except StopIteration:
             out[0] = NULL
-        else:
-            out[0] = source = array_source_handle(batch, "a batch")
-            ffi.gc(source, None)  # The feeder releases it.
+            return
+        source = plain_source(batch) if type(batch) is dict else None
+        if source is None:
+            source = array_source_handle(batch, "a batch")
+            ffi.gc(source, None)
+        out[0] = source  # The feeder releases it.
 
 
 class _FillReader(Reader):
