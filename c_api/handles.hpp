@@ -25,7 +25,7 @@ namespace c_api {
 // `kind` points at the Name of the handle's own type, which catches a handle of another kind.
 template <class Content, const std::string_view& Name>
 struct Handle {
-  static constexpr const std::string_view* kKind = &Name;
+  static constexpr const std::string_view* kKind = &Name;  // NOLINT(*-redundant-parentheses)
   const std::string_view* kind = kKind;
   Content content;
 };

@@ -114,7 +114,7 @@ hr_status hr_model_node_count(const hr_model* model, int64_t* out) {
 hr_status hr_model_node_info(const hr_model* model, int64_t index, hr_node_info* out) {
   return guard([&] {
     const Node& node = item_at(graph_of(model).nodes(), index, "node");
-    // An op's name is a literal, so it ends in a null.
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): an op's name is a literal.
     write_struct(out, {.name = node.name.c_str(), .op = node.op->name.data()});
   });
 }

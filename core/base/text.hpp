@@ -47,8 +47,8 @@ std::string join(const Range& items, Describe describe) {
 // "'a', 'b'" from items that have a `name`, or "none".
 template <class Range>
 std::string list_names(const Range& items) {
-  std::string text = join(items, [](const auto& item) { return quote(item.name); });
-  return text.empty() ? "none" : text;
+  if (items.begin() == items.end()) return "none";
+  return join(items, [](const auto& item) { return quote(item.name); });
 }
 
 }  // namespace hr

@@ -101,7 +101,8 @@ std::string_view choice(const Attributes& attributes, std::string_view name,
 
 void require_probability(const Attributes& attributes, std::string_view name) {
   const double p = attributes.number(name);
-  if (!(p >= 0 && p <= 1)) fail(Code::value, name, " must be from 0 to 1, not ", p);
+  if (p >= 0 && p <= 1) return;
+  fail(Code::value, name, " must be from 0 to 1, not ", p);
 }
 
 }  // namespace hr

@@ -187,7 +187,8 @@ void Graph::attach_parameters(Node& node, bool reuse) {
     const ValueId shared = reuse ? find_named(parameters_, spec.name) : kNoValue;
     if (shared == kNoValue && repeated) {
       fail(Code::name, "the layer to reuse has no parameter ", quote(spec.name));
-    } else if (shared == kNoValue) {
+    }
+    if (shared == kNoValue) {
       require_free(spec.name);
     } else if (types_[shared].shape != spec.shape) {
       fail(Code::shape, "needs ", quote(spec.name), " to have shape ", spec.shape,

@@ -58,7 +58,7 @@ struct Op {
   // A layer's own parameters, which become its last inputs.
   std::function<std::vector<ParameterSpec>(const Operands&)> parameters;
 
-  std::function<Terms(Lowering&)> lower;
+  std::function<Terms(const Lowering&)> lower;
   std::function<Launch(Binder&)> bind;
 
   // Without one, no gradient flows through the op.

@@ -37,7 +37,7 @@ Device& find_device(std::string_view name) {
   return cuda::device(static_cast<int>(found - names.begin()) - 1);
 }
 
-Kernels& kernels_of(Device& device) {
+Kernels& kernels_of(const Device& device) {
   return device.is_host() ? cpu::kernels() : cuda::kernels(device.index());
 }
 

@@ -17,6 +17,6 @@ const std::vector<std::string>& device_names();
 Device& find_device(std::string_view name);
 
 // Loads what the device's kernels need, or says why it cannot.
-Kernels& kernels_of(Device& device);
+Kernels& kernels_of(const Device& device);
 
 }  // namespace hr

@@ -21,7 +21,7 @@ struct ElementType {
 
 struct View {
   void* data;
-  DeviceType device_type;
+  DeviceType device_type = DeviceType::cpu;
   int32_t device_index;
   int32_t rank;
   ElementType type;

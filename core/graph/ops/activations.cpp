@@ -61,7 +61,7 @@ Op function_op(const Function& function) {
   return op;
 }
 
-Launch bind_gradient(Binder& op) {
+Launch bind_gradient(const Binder& op) {
   return [activation = unpack_activation(op.attributes()),
           count = op.shape(0).count()](const Frame& frame) {
     frame.kernels().unary_gradient(activation, frame.in(1), frame.in(0), frame.out(), count);

@@ -56,7 +56,7 @@ ValueTypes infer_function(const Function& function, const Operands& op) {
   return {{dtype, *shape}};
 }
 
-Launch bind_function(Binary kind, Binder& op) {
+Launch bind_function(Binary kind, const Binder& op) {
   const Shape shape = op.output_shape();
   const Walk walk = make_walk(shape, broadcast_strides(op.shape(0), shape),
                               broadcast_strides(op.shape(1), shape));
@@ -85,12 +85,12 @@ ValueTypes infer_cast(const Operands& op) {
   return {{dtype_from_name(op.attributes().text("dtype")), op.shape(0)}};
 }
 
-Terms lower_cast(Lowering& op) {
+Terms lower_cast(const Lowering& op) {
   if (dtype_from_name(op.attributes().text("dtype")) == op.dtype(0)) return {op.input(0)};
   return {emit("convert", {op.input(0)}, op.attributes())};
 }
 
-Launch bind_convert(Binder& op) {
+Launch bind_convert(const Binder& op) {
   return [from = op.dtype(0), to = dtype_from_name(op.attributes().text("dtype")),
           count = op.shape(0).count(),
           scale = static_cast<float>(op.attributes().number("scale"))](const Frame& frame) {

@@ -9,11 +9,11 @@ ValueTypes infer_dropout(const Operands& op) {
   return same_floats(op);
 }
 
-Terms lower_dropout(Lowering& op) {
+Terms lower_dropout(const Lowering& op) {
   return {drop_out(op, op.input(0), op.attributes().number("p"))};
 }
 
-Launch bind_mask(Binder& op) {
+Launch bind_mask(const Binder& op) {
   return [count = op.shape(0).count(), p = static_cast<float>(op.attributes().number("p")),
           stream = op.attributes().integer("stream")](const Frame& frame) {
     frame.kernels().dropout(frame.in(0), frame.out(), count, p,

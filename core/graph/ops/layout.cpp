@@ -103,7 +103,7 @@ Launch bind_slice(Binder& op) {
   return gather(op, selection.strides, selection.offset);
 }
 
-Launch bind_slice_gradient(Binder& op) {
+Launch bind_slice_gradient(const Binder& op) {
   const auto [shape, strides, offset] = select(op, op.output_shape());
   const Move scatter{.dtype = op.dtype(0),
                      .walk = make_walk(shape, contiguous_strides(shape), strides),
@@ -140,7 +140,7 @@ ValueTypes infer_concat(const Operands& op) {
   return {{op.dtype(0), result}};
 }
 
-Launch bind_concat(Binder& op) {
+Launch bind_concat(const Binder& op) {
   const int axis = op.axis("axis", op.rank(0));
   const Strides strides = contiguous_strides(op.output_shape());
   std::vector<Move> moves;

@@ -53,7 +53,7 @@ ValueTypes infer_classification(const Operands& op) {
   return infer_reduced(op, each);
 }
 
-Terms lower_cross_entropy(Lowering& op) {
+Terms lower_cross_entropy(const Lowering& op) {
   const Term logits = op.input(kPrediction);
   const Term lengths = checked_lengths(op.input(kLengths), logits);
   if (!has_probabilities(op))
@@ -63,7 +63,7 @@ Terms lower_cross_entropy(Lowering& op) {
   return reduce(op, -emit("sum", {weighted}, {{"axis", -1}}), lengths);
 }
 
-Terms lower_accuracy(Lowering& op) {
+Terms lower_accuracy(const Lowering& op) {
   const Term logits = op.input(kPrediction);
   const Term lengths = checked_lengths(op.input(kLengths), logits);
   const Term target = has_probabilities(op) ? emit("argmax", {op.input(kTarget)}) : labels(op);
@@ -79,7 +79,7 @@ ValueTypes infer_mse(const Operands& op) {
   return infer_reduced(op, *each);
 }
 
-Terms lower_mse(Lowering& op) {
+Terms lower_mse(const Lowering& op) {
   const Term lengths = checked_lengths(op.input(kLengths), op.input(kPrediction));
   const Term error = without_padding(op.input(kPrediction) - op.input(kTarget), lengths);
   return reduce(op, error * error, lengths);
@@ -119,7 +119,7 @@ void label_loss_gradient(Backprop& op) {
                                        op.output(1), op.output_gradient()}));
 }
 
-Launch bind_label_loss_gradient(Binder& op) {
+Launch bind_label_loss_gradient(const Binder& op) {
   return [task = Task(op)](const Frame& frame) {
     frame.kernels().cross_entropy_gradient(task.in(frame), frame.in(3), frame.in(4), frame.out());
   };

@@ -12,7 +12,7 @@ Launch bind_check(Binder& op) {
   };
 }
 
-Launch bind_zero(Binder& op) {
+Launch bind_zero(const Binder& op) {
   return [padding = padding_of(op.shape(0), op.axis("axis", op.rank(0))),
           count = op.shape(0).count()](const Frame& frame) {
     frame.kernels().zero_padding(with_lengths(padding, frame, 1), frame.in(0), frame.out(), count);
@@ -23,7 +23,7 @@ void zero_gradient(Backprop& op) {
   op.give(0, emit("zero_padding", {op.output_gradient(), op.input(1)}, op.attributes()));
 }
 
-Launch bind_count(Binder& op) {
+Launch bind_count(const Binder& op) {
   return [padding = padding_of(op.shape(0)), batch = op.shape(0)[0]](const Frame& frame) {
     frame.kernels().count_valid(with_lengths(padding, frame, 1), batch, frame.out());
   };

@@ -123,7 +123,7 @@ ValueTypes infer_matmul(const Operands& op) {
   return floats(result);
 }
 
-Terms lower_matmul(Lowering& op) {
+Terms lower_matmul(const Lowering& op) {
   const bool a_is_vector = op.rank(0) == 1;
   const bool b_is_vector = op.rank(1) == 1;
   Term y = product(a_is_vector ? unsqueeze(op.input(0), 0) : op.input(0), false,
@@ -150,7 +150,7 @@ ValueTypes infer_linear(const Operands& op) {
   return with_last_extent(x, weight[0]);
 }
 
-Terms lower_linear(Lowering& op) {
+Terms lower_linear(const Lowering& op) {
   const bool is_vector = op.rank(0) == 1;
   const Term y = product(is_vector ? unsqueeze(op.input(0), 0) : op.input(0), false, op.input(1),
                          true, op.input(2));
@@ -176,7 +176,7 @@ std::vector<ParameterSpec> dense_parameters(const Operands& op) {
   return parameters;
 }
 
-Terms lower_dense(Lowering& op) {
+Terms lower_dense(const Lowering& op) {
   const Term y = lower_linear(op).front();
   return {op.attributes().has("activation") ? emit(op.attributes().text("activation"), {y}) : y};
 }

@@ -63,7 +63,7 @@ ValueTypes infer_forward(const Operands& op) {
                                        : nothing()};
 }
 
-Launch bind_forward(Binder& op) {
+Launch bind_forward(const Binder& op) {
   return [layer = sizes_of(op), save = op.attributes().flag("save")](const Frame& frame) {
     const RecurrenceResults results{frame.out(kY), frame.out(kH),
                                     layer.cell == Cell::lstm ? frame.out(kC) : nullptr,
@@ -96,7 +96,7 @@ ValueTypes infer_backward(const Operands& op) {
   return types;
 }
 
-Launch bind_backward(Binder& op) {
+Launch bind_backward(const Binder& op) {
   return [layer = sizes_of(op), wanted = op.attributes().integer("wanted")](const Frame& frame) {
     const auto out = [&](Input input) {
       return (wanted >> input & 1) != 0 ? frame.out(input) : nullptr;

@@ -143,7 +143,7 @@ bool is_unrolled(const Lowering& op, const Settings& settings) {
   return op.shape(0).known() && op.shape(0)[settings.batch_first ? 1 : 0] > 0;
 }
 
-Terms lower_layer(Lowering& op) {
+Terms lower_layer(const Lowering& op) {
   const Settings settings(op);
   const auto run = is_unrolled(op, settings) ? unfused_sweep : fused_sweep;
   const auto state_of = [&](int state, int64_t index) {
@@ -177,7 +177,7 @@ Terms lower_layer(Lowering& op) {
   return results;
 }
 
-Terms lower_cell(Lowering& op) {
+Terms lower_cell(const Lowering& op) {
   const Settings settings(op);
   Sweep sweep = sweep_of(op, settings, 0, emit("unsqueeze", {op.input(0)}, {{"axis", 1}}));
   sweep.h0 = initial_state(op, settings, 0);

@@ -139,7 +139,7 @@ ValueTypes infer_argmax(const Operands& op) {
   return {{DType::int64, reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims"))}};
 }
 
-Launch bind_argmax(Binder& op) {
+Launch bind_argmax(const Binder& op) {
   const int index = op.axis("axis", op.rank(0));
   return [axis = around(op.shape(0), index, index + 1)](const Frame& frame) {
     frame.kernels().argmax(axis, frame.in(0), frame.out<int64_t>());

@@ -25,13 +25,13 @@ Softmax geometry(const Binder& op) {
           .causal_rows = op.attributes().flag("causal") ? shape[axis - 1] : 0};
 }
 
-Launch bind_forward(Binder& op) {
+Launch bind_forward(const Binder& op) {
   return [softmax = geometry(op)](const Frame& frame) {
     frame.kernels().softmax(with_lengths(softmax, frame, 1), frame.in(0), frame.out());
   };
 }
 
-Launch bind_backward(Binder& op) {
+Launch bind_backward(const Binder& op) {
   return [softmax = geometry(op)](const Frame& frame) {
     frame.kernels().softmax_gradient(with_lengths(softmax, frame, 2), frame.in(0), frame.in(1),
                                      frame.out());
@@ -53,12 +53,12 @@ void add_softmax(Table& table) {
                    .inputs = {{"x"}, {"lengths", kOptional}},
                    .attributes = {axis},
                    .infer = infer_softmax,
-                   .lower = [](Lowering& op) { return lower_softmax(op, false); }});
+                   .lower = [](const Lowering& op) { return lower_softmax(op, false); }});
   table.push_back({.name = "log_softmax",
                    .inputs = {{"x"}},
                    .attributes = {axis},
                    .infer = infer_softmax,
-                   .lower = [](Lowering& op) { return lower_softmax(op, true); }});
+                   .lower = [](const Lowering& op) { return lower_softmax(op, true); }});
   table.push_back({.name = "normalize",
                    .inputs = {{"x"}, {"lengths", kOptional}},
                    .attributes = {axis, logarithm, causal},

@@ -15,7 +15,8 @@ Schedule::Schedule(const Recurrence& layer) : sequences_(layer.batch), first_row
                                     : layer.steps;
   };
   std::iota(sequences_.begin(), sequences_.end(), 0);
-  if (layer.lengths != nullptr) std::ranges::stable_sort(sequences_, std::greater{}, length);
+  std::ranges::sort(sequences_, {},
+                    [&](int64_t sequence) { return std::pair(-length(sequence), sequence); });
   places_.reserve(layer.batch * layer.steps);
   for (int64_t step = 0; step < layer.steps && layer.batch > 0; ++step) {
     for (const int64_t sequence : sequences_) {

@@ -24,6 +24,7 @@ HR_INLINE Epilogue epilogue_of(const Gemm& gemm) {
 // Rewrites (rows, depth) of a as floats, with its rows contiguous.
 void pack_rows(const MatrixOperand& a, int64_t rows, int64_t depth, float* block, int64_t stride) {
   with_source(a, [&](auto source) {
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): the memory's rows are the depth.
     if (a.transposed) return transpose_from(source, block, stride, depth, rows);
     for (int64_t row = 0; row < rows; ++row) {
       for_each_vector(0, depth, [&](int64_t k, int64_t n) {
@@ -33,42 +34,64 @@ void pack_rows(const MatrixOperand& a, int64_t rows, int64_t depth, float* block
   });
 }
 
-void gemm(const Gemm& product, float* scratch) {
-  const int64_t depth_step = block_size(product.k > 0 ? product.k : 1, kMostDepth, kLineFloats);
-  const int64_t block_stride = depth_step | kLineFloats;  // Odd in lines, to use all cache sets.
-  const int64_t row_step = block_size(product.m, kL2Floats / block_stride, kTileRows);
-  // Panels that are used once need not outlive the nearest cache that can hold one.
-  const bool one_block = row_step >= product.m;
-  const int64_t room = !one_block
-                           ? kPanelFloats
-                           : (depth_step * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2);
-  const int64_t column_step = block_size(product.n, room / depth_step, kTileColumns);
-  const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
-  const bool packs_a = product.a.transposed || product.a.bytes != nullptr || rows_collide;
-  float* const panels = scratch;
-  float* const block = scratch + kPanelFloats;
+// How a product is cut to fit the caches.
+struct Blocking {
+  explicit Blocking(const Gemm& product)
+      : depth(block_size(product.k > 0 ? product.k : 1, kMostDepth, kLineFloats)),
+        packed_stride(depth | kLineFloats),
+        rows(block_size(product.m, kL2Floats / packed_stride, kTileRows)),
+        all_rows(rows >= product.m) {
+    // Panels that are used once need not outlive the nearest cache that can hold one.
+    const int64_t nearest = depth * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2;
+    columns = block_size(product.n, (all_rows ? nearest : kPanelFloats) / depth, kTileColumns);
+    const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
+    packs_a = product.a.transposed || product.a.bytes != nullptr || rows_collide;
+  }
 
-  for (int64_t k = 0; k == 0 || k < product.k; k += depth_step) {
-    const int64_t depth = smaller(depth_step, product.k - k);
+  int64_t depth;
+  int64_t packed_stride;  // Of a's rows. It is odd in cache lines, so that they use all the sets.
+  int64_t rows;
+  bool all_rows;
+  int64_t columns;
+  bool packs_a;
+};
+
+// `block` is as wide as all its panels together. They are `distant` if they do not all fit in L2.
+void multiply_panels(const PanelProduct& block, bool distant) {
+  for (int64_t column = 0; column < block.columns; column += kTileColumns) {
+    const int64_t next = column + kTileColumns < block.columns ? column + kTileColumns : 0;
+    PanelProduct one = block;
+    one.columns = smaller(kTileColumns, block.columns - column);
+    one.panel += column * block.depth;
+    one.upcoming = distant ? block.panel + next * block.depth : nullptr;
+    one.epilogue = offset_by(block.epilogue, 0, column);
+    multiply_block(one);
+  }
+}
+
+void gemm(const Gemm& product, float* scratch) {
+  const Blocking step(product);
+  float* const panels = scratch;
+  float* const packed_a = scratch + kPanelFloats;
+  for (int64_t k = 0; k == 0 || k < product.k; k += step.depth) {
+    const int64_t depth = smaller(step.depth, product.k - k);
     const Epilogue epilogue = for_depth_block(epilogue_of(product), k == 0, k + depth == product.k);
-    for (int64_t first = 0; first < product.n; first += column_step) {
-      const int64_t columns = smaller(column_step, product.n - first);
-      pack_panels(from_element(product.b, k, first), depth, columns, panels);
-      for (int64_t row = 0; row < product.m; row += row_step) {
-        const int64_t rows = smaller(row_step, product.m - row);
+    for (int64_t column = 0; column < product.n; column += step.columns) {
+      const int64_t columns = smaller(step.columns, product.n - column);
+      pack_panels(from_element(product.b, k, column), depth, columns, panels);
+      for (int64_t row = 0; row < product.m; row += step.rows) {
+        const int64_t rows = smaller(step.rows, product.m - row);
         const MatrixOperand a = from_element(product.a, row, k);
-        if (packs_a && (first == 0 || !one_block)) pack_rows(a, rows, depth, block, block_stride);
-        for (int64_t column = 0; column < columns; column += kTileColumns) {
-          const int64_t next = column + kTileColumns < columns ? column + kTileColumns : 0;
-          multiply_block({.rows = rows,
-                          .columns = smaller(kTileColumns, columns - column),
-                          .depth = depth,
-                          .a = packs_a ? block : a.data,
-                          .a_stride = packs_a ? block_stride : a.row_stride,
-                          .panel = panels + column * depth,
-                          .upcoming = one_block ? nullptr : panels + next * depth,
-                          .epilogue = offset_by(epilogue, row, first + column)});
-        }
+        if (step.packs_a && (column == 0 || !step.all_rows))
+          pack_rows(a, rows, depth, packed_a, step.packed_stride);
+        multiply_panels({.rows = rows,
+                         .columns = columns,
+                         .depth = depth,
+                         .a = step.packs_a ? packed_a : a.data,
+                         .a_stride = step.packs_a ? step.packed_stride : a.row_stride,
+                         .panel = panels,
+                         .epilogue = offset_by(epilogue, row, column)},
+                        !step.all_rows);
       }
     }
   }
