@@ -25,7 +25,8 @@ def runner(build_dir):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "HEADRACE_LIBRARY", dotnet_programs.library(build_dir))
-        pythonnet.load("coreclr", dotnet_root=str(dotnet_programs.dotnet_root()))
+        patch.setitem(os.environ, "DOTNET_ROOT", str(dotnet_programs.dotnet_root()))
+        pythonnet.load("coreclr")
         import clr
 
         clr.AddReference(str(dotnet_programs.assembly("Headrace.Tests")))
