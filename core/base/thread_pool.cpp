@@ -33,8 +33,8 @@ bool spin_briefly(Ready ready) {
   return true;
 }
 
-// Yields now and then, because a feeder's thread may want this core. It does not yield at once: on a
-// busy machine that would give up a whole time slice for the sake of a short wait.
+// Yields now and then, because a feeder's thread may want this core. It does not yield at once: on
+// a busy machine that would give up a whole time slice for the sake of a short wait.
 template <class Ready>
 bool spin_until(Ready ready, Deadline deadline) {
   while (!spin_briefly(ready)) {
