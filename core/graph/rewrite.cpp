@@ -28,7 +28,7 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   Node composite = node;
   composite.inputs = inputs;
   composite.attributes = node.attributes.completed(node.op->attributes);
-  Lowering lowering(composite, *this);
+  const Lowering lowering(composite, *this);
   ValueIds outputs;
   for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
   return outputs;
