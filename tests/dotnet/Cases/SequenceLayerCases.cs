@@ -22,7 +22,7 @@ internal static class SequenceLayerCases
         Value memory = g.Input("memory", [1, 3, 1]), query = g.Constant(Tensor.Borrow(new float[1, 3, 1]));
         g.Output("y", g.Attention(query, memory, memory, g.Constant(Tensor.Borrow(new long[] { 2 })), causal: true));
         using var model = new Model(g, device);
-        using var results = model.Run(Named("memory", Tensor.Borrow(new[,,] { { { 2f }, { 4f }, { float.NaN } } })));
+        using var results = model.Run(Named("memory", Tensor.Borrow(new[] { 2f, 4f, float.NaN }, 1, 3, 1)));
         Holds(results["y"], 2f, 3f, 3f);
     }
 
