@@ -1,7 +1,7 @@
 # Compiles the CUDA back end if nvcc is found. The emulator builds the same sources either way.
 
-file(GLOB cuda_host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/kernels/cuda/*.cpp)
-file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/kernels/cuda/*.cu)
+file(GLOB_RECURSE cuda_host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/kernels/cuda/*.cpp)
+file(GLOB_RECURSE cuda_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/kernels/cuda/*.cu)
 if(NOT HEADRACE_CUDA)
   return()
 endif()

@@ -9,7 +9,8 @@ namespace hr {
 namespace {
 
 std::string_view type_name(AttributeType type) {
-  constexpr std::array<std::string_view, 5> kNames = {"int", "bool", "float", "string", "ints"};
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"int", "bool", "float", "string", "ints", "ints|string"});
   return kNames[static_cast<size_t>(type)];
 }
 
@@ -29,6 +30,9 @@ AttributeValue coerce(const AttributeSpec& spec, const AttributeValue& value) {
     case AttributeType::string:
       if (std::holds_alternative<std::string>(value)) return value;
       break;
+    case AttributeType::integers_or_string:
+      if (std::holds_alternative<std::string>(value)) return value;
+      [[fallthrough]];
     case AttributeType::integers:
       if (integer != nullptr) return Integers{*integer};
       if (std::holds_alternative<Integers>(value)) return value;
@@ -43,7 +47,8 @@ std::string fallback_text(const AttributeSpec& spec, const AttributeValue& value
     case AttributeType::boolean: return std::get<int64_t>(value) != 0 ? "true" : "false";
     case AttributeType::number: return concat(std::get<double>(value));
     case AttributeType::string: return concat('"', std::get<std::string>(value), '"');
-    case AttributeType::integers: break;
+    case AttributeType::integers:
+    case AttributeType::integers_or_string: break;
   }
   return concat("[", join(std::get<Integers>(value), std::identity{}), "]");
 }
@@ -58,6 +63,14 @@ std::string to_string(const AttributeSpec& spec) {
 void Attributes::set(std::string_view name, AttributeValue value) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.name == name; });
   entries_.push_back({std::string(name), std::move(value)});
+}
+
+Attributes Attributes::only(std::initializer_list<std::string_view> names) const {
+  Attributes chosen;
+  for (const std::string_view name : names) {
+    if (const AttributeValue* value = find(name)) chosen.set(name, *value);
+  }
+  return chosen;
 }
 
 Attributes Attributes::completed(std::span<const AttributeSpec> specs) const {

@@ -15,7 +15,14 @@ namespace hr {
 using Integers = std::vector<int64_t>;
 using AttributeValue = std::variant<int64_t, double, std::string, Integers>;
 
-enum class AttributeType : uint8_t { integer, boolean, number, string, integers };
+enum class AttributeType : uint8_t {
+  integer,
+  boolean,
+  number,
+  string,
+  integers,
+  integers_or_string,
+};
 
 struct AttributeSpec {
   std::string_view name;
@@ -39,6 +46,13 @@ class Attributes {
 
   void set(std::string_view name, AttributeValue value);
   bool has(std::string_view name) const { return find(name) != nullptr; }
+  bool has_text(std::string_view name) const {
+    return std::get_if<std::string>(find(name)) != nullptr;
+  }
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  // Those of `names` that are set.
+  Attributes only(std::initializer_list<std::string_view> names) const;
 
   int64_t integer(std::string_view name) const { return std::get<int64_t>(at(name)); }
   bool flag(std::string_view name) const { return integer(name) != 0; }

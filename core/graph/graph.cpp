@@ -133,6 +133,12 @@ ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
   return add_node(std::move(node), output_types);
 }
 
+NamedValues Graph::trainable_parameters() const {
+  NamedValues trainable = parameters_;
+  std::erase_if(trainable, [&](const NamedValue& named) { return values_[named.id].statistic; });
+  return trainable;
+}
+
 ValueId Graph::add_value(Value value, const ValueType& type) {
   types_.push_back(type);
   values_.push_back(std::move(value));
@@ -195,9 +201,10 @@ void Graph::attach_parameters(Node& node, bool reuse) {
            ", but the one to reuse has shape ", types_[shared].shape);
     }
   }
-  for (const auto& [name, shape, initializer] : specs) {
+  for (const auto& [name, shape, initializer, statistic] : specs) {
     const ValueId shared = find_named(parameters_, name);
     node.inputs.push_back(shared != kNoValue ? shared : add_parameter(name, shape, initializer));
+    if (statistic) values_[node.inputs.back()].statistic = true;
   }
 }
 

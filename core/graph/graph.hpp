@@ -58,6 +58,7 @@ class Graph {
   const ValueTypes& types() const { return types_; }
   const NamedValues& inputs() const { return inputs_; }
   const NamedValues& parameters() const { return parameters_; }
+  NamedValues trainable_parameters() const;  // Those that are no statistics.
   const NamedValues& outputs() const { return outputs_; }
 
  private:

@@ -16,13 +16,29 @@ namespace hr {
 // Of every buffer in an arena: a GPU's widest transaction, and a multiple of a cache line.
 inline constexpr int64_t kBufferAlignment = 256;
 
+// What a launch does, for the profiler.
+struct Work {
+  std::string algorithm;  // Empty where there is no choice.
+  double operations = 0;  // Of the plain algorithm. A multiplication and an addition are two.
+};
+
 // All shapes are known here.
 class Binder : public Operands {
  public:
   // `fault_sites` gathers, over a whole plan, what each site's message begins with.
-  Binder(const Node& node, const ValueTypes& types, std::vector<std::string>& fault_sites,
-         bool postponable)
-      : Operands(node, types), fault_sites_(fault_sites), postponable_(postponable) {}
+  Binder(const Node& node, const ValueTypes& types, const Kernels& kernels,
+         std::vector<std::string>& fault_sites, bool postponable)
+      : Operands(node, types),
+        kernels_(kernels),
+        fault_sites_(fault_sites),
+        postponable_(postponable) {}
+
+  const Kernels& kernels() const { return kernels_; }
+
+  void describe_work(std::string algorithm, double operations) {
+    work_ = {std::move(algorithm), operations};
+  }
+  const Work& work() const { return work_; }
 
   // Makes output 0 the very memory of input 0.
   void alias_input() { aliased_ = true; }
@@ -47,6 +63,8 @@ class Binder : public Operands {
   }
 
  private:
+  const Kernels& kernels_;
+  Work work_;
   std::vector<std::string>& fault_sites_;
   bool postponable_;
   bool postponed_ = false;
@@ -62,6 +80,7 @@ struct CallContext {
   Fault* fault = nullptr;
   uint64_t random_key = 0;
   std::vector<Gemm> postponed;
+  PhaseSeconds* phases = nullptr;  // Only the profiler sets it.
 };
 
 // One launch's view of a call.
@@ -93,6 +112,7 @@ class Frame {
 
   void postpone(const Gemm& product) const { call_.postponed.push_back(product); }
   FaultSink sink(int32_t site) const { return {call_.fault, site}; }
+  PhaseSeconds* phases() const { return call_.phases; }
   uint64_t random_key() const { return call_.random_key; }
 
  private:

@@ -32,6 +32,9 @@ struct Value {
   std::string name;
   Tensor data;  // On the host: a constant's elements, or a parameter's first ones.
   Initializer initializer;
+
+  // A parameter that has no gradient, and that its layer moves at each training step instead.
+  bool statistic = false;
 };
 
 struct Node {
@@ -40,6 +43,7 @@ struct Node {
   ValueIds inputs;  // One for each that the op declares, then a layer's parameters.
   Attributes attributes;
   ValueIds outputs;
+  std::vector<std::string> absorbed;  // The other layers whose work fusion has given this node.
 };
 
 }  // namespace hr

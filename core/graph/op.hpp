@@ -43,14 +43,16 @@ struct ParameterSpec {
   std::string name;  // After "<layer>.".
   Shape shape;
   Initializer initializer;
+  bool statistic = false;  // As in Value.
 };
 
 struct Op {
   std::string_view name;
   std::vector<InputSpec> inputs;
   std::vector<AttributeSpec> attributes;
-  int output_count = 1;   // Of an op that is not internal.
-  bool internal = false;  // Only the compiler may use it, so it is no part of the API.
+  int output_count = 1;      // Of an op that is not internal.
+  bool internal = false;     // Only the compiler may use it, so it is no part of the API.
+  bool elementwise = false;  // Its inputs broadcast, and the order of their axes does not matter.
 
   // Runs when the node is added, where extents may be unknown, and again for each set of shapes.
   std::function<ValueTypes(const Operands&)> infer;

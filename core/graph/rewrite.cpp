@@ -2,8 +2,16 @@
 
 #include <algorithm>
 
+#include "graph/layouts.hpp"
+
 namespace hr {
 namespace {
+
+template <class Mapped>
+Mapped find_or(const std::map<ValueId, Mapped>& map, ValueId id, Mapped absent) {
+  const auto found = map.find(id);
+  return found != map.end() ? found->second : absent;
+}
 
 // By ValueId: whether a change to one of `wrt` can change the value smoothly.
 std::vector<bool> find_dependents(const Graph& graph, size_t first_node, const ValueIds& wrt) {
@@ -24,13 +32,19 @@ std::vector<bool> find_dependents(const Graph& graph, size_t first_node, const V
 }  // namespace
 
 ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
-  if (!node.op->lower) return graph_.append(*node.op, layer_, inputs, node.attributes);
-  Node composite = node;
-  composite.inputs = inputs;
-  composite.attributes = node.attributes.completed(node.op->attributes);
-  const Lowering lowering(composite, *this);
+  Node complete = node;
+  complete.inputs = inputs;
+  complete.attributes = node.attributes.completed(node.op->attributes);
+  const Lowering lowering(complete, *this);
   ValueIds outputs;
-  for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
+  if (node.op->lower) {
+    for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
+  } else if (const std::optional<Term> kept = keep_layout(lowering)) {
+    outputs.push_back(kept->id());
+  } else {
+    outputs = graph_.append(*node.op, layer_, inputs, node.attributes);
+    for (const ValueId id : outputs) producers_[id] = &graph_.nodes().back();
+  }
   return outputs;
 }
 
@@ -44,9 +58,12 @@ Terms Emitter::emit(std::string_view op, const Terms& inputs, const Attributes& 
   return outputs;
 }
 
-ValueId Emitter::weight_of(ValueId mean) const {
-  const auto found = weights_.find(mean);
-  return found != weights_.end() ? found->second : kNoValue;
+ValueId Emitter::weight_of(ValueId mean) const { return find_or(weights_, mean, kNoValue); }
+
+ValueId Emitter::step_of(ValueId statistic) const { return find_or(steps_, statistic, kNoValue); }
+
+const Node* Emitter::producer(ValueId id) const {
+  return find_or<const Node*>(producers_, id, nullptr);
 }
 
 Term Term::scalar(double number) const {

@@ -1,21 +1,25 @@
 // How an op describes, as other ops, what it is made of and what its gradient is.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "graph/graph.hpp"
 #include "graph/operands.hpp"
+#include "kernels/window.hpp"
 
 namespace hr {
 
 // Appends primitives to the compiler's graph, lowering composite ops on the way.
 class Emitter {
  public:
-  Emitter(Graph& graph, bool training, bool differentiating)
-      : graph_(graph), training_(training), differentiating_(differentiating) {}
+  Emitter(Graph& graph, Layout layout, bool training, bool differentiating)
+      : graph_(graph), layout_(layout), training_(training), differentiating_(differentiating) {}
 
   Graph& graph() const { return graph_; }
+  Layout layout() const { return layout_; }  // The back end's own.
   bool training() const { return training_; }
   bool differentiating() const { return differentiating_; }
 
@@ -34,13 +38,28 @@ class Emitter {
   void set_weight(ValueId mean, ValueId count) { weights_[mean] = count; }
   ValueId weight_of(ValueId mean) const;
 
+  // Notes that a training step is to subtract `step` from a statistic, in all.
+  void set_step(ValueId statistic, ValueId step) { steps_[statistic] = step; }
+  ValueId step_of(ValueId statistic) const;
+
+  // Null unless an emitted primitive gives the value.
+  const Node* producer(ValueId id) const;
+
+  // Notes that a value is a transpose that only gives images the API's layout. See layouts.hpp.
+  void note_api_layout(ValueId id) { in_api_layout_.insert(id); }
+  bool is_in_api_layout(ValueId id) const { return in_api_layout_.contains(id); }
+
  private:
   Graph& graph_;
+  Layout layout_;
   bool training_;
   bool differentiating_;
   bool needs_shapes_ = false;
   std::string layer_;
   std::map<ValueId, ValueId> weights_;
+  std::map<ValueId, ValueId> steps_;
+  std::map<ValueId, const Node*> producers_;
+  std::set<ValueId> in_api_layout_;
 };
 
 // A value that can be computed with. The default one stands for an input that is left out.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/convolution.hpp"
 #include "kernels/recurrence.hpp"
 #include "kernels/types.hpp"
 #include "tensor/dtype.hpp"
@@ -92,6 +93,22 @@ class Kernels {
                           WeightCache& cache) = 0;
   virtual void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
                                    WeightCache& cache) = 0;
+
+  // The one in which its convolutions, pools and normalizations take images.
+  virtual Layout layout() const = 0;
+
+  // The fastest Convolution::tile whose error is within 1e-5, judged by the sizes alone. It is
+  // asked only where Winograd applies, and must not answer 0 if that is `forced`.
+  virtual int choose_tile(const Convolution& conv, ConvolutionPass pass, bool forced) const = 0;
+
+  // These take their workspace themselves, and it does not grow with the batch. `dbias` may be
+  // null.
+  virtual void convolve(const Convolution& conv, const float* x, const float* weights,
+                        const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) = 0;
+  virtual void convolution_input_gradient(const Convolution& conv, const float* dy,
+                                          const float* weights, float* dx, WeightCache& cache) = 0;
+  virtual void convolution_weight_gradient(const Convolution& conv, const float* x, const float* dy,
+                                           float* dweights, float* dbias) = 0;
 
   // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
   virtual void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,

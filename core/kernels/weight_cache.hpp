@@ -26,7 +26,7 @@ class WeightCache {
 
   // `floats` floats on the device that `fill` has made from `weights`. `form` is whatever else they
   // depend on, beginning with a Form. Weights that are not resident are filled on every call.
-  enum Form : int64_t { recurrent_forward, recurrent_backward };
+  enum Form : int64_t { recurrent_forward, recurrent_backward, filters_forward, filters_backward };
   std::shared_ptr<const float> get(const float* weights, std::initializer_list<int64_t> form,
                                    int64_t floats, FunctionRef<void(float*)> fill);
 

@@ -127,12 +127,15 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
   return {};
 }
 
-void Call::run(uint64_t random_key) {
+void Call::run(uint64_t random_key, StepObserver* observer) {
   context_.random_key = random_key;
   const auto lock = model_.read_weights();
-  for (const auto& [node, launch, workspace_offset] : plan_->steps) {
-    launch(Frame(context_, *node, arena_->data() + workspace_offset));
+  for (size_t index = 0; index < plan_->steps.size(); ++index) {
+    const Plan::Step& step = plan_->steps[index];
+    if (observer != nullptr) observer->before(index, context_);
+    step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
     if (host_fault_.site != 0) plan_->raise(host_fault_);
+    if (observer != nullptr) observer->after(index);
   }
   const ValueIds& ids = bound_->linked->program->results;
   for (size_t index = 0; index < ids.size(); ++index) {

@@ -13,6 +13,14 @@ namespace hr {
 // `tensor` on `device`, with its pending work ordered before whatever that device computes next.
 Tensor make_usable(const Tensor& tensor, Device& device);
 
+// Is told of each step as a call launches it, by its index in the plan.
+class StepObserver {
+ public:
+  virtual ~StepObserver() = default;
+  virtual void before(size_t /*step*/, CallContext& /*context*/) {}
+  virtual void after(size_t step) = 0;
+};
+
 // One execution of an executable, in an arena of its own.
 class Call {
  public:
@@ -25,7 +33,10 @@ class Call {
   ~Call();
 
   // On the CPU this raises a fault at once. On a GPU it only queues the work.
-  void run(uint64_t random_key = 0);
+  void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
+
+  const Program& program() const { return *bound_->linked->program; }
+  const Plan& plan() const { return *plan_; }
 
   // In the program's order; undefined where it has none. More kernels may be queued on them, and on
   // fault(), until the call is finished.

@@ -68,6 +68,20 @@ std::optional<Node> fuse_transpose(const Pair& pair) {
 
 constexpr std::array kRules = {fuse_activation, fuse_scale, fuse_transpose};
 
+// The layers that have a part in either node, but for `own`.
+std::vector<std::string> layers_besides(const std::string& own, const Node& first,
+                                        const Node& second) {
+  std::vector<std::string> layers;
+  const auto add = [&](const std::string& layer) {
+    if (layer != own && std::ranges::count(layers, layer) == 0) layers.push_back(layer);
+  };
+  for (const Node* node : {&first, &second}) {
+    add(node->name);
+    std::ranges::for_each(node->absorbed, add);
+  }
+  return layers;
+}
+
 // A step that has been merged into another is left without an op.
 void erase_merged(std::vector<Node>& steps) {
   std::erase_if(steps, [](const Node& step) { return step.op == nullptr; });
@@ -96,6 +110,7 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
       if (id == kNoValue || readers[id] != 1 || producers[id] == nullptr) continue;
       for (const auto rule : kRules) {
         if (std::optional<Node> merged = rule({graph, *producers[id], step, input})) {
+          merged->absorbed = layers_besides(merged->name, *producers[id], step);
           step = std::move(*merged);
           producers[id]->op = nullptr;
           producers[id] = nullptr;

@@ -81,8 +81,9 @@ class Planner {
 
   void bind_step(const Node& node) {
     const size_t step = plan_.steps.size();
-    Binder binder(node, types_, plan_.fault_sites, is_postponable(node));
-    plan_.steps.push_back({&node, node.op->bind(binder), 0});
+    Binder binder(node, types_, *program_.kernels, plan_.fault_sites, is_postponable(node));
+    Launch launch = node.op->bind(binder);
+    plan_.steps.push_back({&node, std::move(launch), 0, binder.work()});
     workspace_bytes_.push_back(binder.workspace_bytes());
     for (const ValueId id : read_inputs(node)) {
       size_t& last_step = buffers_[owners_[id]].last_step;

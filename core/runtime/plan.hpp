@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/launch.hpp"
 #include "kernels/types.hpp"
 #include "runtime/program.hpp"
 
@@ -15,6 +16,7 @@ struct Plan {
     const Node* node;  // The program's.
     Launch launch;
     int64_t workspace_offset;
+    Work work;
   };
 
   struct Placement {

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "graph/rewrite.hpp"
+#include "kernels/devices.hpp"
 #include "runtime/fusion.hpp"
 
 namespace hr {
@@ -50,9 +51,15 @@ void require_loss(std::string_view name, const ValueType& type) {
   }
 }
 
-ValueId find_differentiable(const Graph& graph, const std::string& name) {
+ValueId find_differentiable(const Graph& graph, const std::string& name, bool statistics) {
   const ValueId input = find_named(graph.inputs(), name);
-  if (input == kNoValue) return require_named(graph.parameters(), name, "parameter");
+  if (input == kNoValue) {
+    const ValueId parameter = require_named(graph.parameters(), name, "parameter");
+    if (graph.value(parameter).statistic && !statistics) {
+      fail(Code::value, quote(name), " is a running statistic, so it has no gradient");
+    }
+    return parameter;
+  }
   if (const DType dtype = graph.types()[input].dtype; dtype != DType::float32) {
     fail(Code::dtype, "the input ", quote(name), " is ", dtype, ", so it has no gradient");
   }
@@ -84,8 +91,7 @@ ValueIds read_inputs(const Node& node) {
   return read;
 }
 
-std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device) {
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request, Device& device) {
   ValueIds outputs;
   for (const std::string& name : request.outputs) {
     outputs.push_back(require_named(graph.outputs(), name, "output"));
@@ -94,9 +100,11 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
       request.loss ? require_named(graph.outputs(), *request.loss, "output") : kNoValue;
   if (request.loss) require_loss(*request.loss, graph.types()[loss]);
   ValueIds wrt;
-  for (const std::string& name : request.wrt) wrt.push_back(find_differentiable(graph, name));
+  for (const std::string& name : request.wrt) {
+    wrt.push_back(find_differentiable(graph, name, request.statistics));
+  }
 
-  auto program = std::make_unique<Program>(Program{.graph = graph});
+  auto program = std::make_unique<Program>(Program{.graph = graph, .kernels = &kernels_of(device)});
   ValueIds roots = outputs;
   roots.push_back(loss);
   roots.insert(roots.end(), wrt.begin(), wrt.end());
@@ -107,14 +115,17 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     if (needed[input.id]) program->inputs.push_back(input);
   }
 
-  Emitter emitter(program->graph, request.training, request.loss.has_value());
+  Emitter emitter(program->graph, program->kernels->layout(), request.training,
+                  request.loss.has_value());
   const size_t first_primitive = graph.nodes().size();
   const ValueIds lowered = lower(program->typed_nodes, emitter);
   ValueIds& results = program->results;
   for (const ValueId output : outputs) results.push_back(lowered[output]);
   if (request.loss) {
-    const ValueIds gradients = differentiate(emitter, first_primitive, lowered[loss], wrt);
+    program->first_gradient = program->graph.value_count();
+    ValueIds gradients = differentiate(emitter, first_primitive, lowered[loss], wrt);
     for (size_t index = 0; index < wrt.size(); ++index) {
+      if (graph.value(wrt[index]).statistic) gradients[index] = emitter.step_of(wrt[index]);
       const bool zero = gradients[index] == kNoValue && request.zero_gradients;
       results.push_back(zero ? zeros_like({emitter, wrt[index]}).id() : gradients[index]);
     }

@@ -1,12 +1,14 @@
 // Compiling: from a graph and what is wanted of it to a list of primitives, whatever the shapes.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "kernels/kernels.hpp"
 
 namespace hr {
 
@@ -14,9 +16,12 @@ struct Request {
   std::vector<std::string> outputs;
   bool training = false;
   std::optional<std::string> loss;  // The output to differentiate.
-  std::vector<std::string> wrt;     // Parameters and inputs.
+  std::vector<std::string> wrt;     // Parameters and inputs. See `statistics`.
   bool zero_gradients = false;      // Give zeros, instead of nothing, for what the loss ignores.
   bool weights = false;             // Also give each output's weight in a mean over batches.
+
+  // `wrt` may name statistics. In place of a gradient, each gets what a step subtracts from it.
+  bool statistics = false;
 
   // A product that makes a gradient may be left undone, for the optimizer to add to the weights.
   bool postpone_products = false;
@@ -27,6 +32,10 @@ struct Request {
 struct Program {
   // The model's graph, under the same ids, followed by the primitives that it was lowered to.
   Graph graph;
+  const Kernels* kernels = nullptr;  // Those that it was compiled for.
+
+  // This value and all later ones belong to the backward pass.
+  ValueId first_gradient = std::numeric_limits<ValueId>::max();
 
   // The nodes whose types depend on the call, in order. The model's own come first, so that a bad
   // shape is reported by the op that the user wrote.
@@ -45,7 +54,7 @@ struct Program {
 };
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device = host_device());
+                                       Device& device = host_device());
 
 // The inputs whose elements the node reads.
 ValueIds read_inputs(const Node& node);

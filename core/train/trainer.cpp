@@ -9,7 +9,7 @@ namespace {
 
 // As in PyTorch, a parameter without a gradient is left alone, even by weight decay.
 Names trained_parameters(const Graph& graph, const TrainerOptions& options) {
-  Names asked = names_of(graph.parameters());
+  Names asked = names_of(graph.trainable_parameters());
   if (const auto& chosen = options.parameters) {
     for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");
     std::erase_if(asked,

@@ -41,7 +41,7 @@ Activation configured(const Function& function, const Attributes& attributes) {
 }
 
 Op function_op(const Function& function) {
-  Op op{.name = function.name, .inputs = {{"x"}}, .infer = same_floats};
+  Op op{.name = function.name, .inputs = {{"x"}}, .elementwise = true, .infer = same_floats};
   if (!function.alpha_name.empty()) {
     op.attributes = {{function.alpha_name, AttributeType::number, function.alpha}};
   }

@@ -70,6 +70,7 @@ Op function_op(const Function& function) {
   Op op{.name = function.name,
         .inputs = {{"a"}, {"b"}},
         .internal = function.slopes == nullptr,
+        .elementwise = true,
         .infer = [&function](const Operands& op) { return infer_function(function, op); },
         .bind = [&function](Binder& op) { return bind_function(function.kind, op); }};
   if (op.internal) return op;

@@ -19,6 +19,7 @@ using Table = std::vector<Op>;
 void add_activations(Table& table);
 void add_arithmetic(Table& table);
 void add_attention(Table& table);
+void add_convolution(Table& table);
 void add_dropout(Table& table);
 void add_embedding(Table& table);
 void add_layer_norm(Table& table);
@@ -33,9 +34,10 @@ void add_softmax(Table& table);
 void add_views(Table& table);
 
 inline constexpr std::array kFamilies = {
-    add_activations, add_arithmetic,       add_attention,  add_dropout, add_embedding,
-    add_layer_norm,  add_layout,           add_losses,     add_padding, add_products,
-    add_recurrence,  add_recurrent_layers, add_reductions, add_softmax, add_views};
+    add_activations,      add_arithmetic, add_attention,  add_convolution,
+    add_dropout,          add_embedding,  add_layer_norm, add_layout,
+    add_losses,           add_padding,    add_products,   add_recurrence,
+    add_recurrent_layers, add_reductions, add_softmax,    add_views};
 
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;

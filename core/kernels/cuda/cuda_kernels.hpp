@@ -57,6 +57,16 @@ class CudaKernels final : public Kernels {
   void recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
                            WeightCache& cache) override;
 
+  // convolution/
+  Layout layout() const override { return Layout::channels_first; }
+  int choose_tile(const Convolution& conv, ConvolutionPass pass, bool forced) const override;
+  void convolve(const Convolution& conv, const float* x, const float* weights,
+                const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) override;
+  void convolution_input_gradient(const Convolution& conv, const float* dy, const float* weights,
+                                  float* dx, WeightCache& cache) override;
+  void convolution_weight_gradient(const Convolution& conv, const float* x, const float* dy,
+                                   float* dweights, float* dbias) override;
+
   // embedding.cu
   void embedding(const Lookup& lookup, const float* table, float* y, FaultSink sink) override;
   void embedding_gradient(const Lookup& lookup, const float* dy, float* dtable) override;
