@@ -22,6 +22,12 @@ struct TrainerOptions {
   std::vector<CarryLink> carry;
 };
 
+// The parameters that a step changes.
+struct Moved {
+  Names trained;     // Those asked for that the loss depends on.
+  Names statistics;  // Of the layers that the loss depends on.
+};
+
 // Updates a model's parameters. Steps from several threads take turns.
 class Trainer {
  public:
@@ -51,8 +57,9 @@ class Trainer {
 
   std::shared_ptr<Model> model_;
   std::string loss_;
-  Names trained_;  // Those asked for that the loss depends on.
+  Moved moved_;
   Optimizer optimizer_;
+  Optimizer statistics_;  // Plain SGD at a rate of 1, so that a fault skips them too.
   Carry carry_;
   std::shared_ptr<const Executable> bare_step_;
   std::shared_ptr<const Executable> measured_step_;
