@@ -13,6 +13,11 @@ find_package(Threads REQUIRED)
 # cuda/ on the emulator, or no_cuda/.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.cpp c_api/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "core/kernels/(cuda|no_cuda|cpu/simd)/")
+if(WIN32)
+  list(FILTER core_sources EXCLUDE REGEX "core/base/[a-z_]+_posix\\.cpp$")
+else()
+  list(FILTER core_sources EXCLUDE REGEX "core/base/[a-z_]+_windows\\.cpp$")
+endif()
 add_library(headrace_objects OBJECT ${core_sources})
 target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
 set_source_files_properties(c_api/library.cpp PROPERTIES

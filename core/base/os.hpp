@@ -14,6 +14,10 @@ int usable_cores();
 void* allocate(int64_t bytes);
 void release(void* block);
 
+// Releases a block of `allocate` when the calling thread ends. It stands in for a thread_local with
+// a destructor, which mingw runs after it has freed the variable's own memory.
+void release_at_thread_exit(void* block);
+
 // Empty when the variable is not set.
 std::string environment(const char* name);
 
@@ -37,8 +41,12 @@ uint64_t fork_generation();
 void add_library_directory(std::string_view path);
 
 // Loads a shared library for good, since unloading is never safe. Null, with `error` set, if it
-// cannot be.
+// cannot be. A name with a folder in it is not searched for.
 void* load_library(const std::string& file_name, std::string& error);
+
+// The same for a library whose own plug-ins expect its symbols to be visible to all, as MPI's do.
+void* load_global_library(const std::string& file_name, std::string& error);
+
 void* find_symbol(void* library, const char* name);
 
 }  // namespace hr::os

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
-#include <fstream>
-#include <mutex>
+#include <memory>
 #include <thread>
 #include <vector>
 
+#include "base/library_search.hpp"
 #include "base/os.hpp"
 #include "base/sizes.hpp"
 
@@ -21,48 +22,58 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = int64_t{2} << 20;
 constexpr int kUnlimited = 1 << 20;
+constexpr size_t kLongestKernelFile = 65536;
 
-// The `index`-th word of a file as a number, or 0.
-int64_t read_number(const std::string& path, int index) {
-  std::ifstream file(path);
-  std::string word;
-  for (int i = 0; i <= index; ++i) file >> word;
+// Empty if the file cannot be read. Not os::File, because the kernel's files have no size.
+std::string read_text(const std::string& path) {
+  std::string text;
+  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
+    text.resize(kLongestKernelFile);
+    text.resize(std::fread(text.data(), 1, text.size(), file));
+    std::fclose(file);
+  }
+  return text;
+}
+
+// The number that `text` starts with, or 0.
+int64_t leading_number(std::string_view text) {
   int64_t number = 0;
-  std::from_chars(word.data(), word.data() + word.size(), number);
+  std::from_chars(text.data(), text.data() + text.size(), number);
   return number;
 }
 
-int cores_in_quota(int64_t quota, int64_t period) {
+int cores_in_quota(std::string_view quota_text, std::string_view period_text) {
+  const int64_t quota = leading_number(quota_text);
+  const int64_t period = leading_number(period_text);
   if (quota <= 0 || period <= 0) return kUnlimited;
   return static_cast<int>(std::min<int64_t>(divide_up(quota, period), kUnlimited));
 }
 
 int cgroup_cores() {
   const std::string root = "/sys/fs/cgroup";
-  int cores = cores_in_quota(read_number(root + "/cpu/cpu.cfs_quota_us", 0),
-                             read_number(root + "/cpu/cpu.cfs_period_us", 0));
+  int cores = cores_in_quota(read_text(root + "/cpu/cpu.cfs_quota_us"),
+                             read_text(root + "/cpu/cpu.cfs_period_us"));
   // Under cgroup v2, the process's own group and each of its ancestors may set a quota.
+  const std::string membership = "\n" + read_text("/proc/self/cgroup");
   std::string group = "/";
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3) + "/";
+  if (const size_t line = membership.find("\n0::/"); line != std::string::npos) {
+    const size_t path = membership.find('/', line);
+    group = membership.substr(path, membership.find('\n', path) - path) + "/";
   }
   while (!group.empty()) {
     group.resize(group.rfind('/'));
-    const std::string limit = root + group + "/cpu.max";
-    cores = std::min(cores, cores_in_quota(read_number(limit, 0), read_number(limit, 1)));
+    const std::string limit = read_text(root + group + "/cpu.max");  // "quota period"
+    cores = std::min(cores, cores_in_quota(limit, limit.substr(limit.find(' ') + 1)));
   }
   return cores;
 }
 
-struct LibraryDirectories {
-  std::mutex mutex;
-  std::vector<std::string> paths;
-};
-
-LibraryDirectories& library_directories() {
-  static auto* directories = new LibraryDirectories;
-  return *directories;
+void* open_library(const std::string& file_name, int flags, std::string& error) {
+  for (const std::string& path : library_candidates(file_name)) {
+    if (void* library = dlopen(path.c_str(), flags)) return library;
+    error = dlerror();
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -94,6 +105,11 @@ void* allocate(int64_t bytes) {
 
 void release(void* block) { std::free(block); }
 
+void release_at_thread_exit(void* block) {
+  thread_local std::vector<std::unique_ptr<void, void (*)(void*)>> blocks;
+  blocks.emplace_back(block, release);
+}
+
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -123,21 +139,12 @@ uint64_t fork_generation() {
   return generation.load(std::memory_order_relaxed);
 }
 
-void add_library_directory(std::string_view path) {
-  auto& directories = library_directories();
-  const std::lock_guard lock(directories.mutex);
-  directories.paths.emplace_back(path);
+void* load_library(const std::string& file_name, std::string& error) {
+  return open_library(file_name, RTLD_NOW, error);
 }
 
-void* load_library(const std::string& file_name, std::string& error) {
-  auto& directories = library_directories();
-  const std::lock_guard lock(directories.mutex);
-  for (const std::string& path : directories.paths) {
-    if (void* library = dlopen(concat(path, "/", file_name).c_str(), RTLD_NOW)) return library;
-  }
-  void* library = dlopen(file_name.c_str(), RTLD_NOW);
-  if (library == nullptr) error = dlerror();
-  return library;
+void* load_global_library(const std::string& file_name, std::string& error) {
+  return open_library(file_name, RTLD_NOW | RTLD_GLOBAL, error);
 }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
