@@ -3,8 +3,10 @@
 from .activations import Activations
 from .arithmetic import Arithmetic
 from .attention import Attention
+from .convolution import Convolution
 from .layers import Layers
 from .losses import Losses
+from .pooling import Pooling
 from .recurrent import Recurrent
 from .reductions import Reductions
 from .shapes import Shapes
@@ -13,7 +15,18 @@ from .value import Value, ValueInfo
 __all__ = ["Graph", "Value", "ValueInfo"]
 
 
-class Graph(Activations, Arithmetic, Attention, Layers, Losses, Recurrent, Reductions, Shapes):
+class Graph(
+    Activations,
+    Arithmetic,
+    Attention,
+    Convolution,
+    Layers,
+    Losses,
+    Pooling,
+    Recurrent,
+    Reductions,
+    Shapes,
+):
     """A network, built by calling a method for each op and then handed to `Model`.
 
     Shapes and dtypes are checked as each op is added. Wherever an op takes a value, an array

@@ -1,0 +1,17 @@
+namespace Headrace;
+
+/// <summary>A setting of a window over images: one number for both axes, or (height, width).</summary>
+/// <remarks>Both convert implicitly, so a kernel's size reads <c>3</c> or <c>(1, 3)</c>.</remarks>
+public readonly struct PerAxis
+{
+    private PerAxis(long[] numbers) => Numbers = numbers;
+
+    // Null leaves the op's default.
+    internal long[]? Numbers { get; }
+
+    /// <summary>The same number for each axis.</summary>
+    public static implicit operator PerAxis(long both) => new([both]);
+
+    /// <summary>A number for each axis.</summary>
+    public static implicit operator PerAxis((long Height, long Width) each) => new([each.Height, each.Width]);
+}
