@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "graph/operands.hpp"
 #include "graph/weights.hpp"
 #include "tensor/element_cast.hpp"
@@ -12,13 +14,6 @@ namespace hr {
 namespace {
 
 constexpr size_t kLongestName = 1024;
-
-void require_valid_name(std::string_view name) {
-  if (name.empty() || name.size() > kLongestName) {
-    fail(Code::value, "a name must have 1 to ", kLongestName, " bytes, but ", quote(name), " has ",
-         name.size());
-  }
-}
 
 // `inputs` with an entry for each one that the op declares.
 ValueIds completed_inputs(const Op& op, ValueIds inputs) {
@@ -45,7 +40,34 @@ Node make_node(const Op& op, std::string name, ValueIds inputs, const Attributes
   return node;
 }
 
+void require_parameters(const Node& node, const std::vector<ParameterSpec>& specs,
+                        const ValueIds& given, const ValueTypes& types) {
+  if (given.size() != specs.size()) {
+    fail(Code::value, "got ", given.size(), " parameters, but has ", list_names(specs));
+  }
+  for (size_t index = 0; index < specs.size(); ++index) {
+    const std::string name = quote(concat(node.name, ".", specs[index].name));
+    if (given[index] == kNoValue) fail(Code::value, "the parameter ", name, " is required");
+    const auto& [dtype, shape] = types[given[index]];
+    if (dtype != DType::float32) fail(Code::dtype, name, " must be float32, but is ", dtype);
+    if (shape != specs[index].shape) {
+      fail(Code::shape, "needs ", name, " to have shape ", specs[index].shape,
+           ", but it has shape ", shape);
+    }
+  }
+}
+
 }  // namespace
+
+void require_valid_name(std::string_view name) {
+  if (name.empty() || name.size() > kLongestName) {
+    fail(Code::value, "a name must have 1 to ", kLongestName, " bytes, but ", quote(name), " has ",
+         name.size());
+  }
+  if (!is_utf8(name) || name.find('\0') != std::string_view::npos) {
+    fail(Code::value, "a name must be UTF-8 without NUL, but ", quote(as_utf8(name)), " is not");
+  }
+}
 
 ValueId find_named(const NamedValues& values, std::string_view name) {
   const auto found = std::ranges::find(values, name, &NamedValue::name);
@@ -78,15 +100,11 @@ ValueId Graph::add_parameter(std::string_view name, const Shape& shape, Initiali
 }
 
 ValueId Graph::add_parameter(std::string_view name, const Tensor& value) {
-  Tensor data = as_weights(name, value).copy_to(host_device());
-  const ValueId id = add_parameter(name, value.shape(), {});
-  values_[id].data = std::move(data);
-  return id;
+  return adopt_parameter(name, as_weights(name, value).copy_to(host_device()));
 }
 
 ValueId Graph::add_constant(const Tensor& value) {
-  return add_value({.origin = Value::Origin::constant, .data = value.copy_to(host_device())},
-                   {value.dtype(), value.shape()});
+  return adopt_constant(value.copy_to(host_device()));
 }
 
 ValueId Graph::add_scalar(double number, DType dtype) {
@@ -102,28 +120,57 @@ ValueId Graph::add_scalar(double number, DType dtype) {
            "; dtypes are never promoted, so cast the other operand");
     }
   });
-  return add_constant(scalar);
+  return adopt_constant(scalar);
 }
 
 ValueIds Graph::apply(const OpCall& call) {
-  const Op& op = find_op(call.op);
-  if (op.internal) fail(Code::name, "there is no op ", quote(call.op));
-  const std::string layer = layer_name(call);
-  Node node = make_node(op, layer, call.inputs, call.attributes);
+  Node node = start_layer(call);
   const ValueTypes output_types = infer_outputs(node, types_);
-  if (op.parameters) {
+  if (node.op->parameters) {
     with_context([&] { return to_string(node); }, [&] { attach_parameters(node, call.reuse); });
   }
-  if (const int uses = ++layer_uses_[layer]; uses > 1) node.name = concat(layer, ":", uses);
-  return add_node(std::move(node), output_types);
+  return finish_layer(std::move(node), output_types);
 }
 
 void Graph::add_output(std::string_view name, ValueId value) {
   require_valid_name(name);
-  if (find_named(outputs_, name) != kNoValue) {
+  if (!output_names_.emplace(name).second) {
     fail(Code::name, "the graph already has an output ", quote(name));
   }
   outputs_.push_back({std::string(name), value});
+}
+
+ValueId Graph::adopt_parameter(std::string_view name, const Tensor& value) {
+  Tensor data = as_weights(name, value);
+  const ValueId id = add_parameter(name, value.shape(), {});
+  values_[id].data = std::move(data);
+  return id;
+}
+
+ValueId Graph::adopt_constant(const Tensor& value) {
+  return add_value({.origin = Value::Origin::constant, .data = value},
+                   {value.dtype(), value.shape()});
+}
+
+ValueIds Graph::apply_with_parameters(const OpCall& call, const ValueIds& parameters) {
+  Node node = start_layer(call);
+  const ValueTypes output_types = infer_outputs(node, types_);
+  std::vector<ParameterSpec> specs;
+  with_context([&] { return to_string(node); },
+               [&] {
+                 if (node.op->parameters) specs = node.op->parameters(Operands(node, types_));
+                 require_parameters(node, specs, parameters, types_);
+               });
+  for (size_t index = 0; index < specs.size(); ++index) {
+    Value& value = values_[parameters[index]];
+    value.statistic |= specs[index].statistic && value.origin == Value::Origin::parameter;
+    node.inputs.push_back(parameters[index]);
+  }
+  return finish_layer(std::move(node), output_types);
+}
+
+Tensor Graph::exchange_data(ValueId parameter, Tensor data) {
+  return std::exchange(values_[parameter].data, std::move(data));
 }
 
 ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
@@ -139,6 +186,12 @@ NamedValues Graph::trainable_parameters() const {
   return trainable;
 }
 
+ValueId Graph::find_parameter(std::string_view name) const {
+  const auto found = inputs_and_parameters_.find(name);
+  if (found == inputs_and_parameters_.end()) return kNoValue;
+  return values_[found->second].origin == Value::Origin::parameter ? found->second : kNoValue;
+}
+
 ValueId Graph::add_value(Value value, const ValueType& type) {
   types_.push_back(type);
   values_.push_back(std::move(value));
@@ -148,6 +201,7 @@ ValueId Graph::add_value(Value value, const ValueType& type) {
 ValueId Graph::add_named(NamedValues& list, Value value, const ValueType& type) {
   const ValueId id = add_value(std::move(value), type);
   list.push_back({values_[id].name, id});
+  inputs_and_parameters_.emplace(values_[id].name, id);
   return id;
 }
 
@@ -161,23 +215,39 @@ ValueIds Graph::add_node(Node node, const ValueTypes& output_types) {
 // Inputs and parameters share their names, because a gradient may be asked of either.
 void Graph::require_free(std::string_view name) const {
   require_valid_name(name);
-  const bool is_input = find_named(inputs_, name) != kNoValue;
-  if (is_input || find_named(parameters_, name) != kNoValue) {
-    fail(Code::name, "the graph already has ", is_input ? "an input " : "a parameter ",
-         quote(name));
+  if (inputs_and_parameters_.contains(name)) {
+    fail(Code::name, "the graph already has ",
+         find_parameter(name) == kNoValue ? "an input " : "a parameter ", quote(name));
   }
 }
 
-std::string Graph::layer_name(const OpCall& call) const {
+Node Graph::start_layer(const OpCall& call) {
+  const Op& op = find_op(call.op);
+  if (op.internal) fail(Code::name, "there is no op ", quote(call.op));
+  return make_node(op, layer_name(call), call.inputs, call.attributes);
+}
+
+// Later uses of a layer are named "layer:2" and so on.
+ValueIds Graph::finish_layer(Node node, const ValueTypes& output_types) {
+  const std::string layer = node.name;
+  int& uses = layer_uses_[layer];
+  while (++uses > 1) {
+    node.name = concat(layer, ":", uses);
+    if (layer_uses_.emplace(node.name, 1).second) break;
+  }
+  return add_node(std::move(node), output_types);
+}
+
+std::string Graph::layer_name(const OpCall& call) {
   if (!call.name) {
     if (call.reuse) fail(Code::value, call.op, ": reuse needs the name of the layer to share with");
-    for (int number = 0;; ++number) {
+    for (int& number = next_numbers_[std::string(call.op)];; ++number) {
       std::string name = concat(call.op, "_", number);
-      if (!layer_uses_.contains(name)) return name;
+      if (!has_layer(name)) return name;
     }
   }
   require_valid_name(*call.name);
-  if (!call.reuse && layer_uses_.contains(*call.name)) {
+  if (!call.reuse && has_layer(*call.name)) {
     fail(Code::name, "the graph already has a layer ", quote(*call.name),
          "; choose another name, or ask for reuse to share its parameters");
   }
@@ -186,11 +256,11 @@ std::string Graph::layer_name(const OpCall& call) const {
 
 void Graph::attach_parameters(Node& node, bool reuse) {
   std::vector<ParameterSpec> specs = node.op->parameters(Operands(node, types_));
-  const bool repeated = layer_uses_.contains(node.name);
+  const bool repeated = has_layer(node.name);
   for (ParameterSpec& spec : specs) {
     spec.name = concat(node.name, ".", spec.name);
     byte_size(DType::float32, spec.shape);
-    const ValueId shared = reuse ? find_named(parameters_, spec.name) : kNoValue;
+    const ValueId shared = reuse ? find_parameter(spec.name) : kNoValue;
     if (shared == kNoValue && repeated) {
       fail(Code::name, "the layer to reuse has no parameter ", quote(spec.name));
     }
@@ -202,7 +272,7 @@ void Graph::attach_parameters(Node& node, bool reuse) {
     }
   }
   for (const auto& [name, shape, initializer, statistic] : specs) {
-    const ValueId shared = find_named(parameters_, name);
+    const ValueId shared = find_parameter(name);
     node.inputs.push_back(shared != kNoValue ? shared : add_parameter(name, shape, initializer));
     if (statistic) values_[node.inputs.back()].statistic = true;
   }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,9 @@ ValueId find_named(const NamedValues& values, std::string_view name);
 // `kind` is for the message: "output".
 ValueId require_named(const NamedValues& values, std::string_view name, std::string_view kind);
 
+// Names have 1 to 1024 bytes of UTF-8, without NUL.
+void require_valid_name(std::string_view name);
+
 struct OpCall {
   std::string_view op;
   std::optional<std::string> name;
@@ -34,7 +38,7 @@ struct OpCall {
 };
 
 // A network, built by appending, so that its nodes are always in an order in which they can run.
-// A refused call leaves it as it was.
+// A refused call leaves it as it was. No two layers have one name.
 class Graph {
  public:
   ValueId add_input(std::string_view name, const ValueType& type);
@@ -44,6 +48,18 @@ class Graph {
   ValueId add_scalar(double number, DType dtype);
   ValueIds apply(const OpCall& call);
   void add_output(std::string_view name, ValueId value);
+
+  // For loaders: these share `value` instead of copying it. It is on the host, and nobody writes it
+  // afterwards. A parameter that is not float32 is still converted.
+  ValueId adopt_parameter(std::string_view name, const Tensor& value);
+  ValueId adopt_constant(const Tensor& value);
+
+  // For loaders: as `apply`, but the layer creates no parameters. `parameters` become its last
+  // inputs, and are any float32 values of the shapes, and in the order, that the op lists.
+  ValueIds apply_with_parameters(const OpCall& call, const ValueIds& parameters);
+
+  // Gives a parameter other first values, or none, and returns those that it had.
+  Tensor exchange_data(ValueId parameter, Tensor data);
 
   // For the compiler: takes internal ops, leaves the name unchecked, and creates no parameters.
   ValueIds append(const Op& op, std::string name, ValueIds inputs, const Attributes& attributes);
@@ -61,12 +77,17 @@ class Graph {
   NamedValues trainable_parameters() const;  // Those that are no statistics.
   const NamedValues& outputs() const { return outputs_; }
 
+  ValueId find_parameter(std::string_view name) const;  // kNoValue if there is none.
+  bool has_layer(std::string_view name) const { return layer_uses_.contains(name); }
+
  private:
   ValueId add_value(Value value, const ValueType& type);
   ValueId add_named(NamedValues& list, Value value, const ValueType& type);
   ValueIds add_node(Node node, const ValueTypes& output_types);
   void require_free(std::string_view name) const;
-  std::string layer_name(const OpCall& call) const;
+  Node start_layer(const OpCall& call);
+  ValueIds finish_layer(Node node, const ValueTypes& output_types);
+  std::string layer_name(const OpCall& call);
   void attach_parameters(Node& node, bool reuse);
 
   std::deque<Value> values_;
@@ -75,7 +96,10 @@ class Graph {
   NamedValues inputs_;
   NamedValues parameters_;
   NamedValues outputs_;
+  std::map<std::string, ValueId, std::less<>> inputs_and_parameters_;
+  std::set<std::string, std::less<>> output_names_;
   std::map<std::string, int, std::less<>> layer_uses_;
+  std::map<std::string, int, std::less<>> next_numbers_;  // By op: all lower ones are taken.
 };
 
 }  // namespace hr

@@ -10,14 +10,22 @@
 namespace hr {
 namespace {
 
+Tensor owned_on(Device& device, const Tensor& data) {
+  const bool alone = data.storage().use_count() == 1 && !data.storage()->traits().read_only;
+  return alone ? data.to(device) : data.copy_to(device);
+}
+
 // A parameter's first values depend on the seed and its name, not on what else the graph holds.
-Tensor resident_tensor(const Value& value, const Shape& shape, Device& device, uint64_t seed) {
+Tensor resident_tensor(Graph& graph, ValueId id, Device& device, uint64_t seed) {
+  const Value& value = graph.value(id);
   if (value.origin == Value::Origin::constant) return value.data.to(device);
   if (value.origin != Value::Origin::parameter) return {};
   return with_context(
       [&] { return concat("the parameter ", quote(value.name)); },
       [&] {
-        if (value.data.defined()) return value.data.copy_to(device);
+        const Tensor data = graph.exchange_data(id, {});
+        if (data.defined()) return owned_on(device, data);
+        const Shape& shape = graph.types()[id].shape;
         return value.initializer.draw(shape, derive_key(seed, value.name)).to(device);
       });
 }
@@ -49,7 +57,7 @@ Model::Model(Graph graph, Device& device, uint64_t seed)
     : graph_(std::move(graph)), device_(device), kernels_(kernels_of(device)), seed_(seed) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
-    resident_.push_back(resident_tensor(graph_.value(id), graph_.types()[id].shape, device, seed));
+    resident_.push_back(resident_tensor(graph_, id, device, seed));
     if (resident_.back().defined()) weight_cache_.add_resident(resident_.back().data());
   }
 }
@@ -103,6 +111,14 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
   for (const auto& [id, value] : staged) {
     device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
   }
+}
+
+Graph Model::snapshot() const {
+  Graph graph = graph_;
+  for (const auto& [name, tensor] : parameters()) {
+    graph.exchange_data(graph.find_parameter(name), tensor.to(host_device()));
+  }
+  return graph;
 }
 
 std::shared_ptr<const Executable> Model::executable(const Request& request) const {

@@ -24,10 +24,12 @@ Names names_of(const NamedValues& values);
 // A graph with its parameters on one device. Any number of threads may use it.
 class Model {
  public:
+  // Takes over the parameters' data where nothing else holds it, and otherwise copies it.
   Model(Graph graph, Device& device, uint64_t seed);
 
   const Graph& graph() const { return graph_; }
   Device& device() const { return device_; }
+  uint64_t seed() const { return seed_; }
 
   TensorMap run(const TensorMap& inputs, const Names& outputs, const TensorMap& into) const;
   TensorMap gradients(const TensorMap& inputs, const std::string& of, const Names& wrt,
@@ -35,6 +37,9 @@ class Model {
 
   TensorMap parameters() const;
   void load_parameters(const TensorMap& values, bool strict);
+
+  // The graph, with one whole version of the weights, on the host, as its parameters' data.
+  Graph snapshot() const;
 
   // The rest is for calls and trainers.
 
