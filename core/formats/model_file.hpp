@@ -1,0 +1,29 @@
+// Headrace's own file: safetensors with the graph in its metadata. docs/formats.md defines it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "formats/safetensors.hpp"
+#include "graph/graph.hpp"
+
+namespace hr {
+
+inline constexpr int64_t kFormatVersion = 1;
+
+struct SavedModel {
+  Graph graph;  // Each parameter has its values as its `data`.
+  uint64_t seed = 0;
+
+  // What a checkpoint adds, under any names. The file keeps them apart from the model's own.
+  TensorMap state;
+  Metadata settings;
+};
+
+// Atomic. `state` may be on any device.
+void write_model_file(std::string_view path, const SavedModel& model);
+
+// Without `with_state`, a checkpoint's `state` is left on the disk.
+SavedModel read_model_file(std::string_view path, bool with_state);
+
+}  // namespace hr

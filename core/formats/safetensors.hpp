@@ -1,0 +1,56 @@
+// The safetensors format: the length of a header, the header in JSON, and the tensors' bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.hpp"
+#include "tensor/tensor_map.hpp"
+
+namespace hr {
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+inline constexpr int64_t kLargestHeader = 100'000'000;  // In bytes, as in the safetensors library.
+inline constexpr int64_t kMostTensors = 1'000'000;
+
+// A file whose header has been read and checked. Errors name its path.
+class SafetensorsFile {
+ public:
+  explicit SafetensorsFile(std::string_view path);
+
+  const std::string& path() const { return file_.path(); }
+  const Metadata& metadata() const { return metadata_; }
+  const std::vector<std::string>& names() const { return names_; }  // In the order of their bytes.
+  bool has(std::string_view name) const { return entries_.contains(name); }
+
+  // A copy on the host. 16-bit floats become float32, and integers of a width that tensors lack
+  // become the next that holds them.
+  Tensor read(std::string_view name) const;
+
+ private:
+  struct Entry {
+    std::string dtype;
+    Shape shape;
+    int64_t begin = 0;  // From the header's end.
+    int64_t end = 0;
+  };
+
+  void parse_header(std::string_view header);
+  void check_coverage();
+
+  os::File file_;
+  int64_t data_offset_ = 0;
+  Metadata metadata_;
+  std::map<std::string, Entry, std::less<>> entries_;
+  std::vector<std::string> names_;
+};
+
+// Atomic. The tensors may be on any device.
+void write_safetensors(std::string_view path, const TensorMap& tensors,
+                       const Metadata& metadata = {});
+
+}  // namespace hr
