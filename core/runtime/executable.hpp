@@ -32,7 +32,8 @@ class Executable {
              Device& device);
 
   const Request& request() const { return request_; }
-  const NamedValues& inputs() const { return general_->program->inputs; }
+  const Program& program() const { return *general_->program; }  // Whatever the shapes.
+  const NamedValues& inputs() const { return program().inputs; }
 
   std::shared_ptr<const Bound> bind(const ValueTypes& inputs) const;
 
