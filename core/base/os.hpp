@@ -4,11 +4,19 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hr::os {
 
 // The cores that this process may keep busy, given its affinity and its cgroup's quota.
 int usable_cores();
+
+// The numbers of the cores in this process's affinity mask, in order. Empty if there is no telling.
+std::vector<int> allowed_cores();
+
+// Calls `handler` with the exit status when the process ends normally, or with 0 where the system
+// does not tell it. At most once a process.
+void at_exit(void (*handler)(int status));
 
 // Aligned to a cache line at least. Null when memory has run out.
 void* allocate(int64_t bytes);

@@ -79,12 +79,30 @@ void* open_library(const std::string& file_name, int flags, std::string& error) 
 }  // namespace
 
 int usable_cores() {
-  auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  size_t cores = allowed_cores().size();
+  if (cores == 0) cores = std::thread::hardware_concurrency();
+  return std::max(1, std::min(static_cast<int>(cores), cgroup_cores()));
+}
+
+std::vector<int> allowed_cores() {
+  std::vector<int> cores;
 #ifdef __linux__
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
 #endif
-  return std::max(1, std::min(cores, cgroup_cores()));
+  return cores;
+}
+
+void at_exit(void (*handler)(int status)) {
+  static void (*const kept)(int) = handler;
+#ifdef __GLIBC__
+  on_exit([](int status, void* /*context*/) { kept(status); }, nullptr);
+#else
+  std::atexit([] { kept(0); });
+#endif
 }
 
 void* allocate(int64_t bytes) {
