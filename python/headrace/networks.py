@@ -1,0 +1,58 @@
+"""The model library: AlexNet, VGG-16, ResNet-18 and ResNet-50.
+
+`Graph.network` adds one to a graph of your own.
+"""
+
+from collections.abc import Mapping
+
+from . import _arguments as arguments
+from ._arguments import PathLike
+from ._library import lib, to_str
+from .errors import FileError, FileMissingError, InvalidArgumentError
+from .graph import Graph
+from .model import Model
+
+__all__ = ["create", "download", "names"]
+
+
+def names() -> list[str]:
+    """The networks that there are."""
+    return to_str(lib.hr_network_names()).split()
+
+
+def create(
+    network: str,
+    num_classes: int = 1000,
+    weights: "Mapping[str, object] | PathLike | None" = None,
+    device: str = "cpu",
+    seed: int = 0,
+) -> Model:
+    """A model from "image", (batch, 3, 224, 224), to "logits", or with no classes to "features".
+
+    `weights` is as in `Graph.network`. Without them, the parameters are drawn from `seed`.
+    """
+    g = Graph()
+    y = g.network(network, g.input("image", ("batch", 3, 224, 224)), num_classes, weights)
+    g.output("logits" if num_classes else "features", y)
+    return Model(g, device, seed)
+
+
+def download(repository: str, revision: str | None = None) -> str:
+    """Fetches the weights of a Hugging Face model, such as "timm/resnet18.a1_in1k".
+
+    It returns their path in the hub's cache, and needs the extra: `pip install headrace[hub]`.
+    """
+    arguments.instance(repository, str, "repository")
+    try:
+        from huggingface_hub import errors, hf_hub_download
+    except ImportError:
+        hint = "pip install 'headrace[hub]'"
+        raise FileError(f"fetching {repository!r} needs huggingface_hub: {hint}") from None
+    try:
+        return str(hf_hub_download(repository, "model.safetensors", revision=revision))
+    except errors.HFValidationError as error:
+        raise InvalidArgumentError(f"{repository!r} cannot name a repository: {error}") from error
+    except Exception as error:  # Those of its HTTP client share no base with the hub's own.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        kind = FileMissingError if status in (401, 404) else FileError
+        raise kind(f"cannot fetch model.safetensors of {repository!r}: {error}") from error
