@@ -23,7 +23,7 @@ endif()
 # The emulator itself: it must catch the faults that are planted in these. And what only its
 # timeline can show.
 file(GLOB emulator_test_sources CONFIGURE_DEPENDS emulator_*.cpp)
-add_executable(emulator_tests ${emulator_test_sources} comparison.cpp)
+add_executable(emulator_tests ${emulator_test_sources} comparison.cpp convolution_cases.cpp)
 target_link_libraries(emulator_tests PRIVATE
   headrace_check headrace_core headrace_emulator headrace_emulator_headers)
 add_test(NAME emulator COMMAND emulator_tests)

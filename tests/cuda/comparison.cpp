@@ -1,6 +1,7 @@
 #include "comparison.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -93,6 +94,18 @@ const std::vector<Tensor>& Side::finish() {
   // Assigning a Fault may leave anything in the padding after its site.
   for (Fault* fault : faults_) kernels.fill(reinterpret_cast<float*>(fault) + 1, 1, 0);
   return buffers_;
+}
+
+std::vector<float> Side::read(const Tensor& buffer) const {
+  const Tensor host = buffer.to(host_device());
+  const float* begin = host.data<float>();
+  const float* end = begin + host.count();
+  const auto is_poison = [](float value) {
+    return std::bit_cast<int>(value) == kPoison * 0x01010101;
+  };
+  CHECK(std::all_of(begin, begin + kMargin + misalignment_, is_poison));
+  CHECK(std::all_of(end - kMargin, end, is_poison));
+  return {begin + kMargin + misalignment_, end - kMargin};
 }
 
 void compare(const std::string& label, double tolerance, FunctionRef<void(Side&)> calls,

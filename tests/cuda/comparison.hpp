@@ -47,6 +47,9 @@ class Side {
   // Ends the calls, and gives every buffer with its margins.
   const std::vector<Tensor>& finish();
 
+  // The floats of one of those. It fails unless both margins are untouched.
+  std::vector<float> read(const Tensor& buffer) const;
+
   Device& device() const { return device_; }
 
   Kernels& kernels;

@@ -11,6 +11,12 @@ namespace hr::cuda {
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
+// For grids and blocks that have only an x axis.
+__device__ inline int lane_of_warp() { return static_cast<int>(threadIdx.x % kWarpSize); }
+__device__ inline int warp_of_grid() {
+  return static_cast<int>(blockIdx.x * (blockDim.x / kWarpSize) + threadIdx.x / kWarpSize);
+}
+
 // The block's one T in shared memory, uninitialised. Kernels use this in place of __shared__, so
 // that an emulated block can have memory of its own.
 template <class T>

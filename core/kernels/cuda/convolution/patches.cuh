@@ -1,0 +1,94 @@
+// The matrix that im2col would build, with a row for each tap of a filter and a column for each
+// output pixel. It is never stored: kernels read its elements from the images.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cuda/divisor.cuh"
+#include "kernels/window.hpp"
+
+namespace hr::cuda {
+
+// A pixel's or a tap's share of an input position. Offsets wrap where that is in the padding.
+struct Site {
+  uint32_t offset;
+  int y;
+  int x;
+};
+
+struct Pixel {
+  int image;
+  int y;
+  int x;
+};
+
+class Patches {
+ public:
+  // `images` has `channels` in all. The window's dilations and paddings may be negative.
+  Patches(const float* images, int64_t channels, const Window& window)
+      : images_(images),
+        height_(window.height),
+        width_(window.width),
+        plane_(static_cast<uint32_t>(window.height.input * window.width.input)),
+        image_(static_cast<uint32_t>(channels * plane_)),
+        pixels_(window.height.output * window.width.output),
+        pixel_columns_(window.width.output),
+        taps_(window.height.kernel * window.width.kernel),
+        tap_columns_(window.width.kernel) {}
+
+  // Pixels are counted through the whole batch.
+  __device__ Pixel pixel(int index) const {
+    const auto [image, place] = pixels_.divide(index);
+    const auto [y, x] = pixel_columns_.divide(place);
+    return {image, y, x};
+  }
+
+  __device__ Site site_of(Pixel pixel) const {
+    return site(pixel.image * image_, pixel.y * height_.stride - height_.before,
+                pixel.x * width_.stride - width_.before);
+  }
+
+  // Taps are counted through all the channels.
+  __device__ Site site_of_tap(int index) const {
+    const auto [channel, place] = taps_.divide(index);
+    const auto [y, x] = tap_columns_.divide(place);
+    return site(channel * plane_, y * height_.dilation, x * width_.dilation);
+  }
+
+  // Zero in the padding, and unless `wanted`.
+  __device__ float at(Site pixel, Site tap, bool wanted = true) const {
+    const bool inside = static_cast<uint32_t>(pixel.y + tap.y) < height_.input &&
+                        static_cast<uint32_t>(pixel.x + tap.x) < width_.input;
+    return wanted && inside ? images_[pixel.offset + tap.offset] : 0;
+  }
+
+ private:
+  struct Side {
+    explicit Side(const WindowAxis& axis)
+        : input(static_cast<uint32_t>(axis.input)),
+          stride(static_cast<int>(axis.stride)),
+          dilation(static_cast<int>(axis.dilation)),
+          before(static_cast<int>(axis.before)) {}
+
+    uint32_t input;
+    int stride;
+    int dilation;
+    int before;
+  };
+
+  __device__ Site site(uint32_t start, int y, int x) const {
+    return {start + y * width_.input + x, y, x};
+  }
+
+  const float* images_;
+  Side height_;
+  Side width_;
+  uint32_t plane_;
+  uint32_t image_;
+  Divisor pixels_;
+  Divisor pixel_columns_;
+  Divisor taps_;
+  Divisor tap_columns_;
+};
+
+}  // namespace hr::cuda
