@@ -1,0 +1,30 @@
+"""Reading models, and plain files of named tensors."""
+
+from collections.abc import Mapping
+
+from . import _arguments as arguments
+from ._arguments import PathLike
+from ._calls import check, create
+from ._library import lib
+from .batch import map_handle, new_batch
+from .model import Model
+from .tensor import Tensor
+
+
+def load(path: PathLike, device: str = "cpu") -> Model:
+    """Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.
+
+    Nothing in the file is executed, and the model does not depend on the file afterwards.
+    """
+    passed = arguments.path(path), arguments.text(device, "device")
+    return Model._over(create("hr_model", lib.hr_model_load, *passed))
+
+
+def read_safetensors(path: PathLike) -> dict[str, Tensor]:
+    """Every tensor of a safetensors file, copied to the host. 16-bit floats become float32."""
+    return dict(new_batch(lib.hr_tensor_map_read_safetensors, arguments.path(path)))
+
+
+def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:
+    """Writes arrays or tensors by name. The file is replaced whole, or not at all."""
+    check(lib.hr_tensor_map_write_safetensors(map_handle(tensors, "tensors"), arguments.path(path)))
