@@ -48,11 +48,13 @@ void require_parameters(const Node& node, const std::vector<ParameterSpec>& spec
   for (size_t index = 0; index < specs.size(); ++index) {
     const std::string name = quote(concat(node.name, ".", specs[index].name));
     if (given[index] == kNoValue) fail(Code::value, "the parameter ", name, " is required");
-    const auto& [dtype, shape] = types[given[index]];
-    if (dtype != DType::float32) fail(Code::dtype, name, " must be float32, but is ", dtype);
-    if (shape != specs[index].shape) {
+    const ValueType& type = types[given[index]];
+    if (type.dtype != DType::float32) {
+      fail(Code::dtype, name, " must be float32, but is ", type.dtype);
+    }
+    if (type.shape != specs[index].shape) {
       fail(Code::shape, "needs ", name, " to have shape ", specs[index].shape,
-           ", but it has shape ", shape);
+           ", but it has shape ", type.shape);
     }
   }
 }
