@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <new>
 
 #include "base/os.hpp"
@@ -10,10 +9,13 @@ namespace hr::cpu {
 
 // kGemmScratch floats of the calling thread's own, which so stay in its core's cache.
 inline float* thread_scratch() {
-  thread_local std::unique_ptr<void, void (*)(void*)> block(nullptr, os::release);
-  if (!block) block.reset(os::allocate(kGemmScratch * sizeof(float)));
-  if (!block) throw std::bad_alloc();
-  return static_cast<float*>(block.get());
+  thread_local void* block = nullptr;
+  if (block == nullptr) {
+    block = os::allocate(kGemmScratch * sizeof(float));
+    if (block == nullptr) throw std::bad_alloc();
+    os::release_at_thread_exit(block);
+  }
+  return static_cast<float*>(block);
 }
 
 }  // namespace hr::cpu
