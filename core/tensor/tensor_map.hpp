@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,7 +12,8 @@
 
 namespace hr {
 
-// Named tensors in the order in which they were added. There are few, so lookup is a scan.
+// Named tensors in the order in which they were added. The few of a batch are scanned, and the
+// many of a large model are indexed.
 class TensorMap {
  public:
   struct Entry {
@@ -20,10 +23,8 @@ class TensorMap {
 
   // Null if there is none of that name.
   const Tensor* find(std::string_view name) const {
-    for (const Entry& entry : entries_) {
-      if (entry.name == name) return &entry.tensor;
-    }
-    return nullptr;
+    const size_t position = position_of(name);
+    return position < entries_.size() ? &entries_[position].tensor : nullptr;
   }
 
   const Tensor& at(std::string_view name) const {
@@ -32,12 +33,12 @@ class TensorMap {
   }
 
   void set(std::string_view name, Tensor tensor) {
-    for (Entry& entry : entries_) {
-      if (entry.name != name) continue;
-      entry.tensor = std::move(tensor);
+    if (const size_t position = position_of(name); position < entries_.size()) {
+      entries_[position].tensor = std::move(tensor);
       return;
     }
     entries_.push_back({std::string(name), std::move(tensor)});
+    if (entries_.size() > kScanned) later_positions_.emplace(name, entries_.size() - 1);
   }
 
   void reserve(int64_t count) { entries_.reserve(count); }
@@ -47,7 +48,19 @@ class TensorMap {
   auto end() const { return entries_.end(); }
 
  private:
+  static constexpr size_t kScanned = 32;
+
+  // The end, if there is none of that name.
+  size_t position_of(std::string_view name) const {
+    for (size_t position = 0; position < std::min(entries_.size(), kScanned); ++position) {
+      if (entries_[position].name == name) return position;
+    }
+    const auto found = later_positions_.find(name);
+    return found != later_positions_.end() ? found->second : entries_.size();
+  }
+
   std::vector<Entry> entries_;
+  std::map<std::string, size_t, std::less<>> later_positions_;  // Of those past kScanned.
 };
 
 }  // namespace hr
