@@ -14,6 +14,7 @@ namespace hr {
 class BoundCall;
 class Feeder;
 class Graph;
+class Group;
 class Job;
 class Model;
 class Source;
@@ -33,7 +34,7 @@ struct Handle {
 inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map", kGraph = "graph",
                                   kModel = "model", kSource = "source", kFeeder = "feeder",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
-                                  kBoundCall = "bound call";
+                                  kBoundCall = "bound call", kGroup = "group";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -71,5 +72,6 @@ struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundC
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};
 struct hr_transferer : hr::c_api::SharedHandle<hr::Transferer, hr::c_api::kTransferer> {};
+struct hr_group : hr::c_api::SharedHandle<hr::Group, hr::c_api::kGroup> {};
 struct hr_trainer : hr::c_api::SharedHandle<hr::Trainer, hr::c_api::kTrainer> {};
 struct hr_job : hr::c_api::SharedHandle<hr::Job, hr::c_api::kJob> {};

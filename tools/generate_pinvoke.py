@@ -11,6 +11,7 @@ OUTPUT = header.ROOT / "dotnet" / "Headrace" / "Interop" / "Native.g.cs"
 SCALARS = {
     "void": "void",
     "char": "byte",
+    "float": "float",
     "double": "double",
     "int32_t": "int",
     "uint32_t": "uint",

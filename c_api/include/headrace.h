@@ -549,6 +549,49 @@ HR_API hr_status hr_transferer_submit(hr_transferer* transferer, const hr_tensor
 HR_API hr_status hr_transferer_download(hr_transferer* transferer, const hr_tensor_map* tensors,
                                         hr_tensor_map** out);
 
+/* ---- Groups: the processes that train one model together ---------------------------------- */
+
+/* Every rank makes the same calls on a group, and on a trainer that has one, in the same order.
+ * When such a call fails on one rank it fails on all, and the group can go on. Ranks that make
+ * different calls get HR_ERROR_STATE, as do those that wait for a rank that has left. */
+typedef struct hr_group hr_group;
+
+/* The ranks that mpiexec started, or this process alone without it. MPI (MPICH's ABI or Open MPI)
+ * is loaded now, and HR_ERROR_DEVICE says that there is none. Unless the program has initialised
+ * MPI, this does, and finalises it at exit. From here on "cuda" and "auto" mean the rank's own GPU,
+ * and the process has no more threads than its share of the machine's cores. */
+HR_API hr_status hr_group_create_mpi(hr_group** out);
+
+/* Replaces each value with its sum over the ranks. All ranks must get the same bits. */
+typedef hr_status (*hr_all_reduce_callback)(void* context, float* values, int64_t count);
+
+/* Replaces the bytes with those of the rank `root`. */
+typedef hr_status (*hr_broadcast_callback)(void* context, void* data, int64_t bytes, int32_t root);
+
+/* A group over a transport of your own. `local_rank` counts the ranks of this machine. Callbacks
+ * get host memory, and run one at a time, on any thread. After one fails, the group is over. */
+HR_API hr_status hr_group_create(int32_t rank, int32_t world_size, int32_t local_rank,
+                                 hr_all_reduce_callback all_reduce, hr_broadcast_callback broadcast,
+                                 void* context, hr_deleter deleter, hr_group** out);
+HR_API void hr_group_release(hr_group* group);
+
+typedef struct hr_group_info {
+  uint64_t struct_size;
+  int32_t rank;
+  int32_t world_size;
+  int32_t local_rank;
+} hr_group_info;
+
+HR_API hr_status hr_group_get_info(const hr_group* group, hr_group_info* out);
+
+/* The GPU that falls to this rank by its local rank, or "cpu" if there is none. */
+HR_API hr_status hr_group_device(const hr_group* group, const char** out);
+
+/* For the program's own use. The first two do what the callbacks do. */
+HR_API hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count);
+HR_API hr_status hr_group_broadcast(hr_group* group, void* data, int64_t bytes, int32_t root);
+HR_API hr_status hr_group_barrier(hr_group* group);
+
 /* ---- Training ----------------------------------------------------------------------------- */
 
 typedef struct hr_trainer hr_trainer;
@@ -587,6 +630,9 @@ typedef struct hr_trainer_options {
   const double* clip_grad_norm; /* The most that all gradients' L2 norm may be. Null: no limit. */
   const hr_carry* carry;
   int64_t carry_count;
+  /* All ranks start from rank 0's parameters, and each step takes the mean gradient of all their
+   * samples, for which it waits. Null: this process trains alone. */
+  hr_group* group;
 } hr_trainer_options;
 
 HR_API hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimizer,
@@ -594,6 +640,16 @@ HR_API hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimize
 HR_API void hr_trainer_release(hr_trainer* trainer);
 HR_API hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out);
 HR_API hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr);
+
+/* The steps taken so far, those before a loaded checkpoint included. */
+HR_API hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out);
+
+/* A checkpoint is a model file that also holds the optimizer's state, the learning rate, the random
+ * and carried state, and the position of `feeder`, which may be null. Saving is atomic. Loading
+ * refuses one of other parameters or another optimizer. In a group, only rank 0 opens the file. */
+HR_API hr_status hr_trainer_save(const hr_trainer* trainer, const char* path,
+                                 const hr_feeder* feeder);
+HR_API hr_status hr_trainer_load(hr_trainer* trainer, const char* path, hr_feeder* feeder);
 
 /* Makes the next step start from a carried state of zeros. A fit does so at each epoch, and an
  * evaluation has a state of its own. */
@@ -636,6 +692,22 @@ HR_API hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, in
 HR_API hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,
                                            const char* const* outputs, int64_t output_count,
                                            hr_job** out);
+
+typedef struct hr_log_options {
+  uint64_t struct_size;
+  /* The outputs that a fit records beside the loss. Null means every float32 scalar that needs no
+   * other inputs than the loss does. */
+  const char* const* metrics;
+  int64_t metric_count;
+  int64_t log_every; /* The steps between a fit's records. 0 means 100. */
+} hr_log_options;
+
+/* Makes a job that has not yet advanced write its means, and a fit also its learning rate and
+ * speed, to a TensorBoard event file in the folder `log_dir`. In a group, rank 0 writes. */
+HR_API hr_status hr_job_set_log(hr_job* job, const char* log_dir, const hr_log_options* options);
+
+/* Adds a value of your own to this process's event file in `log_dir`, which is made if need be. */
+HR_API hr_status hr_log_scalar(const char* log_dir, const char* tag, double value, int64_t step);
 
 /* Works for about 100 ms, or to the end of an epoch if that comes first. */
 HR_API hr_status hr_job_advance(hr_job* job, hr_progress* out);

@@ -1,12 +1,18 @@
 #include "kernels/devices.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/error.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
 #include "kernels/cuda_backend.hpp"
 
 namespace hr {
+namespace {
+
+std::atomic<int> own_local_rank{0};
+
+}  // namespace
 
 const std::vector<std::string>& device_names() {
   static const auto* names = [] {
@@ -21,14 +27,14 @@ const std::vector<std::string>& device_names() {
 
 Device& find_device(std::string_view name) {
   if (name == "cpu") return host_device();
-  if (name == "auto") return cuda::device_count() > 0 ? cuda::device(0) : host_device();
+  if (name == "auto") return device_for(own_local_rank);
   if (name != "cuda" && !name.starts_with("cuda:")) {
     fail(Code::value, "unknown device ", quote(name), "; use 'cpu', 'cuda', 'cuda:N' or 'auto'");
   }
   if (cuda::device_count() == 0) {
     fail(Code::device, "device ", quote(name), " is unavailable: ", cuda::unavailable_reason());
   }
-  if (name == "cuda") return cuda::device(0);
+  if (name == "cuda") return device_for(own_local_rank);
   const auto& names = device_names();
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
@@ -36,6 +42,13 @@ Device& find_device(std::string_view name) {
   }
   return cuda::device(static_cast<int>(found - names.begin()) - 1);
 }
+
+Device& device_for(int local_rank) {
+  const int count = cuda::device_count();
+  return count > 0 ? cuda::device(local_rank % count) : host_device();
+}
+
+void set_local_rank(int local_rank) { own_local_rank = local_rank; }
 
 Kernels& kernels_of(const Device& device) {
   return device.is_host() ? cpu::kernels() : cuda::kernels(device.index());

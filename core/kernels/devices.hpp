@@ -16,6 +16,13 @@ const std::vector<std::string>& device_names();
 // Also takes "cuda" and "auto". Only "auto" ever falls back to the CPU.
 Device& find_device(std::string_view name);
 
+// The device of the process that is the `local_rank`-th on its machine: the GPUs are dealt out in
+// turn. The CPU if there is none.
+Device& device_for(int local_rank);
+
+// Makes "cuda" and "auto" mean that device. No GPU is touched until one is asked for.
+void set_local_rank(int local_rank);
+
 // Loads what the device's kernels need, or says why it cannot.
 Kernels& kernels_of(const Device& device);
 
