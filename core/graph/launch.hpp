@@ -81,6 +81,7 @@ struct CallContext {
   uint64_t random_key = 0;
   std::vector<Gemm> postponed;
   PhaseSeconds* phases = nullptr;  // Only the profiler sets it.
+  Upload* upload = nullptr;        // Of the launch's input 0, if that is still on the host.
 };
 
 // One launch's view of a call.
@@ -113,6 +114,7 @@ class Frame {
   void postpone(const Gemm& product) const { call_.postponed.push_back(product); }
   FaultSink sink(int32_t site) const { return {call_.fault, site}; }
   PhaseSeconds* phases() const { return call_.phases; }
+  Upload* upload() const { return call_.upload; }
   uint64_t random_key() const { return call_.random_key; }
 
  private:

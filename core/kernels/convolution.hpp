@@ -9,6 +9,8 @@
 
 namespace hr {
 
+class Upload;
+
 enum class ConvolutionPass : uint8_t { forward, input_gradient, weight_gradient };
 
 // Where Winograd's time goes. Kernels add to it; on the CPU, each thread adds its own time.
@@ -37,6 +39,9 @@ struct Convolution {
   Layout y_layout = Layout::channels_first;
 
   PhaseSeconds* phases = nullptr;  // Null unless the call is being profiled. Then it may wait.
+
+  // Only in a GPU's forward pass: if not null, x has yet to be sent, and the kernel asks for it.
+  Upload* upload = nullptr;
 };
 
 // y = activation((sum + bias) * scale + shift + residual). Any pointer may be null, but `scale` and

@@ -153,6 +153,7 @@ Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
 
 Convolution in_frame(Convolution conv, const Frame& frame) {
   conv.phases = frame.phases();
+  conv.upload = frame.upload();
   return conv;
 }
 
