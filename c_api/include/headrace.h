@@ -222,6 +222,12 @@ HR_API hr_status hr_tensor_map_name(const hr_tensor_map* map, int64_t index, con
 HR_API hr_status hr_tensor_map_wait(const hr_tensor_map* map, int64_t timeout_ms);
 HR_API void hr_tensor_map_release(hr_tensor_map* map);
 
+/* Every tensor of a safetensors file, copied to the host. 16-bit floats become float32. */
+HR_API hr_status hr_tensor_map_read_safetensors(const char* path, hr_tensor_map** out);
+
+/* The tensors may be on any device. The file is replaced whole, or not at all. */
+HR_API hr_status hr_tensor_map_write_safetensors(const hr_tensor_map* map, const char* path);
+
 /* ---- Graphs ------------------------------------------------------------------------------- */
 
 typedef struct hr_graph hr_graph;
@@ -340,9 +346,39 @@ HR_API hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* 
 /* A snapshot, on the model's device. */
 HR_API hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out);
 
-/* Takes float32 or float64 values. If `strict`, the names must be exactly the model's. */
+/* Takes float32 or float64 values. If `strict`, the names must be exactly the model's, apart from
+ * PyTorch's "<layer>.num_batches_tracked", which is ignored. */
 HR_API hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* values,
                                           int32_t strict);
+
+/* The same from a file: safetensors, where float16 and bfloat16 will do too, or any model file. */
+HR_API hr_status hr_model_load_parameters_file(hr_model* model, const char* path, int32_t strict);
+
+/* Reads a model file, a checkpoint or an ONNX file, told apart by their contents. The model does
+ * not depend on the file afterwards. */
+HR_API hr_status hr_model_load(const char* path, const char* device, hr_model** out);
+
+/* Writes what `outputs` (null: all) need: as ONNX if the path ends in ".onnx", and otherwise as
+ * safetensors with the graph in its metadata. The file is replaced whole, or not at all. */
+HR_API hr_status hr_model_save(const hr_model* model, const char* path, const char* const* outputs,
+                               int64_t output_count);
+
+/* A part of a model. A name is that of one of its inputs, outputs or layers. A layer stands for
+ * its first result, and "<layer>[1]" for its second. */
+typedef struct hr_inclusion {
+  uint64_t struct_size;
+  const char* const* input_names; /* Where the part begins. */
+  const hr_value* inputs;         /* What stands there instead, in the including graph. */
+  int64_t input_count;
+  const char* const* outputs; /* Where it ends. */
+  int64_t output_count;
+  const char* prefix; /* Put before the names of its layers and parameters. May be null. */
+  int32_t reuse;      /* Share the graph's parameters of the same names, instead of refusing. */
+} hr_inclusion;
+
+/* Copies a part of a model, with its present weights. `values` gets one for each of `outputs`. */
+HR_API hr_status hr_graph_include(hr_graph* graph, const hr_model* model,
+                                  const hr_inclusion* inclusion, hr_value* values);
 
 typedef struct hr_node_info {
   uint64_t struct_size;
