@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -15,9 +17,11 @@ class BoundCall;
 class Feeder;
 class Graph;
 class Group;
+class HeldProfile;
 class Job;
 class Model;
 class Source;
+class Tracer;
 class Trainer;
 class Transferer;
 
@@ -34,7 +38,8 @@ struct Handle {
 inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map", kGraph = "graph",
                                   kModel = "model", kSource = "source", kFeeder = "feeder",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
-                                  kBoundCall = "bound call", kGroup = "group";
+                                  kBoundCall = "bound call", kProfile = "profile",
+                                  kTracer = "tracer", kGroup = "group";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -67,7 +72,10 @@ struct hr_tensor_map : hr::c_api::Handle<hr::TensorMap, hr::c_api::kTensorMap> {
 struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {
   int64_t serial = 0;  // The upper half of its values, which tells them from another graph's.
 };
-struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {};
+struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
+  mutable std::once_flag summarized;
+  mutable std::string summary;
+};
 struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};
@@ -75,3 +83,5 @@ struct hr_transferer : hr::c_api::SharedHandle<hr::Transferer, hr::c_api::kTrans
 struct hr_group : hr::c_api::SharedHandle<hr::Group, hr::c_api::kGroup> {};
 struct hr_trainer : hr::c_api::SharedHandle<hr::Trainer, hr::c_api::kTrainer> {};
 struct hr_job : hr::c_api::SharedHandle<hr::Job, hr::c_api::kJob> {};
+struct hr_profile : hr::c_api::SharedHandle<hr::HeldProfile, hr::c_api::kProfile> {};
+struct hr_tracer : hr::c_api::SharedHandle<hr::Tracer, hr::c_api::kTracer> {};

@@ -311,6 +311,24 @@ typedef struct hr_value_info {
 
 HR_API hr_status hr_graph_value_info(const hr_graph* graph, hr_value value, hr_value_info* out);
 
+/* The networks of the model library, separated by spaces: "alexnet vgg16 resnet18 resnet50". */
+HR_API const char* hr_network_names(void);
+
+typedef struct hr_network_call {
+  uint64_t struct_size;
+  const char* network;
+  const char* name; /* Prefixes its layers, as "<name>.conv1". Null leaves torchvision's names. */
+  hr_value x;       /* Images: float32 (batch, channels, height, width). */
+  int64_t num_classes; /* 0 leaves the last layer out, and gives the features that it would take. */
+  int32_t reuse;       /* Share the parameters of the earlier network of this name. */
+} hr_network_call;
+
+/* Adds the layers of a network of the model library; *out is (batch, classes or features). Its
+ * parameters start as copies of `weights`, which must have them all, under names without the
+ * prefix, and may have others. If that is null, they are drawn. */
+HR_API hr_status hr_graph_network(hr_graph* graph, const hr_network_call* call,
+                                  const hr_tensor_map* weights, hr_value* out);
+
 /* ---- Models ------------------------------------------------------------------------------- */
 
 /* A graph as it stood at creation, with parameters on one device. */
@@ -751,6 +769,107 @@ HR_API hr_status hr_job_advance(hr_job* job, hr_progress* out);
 /* Of a finished job: one mean for each epoch of a fit, or for each output of an evaluation. */
 HR_API hr_status hr_job_results(const hr_job* job, double* results, int64_t count);
 HR_API void hr_job_release(hr_job* job);
+
+/* ---- Profiles and traces ------------------------------------------------------------------ */
+
+/* A table of a model's inputs, layers and outputs. It is valid as long as the handle. */
+HR_API hr_status hr_model_summary(const hr_model* model, const char** out);
+
+/* Where the time of one call goes. Text that comes from a profile is valid as long as it is. */
+typedef struct hr_profile hr_profile;
+
+typedef struct hr_profile_options {
+  uint64_t struct_size;
+  const char* const* outputs; /* Null means all. */
+  int64_t output_count;
+  int32_t backward; /* Time a training step's forward and backward pass, without its update. */
+  /* The output to differentiate. Null: "loss" if that is among the outputs, or else their sum. */
+  const char* of;
+  int64_t repeats;   /* Passes of each sort, up to 10,000. 0: what fits in a second, or 5. */
+  const char* title; /* What reports call the model. May be null. */
+} hr_profile_options;
+
+/* Runs the model many times, with and without timers between its steps. It changes no parameter. */
+HR_API hr_status hr_model_profile(const hr_model* model, const hr_tensor_map* inputs,
+                                  const hr_profile_options* options, hr_profile** out);
+
+/* The same in slices, for cancellation: advance the profile until it is finished, then read it. */
+HR_API hr_status hr_model_begin_profile(const hr_model* model, const hr_tensor_map* inputs,
+                                        const hr_profile_options* options, hr_profile** out);
+HR_API hr_status hr_profile_advance(hr_profile* profile, int32_t* finished);
+HR_API void hr_profile_release(hr_profile* profile);
+
+typedef struct hr_profile_info {
+  uint64_t struct_size;
+  double total_ms;   /* Of a pass without timers. */
+  double forward_ms; /* The sum over the layers, as is the next. */
+  double backward_ms;
+  int64_t parameters;
+  int64_t memory_bytes; /* What one call takes for its intermediate values and results. */
+  int64_t repeats;
+  int64_t layer_count;
+  int64_t kind_count;
+} hr_profile_info;
+
+/* Where a layer's time in Winograd's algorithm goes. All are 0 under another algorithm. */
+typedef struct hr_winograd_phases {
+  double filters_ms;
+  double input_ms;
+  double product_ms;
+  double output_ms;
+} hr_winograd_phases;
+
+typedef struct hr_layer_profile {
+  uint64_t struct_size;
+  const char* name;
+  const char* op;
+  const char* kind;
+  const char* algorithm; /* Empty where there is no choice, as is the next. */
+  const char* backward_algorithm;
+  const char* const* fused; /* The other layers whose work its steps do. */
+  int64_t fused_count;
+  double forward_ms;
+  double backward_ms;
+  double share;  /* Of all layers' time, from 0 to 1. */
+  double gflops; /* A second, by the plain algorithm's count. 0 where none is kept. */
+  int64_t parameters;
+  int64_t memory_bytes; /* What its steps write. */
+  int32_t rank;         /* Of its output. */
+  int64_t shape[HR_MAX_RANK];
+  hr_winograd_phases phases;
+} hr_layer_profile;
+
+/* The totals of one kind of layer, such as "convolution" or "fully connected". */
+typedef struct hr_kind_profile {
+  uint64_t struct_size;
+  const char* kind;
+  int64_t layer_count;
+  double forward_ms;
+  double backward_ms;
+  double share;
+  double gflops;
+  int64_t parameters;
+} hr_kind_profile;
+
+/* Layers come in the order of the graph, and kinds with the slowest first. */
+HR_API hr_status hr_profile_get_info(const hr_profile* profile, hr_profile_info* out);
+HR_API hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_layer_profile* out);
+HR_API hr_status hr_profile_kind(const hr_profile* profile, int64_t index, hr_kind_profile* out);
+
+/* `format` is "table", "json", "csv" or "html". To save, null goes by the path's extension. */
+HR_API hr_status hr_profile_render(const hr_profile* profile, const char* format, const char** out);
+HR_API hr_status hr_profile_save(const hr_profile* profile, const char* path, const char* format);
+
+/* Records what all threads and devices do from now on, for Perfetto or chrome://tracing. One tracer
+ * records at a time. It keeps the first `max_events` spans (0: a million), and counts the rest. */
+typedef struct hr_tracer hr_tracer;
+
+HR_API hr_status hr_tracer_create(const char* path, int64_t max_events, hr_tracer** out);
+
+/* Stops, waits for the devices' recorded work, and writes the file. If that fails, it may be
+ * repeated; after a success it does nothing. A tracer that is only released writes nothing. */
+HR_API hr_status hr_tracer_close(hr_tracer* tracer);
+HR_API void hr_tracer_release(hr_tracer* tracer);
 
 /* ---- For the Python package --------------------------------------------------------------- */
 

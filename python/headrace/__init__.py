@@ -4,7 +4,7 @@ Build a `Graph`, make a `Model` of it, batch your own memory with a `Feeder`, an
 `Trainer`. Each step is one call into the native core.
 """
 
-from . import _library
+from . import _library, networks
 from .batch import Batch
 from .errors import (
     ArgumentTypeError,
@@ -28,6 +28,7 @@ from .feeder import Convert, Feeder, FeederStats
 from .graph import Graph, Value, ValueInfo
 from .model import BoundCall, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
+from .profiling import KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .runtime import (
     MemoryStats,
     available_isas,
@@ -72,12 +73,15 @@ __all__ = [
     "InternalError",
     "InvalidArgumentError",
     "IterableSource",
+    "KindProfile",
+    "LayerProfile",
     "MemoryStats",
     "Model",
     "NodeInfo",
     "Optimizer",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "Profile",
     "Sequences",
     "ShapeError",
     "SizeOverflowError",
@@ -85,11 +89,13 @@ __all__ = [
     "StateError",
     "Stream",
     "Tensor",
+    "Tracer",
     "Trainer",
     "Transferer",
     "UnknownNameError",
     "Value",
     "ValueInfo",
+    "WinogradPhases",
     "asarray",
     "available_isas",
     "cuda_unavailable_reason",
@@ -100,6 +106,7 @@ __all__ = [
     "get_num_threads",
     "isa",
     "memory_stats",
+    "networks",
     "read_idx",
     "read_npy",
     "set_num_threads",

@@ -1,6 +1,7 @@
 """The inputs of one call to a model."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import TypeVar
 
 from . import _arguments as arguments
 from ._calls import Function, create
@@ -9,17 +10,26 @@ from .batch import Batch, add_to_map, new_batch
 from .errors import Error, UnknownNameError
 from .tensor import Tensor, tensor_handle
 
+T = TypeVar("T")
+
 
 def call_with_inputs(
     function: Function, owner: CData, inputs: object, declared: Collection[str], *rest: object
 ) -> dict[str, Tensor]:
-    """Calls `function(owner, inputs, *rest, out)`, and returns the tensors that it gives.
+    """Calls `function(owner, inputs, *rest, out)`, and returns the tensors that it gives."""
+    if type(inputs) is Batch:
+        return dict(new_batch(function, owner, inputs._handle, *rest))
+    return dict(
+        with_inputs(inputs, declared, lambda given: new_batch(function, owner, given, *rest))
+    )
+
+
+def with_inputs(inputs: object, declared: Collection[str], call: Callable[[CData], T]) -> T:
+    """Makes a call with `inputs` as a tensor map.
 
     Only the core knows which of the `declared` inputs a call uses. So one that cannot be converted
     is left out, and its error is raised only if the core then asks for it.
     """
-    if type(inputs) is Batch:
-        return dict(new_batch(function, owner, inputs._handle, *rest))
     values = arguments.mapping(inputs, "the inputs")
     handle = create("hr_tensor_map", lib.hr_tensor_map_create)
     unconvertible: dict[str, Exception] = {}
@@ -30,7 +40,7 @@ def call_with_inputs(
                     add_to_map(handle, name, tensor_handle(values[name], f"input {name!r}"))
                 except Exception as error:
                     unconvertible[name] = error
-        return dict(new_batch(function, owner, handle, *rest))
+        return call(handle)
     except UnknownNameError as missing:
         raise _explain(missing, unconvertible, [k for k in values if k not in declared]) from None
     finally:
