@@ -17,7 +17,8 @@ MARKERS = {
     "emulator": "needs the emulator itself; implies `cuda`",
 }
 
-collect_ignore = ["peers"]  # They need PyTorch, and run when their folder is named.
+# These need PyTorch, the cross builds or the packages, and run when their folder is named.
+collect_ignore = ["peers", "cross", "packages"]
 
 
 def pytest_addoption(parser):

@@ -6,7 +6,7 @@ import io
 import sys
 
 import cffi
-from header import ROOT, declarations
+from header import ROOT, declarations, version
 
 TARGET = ROOT / "python" / "headrace" / "_ffi.py"
 PREAMBLE = """\
@@ -25,7 +25,8 @@ def generate() -> str:
     module = io.StringIO()
     with contextlib.redirect_stdout(io.StringIO()):
         builder.emit_python_code(module)
-    return PREAMBLE + module.getvalue().removeprefix("# auto-generated file\n")
+    code = module.getvalue().removeprefix("# auto-generated file\n")
+    return f'{PREAMBLE}{code}\nVERSION = "{version()}"\n'
 
 
 def main() -> None:

@@ -7,6 +7,11 @@ ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "c_api" / "include" / "headrace.h"
 
 
+def version() -> str:
+    """The project's version, as "major.minor.patch"."""
+    return ".".join(re.findall(r"#define HR_VERSION_\w+ (\d+)", HEADER.read_text(encoding="utf-8")))
+
+
 def declarations() -> str:
     """The header as plain C: no comments, no preprocessor and no export macro."""
     text = re.sub(r"/\*.*?\*/", "", HEADER.read_text(encoding="utf-8"), flags=re.DOTALL)

@@ -19,6 +19,12 @@
 
 #include <stdint.h>
 
+/* The project's one version number. A client needs a library of this major version that is at least
+ * as new: see hr_version. */
+#define HR_VERSION_MAJOR 0
+#define HR_VERSION_MINOR 2
+#define HR_VERSION_PATCH 0
+
 #if defined(_WIN32) && defined(HR_BUILDING)
 #define HR_API __declspec(dllexport)
 #elif defined(_WIN32)
