@@ -49,6 +49,11 @@ internal sealed partial class TransfererHandle : NativeHandle
     protected override void Release() => hr_transferer_release(handle);
 }
 
+internal sealed partial class GroupHandle : NativeHandle
+{
+    protected override void Release() => hr_group_release(handle);
+}
+
 internal sealed partial class TrainerHandle : NativeHandle
 {
     protected override void Release() => hr_trainer_release(handle);
@@ -57,6 +62,16 @@ internal sealed partial class TrainerHandle : NativeHandle
 internal sealed partial class JobHandle : NativeHandle
 {
     protected override void Release() => hr_job_release(handle);
+}
+
+internal sealed partial class ProfileHandle : NativeHandle
+{
+    protected override void Release() => hr_profile_release(handle);
+}
+
+internal sealed partial class TracerHandle : NativeHandle
+{
+    protected override void Release() => hr_tracer_release(handle);
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -129,6 +144,30 @@ internal unsafe struct hr_value_info
     public int rank;
     public InlineArray8<long> shape;
     public InlineArray8<nint> axis_names;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_network_call
+{
+    public ulong struct_size;
+    public byte* network;
+    public byte* name;
+    public long x;
+    public long num_classes;
+    public int reuse;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_inclusion
+{
+    public ulong struct_size;
+    public byte** input_names;
+    public long* inputs;
+    public long input_count;
+    public byte** outputs;
+    public long output_count;
+    public byte* prefix;
+    public int reuse;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -219,6 +258,15 @@ internal unsafe struct hr_feeder_stats
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_group_info
+{
+    public ulong struct_size;
+    public int rank;
+    public int world_size;
+    public int local_rank;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_optimizer
 {
     public ulong struct_size;
@@ -249,6 +297,7 @@ internal unsafe struct hr_trainer_options
     public double* clip_grad_norm;
     public hr_carry* carry;
     public long carry_count;
+    public nint group;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -263,6 +312,85 @@ internal unsafe struct hr_progress
     public double loss;
     public int epoch_finished;
     public int finished;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_log_options
+{
+    public ulong struct_size;
+    public byte** metrics;
+    public long metric_count;
+    public long log_every;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_profile_options
+{
+    public ulong struct_size;
+    public byte** outputs;
+    public long output_count;
+    public int backward;
+    public byte* of;
+    public long repeats;
+    public byte* title;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_profile_info
+{
+    public ulong struct_size;
+    public double total_ms;
+    public double forward_ms;
+    public double backward_ms;
+    public long parameters;
+    public long memory_bytes;
+    public long repeats;
+    public long layer_count;
+    public long kind_count;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_winograd_phases
+{
+    public double filters_ms;
+    public double input_ms;
+    public double product_ms;
+    public double output_ms;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_layer_profile
+{
+    public ulong struct_size;
+    public byte* name;
+    public byte* op;
+    public byte* kind;
+    public byte* algorithm;
+    public byte* backward_algorithm;
+    public byte** fused;
+    public long fused_count;
+    public double forward_ms;
+    public double backward_ms;
+    public double share;
+    public double gflops;
+    public long parameters;
+    public long memory_bytes;
+    public int rank;
+    public InlineArray8<long> shape;
+    public hr_winograd_phases phases;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_kind_profile
+{
+    public ulong struct_size;
+    public byte* kind;
+    public long layer_count;
+    public double forward_ms;
+    public double backward_ms;
+    public double share;
+    public double gflops;
+    public long parameters;
 }
 
 internal static unsafe partial class Native
@@ -342,6 +470,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tensor_map_name(TensorMapHandle map, long index, byte** @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_wait(TensorMapHandle map, long timeout_ms);
     [LibraryImport(Name)] public static partial void hr_tensor_map_release(nint map);
+    [LibraryImport(Name)] public static partial int hr_tensor_map_read_safetensors([MarshalUsing(typeof(TextMarshaller))] string? path, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_tensor_map_write_safetensors(TensorMapHandle map, [MarshalUsing(typeof(TextMarshaller))] string? path);
     [LibraryImport(Name)] public static partial int hr_graph_create(out GraphHandle @out);
     [LibraryImport(Name)] public static partial void hr_graph_release(nint graph);
     [LibraryImport(Name)] public static partial int hr_graph_input(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, int dtype, int rank, long* shape, byte** axis_names, long* @out);
@@ -354,6 +484,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();
     [LibraryImport(Name)] public static partial int hr_graph_output(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, long value);
     [LibraryImport(Name)] public static partial int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial byte* hr_network_names();
+    [LibraryImport(Name)] public static partial int hr_graph_network(GraphHandle graph, hr_network_call* call, TensorMapHandle weights, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_create(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? device, ulong seed, out ModelHandle @out);
     [LibraryImport(Name)] public static partial void hr_model_release(nint model);
     [LibraryImport(Name)] public static partial int hr_model_device(ModelHandle model, byte** @out);
@@ -364,6 +496,10 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
+    [LibraryImport(Name)] public static partial int hr_model_load_parameters_file(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict);
+    [LibraryImport(Name)] public static partial int hr_model_load([MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_save(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, byte** outputs, long output_count);
+    [LibraryImport(Name)] public static partial int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
     [LibraryImport(Name)] public static partial int hr_model_input_count(ModelHandle model, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_input_info(ModelHandle model, long index, hr_value_info* @out);
     [LibraryImport(Name)] public static partial int hr_model_output_count(ModelHandle model, long* @out);
@@ -398,11 +534,22 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_transferer_reserve(TransfererHandle transferer, hr_tensor_spec* specs, long spec_count, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_transferer_submit(TransfererHandle transferer, TensorMapHandle host, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_transferer_download(TransfererHandle transferer, TensorMapHandle tensors, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_group_create_mpi(out GroupHandle @out);
+    [LibraryImport(Name)] public static partial int hr_group_create(int rank, int world_size, int local_rank, delegate* unmanaged<void*, float*, long, int> all_reduce, delegate* unmanaged<void*, void*, long, int, int> broadcast, void* context, delegate* unmanaged<void*, void> deleter, out GroupHandle @out);
+    [LibraryImport(Name)] public static partial void hr_group_release(nint group);
+    [LibraryImport(Name)] public static partial int hr_group_get_info(GroupHandle group, hr_group_info* @out);
+    [LibraryImport(Name)] public static partial int hr_group_device(GroupHandle group, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_group_all_reduce(GroupHandle group, float* values, long count);
+    [LibraryImport(Name)] public static partial int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
+    [LibraryImport(Name)] public static partial int hr_group_barrier(GroupHandle group);
     [LibraryImport(Name)] public static partial void hr_optimizer_init(hr_optimizer* optimizer, ulong struct_size, int kind);
     [LibraryImport(Name)] public static partial int hr_trainer_create(ModelHandle model, hr_optimizer* optimizer, hr_trainer_options* options, out TrainerHandle @out);
     [LibraryImport(Name)] public static partial void hr_trainer_release(nint trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_get_lr(TrainerHandle trainer, double* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_set_lr(TrainerHandle trainer, double lr);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_steps(TrainerHandle trainer, long* @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_save(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? path, FeederHandle feeder);
+    [LibraryImport(Name)] public static partial int hr_trainer_load(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? path, FeederHandle feeder);
     [LibraryImport(Name)] public static partial int hr_trainer_reset_carry(TrainerHandle trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, nint* @out);
@@ -410,7 +557,22 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_trainer_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, double* means);
     [LibraryImport(Name)] public static partial int hr_trainer_begin_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, out JobHandle @out);
     [LibraryImport(Name)] public static partial int hr_trainer_begin_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, out JobHandle @out);
+    [LibraryImport(Name)] public static partial int hr_job_set_log(JobHandle job, [MarshalUsing(typeof(TextMarshaller))] string? log_dir, hr_log_options* options);
+    [LibraryImport(Name)] public static partial int hr_log_scalar([MarshalUsing(typeof(TextMarshaller))] string? log_dir, [MarshalUsing(typeof(TextMarshaller))] string? tag, double value, long step);
     [LibraryImport(Name)] public static partial int hr_job_advance(JobHandle job, hr_progress* @out);
     [LibraryImport(Name)] public static partial int hr_job_results(JobHandle job, double* results, long count);
     [LibraryImport(Name)] public static partial void hr_job_release(nint job);
+    [LibraryImport(Name)] public static partial int hr_model_summary(ModelHandle model, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_model_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_begin_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);
+    [LibraryImport(Name)] public static partial int hr_profile_advance(ProfileHandle profile, int* finished);
+    [LibraryImport(Name)] public static partial void hr_profile_release(nint profile);
+    [LibraryImport(Name)] public static partial int hr_profile_get_info(ProfileHandle profile, hr_profile_info* @out);
+    [LibraryImport(Name)] public static partial int hr_profile_layer(ProfileHandle profile, long index, hr_layer_profile* @out);
+    [LibraryImport(Name)] public static partial int hr_profile_kind(ProfileHandle profile, long index, hr_kind_profile* @out);
+    [LibraryImport(Name)] public static partial int hr_profile_render(ProfileHandle profile, [MarshalUsing(typeof(TextMarshaller))] string? format, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_profile_save(ProfileHandle profile, [MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? format);
+    [LibraryImport(Name)] public static partial int hr_tracer_create([MarshalUsing(typeof(TextMarshaller))] string? path, long max_events, out TracerHandle @out);
+    [LibraryImport(Name)] public static partial int hr_tracer_close(TracerHandle tracer);
+    [LibraryImport(Name)] public static partial void hr_tracer_release(nint tracer);
 }
