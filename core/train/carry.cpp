@@ -65,7 +65,8 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
     if (batch.find(name) != nullptr) {
       fail(Code::value, "the input ", quote(name), " is carried, so the batch must not have it");
     }
-    const auto [dtype, shape] = type_for(name, batch);
+    const ValueType type = type_for(name, batch);
+    const Shape& shape = type.shape;
     if (!state_.empty() && !unify(state_[index].shape(), shape)) {
       fail(Code::shape, "the state carried to ", quote(name), " has shape ", state_[index].shape(),
            ", but this batch needs ", shape,
@@ -75,7 +76,8 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
       fail(Code::shape, "the carried input ", quote(name), " has shape ", shape,
            ", but no input in the batch has those named axes; got: ", list_names(batch));
     }
-    inputs.set(name, state_.empty() ? Tensor::zeros(dtype, shape, model_.device()) : state_[index]);
+    inputs.set(name,
+               state_.empty() ? Tensor::zeros(type.dtype, shape, model_.device()) : state_[index]);
   }
   return {model_, std::move(executable), inputs};
 }

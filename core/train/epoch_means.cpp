@@ -10,11 +10,12 @@ namespace hr {
 EpochMeans::EpochMeans(const Model& model, const Names& outputs) : model_(model) {
   const Graph& graph = model.graph();
   for (const std::string& name : outputs) {
-    const auto& [dtype, shape] = graph.types()[require_named(graph.outputs(), name, "output")];
-    if (dtype != DType::float32) {
-      fail(Code::dtype, "the output ", quote(name), " is ", dtype, ", but a mean needs float32");
+    const ValueType& type = graph.types()[require_named(graph.outputs(), name, "output")];
+    if (type.dtype != DType::float32) {
+      fail(Code::dtype, "the output ", quote(name), " is ", type.dtype,
+           ", but a mean needs float32");
     }
-    one_per_batch_.push_back(shape.known());
+    one_per_batch_.push_back(type.shape.known());
   }
   sums_ = Tensor::zeros(DType::float64, {std::ssize(outputs), 2}, model.device());
 }
