@@ -3,7 +3,7 @@
 `Graph.network` adds one to a graph of your own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from . import _arguments as arguments
 from ._arguments import PathLike
@@ -26,13 +26,15 @@ def create(
     weights: "Mapping[str, object] | PathLike | None" = None,
     device: str = "cpu",
     seed: int = 0,
+    image_shape: Iterable[int | str] = (3, 224, 224),
 ) -> Model:
-    """A model from "image", (batch, 3, 224, 224), to "logits", or with no classes to "features".
+    """A model from a batch of "image" to "logits", or with no classes to "features".
 
     `weights` is as in `Graph.network`. Without them, the parameters are drawn from `seed`.
     """
     g = Graph()
-    y = g.network(network, g.input("image", ("batch", 3, 224, 224)), num_classes, weights)
+    image = g.input("image", ("batch", *arguments.items(image_shape, "image_shape")))
+    y = g.network(network, image, num_classes, weights)
     g.output("logits" if num_classes else "features", y)
     return Model(g, device, seed)
 
