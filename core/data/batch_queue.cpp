@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
+#include "tensor/trace.hpp"
 
 namespace hr {
 namespace {
@@ -73,6 +74,7 @@ Feeder::Outcome BatchQueue::end_pass() {
 }
 
 bool BatchQueue::wait_for_news(Lock& lock, Deadline deadline) {
+  const Span span("wait", "wait for a batch");
   const Clock::time_point start = Clock::now();
   const uint64_t seen = news_;
   const auto has_news = [&] { return news_ != seen; };

@@ -14,6 +14,7 @@
 #include "data/batch_queue.hpp"
 #include "data/source.hpp"
 #include "data/transferer.hpp"
+#include "tensor/trace.hpp"
 
 namespace hr {
 namespace {
@@ -62,12 +63,17 @@ struct Pipeline {
         gatherer(*options.device, options.conversions),
         transferer(*options.device, options.prefetch) {}
 
+  std::optional<Parcel> gather() {
+    const Span span("feeder", "gather");
+    return reader->read(gatherer);
+  }
+
   void produce(const BatchQueue::Pass& pass, BatchQueue& queue) {
     int64_t index = reader->begin(pass.start.epoch, pass.start.batches);
     for (; queue.wait_for_room(pass.ticket); ++index) {
       transferer.make_room();
       const Clock::time_point start = Clock::now();
-      std::optional<Parcel> parcel = reader->read(gatherer);
+      std::optional<Parcel> parcel = gather();
       if (!parcel) return;
       if (index < pass.start.batches) continue;
       const double gather_seconds = seconds_since(start);
@@ -134,6 +140,7 @@ Feeder::Feeder(const Source& source, const FeederOptions& options) {
   try {
     shared_->thread = std::thread([shared = shared_, pipeline = shared_->pipeline]() mutable {
       os::name_this_thread("headrace-feeder");
+      name_this_lane("feeder");
       pipeline->serve(shared->queue);
       pipeline.reset();
       shared->thread_finished.set_value();

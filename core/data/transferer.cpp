@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "tensor/trace.hpp"
 
 namespace hr {
 namespace {
@@ -76,6 +77,7 @@ TensorMap Transferer::submit(const TensorMap& host) {
 TensorMap Transferer::download(const TensorMap& tensors) {
   require_device(tensors, device_, "download");
   if (device_.is_host()) return stage(tensors).tensors();
+  const Span span("copy", "download", &device_);
   TensorMap host;
   for (const auto& [name, tensor] : tensors) {
     const Tensor pinned(device_.allocate_pinned(tensor.bytes()), 0, tensor.dtype(), tensor.shape());
@@ -89,6 +91,7 @@ TensorMap Transferer::download(const TensorMap& tensors) {
 }
 
 Parcel Transferer::stage(const TensorMap& host) {
+  const Span span("copy", "stage");
   Parcel parcel = parcel_like(host);
   parcel.memory = device_.allocate_pinned(parcel.bytes);
   for (int64_t index = 0; index < host.size(); ++index) {
@@ -117,6 +120,7 @@ void Transferer::make_room() {
       lock.unlock();
     } else {
       lock.unlock();
+      const Span span("wait", "wait for a copy");
       oldest->wait();
     }
     lock.lock();
@@ -139,6 +143,7 @@ TensorMap Transferer::send(const Parcel& parcel) {
 
   const auto [written, verdict] = parcel.memory->pending();
   device_.order_after(Stream::copy, written);
+  const Span span("copy", "copy batch", &device_, Stream::copy);
   Copy copy{parcel.memory, device_.record_timed(Stream::copy)};
   device_.copy(arrived.memory->data(), parcel.memory->data(), parcel.bytes, Stream::copy);
   copy.finished = device_.record_timed(Stream::copy);

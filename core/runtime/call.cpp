@@ -1,8 +1,10 @@
 #include "runtime/call.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.hpp"
+#include "tensor/trace.hpp"
 
 namespace hr {
 namespace {
@@ -43,16 +45,26 @@ void check_buffer(const std::string& name, const Tensor& buffer, const ValueType
   }
 }
 
+Tensor traced_copy(const Tensor& tensor, Device& device) {
+  const Span span("copy", "copy input", &device);
+  return tensor.to(device);
+}
+
 }  // namespace
 
 Tensor make_usable(const Tensor& tensor, Device& device) {
-  Tensor usable = tensor.to(device);
+  Tensor usable = &tensor.device() == &device ? tensor : traced_copy(tensor, device);
   if (device.is_host()) {
     usable.storage()->wait();
   } else if (&tensor.device() == &device) {
     device.order_after(Stream::compute, usable.storage()->pending().event);
   }
   return usable;
+}
+
+const Tensor& require_input(const TensorMap& inputs, std::string_view name) {
+  if (const Tensor* input = inputs.find(name)) return *input;
+  fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
 }
 
 Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
@@ -66,12 +78,8 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
   types.reserve(needed.size());
   inputs_.reserve(needed.size());
   for (const auto& [name, id] : needed) {
-    const Tensor* input = inputs.find(name);
-    if (input == nullptr) {
-      fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
-    }
-    types.push_back({input->dtype(), input->shape()});
-    inputs_.push_back(*input);
+    const Tensor& input = inputs_.emplace_back(require_input(inputs, name));
+    types.push_back({input.dtype(), input.shape()});
   }
   bound_ = executable_->bind(types);
   plan_ = {bound_, &bound_->plan};
@@ -130,11 +138,11 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
 void Call::run(uint64_t random_key, StepObserver* observer) {
   context_.random_key = random_key;
   const auto lock = model_.read_weights();
+  const bool traced = Recording::active();
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
     const Plan::Step& step = plan_->steps[index];
     if (observer != nullptr) observer->before(index, context_);
-    step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
-    if (host_fault_.site != 0) plan_->raise(host_fault_);
+    traced ? launch_traced(step) : launch(step);
     if (observer != nullptr) observer->after(index);
   }
   const ValueIds& ids = bound_->linked->program->results;
@@ -144,6 +152,26 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
     model_.device().copy(result.data(), context_.addresses[ids[index]], result.bytes(),
                          Stream::compute);
   }
+}
+
+void Call::launch(const Plan::Step& step) {
+  step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
+  if (host_fault_.site != 0) plan_->raise(host_fault_);
+}
+
+void Call::launch_traced(const Plan::Step& step) {
+  const Node& node = *step.node;
+  std::string detail(node.op->name);
+  if (!step.work.algorithm.empty()) detail += ", " + step.work.algorithm;
+  if (!node.absorbed.empty()) detail += ", with " + join(node.absorbed, std::identity());
+  const Span span(is_backward(program(), node) ? "backward" : "forward", node.name,
+                  &model_.device(), Stream::compute, detail);
+  launch(step);
+}
+
+void Call::wait() const {
+  if (const EventPtr done = model_.device().record(Stream::compute)) done->wait();
+  if (report_) report_->raise_if_failed();
 }
 
 TensorMap Call::finish(const Names& names, bool raise_later) {

@@ -13,6 +13,12 @@ namespace hr {
 // `tensor` on `device`, with its pending work ordered before whatever that device computes next.
 Tensor make_usable(const Tensor& tensor, Device& device);
 
+const Tensor& require_input(const TensorMap& inputs, std::string_view name);
+
+inline bool is_backward(const Program& program, const Node& step) {
+  return step.outputs.front() >= program.first_gradient;
+}
+
 // Is told of each step as a call launches it, by its index in the plan.
 class StepObserver {
  public:
@@ -35,6 +41,9 @@ class Call {
   // On the CPU this raises a fault at once. On a GPU it only queues the work.
   void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
 
+  // For a call whose results are not wanted: waits for the device, and raises a fault.
+  void wait() const;
+
   const Program& program() const { return *bound_->linked->program; }
   const Plan& plan() const { return *plan_; }
 
@@ -55,6 +64,9 @@ class Call {
  private:
   // Returns the tensor that the steps should write, if they can write the caller's own.
   Tensor accept_buffer(size_t result, const TensorMap& into);
+
+  void launch(const Plan::Step& step);
+  void launch_traced(const Plan::Step& step);
 
   const Model& model_;
   std::shared_ptr<const Executable> executable_;

@@ -8,7 +8,7 @@ from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import Native, check, create, get_int, get_str, get_struct
 from ._library import CData, lib, to_str
-from .errors import ArgumentTypeError, InvalidArgumentError
+from .errors import ArgumentTypeError
 
 
 class WinogradPhases(NamedTuple):
@@ -146,8 +146,6 @@ class Tracer(Native):
 
     def __init__(self, path: PathLike, max_events: int = 1_000_000) -> None:
         most = arguments.int64(max_events, "max_events")
-        if most < 1:
-            raise InvalidArgumentError(f"max_events must be at least 1, not {most}")
         self._handle = create("hr_tracer", lib.hr_tracer_create, arguments.path(path), most)
 
     def close(self) -> None:

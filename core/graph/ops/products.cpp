@@ -46,6 +46,8 @@ Launch bind_product(Binder& op) {
     a.batch = batch = {};
   }
   if (op.output_shape().count() == 0) return {};
+  op.describe_work(
+      "", 2 * static_cast<double>(op.output_shape().count()) * static_cast<double>(a.columns));
 
   // The kernel takes the last axis of the batch, and the loop below any others.
   const Walk walk = make_walk(batch, broadcast_strides(a.batch, batch, a.rows * a.columns),

@@ -63,7 +63,14 @@ ValueTypes infer_forward(const Operands& op) {
                                        : nothing()};
 }
 
-Launch bind_forward(const Binder& op) {
+// Of multiplying each step's input or state by one of the weights. Padding counts too.
+double product_operations(const Operands& op, Input weight) {
+  const auto rows = static_cast<double>(op.shape(kX).axes(0, 2).count());
+  return 2 * rows * static_cast<double>(op.shape(weight).count());
+}
+
+Launch bind_forward(Binder& op) {
+  op.describe_work("fused", product_operations(op, kWeightIh) + product_operations(op, kWeightHh));
   return [layer = sizes_of(op), save = op.attributes().flag("save")](const Frame& frame) {
     const RecurrenceResults results{frame.out(kY), frame.out(kH),
                                     layer.cell == Cell::lstm ? frame.out(kC) : nullptr,
@@ -96,8 +103,13 @@ ValueTypes infer_backward(const Operands& op) {
   return types;
 }
 
-Launch bind_backward(const Binder& op) {
-  return [layer = sizes_of(op), wanted = op.attributes().integer("wanted")](const Frame& frame) {
+Launch bind_backward(Binder& op) {
+  const int64_t wanted = op.attributes().integer("wanted");
+  const auto products = [&](Input input) { return static_cast<double>(wanted >> input & 1); };
+  op.describe_work("fused",
+                   (products(kX) + products(kWeightIh)) * product_operations(op, kWeightIh) +
+                       (1 + products(kWeightHh)) * product_operations(op, kWeightHh));
+  return [layer = sizes_of(op), wanted](const Frame& frame) {
     const auto out = [&](Input input) {
       return (wanted >> input & 1) != 0 ? frame.out(input) : nullptr;
     };

@@ -1,0 +1,84 @@
+// Where the time of one call goes. The C API's header describes the fields.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/convolution.hpp"
+#include "tensor/shape.hpp"
+
+namespace hr {
+
+struct Cost {
+  double forward_seconds = 0;
+  double backward_seconds = 0;
+  double operations = 0;
+  int64_t parameters = 0;
+
+  double seconds() const { return forward_seconds + backward_seconds; }
+  double gflops() const { return seconds() > 0 ? operations / seconds() * 1e-9 : 0; }
+
+  Cost& operator+=(const Cost& other) {
+    forward_seconds += other.forward_seconds;
+    backward_seconds += other.backward_seconds;
+    operations += other.operations;
+    parameters += other.parameters;
+    return *this;
+  }
+};
+
+struct LayerProfile : Cost {
+  std::string name;
+  std::string op;
+  std::string kind;
+  std::string algorithm;
+  std::string backward_algorithm;
+  std::vector<std::string> fused;
+  Shape shape;
+  int64_t memory_bytes = 0;
+  PhaseSeconds phases;
+};
+
+struct KindProfile : Cost {
+  std::string kind;
+  int64_t layer_count = 0;
+};
+
+struct Profile {
+  struct Input {
+    std::string name;
+    Shape shape;
+  };
+
+  std::string title;
+  std::string device;
+  int threads = 0;
+  std::vector<Input> inputs;
+  bool backward = false;
+  int64_t repeats = 0;
+
+  double total_seconds = 0;  // Of a pass without timers.
+  Cost sum;                  // Over the layers, with each shared parameter counted once.
+  int64_t memory_bytes = 0;
+  std::vector<LayerProfile> layers;
+  std::vector<KindProfile> kinds;
+
+  double share(const Cost& part) const {
+    return sum.seconds() > 0 ? part.seconds() / sum.seconds() : 0;
+  }
+};
+
+inline double total(const PhaseSeconds& phases) {
+  return phases.filters + phases.input + phases.product + phases.output;
+}
+
+// Adds `factor` times `more`.
+inline void accumulate(PhaseSeconds& phases, const PhaseSeconds& more, double factor) {
+  phases.filters += factor * more.filters;
+  phases.input += factor * more.input;
+  phases.product += factor * more.product;
+  phases.output += factor * more.output;
+}
+
+}  // namespace hr

@@ -1,0 +1,213 @@
+#include "runtime/profile/profiler.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/deadline.hpp"
+#include "base/error.hpp"
+#include "base/thread_pool.hpp"
+#include "runtime/call.hpp"
+#include "runtime/profile/attribution.hpp"
+
+namespace hr {
+namespace {
+
+constexpr int64_t kSliceMs = 100;
+constexpr int64_t kMostRepeats = 10'000;
+
+// Left to itself, the profiler runs for a second, within these bounds.
+constexpr double kSecondsToSpend = 1;
+constexpr int64_t kFewestRounds = 5;
+constexpr int64_t kMostRounds = 200;
+
+// Phase timers slow a kernel down, so they get passes of their own.
+constexpr int64_t kPhasePasses = 2;
+
+constexpr const char* kOwnLoss = "(sum of outputs)";
+
+// Marks moments by the device's own clock, without waiting for it.
+class Stopwatch : public StepObserver {
+ public:
+  Stopwatch(Device& device, size_t laps) : device_(device) { marks_.reserve(laps + 1); }
+
+  void mark() { marks_.push_back({Clock::now(), device_.record_timed(Stream::compute)}); }
+
+  void before(size_t step, CallContext& /*context*/) override {
+    if (step == 0) mark();
+  }
+  void after(size_t /*step*/) override { mark(); }
+
+  // The seconds from each mark to the next.
+  std::vector<double> laps() const {
+    std::vector<double> laps;
+    for (size_t index = 1; index < marks_.size(); ++index) {
+      const Mark& start = marks_[index - 1];
+      const Mark& end = marks_[index];
+      if (end.event) end.event->wait();
+      laps.push_back(end.event ? end.event->seconds_since(*start.event)
+                               : std::chrono::duration<double>(end.time - start.time).count());
+    }
+    return laps;
+  }
+
+ private:
+  struct Mark {
+    Clock::time_point time;
+    EventPtr event;  // Null on the host.
+  };
+
+  Device& device_;
+  std::vector<Mark> marks_;
+};
+
+class PhaseCollector : public StepObserver {
+ public:
+  explicit PhaseCollector(std::vector<PhaseSeconds>& phases) : phases_(phases) {}
+
+  void before(size_t step, CallContext& context) override { context.phases = &phases_[step]; }
+  void after(size_t /*step*/) override {}
+
+ private:
+  std::vector<PhaseSeconds>& phases_;
+};
+
+// The mean of each part over the faster half of the passes. Interruptions only ever add time, and
+// unlike medians, these means add up to the time of a pass.
+std::vector<double> typical(const std::vector<std::vector<double>>& passes) {
+  std::vector<std::pair<double, size_t>> ranking;
+  ranking.reserve(passes.size());
+  for (const std::vector<double>& pass : passes) {
+    ranking.emplace_back(std::accumulate(pass.begin(), pass.end(), 0.0), ranking.size());
+  }
+  std::ranges::sort(ranking);
+  ranking.resize((ranking.size() + 1) / 2);
+  std::vector<double> means(passes.front().size());
+  for (const auto& [seconds, pass] : ranking) {
+    for (size_t part = 0; part < means.size(); ++part) {
+      means[part] += passes[pass][part] / static_cast<double>(ranking.size());
+    }
+  }
+  return means;
+}
+
+void add_sum_of_outputs(Graph& graph, const Names& outputs) {
+  const auto append = [&](std::string_view op, ValueIds inputs) {
+    return graph.append(find_op(op), kOwnLoss, std::move(inputs), {}).front();
+  };
+  ValueId loss = kNoValue;
+  for (const std::string& name : outputs) {
+    const ValueId output = require_named(graph.outputs(), name, "output");
+    if (graph.types()[output].dtype != DType::float32) continue;
+    const ValueId sum = append("sum", {output});
+    loss = loss == kNoValue ? sum : append("add", {loss, sum});
+  }
+  if (loss == kNoValue) fail(Code::dtype, "a backward pass needs an output of float32");
+  graph.add_output(kOwnLoss, loss);
+}
+
+}  // namespace
+
+Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
+                   ProfileOptions options)
+    : model_(std::move(model)), options_(std::move(options)), graph_(model_->graph()) {
+  if (options_.repeats < 0 || options_.repeats > kMostRepeats) {
+    fail(Code::value, "repeats must be from 0 to ", kMostRepeats, ", not ", options_.repeats);
+  }
+  if (options_.of && !options_.backward) fail(Code::value, "'of' is only for a backward pass");
+  for (ValueId id = 0; id < graph_.value_count(); ++id) resident_.push_back(model_->parameter(id));
+  Request request = make_request();
+  resident_.resize(graph_.value_count());
+  executable_ =
+      std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
+
+  for (const auto& [name, id] : executable_->inputs()) {
+    const Tensor& input = require_input(inputs, name);
+    input_types_.push_back({input.dtype(), input.shape()});
+    inputs_.set(name, input.to(model_->device()));
+  }
+  bound_ = executable_->bind(input_types_);
+  phases_.resize(bound_->plan.steps.size());
+}
+
+Request Profiler::make_request() {
+  if (!options_.backward) return {.outputs = options_.outputs};
+  const bool has_loss = std::ranges::count(options_.outputs, "loss") > 0;
+  if (!options_.of && !has_loss) add_sum_of_outputs(graph_, options_.outputs);
+  Request request{.training = true, .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss)};
+  request.wrt = names_of(graph_.trainable_parameters());
+  if (!request.wrt.empty()) return request;
+  for (const NamedValue& input : compile(graph_, request)->inputs) {
+    if (graph_.types()[input.id].dtype == DType::float32) request.wrt.push_back(input.name);
+  }
+  return request;
+}
+
+std::optional<Profile> Profiler::advance() {
+  if (!warm_) {  // The first pass packs the weights, and is the first to touch its memory.
+    run(nullptr);
+    warm_ = true;
+  }
+  const Deadline deadline = deadline_after(kSliceMs);
+  while (!has_enough()) {
+    if (Clock::now() > deadline) return std::nullopt;
+    run_round();
+  }
+  return conclude();
+}
+
+void Profiler::run(StepObserver* observer) const {
+  Call call(*model_, executable_, inputs_);
+  call.run(model_->random_key(0), observer);
+  call.wait();
+}
+
+void Profiler::run_round() {
+  const Clock::time_point start = Clock::now();
+  const std::vector<Plan::Step>& steps = bound_->plan.steps;
+  const auto has_phases = [](const Plan::Step& step) {
+    return step.work.algorithm.starts_with("winograd");
+  };
+  if (std::ssize(timed_) < kPhasePasses && std::ranges::any_of(steps, has_phases)) {
+    PhaseCollector collector(phases_);
+    run(&collector);
+  }
+
+  Stopwatch whole(model_->device(), 1);
+  whole.mark();
+  {
+    Call call(*model_, executable_, inputs_);
+    call.run(model_->random_key(0));
+    whole.mark();
+  }
+  Pass untimed = whole.laps();
+
+  Stopwatch parts(model_->device(), steps.size());
+  run(&parts);
+  timed_.push_back(parts.laps());
+  untimed_.push_back(std::move(untimed));
+  seconds_spent_ += seconds_since(start);
+}
+
+bool Profiler::has_enough() const {
+  const int64_t rounds = std::ssize(timed_);
+  if (options_.repeats > 0) return rounds >= options_.repeats;
+  return rounds >= kMostRounds || (rounds >= kFewestRounds && seconds_spent_ >= kSecondsToSpend);
+}
+
+Profile Profiler::conclude() const {
+  Profile profile{.title = options_.title,
+                  .device = model_->device().name(),
+                  .threads = thread_count(),
+                  .backward = options_.backward,
+                  .repeats = std::ssize(timed_),
+                  .total_seconds = typical(untimed_).front()};
+  for (const auto& [name, tensor] : inputs_) profile.inputs.push_back({name, tensor.shape()});
+  const Program& program = *bound_->linked->program;
+  attribute(
+      {graph_, program, bound_->plan, infer_types(program, input_types_), typical(timed_), phases_},
+      profile);
+  return profile;
+}
+
+}  // namespace hr

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/model.hpp"
+#include "runtime/profile/profile.hpp"
+
+namespace hr {
+
+class StepObserver;
+
+struct ProfileOptions {
+  Names outputs;
+  bool backward = false;
+  std::optional<std::string> of;
+  int64_t repeats = 0;  // 0: by the clock.
+  std::string title;
+};
+
+// Times a model's real plan, in rounds of one pass without timers and one with a timer after each
+// step. So both sorts meet the same noise, and the total owes nothing to the timers.
+class Profiler {
+ public:
+  // Checks the request and the inputs, and runs nothing.
+  Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs, ProfileOptions options);
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+
+  // Works for about 100 ms, or for one round if that is longer. Returns the profile once it is
+  // done.
+  std::optional<Profile> advance();
+
+ private:
+  using Pass = std::vector<double>;  // The seconds of its parts.
+
+  Request make_request();
+  void run(StepObserver* observer) const;
+  void run_round();
+  bool has_enough() const;
+  Profile conclude() const;
+
+  std::shared_ptr<const Model> model_;
+  ProfileOptions options_;
+  Graph graph_;  // The model's, with a loss if it needs one.
+  std::vector<Tensor> resident_;
+  std::shared_ptr<const Executable> executable_;
+  TensorMap inputs_;  // On the model's device.
+  ValueTypes input_types_;
+  std::shared_ptr<const Executable::Bound> bound_;
+
+  bool warm_ = false;
+  double seconds_spent_ = 0;
+  std::vector<Pass> untimed_;
+  std::vector<Pass> timed_;
+  std::vector<PhaseSeconds> phases_;  // By step. Only their proportions count.
+};
+
+}  // namespace hr
