@@ -4,6 +4,9 @@
 #include <span>
 
 #include "kernels/convolution.hpp"
+#include "kernels/margins.hpp"
+#include "kernels/normalization.hpp"
+#include "kernels/pooling.hpp"
 #include "kernels/recurrence.hpp"
 #include "kernels/types.hpp"
 #include "tensor/dtype.hpp"
@@ -109,6 +112,31 @@ class Kernels {
                                           const float* weights, float* dx, WeightCache& cache) = 0;
   virtual void convolution_weight_gradient(const Convolution& conv, const float* x, const float* dy,
                                            float* dweights, float* dbias) = 0;
+
+  // A max pool propagates NaN. Unless `positions` is null, it notes there where each result lies in
+  // its channel of its image: the first place, among equals. A mean has no positions.
+  virtual void pool(const Pool& pool, const float* x, float* y, int32_t* positions) = 0;
+  virtual void pool_gradient(const Pool& pool, const float* dy, const int32_t* positions,
+                             float* dx) = 0;
+
+  // Normalizes x by the moments of its own channels, each of which has no sample or several.
+  virtual void batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                          const BatchStatistics& statistics) = 0;
+  virtual void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
+                                   const BatchNormGradients& gradients) = 0;
+
+  // The scale and the shift, each (channels), that normalize by the running statistics.
+  virtual void fold_statistics(const BatchNorm& norm, float* scale, float* shift) = 0;
+  virtual void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x,
+                              float* y) = 0;
+
+  // `workspace` is of x's size.
+  virtual void response_norm(const ResponseNorm& norm, const float* x, float* y) = 0;
+  virtual void response_norm_gradient(const ResponseNorm& norm, const float* x, const float* dy,
+                                      float* dx, float* workspace) = 0;
+
+  // Each element of dx = the sum of its copies' in dy, which has the margins.
+  virtual void margins_gradient(const Margins& margins, const float* dy, float* dx) = 0;
 
   // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
   virtual void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,

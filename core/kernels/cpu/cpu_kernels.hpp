@@ -58,6 +58,27 @@ class CpuKernels final : public Kernels {
   void convolution_weight_gradient(const Convolution& conv, const float* x, const float* dy,
                                    float* dweights, float* dbias) override;
 
+  // pooling.cpp
+  void pool(const Pool& pool, const float* x, float* y, int32_t* positions) override;
+  void pool_gradient(const Pool& pool, const float* dy, const int32_t* positions,
+                     float* dx) override;
+
+  // batch_norm.cpp
+  void batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                  const BatchStatistics& statistics) override;
+  void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
+                           const BatchNormGradients& gradients) override;
+  void fold_statistics(const BatchNorm& norm, float* scale, float* shift) override;
+  void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x, float* y) override;
+
+  // response_norm.cpp
+  void response_norm(const ResponseNorm& norm, const float* x, float* y) override;
+  void response_norm_gradient(const ResponseNorm& norm, const float* x, const float* dy, float* dx,
+                              float* workspace) override;
+
+  // margins.cpp
+  void margins_gradient(const Margins& margins, const float* dy, float* dx) override;
+
   // embedding.cpp
   void embedding(const Lookup& lookup, const float* table, float* y, FaultSink sink) override;
   void embedding_gradient(const Lookup& lookup, const float* dy, float* dtable) override;

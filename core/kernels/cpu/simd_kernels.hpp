@@ -4,7 +4,9 @@
 
 #include <cstdint>
 
+#include "kernels/normalization.hpp"
 #include "kernels/optimizer_formulas.hpp"
+#include "kernels/pooling.hpp"
 #include "kernels/recurrence.hpp"
 #include "kernels/types.hpp"
 
@@ -77,6 +79,21 @@ struct CellStepBack {
   float* state_slopes;  // Those of their sums over h, which differ only for Cell::gru.
 };
 
+// A pool's geometry along one axis, worked out once for all images.
+struct PoolAxisTable {
+  const PoolTaps* taps;        // By output.
+  const PoolReaders* readers;  // By input. Only the gradient has them.
+};
+
+// The pixels [begin, end) of a pool's result, or of its gradient's, counted over the whole batch.
+struct PoolRange {
+  Pool pool;
+  PoolAxisTable rows;
+  PoolAxisTable columns;
+  int64_t begin;
+  int64_t end;
+};
+
 // Unless noted, each does what the Kernels method of its name does, on one range or one batch.
 struct SimdKernels {
   const char* name;
@@ -125,6 +142,24 @@ struct SimdKernels {
   void (*layer_norm)(const LayerNorm& norm, int64_t first, float* y);
   void (*layer_norm_gradient)(const LayerNorm& norm, int64_t first, const float* dy, float* dx,
                               float* dweight_terms);
+
+  void (*pool)(const PoolRange& range, const float* x, float* y, int32_t* positions);
+  void (*pool_gradient)(const PoolRange& range, const float* dy, const int32_t* positions,
+                        float* dx);
+
+  // These take channels last: `axis.outer` pixels. `moments` (2, channels) = the mean of x -
+  // origin, and the sum of the squared deviations from it. `sums` (2, channels) = those of dy and
+  // of dy * (x - mean). `slopes` (2, channels) are what dx takes from dy: a constant, and a factor
+  // on x - mean.
+  void (*channel_moments)(Axis axis, const float* x, const float* origin, float* moments);
+  void (*channel_sums)(Axis axis, const float* x, const float* mean, const float* dy, float* sums);
+  void (*batch_norm_gradient)(Axis axis, const float* x, const float* saved, const float* slopes,
+                              const float* dy, float* dx);
+  void (*fold_statistics)(const BatchNorm& norm, float* scale, float* shift);
+  void (*scale_channels)(Axis axis, const ChannelScaling& scaling, const float* x, float* y);
+  void (*response_norm)(const ResponseNorm& norm, const float* x, float* y);
+  void (*response_norm_gradient)(const ResponseNorm& norm, const float* x, const float* dy,
+                                 float* dx, float* workspace);
 
   double (*sum_of_squares)(const float* x, int64_t count);
   void (*update)(const UpdateRule& rule, const ParameterUpdate& update, int64_t begin, int64_t end);

@@ -1,10 +1,13 @@
 // The build defines HR_ISA, HR_TABLE, HR_LANES and HR_REGISTERS. See vector.hpp for this folder's
 // rules.
+#include "kernels/cpu/simd/batch_norm.hpp"
 #include "kernels/cpu/simd/cells.hpp"
 #include "kernels/cpu/simd/elementwise.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
 #include "kernels/cpu/simd/layer_norm.hpp"
 #include "kernels/cpu/simd/lines.hpp"
+#include "kernels/cpu/simd/pooling.hpp"
+#include "kernels/cpu/simd/response_norm.hpp"
 #include "kernels/cpu/simd/transpose.hpp"
 #include "kernels/cpu/simd_kernels.hpp"
 
@@ -36,6 +39,15 @@ extern constexpr SimdKernels HR_TABLE = {
     .scaled_softmax = scaled_softmax,
     .layer_norm = layer_norm,
     .layer_norm_gradient = layer_norm_gradient,
+    .pool = pool,
+    .pool_gradient = pool_gradient,
+    .channel_moments = channel_moments,
+    .channel_sums = channel_sums,
+    .batch_norm_gradient = batch_norm_gradient,
+    .fold_statistics = fold_statistics,
+    .scale_channels = scale_channels,
+    .response_norm = response_norm,
+    .response_norm_gradient = response_norm_gradient,
     .sum_of_squares = sum_of_squares,
     .update = update,
 };

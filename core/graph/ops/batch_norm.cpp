@@ -1,0 +1,206 @@
+// Batch normalization. Training lowers it to `normalize_batch`. Evaluation lowers it to a scale and
+// a shift for each channel, which fusion can hand to the convolution before it.
+#include "graph/ops/channels.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kX = 0;
+
+ValueTypes infer_layer(const Operands& op) {
+  const Shape x = op.float_shape(kX);
+  if (x.rank() < 2 || x.rank() > 4) {
+    fail(Code::shape, op.describe(kX), " must be (batch, channels), with up to two more axes");
+  }
+  if (!is_known(x[1])) fail(Code::shape, "the channels of ", op.describe(kX), " must be fixed");
+  require_not_negative(op, "eps");
+  require_probability(op.attributes(), "momentum");
+  return floats(x);
+}
+
+std::vector<ParameterSpec> parameters(const Operands& op) {
+  const Shape shape{op.shape(kX)[1]};
+  const Initializer zeros = Initializer::named("zeros", shape);
+  const Initializer ones = Initializer::named("ones", shape);
+  std::vector<ParameterSpec> specs;
+  if (op.attributes().flag("affine")) specs = {{"weight", shape, ones}, {"bias", shape, zeros}};
+  specs.push_back({"running_mean", shape, zeros, true});
+  specs.push_back({"running_var", shape, ones, true});
+  return specs;
+}
+
+// The primitives take the parameters in this order, after x if they take that.
+enum Parameter : uint8_t { kMean, kVariance, kWeight, kBias };
+
+// The outputs of normalize_batch.
+constexpr int kY = 0, kSaved = 1, kMeanStep = 2, kVarianceStep = 3;
+
+// A layer that is used again goes on from where its earlier uses have moved the statistics.
+Term normalize_batch(const Lowering& op, Term x, const Terms& own) {
+  Emitter& emitter = op.emitter();
+  const Term mean_step(emitter, emitter.step_of(own[kMean].id()));
+  const Term variance_step(emitter, emitter.step_of(own[kVariance].id()));
+  const auto moved = [](Term statistic, Term step) { return step ? statistic - step : statistic; };
+  const auto total = [](Term step, Term earlier) { return (earlier ? earlier + step : step).id(); };
+  const Terms results = emit_all("normalize_batch",
+                                 {x, moved(own[kMean], mean_step),
+                                  moved(own[kVariance], variance_step), own[kWeight], own[kBias]},
+                                 op.attributes().only({"eps", "momentum"}));
+  emitter.set_step(own[kMean].id(), total(results[kMeanStep], mean_step));
+  emitter.set_step(own[kVariance].id(), total(results[kVarianceStep], variance_step));
+  return results[kY];
+}
+
+Terms lower(const Lowering& op) {
+  const bool affine = op.attributes().flag("affine");
+  const Terms own = affine ? Terms{op.input(3), op.input(4), op.input(1), op.input(2)}
+                           : Terms{op.input(1), op.input(2), Term(), Term()};
+  return {in_own_layout(op.input(kX), [&](Term x) {
+    if (op.emitter().training()) return normalize_batch(op, x, own);
+    const Terms folded = emit_all("fold_statistics", own, op.attributes().only({"eps"}));
+    return emit("scale_channels", {x, folded[0], folded[1]});
+  })};
+}
+
+BatchNorm with_parameters(BatchNorm norm, const Frame& frame, int first) {
+  norm.running_mean = frame.in(first + kMean);
+  norm.running_variance = frame.in(first + kVariance);
+  norm.weight = frame.in(first + kWeight);
+  norm.bias = frame.in(first + kBias);
+  return norm;
+}
+
+// ---- Training
+
+ValueTypes infer_batch(const Operands& op) {
+  const ValueType statistic = op.type(1 + kMean);
+  const int64_t channels = statistic.shape[0];
+  const Shape x = op.shape(kX);
+  if (x.known() && channels > 0 && x.count() == channels) {
+    fail(Code::shape,
+         "training needs more than one value in each channel, to find its variance;"
+         " if only the last batch is this small, use drop_last");
+  }
+  return {op.type(kX), {DType::float32, {kSavedMoments, channels}}, statistic, statistic};
+}
+
+Launch bind_batch(Binder& op) {
+  describe_elements(op, 7);
+  return [norm = BatchNorm{channel_axis(op), float_attribute(op, "eps"),
+                           float_attribute(op, "momentum")},
+          activation = unpack_activation(op.attributes())](const Frame& frame) {
+    frame.kernels().batch_norm(with_parameters(norm, frame, 1), activation, frame.in(kX),
+                               frame.out(kY),
+                               {frame.out(kSaved), frame.out(kMeanStep), frame.out(kVarianceStep)});
+  };
+}
+
+// The gradients of the weight, the bias and, if it is asked for, x.
+ValueTypes infer_batch_gradient(const Operands& op) {
+  ValueTypes types(2, {DType::float32, {op.shape(1).back()}});
+  if (op.attributes().flag("dx")) types.push_back(op.type(kX));
+  return types;
+}
+
+Launch bind_batch_gradient(Binder& op) {
+  const bool dx = op.attributes().flag("dx");
+  describe_elements(op, dx ? 9 : 4);
+  return [axis = channel_axis(op), dx](const Frame& frame) {
+    frame.kernels().batch_norm_gradient(axis, frame.in(kX), frame.in(1), frame.in(2),
+                                        {dx ? frame.out(2) : nullptr, frame.out(0), frame.out(1)});
+  };
+}
+
+void batch_gradient(Backprop& op) {
+  const Terms gradients =
+      emit_all("normalize_batch_gradient", {op.input(kX), op.output(kSaved), op.output_gradient()},
+               {{"dx", op.wants(kX)}});
+  op.give(1 + kWeight, gradients[0]);
+  op.give(1 + kBias, gradients[1]);
+  op.give(kX, gradients.back());
+}
+
+// ---- Evaluation
+
+constexpr int kScale = 1, kShift = 2;
+
+Launch bind_fold(const Binder& op) {
+  return [norm =
+              BatchNorm{{1, op.shape(kMean)[0]}, float_attribute(op, "eps")}](const Frame& frame) {
+    frame.kernels().fold_statistics(with_parameters(norm, frame, 0), frame.out(0), frame.out(1));
+  };
+}
+
+// scale = weight / deviation, and shift = bias - mean * scale.
+void fold_gradient(Backprop& op) {
+  const Term mean = op.input(kMean);
+  const Term dshift = op.output_gradient(1);
+  const Term inverse_deviation =
+      emit("fold_statistics", {mean, op.input(kVariance), Term(), Term()}, op.attributes());
+  op.give(kWeight, (op.output_gradient(0) - mean * dshift) * inverse_deviation);
+  op.give(kBias, dshift);
+}
+
+Launch bind_scale(Binder& op) {
+  describe_elements(op, 2);
+  return [axis = channel_axis(op),
+          activation = unpack_activation(op.attributes())](const Frame& frame) {
+    frame.kernels().scale_channels(axis, {nullptr, frame.in(kScale), frame.in(kShift), activation},
+                                   frame.in(kX), frame.out());
+  };
+}
+
+void scale_gradient(Backprop& op) {
+  const Term dy = op.output_gradient();
+  Integers others;
+  for (int axis = 0; axis < dy.rank(); ++axis) {
+    if (axis != channel_index(op.emitter().layout(), dy.rank())) others.push_back(axis);
+  }
+  op.give(kX, emit("scale_channels", {dy, op.input(kScale), zeros_like(op.input(kShift))}));
+  op.give(kScale, emit("sum", {dy * op.input(kX)}, {{"axis", others}}));
+  op.give(kShift, emit("sum", {dy}, {{"axis", others}}));
+}
+
+}  // namespace
+
+void add_batch_norm(Table& table) {
+  using enum AttributeType;
+  const AttributeSpec eps{"eps", number, 1e-5};
+  const AttributeSpec momentum{"momentum", number, 0.1};
+  table.push_back({.name = "batch_norm",
+                   .inputs = {{"x"}},
+                   .attributes = {eps, momentum, {"affine", boolean, 1}},
+                   .infer = infer_layer,
+                   .parameters = parameters,
+                   .lower = lower});
+  table.push_back(
+      {.name = "normalize_batch",
+       .inputs = {{"x"}, {"mean"}, {"variance"}, {"weight", kOptional}, {"bias", kOptional}},
+       .attributes = with_activation({eps, momentum}),
+       .internal = true,
+       .infer = infer_batch,
+       .bind = bind_batch,
+       .gradient = batch_gradient});
+  table.push_back({.name = "normalize_batch_gradient",
+                   .inputs = {{"x"}, {"saved"}, {"dy"}},
+                   .attributes = {{"dx", boolean}},
+                   .internal = true,
+                   .infer = infer_batch_gradient,
+                   .bind = bind_batch_gradient});
+  table.push_back({.name = "fold_statistics",
+                   .inputs = {{"mean"}, {"variance"}, {"weight", kOptional}, {"bias", kOptional}},
+                   .attributes = {eps},
+                   .internal = true,
+                   .infer = [](const Operands& op) { return ValueTypes(2, op.type(kMean)); },
+                   .bind = bind_fold,
+                   .gradient = fold_gradient});
+  table.push_back({.name = "scale_channels",
+                   .inputs = {{"x"}, {"scale"}, {"shift"}},
+                   .attributes = with_activation({}),
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_scale,
+                   .gradient = scale_gradient});
+}
+
+}  // namespace hr::ops

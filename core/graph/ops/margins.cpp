@@ -1,0 +1,242 @@
+// `pad`. Each axis of its result is up to three stretches: a margin, what is kept of x, and a
+// margin. Every combination of the axes' stretches is one strided copy.
+#include <algorithm>
+
+#include "graph/layouts.hpp"
+#include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kX = 0, kValue = 1;
+
+struct AxisMargins {
+  int64_t before = 0;
+  int64_t after = 0;
+
+  bool operator==(const AxisMargins&) const = default;
+};
+
+// For each of the axes, of which the attribute names the last ones.
+std::vector<AxisMargins> margins_of(const Operands& op) {
+  constexpr int64_t kWidest = int64_t{1} << 40;  // No sum of them can overflow.
+  const Integers& padding = op.attributes().integers("padding");
+  if (padding.size() % 2 != 0 || std::ssize(padding) / 2 > op.rank(kX)) {
+    fail(Code::shape, "padding must have a (before, after) pair for each of the last axes of ",
+         op.describe(kX), ", but has ", padding.size(), " numbers");
+  }
+  for (const int64_t amount : padding) {
+    if (amount < -kWidest || amount > kWidest) {
+      fail(Code::value, "padding must be from ", -kWidest, " to ", kWidest, ", not ", amount);
+    }
+  }
+  std::vector<AxisMargins> margins(op.rank(kX) - padding.size() / 2);
+  for (size_t i = 0; i < padding.size(); i += 2) margins.push_back({padding[i], padding[i + 1]});
+  return margins;
+}
+
+std::string_view mode_of(const Operands& op) {
+  return choice(op.attributes(), "mode", {"constant", "reflect", "replicate"});
+}
+
+int64_t padded_extent(const Operands& op, int axis, AxisMargins margins) {
+  const int64_t extent = op.shape(kX)[axis];
+  const auto [before, after] = margins;
+  if (!is_known(extent)) return before + after == 0 ? extent : kUnknown;
+  const auto refuse = [&](std::string_view reason) {
+    fail(Code::shape, "axis ", axis, " of ", op.describe(kX), " cannot be padded by (", before,
+         ", ", after, "): ", reason);
+  };
+  if (extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) < 0) {
+    refuse("that crops more than there is");
+  }
+  const int64_t widest = std::max(before, after);
+  if (widest > 0 && mode_of(op) == "reflect" && widest >= extent) {
+    refuse("a reflected margin must be narrower than the axis");
+  }
+  if (widest > 0 && mode_of(op) == "replicate" && extent == 0) refuse("it is empty");
+  return checked_add(extent, before + after);
+}
+
+ValueTypes infer_padded(const Operands& op) {
+  Shape shape = op.shape(kX);
+  const std::vector<AxisMargins> margins = margins_of(op);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = padded_extent(op, axis, margins[axis]);
+  }
+  return {{op.dtype(kX), shape}};
+}
+
+ValueTypes infer(const Operands& op) {
+  const double value = op.attributes().number("value");
+  if (mode_of(op) != "constant" && value != 0) {
+    fail(Code::value, "only the mode 'constant' takes a value");
+  }
+  Graph().add_scalar(value, op.dtype(kX));  // Refuses, this early, a value that does not fit.
+  return infer_padded(op);
+}
+
+Term emit_margins(Term x, const std::vector<AxisMargins>& margins, std::string_view mode,
+                  double value) {
+  Integers padding;
+  for (const auto& [before, after] : margins) padding.insert(padding.end(), {before, after});
+  return emit("add_margins", {x, x.scalar(value)},
+              {{"padding", padding}, {"mode", std::string(mode)}});
+}
+
+Terms lower(const Lowering& op) {
+  const Term x = op.input(kX);
+  std::vector<AxisMargins> margins = margins_of(op);
+  const double value = op.attributes().number("value");
+  if (!op.emitter().is_in_api_layout(x.id())) return {emit_margins(x, margins, mode_of(op), value)};
+  std::rotate(margins.begin() + 1, margins.begin() + 2, margins.end());
+  return {from_own_layout(emit_margins(to_own_layout(x), margins, mode_of(op), value))};
+}
+
+// ---- The primitives
+
+// `count` positions from `to` on, which get x's from `from` on, `step` apart.
+struct Stretch {
+  int64_t to;
+  int64_t count;
+  int64_t from;
+  int64_t step;
+  bool margin;
+};
+
+std::array<Stretch, 3> stretches_of(int64_t extent, AxisMargins margins, bool reflect) {
+  const int64_t before = std::max<int64_t>(margins.before, 0);
+  const int64_t after = std::max<int64_t>(margins.after, 0);
+  const int64_t skipped = before - margins.before;
+  const int64_t kept = extent - skipped - (after - margins.after);
+  const int64_t step = reflect ? -1 : 0;
+  return {{{0, before, reflect ? before : 0, step, true},
+           {before, kept, skipped, 1, false},
+           {before + kept, after, extent - 1 + step, step, true}}};
+}
+
+// A box of the result, and where its elements come from. The offsets are in elements.
+struct Box {
+  Shape shape;
+  Strides strides{};
+  int64_t from = 0;
+  int64_t to = 0;
+  bool margin = false;
+};
+
+std::vector<Box> boxes_of(const Binder& op) {
+  const Strides from = contiguous_strides(op.shape(kX));
+  const Strides to = contiguous_strides(op.output_shape());
+  const std::vector<AxisMargins> margins = margins_of(op);
+  const bool reflect = mode_of(op) == "reflect";
+  std::vector<Box> boxes(1);
+  for (int axis = 0; axis < op.rank(kX); ++axis) {
+    for (const Box& outer : std::exchange(boxes, {})) {
+      for (const Stretch& stretch : stretches_of(op.shape(kX)[axis], margins[axis], reflect)) {
+        if (stretch.count == 0) continue;
+        Box& box = boxes.emplace_back(outer);
+        box.shape.push_back(stretch.count);
+        box.strides[axis] = stretch.step * from[axis];
+        box.from += stretch.from * from[axis];
+        box.to += stretch.to * to[axis];
+        box.margin = box.margin || stretch.margin;
+      }
+    }
+  }
+  return boxes;
+}
+
+Launch bind_forward(Binder& op) {
+  const auto is_none = [](AxisMargins margins) { return margins == AxisMargins{}; };
+  if (std::ranges::all_of(margins_of(op), is_none)) return bind_alias(op);
+  struct Copy {
+    int input;
+    Walk walk;
+    int64_t from_bytes;
+    int64_t to_bytes;
+  };
+  const DType dtype = op.dtype(kX);
+  const Strides to = contiguous_strides(op.output_shape());
+  std::vector<Copy> copies;
+  for (const Box& box : boxes_of(op)) {
+    const bool constant = box.margin && mode_of(op) == "constant";
+    copies.push_back({constant ? kValue : kX,
+                      make_walk(box.shape, constant ? Strides{} : box.strides, to),
+                      constant ? 0 : box.from * size_of(dtype), box.to * size_of(dtype)});
+  }
+  return [copies, dtype](const Frame& frame) {
+    for (const Copy& copy : copies) {
+      frame.kernels().copy(dtype, copy.walk, frame.in<std::byte>(copy.input) + copy.from_bytes,
+                           frame.out<std::byte>() + copy.to_bytes);
+    }
+  };
+}
+
+// The gradient of the margins of one axis.
+ValueTypes infer_backward(const Operands& op) {
+  Shape shape = op.float_shape(0);
+  int64_t& extent = shape[op.axis("axis", shape.rank())];
+  const int64_t added = op.attributes().integer("before") + op.attributes().integer("after");
+  extent = is_known(extent) ? extent - added : kUnknown;
+  return floats(shape);
+}
+
+Launch bind_backward(const Binder& op) {
+  const Attributes& attributes = op.attributes();
+  const int index = op.axis("axis", op.rank(0));
+  const Margins margins{around(op.output_shape(), index, index + 1), attributes.integer("before"),
+                        attributes.integer("after"), attributes.flag("reflect")};
+  return [margins](const Frame& frame) {
+    frame.kernels().margins_gradient(margins, frame.in(0), frame.out());
+  };
+}
+
+void gradient(Backprop& op) {
+  std::vector<AxisMargins> margins = margins_of(op);
+  Term dx = op.output_gradient();
+  if (mode_of(op) == "constant") {
+    for (AxisMargins& axis : margins) axis = {-axis.before, -axis.after};
+    return op.give(kX, emit_margins(dx, margins, "constant", 0));
+  }
+  for (int axis = 0; axis < dx.rank(); ++axis) {
+    if (margins[axis] == AxisMargins{}) continue;
+    dx = emit("margins_gradient", {dx},
+              {{"axis", axis},
+               {"before", margins[axis].before},
+               {"after", margins[axis].after},
+               {"reflect", mode_of(op) == "reflect"}});
+  }
+  op.give(kX, dx);
+}
+
+}  // namespace
+
+void add_margins(Table& table) {
+  using enum AttributeType;
+  const AttributeSpec padding{"padding", integers};
+  const AttributeSpec mode{"mode", string, "constant"};
+  table.push_back({.name = "pad",
+                   .inputs = {{"x"}},
+                   .attributes = {padding, mode, {"value", number, 0.0}},
+                   .infer = infer,
+                   .lower = lower});
+  table.push_back({.name = "add_margins",
+                   .inputs = {{"x"}, {"value"}},
+                   .attributes = {padding, mode},
+                   .internal = true,
+                   .infer = infer_padded,
+                   .bind = bind_forward,
+                   .gradient = gradient});
+  table.push_back({.name = "margins_gradient",
+                   .inputs = {{"dy"}},
+                   .attributes = {{"axis", integer},
+                                  {"before", integer},
+                                  {"after", integer},
+                                  {"reflect", boolean}},
+                   .internal = true,
+                   .infer = infer_backward,
+                   .bind = bind_backward});
+}
+
+}  // namespace hr::ops

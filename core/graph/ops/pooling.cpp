@@ -1,0 +1,201 @@
+// Pools. Those with a window lower to `pool`, and the global ones to reductions, all in the back
+// end's own layout.
+#include <limits>
+#include <numeric>
+
+#include "graph/layouts.hpp"
+#include "graph/ops/families.hpp"
+#include "graph/ops/windows.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kX = 0;
+
+Images images_of(const Operands& op, int axes) {
+  if (op.float_shape(kX).rank() != axes + 2) {
+    fail(Code::shape, op.describe(kX), " must be (batch, channels, ",
+         axes == 1 ? "length)" : "height, width)");
+  }
+  return {op.shape(kX), Layout::channels_first};
+}
+
+void require_pixels(const Shape& sides) {
+  if (std::ranges::count(sides, 0) == 0) return;
+  fail(Code::shape, "there is nothing to pool in an input whose sides are ", sides);
+}
+
+Window adaptive_window(const Attributes& attributes, const Shape& sides) {
+  require_pixels(sides);
+  const Shape outputs = per_axis(attributes, "output_size", 2);
+  return {{.input = sides[0], .output = outputs[0]}, {.input = sides[1], .output = outputs[1]}};
+}
+
+Window pool_window(const Attributes& attributes, const Shape& sides) {
+  if (attributes.has("output_size")) return adaptive_window(attributes, sides);
+  const Window window =
+      window_of(attributes, sides, per_axis(attributes, "kernel_size", sides.rank()));
+  for (const WindowAxis& axis : {window.height, window.width}) {
+    const int64_t reach = (axis.kernel - 1) * axis.dilation + 1;
+    if (const int64_t widest = std::max(axis.before, axis.after); widest >= reach) {
+      fail(Code::value, "a padding of ", widest, " would hold a whole window, which spans ", reach);
+    }
+  }
+  return window;
+}
+
+Shape pooled_shape(const Attributes& attributes, const Images& x, Layout layout) {
+  return x.after(pool_window(attributes, x.sides)).shape(layout);
+}
+
+// Over all the axes past the channels. An input that is not in the own layout yet stays as it is.
+Term reduce_pixels(std::string_view reduction, Term x) {
+  const bool channels_last = x.emitter().is_in_api_layout(x.id());
+  Integers axes(x.rank() - 2);
+  std::iota(axes.begin(), axes.end(), channels_last ? 1 : 2);
+  return emit(reduction, {channels_last ? to_own_layout(x) : x}, {{"axis", axes}});
+}
+
+Term emit_pool(const Lowering& op, PoolKind kind) {
+  Attributes settings = op.attributes().only(
+      {"kernel_size", "stride", "padding", "dilation", "ceil_mode", "output_size"});
+  settings.set("kind", static_cast<int64_t>(kind));
+  settings.set("channels_last", op.emitter().layout() == Layout::channels_last);
+  settings.set("positions", kind == PoolKind::max && op.emitter().differentiating());
+  return from_own_layout(emit("pool", {to_own_layout(op.input(kX))}, settings));
+}
+
+Terms lower_max(const Lowering& op) { return {emit_pool(op, PoolKind::max)}; }
+
+Terms lower_mean(const Lowering& op) {
+  const bool padded = op.attributes().flag("count_include_pad");
+  return {emit_pool(op, padded ? PoolKind::padded_mean : PoolKind::mean)};
+}
+
+Terms lower_adaptive(const Lowering& op) {
+  if (per_axis(op.attributes(), "output_size", 2) != Shape{1, 1}) {
+    return {emit_pool(op, PoolKind::adaptive_mean)};
+  }
+  // A reduction sums pairwise, and has work for more threads.
+  const bool channels_last = op.emitter().layout() == Layout::channels_last;
+  const Integers sides = channels_last ? Integers{1, 2} : Integers{2, 3};
+  return {from_own_layout(
+      emit("mean", {to_own_layout(op.input(kX))}, {{"axis", sides}, {"keepdims", 1}}))};
+}
+
+ValueTypes infer_global(const Operands& op) {
+  const Images x(op.float_shape(kX, 3), Layout::channels_first);
+  require_pixels(x.sides);
+  return floats({x.batch, x.channels});
+}
+
+// ---- The primitives
+
+Layout layout_of(const Operands& op) { return layout_attribute(op.attributes(), "channels_last"); }
+
+ValueTypes infer_primitive(const Operands& op) {
+  const Images x(op.shape(kX), layout_of(op));
+  ValueTypes types = floats(pooled_shape(op.attributes(), x, layout_of(op)));
+  if (!op.attributes().flag("positions")) return types;
+  constexpr int64_t kMostPixels = std::numeric_limits<int32_t>::max();
+  if (x.sides.known() && x.sides.count() > kMostPixels) {
+    fail(Code::shape, "a max pool's gradient takes at most ", kMostPixels, " pixels an image, not ",
+         x.sides.count());
+  }
+  types.push_back({DType::int32, types[0].shape});
+  return types;
+}
+
+Pool bind_pool(Binder& op, const Shape& shape) {
+  const Images x(shape, layout_of(op));
+  const Pool pool{static_cast<PoolKind>(op.attributes().integer("kind")), x.batch, x.channels,
+                  pool_window(op.attributes(), x.sides)};
+  const auto taps = [&](const WindowAxis& axis) {
+    const bool adaptive = pool.kind == PoolKind::adaptive_mean;
+    return adaptive ? static_cast<double>(std::max(axis.input, axis.output))
+                    : static_cast<double>(axis.output) * static_cast<double>(axis.kernel);
+  };
+  op.describe_work("", static_cast<double>(x.batch * x.channels) * taps(pool.window.height) *
+                           taps(pool.window.width));
+  return pool;
+}
+
+Launch bind_forward(Binder& op) {
+  return [pool = bind_pool(op, op.shape(kX)),
+          positions = op.attributes().flag("positions")](const Frame& frame) {
+    frame.kernels().pool(pool, frame.in(kX), frame.out(0),
+                         positions ? frame.out<int32_t>(1) : nullptr);
+  };
+}
+
+Launch bind_backward(Binder& op) {
+  return [pool = bind_pool(op, op.output_shape())](const Frame& frame) {
+    frame.kernels().pool_gradient(pool, frame.in(0), frame.in<int32_t>(2), frame.out());
+  };
+}
+
+void gradient(Backprop& op) {
+  const Term positions = op.attributes().flag("positions") ? op.output(1) : Term();
+  op.give(kX,
+          emit("pool_gradient", {op.output_gradient(), op.input(kX), positions}, op.attributes()));
+}
+
+Op pool_op(std::string_view name, int axes, std::vector<AttributeSpec> attributes,
+           Terms (*lower)(const Lowering&)) {
+  const auto infer = [axes](const Operands& op) {
+    return floats(pooled_shape(op.attributes(), images_of(op, axes), Layout::channels_first));
+  };
+  return {.name = name,
+          .inputs = {{"x"}},
+          .attributes = std::move(attributes),
+          .infer = infer,
+          .lower = lower};
+}
+
+Op global_op(std::string_view name, std::string_view reduction) {
+  return {.name = name, .inputs = {{"x"}}, .infer = infer_global, .lower = [=](const Lowering& op) {
+            return Terms{reduce_pixels(reduction, op.input(kX))};
+          }};
+}
+
+}  // namespace
+
+void add_pooling(Table& table) {
+  using enum AttributeType;
+  std::vector<AttributeSpec> window = {{"kernel_size", integers},
+                                       optional_attribute("stride", integers),
+                                       {"padding", integers_or_string, Integers{0}},
+                                       {"dilation", integers, Integers{1}},
+                                       {"ceil_mode", boolean, 0}};
+  table.push_back(pool_op("max_pool1d", 1, window, lower_max));
+  table.push_back(pool_op("max_pool2d", 2, window, lower_max));
+  std::vector<AttributeSpec> averaged = window;
+  averaged.push_back({"count_include_pad", boolean, 1});
+  table.push_back(pool_op("avg_pool1d", 1, averaged, lower_mean));
+  table.push_back(pool_op("avg_pool2d", 2, averaged, lower_mean));
+  table.push_back(pool_op("adaptive_avg_pool2d", 2, {{"output_size", integers}}, lower_adaptive));
+  table.push_back(global_op("global_avg_pool", "mean"));
+  table.push_back(global_op("global_max_pool", "max"));
+
+  // Either kernel_size or output_size is given.
+  window.front().optional = true;
+  window.insert(window.end(), {optional_attribute("output_size", integers),
+                               {"kind", integer},
+                               {"channels_last", boolean},
+                               {"positions", boolean}});
+  table.push_back({.name = "pool",
+                   .inputs = {{"x"}},
+                   .attributes = window,
+                   .internal = true,
+                   .infer = infer_primitive,
+                   .bind = bind_forward,
+                   .gradient = gradient});
+  table.push_back({.name = "pool_gradient",
+                   .inputs = {{"dy"}, {"x", kShapeOnly}, {"positions", kOptional}},
+                   .attributes = window,
+                   .internal = true,
+                   .infer = shaped_like_second,
+                   .bind = bind_backward});
+}
+
+}  // namespace hr::ops

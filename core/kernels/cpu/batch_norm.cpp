@@ -1,0 +1,139 @@
+// Batch normalization. Sums over the pixels are made in blocks that only the shape decides, and the
+// blocks' sums are combined in order, in double precision.
+#include <algorithm>
+#include <vector>
+
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/cpu_kernels.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// Two numbers for each channel of each block of pixels.
+class BlockSums {
+ public:
+  // Calls sum(block, offset, results) for each block, with room for (2, channels) results.
+  template <class Sum>
+  BlockSums(Axis axis, Sum sum)
+      : axis_(axis),
+        block_pixels_(std::clamp(kGrain / axis.extent, kLeastPixels, kMostPixels)),
+        stride_(round_up(2 * axis.extent, kLineFloats) + kLineFloats),
+        sums_(count() * stride_) {
+    const int64_t grain = grain_for(block_pixels_ * axis.extent);
+    parallel_ranges(count(), grain, [&](int64_t begin, int64_t end) {
+      for (int64_t block = begin; block < end; ++block) {
+        sum(Axis{pixels(block), axis.extent}, block * block_pixels_ * axis.extent,
+            sums_.data() + block * stride_);
+      }
+    });
+  }
+
+  // The sum over the blocks of term(pixels, first result, second result).
+  template <class Term>
+  double total(int64_t channel, Term term) const {
+    double total = 0;
+    for (int64_t block = 0, blocks = count(); block < blocks; ++block) {
+      const float* results = sums_.data() + block * stride_ + channel;
+      total += term(static_cast<double>(pixels(block)), results[0], results[axis_.extent]);
+    }
+    return total;
+  }
+
+  // Calls body(channel) for all of them, on as many threads as the totals are worth.
+  template <class Body>
+  void for_each_channel(Body body) const {
+    parallel_ranges(axis_.extent, grain_for(kLineFloats * count()),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t channel = begin; channel < end; ++channel) body(channel);
+                    });
+  }
+
+ private:
+  // A block is read twice, so it should fit the cache, yet dwarf its own results.
+  static constexpr int64_t kLeastPixels = 256;
+  static constexpr int64_t kMostPixels = 1024;
+  static constexpr int64_t kLineFloats = 16;  // Blocks' results share no cache line.
+
+  int64_t count() const { return divide_up(axis_.outer, block_pixels_); }
+  int64_t pixels(int64_t block) const {
+    return std::min(block_pixels_, axis_.outer - block * block_pixels_);
+  }
+
+  Axis axis_;
+  int64_t block_pixels_;
+  int64_t stride_;
+  std::vector<float> sums_;
+};
+
+// Calls body(some pixels, their offset).
+template <class Body>
+void for_each_share(Axis axis, Body body) {
+  parallel_ranges(axis.outer, grain_for(axis.extent), [&](int64_t begin, int64_t end) {
+    body(Axis{end - begin, axis.extent}, begin * axis.extent);
+  });
+}
+
+}  // namespace
+
+void CpuKernels::batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                            const BatchStatistics& statistics) {
+  if (norm.axis.extent == 0) return;
+  // Everything is measured from the first pixel, so a large offset costs no precision.
+  const BlockSums blocks(norm.axis, [&](Axis block, int64_t offset, float* moments) {
+    simd_.channel_moments(block, x + offset, x, moments);
+  });
+  const auto samples = static_cast<double>(norm.axis.outer);
+  blocks.for_each_channel([&](int64_t channel) {
+    if (samples == 0) return record_moments(norm, statistics, channel, 0, 0);
+    const double mean = blocks.total(channel, [](double pixels, double own, double) {
+      return pixels * own;
+    }) / samples;
+    const double squares = blocks.total(channel, [&](double pixels, double own, double within) {
+      return within + pixels * (own - mean) * (own - mean);
+    });
+    record_moments(norm, statistics, channel, x[channel] + mean, squares);
+  });
+  scale_channels(norm.axis, scaling_of(norm, statistics.saved, activation), x, y);
+}
+
+void CpuKernels::batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
+                                     const BatchNormGradients& gradients) {
+  const int64_t channels = axis.extent;
+  if (channels == 0) return;
+  const BlockSums blocks(axis, [&](Axis block, int64_t offset, float* sums) {
+    simd_.channel_sums(block, x + offset, saved + kSavedMean * channels, dy + offset, sums);
+  });
+  const auto samples = static_cast<double>(std::max<int64_t>(axis.outer, 1));
+  std::vector<float> slopes(2 * channels);
+  blocks.for_each_channel([&](int64_t channel) {
+    const double inverse_deviation = saved[kSavedInverseDeviation * channels + channel];
+    const double dbias = blocks.total(channel, [](double, double plain, double) { return plain; });
+    const double dweight = blocks.total(channel, [](double, double, double weighted) {
+      return weighted;
+    }) * inverse_deviation;
+    gradients.dbias[channel] = static_cast<float>(dbias);
+    gradients.dweight[channel] = static_cast<float>(dweight);
+    slopes[channel] = static_cast<float>(dbias / samples);
+    slopes[channels + channel] = static_cast<float>(dweight * inverse_deviation / samples);
+  });
+  if (gradients.dx == nullptr) return;
+  for_each_share(axis, [&](Axis share, int64_t offset) {
+    simd_.batch_norm_gradient(share, x + offset, saved, slopes.data(), dy + offset,
+                              gradients.dx + offset);
+  });
+}
+
+void CpuKernels::fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
+  simd_.fold_statistics(norm, scale, shift);
+}
+
+void CpuKernels::scale_channels(Axis axis, const ChannelScaling& scaling, const float* x,
+                                float* y) {
+  if (axis.extent == 0) return;
+  for_each_share(axis, [&](Axis share, int64_t offset) {
+    simd_.scale_channels(share, scaling, x + offset, y + offset);
+  });
+}
+
+}  // namespace hr::cpu

@@ -1,0 +1,176 @@
+// Batch normalization. One launch sums each part of each channel, a second combines a channel's
+// parts in double precision, and a third applies the result.
+#include "kernels/cuda/cuda_kernels.hpp"
+#include "kernels/cuda/lines.cuh"
+
+namespace hr::cuda {
+namespace {
+
+// The equal parts in which a channel is summed: each image's plane, or else the whole column.
+struct ChannelParts {
+  explicit ChannelParts(Axis axis)
+      : lines(axis.inner == 1 ? Axis{1, axis.outer, axis.extent}
+                              : Axis{axis.outer * axis.extent, axis.inner, 1}),
+        results{1, axis.inner == 1 ? 1 : axis.outer, axis.extent} {}
+
+  Axis lines;    // Of the tensor. Their indices run over (parts, channels).
+  Axis results;  // Of an array of that shape, with a line for each channel.
+};
+
+struct PartSums {
+  float first;
+  float second;
+};
+
+// The sum over the line of term(elements), which takes one element of each tensor.
+template <class Term, class... Tensors>
+__device__ __forceinline__ float line_sum(const Line& line, Term term, Tensors... tensors) {
+  float total = 0;
+  line.for_each_pack(0, line.extent, [&](Slice slice, int64_t) {
+    const Pack<float> terms = map(term, load(tensors, slice)...);
+    for_each_lane(slice.size, [&](int lane) { total += terms.lanes[lane]; });
+  });
+  return line.team.sum(total);
+}
+
+// The sum of term(sums) over a channel's parts.
+template <class Term>
+__device__ __forceinline__ double parts_sum(const Line& channel, const PartSums* sums, Term term) {
+  double total = 0;
+  for (int64_t part = channel.team.member(); part < channel.extent; part += channel.team.size) {
+    total += term(sums[channel.first + part * channel.stride]);
+  }
+  return channel.team.sum(total);
+}
+
+// Packs lie within a plane, so the divisions that find the channel serve four elements.
+template <class Body>
+struct PlaneLoop {
+  Axis axis;
+  int64_t packs_per_plane;
+  Body body;
+
+  __device__ void operator()(int64_t pack) const {
+    const int64_t plane = pack / packs_per_plane;
+    const int64_t start = (pack - plane * packs_per_plane) * kPackSize;
+    body(Slice{plane * axis.inner + start, 1, pack_size(axis.inner - start)}, plane % axis.extent);
+  }
+};
+
+// Queues body(slice, channel) for each pack.
+template <class Body>
+void for_each_channel_pack(Queue queue, Axis axis, const Body& body) {
+  const int64_t packs_per_plane = runs_of(kPackSize, axis.inner);
+  for_each(queue, axis.outer * axis.extent * packs_per_plane,
+           PlaneLoop<Body>{axis, packs_per_plane, body});
+}
+
+__device__ float entry_or(float absent, const float* array, int64_t channel) {
+  return array != nullptr ? array[channel] : absent;
+}
+
+}  // namespace
+
+void CudaKernels::batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                             const BatchStatistics& statistics) {
+  const Axis axis = norm.axis;
+  if (axis.outer == 0 || axis.extent == 0 || axis.inner == 0) {
+    return for_each(queue_, axis.extent, [=] __device__(int64_t channel) {
+      record_moments(norm, statistics, channel, 0, 0);
+    });
+  }
+  const ChannelParts parts(axis);
+  const auto held = scratch<PartSums>(parts.results.extent * axis.extent);
+  PartSums* const moments = held.get();
+
+  // Everything is measured from the channel's first element, so a large offset costs no precision.
+  const auto part_size = static_cast<float>(parts.lines.extent);
+  for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
+    const float origin = x[line.index % axis.extent * axis.inner];
+    const float mean = line_sum(line, [&](float value) { return value - origin; }, x) / part_size;
+    const auto square = [&](float value) {
+      const float deviation = value - origin - mean;
+      return deviation * deviation;
+    };
+    const float squares = line_sum(line, square, x);
+    if (line.leads()) moments[line.index] = {mean, squares};
+  });
+  const auto part_count = static_cast<double>(parts.results.extent);
+  for_each_line(queue_, parts.results, [=] __device__(const Line& channel) {
+    const double mean =
+        parts_sum(channel, moments, [](PartSums part) { return part.first; }) / part_count;
+    const double squares = parts_sum(channel, moments, [&](PartSums part) {
+      return part.second + part_size * (part.first - mean) * (part.first - mean);
+    });
+    if (!channel.leads()) return;
+    record_moments(norm, statistics, channel.index, x[channel.index * axis.inner] + mean, squares);
+  });
+  scale_channels(axis, scaling_of(norm, statistics.saved, activation), x, y);
+}
+
+void CudaKernels::batch_norm_gradient(Axis axis, const float* x, const float* saved,
+                                      const float* dy, const BatchNormGradients& gradients) {
+  if (axis.outer == 0 || axis.extent == 0 || axis.inner == 0) {
+    fill(gradients.dweight, axis.extent, 0);
+    return fill(gradients.dbias, axis.extent, 0);
+  }
+  const float* const means = saved + kSavedMean * axis.extent;
+  const float* const inverse_deviations = saved + kSavedInverseDeviation * axis.extent;
+  const float* const scales = saved + kSavedScale * axis.extent;
+  const ChannelParts parts(axis);
+  const auto held = scratch<PartSums>(parts.results.extent * axis.extent);
+  PartSums* const sums = held.get();
+
+  for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
+    const float mean = means[line.index % axis.extent];
+    const float plain = line_sum(line, [](float slope) { return slope; }, dy);
+    const float weighted =
+        line_sum(line, [&](float slope, float value) { return slope * (value - mean); }, dy, x);
+    if (line.leads()) sums[line.index] = {plain, weighted};
+  });
+  for_each_line(queue_, parts.results, [=] __device__(const Line& channel) {
+    const double plain = parts_sum(channel, sums, [](PartSums part) { return part.first; });
+    const double weighted = parts_sum(channel, sums, [](PartSums part) { return part.second; });
+    if (!channel.leads()) return;
+    gradients.dbias[channel.index] = static_cast<float>(plain);
+    gradients.dweight[channel.index] =
+        static_cast<float>(weighted * inverse_deviations[channel.index]);
+  });
+  if (gradients.dx == nullptr) return;
+  const float share = 1 / static_cast<float>(axis.outer * axis.inner);
+  for_each_channel_pack(queue_, axis, [=] __device__(Slice slice, int64_t channel) {
+    const float mean = means[channel];
+    const float scale = scales[channel];
+    const float shift = gradients.dbias[channel] * share;
+    const float stretch = gradients.dweight[channel] * inverse_deviations[channel] * share;
+    const auto gradient = [&](float slope, float value) {
+      return (slope - shift - (value - mean) * stretch) * scale;
+    };
+    store(gradients.dx, slice, map(gradient, load(dy, slice), load(x, slice)));
+  });
+}
+
+void CudaKernels::fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
+  for_each(queue_, norm.axis.extent, [=] __device__(int64_t channel) {
+    const float factor =
+        entry_or(1, norm.weight, channel) / sqrtf(norm.running_variance[channel] + norm.eps);
+    scale[channel] = factor;
+    shift[channel] = entry_or(0, norm.bias, channel) - norm.running_mean[channel] * factor;
+  });
+}
+
+void CudaKernels::scale_channels(Axis axis, const ChannelScaling& scaling, const float* x,
+                                 float* y) {
+  for_each_channel_pack(queue_, axis, [=] __device__(Slice slice, int64_t channel) {
+    const float center = entry_or(0, scaling.center, channel);
+    const float scale = scaling.scale[channel];
+    const float shift = entry_or(0, scaling.shift, channel);
+    const auto apply = [&](float value) {
+      return unary_value<Math>(scaling.activation.kind, scaling.activation.alpha,
+                               (value - center) * scale + shift);
+    };
+    store(y, slice, map(apply, load(x, slice)));
+  });
+}
+
+}  // namespace hr::cuda

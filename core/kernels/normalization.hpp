@@ -1,0 +1,93 @@
+// The arguments of the kernels that normalize channels, and the arithmetic that the back ends
+// share. Their tensors are an Axis whose extent is the channels. With channels last, its `inner`
+// is 1.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "base/portable.hpp"
+#include "kernels/types.hpp"
+
+namespace hr {
+
+// The settings of a batch norm. Each array is (channels), and `weight` and `bias` may be null.
+struct BatchNorm {
+  Axis axis;
+  float eps = 0;
+  float momentum = 0;
+  const float* running_mean = nullptr;
+  const float* running_variance = nullptr;
+  const float* weight = nullptr;
+  const float* bias = nullptr;
+};
+
+// The rows, each (channels), that a training pass keeps for its gradient.
+enum SavedMoment : uint8_t { kSavedMean, kSavedInverseDeviation, kSavedScale, kSavedMoments };
+
+struct BatchStatistics {
+  float* saved = nullptr;  // (kSavedMoments, channels)
+
+  // What a training step subtracts from the running statistics.
+  float* mean_step = nullptr;
+  float* variance_step = nullptr;
+};
+
+// y = activation((x - center) * scale + shift). Each is (channels), and only `scale` is required.
+struct ChannelScaling {
+  const float* center = nullptr;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  Activation activation;
+};
+
+struct BatchNormGradients {
+  float* dx = nullptr;  // May be null.
+  float* dweight = nullptr;
+  float* dbias = nullptr;
+};
+
+// y = x / (k + factor * the sum of x * x over the channels from c - before to c + after) ^ beta.
+// Neither `before` nor `after` is more than the number of channels.
+struct ResponseNorm {
+  Axis axis;
+  int64_t before = 0;
+  int64_t after = 0;
+  float factor = 0;
+  float beta = 0;
+  float k = 0;
+};
+
+// Records a channel's mean, and the sum of its squared deviations. No samples move no statistic.
+HR_PORTABLE void record_moments(const BatchNorm& norm, const BatchStatistics& statistics,
+                                int64_t channel, double mean, double squares) {
+  const int64_t channels = norm.axis.extent;
+  const auto samples = static_cast<double>(norm.axis.outer * norm.axis.inner);
+  const bool some = samples > 0;
+  const double inverse_deviation = some ? 1 / ::sqrt(squares / samples + norm.eps) : 0;
+  const double weight = norm.weight != nullptr ? norm.weight[channel] : 1;
+  float* const saved = statistics.saved + channel;
+  saved[kSavedMean * channels] = static_cast<float>(mean);
+  saved[kSavedInverseDeviation * channels] = static_cast<float>(inverse_deviation);
+  saved[kSavedScale * channels] = static_cast<float>(weight * inverse_deviation);
+  const double mean_gap = some ? norm.running_mean[channel] - mean : 0;
+  const double variance_gap = some ? norm.running_variance[channel] - squares / (samples - 1) : 0;
+  statistics.mean_step[channel] = static_cast<float>(norm.momentum * mean_gap);
+  statistics.variance_step[channel] = static_cast<float>(norm.momentum * variance_gap);
+}
+
+HR_PORTABLE ChannelScaling scaling_of(const BatchNorm& norm, const float* saved,
+                                      Activation activation) {
+  return {saved + kSavedMean * norm.axis.extent, saved + kSavedScale * norm.axis.extent, norm.bias,
+          activation};
+}
+
+// base ^ -beta. The usual exponent takes two roots in place of a logarithm and an exponential.
+template <class Math, class Real>
+HR_PORTABLE Real inverse_power(Real base, float beta) {
+  if (beta != 0.75F) return Math::exp(Math::log(base) * -beta);
+  const Real root = Math::sqrt(base);
+  return 1.0F / (root * Math::sqrt(root));
+}
+
+}  // namespace hr
