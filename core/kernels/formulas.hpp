@@ -28,6 +28,10 @@ static inline void visit_kind(Unary kind, Visitor&& visitor) {
     case Unary::sigmoid: return visitor(Constant<Unary::sigmoid>{});
     case Unary::tanh: return visitor(Constant<Unary::tanh>{});
     case Unary::softplus: return visitor(Constant<Unary::softplus>{});
+    case Unary::relu6: return visitor(Constant<Unary::relu6>{});
+    case Unary::hardsigmoid: return visitor(Constant<Unary::hardsigmoid>{});
+    case Unary::hardswish: return visitor(Constant<Unary::hardswish>{});
+    case Unary::erf: return visitor(Constant<Unary::erf>{});
     case Unary::exp: return visitor(Constant<Unary::exp>{});
     case Unary::log: return visitor(Constant<Unary::log>{});
     case Unary::sqrt: return visitor(Constant<Unary::sqrt>{});
@@ -47,6 +51,9 @@ static inline void visit_kind(Binary kind, Visitor&& visitor) {
     case Binary::divide: return visitor(Constant<Binary::divide>{});
     case Binary::power: return visitor(Constant<Binary::power>{});
     case Binary::equal: return visitor(Constant<Binary::equal>{});
+    case Binary::less: return visitor(Constant<Binary::less>{});
+    case Binary::less_equal: return visitor(Constant<Binary::less_equal>{});
+    case Binary::from_end: return visitor(Constant<Binary::from_end>{});
     case Binary::step: return visitor(Constant<Binary::step>{});
   }
 }
@@ -57,13 +64,14 @@ static inline void visit_kind(Reduction kind, Visitor&& visitor) {
     case Reduction::sum: return visitor(Constant<Reduction::sum>{});
     case Reduction::max: return visitor(Constant<Reduction::max>{});
     case Reduction::min: return visitor(Constant<Reduction::min>{});
+    case Reduction::product: return visitor(Constant<Reduction::product>{});
   }
 }
 
 // Such a function's input need not be kept for the backward pass, so it can be a GEMM's epilogue.
 HR_PORTABLE bool slope_uses_output(Unary kind) {
   return kind == Unary::relu || kind == Unary::sigmoid || kind == Unary::tanh ||
-         kind == Unary::exp || kind == Unary::sqrt;
+         kind == Unary::exp || kind == Unary::sqrt || kind == Unary::relu6;
 }
 
 template <class Math, class Real>
@@ -75,6 +83,20 @@ HR_PORTABLE Real sigmoid(Real x) {
 template <class Math, class Real>
 HR_PORTABLE Real normal_cdf(Real x) {
   return 0.5F * Math::erfc(x * -0.70710678F);
+}
+
+// Near zero, 1 - erfc(x) would cancel, so Taylor's series takes over.
+template <class Math, class Real>
+HR_PORTABLE Real error_function(Real x) {
+  const Real s = x * x;
+  const Real tail = -0.026866171F + s * (0.0052239776F + s * (-8.548327e-4F + s * 1.2055333e-4F));
+  const Real series = x * (1.1283792F + s * (-0.37612639F + s * (0.11283792F + s * tail)));
+  return s < Math::splat(0.36F) ? series : 1.0F - Math::erfc(x);
+}
+
+template <class Math, class Real>
+HR_PORTABLE Real relu6(Real x) {
+  return x < Math::splat(0) ? Math::splat(0) : (x > Math::splat(6) ? Math::splat(6) : x);
 }
 
 // Comparisons are written so that NaN passes through.
@@ -91,6 +113,10 @@ HR_PORTABLE Real unary_value(Unary kind, float alpha, Real x) {
     case Unary::sigmoid: return sigmoid<Math>(x);
     case Unary::tanh: return Math::tanh(x);
     case Unary::softplus: return (x < zero ? zero : x) + Math::log1p(Math::exp(x < zero ? x : -x));
+    case Unary::relu6: return relu6<Math>(x);
+    case Unary::hardsigmoid: return relu6<Math>(x + 3.0F) / 6.0F;
+    case Unary::hardswish: return x * (relu6<Math>(x + 3.0F) / 6.0F);
+    case Unary::erf: return error_function<Math>(x);
     case Unary::exp: return Math::exp(x);
     case Unary::log: return Math::log(x);
     case Unary::sqrt: return Math::sqrt(x);
@@ -98,6 +124,12 @@ HR_PORTABLE Real unary_value(Unary kind, float alpha, Real x) {
     case Unary::negative: return -x;
   }
   return x;
+}
+
+// `inside` where x is strictly between the bounds, or is NaN.
+template <class Math, class Real>
+HR_PORTABLE Real between(Real x, float low, float high, Real below, Real inside, Real above) {
+  return x <= Math::splat(low) ? below : (x >= Math::splat(high) ? above : inside);
 }
 
 // `saved` is the function's output if slope_uses_output, and else its input.
@@ -120,6 +152,10 @@ HR_PORTABLE Real unary_gradient_value(Unary kind, float alpha, Real saved, Real 
     case Unary::sigmoid: return dy * saved * (1.0F - saved);
     case Unary::tanh: return dy * (1.0F - saved * saved);
     case Unary::softplus: return dy * sigmoid<Math>(saved);
+    case Unary::relu6: return between<Math>(saved, 0, 6, zero, dy, zero);
+    case Unary::hardsigmoid: return between<Math>(saved, -3, 3, zero, dy / 6.0F, zero);
+    case Unary::hardswish: return between<Math>(saved, -3, 3, zero, dy * (saved / 3.0F + 0.5F), dy);
+    case Unary::erf: return dy * 1.1283792F * Math::exp(-saved * saved);
     case Unary::exp: return dy * saved;
     case Unary::log: return dy / saved;
     case Unary::sqrt: return dy / (saved + saved);
@@ -150,6 +186,9 @@ HR_PORTABLE Real binary_value(Binary kind, Real a, Real b) {
     case Binary::divide: return a / b;
     case Binary::power: return Math::pow(a, b);
     case Binary::equal: return a == b ? Math::splat(1) : Math::splat(0);
+    case Binary::less: return a < b ? Math::splat(1) : Math::splat(0);
+    case Binary::less_equal: return a <= b ? Math::splat(1) : Math::splat(0);
+    case Binary::from_end: return a < Math::splat(0) ? (a < -b ? a : a + b) : a;
     case Binary::step:
       return a > b ? Math::splat(1) : (a == b ? Math::splat(0.5F) : Math::splat(0));
   }
@@ -163,6 +202,11 @@ HR_PORTABLE Integer integer_binary_value(Binary kind, Integer a, Integer b) {
   switch (kind) {
     case Binary::subtract: return static_cast<Integer>(x - y);
     case Binary::multiply: return static_cast<Integer>(x * y);
+    case Binary::divide: return b == 0 ? 0 : (b == -1 ? static_cast<Integer>(0 - x) : a / b);
+    case Binary::equal: return a == b ? 1 : 0;
+    case Binary::less: return a < b ? 1 : 0;
+    case Binary::less_equal: return a <= b ? 1 : 0;
+    case Binary::from_end: return a < 0 && b > 0 && a + b >= 0 ? a + b : a;
     case Binary::maximum: return a > b ? a : b;
     case Binary::minimum: return a < b ? a : b;
     default: return static_cast<Integer>(x + y);
@@ -170,12 +214,14 @@ HR_PORTABLE Integer integer_binary_value(Binary kind, Integer a, Integer b) {
 }
 
 HR_PORTABLE float reduction_start(Reduction kind) {
+  if (kind == Reduction::product) return 1;
   return kind == Reduction::sum ? 0.0F : (kind == Reduction::max ? -INFINITY : INFINITY);
 }
 
 template <class Real>
 HR_PORTABLE Real reduction_step(Reduction kind, Real a, Real b) {
   if (kind == Reduction::sum) return a + b;
+  if (kind == Reduction::product) return a * b;
   return kind == Reduction::max ? larger_or_nan(a, b) : smaller_or_nan(a, b);
 }
 

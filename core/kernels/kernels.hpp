@@ -44,6 +44,9 @@ class Kernels {
 
   virtual void fill(float* y, int64_t count, float value) = 0;
 
+  // y[i] = first + i.
+  virtual void iota(int64_t* y, int64_t count, int64_t first) = 0;
+
   // y (outer, inner) = scale * the reduction. max and min propagate NaN, and need an extent.
   virtual void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) = 0;
 

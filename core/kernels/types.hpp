@@ -16,6 +16,10 @@ enum class Unary : uint8_t {
   sigmoid,
   tanh,
   softplus,
+  relu6,
+  hardsigmoid,
+  hardswish,
+  erf,
   exp,
   log,
   sqrt,
@@ -32,16 +36,19 @@ enum class Binary : uint8_t {
   add,
   subtract,
   multiply,
+  divide,  // Integers round toward zero, and give 0 where b is 0.
+  equal,   // This and the next two give 1 where they hold, else 0.
+  less,
+  less_equal,
+  from_end,  // a + b where a is from -b to -1, else a: an index into b items, counted either way.
   maximum,
   minimum,
   // float32 only:
-  divide,
   power,
-  equal,  // 1 where a == b, else 0.
-  step,   // 1 where a > b, 1/2 where a == b, else 0: the slope of maximum.
+  step,  // 1 where a > b, 1/2 where a == b, else 0: the slope of maximum.
 };
 
-enum class Reduction : uint8_t { sum, max, min };
+enum class Reduction : uint8_t { sum, max, min, product };
 
 // A loop over `extent`, last axis fastest, through two operands. Strides are in elements, and may
 // be zero or negative. There is at least one axis.

@@ -33,6 +33,7 @@ class CpuKernels final : public Kernels {
   void convert(DType from, const void* x, DType to, void* y, int64_t count, float scale) override;
   void copy(DType dtype, const Walk& walk, const void* from, void* to) override;
   void fill(float* y, int64_t count, float value) override;
+  void iota(int64_t* y, int64_t count, int64_t first) override;
   void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) override;
 
   // reductions.cpp

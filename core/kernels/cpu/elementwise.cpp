@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <type_traits>
 #include <utility>
 
@@ -137,6 +138,8 @@ void CpuKernels::fill(float* y, int64_t count, float value) {
   parallel_ranges(count, kGrain,
                   [&](int64_t begin, int64_t end) { std::fill(y + begin, y + end, value); });
 }
+
+void CpuKernels::iota(int64_t* y, int64_t count, int64_t first) { std::iota(y, y + count, first); }
 
 void CpuKernels::dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) {
   parallel_ranges(count, kGrain / 4,

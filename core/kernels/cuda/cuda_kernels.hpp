@@ -25,6 +25,7 @@ class CudaKernels final : public Kernels {
                       int64_t count) override;
   void convert(DType from, const void* x, DType to, void* y, int64_t count, float scale) override;
   void fill(float* y, int64_t count, float value) override;
+  void iota(int64_t* y, int64_t count, int64_t first) override;
   void dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) override;
   void zero_padding(const Padding& padding, const float* x, float* y, int64_t count) override;
 

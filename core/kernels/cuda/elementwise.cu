@@ -86,6 +86,10 @@ void CudaKernels::fill(float* y, int64_t count, float value) {
   });
 }
 
+void CudaKernels::iota(int64_t* y, int64_t count, int64_t first) {
+  for_each(queue_, count, [=] __device__(int64_t index) { y[index] = first + index; });
+}
+
 void CudaKernels::dropout(const float* x, float* y, int64_t count, float rate, uint64_t key) {
   const float scale = 1 / (1 - rate);
   for_each_pack(queue_, count, [=] __device__(Slice slice) {
