@@ -6,6 +6,7 @@ from .attention import Attention
 from .convolution import Convolution
 from .layers import Layers
 from .losses import Losses
+from .networks import Networks
 from .pooling import Pooling
 from .recurrent import Recurrent
 from .reductions import Reductions
@@ -22,6 +23,7 @@ class Graph(
     Convolution,
     Layers,
     Losses,
+    Networks,
     Pooling,
     Recurrent,
     Reductions,
