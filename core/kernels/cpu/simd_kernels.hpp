@@ -31,6 +31,8 @@ struct Epilogue {
   Activation activation;
   float product_scale = 1;
   float c_scale = 1;
+  const float* scale = nullptr;     // For each column, before the bias. Or null.
+  const float* residual = nullptr;  // Laid out as c, and added before the activation. Or null.
 };
 
 // a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.
@@ -94,12 +96,15 @@ struct PoolRange {
   int64_t end;
 };
 
+struct ConvolutionRoutines;
+
 // Unless noted, each does what the Kernels method of its name does, on one range or one batch.
 struct SimdKernels {
   const char* name;
   int64_t lanes;
   int64_t tile_rows;
   int64_t tile_columns;
+  const ConvolutionRoutines* convolution;
 
   // Three ways to one product. `gemm` has vectors along the rows of c, and packs b.
   // `gemm_by_columns` has them along the columns, and packs a. `gemm_by_dots` has them along k and
