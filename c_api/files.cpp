@@ -1,5 +1,6 @@
 #include "data/ctf/ctf_source.hpp"
 #include "data/files/array_file.hpp"
+#include "formats/safetensors.hpp"
 #include "guard.hpp"
 #include "source_arguments.hpp"
 
@@ -44,6 +45,14 @@ hr_status hr_tensor_read_idx(const char* path, hr_tensor** out) {
 
 hr_status hr_tensor_read_npy(const char* path, hr_tensor** out) {
   return read_tensor(path, ArrayFormat::npy, out);
+}
+
+hr_status hr_tensor_map_read_safetensors(const char* path, hr_tensor_map** out) {
+  return guard([&] { create(out, [&] { return read_safetensors(text(path, "path")); }); });
+}
+
+hr_status hr_tensor_map_write_safetensors(const hr_tensor_map* map, const char* path) {
+  return guard([&] { write_safetensors(text(path, "path"), unwrap(map)); });
 }
 
 hr_status hr_source_add_file(hr_source* source, const char* name, const char* path) {

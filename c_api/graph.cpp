@@ -3,8 +3,10 @@
 #include <atomic>
 
 #include "arguments.hpp"
+#include "graph/copying.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
+#include "runtime/model.hpp"
 #include "value_info.hpp"
 
 using namespace hr;
@@ -73,6 +75,18 @@ OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
   return call;
 }
 
+Inclusion read_inclusion(const hr_graph* graph, const hr_inclusion& given) {
+  Inclusion inclusion{.outputs = read_names(given.outputs, given.output_count, "outputs"),
+                      .prefix = given.prefix != nullptr ? given.prefix : "",
+                      .reuse = given.reuse != 0};
+  const std::span<const hr_value> values = items(given.inputs, given.input_count, "inputs");
+  const Names names = read_names(given.input_names, given.input_count, "input_names");
+  for (size_t index = 0; index < names.size(); ++index) {
+    inclusion.inputs.push_back({names[index], read_value(graph, values[index])});
+  }
+  return inclusion;
+}
+
 }  // namespace
 
 hr_status hr_graph_create(hr_graph** out) {
@@ -135,6 +149,17 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
     std::ranges::transform(self.apply(read), values.begin(),
+                           [&](ValueId id) { return to_value(graph, id); });
+  });
+}
+
+hr_status hr_graph_include(hr_graph* graph, const hr_model* model, const hr_inclusion* inclusion,
+                           hr_value* values) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    const Inclusion read = read_inclusion(graph, read_struct(inclusion, "inclusion"));
+    const std::span<hr_value> results = items(values, std::ssize(read.outputs), "values");
+    std::ranges::transform(include(self, unwrap(model)->snapshot(), read), results.begin(),
                            [&](ValueId id) { return to_value(graph, id); });
   });
 }

@@ -4,6 +4,7 @@
 #include "guard.hpp"
 #include "handles.hpp"
 #include "runtime/bound_call.hpp"
+#include "runtime/model_files.hpp"
 #include "value_info.hpp"
 
 using namespace hr;
@@ -83,6 +84,25 @@ hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out) {
 
 hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* values, int32_t strict) {
   return guard([&] { unwrap(model)->load_parameters(unwrap(values), strict != 0); });
+}
+
+hr_status hr_model_load_parameters_file(hr_model* model, const char* path, int32_t strict) {
+  return guard([&] { load_parameters(*unwrap(model), text(path, "path"), strict != 0); });
+}
+
+hr_status hr_model_load(const char* path, const char* device, hr_model** out) {
+  return guard(
+      [&] { create(out, [&] { return load_model(text(path, "path"), read_device(device)); }); });
+}
+
+hr_status hr_model_save(const hr_model* model, const char* path, const char* const* outputs,
+                        int64_t output_count) {
+  return guard([&] {
+    std::optional<Names> names;
+    if (outputs != nullptr || output_count != 0)
+      names = read_names(outputs, output_count, "outputs");
+    save_model(*unwrap(model), text(path, "path"), names);
+  });
 }
 
 hr_status hr_model_input_count(const hr_model* model, int64_t* out) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/safetensors.hpp"
 #include "graph/graph.hpp"
@@ -25,5 +27,13 @@ void write_model_file(std::string_view path, const SavedModel& model);
 
 // Without `with_state`, a checkpoint's `state` is left on the disk.
 SavedModel read_model_file(std::string_view path, bool with_state);
+
+struct Weights {
+  std::vector<std::string> names;  // Of all that the file has.
+  TensorMap values;                // Of those that are wanted, at least, as float32.
+};
+
+// Reads the weights that `graph` has parameters for, from a model file or plain safetensors.
+Weights read_weights(std::string_view path, const Graph& graph);
 
 }  // namespace hr

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "formats/json_reader.hpp"
 #include "tensor/tensor_map.hpp"
 
 namespace hr {
@@ -17,7 +18,7 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 inline constexpr int64_t kLargestHeader = 100'000'000;  // In bytes, as in the safetensors library.
 inline constexpr int64_t kMostTensors = 1'000'000;
 
-// A file whose header has been read and checked. Errors name its path.
+// A file whose header has been read and checked.
 class SafetensorsFile {
  public:
   explicit SafetensorsFile(std::string_view path);
@@ -25,7 +26,6 @@ class SafetensorsFile {
   const std::string& path() const { return file_.path(); }
   const Metadata& metadata() const { return metadata_; }
   const std::vector<std::string>& names() const { return names_; }  // In the order of their bytes.
-  bool has(std::string_view name) const { return entries_.contains(name); }
 
   // A copy on the host. 16-bit floats become float32, and integers of a width that tensors lack
   // become the next that holds them.
@@ -40,7 +40,8 @@ class SafetensorsFile {
   };
 
   void parse_header(std::string_view header);
-  void check_coverage();
+  static Entry parse_entry(const json::Object& fields);
+  int64_t order_tensors();  // Returns the bytes that they take.
 
   os::File file_;
   int64_t data_offset_ = 0;
@@ -48,6 +49,8 @@ class SafetensorsFile {
   std::map<std::string, Entry, std::less<>> entries_;
   std::vector<std::string> names_;
 };
+
+TensorMap read_safetensors(std::string_view path);
 
 // Atomic. The tensors may be on any device.
 void write_safetensors(std::string_view path, const TensorMap& tensors,

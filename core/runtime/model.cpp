@@ -1,6 +1,6 @@
 #include "runtime/model.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -28,21 +28,6 @@ Tensor resident_tensor(Graph& graph, ValueId id, Device& device, uint64_t seed) 
         const Shape& shape = graph.types()[id].shape;
         return value.initializer.draw(shape, derive_key(seed, value.name)).to(device);
       });
-}
-
-void require_same_names(const NamedValues& parameters, const TensorMap& values) {
-  Names missing;
-  Names unexpected;
-  for (const auto& [name, id] : parameters) {
-    if (values.find(name) == nullptr) missing.push_back(name);
-  }
-  for (const auto& [name, tensor] : values) {
-    if (find_named(parameters, name) == kNoValue) unexpected.push_back(name);
-  }
-  if (missing.empty() && unexpected.empty()) return;
-  fail(Code::name, "the values do not match the model's parameters",
-       missing.empty() ? "" : "; missing: ", join(missing, quote),
-       unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
 }
 
 }  // namespace
@@ -95,7 +80,9 @@ TensorMap Model::parameters() const {
 }
 
 void Model::load_parameters(const TensorMap& values, bool strict) {
-  if (strict) require_same_names(graph_.parameters(), values);
+  Names names;
+  for (const auto& [name, tensor] : values) names.push_back(name);
+  if (strict) require_parameter_names(names);
   // All that can fail comes before the first write.
   std::vector<std::pair<ValueId, Tensor>> staged;
   for (const auto& [name, id] : graph_.parameters()) {
@@ -111,6 +98,24 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
   for (const auto& [id, value] : staged) {
     device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
   }
+}
+
+void Model::require_parameter_names(const Names& names) const {
+  const std::set<std::string_view> given(names.begin(), names.end());
+  Names missing;
+  Names unexpected;
+  for (const auto& [name, id] : graph_.parameters()) {
+    if (!given.contains(name)) missing.push_back(name);
+  }
+  for (const std::string& name : names) {
+    // PyTorch's batch norm keeps this count, which only its `momentum=None` reads.
+    if (name.ends_with(".num_batches_tracked")) continue;
+    if (graph_.find_parameter(name) == kNoValue) unexpected.push_back(name);
+  }
+  if (missing.empty() && unexpected.empty()) return;
+  fail(Code::name, "the values do not match the model's parameters",
+       missing.empty() ? "" : "; missing: ", join(missing, quote),
+       unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
 }
 
 Graph Model::snapshot() const {

@@ -38,6 +38,9 @@ class Model {
   TensorMap parameters() const;
   void load_parameters(const TensorMap& values, bool strict);
 
+  // Refuses names that are not exactly the parameters', as a strict load does.
+  void require_parameter_names(const Names& names) const;
+
   // The graph, with one whole version of the weights, on the host, as its parameters' data.
   Graph snapshot() const;
 

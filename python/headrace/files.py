@@ -17,7 +17,7 @@ def load(path: PathLike, device: str = "cpu") -> Model:
     Nothing in the file is executed, and the model does not depend on the file afterwards.
     """
     passed = arguments.path(path), arguments.text(device, "device")
-    return Model._over(create("hr_model", lib.hr_model_load, *passed))
+    return object.__new__(Model)._adopt(create("hr_model", lib.hr_model_load, *passed))
 
 
 def read_safetensors(path: PathLike) -> dict[str, Tensor]:

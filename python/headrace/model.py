@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from . import _arguments as arguments
+from ._arguments import PathLike
 from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, lib, to_str
@@ -49,14 +51,19 @@ class Model(Native):
     __slots__ = ("_input_names",)
 
     def __init__(self, graph: Graph, device: str = "cpu", seed: int = 0) -> None:
-        self._handle = create(
+        handle = create(
             "hr_model",
             lib.hr_model_create,
             arguments.instance(graph, Graph, "graph")._handle,
             arguments.text(device, "device"),
             arguments.uint64(seed, "seed"),
         )
+        self._adopt(handle)
+
+    def _adopt(self, handle: CData) -> Model:
+        self._handle = handle
         self._input_names = tuple(info.name for info in self.inputs())
+        return self
 
     @property
     def device(self) -> str:
@@ -119,13 +126,27 @@ class Model(Native):
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
         return dict(new_batch(lib.hr_model_parameters, self._handle))
 
-    def load_parameters(self, values: Mapping[str, object], strict: bool = True) -> None:
-        """Copies in float32 or float64 values: all of them, or after an error none.
+    def load_parameters(self, values: Mapping[str, object] | PathLike, strict: bool = True) -> None:
+        """Copies in new values: all of them, or after an error none.
 
-        If `strict`, the names must be exactly the model's.
+        `values` maps names to float32 or float64 arrays, or is the path of a file: safetensors,
+        where float16 and bfloat16 will do too, or anything that `load` takes. If `strict`, the
+        names must be exactly the model's, apart from PyTorch's `num_batches_tracked`.
         """
         exact = arguments.flag(strict, "strict")
-        check(lib.hr_model_load_parameters(self._handle, map_handle(values, "values"), exact))
+        if isinstance(values, str | bytes | os.PathLike):
+            check(lib.hr_model_load_parameters_file(self._handle, arguments.path(values), exact))
+        else:
+            check(lib.hr_model_load_parameters(self._handle, map_handle(values, "values"), exact))
+
+    def save(self, path: PathLike, outputs: Iterable[str] | None = None) -> None:
+        """Writes the graph and its weights. The file is replaced whole, or not at all.
+
+        It is ONNX if `path` ends in ".onnx", and otherwise safetensors. With `outputs`, it holds
+        only those and what they need.
+        """
+        kept = arguments.Names(outputs, "outputs")
+        check(lib.hr_model_save(self._handle, arguments.path(path), kept.pointer, kept.count))
 
     def inputs(self) -> list[ValueInfo]:
         """The name, shape and dtype of each input."""

@@ -64,6 +64,37 @@ public sealed unsafe partial class Graph : IDisposable
         return new Value(this, id);
     }
 
+    /// <summary>Copies a part of a model, with its present weights.</summary>
+    /// <param name="model">It is not changed, and may be disposed afterwards.</param>
+    /// <param name="inputs">The inputs or layers at which the part begins, and what stands there instead.</param>
+    /// <param name="outputs">The outputs or layers at which it ends, or null for all the model's outputs.</param>
+    /// <param name="prefix">Goes before the names of the copied layers and parameters.</param>
+    /// <param name="reuse">Shares parameters whose names are taken, instead of refusing them.</param>
+    /// <returns>The value for each of <paramref name="outputs"/>.</returns>
+    public IReadOnlyDictionary<string, Value> Include(
+        Model model, IReadOnlyDictionary<string, Value> inputs, IReadOnlyList<string>? outputs = null,
+        string prefix = "", bool reuse = false)
+    {
+        ArgumentNullException.ThrowIfNull(model);
+        ArgumentNullException.ThrowIfNull(inputs);
+        string[] ends = [.. outputs?.Distinct() ?? model.Outputs().Select(info => info.Name)];
+        using var scratch = new Scratch();
+        var inclusion = new hr_inclusion
+        {
+            struct_size = (ulong)sizeof(hr_inclusion),
+            input_names = scratch.Texts([.. inputs.Keys]),
+            inputs = scratch.Copy([.. inputs.Keys.Select(name => IdOf(inputs[name]))]),
+            input_count = inputs.Count,
+            outputs = scratch.Texts(ends),
+            output_count = ends.Length,
+            prefix = scratch.Text(prefix),
+            reuse = reuse ? 1 : 0,
+        };
+        var ids = new long[ends.Length];
+        fixed (long* first = ids) Check(hr_graph_include(Handle, model.Handle, &inclusion, first));
+        return ends.Zip(ids).ToDictionary(end => end.First, end => new Value(this, end.Second));
+    }
+
     /// <summary>Names a value as something that a model can compute.</summary>
     public void Output(string name, Value value) => Check(hr_graph_output(Handle, name, IdOf(value)));
 

@@ -13,6 +13,8 @@ public sealed unsafe class Model : IDisposable
         Check(hr_model_create(graph.Handle, device, seed, out handle));
     }
 
+    private Model(ModelHandle handle) => this.handle = handle;
+
     private delegate int CountReader(ModelHandle model, long* count);
 
     private delegate int ValueReader(ModelHandle model, long index, hr_value_info* info);
@@ -29,6 +31,23 @@ public sealed unsafe class Model : IDisposable
     }
 
     internal ModelHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Model)) : handle;
+
+    /// <summary>Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.</summary>
+    /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
+    public static Model Load(string path, string device = "cpu")
+    {
+        Check(hr_model_load(path, device, out ModelHandle loaded));
+        return new Model(loaded);
+    }
+
+    /// <summary>Writes the graph and its weights. The file is replaced whole, or not at all.</summary>
+    /// <param name="path">The file is ONNX if this ends in ".onnx", and otherwise safetensors.</param>
+    /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
+    public void Save(string path, IReadOnlyList<string>? outputs = null)
+    {
+        using var scratch = new Scratch();
+        Check(hr_model_save(Handle, path, scratch.Texts(outputs), outputs?.Count ?? 0));
+    }
 
     /// <summary>Computes outputs in evaluation mode. Host inputs have been read on return.</summary>
     /// <param name="inputs">Those that the outputs use. Others are ignored.</param>
@@ -87,12 +106,18 @@ public sealed unsafe class Model : IDisposable
 
     /// <summary>Overwrites parameters: all that are given or, if any is refused, none.</summary>
     /// <param name="values">float32 or float64 tensors, by name.</param>
-    /// <param name="strict">Whether the names must be exactly the model's.</param>
+    /// <param name="strict">Whether the names must be exactly the model's, but for <c>num_batches_tracked</c>.</param>
     public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict = true)
     {
         using var map = new MapArgument(values);
         Check(hr_model_load_parameters(Handle, map.Handle, strict ? 1 : 0));
     }
+
+    /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
+    /// <param name="path">Safetensors of any float type of 16 bits or more, or anything that <see cref="Load"/> takes.</param>
+    /// <param name="strict">Whether the names must be exactly the model's, but for <c>num_batches_tracked</c>.</param>
+    public void LoadParameters(string path, bool strict = true) =>
+        Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
 
     /// <summary>The inputs, in the order of their declaration.</summary>
     public IReadOnlyList<ValueInfo> Inputs() => Values(hr_model_input_count, hr_model_input_info);

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .._library import NULL, ffi, lib, new_struct
 from ..errors import InvalidArgumentError
 from ..tensor import asarray, tensor_handle
 from .value import Operand, Value
+
+if TYPE_CHECKING:
+    from ..model import Model
 
 _LARGEST_EXACT_DOUBLE = 2**53
 
@@ -100,6 +103,45 @@ class Builder(Native):
     def constant(self, array: object) -> Value:
         """A copy of an array, in its own dtype, that is never trained."""
         return self._add(lib.hr_graph_constant, tensor_handle(array, "a constant"))
+
+    def include(
+        self,
+        model: Model,
+        inputs: Mapping[str, Value],
+        outputs: Iterable[str] | None = None,
+        prefix: str = "",
+        reuse: bool = False,
+    ) -> dict[str, Value]:
+        """Copies the part of `model` between `inputs` and `outputs`, with its present weights.
+
+        Both name inputs, outputs or layers of the model, and `outputs` defaults to all of its own.
+        `prefix` goes before the names of the copied layers and parameters. A parameter's name that
+        is taken raises, unless `reuse`, which shares that parameter.
+        """
+        from ..model import Model  # That module imports this one.
+
+        source = arguments.instance(model, Model, "model")
+        starts = arguments.Names(list(arguments.mapping(inputs, "inputs")), "inputs")
+        values = [arguments.instance(inputs[name], Value, f"{name!r} in inputs") for name in inputs]
+        if outputs is None:
+            outputs = [info.name for info in source.outputs()]
+        ends = arguments.Names(outputs, "outputs")
+        pointers = {
+            "input_names": starts.pointer,
+            "inputs": ffi.new("hr_value[]", [self._own(value)._id for value in values]),
+            "outputs": ends.pointer,
+            "prefix": arguments.text(prefix, "prefix"),
+        }
+        inclusion = new_struct(
+            "hr_inclusion",
+            input_count=starts.count,
+            output_count=ends.count,
+            reuse=arguments.flag(reuse, "reuse"),
+            **pointers,
+        )
+        out = ffi.new("hr_value[]", ends.count)
+        check(lib.hr_graph_include(self._handle, source._handle, inclusion, out))
+        return {name: Value(self, out[index]) for index, name in enumerate(ends.names)}
 
     def _add(self, function: Function, *passed: object) -> Value:
         return Value(self, get_int(function, self._handle, *passed))

@@ -1,0 +1,249 @@
+#include "formats/safetensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "base/sizes.hpp"
+#include "base/utf8.hpp"
+#include "formats/corruption.hpp"
+#include "formats/file_kind.hpp"
+#include "formats/half.hpp"
+#include "formats/json_reader.hpp"
+#include "formats/json_writer.hpp"
+
+namespace hr {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "the format's byte order is assumed");
+
+constexpr std::string_view kMetadataKey = "__metadata__";
+constexpr int64_t kLengthBytes = 8;
+constexpr int64_t kMostFields = 16;
+
+using Reader = void (*)(const os::File& file, int64_t offset, const Tensor& into);
+
+void read_as_is(const os::File& file, int64_t offset, const Tensor& into) {
+  file.read(offset, into.bytes(), into.data());
+}
+
+template <class Stored, class Element>
+Element widen_integer(Stored number) {
+  return number;
+}
+
+// A piece at a time, so that the narrow form is never held whole.
+template <class Stored, class Element, Element (*Widen)(Stored) = widen_integer>
+void read_widened(const os::File& file, int64_t offset, const Tensor& into) {
+  constexpr int64_t kPiece = 1 << 16;
+  constexpr int64_t kSize = sizeof(Stored);
+  std::vector<Stored> piece;
+  for (int64_t done = 0; done < into.count(); done += kPiece) {
+    piece.resize(std::min(kPiece, into.count() - done));
+    file.read(offset + done * kSize, std::ssize(piece) * kSize, piece.data());
+    std::ranges::transform(piece, into.data<Element>() + done,
+                           [](Stored number) { return Widen(number); });
+  }
+}
+
+struct StoredType {
+  std::string_view name;
+  int64_t size;
+  DType dtype;
+  Reader read = read_as_is;
+};
+
+// The first of each dtype is the one that is written.
+constexpr auto kStoredTypes = std::to_array<StoredType>({
+    {"F32", 4, DType::float32},
+    {"F64", 8, DType::float64},
+    {"I64", 8, DType::int64},
+    {"I32", 4, DType::int32},
+    {"U8", 1, DType::uint8},
+    {"BOOL", 1, DType::boolean},
+    {"F16", 2, DType::float32, read_widened<uint16_t, float, widen_float16>},
+    {"BF16", 2, DType::float32, read_widened<uint16_t, float, widen_bfloat16>},
+    {"I8", 1, DType::int32, read_widened<int8_t, int32_t>},
+    {"I16", 2, DType::int32, read_widened<int16_t, int32_t>},
+    {"U16", 2, DType::int32, read_widened<uint16_t, int32_t>},
+    {"U32", 4, DType::int64, read_widened<uint32_t, int64_t>},
+});
+
+// Null for a type that cannot be read. Such a tensor is refused only if it is asked for.
+const StoredType* find_stored_type(std::string_view name) {
+  const auto* found = std::ranges::find(kStoredTypes, name, &StoredType::name);
+  return found != kStoredTypes.end() ? found : nullptr;
+}
+
+std::string read_header(const os::File& file) {
+  if (identify(file) != FileKind::safetensors) {
+    fail(Code::format, file.path(), ": this is no safetensors file; it may be ONNX");
+  }
+  int64_t length = 0;
+  file.read(0, kLengthBytes, &length);
+  if (length > kLargestHeader) {
+    fail(Code::format, file.path(), ": the header has ", length, " bytes, and the limit is ",
+         kLargestHeader);
+  }
+  if (length > file.size() - kLengthBytes) {
+    fail(Code::format, file.path(), ": the file is truncated: its header ends at byte ",
+         kLengthBytes + length, ", but it has ", file.size());
+  }
+  std::string header(length, '\0');
+  file.read(kLengthBytes, length, header.data());
+  return header;
+}
+
+void require_storable(std::string_view name) {
+  if (name == kMetadataKey || !is_utf8(name) || name.find('\0') != std::string_view::npos) {
+    fail(Code::name, "a tensor in a file cannot be named ", quote(as_utf8(name)));
+  }
+}
+
+// Wide elements come first, and the header is padded, so that every tensor is aligned.
+std::vector<const TensorMap::Entry*> in_file_order(const TensorMap& tensors) {
+  std::vector<const TensorMap::Entry*> entries;
+  for (const TensorMap::Entry& entry : tensors) entries.push_back(&entry);
+  std::ranges::stable_sort(entries, std::greater{},
+                           [](const auto* entry) { return size_of(entry->tensor.dtype()); });
+  return entries;
+}
+
+std::string make_header(const std::vector<const TensorMap::Entry*>& entries,
+                        const Metadata& metadata) {
+  json::Writer writer;
+  writer.begin_object();
+  if (!metadata.empty()) {
+    writer.key(kMetadataKey).begin_object();
+    for (const auto& [key, text] : metadata) writer.member(key, text);
+    writer.end_object();
+  }
+  int64_t offset = 0;
+  for (const TensorMap::Entry* entry : entries) {
+    const auto& [name, tensor] = *entry;
+    require_storable(name);
+    writer.key(name).begin_object();
+    writer.member("dtype",
+                  std::ranges::find(kStoredTypes, tensor.dtype(), &StoredType::dtype)->name);
+    writer.key("shape").array(tensor.shape());
+    writer.key("data_offsets").array(std::array{offset, offset + tensor.bytes()}).end_object();
+    offset += tensor.bytes();
+  }
+  std::string header = writer.end_object().text();
+  header.resize(round_up(std::ssize(header), kLengthBytes), ' ');
+  return header;
+}
+
+}  // namespace
+
+SafetensorsFile::SafetensorsFile(std::string_view path) : file_(path) {
+  const std::string header = read_header(file_);
+  data_offset_ = kLengthBytes + std::ssize(header);
+  int64_t data_bytes = 0;
+  expect_intact(file_.path(), "the header", [&] {
+    parse_header(header);
+    data_bytes = order_tensors();
+  });
+  if (const int64_t present = file_.size() - data_offset_; present != data_bytes) {
+    fail(Code::format, file_.path(), ": the file is ",
+         present < data_bytes ? "truncated" : "corrupt", ": its tensors take ", data_bytes,
+         " bytes, but ", present, " follow the header");
+  }
+}
+
+Tensor SafetensorsFile::read(std::string_view name) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) fail(Code::format, "the tensor ", quote(name), " is missing");
+  const Entry& entry = found->second;
+  const StoredType* type = find_stored_type(entry.dtype);
+  if (type == nullptr) {
+    fail(Code::dtype, path(), ": the tensor ", quote(name), " is ", quote(entry.dtype),
+         ", and only these can be read: ", list_names(kStoredTypes));
+  }
+  Tensor tensor = Tensor::empty(type->dtype, entry.shape);
+  type->read(file_, data_offset_ + entry.begin, tensor);
+  return tensor;
+}
+
+void SafetensorsFile::parse_header(std::string_view header) {
+  for (const auto& member : json::Value::parse(header).object(kMostTensors + 1)) {
+    const std::string& name = member.first;
+    const json::Value& value = member.second;
+    if (name != kMetadataKey) {
+      require_storable(name);
+      with_context([&] { return concat("the tensor ", quote(name)); },
+                   [&] { entries_.emplace(name, parse_entry(value.object(kMostFields))); });
+    } else if (value.kind() != json::Value::Kind::null) {
+      for (const auto& [key, text] : value.object(kMostTensors)) metadata_[key] = text.string();
+    }
+  }
+}
+
+SafetensorsFile::Entry SafetensorsFile::parse_entry(const json::Object& fields) {
+  const std::vector<json::Value> offsets = fields.at("data_offsets").array(2);
+  if (offsets.size() != 2) fail(Code::format, "it needs two offsets");
+  Entry entry{.dtype = fields.at("dtype").string(),
+              .begin = offsets[0].integer(),
+              .end = offsets[1].integer()};
+  if (entry.begin < 0 || entry.end < entry.begin) {
+    fail(Code::format, "its offsets run from ", entry.begin, " to ", entry.end);
+  }
+  for (const json::Value& extent : fields.at("shape").array(kMaxRank + 1)) {
+    entry.shape.push_back(extent.integer());
+  }
+  const int64_t count = byte_size(DType::uint8, entry.shape);
+  const StoredType* type = find_stored_type(entry.dtype);
+  if (type != nullptr && checked_multiply(count, type->size) != entry.end - entry.begin) {
+    fail(Code::format, entry.dtype, " of shape ", entry.shape, " does not take ",
+         entry.end - entry.begin, " bytes");
+  }
+  return entry;
+}
+
+// With no overlap, the tensors cannot take more memory than the file's size accounts for.
+int64_t SafetensorsFile::order_tensors() {
+  std::vector<std::tuple<int64_t, int64_t, std::string_view>> places;
+  for (const auto& [name, entry] : entries_) places.emplace_back(entry.begin, entry.end, name);
+  std::ranges::sort(places);
+  int64_t covered = 0;
+  for (const auto& [begin, end, name] : places) {
+    if (begin != covered) {
+      fail(Code::format, "the tensor ", quote(name),
+           begin < covered ? " overlaps another" : " has a gap before it");
+    }
+    covered = end;
+    names_.emplace_back(name);
+  }
+  return covered;
+}
+
+TensorMap read_safetensors(std::string_view path) {
+  const SafetensorsFile file(path);
+  TensorMap tensors;
+  for (const std::string& name : file.names()) tensors.set(name, file.read(name));
+  return tensors;
+}
+
+void write_safetensors(std::string_view path, const TensorMap& tensors, const Metadata& metadata) {
+  const std::vector<const TensorMap::Entry*> entries = in_file_order(tensors);
+  const std::string header = make_header(entries, metadata);
+  const int64_t length = std::ssize(header);
+  if (length > kLargestHeader || tensors.size() > kMostTensors) {
+    fail(Code::format, "cannot write ", path, ": it would have ", tensors.size(),
+         " tensors and a header of ", length, " bytes, and the limits are ", kMostTensors, " and ",
+         kLargestHeader);
+  }
+  os::AtomicFile file(path);
+  file.write(&length, kLengthBytes);
+  file.write(header);
+  for (const TensorMap::Entry* entry : entries) {
+    const Tensor tensor = entry->tensor.to(host_device());
+    tensor.storage()->wait();
+    file.write(tensor.data(), tensor.bytes());
+  }
+  file.commit();
+}
+
+}  // namespace hr

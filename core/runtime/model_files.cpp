@@ -1,0 +1,60 @@
+#include "runtime/model_files.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "formats/file_kind.hpp"
+#include "formats/model_file.hpp"
+#include "graph/copying.hpp"
+
+namespace hr {
+namespace {
+
+Graph refuse_onnx() { fail(Code::format, "ONNX files are not supported"); }
+
+bool names_onnx(std::string_view path) {
+  constexpr std::string_view kSuffix = ".onnx";
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter + 32 : letter;
+  };
+  return path.size() >= kSuffix.size() &&
+         std::ranges::equal(path.substr(path.size() - kSuffix.size()), kSuffix, {}, lower);
+}
+
+Weights weights_of(const Graph& graph) {
+  Weights weights{.names = names_of(graph.parameters())};
+  for (const auto& [name, id] : graph.parameters()) weights.values.set(name, graph.value(id).data);
+  return weights;
+}
+
+}  // namespace
+
+std::shared_ptr<Model> load_model(std::string_view path, Device& device) {
+  const os::File file(path);
+  SavedModel saved = identify(file) == FileKind::onnx ? SavedModel{refuse_onnx()}
+                                                      : read_model_file(path, false);
+  return std::make_shared<Model>(std::move(saved.graph), device, saved.seed);
+}
+
+void save_model(const Model& model, std::string_view path, const std::optional<Names>& outputs) {
+  if (outputs && outputs->empty()) fail(Code::value, "a saved model needs at least one output");
+  Graph graph = outputs ? extract(model.snapshot(), *outputs) : model.snapshot();
+  if (names_onnx(path)) {
+    refuse_onnx();
+  } else {
+    write_model_file(path, {std::move(graph), model.seed()});
+  }
+}
+
+void load_parameters(Model& model, std::string_view path, bool strict) {
+  const os::File file(path);
+  const Weights weights = identify(file) == FileKind::onnx ? weights_of(refuse_onnx())
+                                                           : read_weights(path, model.graph());
+  with_context([&] { return file.path(); },
+               [&] {
+                 if (strict) model.require_parameter_names(weights.names);
+                 model.load_parameters(weights.values, false);
+               });
+}
+
+}  // namespace hr

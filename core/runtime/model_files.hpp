@@ -1,0 +1,21 @@
+// Models to and from files of any format that there is for them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "runtime/model.hpp"
+
+namespace hr {
+
+// A model file, a checkpoint or an ONNX file.
+std::shared_ptr<Model> load_model(std::string_view path, Device& device);
+
+// As ONNX if the path ends in ".onnx". With `outputs`, only what they need is kept.
+void save_model(const Model& model, std::string_view path, const std::optional<Names>& outputs);
+
+// From plain safetensors, or from any file that load_model takes.
+void load_parameters(Model& model, std::string_view path, bool strict);
+
+}  // namespace hr
