@@ -8,24 +8,12 @@
 #include "handles.hpp"
 #include "runtime/model.hpp"
 #include "value_info.hpp"
+#include "values.hpp"
 
 using namespace hr;
 using namespace hr::c_api;
 
 namespace {
-
-constexpr int kSerialShift = 32;
-
-hr_value to_value(const hr_graph* graph, ValueId id) { return graph->serial << kSerialShift | id; }
-
-ValueId read_value(const hr_graph* graph, hr_value value) {
-  const auto id = static_cast<ValueId>(value);
-  const ValueId count = unwrap(graph)->value_count();
-  if (value >> kSerialShift != graph->serial || id < 0 || id >= count) {
-    fail(Code::value, "a value was passed that is missing, or belongs to another graph");
-  }
-  return id;
-}
 
 // Sets *out to the value that `find` adds to the graph, or finds in it.
 template <class Handle, class Find>

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
-from ._inputs import call_with_inputs
-from ._library import NULL, CData, lib, to_str
+from ._inputs import call_with_inputs, with_inputs
+from ._library import NULL, CData, lib, new_struct, to_str
 from .batch import map_handle, new_batch
 from .errors import ArgumentTypeError
 from .graph import Graph
 from .graph.value import ValueInfo, read_value_info
+from .profiling import Profile
 from .tensor import Tensor
 
 _run_bound = lib.hr_bound_call_run
@@ -121,6 +122,42 @@ class Model(Native):
             wanted.count,
             arguments.flag(training, "training"),
         )
+
+    def profile(
+        self,
+        inputs: Mapping[str, object],
+        backward: bool = False,
+        outputs: Iterable[str] | None = None,
+        of: str | None = None,
+        repeats: int = 0,
+        title: str | None = None,
+    ) -> Profile:
+        """Times each layer of a run that computes `outputs`, and changes no parameter.
+
+        With `backward`, it times a training step without its update. That differentiates `of`: by
+        default "loss" if it is among the outputs, and else their sum. `repeats` is the number of
+        passes, or 0 for what fits in a second. Reports call the model `title`.
+        """
+        wanted = arguments.Names(outputs, "outputs")
+        loss, heading = arguments.optional_text(of, "of"), arguments.optional_text(title, "title")
+        options = new_struct(
+            "hr_profile_options",
+            outputs=wanted.pointer,
+            output_count=wanted.count,
+            backward=arguments.flag(backward, "backward"),
+            of=loss,
+            repeats=arguments.int64(repeats, "repeats"),
+            title=heading,
+        )
+
+        def begin(given: CData) -> CData:
+            return create("hr_profile", lib.hr_model_begin_profile, self._handle, given, options)
+
+        return Profile._finish(with_inputs(inputs, self._input_names, begin))
+
+    def summary(self) -> str:
+        """A table of the inputs, layers and outputs."""
+        return get_str(lib.hr_model_summary, self._handle)
 
     def parameters(self) -> dict[str, Tensor]:
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""

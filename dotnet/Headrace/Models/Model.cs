@@ -2,7 +2,7 @@ namespace Headrace;
 
 /// <summary>A graph as it stood at creation, with parameters on one device.</summary>
 /// <remarks>Many threads may run one model at once. Each call sees one whole version of the weights.</remarks>
-public sealed unsafe class Model : IDisposable
+public sealed unsafe partial class Model : IDisposable
 {
     private readonly ModelHandle handle;
 
