@@ -137,7 +137,8 @@ Request Profiler::make_request() {
   Request request{.training = true, .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss)};
   request.wrt = names_of(graph_.trainable_parameters());
   if (!request.wrt.empty()) return request;
-  for (const NamedValue& input : compile(graph_, request)->inputs) {
+  const auto forward = compile(graph_, request);
+  for (const NamedValue& input : forward->inputs) {
     if (graph_.types()[input.id].dtype == DType::float32) request.wrt.push_back(input.name);
   }
   return request;
