@@ -19,25 +19,29 @@ using Table = std::vector<Op>;
 void add_activations(Table& table);
 void add_arithmetic(Table& table);
 void add_attention(Table& table);
+void add_batch_norm(Table& table);
 void add_convolution(Table& table);
 void add_dropout(Table& table);
 void add_embedding(Table& table);
 void add_layer_norm(Table& table);
 void add_layout(Table& table);
 void add_losses(Table& table);
+void add_margins(Table& table);
 void add_padding(Table& table);
+void add_pooling(Table& table);
 void add_products(Table& table);
 void add_recurrence(Table& table);
 void add_recurrent_layers(Table& table);
 void add_reductions(Table& table);
+void add_response_norm(Table& table);
 void add_softmax(Table& table);
 void add_views(Table& table);
 
 inline constexpr std::array kFamilies = {
-    add_activations,      add_arithmetic, add_attention,  add_convolution,
-    add_dropout,          add_embedding,  add_layer_norm, add_layout,
-    add_losses,           add_padding,    add_products,   add_recurrence,
-    add_recurrent_layers, add_reductions, add_softmax,    add_views};
+    add_activations,      add_arithmetic, add_attention,     add_batch_norm, add_convolution,
+    add_dropout,          add_embedding,  add_layer_norm,    add_layout,     add_losses,
+    add_margins,          add_padding,    add_pooling,       add_products,   add_recurrence,
+    add_recurrent_layers, add_reductions, add_response_norm, add_softmax,    add_views};
 
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;
