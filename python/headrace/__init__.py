@@ -25,6 +25,7 @@ from .errors import (
     UnknownNameError,
 )
 from .feeder import Convert, Feeder, FeederStats
+from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value, ValueInfo
 from .model import BoundCall, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
@@ -105,11 +106,14 @@ __all__ = [
     "from_dlpack",
     "get_num_threads",
     "isa",
+    "load",
     "memory_stats",
     "networks",
     "read_idx",
     "read_npy",
+    "read_safetensors",
     "set_num_threads",
     "synchronize",
+    "write_safetensors",
     "zeros",
 ]

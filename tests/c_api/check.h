@@ -24,6 +24,7 @@ void run_dlpack_tests(void);
 void run_feeding_tests(void);
 void run_graph_tests(void);
 void run_handle_tests(void);
+void run_model_file_tests(void);
 void run_sequence_layers_tests(void);
 void run_recurrent_tests(void);
 void run_tensor_tests(void);

@@ -41,6 +41,7 @@ static void check_tensor_functions(void) {
   REFUSES(hr_tensor_map_size(BAD, &count));
   REFUSES(hr_tensor_map_name(BAD, 0, &text));
   REFUSES(hr_tensor_map_wait(BAD, 0));
+  REFUSES(hr_tensor_map_write_safetensors(BAD, "unwritten"));
 
   REFUSES_NULL(hr_tensor_from_array(BAD, HR_COPY_NEVER, &tensor_out));
   REFUSES_NULL(hr_tensor_from_array(&array, HR_COPY_NEVER, BAD));
@@ -57,6 +58,8 @@ static void check_tensor_functions(void) {
   REFUSES_NULL(hr_tensor_map_set(p->batch, BAD, tensor));
   REFUSES_NULL(hr_tensor_map_size(p->batch, BAD));
   REFUSES_NULL(hr_tensor_map_name(p->batch, 0, BAD));
+  REFUSES_NULL(hr_tensor_map_read_safetensors(BAD, &map_out));
+  REFUSES_NULL(hr_tensor_map_write_safetensors(p->batch, BAD));
 }
 
 static void check_graph_functions(void) {
@@ -74,6 +77,10 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_apply(BAD, CALL("relu", INPUTS(x)), &y, 1));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
+  const hr_inclusion nothing = {.struct_size = sizeof nothing};
+  REFUSES(hr_graph_include(BAD, p->model, &nothing, &y));
+  REFUSES(hr_graph_include(p->graph, BAD, &nothing, &y));
+  REFUSES_NULL(hr_graph_include(p->graph, p->model, BAD, &y));
 
   REFUSES_NULL(hr_graph_create(BAD));
   REFUSES_NULL(hr_graph_input(p->graph, BAD, HR_FLOAT32, SHAPE(1), NULL, &y));
@@ -109,6 +116,8 @@ static void check_model_functions(void) {
   REFUSES(hr_model_parameters(BAD, &map_out));
   REFUSES(hr_model_load_parameters(BAD, p->batch, 0));
   REFUSES(hr_model_load_parameters(p->model, BAD, 0));
+  REFUSES(hr_model_load_parameters_file(BAD, "absent", 0));
+  REFUSES(hr_model_save(BAD, "unwritten", NULL, 0));
   REFUSES(hr_model_input_count(BAD, &count));
   REFUSES(hr_model_input_info(BAD, 0, &info));
   REFUSES(hr_model_output_count(BAD, &count));
@@ -119,6 +128,9 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_create(p->graph, device, 0, BAD));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NAMES(BAD), NULL, &map_out));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NULL, 0, NULL, BAD));
+  REFUSES_NULL(hr_model_load(BAD, device, &model));
+  REFUSES_NULL(hr_model_load("absent", device, BAD));
+  REFUSES_NULL(hr_model_save(p->model, BAD, NULL, 0));
   REFUSES_NULL(hr_model_input_count(p->model, BAD));
   REFUSES_NULL(hr_model_node_info(p->model, 0, BAD));
 }
