@@ -4,13 +4,15 @@ option(HEADRACE_WIDE_ISA "Add 'wide', the AVX-512 shape in baseline instructions
 
 function(headrace_add_isa name lanes registers)
   set(target headrace_simd_${name})
-  add_library(${target} OBJECT core/kernels/cpu/simd/table.cpp)
+  add_library(${target} OBJECT
+    core/kernels/cpu/simd/table.cpp core/kernels/cpu/simd/convolution_table.cpp)
   target_link_libraries(${target} PRIVATE headrace_headers)
   target_compile_definitions(${target} PRIVATE
-    HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_LANES=${lanes} HR_REGISTERS=${registers})
+    HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_CONVOLUTION_TABLE=kConvolution_${name}
+    HR_LANES=${lanes} HR_REGISTERS=${registers})
   # Contraction turns a * b + c into one instruction. The other two only drop errno and traps.
   target_compile_options(${target} PRIVATE
-    -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-psabi ${ARGN})
+    -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-psabi -Wno-unused-function ${ARGN})
   if(NOT HEADRACE_SANITIZE AND NOT name STREQUAL "wide")
     target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
   endif()

@@ -18,4 +18,9 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
 // so read a quarter of the memory.
 void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results);
 
+// Drops the transposes between the API's layout and a convolution. On the CPU it transposes a block
+// at a time instead, in the cache.
+void transpose_in_convolutions(const Graph& graph, std::vector<Node>& steps,
+                               const ValueIds& results);
+
 }  // namespace hr

@@ -144,7 +144,10 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   prune(primitives, roots, value_count, read_inputs);
   for (const Node* primitive : primitives) program->steps.push_back(*primitive);
   fuse(program->graph, program->steps, roots);
-  if (device.is_host()) read_bytes_in_place(program->graph, program->steps, roots);
+  if (device.is_host()) {
+    read_bytes_in_place(program->graph, program->steps, roots);
+    transpose_in_convolutions(program->graph, program->steps, roots);
+  }
   if (request.postpone_products) {
     const std::vector<int> readers = count_readers(program->graph, program->steps, roots);
     for (const ValueId id : std::span(results).subspan(outputs.size(), wrt.size())) {

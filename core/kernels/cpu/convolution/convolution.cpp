@@ -1,23 +1,76 @@
-#include "base/error.hpp"
+// The kernels' entry points, which hand each convolution to its algorithm.
+#include "base/sizes.hpp"
+#include "kernels/cpu/convolution/algorithms.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
 
 namespace hr::cpu {
+namespace {
 
-int CpuKernels::choose_tile(const Convolution&, ConvolutionPass, bool) const { return 0; }
-
-void CpuKernels::convolve(const Convolution&, const float*, const float*,
-                          const ConvolutionEpilogue&, float*, WeightCache&) {
-  fail(Code::internal, "this back end cannot convolve");
+const ConvolutionAlgorithm& algorithm_of(const Convolution& conv) {
+  if (conv.tile != 0) return kWinogradConvolution;
+  const bool depthwise =
+      conv.groups > 1 && conv.groups == conv.in_channels && conv.groups == conv.out_channels;
+  return depthwise ? kDepthwiseConvolution : kDirectConvolution;
 }
 
-void CpuKernels::convolution_input_gradient(const Convolution&, const float*, const float*, float*,
-                                            WeightCache&) {
-  fail(Code::internal, "this back end cannot convolve");
+// dbias (channels) = the sum of dy over all else.
+void sum_channels(const Convolution& conv, const float* dy, float* dbias) {
+  constexpr int64_t kBlock = 256;  // Of pixels, which have a sum of their own.
+  const SimdKernels& table = simd();
+  const int64_t channels = conv.out_channels;
+  const int64_t area = conv.window.height.output * conv.window.width.output;
+  const bool planes = conv.y_layout == Layout::channels_first;
+  const auto task = [&](int64_t, Range part, float* total) {
+    float* const sums = task_buffer(Buffer::sums, channels);
+    std::fill_n(total, channels, 0.0F);
+    for (int64_t pixel = part.first, count = 0; pixel < part.end(); pixel += count) {
+      count = std::min(planes ? area - pixel % area : kBlock, part.end() - pixel);
+      if (planes) {
+        const float* const first = dy + pixel / area * area * channels + pixel % area;
+        for (int64_t channel = 0; channel < channels; ++channel) {
+          table.reduce(Reduction::sum, {count, 1, 1}, first + channel * area, sums + channel, 1);
+        }
+      } else {
+        table.reduce(Reduction::sum, {count, channels, channels}, dy + pixel * channels, sums, 1);
+      }
+      table.binary(Binary::add, total, 1, sums, 1, total, channels);
+    }
+  };
+  sum_in_parts(conv, output_pixels(conv), 4 * kBlock, 1, dbias, channels, task);
 }
 
-void CpuKernels::convolution_weight_gradient(const Convolution&, const float*, const float*, float*,
-                                             float*) {
-  fail(Code::internal, "this back end cannot convolve");
+}  // namespace
+
+void CpuKernels::convolve(const Convolution& conv, const float* x, const float* weights,
+                          const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) {
+  if (conv.batch == 0) return;
+  Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,
+                epilogue.residual, epilogue.activation};
+  std::shared_ptr<Storage> joint_bias;
+  if (epilogue.scale != nullptr && epilogue.bias != nullptr) {
+    joint_bias = host_device().allocate(conv.out_channels * int64_t{sizeof(float)});
+    auto* const bias = reinterpret_cast<float*>(joint_bias->data());
+    simd_.binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, conv.out_channels);
+    simd_.binary(Binary::add, bias, 1, epilogue.shift, 1, bias, conv.out_channels);
+    finish.bias = bias;
+  }
+  const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
+  algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, cache);
+}
+
+void CpuKernels::convolution_input_gradient(const Convolution& conv, const float* dy,
+                                            const float* weights, float* dx, WeightCache& cache) {
+  if (conv.batch == 0) return;
+  algorithm_of(conv).input_gradient(conv, Images::outputs(conv, dy), weights,
+                                    Images::inputs(conv, dx), cache);
+}
+
+void CpuKernels::convolution_weight_gradient(const Convolution& conv, const float* x,
+                                             const float* dy, float* dweights, float* dbias) {
+  if (dbias != nullptr) sum_channels(conv, dy, dbias);
+  if (conv.batch == 0) return fill(dweights, weight_count(conv), 0);
+  algorithm_of(conv).weight_gradient(conv, Images::inputs(conv, x), Images::outputs(conv, dy),
+                                     dweights);
 }
 
 }  // namespace hr::cpu

@@ -77,5 +77,20 @@ HR_INLINE void with_size(int64_t size, Body body) {
   body.template operator()<Largest>();
 }
 
+// Calls body.operator()<Rows, Vectors>() for a tile of this size.
+template <class Body>
+HR_INLINE void with_tile_size(int64_t rows, int64_t columns, Body body) {
+  with_size<kTileRows>(rows, [&]<int Rows> {
+    with_size<kTileVectors>((columns + kLanes - 1) / kLanes,
+                            [&]<int Vectors> { body.template operator()<Rows, Vectors>(); });
+  });
+}
+
+// The rows of a strip, where `left` remain. Two short strips are faster than a full one and a
+// sliver.
+HR_INLINE int64_t strip_rows(int64_t left) {
+  return left <= kTileRows ? left : (left < 2 * kTileRows ? (left + 1) / 2 : kTileRows);
+}
+
 }  // namespace
 }  // namespace hr::cpu

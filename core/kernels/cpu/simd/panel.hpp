@@ -22,6 +22,8 @@ HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
 HR_INLINE Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
   epilogue.c += row * epilogue.stride + column;
   if (epilogue.bias != nullptr) epilogue.bias += column;
+  if (epilogue.scale != nullptr) epilogue.scale += column;
+  if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.stride + column;
   return epilogue;
 }
 
@@ -32,7 +34,7 @@ HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
     epilogue.c_scale = 1;
   }
   if (!last) {
-    epilogue.bias = nullptr;
+    epilogue.scale = epilogue.bias = epilogue.residual = nullptr;
     epilogue.activation = {};
   }
   return epilogue;
@@ -46,6 +48,15 @@ HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t 
   if (epilogue.accumulate) {
     for_each_sum(sums, [&](Vec& sum, int row, int v) {
       sum = sum * epilogue.product_scale + load(c(row, v), width(v)) * epilogue.c_scale;
+    });
+  }
+  if (epilogue.scale != nullptr) {
+    for_each_sum(sums,
+                 [&](Vec& sum, int, int v) { sum *= load(epilogue.scale + v * kLanes, width(v)); });
+  }
+  if (epilogue.residual != nullptr) {
+    for_each_sum(sums, [&](Vec& sum, int row, int v) {
+      sum += load(epilogue.residual + (c(row, v) - epilogue.c), width(v));
     });
   }
   if (epilogue.bias != nullptr) {
@@ -88,12 +99,6 @@ template <int Rows, int Vectors>
   put(epilogue, sums, columns % kLanes);
 }
 
-// The rows of a strip, where `left` remain. Two short strips are faster than a full one and a
-// sliver.
-HR_INLINE int64_t strip_rows(int64_t left) {
-  return left <= kTileRows ? left : (left < 2 * kTileRows ? (left + 1) / 2 : kTileRows);
-}
-
 // For a depth of at most kMostDepth. The strips share the fetching of what comes next.
 void multiply_block(const PanelProduct& product) {
   constexpr int64_t kLinesPerTurn = kUnroll * kTileColumns / kLineFloats;
@@ -107,17 +112,15 @@ void multiply_block(const PanelProduct& product) {
   for (int64_t left = product.rows; left > 0;) {
     const int64_t rows = strip_rows(left);
     operands.upcoming_lines = smaller(share, unfetched);
-    with_size<kTileRows>(rows, [&]<int Rows> {
-      with_size<kTileVectors>(parts_of(product.columns, kLanes), [&]<int Vectors> {
-        tile<Rows, Vectors>(operands, epilogue, product.columns);
-      });
+    with_tile_size(rows, product.columns, [&]<int Rows, int Vectors> {
+      tile<Rows, Vectors>(operands, epilogue, product.columns);
     });
     activate(epilogue, rows, product.columns);
     left -= rows;
     unfetched -= operands.upcoming_lines;
     operands.upcoming += operands.upcoming_lines * kLineFloats * (product.depth / kUnroll);
     operands.a += rows * product.a_stride;
-    epilogue.c += rows * epilogue.stride;
+    epilogue = offset_by(epilogue, rows, 0);
   }
 }
 

@@ -1,5 +1,5 @@
-// The build defines HR_ISA, HR_TABLE, HR_LANES and HR_REGISTERS. See vector.hpp for this folder's
-// rules.
+// The build defines HR_ISA, HR_LANES, HR_REGISTERS and the tables' names. See vector.hpp for this
+// folder's rules.
 #include "kernels/cpu/simd/batch_norm.hpp"
 #include "kernels/cpu/simd/cells.hpp"
 #include "kernels/cpu/simd/elementwise.hpp"
@@ -13,11 +13,14 @@
 
 namespace hr::cpu {
 
+extern const ConvolutionRoutines HR_CONVOLUTION_TABLE;
+
 extern constexpr SimdKernels HR_TABLE = {
     .name = HR_ISA,
     .lanes = kLanes,
     .tile_rows = kTileRows,
     .tile_columns = kTileColumns,
+    .convolution = &HR_CONVOLUTION_TABLE,
     .gemm = gemm,
     .gemm_by_columns = gemm_by_columns,
     .gemm_by_dots = gemm_by_dots,

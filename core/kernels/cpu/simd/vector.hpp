@@ -1,6 +1,6 @@
 // The vector type, and the few operations that the compiler's vector extension lacks.
 //
-// This folder is one translation unit, compiled once for each instruction set. Everything in it has
+// This folder is compiled once for each instruction set. Everything in it has
 // internal linkage and calls no library template: the linker would keep one copy of such a function
 // for all of them, and so leak AVX into the baseline.
 #pragma once
@@ -27,6 +27,11 @@ using UnalignedVec = float __attribute__((vector_size(4 * kLanes), aligned(4), m
 using LaneIndices = std::make_integer_sequence<int, kLanes>;
 
 HR_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// Whether 0 <= index < size.
+HR_INLINE bool is_below(int64_t index, int64_t size) {
+  return static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
+}
 
 // Subtracting zero keeps the sign of -0, which adding would lose.
 HR_INLINE Vec splat(float value) { return value - Vec{}; }

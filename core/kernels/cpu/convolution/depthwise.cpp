@@ -1,0 +1,137 @@
+// Convolutions in which each channel has one filter of its own. They have no product to speak of,
+// and are bound by memory.
+#include "base/sizes.hpp"
+#include "kernels/cpu/convolution/algorithms.hpp"
+#include "tune.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// Of the outputs that are worked on at a time.
+constexpr int64_t kBlockFloats = 8 << 10;
+
+// (taps, channels).
+std::shared_ptr<const float> by_tap(const Convolution& conv, const float* weights,
+                                    WeightCache& cache) {
+  const int64_t taps = taps_of(conv);
+  return cache.get(
+      weights, {WeightCache::filters_forward, conv.groups, taps}, weight_count(conv),
+      [&](float* data) { simd().transpose(weights, taps, data, conv.groups, conv.groups, taps); });
+}
+
+// The channels of a task. Planes are transposed a few at a time, so that their lines are long.
+int64_t channels_per_task(const Convolution& conv, const Images& x, const Images& y) {
+  return std::min<int64_t>(conv.groups, x.in_place() && y.in_place() ? 256 : tune("DWC", 16));
+}
+
+// Calls visit(outputs) for rectangles of one image that cover `pixels`.
+void for_each_block(const Convolution& conv, Range pixels, Range channels,
+                    FunctionRef<void(const Region&)> visit) {
+  const auto& [height, width] = conv.window;
+  const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / width.output, 4);
+  for_each_rectangle(pixels, height.output, width.output, rows, [&](Region outputs, int64_t) {
+    outputs.channels = channels;
+    const Range columns = outputs.columns;
+    for (int64_t done = 0; done < columns.size; done += outputs.columns.size) {
+      outputs.columns = {columns.first + done,
+                         std::min(columns.size - done, kBlockFloats / channels.size * 4)};
+      visit(outputs);
+    }
+  });
+}
+
+// Calls routine(run, offset of its outputs in y) for each row. x holds `seen`, and y `outputs`.
+template <class Routine>
+void for_each_row(const Convolution& conv, const Region& outputs, const Pixels& y,
+                  const Region& seen, const Pixels& x, Matrix taps, Routine routine) {
+  for_each_run(conv.window, outputs, seen, x, [&](const WindowRun& windows, int64_t row) {
+    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride},
+            row * y.row_stride);
+  });
+}
+
+// The routines write the taps only for the weights' gradient.
+Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
+  return {const_cast<float*>(taps) + channels.first, conv.groups};
+}
+
+void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
+             WeightCache& cache) {
+  const auto taps = by_tap(conv, weights, cache);
+  const int64_t size = channels_per_task(conv, x, target.y);
+  const int64_t slices = divide_up(conv.groups, size);
+  const int64_t parts = slices >= 4 * threads_for(conv) ? 1 : threads_for(conv);
+  run_tasks(conv, parts * slices, [&](int64_t task) {
+    const Range channels = block_of(conv.groups, size, task % slices);
+    const Range pixels = part_of(output_pixels(conv), parts, task / slices);
+    for_each_block(conv, pixels, channels, [&](const Region& outputs) {
+      const Region seen = x.seen_by(conv.window, outputs);
+      const Pixels y = target.y.place(outputs, Buffer::output);
+      const Finish finish = target.finish_for(outputs);
+      for_each_row(conv, outputs, y, seen, x.read(seen, Buffer::input),
+                   taps_from(conv, taps.get(), channels),
+                   [&](const DepthwiseRun& run, int64_t offset) {
+                     Finish of_row = finish;
+                     if (of_row.residual != nullptr) of_row.residual += offset;
+                     routines().depthwise(run, of_row);
+                   });
+      target.y.write(outputs, y);
+    });
+  });
+}
+
+// A task owns some channels of a whole image, so that no other adds to them.
+void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
+                    const Images& dx, WeightCache& cache) {
+  const auto taps = by_tap(conv, weights, cache);
+  const int64_t size = std::min<int64_t>(channels_per_task(conv, dx, dy), conv.batch < 4 ? 16 : 64);
+  const int64_t slices = divide_up(conv.groups, size);
+  const int64_t area = dy.height() * dy.width();
+  run_tasks(conv, conv.batch * slices, [&](int64_t task) {
+    const Region whole{task / slices,
+                       {0, dx.height()},
+                       {0, dx.width()},
+                       block_of(conv.groups, size, task % slices)};
+    const Pixels sums = dx.place(whole, Buffer::output);
+    fill_with_zeros(sums);
+    for_each_block(conv, {whole.image * area, area}, whole.channels, [&](const Region& outputs) {
+      for_each_row(
+          conv, outputs, dy.read(outputs, Buffer::input), whole, sums,
+          taps_from(conv, taps.get(), whole.channels),
+          [](const DepthwiseRun& run, int64_t) { routines().depthwise_input_gradient(run); });
+    });
+    dx.write(whole, sums);
+  });
+}
+
+void weight_gradient(const Convolution& conv, const Images& x, const Images& dy, float* dweights) {
+  constexpr int64_t kLeastPixels = 256;
+  const int64_t size = std::min<int64_t>(channels_per_task(conv, x, dy), 64);
+  const int64_t taps = taps_of(conv);
+  const auto task = [&](int64_t slice, Range pixels, float* sum) {
+    const Range channels = block_of(conv.groups, size, slice);
+    // Each block has a sum of its own, so that rounding errors do not pile up.
+    const int64_t floats = taps * channels.size;
+    float* const total = task_buffer(Buffer::sums, 2 * floats);
+    float* const of_block = total + floats;
+    std::fill_n(total, floats, 0.0F);
+    for_each_block(conv, pixels, channels, [&](const Region& outputs) {
+      const Region seen = x.seen_by(conv.window, outputs);
+      std::fill_n(of_block, floats, 0.0F);
+      for_each_row(
+          conv, outputs, dy.read(outputs, Buffer::output), seen, x.read(seen, Buffer::input),
+          {of_block, channels.size},
+          [](const DepthwiseRun& run, int64_t) { routines().depthwise_weight_gradient(run); });
+      simd().binary(Binary::add, total, 1, of_block, 1, total, floats);
+    });
+    simd().transpose(total, channels.size, sum + channels.first * taps, taps, taps, channels.size);
+  };
+  sum_in_parts(conv, output_pixels(conv), kLeastPixels, divide_up(conv.groups, size), dweights,
+               weight_count(conv), task);
+}
+
+}  // namespace
+
+constexpr ConvolutionAlgorithm kDepthwiseConvolution = {forward, input_gradient, weight_gradient};
+
+}  // namespace hr::cpu

@@ -1,0 +1,134 @@
+#include "kernels/cpu/convolution/images.hpp"
+
+#include "base/sizes.hpp"
+#include "kernels/cpu/isa.hpp"
+
+namespace hr::cpu {
+
+Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit) {
+  const auto boundary = [&](int64_t i) {
+    return std::min(size, divide_up(size, unit) * i / parts * unit);
+  };
+  return {boundary(index), boundary(index + 1) - boundary(index)};
+}
+
+// Only images that a kernel was given to write are ever written.
+Images::Images(const float* data, Layout layout, int64_t channels, int64_t height, int64_t width)
+    : data_(const_cast<float*>(data)),
+      layout_(channels == 1 || height * width == 1 ? Layout::channels_last : layout),
+      channels_(channels),
+      height_(height),
+      width_(width) {}
+
+Images Images::inputs(const Convolution& conv, const float* data) {
+  return {data, conv.x_layout, conv.in_channels, conv.window.height.input, conv.window.width.input};
+}
+
+Images Images::outputs(const Convolution& conv, const float* data) {
+  return {data, conv.y_layout, conv.out_channels, conv.window.height.output,
+          conv.window.width.output};
+}
+
+Region Images::seen_by(const Window& window, const Region& outputs) const {
+  return {outputs.image, inputs_of(window.height, outputs.rows).clipped(height_),
+          inputs_of(window.width, outputs.columns).clipped(width_), outputs.channels};
+}
+
+Pixels Images::place(const Region& region, Buffer buffer) const {
+  const auto& [image, rows, columns, channels] = region;
+  Pixels pixels{data_, rows.size, columns.size, channels.size, width_ * channels_, channels_};
+  if (!in_place()) {
+    pixels.pixel_stride = channels.size;
+    pixels.row_stride = columns.size * channels.size;
+    pixels.data = task_buffer(buffer, rows.size * pixels.row_stride);
+  } else if (rows.size > 0 && columns.size > 0) {
+    pixels.data += ((image * height_ + rows.first) * width_ + columns.first) * channels_;
+    pixels.data += channels.first;
+  }
+  return pixels;
+}
+
+Pixels Images::read(const Region& region, Buffer buffer) const {
+  const Pixels pixels = place(region, buffer);
+  transpose(Direction::read, region, pixels);
+  return pixels;
+}
+
+void Images::write(const Region& region, const Pixels& pixels) const {
+  transpose(Direction::write, region, pixels);
+}
+
+Matrix Images::place_matrix(Range pixels, Range channels, Buffer buffer) const {
+  if (in_place()) return {data_ + pixels.first * channels_ + channels.first, channels_};
+  const int64_t stride = odd_lines(channels.size);
+  return {task_buffer(buffer, pixels.size * stride), stride};
+}
+
+MatrixOperand Images::read_matrix(Range pixels, Range channels, Buffer buffer) const {
+  const Matrix matrix = place_matrix(pixels, channels, buffer);
+  transpose(Direction::read, pixels, channels, matrix);
+  return {matrix.data, matrix.stride};
+}
+
+void Images::write_matrix(Range pixels, Range channels, Matrix matrix) const {
+  transpose(Direction::write, pixels, channels, matrix);
+}
+
+void Images::transpose(Direction direction, Range pixels, Range channels, Matrix copy) const {
+  if (in_place()) return;
+  const int64_t area = height_ * width_;
+  for (int64_t pixel = pixels.first, count = 0; pixel < pixels.end(); pixel += count) {
+    count = std::min(pixels.end() - pixel, area - pixel % area);
+    float* const planes = data_ + (pixel / area * channels_ + channels.first) * area + pixel % area;
+    float* const line = copy.data + (pixel - pixels.first) * copy.stride;
+    if (direction == Direction::read) {
+      simd().transpose(planes, area, line, copy.stride, channels.size, count);
+    } else {
+      simd().transpose(line, copy.stride, planes, area, count, channels.size);
+    }
+  }
+}
+
+void Images::transpose(Direction direction, const Region& region, const Pixels& copy) const {
+  if (in_place()) return;
+  const int64_t first =
+      (region.image * height_ + region.rows.first) * width_ + region.columns.first;
+  const int64_t together = copy.width == width_ ? copy.height : 1;
+  for (int64_t row = 0; row < copy.height; row += together) {
+    transpose(direction, {first + row * width_, together * copy.width}, region.channels,
+              {copy.data + row * copy.row_stride, copy.pixel_stride});
+  }
+}
+
+Finish from_channel(Finish finish, int64_t channel) {
+  for (const float** data : {&finish.scale, &finish.bias, &finish.residual}) {
+    if (*data != nullptr) *data += channel;
+  }
+  return finish;
+}
+
+void fill_with_zeros(const Pixels& pixels) {
+  const bool dense = pixels.pixel_stride == pixels.channels;
+  for (int64_t row = 0; row < pixels.height; ++row) {
+    for (int64_t column = 0; column < (dense ? 1 : pixels.width); ++column) {
+      std::fill_n(pixels.data + row * pixels.row_stride + column * pixels.pixel_stride,
+                  pixels.channels * (dense ? pixels.width : 1), 0.0F);
+    }
+  }
+}
+
+Finish Target::finish_for(const Region& region) const {
+  Finish part = from_channel(finish, region.channels.first);
+  if (part.residual != nullptr) part.residual = residual.read(region, Buffer::residual).data;
+  return part;
+}
+
+Finish Target::finish_for(Range pixels, Range channels) const {
+  Finish part = from_channel(finish, channels.first);
+  if (part.residual != nullptr) {
+    part.residual = residual.read_matrix(pixels, channels, Buffer::residual).data;
+  }
+  return part;
+}
+
+}  // namespace hr::cpu

@@ -1,0 +1,111 @@
+// Parts of a batch of images, as the channels-last pixels that the routines work on. Images that
+// have channels first are transposed a part at a time, in the cache, and never as a whole.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/convolution.hpp"
+#include "kernels/cpu/convolution/routines.hpp"
+#include "kernels/cpu/convolution/workspace.hpp"
+
+namespace hr::cpu {
+
+struct Range {
+  int64_t first = 0;
+  int64_t size = 0;
+
+  int64_t end() const { return first + size; }
+
+  // The part within [0, limit).
+  Range clipped(int64_t limit) const {
+    const int64_t begin = std::clamp<int64_t>(first, 0, limit);
+    return {begin, std::clamp<int64_t>(end(), begin, limit) - begin};
+  }
+};
+
+// Block `index` of `size` items that are cut into blocks of `block`.
+inline Range block_of(int64_t size, int64_t block, int64_t index) {
+  return Range{index * block, block}.clipped(size);
+}
+
+// Part `index` of `size` items that are cut evenly into `parts`, at multiples of `unit`.
+Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit = 1);
+
+// The inputs, padding included, that the windows of `outputs` span.
+inline Range inputs_of(const WindowAxis& axis, Range outputs) {
+  return {outputs.first * axis.stride - axis.before,
+          (outputs.size - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1};
+}
+
+// A stride, in floats, of an odd number of cache lines: rows that far apart use all of a cache.
+inline int64_t odd_lines(int64_t floats) { return (floats + 15) / 16 * 16 | 16; }
+
+// It lies within its image.
+struct Region {
+  int64_t image;
+  Range rows;
+  Range columns;
+  Range channels;
+};
+
+struct Matrix {
+  float* data;
+  int64_t stride;
+};
+
+class Images {
+ public:
+  // `data` may be null, for a residual that is absent.
+  static Images inputs(const Convolution& conv, const float* data);
+  static Images outputs(const Convolution& conv, const float* data);
+
+  bool in_place() const { return layout_ == Layout::channels_last; }
+  int64_t height() const { return height_; }
+  int64_t width() const { return width_; }
+
+  // What windows see of one image.
+  Region seen_by(const Window& window, const Region& outputs) const;
+
+  // Where to compute a region, which is complete after `write`.
+  Pixels place(const Region& region, Buffer buffer) const;
+  void write(const Region& region, const Pixels& pixels) const;
+
+  // Its elements, with the same strides as `place` gives. They are not to be written.
+  Pixels read(const Region& region, Buffer buffer) const;
+
+  // The same three for (pixels, channels), where pixels are numbered through the batch.
+  Matrix place_matrix(Range pixels, Range channels, Buffer buffer) const;
+  void write_matrix(Range pixels, Range channels, Matrix matrix) const;
+  MatrixOperand read_matrix(Range pixels, Range channels, Buffer buffer) const;
+
+ private:
+  Images(const float* data, Layout layout, int64_t channels, int64_t height, int64_t width);
+
+  // Transposes between the planes and a copy of these pixels, which may be in several images.
+  enum class Direction : uint8_t { read, write };
+  void transpose(Direction direction, Range pixels, Range channels, Matrix copy) const;
+  void transpose(Direction direction, const Region& region, const Pixels& copy) const;
+
+  float* data_;
+  Layout layout_;
+  int64_t channels_;
+  int64_t height_;
+  int64_t width_;
+};
+
+Finish from_channel(Finish finish, int64_t channel);
+void fill_with_zeros(const Pixels& pixels);
+
+// The output of a forward pass, and what is done to it.
+struct Target {
+  Images y;
+  Images residual;
+  Finish finish;  // For all channels.
+
+  // The same for one region, whose residual it reads.
+  Finish finish_for(const Region& region) const;
+  Finish finish_for(Range pixels, Range channels) const;
+};
+
+}  // namespace hr::cpu

@@ -1,0 +1,117 @@
+// The single-threaded routines of convolution, which simd/ provides once for each instruction set.
+// They see channels-last images only.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/simd_kernels.hpp"
+#include "kernels/window.hpp"
+
+namespace hr::cpu {
+
+// A rectangle of pixels, each with its channels side by side. All that lies outside it is padding:
+// it reads as zero and is not written.
+struct Pixels {
+  float* data = nullptr;
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  int64_t row_stride = 0;
+  int64_t pixel_stride = 0;
+};
+
+// y = activation(sum * scale + bias + residual). Each pointer may be null.
+struct Finish {
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  const float* residual = nullptr;  // With y's strides.
+  Activation activation;
+};
+
+// Winograd's side of a transform: for each point, a matrix of (items, channels).
+struct Points {
+  float* data = nullptr;
+  int64_t point_stride = 0;
+  int64_t item_stride = 0;
+  bool flat = false;  // The tiles are one row high.
+};
+
+// Neighbouring tiles in a row. The first has its corner at (top, left) of the image.
+struct TileRun {
+  Pixels image;
+  int64_t top = 0;
+  int64_t left = 0;
+  int64_t tiles = 0;
+  Points points;  // An item is a tile.
+};
+
+// Filters whose taps are contiguous. In `points`, an item is a source channel, and the channels are
+// the target ones.
+struct FilterBlock {
+  const float* weights = nullptr;
+  int64_t sources = 0;
+  int64_t source_stride = 0;
+  int64_t targets = 0;
+  int64_t target_stride = 0;
+  bool turned = false;  // By half a circle.
+  Points points;
+};
+
+// Of one F(m, r). winograd_matrices.hpp names the matrices.
+struct WinogradRoutines {
+  void (*filters)(const FilterBlock& block);                 // G g
+  void (*input)(const TileRun& run);                         // Bt d
+  void (*output)(const TileRun& run, const Finish& finish);  // At m
+  void (*output_gradient)(const TileRun& run);               // A dy
+
+  // Gt, into (items, taps, tile_columns).
+  void (*filter_gradient)(const Points& points, int64_t items, int64_t channels, float* taps);
+};
+
+// The windows of neighbouring outputs in a row. The first has its corner at (top, left).
+struct WindowRun {
+  Pixels image;
+  const Window* window = nullptr;
+  int64_t top = 0;
+  int64_t left = 0;
+  int64_t count = 0;
+};
+
+// c (rows, columns) = the transpose of a (depth, rows) times one packed panel (depth, columns). The
+// rows of c are tile_columns apart and end in whole vectors.
+struct OuterProduct {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* a;
+  int64_t a_stride;
+  const float* panel;
+  float* c;
+  bool accumulate;
+};
+
+// Channels that each have one filter. y has a pixel for each window, and `taps` a row for each tap.
+struct DepthwiseRun {
+  WindowRun windows;
+  float* y;
+  int64_t y_stride;
+  float* taps;
+  int64_t tap_stride;
+};
+
+struct ConvolutionRoutines {
+  WinogradRoutines winograd[3][2];  // For m = 2, 4, 6 and r = 3, 5.
+
+  // A window's patch is (kernel height, kernel width, channels). The second adds to the image.
+  void (*gather_patches)(const WindowRun& run, float* patches, int64_t stride);
+  void (*scatter_patches)(const WindowRun& run, float* patches, int64_t stride);
+
+  void (*multiply_outer)(const OuterProduct& product);
+
+  // With y as dy, the second adds to the image, and the third to the taps.
+  void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
+  void (*depthwise_input_gradient)(const DepthwiseRun& run);
+  void (*depthwise_weight_gradient)(const DepthwiseRun& run);
+};
+
+}  // namespace hr::cpu

@@ -1,0 +1,115 @@
+// Convolution of each channel by itself, a vector of channels at a time.
+#pragma once
+
+#include "kernels/cpu/simd/finish.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// Neighbouring outputs, which share each load of a tap.
+constexpr int kDepthwiseStrip = 8;
+
+// Calls body.operator()<Count>(first, channel, lanes, each_tap) on all strips of outputs. Those
+// whose windows hang over the left or right edge come alone. each_tap(visit) calls visit(x, tap)
+// for each tap that lies in the image, with the pixel that the strip's first output sees there.
+template <class Body>
+HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
+  const Pixels image = run.windows.image;
+  const WindowAxis height = run.windows.window->height;
+  const WindowAxis width = run.windows.window->width;
+  const auto strip = [&]<int Count>(int64_t first) {
+    const int64_t left = run.windows.left + first * width.stride;
+    for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
+      body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
+        for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {
+          if (!is_below(y, image.height)) continue;
+          float* const row = image.data + y * image.row_stride + channel;
+          float* tap = run.taps + i * width.kernel * run.tap_stride + channel;
+          for (int64_t j = 0, x = left; j < width.kernel; ++j, x += width.dilation) {
+            if (Count > 1 || is_below(x, image.width)) visit(row + x * image.pixel_stride, tap);
+            tap += run.tap_stride;
+          }
+        }
+      });
+    });
+  };
+  const auto fits = [&](int64_t first, int64_t count) {
+    const int64_t left = run.windows.left + first * width.stride;
+    const int64_t right = left + (count - 1) * width.stride + (width.kernel - 1) * width.dilation;
+    return first + count <= run.windows.count && left >= 0 && right < image.width;
+  };
+  for (int64_t first = 0; first < run.windows.count;) {
+    if (fits(first, kDepthwiseStrip)) {
+      strip.template operator()<kDepthwiseStrip>(first);
+      first += kDepthwiseStrip;
+    } else if (fits(first, kDepthwiseStrip / 2)) {
+      strip.template operator()<kDepthwiseStrip / 2>(first);
+      first += kDepthwiseStrip / 2;
+    } else {
+      strip.template operator()<1>(first++);
+    }
+  }
+}
+
+HR_INLINE int64_t window_spacing(const DepthwiseRun& run) {
+  return run.windows.window->width.stride * run.windows.image.pixel_stride;
+}
+
+template <int Count>
+HR_INLINE void load_outputs(const DepthwiseRun& run, int64_t first, int64_t channel, int64_t lanes,
+                            Vec (&y)[Count]) {
+  HR_UNROLL
+  for (int n = 0; n < Count; ++n) y[n] = load(run.y + (first + n) * run.y_stride + channel, lanes);
+}
+
+[[gnu::flatten]] void depthwise(const DepthwiseRun& given, const Finish& finish) {
+  const DepthwiseRun run = given;
+  const int64_t spacing = window_spacing(run);
+  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
+    Vec sums[Count] = {};
+    each_tap([&](const float* x, const float* tap) {
+      const Vec weight = load(tap, lanes);
+      HR_UNROLL
+      for (int n = 0; n < Count; ++n) sums[n] += weight * load(x + n * spacing, lanes);
+    });
+    const Finisher finisher(finish, run.y, channel, lanes);
+    HR_UNROLL
+    for (int n = 0; n < Count; ++n) finisher.put((first + n) * run.y_stride, sums[n]);
+  });
+  activate(finish.activation,
+           {run.y, 1, run.windows.count, run.windows.image.channels, 0, run.y_stride});
+}
+
+[[gnu::flatten]] void depthwise_input_gradient(const DepthwiseRun& given) {
+  const DepthwiseRun run = given;
+  const int64_t spacing = window_spacing(run);
+  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
+    Vec dy[Count];
+    load_outputs(run, first, channel, lanes, dy);
+    each_tap([&](float* dx, const float* tap) {
+      const Vec weight = load(tap, lanes);
+      HR_UNROLL
+      for (int n = 0; n < Count; ++n, dx += spacing) {
+        store(dx, load(dx, lanes) + weight * dy[n], lanes);
+      }
+    });
+  });
+}
+
+[[gnu::flatten]] void depthwise_weight_gradient(const DepthwiseRun& given) {
+  const DepthwiseRun run = given;
+  const int64_t spacing = window_spacing(run);
+  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
+    Vec dy[Count];
+    load_outputs(run, first, channel, lanes, dy);
+    each_tap([&](const float* x, float* tap) {
+      Vec sum{};
+      HR_UNROLL
+      for (int n = 0; n < Count; ++n) sum += dy[n] * load(x + n * spacing, lanes);
+      store(tap, load(tap, lanes) + sum, lanes);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace hr::cpu
