@@ -2,11 +2,23 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <cstdlib>
 
 #include "comparison.hpp"
 
 namespace hr::test {
+
+// Switches off some of Winograd's techniques for as long as it lives.
+class Without {
+ public:
+  explicit Without(const char* names) { setenv(kVariable, names, 1); }
+  Without(const Without&) = delete;
+  Without& operator=(const Without&) = delete;
+  ~Without() { unsetenv(kVariable); }
+
+ private:
+  static constexpr const char* kVariable = "HEADRACE_CUDA_WINOGRAD_WITHOUT";
+};
 
 // Of `input` positions, with the outputs that fit.
 WindowAxis sliding(int64_t input, int64_t kernel, int64_t before = 0, int64_t after = 0,

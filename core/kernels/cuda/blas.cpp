@@ -43,28 +43,35 @@ cublas::Operation operation(const MatrixOperand& matrix) {
 
 }  // namespace
 
-Blas::Blas(Queue queue) : context_(queue.context) {
-  const cublas::MathMode mode = math_mode();
+Blas::Blas(Queue queue) : context_(queue.context), mode_(math_mode()) {
   const Context::Scope scope(context_);
-  check(functions().create(&handle_), "start cuBLAS");
-  check(functions().set_stream(handle_, queue.stream), "give cuBLAS its stream");
-  check(functions().set_math_mode(handle_, mode), "set cuBLAS's precision");
+  handle_for(queue.stream);
+}
+
+cublas::Handle Blas::handle_for(cudaStream_t stream) {
+  if (const auto found = handles_.find(stream); found != handles_.end()) return found->second;
+  cublas::Handle handle = nullptr;
+  check(functions().create(&handle), "start cuBLAS");
+  check(functions().set_stream(handle, stream), "give cuBLAS its stream");
+  check(functions().set_math_mode(handle, mode_), "set cuBLAS's precision");
+  return handles_[stream] = handle;
 }
 
 // Read as column-major, a row-major matrix is its own transpose, so this computes c' = b' a'.
-void Blas::multiply(const Gemm& product) {
+void Blas::multiply(Queue queue, const Gemm& product) {
   const MatrixOperand& a = product.a;
   const MatrixOperand& b = product.b;
   const float alpha = 1;
   const float beta = product.accumulate ? 1 : 0;
   const Context::Scope scope(context_);
   const std::lock_guard lock(mutex_);
+  const cublas::Handle handle = handle_for(queue.stream);
   const cublas::Status status =
       product.batches == 1
-          ? functions().gemm(handle_, operation(b), operation(a), product.n, product.m, product.k,
+          ? functions().gemm(handle, operation(b), operation(a), product.n, product.m, product.k,
                              &alpha, b.data, b.row_stride, a.data, a.row_stride, &beta, product.c,
                              product.c_row_stride)
-          : functions().batched_gemm(handle_, operation(b), operation(a), product.n, product.m,
+          : functions().batched_gemm(handle, operation(b), operation(a), product.n, product.m,
                                      product.k, &alpha, b.data, b.row_stride, b.batch_stride,
                                      a.data, a.row_stride, a.batch_stride, &beta, product.c,
                                      product.c_row_stride, product.c_batch_stride, product.batches);

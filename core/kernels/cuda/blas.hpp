@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "kernels/cuda/cublas_api.hpp"
@@ -8,21 +9,24 @@
 
 namespace hr::cuda {
 
-// Matrix products on one stream, through cuBLAS. They are true float32 unless HEADRACE_TF32 is 1.
+// Matrix products on one device, through cuBLAS. They are true float32 unless HEADRACE_TF32 is 1.
 class Blas {
  public:
-  // Loads cuBLAS, or says why it cannot.
+  // Loads cuBLAS and starts it for `queue`, or says why it cannot.
   explicit Blas(Queue queue);
 
   // The product without its bias and activation. No size may be zero.
-  void multiply(const Gemm& product);
+  void multiply(Queue queue, const Gemm& product);
 
  private:
+  // Each stream has its own, as cuBLAS requires for results that are the same every time.
+  cublas::Handle handle_for(cudaStream_t stream);
   void check(cublas::Status status, const char* action) const;
 
   const Context& context_;
+  cublas::MathMode mode_;
   std::mutex mutex_;  // A handle's workspace serves one call at a time.
-  cublas::Handle handle_ = nullptr;
+  std::map<cudaStream_t, cublas::Handle> handles_;
 };
 
 }  // namespace hr::cuda

@@ -51,6 +51,7 @@ Context::Context(int index) : description_(concat("cuda:", index)) {
   description_ += concat(" (", properties.name, ")");
   multiprocessors_ = properties.multiProcessorCount;
   most_shared_bytes_ = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
+  cache_bytes_ = properties.l2CacheSize;
   cooperative_ = properties.cooperativeLaunch != 0;
 
   void* const previous = current_context();

@@ -33,6 +33,7 @@ class Context {
   const std::string& description() const { return description_; }
   int multiprocessors() const { return multiprocessors_; }
   int64_t most_shared_bytes() const { return most_shared_bytes_; }  // That a block can ask for.
+  int64_t cache_bytes() const { return cache_bytes_; }              // Of L2.
   bool cooperative() const { return cooperative_; }  // Whether it has cooperative launches.
 
   // Raises unless `status` is success. `action` completes "could not ...".
@@ -50,6 +51,7 @@ class Context {
   std::string description_;
   int multiprocessors_ = 0;
   int64_t most_shared_bytes_ = 0;
+  int64_t cache_bytes_ = 0;
   bool cooperative_ = false;
 };
 

@@ -25,7 +25,8 @@ CudaDevice::CudaDevice(int index)
       name_(concat("cuda:", index)),
       context_(index),
       compute_(create_stream(context_)),
-      copy_(create_stream(context_)) {}
+      copy_(create_stream(context_)),
+      side_(create_stream(context_)) {}
 
 std::shared_ptr<Storage> CudaDevice::allocate(int64_t bytes) {
   refuse_after_fork();
@@ -58,6 +59,10 @@ void CudaDevice::order_after(Stream stream, const EventPtr& event) {
 
 void CudaDevice::order_after(ForeignStream stream, const EventPtr& event) {
   if (event) EventPool::order_after(context_, std::bit_cast<cudaStream_t>(stream), *event);
+}
+
+void CudaDevice::order_after(Queue queue, const EventPtr& event) {
+  if (event) EventPool::order_after(context_, queue.stream, *event);
 }
 
 ForeignStream CudaDevice::compute_stream() const { return std::bit_cast<ForeignStream>(compute_); }

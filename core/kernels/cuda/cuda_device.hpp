@@ -36,6 +36,11 @@ class CudaDevice final : public Device {
 
   Queue queue(Stream stream) const { return {context_, handle(stream)}; }
 
+  // A second stream for the kernels of one call, which must order the compute stream after it.
+  Queue side_queue() const { return {context_, side_}; }
+  EventPtr record(Queue queue) { return events_.record(queue.stream); }
+  void order_after(Queue queue, const EventPtr& event);
+
  private:
   cudaStream_t handle(Stream stream) const { return stream == Stream::compute ? compute_ : copy_; }
 
@@ -44,6 +49,7 @@ class CudaDevice final : public Device {
   Context context_;
   cudaStream_t compute_;
   cudaStream_t copy_;
+  cudaStream_t side_;
   EventPool events_{context_, cudaEventDisableTiming};
   EventPool timed_events_{context_, cudaEventDefault};
   DeviceMemory memory_{*this, context_};

@@ -16,7 +16,7 @@ CudaKernels::~CudaKernels() = default;
 void CudaKernels::gemm(const Gemm& product) {
   if (product.m == 0 || product.n == 0 || product.batches == 0) return;
   if (product.k == 0) return apply_epilogue(queue_, product, product.accumulate);
-  blas_->multiply(product);
+  blas_->multiply(queue_, product);
   if (product.bias != nullptr || product.activation.kind != Unary::identity) {
     apply_epilogue(queue_, product, true);
   }

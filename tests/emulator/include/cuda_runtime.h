@@ -51,6 +51,7 @@ struct cudaDeviceProp {
   const char* name;
   int multiProcessorCount;
   size_t sharedMemPerBlockOptin = size_t{163} << 10;
+  int l2CacheSize = 1 << 18;  // Tiny, so that small convolutions have several groups.
   int cooperativeLaunch = 1;
 };
 

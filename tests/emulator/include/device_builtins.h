@@ -71,6 +71,11 @@ T __shfl_xor_sync(unsigned mask, T value, int lane_bits) {
 }
 
 template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
+  return emulator::shuffle(mask, value, emulator::lane() - distance);
+}
+
+template <class T>
 T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
   return emulator::shuffle(mask, value, emulator::lane() + distance);
 }

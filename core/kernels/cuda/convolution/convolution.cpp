@@ -2,9 +2,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/sizes.hpp"
 #include "kernels/cuda/convolution/passes.hpp"
+#include "kernels/cuda/convolution/winograd_plan.hpp"
 #include "kernels/cuda/cuda_kernels.hpp"
 #include "tensor/storage.hpp"
+#include "tensor/upload.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -38,15 +41,15 @@ void multiply_images(const Gpu& gpu, const Convolution& conv, const float* weigh
   const int64_t depth = transposed ? conv.out_channels : conv.in_channels;
   const int64_t pixels = input_pixels(conv);
   gpu.await_input(conv, conv.batch, gpu.queue());
-  gpu.blas.multiply({.m = rows,
-                     .n = pixels,
-                     .k = depth,
-                     .a = {weights, conv.in_channels, transposed},
-                     .b = {from, pixels, false, depth * pixels},
-                     .c = to,
-                     .c_row_stride = pixels,
-                     .batches = conv.batch,
-                     .c_batch_stride = rows * pixels});
+  gpu.blas.multiply(gpu.queue(), {.m = rows,
+                                  .n = pixels,
+                                  .k = depth,
+                                  .a = {weights, conv.in_channels, transposed},
+                                  .b = {from, pixels, false, depth * pixels},
+                                  .c = to,
+                                  .c_row_stride = pixels,
+                                  .batches = conv.batch,
+                                  .c_batch_stride = rows * pixels});
 }
 
 // An epilogue costs cuBLAS another pass over y, which only a deep product outweighs.
@@ -76,8 +79,12 @@ void sum_bias_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
 }  // namespace
 
 int64_t images_at_once(const Convolution& conv) {
+  constexpr int64_t kPieceElements = int64_t{1} << 20;
   const int64_t input = conv.in_channels * input_pixels(conv);
-  return kMostElements / std::max(input, conv.out_channels * output_pixels(conv));
+  const int64_t countable =
+      kMostElements / std::max(input, conv.out_channels * output_pixels(conv));
+  if (conv.upload != nullptr) return std::min(divide_up(kPieceElements, input), countable);
+  return countable;
 }
 
 std::shared_ptr<float> Gpu::scratch(int64_t floats) const {
@@ -85,16 +92,24 @@ std::shared_ptr<float> Gpu::scratch(int64_t floats) const {
   return {storage, reinterpret_cast<float*>(storage->data())};
 }
 
-void Gpu::await_input(const Convolution&, int64_t, Queue) const {}
+void Gpu::await_input(const Convolution& conv, int64_t images, Queue reader) const {
+  if (conv.upload == nullptr) return;
+  device.order_after(reader, conv.upload->send(images * conv.in_channels * input_pixels(conv) *
+                                               int64_t{sizeof(float)}));
+}
 
-int CudaKernels::choose_tile(const Convolution&, ConvolutionPass, bool) const { return 0; }
+int CudaKernels::choose_tile(const Convolution& conv, ConvolutionPass pass, bool forced) const {
+  return fastest_accurate_tile(conv, pass, forced);
+}
 
 void CudaKernels::convolve(const Convolution& conv, const float* x, const float* weights,
                            const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) {
   if (conv.batch == 0) return;
   require_countable(conv);
   const Gpu gpu{device_, *this, *blas_};
-  if (suits_cublas(conv, epilogue)) {
+  if (conv.tile != 0) {
+    convolve_by_winograd(gpu, conv, x, weights, epilogue, y, cache);
+  } else if (suits_cublas(conv, epilogue)) {
     multiply_images(gpu, conv, weights, false, x, y);
     if (has_fused_work(epilogue)) apply_epilogue(queue_, conv, epilogue, y);
   } else {
@@ -111,6 +126,7 @@ void CudaKernels::convolution_input_gradient(const Convolution& conv, const floa
   if (conv.batch == 0) return;
   require_countable(conv);
   const Gpu gpu{device_, *this, *blas_};
+  if (conv.tile != 0) return winograd_input_gradient(gpu, conv, dy, weights, dx, cache);
   if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
   direct_input_gradient(gpu, conv, dy, weights, dx, cache);
 }
@@ -123,7 +139,7 @@ void CudaKernels::convolution_weight_gradient(const Convolution& conv, const flo
   }
   require_countable(conv);
   const Gpu gpu{device_, *this, *blas_};
-  direct_weight_gradient(gpu, conv, x, dy, dweights);
+  (conv.tile != 0 ? winograd_weight_gradient : direct_weight_gradient)(gpu, conv, x, dy, dweights);
   if (dbias != nullptr) sum_bias_gradient(gpu, conv, dy, dbias);
 }
 

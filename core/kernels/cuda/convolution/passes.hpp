@@ -43,8 +43,8 @@ struct Gpu {
   // Hold it until the compute stream is ordered after its last use.
   std::shared_ptr<float> scratch(int64_t floats) const;
 
-  // Sends the first `images` of x, if it is still on the host, and orders `queue` after them.
-  void await_input(const Convolution& conv, int64_t images, Queue queue) const;
+  // Sends the first `images` of x, if it is still on the host, and orders `reader` after them.
+  void await_input(const Convolution& conv, int64_t images, Queue reader) const;
 };
 
 // Everything below applies an activation only if it is a rectifier, and leaves others to its
@@ -70,5 +70,14 @@ void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float*
 // direct_weight_gradient.cu
 void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
                             const float* dy, float* dweights);
+
+// winograd.cpp
+void convolve_by_winograd(const Gpu& gpu, const Convolution& conv, const float* x,
+                          const float* weights, const ConvolutionEpilogue& epilogue, float* y,
+                          WeightCache& cache);
+void winograd_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
+                             const float* weights, float* dx, WeightCache& cache);
+void winograd_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
+                              const float* dy, float* dweights);
 
 }  // namespace hr::cuda
