@@ -33,10 +33,13 @@ NATIVE_FOLDERS := core c_api tests examples benchmarks
 SOURCES = $(shell find $(NATIVE_FOLDERS) -name '*.c' -o -name '*.cpp' -o -name '*.cu')
 HEADERS = $(shell find $(NATIVE_FOLDERS) -name '*.h' -o -name '*.hpp' -o -name '*.cuh')
 SOLUTION := dotnet/Headrace.slnx
+CROSS_PLATFORMS := linux-arm64 win-x64
+PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
-  test-peers test-asan test-tsan test-nvcc gpu-check bench curves lint format renew-abi clean
+  test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
+  curves lint format renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -46,8 +49,8 @@ SOLUTION := dotnet/Headrace.slnx
 	$(PIP_INSTALL) 'pip>=26.2'
 	touch $@
 
-.venv/dev.installed: pyproject.toml | .venv/created
-	$(PIP_INSTALL) --only-deps '.[dev]'
+$(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproject.toml | .venv/created
+	$(PIP_INSTALL) --only-deps '.[$*]'
 	touch $@
 
 .venv/torch.installed: Makefile | .venv/created
@@ -55,11 +58,11 @@ SOLUTION := dotnet/Headrace.slnx
 	touch $@
 
 .venv/onnx.installed: Makefile | .venv/created
-	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0
+	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0 safetensors==0.8.0
 	touch $@
 
-.venv/examples.installed: pyproject.toml | .venv/created
-	$(PIP_INSTALL) --only-deps '.[examples]'
+.venv/tensorboard.installed: Makefile | .venv/created
+	$(PIP_INSTALL) tensorboard==2.22.0
 	touch $@
 
 # For its header, against which the prototypes of the calls to cuBLAS are checked.
@@ -85,6 +88,9 @@ dotnet: native
 demo: $(call packages,headrace)
 	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)") $(ARGS)
 
+dist: $(call packages,dev dist)
+	$(BIN)/python tools/dist.py --platforms $(PLATFORMS)
+
 # ---- Tests -------------------------------------------------------------------------------------
 
 test: test-native test-python test-isas test-emulator
@@ -106,7 +112,7 @@ test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
 	$(PYTEST) tests -m device --device=cuda
 
-test-peers: native $(call packages,torch onnx)
+test-peers: dotnet $(call packages,torch onnx tensorboard examples hub)
 	$(PYTEST) tests/peers
 
 test-asan: $(call packages,dev)
@@ -123,12 +129,29 @@ test-tsan: $(call packages,dev)
 test-nvcc: $(call packages,dev cublas)
 	$(BIN)/python tools/check_cuda_build.py
 
+test-packages: PLATFORMS = linux-x64
+test-packages: native dist
+	HEADRACE_PLATFORMS='$(PLATFORMS)' $(PYTEST) tests/packages
+
+# These builds are also those of `make dist`, which therefore compiles nothing more for them.
+test-cross: native $(call packages,dist)
+	set -e; for platform in $(CROSS_PLATFORMS); do \
+	  $(CONFIGURE) -B build/$$platform --toolchain cmake/toolchains/$$platform.cmake \
+	    -DHEADRACE_WIDE_ISA=OFF -DHEADRACE_STATIC_RUNTIME=ON; \
+	  $(COMPILE) build/$$platform; \
+	done
+	$(PYTEST) tests/cross
+	$(MAKE) test-packages PLATFORMS='linux-x64 $(CROSS_PLATFORMS)'
+
 # Installs nothing, as a machine with a GPU may have no network.
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
 bench: dotnet $(call packages,torch onnx)
 	$(RUN) -m benchmarks $(SUITE)
+
+plots: $(call packages,dev)
+	$(BIN)/python tools/plot_benchmarks.py
 
 curves: native $(call packages,torch examples)
 	$(RUN) examples/python/perplexity_curves.py docs
@@ -143,7 +166,8 @@ lint: configure
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
-	@echo clang-tidy; echo $(SOURCES) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(BUILD)
+	@echo clang-tidy; echo $(filter-out %_windows.cpp,$(SOURCES)) | \
+	  xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(BUILD)
 	tools/dotnet.sh format $(SOLUTION) --verify-no-changes
 
 format: $(call packages,dev)
@@ -152,4 +176,4 @@ format: $(call packages,dev)
 	tools/dotnet.sh format $(SOLUTION)
 
 clean:
-	rm -rf build
+	rm -rf build dist

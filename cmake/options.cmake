@@ -26,4 +26,22 @@ if(HEADRACE_SANITIZE)
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HEADRACE_SANITIZE})
 endif()
+if(MINGW)
+  # GCC spills AVX registers as if the stack were aligned for them, which on Windows it is not.
+  list(APPEND host_flags -Wa,-muse-unaligned-vector-move)
+  # Nothing then needs mingw's own DLLs, and programs find the library beside themselves.
+  add_link_options(-static)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
+
+# Much of a file's time goes on the standard headers. A compiler cache cannot share what is compiled
+# this way, so it is only for the builds that have nothing to share.
+function(headrace_precompile_headers target)
+  if(HEADRACE_SANITIZE OR CMAKE_CROSSCOMPILING)
+    set(headers algorithm array atomic chrono cmath condition_variable functional map memory mutex
+      optional ranges span string thread unordered_map variant vector)
+    list(TRANSFORM headers REPLACE ".+" "<\\0>")
+    target_precompile_headers(${target} PRIVATE ${headers})
+  endif()
+endfunction()

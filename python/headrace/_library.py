@@ -9,7 +9,8 @@ from . import _ffi
 CData: TypeAlias = Any
 """A pointer, array or struct of cffi's."""
 
-_FILE_NAMES = {"darwin": "libheadrace.dylib", "win32": "headrace.dll"}
+_FILE_NAMES = {"darwin": "libheadrace.dylib", "win32": "libheadrace.dll"}
+_ELF_MACHINES = {3: "x86", 40: "32-bit Arm", 62: "x86-64", 183: "arm64"}
 
 ffi: Any = _ffi.ffi
 NULL: CData = ffi.NULL
@@ -32,12 +33,39 @@ def _find() -> str:
     )
 
 
+def _built_for(file: str) -> str | None:
+    """The platform that a program or a library is for, if its first bytes tell."""
+    try:
+        with open(file, "rb") as stream:
+            start = stream.read(20)
+    except OSError:
+        return None
+    if start.startswith(b"\x7fELF"):
+        machine = _ELF_MACHINES.get(int.from_bytes(start[18:], "little"), "another processor")
+        return f"Linux on {machine}"
+    return "Windows" if start.startswith(b"MZ") else None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
 def _load(file: str) -> Any:
     try:
         library = ffi.dlopen(file)
-        library.hr_version()
+        version = ffi.string(library.hr_version()).decode()
     except (OSError, AttributeError) as error:
-        raise ImportError(f"{file} cannot be loaded as Headrace's library: {error}") from None
+        # The system's own words for a library of another processor are "No such file".
+        theirs, ours = _built_for(file), _built_for(sys.executable)
+        foreign = theirs and ours and theirs != ours
+        cause = f"it is built for {theirs}, and this Python for {ours}" if foreign else error
+        raise ImportError(f"{file} cannot be loaded as Headrace's library: {cause}") from None
+    found, needed = _numbers(version), _numbers(_ffi.VERSION)
+    if found < needed or found[0] != needed[0]:
+        raise ImportError(
+            f"{file} is version {version} of Headrace's library, but this package needs "
+            f"{_ffi.VERSION} or a later {needed[0]}.x"
+        )
     return library
 
 
