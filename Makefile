@@ -1,6 +1,7 @@
 # Each target sets up what it needs. docs/contributing.md describes them.
 
 PYTHON ?= python3
+FUZZ_CXX ?= clang++
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # An environment given as VENV=... is used as it is: nothing is installed into it.
@@ -39,7 +40,7 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
   test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
-  curves lint format renew-abi clean
+  curves fuzz lint format renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -142,6 +143,13 @@ test-cross: native $(call packages,dist)
 	done
 	$(PYTEST) tests/cross
 	$(MAKE) test-packages PLATFORMS='linux-x64 $(CROSS_PLATFORMS)'
+
+fuzz: native $(call packages,onnx)
+	$(BIN)/cmake -S tests/fuzz -B build/fuzz -G Ninja --log-level=WARNING \
+	  -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) \
+	  -DHEADRACE_CORE=$(BUILD)/libheadrace_core.a
+	$(COMPILE) build/fuzz
+	$(RUN) tests/fuzz/run.py build/fuzz/fuzzer $(ARGS)
 
 # Installs nothing, as a machine with a GPU may have no network.
 gpu-check:
