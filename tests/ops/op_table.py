@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import op_cases as draw
+import op_images as img
 import op_references as ref
 import op_sequences as seq
 
@@ -32,6 +33,10 @@ def dense_scale(*arrays, **attributes):
 def at_least_one(function):
     """The scale of a logarithm, whose error is absolute near zero."""
     return lambda *arrays, **attributes: 1 + np.abs(function(*arrays, **attributes))
+
+
+def averaging(reference, draw):
+    return Op(reference, draw, 3, on_magnitudes(reference))
 
 
 OPS = {
@@ -80,6 +85,19 @@ OPS = {
     "embedding": Op(seq.embedding, seq.draw_embedding),
     "layer_norm": Op(seq.layer_norm, seq.draw_layer_norm, 4, seq.layer_norm_scale),
     "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
+    "conv1d": Op(img.conv_layer, img.draw_conv(1), 4, img.conv_layer_scale),
+    "conv2d": Op(img.conv_layer, img.draw_conv(2), 4, img.conv_layer_scale),
+    "convolve": Op(img.convolve, img.draw_convolve, 4, on_magnitudes(img.convolve)),
+    "max_pool1d": Op(img.max_pool, img.draw_pool(1)),
+    "max_pool2d": Op(img.max_pool, img.draw_pool(2)),
+    "avg_pool1d": averaging(img.avg_pool, img.draw_pool(1, mean=True)),
+    "avg_pool2d": averaging(img.avg_pool, img.draw_pool(2, mean=True)),
+    "adaptive_avg_pool2d": averaging(img.adaptive_avg_pool2d, img.draw_adaptive),
+    "global_avg_pool": averaging(img.global_pool(np.mean), img.draw_global),
+    "global_max_pool": Op(img.global_pool(np.max), img.draw_global),
+    "batch_norm": Op(img.batch_norm, img.draw_batch_norm, 3, img.batch_norm_scale),
+    "local_response_norm": Op(img.local_response_norm, img.draw_response_norm, 6),
+    "pad": Op(img.pad, img.draw_pad),
     "cross_entropy": Op(
         ref.cross_entropy, draw.loss(draw.classification), 4, at_least_one(ref.cross_entropy)
     ),

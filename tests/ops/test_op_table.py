@@ -31,8 +31,12 @@ def model_of(device, op, case, rng, weights=None):
         return getattr(graph, op)(**named, **case.attributes, name="op")
 
     # A layer's parameters take their shapes from its input's, which must then be known. So must
-    # the features that give attention its default scale.
-    fixed = case.parameters or (op == "attention" and "scale" not in case.attributes)
+    # the features that give attention its default scale, and a convolution's weight.
+    fixed = (
+        case.parameters
+        or op == "convolve"
+        or (op == "attention" and "scale" not in case.attributes)
+    )
     symbolic = not fixed and rng.random() < 0.5
     model = build_model(device, build, case.inputs, symbolic, weights)
     model.load_parameters({f"op.{name}": value for name, value in case.parameters.items()})
@@ -70,6 +74,7 @@ def test_gradients_match_finite_differences(device, op):
         y = in_float64(reference, case.arrays.values())
         arrays = case.inputs | {f"op.{name}": value for name, value in case.parameters.items()}
         names = [name for name, x in arrays.items() if x.dtype == np.float32]
+        names = [name for name in names if not name.startswith("op.running_")]
         if names and np.isfinite(y).all():  # The mean of nothing has no slope to compare with.
             weights = floats(rng, y.shape)
             found = model_of(device, op, case, rng, weights).gradients(case.inputs, "score", names)
