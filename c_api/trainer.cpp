@@ -1,6 +1,9 @@
 #include "train/trainer.hpp"
 
+#include <cstddef>
+
 #include "arguments.hpp"
+#include "formats/event_log.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "train/job.hpp"
@@ -25,7 +28,11 @@ OptimizerSettings read_optimizer(const hr_optimizer* optimizer) {
 }
 
 TrainerOptions read_trainer_options(const hr_trainer_options* options) {
-  const hr_trainer_options given = read_options(options, {});
+  hr_trainer_options given{};
+  if (options != nullptr) {
+    std::memcpy(&given, options,
+                shared_size(options, "options", offsetof(hr_trainer_options, group)));
+  }
   TrainerOptions read;
   if (given.loss != nullptr) read.loss = given.loss;
   if (given.parameters != nullptr || given.parameter_count != 0) {
@@ -36,6 +43,17 @@ TrainerOptions read_trainer_options(const hr_trainer_options* options) {
     read.carry.push_back(
         {std::string(text(link.input, "input")), std::string(text(link.output, "output"))});
   }
+  if (given.group != nullptr) read.group = unwrap(given.group);
+  return read;
+}
+
+LogOptions read_log_options(const char* log_dir, const hr_log_options* options) {
+  const hr_log_options given = read_options(options, {});
+  LogOptions read{.folder = std::string(text(log_dir, "log_dir"))};
+  if (given.metrics != nullptr || given.metric_count != 0) {
+    read.metrics = read_names(given.metrics, given.metric_count, "metrics");
+  }
+  if (given.log_every != 0) read.every = given.log_every;
   return read;
 }
 
@@ -76,6 +94,22 @@ hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out) {
 
 hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr) {
   return guard([&] { unwrap(trainer)->set_lr(lr); });
+}
+
+hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out) {
+  return guard([&] { required(out, "out") = unwrap(trainer)->steps(); });
+}
+
+hr_status hr_trainer_save(const hr_trainer* trainer, const char* path, const hr_feeder* feeder) {
+  return guard([&] {
+    unwrap(trainer)->save(text(path, "path"), feeder != nullptr ? unwrap(feeder).get() : nullptr);
+  });
+}
+
+hr_status hr_trainer_load(hr_trainer* trainer, const char* path, hr_feeder* feeder) {
+  return guard([&] {
+    unwrap(trainer)->load(text(path, "path"), feeder != nullptr ? unwrap(feeder).get() : nullptr);
+  });
 }
 
 hr_status hr_trainer_reset_carry(hr_trainer* trainer) {
@@ -121,6 +155,17 @@ hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,
                                     hr_job** out) {
   return guard(
       [&] { create(out, [&] { return evaluation(trainer, feeder, outputs, output_count); }); });
+}
+
+hr_status hr_job_set_log(hr_job* job, const char* log_dir, const hr_log_options* options) {
+  return guard([&] { unwrap(job)->set_log(read_log_options(log_dir, options)); });
+}
+
+hr_status hr_log_scalar(const char* log_dir, const char* tag, double value, int64_t step) {
+  return guard([&] {
+    const Scalar scalar{std::string(text(tag, "tag")), value};
+    log_scalars(text(log_dir, "log_dir"), step, {&scalar, 1});
+  });
 }
 
 hr_status hr_job_advance(hr_job* job, hr_progress* out) {

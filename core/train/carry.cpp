@@ -36,7 +36,7 @@ int64_t extent_in(const TensorMap& batch, const Graph& graph, int64_t named) {
 }  // namespace
 
 Carry::Carry(const Model& model, std::vector<CarryLink> links)
-    : model_(model), links_(std::move(links)) {
+    : model_(&model), links_(std::move(links)) {
   for (const CarryLink& link : links_) {
     check_link(model.graph(), link);
     if (std::ranges::count(links_, link.input, &CarryLink::input) > 1) {
@@ -58,7 +58,7 @@ Names Carry::appended_to(Names outputs) const {
 }
 
 Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
-  if (links_.empty()) return {model_, std::move(executable), batch};
+  if (links_.empty()) return {*model_, std::move(executable), batch};
   TensorMap inputs = batch;
   for (size_t index = 0; index < links_.size(); ++index) {
     const std::string& name = links_[index].input;
@@ -77,9 +77,9 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
            ", but no input in the batch has those named axes; got: ", list_names(batch));
     }
     inputs.set(name,
-               state_.empty() ? Tensor::zeros(type.dtype, shape, model_.device()) : state_[index]);
+               state_.empty() ? Tensor::zeros(type.dtype, shape, model_->device()) : state_[index]);
   }
-  return {model_, std::move(executable), inputs};
+  return {*model_, std::move(executable), inputs};
 }
 
 void Carry::keep(const Call& call) {
@@ -89,8 +89,37 @@ void Carry::keep(const Call& call) {
   }
 }
 
+TensorMap Carry::state() const {
+  TensorMap state;
+  for (size_t index = 0; index < state_.size(); ++index)
+    state.set(links_[index].input, state_[index]);
+  return state;
+}
+
+Carry Carry::with_state(const TensorMap& state) const {
+  Carry carry(*model_, links_);
+  if (state.size() == 0) return carry;
+  const Graph& graph = model_->graph();
+  for (const CarryLink& link : links_) {
+    const Tensor* tensor = state.find(link.input);
+    if (tensor == nullptr) break;
+    const ValueType& type = graph.types()[find_named(graph.inputs(), link.input)];
+    if (tensor->dtype() != type.dtype || !unify(tensor->shape(), type.shape)) {
+      fail(Code::shape, "the state carried to ", quote(link.input), " is ", tensor->dtype(), " ",
+           tensor->shape(), ", but the input is ", type.dtype, " ", type.shape);
+    }
+    carry.state_.push_back(tensor->to(model_->device()));
+  }
+  if (std::ssize(links_) != state.size() || carry.state_.size() != links_.size()) {
+    const std::string carried = join(links_, [](const auto& link) { return quote(link.input); });
+    fail(Code::value, "it carries state to ", list_names(state),
+         ", but this trainer carries it to ", links_.empty() ? "no input" : carried);
+  }
+  return carry;
+}
+
 ValueType Carry::type_for(const std::string& input, const TensorMap& batch) const {
-  const Graph& graph = model_.graph();
+  const Graph& graph = model_->graph();
   ValueType type = graph.types()[find_named(graph.inputs(), input)];
   for (int axis = 0; axis < type.shape.rank(); ++axis) {
     int64_t& extent = type.shape[axis];

@@ -34,11 +34,17 @@ class Carry {
 
   void reset() { state_.clear(); }
 
+  // By input. Empty after a reset.
+  TensorMap state() const;
+
+  // A copy of this carry with that state. Refuses one that does not fit the links.
+  Carry with_state(const TensorMap& state) const;
+
  private:
   // The type that a carried input must have to go with the batch.
   ValueType type_for(const std::string& input, const TensorMap& batch) const;
 
-  const Model& model_;
+  const Model* model_;
   std::vector<CarryLink> links_;
   std::vector<Tensor> state_;  // One for each link, or none.
 };

@@ -1,11 +1,27 @@
 #include "train/epoch_means.hpp"
 
 #include <cmath>
-#include <span>
 
 #include "base/error.hpp"
 
 namespace hr {
+
+std::vector<double> means_of(const std::vector<RunningMean>& sums) {
+  std::vector<double> means;
+  means.reserve(sums.size());
+  for (const auto& [total, weight] : sums) means.push_back(weight > 0 ? total / weight : NAN);
+  return means;
+}
+
+std::vector<RunningMean> pooled(Group& group, const std::vector<RunningMean>& own) {
+  const std::vector<RunningMean> all = group.gather(own);
+  std::vector<RunningMean> sums(own.size());
+  for (size_t index = 0; index < all.size(); ++index) {
+    sums[index % own.size()].total += all[index].total;
+    sums[index % own.size()].weight += all[index].weight;
+  }
+  return sums;
+}
 
 EpochMeans::EpochMeans(const Model& model, const Names& outputs) : model_(model) {
   const Graph& graph = model.graph();
@@ -31,14 +47,10 @@ void EpochMeans::add(const Call& call, int64_t rows) {
   }
 }
 
-std::vector<double> EpochMeans::read() const {
+std::vector<RunningMean> EpochMeans::read() const {
   const Tensor sums = sums_.to(host_device());
   model_.queued_calls().raise_unheard();
-  std::vector<double> means;
-  for (const auto& [total, weight] : std::span(sums.data<RunningMean>(), one_per_batch_.size())) {
-    means.push_back(weight > 0 ? total / weight : NAN);
-  }
-  return means;
+  return {sums.data<RunningMean>(), sums.data<RunningMean>() + one_per_batch_.size()};
 }
 
 }  // namespace hr

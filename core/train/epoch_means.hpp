@@ -4,8 +4,15 @@
 #include <vector>
 
 #include "runtime/call.hpp"
+#include "train/group/group.hpp"
 
 namespace hr {
+
+// NaN where there has been no sample.
+std::vector<double> means_of(const std::vector<RunningMean>& sums);
+
+// Each sum over all ranks, which have met.
+std::vector<RunningMean> pooled(Group& group, const std::vector<RunningMean>& own);
 
 // The means of some outputs over the samples of many batches. They are summed on the device, so
 // that adding a batch does not wait for it.
@@ -17,8 +24,8 @@ class EpochMeans {
   // The call's request starts with these outputs, and asks for their weights.
   void add(const Call& call, int64_t rows);
 
-  // Waits for the device. NaN where there has been no sample.
-  std::vector<double> read() const;
+  // One for each output. Waits for the device.
+  std::vector<RunningMean> read() const;
 
  private:
   const Model& model_;

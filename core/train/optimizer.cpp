@@ -22,7 +22,7 @@ void validate(const OptimizerSettings& settings) {
   if (settings.kind < OptimizerKind::sgd || settings.kind > OptimizerKind::adamw) {
     fail(Code::value, "there is no optimizer of kind ", static_cast<int>(settings.kind));
   }
-  require_size("lr", settings.lr);
+  require_lr(settings.lr);
   require_size("weight_decay", settings.weight_decay);
   if (settings.kind == OptimizerKind::sgd) {
     require_size("momentum", settings.momentum);
@@ -40,31 +40,49 @@ OptimizerSettings default_settings(OptimizerKind kind) {
   return {.kind = kind, .weight_decay = kind == OptimizerKind::adamw ? 0.01 : 0};
 }
 
-Optimizer::Optimizer(const OptimizerSettings& settings, std::span<const Tensor> parameters,
-                     Device& device)
-    : settings_(settings), steps_(Tensor::zeros(DType::int64, {}, device)) {
+void require_lr(double lr) { require_size("lr", lr); }
+
+std::string to_string(const OptimizerSettings& settings) {
+  if (settings.kind == OptimizerKind::sgd) {
+    return concat("SGD(momentum=", settings.momentum, ", weight_decay=", settings.weight_decay,
+                  settings.nesterov ? ", nesterov)" : ")");
+  }
+  return concat(settings.kind == OptimizerKind::adam ? "Adam" : "AdamW", "(betas=(", settings.beta1,
+                ", ", settings.beta2, "), eps=", settings.eps,
+                ", weight_decay=", settings.weight_decay, ")");
+}
+
+bool takes_products(const OptimizerSettings& settings, const Device& device) {
+  return settings.kind == OptimizerKind::sgd && settings.momentum == 0 &&
+         settings.clip_grad_norm == 0 && device.is_host();
+}
+
+Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device)
+    : settings_(settings) {
   validate(settings);
+  const auto add_state = [&](const std::string& name, DType dtype, const Shape& shape) {
+    const Tensor zeros = Tensor::zeros(dtype, shape, device);
+    state_.set(name, zeros);
+    return zeros;
+  };
+  steps_ = add_state("updates", DType::int64, {}).data<int64_t>();
   const bool adam = settings.kind != OptimizerKind::sgd;
-  for (const Tensor& parameter : parameters) {
-    const auto moment = [&] {
-      return moments_.emplace_back(Tensor::zeros(DType::float32, parameter.shape(), device))
+  for (const TensorMap::Entry& parameter : parameters) {
+    const auto moment = [&](const char* prefix) {
+      return add_state(prefix + parameter.name, DType::float32, parameter.tensor.shape())
           .data<float>();
     };
-    updates_.push_back({.weights = parameter.data<float>(),
-                        .first_moment = adam || settings.momentum != 0 ? moment() : nullptr,
-                        .second_moment = adam ? moment() : nullptr,
-                        .count = parameter.count()});
+    updates_.push_back(
+        {.weights = parameter.tensor.data<float>(),
+         .first_moment = adam || settings.momentum != 0 ? moment("first_moment.") : nullptr,
+         .second_moment = adam ? moment("second_moment.") : nullptr,
+         .count = parameter.tensor.count()});
   }
 }
 
 void Optimizer::set_lr(double lr) {
-  require_size("lr", lr);
+  require_lr(lr);
   settings_.lr = lr;
-}
-
-bool Optimizer::takes_products() const {
-  return settings_.kind == OptimizerKind::sgd && settings_.momentum == 0 &&
-         settings_.clip_grad_norm == 0 && steps_.device().is_host();
 }
 
 void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients,
@@ -83,7 +101,7 @@ void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients
     descent.c_scale = static_cast<float>(1 - settings_.lr * settings_.weight_decay);
     kernels.gemm(descent);
   }
-  kernels.update(settings_, remaining_, steps_.data<int64_t>(), fault);
+  kernels.update(settings_, remaining_, steps_, fault);
 }
 
 }  // namespace hr

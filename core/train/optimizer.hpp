@@ -1,27 +1,37 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/kernels.hpp"
-#include "tensor/tensor.hpp"
+#include "tensor/tensor_map.hpp"
 
 namespace hr {
 
 // PyTorch's.
 OptimizerSettings default_settings(OptimizerKind kind);
 
+void require_lr(double lr);
+
+// The kind, and the settings that it uses but for lr and clipping: "SGD(momentum=0.9, ...)".
+std::string to_string(const OptimizerSettings& settings);
+
+// Whether the update is linear in the gradient, so that a product can be added to the weights as it
+// is computed. A GPU could not hold that back after a fault.
+bool takes_products(const OptimizerSettings& settings, const Device& device);
+
 // An update rule with its state, for a fixed list of parameters on one device.
 class Optimizer {
  public:
-  Optimizer(const OptimizerSettings& settings, std::span<const Tensor> parameters, Device& device);
+  Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device);
 
-  double lr() const { return settings_.lr; }
+  const OptimizerSettings& settings() const { return settings_; }
   void set_lr(double lr);
 
-  // Whether the update is linear in the gradient, so that a product can be added to the weights as
-  // it is computed. A GPU could not hold that back after a fault.
-  bool takes_products() const;
+  // The live tensors: "updates", and "first_moment.P" and "second_moment.P" for a parameter P if
+  // the rule has them.
+  const TensorMap& state() const { return state_; }
 
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
   // been computed. Nothing changes if `fault` holds one.
@@ -30,10 +40,10 @@ class Optimizer {
 
  private:
   OptimizerSettings settings_;
-  std::vector<Tensor> moments_;  // What `updates_` points into.
+  TensorMap state_;  // What the rest points into.
   std::vector<ParameterUpdate> updates_;
   std::vector<ParameterUpdate> remaining_;  // Of one step: those not made by a product.
-  Tensor steps_;  // On the device, which alone knows in time whether an update was skipped.
+  int64_t* steps_;  // On the device, which alone knows in time whether an update was skipped.
 };
 
 }  // namespace hr

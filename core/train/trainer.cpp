@@ -1,51 +1,39 @@
 #include "train/trainer.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
+#include "tensor/trace.hpp"
+#include "train/group/agreement.hpp"
 
 namespace hr {
 namespace {
 
-// As in PyTorch, a parameter without a gradient is left alone, even by weight decay, and freezing a
-// layer does not stop its statistics.
-Moved moved_parameters(const Graph& graph, const TrainerOptions& options) {
-  const auto& chosen = options.parameters;
-  for (const std::string& name : chosen.value_or(Names())) {
-    require_named(graph.parameters(), name, "parameter");
-  }
-  Names asked;
-  for (const auto& [name, id] : graph.parameters()) {
-    if (graph.value(id).statistic || !chosen || std::ranges::count(*chosen, name) > 0) {
-      asked.push_back(name);
-    }
-  }
-  const auto program =
-      compile(graph, {.training = true, .loss = options.loss, .wrt = asked, .statistics = true});
-  Moved moved;
-  for (size_t index = 0; index < asked.size(); ++index) {
-    if (program->results[index] == kNoValue) continue;
-    const bool statistic = graph.value(find_named(graph.parameters(), asked[index])).statistic;
-    (statistic ? moved.statistics : moved.trained).push_back(asked[index]);
-  }
-  if (moved.trained.empty()) {
-    fail(Code::value, "the loss ", quote(options.loss),
-         " depends on no parameter that is to be trained");
-  }
-  return moved;
-}
-
-Optimizer make_optimizer(const Model& model, const Names& names, OptimizerSettings settings,
-                         std::optional<double> clip_grad_norm) {
+OptimizerSettings with_clipping(OptimizerSettings settings, std::optional<double> clip_grad_norm) {
   if (clip_grad_norm && !(*clip_grad_norm > 0)) {
     fail(Code::value, "clip_grad_norm must be positive, not ", *clip_grad_norm);
   }
   settings.clip_grad_norm = clip_grad_norm.value_or(0);
-  std::vector<Tensor> parameters;
-  for (const std::string& name : names) {
-    parameters.push_back(model.parameter(find_named(model.graph().parameters(), name)));
+  return settings;
+}
+
+// The extent of the axis named "batch", or else that of the first input's first axis.
+int64_t rows_of(const TensorMap& batch, const Executable& executable, const Graph& graph) {
+  static const int64_t kBatch = named_extent("batch");
+  std::optional<int64_t> first;
+  for (const auto& [name, id] : executable.inputs()) {
+    const Tensor* input = batch.find(name);
+    if (input == nullptr) continue;  // It is carried.
+    const Shape& declared = graph.types()[id].shape;
+    for (int axis = 0; axis < declared.rank(); ++axis) {
+      if (declared[axis] == kBatch) return input->shape()[axis];
+      if (!first) first = input->shape()[axis];
+    }
   }
-  return {settings, parameters, model.device()};
+  return first.value_or(1);
 }
 
 }  // namespace
@@ -53,17 +41,28 @@ Optimizer make_optimizer(const Model& model, const Names& names, OptimizerSettin
 Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
                  const TrainerOptions& options)
     : model_(std::move(model)),
+      group_(options.group),
       loss_(options.loss),
-      moved_(moved_parameters(model_->graph(), options)),
-      optimizer_(make_optimizer(*model_, moved_.trained, settings, options.clip_grad_norm)),
-      statistics_(make_optimizer(*model_, moved_.statistics, {.lr = 1}, {})),
-      carry_(*model_, options.carry),
+      postpones_products_(
+          group_->alone() &&
+          takes_products(with_clipping(settings, options.clip_grad_norm), model_->device())),
+      carry_(group_->attempt([&] { return Carry(*model_, options.carry); })),
+      moved_(group_->attempt([&] { return find_moved(options.parameters); })),
+      optimizer_(group_->attempt([&] {
+        return Optimizer(with_clipping(settings, options.clip_grad_norm),
+                         live_parameters(std::span(moved_.names).first(moved_.trained)),
+                         model_->device());
+      })),
+      statistics_({.lr = 1}, live_parameters(std::span(moved_.names).subspan(moved_.trained)),
+                  model_->device()),
       bare_step_(compile_step({}, false)),
-      measured_step_(compile_step({loss_}, true)) {}
+      seed_(model_->seed()) {
+  if (!group_->alone()) join_ranks();
+}
 
 double Trainer::lr() const {
   const std::lock_guard lock(mutex_);
-  return optimizer_.lr();
+  return optimizer_.settings().lr;
 }
 
 void Trainer::set_lr(double lr) {
@@ -71,22 +70,37 @@ void Trainer::set_lr(double lr) {
   optimizer_.set_lr(lr);
 }
 
+int64_t Trainer::steps() const {
+  const std::lock_guard lock(mutex_);
+  return steps_;
+}
+
 TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
-  auto executable = outputs.empty() ? bare_step_ : compile_step(outputs, false);
   std::unique_lock turn(mutex_);
-  Call call = carry_.prepare(std::move(executable), batch);
-  learn(call);
+  const auto executable =
+      outputs.empty() ? bare_step_ : group_->attempt([&] { return compile_step(outputs, false); });
+  Call call = prepare(executable, batch);
+  learn(call, *executable, exchange_ ? rows_of(batch, *executable, model_->graph()) : 0);
   turn.unlock();
   return call.finish(outputs, true);
 }
 
-void Trainer::step(const Batch& batch, EpochMeans& mean_loss) {
+void Trainer::step(const std::shared_ptr<const Executable>& executable, const Batch& batch,
+                   EpochMeans& means) {
   std::unique_lock turn(mutex_);
-  Call call = carry_.prepare(measured_step_, batch.tensors);
-  learn(call);
+  Call call = prepare(executable, batch.tensors);
+  learn(call, *executable, batch.rows);
   turn.unlock();
-  mean_loss.add(call, batch.rows);
+  means.add(call, batch.rows);
   call.finish({}, true);
+}
+
+bool Trainer::step_without_batch() {
+  const std::lock_guard lock(mutex_);
+  if (!exchange_ || !meet_for_step(false)) return false;
+  exchange_->run_without_batch();
+  update(exchange_->means(), {}, nullptr);
+  return true;
 }
 
 void Trainer::reset_carry() {
@@ -98,31 +112,123 @@ Carry Trainer::carry_for(const Names& outputs) const {
   return {*model_, carry_.links_for(*model_->executable({.outputs = outputs, .weights = true}))};
 }
 
-std::shared_ptr<const Executable> Trainer::compile_step(const Names& outputs, bool weights) const {
-  Names wrt = moved_.trained;
-  wrt.insert(wrt.end(), moved_.statistics.begin(), moved_.statistics.end());
-  return model_->executable({.outputs = carry_.appended_to(outputs),
-                             .training = true,
-                             .loss = loss_,
-                             .wrt = std::move(wrt),
-                             .weights = weights,
-                             .statistics = true,
-                             .postpone_products = optimizer_.takes_products()});
+std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weights) const {
+  return model_->executable(request_for(std::move(outputs), weights, moved_.names));
 }
 
-void Trainer::learn(Call& call) {
-  model_->queued_calls().raise_unheard();
-  std::vector<const float*> gradients(moved_.trained.size() + moved_.statistics.size());
-  for (size_t index = 0; index < gradients.size(); ++index) {
-    gradients[index] = call.result(call.output_count() + index).data<float>();
+// As in PyTorch, a parameter without a gradient is left alone, even by weight decay, and freezing a
+// layer does not stop its statistics.
+Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
+  const Graph& graph = model_->graph();
+  Names asked = names_of(graph.trainable_parameters());
+  if (chosen) {
+    for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");
+    std::erase_if(asked,
+                  [&](const std::string& name) { return std::ranges::count(*chosen, name) == 0; });
   }
-  call.run(model_->random_key(steps_));
+  const size_t trainable = asked.size();
+  for (const auto& [name, id] : graph.parameters()) {
+    if (graph.value(id).statistic) asked.push_back(name);
+  }
+
+  // Unless the loss ignores some of them, this is the bare step itself.
+  const auto probe = model_->executable(request_for({}, false, asked));
+  const auto gradients =
+      std::span(probe->program().results).subspan(probe->request().outputs.size());
+  Moved moved;
+  for (size_t index = 0; index < asked.size(); ++index) {
+    if (gradients[index] == kNoValue) continue;
+    moved.names.push_back(asked[index]);
+    if (index < trainable) ++moved.trained;
+  }
+  if (moved.trained == 0) {
+    fail(Code::value, "the loss ", quote(loss_), " depends on no parameter that is to be trained");
+  }
+  return moved;
+}
+
+// Among ranks, the gradients are weighted by the loss's weight, so a step always asks for that.
+Request Trainer::request_for(Names outputs, bool weights, Names wrt) const {
+  if (!group_->alone() && std::ranges::count(outputs, loss_) == 0) outputs.push_back(loss_);
+  return {.outputs = carry_.appended_to(std::move(outputs)),
+          .training = true,
+          .loss = loss_,
+          .wrt = std::move(wrt),
+          .weights = weights || !group_->alone(),
+          .statistics = true,
+          .postpone_products = postpones_products_};
+}
+
+TensorMap Trainer::live_parameters(std::span<const std::string> names) const {
+  TensorMap live;
+  for (const std::string& name : names) {
+    live.set(name, model_->parameter(model_->graph().find_parameter(name)));
+  }
+  return live;
+}
+
+void Trainer::join_ranks() {
+  const OptimizerSettings& settings = optimizer_.settings();
+  std::vector<std::string> phrases = describe_training(model_->graph(), loss_, moved_.names);
+  phrases.push_back(concat(settings, " with lr=", settings.lr));
+  phrases.push_back(concat("clip_grad_norm=", settings.clip_grad_norm));
+  TensorMap first_weights;
+  group_->attempt([&] {
+    exchange_.emplace(*group_, *model_, moved_.names);
+    if (!group_->leads()) return;
+    for (const auto& [name, value] : model_->parameters()) {
+      first_weights.set(name, value.to(host_device()));
+    }
+  });
+  agreed_ = require_agreement(*group_, phrases);
+  seed_ = group_->gather<uint64_t>({seed_}).front();
+  first_weights = group_->share(first_weights);
+  if (!group_->leads()) model_->load_parameters(first_weights, true);
+}
+
+Call Trainer::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
+  return group_->attempt([&] {
+    model_->queued_calls().raise_unheard();
+    return carry_.prepare(std::move(executable), batch);
+  });
+}
+
+void Trainer::learn(Call& call, const Executable& executable, int64_t rows) {
+  const Span span("train", "step");
+  const uint64_t key = derive_key(~seed_, steps_);
+  if (!exchange_) {
+    std::vector<const float*> gradients(moved_.names.size());
+    for (size_t index = 0; index < gradients.size(); ++index) {
+      gradients[index] = call.result(call.output_count() + index).data<float>();
+    }
+    call.run(key);
+    carry_.keep(call);
+    update(gradients, call.postponed(), call.fault());
+    return;
+  }
+  const Names& outputs = executable.request().outputs;
+  const size_t loss = std::ranges::find(outputs, loss_) - outputs.begin();
+  meet_for_step(true);
+  // Each rank draws its own dropout masks.
+  exchange_->run(call, derive_key(key, group_->place().rank),
+                 {.rows = rows, .counted = call.result_count() - outputs.size() + loss});
   carry_.keep(call);
+  update(exchange_->means(), {}, nullptr);
+}
+
+bool Trainer::meet_for_step(bool has_batch) {
+  const Span span("train", "wait for ranks");
+  const uint64_t terms = derive_key(agreed_, std::bit_cast<uint64_t>(optimizer_.settings().lr));
+  return group_->meet(Errand::step, terms, has_batch) > 0;
+}
+
+void Trainer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
+                     const Fault* fault) {
+  const Span span("train", "optimizer", &model_->device());
   const auto lock = model_->write_weights();
-  optimizer_.update(model_->kernels(), gradients, call.postponed(), call.fault());
-  if (!moved_.statistics.empty()) {
-    statistics_.update(model_->kernels(), std::span(gradients).last(moved_.statistics.size()), {},
-                       call.fault());
+  optimizer_.update(model_->kernels(), gradients.first(moved_.trained), products, fault);
+  if (gradients.size() > moved_.trained) {
+    statistics_.update(model_->kernels(), gradients.subspan(moved_.trained), products, fault);
   }
   ++steps_;
 }

@@ -5,12 +5,15 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "data/feeder.hpp"
 #include "runtime/model.hpp"
 #include "train/carry.hpp"
 #include "train/epoch_means.hpp"
+#include "train/group/gradient_exchange.hpp"
+#include "train/group/group.hpp"
 #include "train/optimizer.hpp"
 
 namespace hr {
@@ -20,12 +23,7 @@ struct TrainerOptions {
   std::optional<Names> parameters;  // All of them, if absent.
   std::optional<double> clip_grad_norm;
   std::vector<CarryLink> carry;
-};
-
-// The parameters that a step changes.
-struct Moved {
-  Names trained;     // Those asked for that the loss depends on.
-  Names statistics;  // Of the layers that the loss depends on.
+  std::shared_ptr<Group> group = std::make_shared<Group>();
 };
 
 // Updates a model's parameters. Steps from several threads take turns.
@@ -34,36 +32,69 @@ class Trainer {
   Trainer(std::shared_ptr<Model> model, OptimizerSettings settings, const TrainerOptions& options);
 
   const Model& model() const { return *model_; }
+  Group& group() const { return *group_; }
   const std::string& loss() const { return loss_; }
   double lr() const;
   void set_lr(double lr);
+  int64_t steps() const;
 
   TensorMap step(const TensorMap& batch, const Names& outputs);
 
-  // A step whose loss is added to `mean_loss`.
-  void step(const Batch& batch, EpochMeans& mean_loss);
-
   // The next step starts from a state of zeros.
   void reset_carry();
+
+  // `feeder` may be null. These two are in checkpoint.cpp.
+  void save(std::string_view path, const Feeder* feeder) const;
+  void load(std::string_view path, Feeder* feeder);
+
+  // The rest is for jobs.
+
+  // A step that also gives `outputs`, with their weights if `weights`.
+  std::shared_ptr<const Executable> compile_step(Names outputs, bool weights) const;
+
+  // The step's outputs are added to `means`.
+  void step(const std::shared_ptr<const Executable>& executable, const Batch& batch,
+            EpochMeans& means);
+
+  // For a rank that has run out of batches: takes the next step with the others, and adds nothing
+  // to it. False, without a step, once all have run out.
+  bool step_without_batch();
 
   // A state of their own, for calls that compute `outputs` outside training.
   Carry carry_for(const Names& outputs) const;
 
  private:
-  std::shared_ptr<const Executable> compile_step(const Names& outputs, bool weights) const;
+  // The parameters that a step changes.
+  struct Moved {
+    Names names;  // First those that are trained, and then the statistics.
+    size_t trained = 0;
+  };
 
-  // Runs a call, keeps its state and applies its gradients. The caller holds the mutex.
-  void learn(Call& call);
+  Moved find_moved(const std::optional<Names>& chosen) const;
+  Request request_for(Names outputs, bool weights, Names wrt) const;
+  TensorMap live_parameters(std::span<const std::string> names) const;
+  void join_ranks();
+
+  // The caller of these holds the mutex.
+  Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
+  void learn(Call& call, const Executable& executable, int64_t rows);
+  bool meet_for_step(bool has_batch);
+  void update(std::span<const float* const> gradients, std::span<const Gemm> products,
+              const Fault* fault);
 
   std::shared_ptr<Model> model_;
+  std::shared_ptr<Group> group_;
   std::string loss_;
+  bool postpones_products_;
+  Carry carry_;
   Moved moved_;
   Optimizer optimizer_;
   Optimizer statistics_;  // Plain SGD at a rate of 1, so that a fault skips them too.
-  Carry carry_;
   std::shared_ptr<const Executable> bare_step_;
-  std::shared_ptr<const Executable> measured_step_;
+  std::optional<GradientExchange> exchange_;  // Unless the group is this process alone.
+  uint64_t agreed_ = 0;                       // A hash of what the ranks have found alike.
   mutable std::mutex mutex_;
+  uint64_t seed_;  // With `steps_`, all of the random state.
   int64_t steps_ = 0;
 };
 

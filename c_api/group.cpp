@@ -1,0 +1,104 @@
+#include "train/group/group.hpp"
+
+#include "arguments.hpp"
+#include "base/random.hpp"
+#include "guard.hpp"
+#include "handles.hpp"
+#include "kernels/devices.hpp"
+#include "train/group/mpi.hpp"
+
+using namespace hr;
+using namespace hr::c_api;
+
+namespace {
+
+class Callbacks final : public Collectives {
+ public:
+  Callbacks(hr_all_reduce_callback all_reduce, hr_broadcast_callback broadcast, void* context,
+            hr_deleter deleter)
+      : all_reduce_(all_reduce), broadcast_(broadcast), context_(context), loan_(deleter, context) {
+    if (all_reduce == nullptr) fail(Code::handle, "the argument 'all_reduce' is null");
+    if (broadcast == nullptr) fail(Code::handle, "the argument 'broadcast' is null");
+  }
+
+  Loan& loan() { return loan_; }
+
+  void all_reduce(std::span<float> values) override {
+    call("all_reduce", [&] { return all_reduce_(context_, values.data(), std::ssize(values)); });
+  }
+
+  void broadcast(std::span<std::byte> bytes, int root) override {
+    call("broadcast", [&] { return broadcast_(context_, bytes.data(), std::ssize(bytes), root); });
+  }
+
+ private:
+  static void call(const char* name, FunctionRef<hr_status()> callback) {
+    hr_status status = HR_OK;
+    if (!call_foreign([&] { status = callback(); })) fail(Code::state, "the program is exiting");
+    if (status == HR_OK) return;
+    fail(Code::callback, "the group's ", name, " callback failed with status ", status);
+  }
+
+  hr_all_reduce_callback all_reduce_;
+  hr_broadcast_callback broadcast_;
+  void* context_;
+  Loan loan_;
+};
+
+}  // namespace
+
+hr_status hr_group_create_mpi(hr_group** out) {
+  return guard([&] { create(out, mpi_group); });
+}
+
+hr_status hr_group_create(int32_t rank, int32_t world_size, int32_t local_rank,
+                          hr_all_reduce_callback all_reduce, hr_broadcast_callback broadcast,
+                          void* context, hr_deleter deleter, hr_group** out) {
+  return guard([&] {
+    auto callbacks = std::make_unique<Callbacks>(all_reduce, broadcast, context, deleter);
+    Loan& loan = callbacks->loan();
+    create(out, [&] {
+      return std::make_shared<Group>(Place{rank, world_size, local_rank}, std::move(callbacks));
+    });
+    loan.accept();
+  });
+}
+
+void hr_group_release(hr_group* group) { delete group; }
+
+hr_status hr_group_get_info(const hr_group* group, hr_group_info* out) {
+  return guard([&] {
+    const auto [rank, world_size, local_rank] = unwrap(group)->place();
+    write_struct(out, {.rank = rank, .world_size = world_size, .local_rank = local_rank});
+  });
+}
+
+hr_status hr_group_device(const hr_group* group, const char** out) {
+  return guard(
+      [&] { required(out, "out") = device_for(unwrap(group)->place().local_rank).name().c_str(); });
+}
+
+hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count) {
+  return guard([&] {
+    Group& ranks = *unwrap(group);
+    const std::span<float> checked = ranks.attempt([&] { return items(values, count, "values"); });
+    ranks.meet(Errand::all_reduce, count);
+    ranks.all_reduce(checked);
+  });
+}
+
+hr_status hr_group_broadcast(hr_group* group, void* data, int64_t bytes, int32_t root) {
+  return guard([&] {
+    Group& ranks = *unwrap(group);
+    const std::span<std::byte> checked = ranks.attempt([&] {
+      require_rank("root", root, ranks.place());
+      return items(static_cast<std::byte*>(data), bytes, "data");
+    });
+    ranks.meet(Errand::broadcast, derive_key(bytes, root));
+    ranks.broadcast(checked, root);
+  });
+}
+
+hr_status hr_group_barrier(hr_group* group) {
+  return guard([&] { unwrap(group)->meet(Errand::barrier); });
+}

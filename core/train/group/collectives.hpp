@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace hr {
+
+// All that a transport has to provide. Every rank makes the same calls in the same order, one at a
+// time but from any thread, and each returns when this rank has its result. Memory is the host's,
+// and never empty.
+class Collectives {
+ public:
+  virtual ~Collectives() = default;
+
+  // Replaces each value with its sum over the ranks. All ranks get the same bits.
+  virtual void all_reduce(std::span<float> values) = 0;
+
+  // Replaces the bytes with those of the rank `root`.
+  virtual void broadcast(std::span<std::byte> bytes, int root) = 0;
+};
+
+}  // namespace hr

@@ -1,0 +1,191 @@
+#include "train/group/gradient_exchange.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <ranges>
+#include <utility>
+
+#include "base/sizes.hpp"
+#include "tensor/trace.hpp"
+
+namespace hr {
+namespace {
+
+// In floats. Small buckets start sooner and leave less to wait for at the end, but each pays the
+// network's latency.
+constexpr int64_t kBucketsWanted = 8;
+constexpr int64_t kSmallestBucket = int64_t{1} << 16;
+constexpr int64_t kLargestBucket = int64_t{1} << 22;
+constexpr int64_t kSlotAlignment = 16;
+
+constexpr size_t kAfterAllSteps = SIZE_MAX;
+
+// Through `count` floats and one that stays.
+Walk beside_scalar(int64_t count) {
+  return {.rank = 1, .count = count, .extent = {count}, .a_stride = {1}, .b_stride = {0}};
+}
+
+}  // namespace
+
+GradientExchange::GradientExchange(Group& group, const Model& model, const Names& wrt)
+    : group_(group), device_(model.device()), kernels_(model.kernels()), means_(wrt.size()) {
+  // The order must be the same on every rank, so it is that of the parameters and not of a plan.
+  std::vector<std::pair<ValueId, Slot>> slots;
+  int64_t total = 0;
+  for (size_t index = 0; index < wrt.size(); ++index) {
+    const ValueId id = model.graph().find_parameter(wrt[index]);
+    slots.emplace_back(id, Slot{.gradient = index, .count = model.parameter(id).count()});
+    total += slots.back().second.count;
+  }
+  std::ranges::sort(slots, std::greater(), &std::pair<ValueId, Slot>::first);
+
+  const int64_t full = std::clamp(total / kBucketsWanted, kSmallestBucket, kLargestBucket);
+  for (Slot slot : std::views::values(slots)) {
+    if (buckets_.empty() || trailer_offset_ - buckets_.back().begin >= full) {
+      buckets_.push_back({.begin = trailer_offset_});
+    }
+    slot.offset = trailer_offset_;
+    buckets_.back().slots.push_back(slot);
+    buckets_.back().end = trailer_offset_ += round_up(slot.count, kSlotAlignment);
+  }
+  const Shape shape{buckets_.back().end += kTrailerSize};
+  flat_ = staged_ = Tensor::zeros(DType::float32, shape, device_);
+  if (!device_.is_host())
+    staged_ = {device_.allocate_pinned(flat_.bytes()), 0, flat_.dtype(), shape};
+  for (const Bucket& bucket : buckets_) {
+    for (const Slot& slot : bucket.slots) means_[slot.gradient] = flat_.data<float>() + slot.offset;
+  }
+}
+
+void GradientExchange::run(Call& call, uint64_t random_key, const Samples& samples) {
+  call_ = &call;
+  sent_ = 0;
+  std::exception_ptr failure;
+  try {
+    const Tensor& counted = call.result(samples.counted);
+    kernels_.fill(trailer(flat_) + kSamples, 1, static_cast<float>(samples.rows));
+    samples_ = counted.defined() ? counted.data<float>() : trailer(flat_) + kSamples;
+    if (samples.rows == 0) samples_ = nullptr;  // A mean over nothing may be NaN.
+    schedule(call, samples.counted);
+    call.run(random_key, this);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  finish(failure);
+}
+
+void GradientExchange::run_without_batch() {
+  call_ = nullptr;
+  samples_ = nullptr;
+  sent_ = 0;
+  finish(nullptr);
+}
+
+void GradientExchange::schedule(const Call& call, size_t counted) {
+  const Plan& plan = call.plan();
+  std::vector<size_t> writers(call.program().graph.value_count(), kAfterAllSteps);
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    for (const ValueId id : plan.steps[step].node->outputs) writers[id] = step;
+  }
+  const auto ready_after = [&](size_t result) {
+    const ValueId written = plan.results[result].written;
+    return written != kNoValue ? writers[written] : kAfterAllSteps;
+  };
+  size_t step = call.result(counted).defined() ? ready_after(counted) : 0;
+  for (Bucket& bucket : buckets_) {
+    for (const Slot& slot : bucket.slots) {
+      step = std::max(step, ready_after(call.output_count() + slot.gradient));
+    }
+    bucket.ready_after = step;
+  }
+}
+
+// The last bucket waits for the end, which is when it is known whether the call has failed.
+void GradientExchange::after(size_t step) {
+  while (sent_ + 1 < buckets_.size() && buckets_[sent_].ready_after <= step) send_next();
+}
+
+EventPtr GradientExchange::pack() {
+  const Bucket& bucket = buckets_[sent_];
+  auto* flat = flat_.data<float>();
+  if (samples_ == nullptr) {
+    kernels_.fill(flat + bucket.begin, bucket.end - bucket.begin, 0);
+  } else {
+    for (const auto& [gradient, offset, count] : bucket.slots) {
+      kernels_.binary(Binary::multiply, DType::float32, beside_scalar(count),
+                      call_->result(call_->output_count() + gradient).data(), samples_,
+                      flat + offset);
+    }
+    if (float* own = trailer(flat_) + kSamples; &bucket == &buckets_.back() && samples_ != own) {
+      device_.copy(own, samples_, sizeof(float), Stream::compute);
+    }
+  }
+  if (device_.is_host()) return nullptr;
+  device_.order_after(Stream::copy, device_.record(Stream::compute));
+  device_.copy(staged_.data<float>() + bucket.begin, flat + bucket.begin,
+               (bucket.end - bucket.begin) * size_of(DType::float32), Stream::copy);
+  return device_.record(Stream::copy);
+}
+
+void GradientExchange::send_next() {
+  courier_.post([this, &bucket = buckets_[sent_], on_host = pack()] {
+    if (on_host) on_host->wait();
+    sum(bucket);
+  });
+  ++sent_;
+}
+
+void GradientExchange::sum(const Bucket& bucket) {
+  const Span span("train", "all-reduce");
+  const std::span values(staged_.data<float>() + bucket.begin, staged_.data<float>() + bucket.end);
+  group_.all_reduce(values);
+  if (device_.is_host()) return;
+  device_.copy(flat_.data<float>() + bucket.begin, values.data(),
+               static_cast<int64_t>(values.size_bytes()), Stream::copy);
+}
+
+void GradientExchange::finish(std::exception_ptr failure) {
+  try {
+    sum_the_rest(failure);
+  } catch (const std::exception& error) {
+    group_.give_up(error.what());
+    throw;
+  }
+  if (trailer(staged_)[kFailures] > 0) {
+    if (failure) group_.attempt([&] { std::rethrow_exception(failure); });
+    group_.meet(Errand::step);
+  }
+  if (trailer(staged_)[kSamples] == 0) return;
+  kernels_.binary(Binary::divide, DType::float32, beside_scalar(trailer_offset_), flat_.data(),
+                  trailer(flat_) + kSamples, flat_.data());
+}
+
+void GradientExchange::sum_the_rest(std::exception_ptr& failure) {
+  try {
+    // A call that has failed sends zeros, since the other ranks are waiting for its buckets.
+    if (failure) samples_ = nullptr;
+    while (sent_ + 1 < buckets_.size()) send_next();
+    if (const EventPtr on_host = pack()) on_host->wait();
+  } catch (const std::exception&) {
+    courier_.drain();
+    throw;
+  }
+  if (const Fault* fault = call_ != nullptr ? call_->fault() : nullptr; fault && fault->site != 0) {
+    try {
+      call_->plan().raise(*fault);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+  }
+  {
+    const Span span("train", "wait for buckets");
+    courier_.drain();
+  }
+  trailer(staged_)[kFailures] = failure ? 1 : 0;
+  sum(buckets_.back());
+  const EventPtr on_device = device_.record(Stream::copy);
+  device_.order_after(Stream::compute, on_device);
+  staged_.storage()->set_pending({on_device});
+}
+
+}  // namespace hr

@@ -1,0 +1,115 @@
+// The processes that train one model together.
+//
+// Ranks that disagree on the size of a collective hang or corrupt memory. So whatever they do
+// together starts with a meeting, whose size is fixed: there they find out whether all have come
+// for the same thing, and whether any has failed on its way.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.hpp"
+#include "base/os.hpp"
+#include "tensor/tensor_map.hpp"
+#include "train/group/collectives.hpp"
+
+namespace hr {
+
+// What ranks meet for.
+enum class Errand : uint8_t {
+  create,
+  step,
+  fit,
+  evaluate,
+  save,
+  load,
+  all_reduce,
+  broadcast,
+  barrier,
+};
+
+// The fields are those of hr_group_info.
+struct Place {
+  int rank = 0;
+  int world_size = 1;
+  int local_rank = 0;
+};
+
+// `name` is for the message.
+void require_rank(const char* name, int rank, const Place& place);
+
+class Group {
+ public:
+  // This process alone, for which every collective is done already.
+  Group() = default;
+  Group(const Place& place, std::unique_ptr<Collectives> collectives);
+
+  const Place& place() const { return place_; }
+  bool alone() const { return place_.world_size == 1; }
+  bool leads() const { return place_.rank == 0; }
+
+  // Waits for all ranks, and returns how many are `busy`. Fails on all of them if one has failed an
+  // attempt, or if they differ in the errand or in its `terms`, which are hashed.
+  int meet(Errand errand, uint64_t terms = 0, bool busy = false);
+
+  // Runs this rank's own work on the way to a meeting. If it fails, that meeting fails for the
+  // other ranks, and this one does not go there.
+  template <class Work>
+  decltype(auto) attempt(Work work) {
+    try {
+      return work();
+    } catch (const std::exception&) {
+      announce_failure();
+      throw;
+    }
+  }
+
+  // For a rank that can no longer keep in step with the others: all later calls fail.
+  void give_up(std::string reason);
+
+  // The rest may be called only after a meeting.
+
+  void all_reduce(std::span<float> values);
+  void broadcast(std::span<std::byte> bytes, int root);
+
+  // What `root` passed. Tensors come back on the host.
+  std::string share(std::string text, int root = 0);
+  TensorMap share(const TensorMap& tensors, int root = 0);
+
+  // The items of each rank in turn. All pass equally many, and few.
+  template <class Item>
+  std::vector<Item> gather(const std::vector<Item>& own) {
+    std::vector<Item> all(own.size() * place_.world_size);
+    gather_bytes(std::as_bytes(std::span(own)), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
+ private:
+  void use_transport(FunctionRef<void()> collective);
+  void gather_bytes(std::span<const std::byte> own, std::span<std::byte> all);
+
+  template <class Plain>
+  Plain share_plain(Plain value, int root) {
+    broadcast(std::as_writable_bytes(std::span(&value, 1)), root);
+    return value;
+  }
+
+  // Call it while the exception is being handled.
+  void announce_failure();
+
+  // The error of the lowest rank that has one. `own` may be null.
+  Error first_failure(const Error* own);
+
+  Place place_;
+  std::unique_ptr<Collectives> collectives_;
+  uint64_t fork_generation_ = os::fork_generation();
+  std::mutex mutex_;
+  std::string why_over_;  // Empty while the group works.
+};
+
+}  // namespace hr
