@@ -3,9 +3,25 @@
 import math
 from collections.abc import Iterable
 
+from . import _arguments as arguments
+from ._arguments import PathLike
 from ._calls import check
 from ._library import CData, ffi, lib, new_struct
+from .errors import InvalidArgumentError
 from .feeder import Feeder
+
+
+def set_log(
+    job: CData, log_dir: PathLike, metrics: Iterable[str] | None = None, log_every: int = 100
+) -> None:
+    names = arguments.Names(metrics, "metrics")
+    every = arguments.int64(log_every, "log_every")
+    if every == 0:  # C takes it for the default.
+        raise InvalidArgumentError("log_every must be positive, not 0")
+    options = new_struct(
+        "hr_log_options", metrics=names.pointer, metric_count=names.count, log_every=every
+    )
+    check(lib.hr_job_set_log(job, arguments.path(log_dir, "log_dir"), options))
 
 
 def _draw_epoch(job: CData, feeder: Feeder, progress: CData, title: str, measure: str) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 
 from . import _arguments as arguments
 from . import _jobs
-from ._calls import Native, check, create, error_for, get
+from ._arguments import PathLike
+from ._calls import Native, check, create, error_for, get, get_int
 from ._inputs import call_with_inputs
-from ._library import NULL, ffi, lib, new_struct
+from ._library import NULL, CData, ffi, lib, new_struct
 from .batch import Batch
 from .errors import InvalidArgumentError
 from .feeder import Feeder
+from .group import Group, Transport
 from .model import Model
 from .optimizers import Optimizer
 from .tensor import Tensor
@@ -27,9 +29,12 @@ class Trainer(Native):
 
     `carry` maps inputs to outputs, as in {"h0": "h"}: each batch's input is then the output of the
     batch before, and zeros at the start of an epoch. No gradient flows back through it.
+
+    With a `group`, all ranks start from rank 0's parameters, and each step follows the mean
+    gradient of all their samples. Every rank then makes the same calls, in the same order.
     """
 
-    __slots__ = ("_loss", "_model")
+    __slots__ = ("_leads", "_loss", "_model", "_transport")
 
     def __init__(
         self,
@@ -38,6 +43,7 @@ class Trainer(Native):
         loss: str = "loss",
         parameters: Iterable[str] | None = None,
         clip_grad_norm: float | None = None,
+        group: Group | None = None,
         *,
         carry: Mapping[str, str] | None = None,
     ) -> None:
@@ -45,6 +51,10 @@ class Trainer(Native):
         self._loss = loss
         if not isinstance(optimizer, Optimizer):
             raise arguments.wrong_type("optimizer", "an SGD, Adam or AdamW object", optimizer)
+        if group is not None:
+            arguments.instance(group, Group, "group")
+        self._leads = group is None or group.rank == 0
+        self._transport = Transport() if group is None else group._transport
         output = arguments.text(loss, "loss")
         trained = arguments.Names(parameters, "parameters")
         limit = NULL
@@ -63,10 +73,12 @@ class Trainer(Native):
             clip_grad_norm=limit,
             carry=carried,
             carry_count=len(links),
+            group=NULL if group is None else group._handle,
         )
-        self._handle = create(
-            "hr_trainer", lib.hr_trainer_create, model._handle, optimizer._describe(), options
-        )
+        with self._transport:
+            self._handle = create(
+                "hr_trainer", lib.hr_trainer_create, model._handle, optimizer._describe(), options
+            )
 
     @property
     def model(self) -> Model:
@@ -82,6 +94,11 @@ class Trainer(Native):
     def lr(self, lr: float) -> None:
         check(lib.hr_trainer_set_lr(self._handle, arguments.real(lr, "lr")))
 
+    @property
+    def steps(self) -> int:
+        """The steps taken so far, those before a loaded checkpoint included."""
+        return get_int(lib.hr_trainer_get_steps, self._handle)
+
     def reset_carry(self) -> None:
         """Makes the next step start from a carried state of zeros, as `fit` does at each epoch."""
         check(lib.hr_trainer_reset_carry(self._handle))
@@ -89,39 +106,93 @@ class Trainer(Native):
     def step(self, batch: Mapping[str, object], outputs: Iterable[str] = ()) -> dict[str, Tensor]:
         """Makes one update, and gives `outputs` from the same forward pass.
 
-        It does not wait for the device. A label out of range skips the update and raises: here on
-        the CPU, and by the next host read on a GPU.
+        Without a group, it does not wait for the device. A label out of range skips the update and
+        raises: here on the CPU or in a group, and else by the next host read.
         """
         if type(batch) is Batch and not outputs:  # The hot path: nothing to convert either way.
             if status := _step(self._handle, batch._handle, NULL, 0, NULL):
-                raise error_for(status)
+                with self._transport:
+                    raise error_for(status)
             return {}
         wanted = arguments.Names(outputs, "outputs")
         declared = self._model._input_names
-        return call_with_inputs(_step, self._handle, batch, declared, wanted.pointer, wanted.count)
+        with self._transport:
+            return call_with_inputs(
+                _step, self._handle, batch, declared, wanted.pointer, wanted.count
+            )
 
-    def fit(self, feeder: Feeder, epochs: int = 1, progress: bool = False) -> list[float]:
+    def fit(
+        self,
+        feeder: Feeder,
+        epochs: int = 1,
+        progress: bool = False,
+        *,
+        log_dir: PathLike | None = None,
+        metrics: Iterable[str] | None = None,
+        log_every: int = 100,
+    ) -> list[float]:
         """Trains natively for that many more epochs, and gives the mean loss of each.
 
         `progress` shows a bar on stderr. After Ctrl-C or an error, the finished steps are kept.
+
+        With `log_dir`, TensorBoard gets the loss, the `metrics`, the learning rate and the speed,
+        every `log_every` steps and after each epoch. By default the metrics are all float32 scalar
+        outputs that need no other inputs than the loss does.
         """
         source = arguments.instance(feeder, Feeder, "feeder")._handle
         count = arguments.int64(epochs, "epochs")
-        shown = count if arguments.flag(progress, "progress") else 0
+        shown = count if arguments.flag(progress, "progress") and self._leads else 0
         titles = (f"epoch {epoch + 1}/{count}" for epoch in range(shown))
+        if log_dir is None and metrics is not None:
+            raise InvalidArgumentError("metrics are recorded in the log, so they need a log_dir")
         job = create("hr_job", lib.hr_trainer_begin_fit, self._handle, source, count)
-        return _jobs.finish(job, feeder, count, titles, self._loss)
+        if log_dir is not None:
+            _jobs.set_log(job, log_dir, metrics, log_every)
+        with self._transport:
+            return _jobs.finish(job, feeder, count, titles, self._loss)
 
     def evaluate(
-        self, feeder: Feeder, outputs: Iterable[str] | None = None, progress: bool = False
+        self,
+        feeder: Feeder,
+        outputs: Iterable[str] | None = None,
+        progress: bool = False,
+        *,
+        log_dir: PathLike | None = None,
     ) -> dict[str, float]:
-        """Each output's mean over one epoch's samples, in evaluation mode; by default, the loss."""
+        """Each output's mean over one epoch's samples, in evaluation mode; by default, the loss.
+
+        In a group, the samples are those of all ranks. With `log_dir`, TensorBoard gets the means.
+        """
         source = arguments.instance(feeder, Feeder, "feeder")._handle
         wanted = arguments.Names(self._loss if outputs is None else outputs, "outputs")
         if not wanted.count:
             raise InvalidArgumentError("evaluate needs at least one output")
-        titles = ["evaluating"] if arguments.flag(progress, "progress") else []
+        titles = ["evaluating"] if arguments.flag(progress, "progress") and self._leads else []
         begin = lib.hr_trainer_begin_evaluate
-        job = create("hr_job", begin, self._handle, source, wanted.pointer, wanted.count)
-        means = _jobs.finish(job, feeder, wanted.count, titles, wanted.names[0])
+        with self._transport:
+            job = create("hr_job", begin, self._handle, source, wanted.pointer, wanted.count)
+            if log_dir is not None:
+                _jobs.set_log(job, log_dir)
+            means = _jobs.finish(job, feeder, wanted.count, titles, wanted.names[0])
         return dict(zip(wanted.names, means, strict=True))
+
+    def save(self, path: PathLike, feeder: Feeder | None = None) -> None:
+        """Writes a checkpoint, atomically: the model, and all that its training needs to go on.
+
+        That is the optimizer's state, the learning rate, the random and the carried state, and the
+        position of `feeder`. In a group every rank calls this, and rank 0 writes.
+        """
+        with self._transport:
+            check(lib.hr_trainer_save(self._handle, arguments.path(path), _handle_of(feeder)))
+
+    def load(self, path: PathLike, feeder: Feeder | None = None) -> None:
+        """Resumes from a checkpoint. One of another model, optimizer or feeder changes nothing.
+
+        In a group every rank calls this, and rank 0 reads.
+        """
+        with self._transport:
+            check(lib.hr_trainer_load(self._handle, arguments.path(path), _handle_of(feeder)))
+
+
+def _handle_of(feeder: Feeder | None) -> CData:
+    return NULL if feeder is None else arguments.instance(feeder, Feeder, "feeder")._handle

@@ -1,0 +1,16 @@
+"""Values of your own for TensorBoard."""
+
+from . import _arguments as arguments
+from ._arguments import PathLike
+from ._calls import check
+from ._library import lib
+
+
+def log_scalar(log_dir: PathLike, tag: str, value: float, step: int) -> None:
+    """Adds a value to this process's event file in `log_dir`, the one that `fit` writes to.
+
+    The folder is made if need be. Nothing is buffered, so there is nothing to close.
+    """
+    folder, name = arguments.path(log_dir, "log_dir"), arguments.text(tag, "tag")
+    number = arguments.real(value, "value")
+    check(lib.hr_log_scalar(folder, name, number, arguments.int64(step, "step")))

@@ -1,0 +1,166 @@
+"""The processes that train one model together."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import weakref
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from . import _arguments as arguments
+from ._arrays import Array
+from ._calls import Native, check, create, get_str, get_struct
+from ._interpreter import DELETER, context_of, immortal, lending, owner_of
+from ._library import CData, ffi, lib
+from .errors import DTypeError, InvalidArgumentError, StateError
+
+
+@runtime_checkable
+class Collectives(Protocol):
+    """A transport of your own, for a `Group`.
+
+    Its methods run one at a time, on any thread, and work in place on flat arrays that they must
+    not keep. An exception that one raises reaches the caller as itself, and ends the group.
+    """
+
+    def all_reduce(self, values: Array, /) -> object:
+        """Replaces each float32 with its sum over the ranks. All ranks must get the same bits."""
+
+    def broadcast(self, data: Array, root: int, /) -> object:
+        """Replaces the uint8 array's bytes with those of the rank `root`."""
+
+
+class Transport:
+    """Calls a user's collectives. As a context, it raises what they raised, not the core's error."""
+
+    def __init__(self, collectives: Collectives | None = None) -> None:
+        self.collectives = collectives
+        self.error: BaseException | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, raised: BaseException | None, _traceback: object) -> None:
+        if isinstance(raised, StateError) and self.error is not None:
+            try:
+                raise self.error from self.error.__cause__
+            finally:
+                self.error = None
+
+
+class Group(Native):
+    """The ranks of a job: `mpi()`, or one over `collectives` of your own.
+
+    Every rank makes the same calls on the group, and on a trainer that has it, in the same order.
+    `local_rank` counts the ranks of this machine, and is `rank` unless it is given.
+    """
+
+    __slots__ = ("_info", "_transport")
+
+    def __init__(
+        self, collectives: Collectives, rank: int, world_size: int, local_rank: int | None = None
+    ) -> None:
+        if not isinstance(collectives, Collectives):
+            wanted = "an object with the methods all_reduce and broadcast"
+            raise arguments.wrong_type("collectives", wanted, collectives)
+        place = (
+            arguments.int32(rank, "rank"),
+            arguments.int32(world_size, "world_size"),
+            arguments.int32(rank if local_rank is None else local_rank, "local_rank"),
+        )
+        transport = Transport(collectives)
+        context = weakref.ref(transport)  # So that collectives may hold their own group.
+        callbacks = (_callback("all_reduce", "float32"), _callback("broadcast", "uint8"))
+        function = lending(context, lib.hr_group_create)
+        handle = create("hr_group", function, *place, *callbacks, context_of(context), DELETER)
+        self._adopt(handle, transport)
+
+    def _adopt(self, handle: CData, transport: Transport) -> Group:
+        self._handle, self._transport = handle, transport
+        self._info = get_struct("hr_group_info", lib.hr_group_get_info, handle)
+        return self
+
+    @property
+    def rank(self) -> int:
+        """This process's number, from 0."""
+        return int(self._info.rank)
+
+    @property
+    def world_size(self) -> int:
+        """The number of ranks."""
+        return int(self._info.world_size)
+
+    @property
+    def local_rank(self) -> int:
+        """This process's number among those of its machine."""
+        return int(self._info.local_rank)
+
+    @property
+    def device(self) -> str:
+        """The GPU that falls to this rank by its local rank, or "cpu" if there is none."""
+        return get_str(lib.hr_group_device, self._handle)
+
+    def all_reduce(self, values: Array) -> None:
+        """Replaces each value of a float32 array with its sum over the ranks."""
+        data = _memory_of(values, "values")
+        if values.dtype != np.float32:
+            raise DTypeError(f"values must be float32, not {values.dtype}")
+        with self._transport:
+            check(lib.hr_group_all_reduce(self._handle, ffi.cast("float*", data), values.size))
+
+    def broadcast(self, array: Array, root: int = 0) -> None:
+        """Replaces an array's contents with those that it has on the rank `root`."""
+        data, sender = _memory_of(array, "array"), arguments.int32(root, "root")
+        with self._transport:
+            check(lib.hr_group_broadcast(self._handle, data, array.nbytes, sender))
+
+    def barrier(self) -> None:
+        """Waits until every rank has called this."""
+        with self._transport:
+            check(lib.hr_group_barrier(self._handle))
+
+    def __repr__(self) -> str:
+        return f"Group(rank={self.rank}, world_size={self.world_size})"
+
+
+def mpi() -> Group:
+    """The ranks that `mpiexec` started, or this process alone without it.
+
+    From here on "cuda" and "auto" mean the rank's own GPU, and the process has no more threads than
+    its share of the machine's cores. Without an MPI, the `DeviceError` says how to install one.
+    """
+    folder = os.path.join(sys.prefix, "lib")  # Where the `mpi` extra puts MPICH.
+    if os.path.isfile(os.path.join(folder, "libmpi.so.12")):
+        check(lib.hr_add_library_directory(arguments.path(folder)))
+    return object.__new__(Group)._adopt(create("hr_group", lib.hr_group_create_mpi), Transport())
+
+
+def _memory_of(array: Array, what: str) -> CData:
+    flags = arguments.instance(array, np.ndarray, what).flags
+    if array.dtype.hasobject:
+        raise DTypeError(f"{what} must hold numbers, not Python objects")
+    if not (flags.c_contiguous and flags.aligned and flags.writeable):
+        raise InvalidArgumentError(
+            f"{what} is changed in place: it must be contiguous and writable"
+        )
+    return ffi.cast("void*", array.ctypes.data)
+
+
+@functools.cache
+def _callback(method: str, dtype: str) -> CData:
+    """A C function that calls a method of its context's collectives, and keeps what that raises."""
+
+    def call(context: CData, data: CData, count: int, *root: int) -> int:
+        transport = owner_of(context)()
+        try:
+            memory = ffi.buffer(data, count * np.dtype(dtype).itemsize)
+            getattr(transport.collectives, method)(np.frombuffer(memory, dtype), *root)
+        except BaseException as error:
+            transport.error = error
+            return int(lib.HR_ERROR_CALLBACK)
+        return int(lib.HR_OK)
+
+    return immortal(ffi.callback(f"hr_{method}_callback", call, error=lib.HR_ERROR_CALLBACK))
