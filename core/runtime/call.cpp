@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "tensor/trace.hpp"
+#include "tensor/upload.hpp"
 
 namespace hr {
 namespace {
@@ -48,6 +50,17 @@ void check_buffer(const std::string& name, const Tensor& buffer, const ValueType
 Tensor traced_copy(const Tensor& tensor, Device& device) {
   const Span span("copy", "copy input", &device);
   return tensor.to(device);
+}
+
+// Whether a host input is worth sending to a GPU piece by piece. The first step must convolve it,
+// and read it in no other way.
+bool goes_in_pieces(const Plan& plan, ValueId id, const Tensor& input) {
+  constexpr int64_t kFewestBytes = int64_t{1} << 20;
+  if (input.bytes() < kFewestBytes || plan.steps.empty() || Recording::active()) return false;
+  const Node& first = *plan.steps.front().node;
+  return first.op->name == "convolution" && first.inputs.front() == id &&
+         std::ranges::count(first.inputs, id) == 1 &&
+         std::ranges::count(plan.aliases, id, &Plan::Alias::owner) == 0;
 }
 
 }  // namespace
@@ -96,8 +109,16 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
     if (written != kNoValue) context_.addresses[written] = result.data();
   }
   for (size_t index = 0; index < inputs_.size(); ++index) {
-    inputs_[index] = make_usable(inputs_[index], device);
-    context_.addresses[needed[index].id] = inputs_[index].data();
+    Tensor& input = inputs_[index];
+    if (!device.is_host() && input.device().is_host() &&
+        goes_in_pieces(*plan_, needed[index].id, input)) {
+      upload_ = std::make_unique<Upload>(input, device);
+      context_.upload = upload_.get();
+      input = upload_->destination();
+    } else {
+      input = make_usable(input, device);
+    }
+    context_.addresses[needed[index].id] = input.data();
   }
   arena_ = device.allocate(plan_->arena_bytes);
   for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
@@ -139,6 +160,7 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
   context_.random_key = random_key;
   const auto lock = model_.read_weights();
   const bool traced = Recording::active();
+  if (observer != nullptr) finish_upload();  // It is no part of a step's time.
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
     const Plan::Step& step = plan_->steps[index];
     if (observer != nullptr) observer->before(index, context_);
@@ -156,7 +178,12 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
 
 void Call::launch(const Plan::Step& step) {
   step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
+  finish_upload();
   if (host_fault_.site != 0) plan_->raise(host_fault_);
+}
+
+void Call::finish_upload() {
+  if (context_.upload != nullptr) std::exchange(context_.upload, nullptr)->finish();
 }
 
 void Call::launch_traced(const Plan::Step& step) {

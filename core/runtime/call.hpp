@@ -67,6 +67,7 @@ class Call {
 
   void launch(const Plan::Step& step);
   void launch_traced(const Plan::Step& step);
+  void finish_upload();
 
   const Model& model_;
   std::shared_ptr<const Executable> executable_;
@@ -74,6 +75,7 @@ class Call {
   std::shared_ptr<const Plan> plan_;  // That of `bound_`.
   CallContext context_;
   std::vector<Tensor> inputs_;
+  std::unique_ptr<Upload> upload_;  // Of the input that the first step sends for, if there is one.
   std::vector<Tensor> results_;
   std::vector<std::pair<size_t, Tensor>> copied_buffers_;  // By result, filled when the call ends.
   std::shared_ptr<Storage> arena_;
