@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -34,7 +33,7 @@ class ScratchFile {
   }
 
  private:
-  std::string path_ = std::filesystem::temp_directory_path() / concat("headrace-test-", getpid());
+  std::string path_ = concat("headrace-test-", getpid());
 };
 
 // Overwrites a few bytes with others of the text or with any, and may cut it short.

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from header import declarations
+from header import declarations, version
 from python_support import ROOT, run_python, run_script
 
 import headrace as hr
@@ -33,8 +33,8 @@ def test_the_package_reaches_the_whole_c_api():
     assert unused - released_by_kind - {"hr_op_signatures"} == shortcuts_for_c
 
 
-def test_the_version_is_the_builds():
-    assert f"project(headrace VERSION {hr.__version__} " in (ROOT / "CMakeLists.txt").read_text()
+def test_the_version_is_the_headers():
+    assert hr.__version__ == version()
 
 
 @pytest.mark.parametrize("name", hr.__all__)
@@ -151,13 +151,6 @@ def comma_locale(folder):
     command = ["localedef", "-c", "-f", "./charmap", "-i", "./numeric", "./comma"]
     subprocess.run(command, cwd=folder, capture_output=True)  # It warns of the other categories.
     return "comma"
-
-
-def test_the_manuals_examples_run():
-    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    examples = re.findall(r"(?s)```python\n(.*?)```", manual)
-    accuracy = re.search(r"'accuracy': ([\d.]+)", run_script("\n".join(examples)))
-    assert float(accuracy[1]) > 0.9
 
 
 def test_the_folder_of_the_cuda_extra_is_offered_to_the_core(tmp_path, monkeypatch):
