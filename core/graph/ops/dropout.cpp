@@ -44,6 +44,7 @@ void add_dropout(Table& table) {
                    .inputs = {{"x"}},
                    .attributes = {{"p", AttributeType::number}, {"stream", AttributeType::integer}},
                    .internal = true,
+                   .elementwise = true,
                    .infer = same_floats,
                    .bind = bind_mask,
                    .gradient = mask_gradient});
