@@ -24,9 +24,11 @@ from .errors import (
     StateError,
     UnknownNameError,
 )
+from .event_log import log_scalar
 from .feeder import Convert, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value, ValueInfo
+from .group import Collectives, Group, mpi
 from .model import BoundCall, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .profiling import KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
@@ -58,6 +60,7 @@ __all__ = [
     "ArraySource",
     "Batch",
     "BoundCall",
+    "Collectives",
     "Convert",
     "CtfSource",
     "DLPackError",
@@ -71,6 +74,7 @@ __all__ = [
     "FillSource",
     "FormatError",
     "Graph",
+    "Group",
     "InternalError",
     "InvalidArgumentError",
     "IterableSource",
@@ -107,7 +111,9 @@ __all__ = [
     "get_num_threads",
     "isa",
     "load",
+    "log_scalar",
     "memory_stats",
+    "mpi",
     "networks",
     "read_idx",
     "read_npy",
