@@ -152,7 +152,7 @@ template <class Transform>
   const Points points = run.points;
   for_each_tile_vector<Transform::kOut, Transform::kOut>(
       run, [&](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
-        const Finisher finisher(finish, image.data + corner, channel, lanes);
+        const Finisher finisher(finish, image.data, channel, lanes);
         transform_square<Transform>(points.flat, point_reader<Transform>(points, tile, channel),
                                     [&](int i, int j, Vec sum) {
                                       if (has(i, j))
