@@ -153,12 +153,12 @@ template <class Transform>
   for_each_tile_vector<Transform::kOut, Transform::kOut>(
       run, [&](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
         const Finisher finisher(finish, image.data, channel, lanes);
-        transform_square<Transform>(points.flat, point_reader<Transform>(points, tile, channel),
-                                    [&](int i, int j, Vec sum) {
-                                      if (has(i, j))
-                                        finisher.put(i * image.row_stride + j * image.pixel_stride,
-                                                     sum);
-                                    });
+        transform_square<Transform>(
+            points.flat, point_reader<Transform>(points, tile, channel),
+            [&](int i, int j, Vec sum) {
+              if (has(i, j))
+                finisher.put(corner + i * image.row_stride + j * image.pixel_stride, sum);
+            });
       });
   activate(finish.activation, image);
 }
