@@ -1,0 +1,28 @@
+namespace Headrace;
+
+/// <summary>The model library. <c>Graph.Network</c> adds one of its networks to a graph of your own.</summary>
+public static unsafe class Networks
+{
+    /// <summary>"alexnet", "vgg16", "resnet18" and "resnet50".</summary>
+    public static IReadOnlyList<string> Names => TextMarshaller.Read(hr_network_names()).Split(' ');
+
+    /// <summary>A model from a batch of "image" to "logits", or with no classes to "features".</summary>
+    /// <param name="network">One of <see cref="Names"/>.</param>
+    /// <param name="numClasses">0 leaves the last layer out.</param>
+    /// <param name="weights">A safetensors file with all its parameters. Null draws them.</param>
+    /// <param name="device">Where it computes.</param>
+    /// <param name="seed">Of the parameters that are drawn.</param>
+    /// <param name="imageShape">That of one image. Null means (3, 224, 224).</param>
+    public static Model Create(
+        string network, long numClasses = 1000, string? weights = null, string device = "cpu", ulong seed = 0,
+        IReadOnlyList<Dimension>? imageShape = null)
+    {
+        using var g = new Graph();
+        Value image = g.Input("image", ["batch", .. imageShape ?? [3, 224, 224]]);
+        Value y = weights is null
+            ? g.Network(network, image, numClasses)
+            : g.Network(network, image, numClasses, weights);
+        g.Output(numClasses == 0 ? "features" : "logits", y);
+        return new Model(g, device, seed);
+    }
+}

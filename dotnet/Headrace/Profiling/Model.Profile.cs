@@ -1,0 +1,55 @@
+namespace Headrace;
+
+public sealed unsafe partial class Model
+{
+    /// <summary>Times each layer of a run, and changes no parameter.</summary>
+    /// <param name="inputs">Those that the outputs use.</param>
+    /// <param name="backward">Times a training step's forward and backward pass, without its update.</param>
+    /// <param name="outputs">The names to compute, or null for all.</param>
+    /// <param name="of">What to differentiate. Null: "loss" if it is among the outputs, or else their sum.</param>
+    /// <param name="repeats">The number of passes, or 0 for what fits in a second.</param>
+    /// <param name="title">What reports call the model.</param>
+    /// <param name="cancellationToken">Is checked between passes, about every 100 ms.</param>
+    public Profile Profile(
+        IReadOnlyDictionary<string, Tensor> inputs, bool backward = false, IReadOnlyList<string>? outputs = null,
+        string? of = null, long repeats = 0, string? title = null, CancellationToken cancellationToken = default)
+    {
+        using var map = new MapArgument(inputs);
+        using var scratch = new Scratch();
+        var options = new hr_profile_options
+        {
+            struct_size = (ulong)sizeof(hr_profile_options),
+            outputs = scratch.Texts(outputs),
+            output_count = outputs?.Count ?? 0,
+            backward = backward ? 1 : 0,
+            of = scratch.Text(of),
+            repeats = repeats,
+            title = scratch.Text(title),
+        };
+        Check(hr_model_begin_profile(Handle, map.Handle, &options, out ProfileHandle profile));
+        try
+        {
+            int finished = 0;
+            while (finished == 0)
+            {
+                cancellationToken.ThrowIfCancellationRequested();
+                Check(hr_profile_advance(profile, &finished));
+            }
+            return new Profile(profile);
+        }
+        catch
+        {
+            profile.Dispose();
+            throw;
+        }
+    }
+
+    /// <summary>A table of the inputs, layers and outputs.</summary>
+    public string Summary()
+    {
+        using var hold = new HandleHold(Handle);
+        byte* text;
+        Check(hr_model_summary(handle, &text));
+        return TextMarshaller.Read(text);
+    }
+}
