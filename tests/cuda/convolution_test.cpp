@@ -50,7 +50,7 @@ TEST(first_layers) {
 
 TEST(depthwise_convolution) {
   for (const int64_t stride : {1, 2}) {
-    for (const int64_t kernel : {3, 5}) {
+    for (const int64_t kernel : {3, 5, 7}) {
       for (const int64_t multiplier : {1, 2}) {
         const Window window{sliding(13, kernel, 1, 2, stride), sliding(19, kernel, 2, 1, stride)};
         check_passes({{3, 5, 5 * multiplier, 5, window}, kEveryPart}, kBound);

@@ -192,6 +192,11 @@ void run_cooperatively(const GridShape& shape) {
   }
 }
 
+// A fiber cannot throw. This is the signal that a misaligned access raises on other processors.
+void require_alignment(const void* address, size_t bytes) {
+  if ((reinterpret_cast<uintptr_t>(address) & (bytes - 1)) != 0) std::raise(SIGBUS);
+}
+
 }  // namespace
 
 void run_grid(const GridShape& shape, const std::function<void()>& run_thread) {
@@ -234,8 +239,12 @@ void* shared_bytes(const void* key, size_t bytes) {
 void* dynamic_shared_bytes() { return this_block->dynamic.data(); }
 
 void load_vector(const void* from, void* to, size_t bytes) {
-  // A fiber cannot throw. This is the signal that a misaligned access raises on other processors.
-  if (reinterpret_cast<uintptr_t>(from) % bytes != 0) std::raise(SIGBUS);
+  require_alignment(from, bytes);
+  std::memcpy(to, from, bytes);
+}
+
+void store_vector(const void* from, void* to, size_t bytes) {
+  require_alignment(to, bytes);
   std::memcpy(to, from, bytes);
 }
 

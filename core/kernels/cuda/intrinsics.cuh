@@ -54,6 +54,57 @@ __device__ __forceinline__ void load_coherently(const float* from, float (&to)[4
 #endif
 }
 
+// Floats that move in one instruction: 1, 2 or 4 of them.
+template <int Size>
+struct alignas(Size * sizeof(float)) Vector {
+  float at[Size];
+};
+
+// Loads memory that this kernel does not write, if `wanted`, and else gives `absent`. It is one
+// predicated instruction. Of the same in C++, nvcc makes a branch with the address worked out
+// inside, which triples the length of a loop that is mostly such loads.
+template <int Size>
+__device__ __forceinline__ Vector<Size> load_vector_if(bool wanted, const float* from,
+                                                       float absent = 0) {
+  Vector<Size> to;
+#pragma unroll
+  for (float& element : to.at) element = absent;
+#ifdef __CUDACC__
+  const int flag = wanted ? 1 : 0;
+  const size_t address = __cvta_generic_to_global(from);
+  if constexpr (Size == 1) {
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; @p ld.global.nc.f32 %0, [%2]; }"
+                 : "+f"(to.at[0])
+                 : "r"(flag), "l"(address));
+  } else if constexpr (Size == 2) {
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; @p ld.global.nc.v2.f32 {%0, %1}, [%3]; }"
+                 : "+f"(to.at[0]), "+f"(to.at[1])
+                 : "r"(flag), "l"(address));
+  } else {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.s32 p, %4, 0; @p ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%5]; }"
+        : "+f"(to.at[0]), "+f"(to.at[1]), "+f"(to.at[2]), "+f"(to.at[3])
+        : "r"(flag), "l"(address));
+  }
+#else
+  if (wanted) emulator::load_vector(from, to.at, sizeof to);
+#endif
+  return to;
+}
+
+__device__ __forceinline__ float load_if(bool wanted, const float* from, float absent = 0) {
+  return load_vector_if<1>(wanted, from, absent).at[0];
+}
+
+template <int Size>
+__device__ __forceinline__ void store_vector(float* to, const Vector<Size>& vector) {
+#ifdef __CUDACC__
+  *reinterpret_cast<Vector<Size>*>(to) = vector;
+#else
+  emulator::store_vector(vector.at, to, sizeof vector);
+#endif
+}
+
 // The `Math` of formulas.hpp. These are the accurate functions, not the fast approximations.
 struct Math {
   static __host__ __device__ float splat(float x) { return x; }

@@ -35,7 +35,10 @@ uint64_t warp_exchange(unsigned mask, uint64_t bits, unsigned source_lane);
 unsigned lane();
 void* shared_bytes(const void* key, size_t bytes);
 void* dynamic_shared_bytes();
-void load_vector(const void* from, void* to, size_t bytes);  // Fails unless aligned to its size.
+
+// These fail unless the device's address is a multiple of the size.
+void load_vector(const void* from, void* to, size_t bytes);
+void store_vector(const void* from, void* to, size_t bytes);
 
 template <class T>
 T& shared_variable() {

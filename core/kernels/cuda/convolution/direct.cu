@@ -1,132 +1,16 @@
-// The direct forward pass and input gradient. Both multiply packed filters by Patches.
+// The direct forward pass and input gradient. Each is one or more sweeps of a sliding window.
 #include <numeric>
 #include <vector>
 
-#include "kernels/cuda/convolution/epilogue.cuh"
-#include "kernels/cuda/convolution/implicit_gemm.cuh"
+#include "kernels/cuda/convolution/filtering.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
-#include "kernels/cuda/convolution/patches.cuh"
 
 namespace hr::cuda {
 namespace {
 
-// The images that a launch makes: every `row_step`-th and `column_step`-th element of each plane.
-struct Target {
-  float* data;
-  int image;  // Strides, in elements.
-  int plane;
-  int row_step;
-  int column_step;
-
-  __device__ int offset_of(Pixel pixel) const {
-    return pixel.image * image + pixel.y * row_step + pixel.x * column_step;
-  }
-};
-
-// A product for each group of channels, with a row for each filter and a column for each pixel.
-struct Filtering {
-  static constexpr bool kDepthIsContiguous = false;
-
-  GemmShape shape;
-  int depth;
-  const float* filters;  // (groups, depth, rows)
-  Patches patches;
-  Target target;
-  ConvolutionEpilogue epilogue;
-
-  __device__ Range depth_of(int group) const { return {group * depth, (group + 1) * depth}; }
-
-  // Columns past the last one repeat it, and are not stored.
-  __device__ Pixel pixel(int column) const {
-    return patches.pixel(std::min(column, shape.columns - 1));
-  }
-
-  template <int Rows, int Columns>
-  class Reader {
-   public:
-    __device__ Reader(const Filtering& problem, int /*group*/, int row, int column)
-        : problem_(problem), row_(row) {
-#pragma unroll
-      for (int i = 0; i < Columns; ++i) {
-        pixels_[i] = problem.patches.site_of(problem.pixel(column + i * kWarpSize));
-      }
-    }
-
-    __device__ void read(int step, bool wanted, float (&left)[Rows],
-                         float (&right)[Columns]) const {
-      const int rows = problem_.shape.rows;
-      const float* filters = problem_.filters + (static_cast<uint32_t>(step) * rows + row_);
-#pragma unroll
-      for (int i = 0; i < Rows; ++i) {
-        left[i] = wanted && row_ + i * kWarpSize < rows ? filters[i * kWarpSize] : 0;
-      }
-      const Site tap = problem_.patches.site_of_tap(step);
-#pragma unroll
-      for (int i = 0; i < Columns; ++i) right[i] = problem_.patches.at(pixels_[i], tap, wanted);
-    }
-
-   private:
-    const Filtering& problem_;
-    int row_;
-    Site pixels_[Columns];
-  };
-
-  template <int Rows, int Columns>
-  __device__ void store(int group, int row, int column, const float (&sums)[Rows][Columns]) const {
-    int offsets[Columns];
-#pragma unroll
-    for (int j = 0; j < Columns; ++j) offsets[j] = target.offset_of(pixel(column + j * kWarpSize));
-#pragma unroll
-    for (int i = 0; i < Rows; ++i) {
-      if (row + i * kWarpSize >= shape.rows) break;
-      const int channel = group * shape.rows + row + i * kWarpSize;
-      const ChannelEpilogue finish(epilogue, channel);
-      // Loaded together, since the compiler cannot move a load past a store.
-      float residuals[Columns] = {};
-#pragma unroll
-      for (int j = 0; j < Columns && epilogue.residual != nullptr; ++j) {
-        residuals[j] = epilogue.residual[channel * target.plane + offsets[j]];
-      }
-#pragma unroll
-      for (int j = 0; j < Columns; ++j) {
-        if (column + j * kWarpSize >= shape.columns) break;
-        target.data[channel * target.plane + offsets[j]] = finish(sums[i][j], residuals[j]);
-      }
-    }
-  }
-};
-
-constexpr int kThinColumns = 4;
-
-// A warp takes one filter over 128 pixels, and leaves their shared inputs to the L1 cache.
-__global__ void __launch_bounds__(kBlockSize)
-    thin_filtering_kernel(const __grid_constant__ Filtering problem, Divisor runs, Divisor rows) {
-  const auto [channel, run] = runs.divide(warp_of_grid());
-  const auto [group, row] = rows.divide(channel);
-  if (group >= problem.shape.products) return;
-  const int column = run * kThinColumns * kWarpSize + lane_of_warp();
-  const Filtering::Reader<1, kThinColumns> reader(problem, group, row, column);
-  float sums[1][kThinColumns] = {};
-  const Range depth = problem.depth_of(group);
-#pragma unroll 3
-  for (int step = depth.begin; step < depth.end; ++step) {
-    float weight[1];
-    float inputs[kThinColumns];
-    reader.read(step, true, weight, inputs);
-    add_outer_product(weight, inputs, sums);
-  }
-  problem.store(group, row, column, sums);
-}
-
-void filter(Queue queue, const Filtering& problem) {
-  const GemmShape& shape = problem.shape;
-  if (shape.rows > kMostThinRows) {
-    return implicit_gemm(queue, choose_gemm_tile(shape, queue.context.multiprocessors()), problem);
-  }
-  const int64_t runs = runs_of(kThinColumns * kWarpSize, shape.columns);
-  const int64_t blocks = runs_of(kBlockSize / kWarpSize, runs * shape.rows * shape.products);
-  launch(queue, {static_cast<unsigned>(blocks)}, thin_filtering_kernel, problem, Divisor(runs),
-         Divisor(shape.rows));
+void filter(Queue queue, const Window& window, const Filtering& problem) {
+  if (problem.shape.rows <= kMostThinRows) return filter_thinly(queue, problem, window);
+  implicit_gemm(queue, choose_gemm_tile(problem.shape, queue.context.multiprocessors()), problem);
 }
 
 // Along one axis, a part of a pass that is a plain sliding window: it makes every `output_step`-th
@@ -145,16 +29,17 @@ std::vector<Phase> gradient_phases(const WindowAxis& axis) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   const int64_t period = axis.stride / common;
   std::vector<Phase> phases;
-  for (int64_t tap = 0; tap < std::min(period, axis.kernel); ++tap) {
+  // Later taps reach an input from earlier outputs, so each phase takes its taps from the last on.
+  for (int64_t tap = std::max<int64_t>(0, axis.kernel - period); tap < axis.kernel; ++tap) {
     const int64_t position = tap * axis.dilation - axis.before;  // That output 0 reads.
     const int64_t first = (position % axis.stride + axis.stride) % axis.stride;
     if (first >= axis.input) continue;
     const WindowAxis over_dy{.input = axis.output,
                              .output = runs_of(axis.stride, axis.input - first),
-                             .kernel = runs_of(period, axis.kernel - tap),
-                             .dilation = -axis.dilation / common,
+                             .kernel = tap / period + 1,
+                             .dilation = axis.dilation / common,
                              .before = (position - first) / axis.stride};
-    phases.push_back({over_dy, first, axis.stride, tap, period});
+    phases.push_back({over_dy, first, axis.stride, tap, -period});
   }
   return phases;
 }
@@ -214,6 +99,7 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
                 sweep.depth() * sweep.to_channels(),
                 [&](float* packed) { pack_filters(gpu.kernels, sweep, weights, packed); });
 
+  const Window window{height.axis, width.axis};
   const int64_t from_image = sweep.from_channels() * height.axis.input * width.axis.input;
   const int64_t to_width = backward ? conv.window.width.input : conv.window.width.output;
   const int64_t to_plane = backward ? input_pixels(conv) : output_pixels(conv);
@@ -226,16 +112,15 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
                         static_cast<int>(height.output_step * to_width),
                         static_cast<int>(width.output_step)};
     gpu.await_input(conv, first + images, gpu.queue());
-    filter(
-        gpu.queue(),
-        {.shape = {static_cast<int>(sweep.rows()),
-                   static_cast<int>(images * height.axis.output * width.axis.output),
-                   static_cast<int>(conv.groups)},
-         .depth = static_cast<int>(sweep.depth()),
-         .filters = filters.get(),
-         .patches = {from + first * from_image, sweep.from_channels(), {height.axis, width.axis}},
-         .target = target,
-         .epilogue = from_element(epilogue, first * to_image)});
+    filter(gpu.queue(), window,
+           {.shape = {static_cast<int>(sweep.rows()),
+                      static_cast<int>(images * height.axis.output * width.axis.output),
+                      static_cast<int>(conv.groups)},
+            .depth = static_cast<int>(sweep.depth()),
+            .filters = filters.get(),
+            .patches = {from + first * from_image, sweep.from_channels(), window},
+            .target = target,
+            .epilogue = from_element(epilogue, first * to_image)});
   }
 }
 

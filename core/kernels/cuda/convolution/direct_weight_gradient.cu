@@ -60,7 +60,7 @@ struct Correlation {
 #pragma unroll
       for (int i = 0; i < Rows; ++i) {
         const bool there = wanted && i * kWarpSize < rows_left_;
-        left[i] = there ? problem_.dy[first + i * kWarpSize * plane] : 0;
+        left[i] = load_if(there, problem_.dy + (first + i * kWarpSize * plane));
       }
       const Site pixel = problem_.patches.site_of(problem_.patches.pixel(step));
 #pragma unroll

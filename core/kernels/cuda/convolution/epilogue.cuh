@@ -19,24 +19,26 @@ inline ConvolutionEpilogue from_element(ConvolutionEpilogue epilogue, int64_t fi
 class ChannelEpilogue {
  public:
   __device__ ChannelEpilogue(const ConvolutionEpilogue& epilogue, int channel)
-      : activation_(epilogue.activation) {
-    if (epilogue.bias != nullptr) bias_ = epilogue.bias[channel];
-    if (epilogue.scale == nullptr) return;
-    scale_ = epilogue.scale[channel];
-    shift_ = epilogue.shift[channel];
-  }
+      : bias_(entry(epilogue.bias, channel, 0)),
+        scale_(entry(epilogue.scale, channel, 1)),
+        shift_(entry(epilogue.shift, channel, 0)),
+        activation_(epilogue.activation) {}
 
   __device__ float operator()(float sum, float residual) const {
-    const float value = (sum + bias_) * scale_ + shift_ + residual;
+    const float value = sum * scale_ + (bias_ * scale_ + shift_) + residual;
     const float slope = activation_.kind == Unary::leaky_relu ? activation_.alpha : 1;
     const float below_zero = activation_.kind == Unary::relu ? 0 : value * slope;
     return value < 0 ? below_zero : value;
   }
 
  private:
-  float bias_ = 0;
-  float scale_ = 1;
-  float shift_ = 0;
+  static __device__ float entry(const float* array, int channel, float absent) {
+    return array != nullptr ? array[channel] : absent;
+  }
+
+  float bias_;
+  float scale_;
+  float shift_;
   Activation activation_;
 };
 

@@ -25,11 +25,6 @@ namespace hr::cuda {
 
 inline constexpr int kSlabDepth = kBlockSize / kWarpSize;
 
-template <int Size>
-struct alignas(Size * sizeof(float)) Strand {
-  float at[Size];
-};
-
 struct GemmShape {
   int rows;
   int columns;
@@ -70,8 +65,8 @@ inline int choose_gemm_tile(const GemmShape& shape, int multiprocessors) {
 template <int Rows, int Columns>
 struct Slab {
   // The spare strands shift each step by four banks, for writers that go along the depth.
-  Strand<Rows> left[kSlabDepth][kWarpSize + 4 / Rows];
-  Strand<Columns> right[kSlabDepth][kWarpSize + 4 / Columns];
+  Vector<Rows> left[kSlabDepth][kWarpSize + 4 / Rows];
+  Vector<Columns> right[kSlabDepth][kWarpSize + 4 / Columns];
 };
 
 template <int Rows, int Columns>
@@ -105,8 +100,8 @@ __global__ void __launch_bounds__(kBlockSize, 2)
   const int own_strand = Problem::kDepthIsContiguous ? thread / kSlabDepth : thread % kWarpSize;
   const typename Problem::template Reader<Rows, Columns> reader(
       problem, product, first_row + own_strand, first_column + own_strand);
-  Strand<Rows> left;
-  Strand<Columns> right;
+  Vector<Rows> left;
+  Vector<Columns> right;
   const auto load_slab = [&](int first) {
     reader.read(first + own_step, first + own_step < depth.end, left.at, right.at);
   };
@@ -127,8 +122,8 @@ __global__ void __launch_bounds__(kBlockSize, 2)
     for (int step = 0; step < kSlabDepth; ++step) {
 #pragma unroll
       for (int part = 0; part < 4; ++part) {
-        const Strand<Rows> down = slab.left[step][row + part / 2 * kHalf];
-        const Strand<Columns> across = slab.right[step][column + part % 2 * kHalf];
+        const Vector<Rows> down = slab.left[step][row + part / 2 * kHalf];
+        const Vector<Columns> across = slab.right[step][column + part % 2 * kHalf];
         add_outer_product(down.at, across.at, sums[part / 2][part % 2]);
       }
     }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/cuda/divisor.cuh"
+#include "kernels/cuda/intrinsics.cuh"
 #include "kernels/window.hpp"
 
 namespace hr::cuda {
@@ -24,7 +25,7 @@ struct Pixel {
 
 class Patches {
  public:
-  // `images` has `channels` in all. The window's dilations and paddings may be negative.
+  // `images` has `channels` in all. The window's paddings may be negative.
   Patches(const float* images, int64_t channels, const Window& window)
       : images_(images),
         height_(window.height),
@@ -35,6 +36,11 @@ class Patches {
         pixel_columns_(window.width.output),
         taps_(window.height.kernel * window.width.kernel),
         tap_columns_(window.width.kernel) {}
+
+  // That lies y rows and x columns from the element `start`.
+  __device__ Site site(uint32_t start, int y, int x) const {
+    return {start + y * width_.input + x, y, x};
+  }
 
   // Pixels are counted through the whole batch.
   __device__ Pixel pixel(int index) const {
@@ -59,7 +65,7 @@ class Patches {
   __device__ float at(Site pixel, Site tap, bool wanted = true) const {
     const bool inside = static_cast<uint32_t>(pixel.y + tap.y) < height_.input &&
                         static_cast<uint32_t>(pixel.x + tap.x) < width_.input;
-    return wanted && inside ? images_[pixel.offset + tap.offset] : 0;
+    return load_if(wanted && inside, images_ + (pixel.offset + tap.offset));
   }
 
  private:
@@ -75,10 +81,6 @@ class Patches {
     int dilation;
     int before;
   };
-
-  __device__ Site site(uint32_t start, int y, int x) const {
-    return {start + y * width_.input + x, y, x};
-  }
 
   const float* images_;
   Side height_;

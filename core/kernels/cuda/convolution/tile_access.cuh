@@ -6,16 +6,12 @@
 #include <initializer_list>
 
 #include "kernels/cuda/convolution/winograd_tile.cuh"
+#include "kernels/cuda/intrinsics.cuh"
 
 namespace hr::cuda {
 
 // The floats that move as one vector, in tiles that start every `step` columns.
 constexpr __host__ __device__ int vector_size(int step) { return step % 4 == 0 ? 4 : 2; }
-
-template <int Size>
-struct alignas(Size * sizeof(float)) Vector {
-  float at[Size];
-};
 
 struct Plane {
   int height;
@@ -98,8 +94,7 @@ class TileAccess {
       const float* line = plane + start_ + int64_t{row} * width_;
 #pragma unroll
       for (int column = First; column < First + Count; column += Size) {
-        Vector<Size> vector{};
-        if (has(row, column)) vector = *reinterpret_cast<const Vector<Size>*>(line + column);
+        const Vector<Size> vector = load_vector_if<Size>(has(row, column), line + column);
 #pragma unroll
         for (int i = 0; i < Size; ++i) values.at[row][column + i] = vector.at[i];
       }
@@ -116,7 +111,7 @@ class TileAccess {
         Vector<Size> vector;
 #pragma unroll
         for (int i = 0; i < Size; ++i) vector.at[i] = values.at[row][column + i];
-        if (has(row, column)) *reinterpret_cast<Vector<Size>*>(line + column) = vector;
+        if (has(row, column)) store_vector(line + column, vector);
       }
     }
   }

@@ -169,18 +169,23 @@ __global__ void __launch_bounds__(kThreads)
                   const __grid_constant__ ConvolutionEpilogue epilogue, float* y) {
   const Lane<Tile> lane(job);
   const auto access = lane.template access<Tile::rows(Tile::kOutputs)>();
-  const auto finish_tile = [&](int channel, const typename Tile::Points& products) {
-    const ChannelEpilogue finish(epilogue, channel);
+  struct Fetched {
+    typename Tile::Points products;
+    ChannelEpilogue finish;
+  };
+  const auto fetch = [&](int channel) {
+    return Fetched{lane.load_points(channel), {epilogue, channel}};
+  };
+  lane.for_each_channel(fetch, [&](int channel, const Fetched& fetched) {
     const int64_t plane = lane.plane_offset(channel);
-    typename Tile::Output outputs = Tile::to_output(products);
+    typename Tile::Output outputs = Tile::to_output(fetched.products);
     typename Tile::Output residuals{};
     if (epilogue.residual != nullptr) residuals = access.load(epilogue.residual + plane);
     for_each_element(outputs, [&](int i, float& value) {
-      value = finish(value, residuals.at[i / Tile::kOutputs][i % Tile::kOutputs]);
+      value = fetched.finish(value, residuals.at[i / Tile::kOutputs][i % Tile::kOutputs]);
     });
     access.store(y + plane, outputs);
-  };
-  lane.for_each_channel([&](int channel) { return lane.load_points(channel); }, finish_tile);
+  });
 }
 
 Plane output_plane(const Convolution& conv, std::initializer_list<const float*> tensors) {
