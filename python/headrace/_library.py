@@ -54,7 +54,7 @@ def _load(file: str) -> Any:
     try:
         library = ffi.dlopen(file)
         version = ffi.string(library.hr_version()).decode()
-    except (OSError, AttributeError) as error:
+    except (OSError, ffi.error) as error:
         # The system's own words for a library of another processor are "No such file".
         theirs, ours = _built_for(file), _built_for(sys.executable)
         foreign = theirs and ours and theirs != ours
