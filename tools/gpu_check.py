@@ -106,6 +106,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
     benchmarks = [*python, "benchmarks", "gpu", "--json", output / "gpu.json"]
     rnn_benchmarks = [*python, "benchmarks", "gpu_rnn", "--json", output / "gpu_rnn.json"]
+    conv_benchmarks = [*python, "benchmarks", "gpu_conv", "--json", output / "gpu_conv.json"]
     shortfalls = {"Not run:": "FAILED: some did not run", ": MISSED": "FAILED: a target was missed"}
     return [
         Step("info", [*python, "headrace", "info"], 30),
@@ -116,6 +117,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         Step("beside PyTorch", [*pytest, *beside_torch], 60),
         Step("benchmarks", benchmarks, 200, shortfalls),
         *sanitizer_steps(kernel_tests, rehearse),
+        Step("convolution benchmarks", conv_benchmarks, 400, shortfalls),
         Step("recurrent benchmarks", rnn_benchmarks, 400, shortfalls),
     ]
 
