@@ -42,14 +42,13 @@ def create(
 def download(repository: str, revision: str | None = None) -> str:
     """Fetches the weights of a Hugging Face model, such as "timm/resnet18.a1_in1k".
 
-    It returns their path in the hub's cache, and needs the extra: `pip install headrace[hub]`.
+    It returns their path in the hub's cache, and needs huggingface_hub, the extra "hub".
     """
     arguments.instance(repository, str, "repository")
     try:
         from huggingface_hub import errors, hf_hub_download
     except ImportError:
-        hint = "pip install 'headrace[hub]'"
-        raise FileError(f"fetching {repository!r} needs huggingface_hub: {hint}") from None
+        raise FileError(f"to fetch {repository!r}, pip install huggingface_hub") from None
     try:
         return str(hf_hub_download(repository, "model.safetensors", revision=revision))
     except errors.HFValidationError as error:

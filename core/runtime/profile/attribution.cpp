@@ -15,7 +15,7 @@ namespace {
 // An op is of the first kind that has a part of its name.
 struct Kind {
   std::string_view name;
-  std::array<std::string_view, 16> parts;
+  std::array<std::string_view, 12> parts;
 };
 
 constexpr std::array kKinds = {
@@ -31,9 +31,9 @@ constexpr std::array kKinds = {
     Kind{"loss", {"loss", "entropy", "accuracy"}},
     Kind{"activation", {"elu", "sigmoid", "tanh", "silu", "soft", "swish"}},
     Kind{"layout",
-         {"shape", "flatten", "squeeze", "transpose", "concat", "slice", "split", "gather", "pad",
-          "expand", "cast", "stack", "last_step"}},
-    Kind{"reduction", {"sum", "mean", "max", "min"}},
+         {"shape", "flatten", "squeeze", "transpose", "concat", "slice", "split", "take", "pad",
+          "cast"}},
+    Kind{"reduction", {"sum", "mean", "max", "min", "prod"}},
 };
 
 std::string_view kind_of(const Op& op, bool has_parameters) {
@@ -47,6 +47,8 @@ std::string_view kind_of(const Op& op, bool has_parameters) {
   }
   return op.elementwise ? "elementwise" : "other";
 }
+
+int64_t bytes_of(const ValueType& type) { return byte_size(type.dtype, type.shape); }
 
 // Makes "a" and "b" into "a+b", without repeats.
 void note_algorithm(std::string& list, const std::string& algorithm) {
@@ -86,7 +88,7 @@ void add_step(const Measurement& measurement, size_t index, LayerProfile& layer)
   note_algorithm(backward ? layer.backward_algorithm : layer.algorithm, step.work.algorithm);
   layer.operations += step.work.operations;
   for (const ValueId id : step.node->outputs) {
-    layer.memory_bytes += byte_size(measurement.types[id].dtype, measurement.types[id].shape);
+    layer.memory_bytes += bytes_of(measurement.types[id]);
   }
   if (const PhaseSeconds& phases = measurement.phases[index]; total(phases) > 0) {
     accumulate(layer.phases, phases, seconds / total(phases));
@@ -160,8 +162,7 @@ void attribute(const Measurement& measurement, Profile& profile) {
   profile.memory_bytes = plan.arena_bytes;
   for (size_t index = 0; index < plan.results.size(); ++index) {
     if (measurement.program.results[index] == kNoValue) continue;
-    const auto& [dtype, shape] = plan.results[index].type;
-    profile.memory_bytes += byte_size(dtype, shape);
+    profile.memory_bytes += bytes_of(plan.results[index].type);
   }
 }
 

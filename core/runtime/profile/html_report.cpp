@@ -191,15 +191,14 @@ std::string phases(const Profile& profile) {
 
 std::string as_html(const Profile& profile) {
   const std::string title = profile.title.empty() ? "Profile" : escape(profile.title);
-  return concat(
-      kHead, "<title>", title, "</title>\n<body>\n<h1>", title, "</h1>\n<p>",
-      escape(wording::setting(profile)), "; repeats: ", profile.repeats, "</p>\n", figures(profile),
-      kinds(profile), layers(profile), phases(profile),
-      "<h2>Notes</h2><p>Times are means over the faster half of the passes. GFLOP/s counts "
-      "the operations of the plain algorithm, so under Winograd's it may exceed the "
-      "processor's peak.",
-      profile.backward ? " The pale part of a bar is the backward pass." : "",
-      "</p>\n</body>\n</html>\n");
+  return concat(kHead, "<title>", title, "</title>\n<body>\n<h1>", title, "</h1>\n<p>",
+                escape(wording::setting(profile)), "; repeats: ", profile.repeats, "</p>\n",
+                figures(profile), kinds(profile), layers(profile), phases(profile),
+                "<h2>Notes</h2><p>Times are those of the faster half of the passes. GFLOP/s counts "
+                "the operations of the plain algorithm, so under Winograd's it may exceed the "
+                "processor's peak.",
+                profile.backward ? " The pale part of a bar is the backward pass." : "",
+                "</p>\n</body>\n</html>\n");
 }
 
 }  // namespace hr

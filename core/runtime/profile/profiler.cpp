@@ -1,6 +1,7 @@
 #include "runtime/profile/profiler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -16,13 +17,15 @@ namespace {
 constexpr int64_t kSliceMs = 100;
 constexpr int64_t kMostRepeats = 10'000;
 
-// Left to itself, the profiler runs for a second, within these bounds.
-constexpr double kSecondsToSpend = 1;
-constexpr int64_t kFewestRounds = 5;
-constexpr int64_t kMostRounds = 200;
+// Left to itself, the profiler stops at the first of these that it has reached.
+struct Effort {
+  int64_t rounds;
+  double seconds;
+};
+constexpr std::array<Effort, 3> kEnough = {{{200, 0}, {15, 1}, {3, 5}}};
 
 // Phase timers slow a kernel down, so they get passes of their own.
-constexpr int64_t kPhasePasses = 2;
+constexpr int64_t kPhasePasses = 3;
 
 constexpr const char* kOwnLoss = "(sum of outputs)";
 
@@ -61,34 +64,50 @@ class Stopwatch : public StepObserver {
   std::vector<Mark> marks_;
 };
 
-class PhaseCollector : public StepObserver {
- public:
-  explicit PhaseCollector(std::vector<PhaseSeconds>& phases) : phases_(phases) {}
+struct PhaseCollector : StepObserver {
+  explicit PhaseCollector(size_t steps) : phases(steps) {}
 
-  void before(size_t step, CallContext& context) override { context.phases = &phases_[step]; }
+  void before(size_t step, CallContext& context) override { context.phases = &phases[step]; }
   void after(size_t /*step*/) override {}
 
- private:
-  std::vector<PhaseSeconds>& phases_;
+  std::vector<PhaseSeconds> phases;
 };
 
-// The mean of each part over the faster half of the passes. Interruptions only ever add time, and
-// unlike medians, these means add up to the time of a pass.
-std::vector<double> typical(const std::vector<std::vector<double>>& passes) {
-  std::vector<std::pair<double, size_t>> ranking;
-  ranking.reserve(passes.size());
-  for (const std::vector<double>& pass : passes) {
-    ranking.emplace_back(std::accumulate(pass.begin(), pass.end(), 0.0), ranking.size());
+double sum(const std::vector<double>& seconds) {
+  return std::accumulate(seconds.begin(), seconds.end(), 0.0);
+}
+
+// The mean of the faster half, since interruptions only ever add time.
+double typical(std::vector<double> seconds) {
+  std::ranges::sort(seconds);
+  seconds.resize((seconds.size() + 1) / 2);
+  return sum(seconds) / static_cast<double>(seconds.size());
+}
+
+template <class Pass, class Read>
+double typical(const std::vector<Pass>& passes, Read read) {
+  std::vector<double> seconds(passes.size());
+  std::ranges::transform(passes, seconds.begin(), read);
+  return typical(std::move(seconds));
+}
+
+// A typical pass, shared out by each step's typical time. So an interruption is spread over the
+// steps, and does not fall on the one that it happened to meet.
+std::vector<double> typical_steps(const std::vector<std::vector<double>>& passes) {
+  std::vector<double> steps(passes.front().size());
+  for (size_t step = 0; step < steps.size(); ++step) {
+    steps[step] = typical(passes, [&](const auto& pass) { return pass[step]; });
   }
-  std::ranges::sort(ranking);
-  ranking.resize((ranking.size() + 1) / 2);
-  std::vector<double> means(passes.front().size());
-  for (const auto& [seconds, pass] : ranking) {
-    for (size_t part = 0; part < means.size(); ++part) {
-      means[part] += passes[pass][part] / static_cast<double>(ranking.size());
-    }
+  const double scale = sum(steps) > 0 ? typical(passes, sum) / sum(steps) : 0;
+  for (double& seconds : steps) seconds *= scale;
+  return steps;
+}
+
+// By step, those of the pass that was least interrupted in it.
+void keep_fastest(std::vector<PhaseSeconds>& kept, const std::vector<PhaseSeconds>& pass) {
+  for (size_t step = 0; step < kept.size(); ++step) {
+    if (total(kept[step]) == 0 || total(pass[step]) < total(kept[step])) kept[step] = pass[step];
   }
-  return means;
 }
 
 void add_sum_of_outputs(Graph& graph, const Names& outputs) {
@@ -99,8 +118,8 @@ void add_sum_of_outputs(Graph& graph, const Names& outputs) {
   for (const std::string& name : outputs) {
     const ValueId output = require_named(graph.outputs(), name, "output");
     if (graph.types()[output].dtype != DType::float32) continue;
-    const ValueId sum = append("sum", {output});
-    loss = loss == kNoValue ? sum : append("add", {loss, sum});
+    const ValueId part = append("sum", {output});
+    loss = loss == kNoValue ? part : append("add", {loss, part});
   }
   if (loss == kNoValue) fail(Code::dtype, "a backward pass needs an output of float32");
   graph.add_output(kOwnLoss, loss);
@@ -170,8 +189,9 @@ void Profiler::run_round() {
     return step.work.algorithm.starts_with("winograd");
   };
   if (std::ssize(timed_) < kPhasePasses && std::ranges::any_of(steps, has_phases)) {
-    PhaseCollector collector(phases_);
+    PhaseCollector collector(steps.size());
     run(&collector);
+    keep_fastest(phases_, collector.phases);
   }
 
   Stopwatch whole(model_->device(), 1);
@@ -181,19 +201,21 @@ void Profiler::run_round() {
     call.run(model_->random_key(0));
     whole.mark();
   }
-  Pass untimed = whole.laps();
+  const double untimed = whole.laps().front();
 
   Stopwatch parts(model_->device(), steps.size());
   run(&parts);
   timed_.push_back(parts.laps());
-  untimed_.push_back(std::move(untimed));
+  untimed_.push_back(untimed);
   seconds_spent_ += seconds_since(start);
 }
 
 bool Profiler::has_enough() const {
   const int64_t rounds = std::ssize(timed_);
   if (options_.repeats > 0) return rounds >= options_.repeats;
-  return rounds >= kMostRounds || (rounds >= kFewestRounds && seconds_spent_ >= kSecondsToSpend);
+  return std::ranges::any_of(kEnough, [&](const Effort& enough) {
+    return rounds >= enough.rounds && seconds_spent_ >= enough.seconds;
+  });
 }
 
 Profile Profiler::conclude() const {
@@ -202,12 +224,12 @@ Profile Profiler::conclude() const {
                   .threads = thread_count(),
                   .backward = options_.backward,
                   .repeats = std::ssize(timed_),
-                  .total_seconds = typical(untimed_).front()};
+                  .total_seconds = typical(untimed_)};
   for (const auto& [name, tensor] : inputs_) profile.inputs.push_back({name, tensor.shape()});
   const Program& program = *bound_->linked->program;
-  attribute(
-      {graph_, program, bound_->plan, infer_types(program, input_types_), typical(timed_), phases_},
-      profile);
+  attribute({graph_, program, bound_->plan, infer_types(program, input_types_),
+             typical_steps(timed_), phases_},
+            profile);
   return profile;
 }
 

@@ -35,8 +35,6 @@ class Profiler {
   std::optional<Profile> advance();
 
  private:
-  using Pass = std::vector<double>;  // The seconds of its parts.
-
   Request make_request();
   void run(StepObserver* observer) const;
   void run_round();
@@ -54,9 +52,9 @@ class Profiler {
 
   bool warm_ = false;
   double seconds_spent_ = 0;
-  std::vector<Pass> untimed_;
-  std::vector<Pass> timed_;
-  std::vector<PhaseSeconds> phases_;  // By step. Only their proportions count.
+  std::vector<double> untimed_;             // The seconds of each pass.
+  std::vector<std::vector<double>> timed_;  // Those of each pass's steps.
+  std::vector<PhaseSeconds> phases_;        // By step. Only their proportions count.
 };
 
 }  // namespace hr

@@ -7,7 +7,7 @@ public sealed unsafe partial class Model
     /// <param name="backward">Times a training step's forward and backward pass, without its update.</param>
     /// <param name="outputs">The names to compute, or null for all.</param>
     /// <param name="of">What to differentiate. Null: "loss" if it is among the outputs, or else their sum.</param>
-    /// <param name="repeats">The number of passes, or 0 for what fits in a second.</param>
+    /// <param name="repeats">The number of passes, or 0 to go by the clock.</param>
     /// <param name="title">What reports call the model.</param>
     /// <param name="cancellationToken">Is checked between passes, about every 100 ms.</param>
     public Profile Profile(

@@ -31,7 +31,7 @@ def add_time_options(parser: argparse.ArgumentParser) -> None:
     add("--backward", action="store_true", help="time the forward and backward pass of training")
     add("--device", default="cpu", help="cpu (the default), cuda, cuda:N or auto")
     add("--threads", type=positive, metavar="N", help="default: the usable cores")
-    add("--repeats", type=positive, default=0, metavar="N", help="default: what fits in a second")
+    add("--repeats", type=positive, default=0, metavar="N", help="default: by the clock")
 
     report = parser.add_argument_group(
         "reports", "Without FILE, one is printed instead of the table."
