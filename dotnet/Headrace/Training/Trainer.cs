@@ -1,10 +1,14 @@
 namespace Headrace;
 
+// The log's arguments are meant to be named, so they follow the token, which callers also pass by position.
+#pragma warning disable CA1068
+
 /// <summary>Updates a model's parameters to minimize one of its outputs.</summary>
 public sealed unsafe class Trainer : IDisposable
 {
     private readonly TrainerHandle handle;
     private readonly string loss;
+    private readonly Group? group;
 
     /// <summary>Makes a trainer, which keeps the model alive.</summary>
     /// <param name="model">The model to train.</param>
@@ -16,9 +20,13 @@ public sealed unsafe class Trainer : IDisposable
     /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
     /// zeros at the start of an epoch. No gradient flows back through it.
     /// </param>
+    /// <param name="group">
+    /// The ranks that train together. All start from rank 0's parameters, each step follows the mean gradient of all
+    /// their samples, and every rank makes the same calls in the same order.
+    /// </param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
-        double? clipGradNorm = null, IReadOnlyDictionary<string, string>? carry = null)
+        double? clipGradNorm = null, IReadOnlyDictionary<string, string>? carry = null, Group? group = null)
     {
         ArgumentNullException.ThrowIfNull(model);
         ArgumentNullException.ThrowIfNull(optimizer);
@@ -27,6 +35,8 @@ public sealed unsafe class Trainer : IDisposable
         hr_optimizer rule = optimizer.ToNative();
         hr_carry[] links = carry is null ? [] :
             [.. carry.Select(p => new hr_carry { input = scratch.Text(p.Key), output = scratch.Text(p.Value) })];
+        using GroupHandle alone = new();
+        using var hold = new HandleHold(group?.Handle ?? alone);
         var options = new hr_trainer_options
         {
             struct_size = (ulong)sizeof(hr_trainer_options),
@@ -36,9 +46,10 @@ public sealed unsafe class Trainer : IDisposable
             clip_grad_norm = clipGradNorm is double limit ? scratch.Copy(limit) : null,
             carry = scratch.Copy(links),
             carry_count = links.Length,
+            group = group?.Handle.DangerousGetHandle() ?? 0,
         };
+        (this.loss, this.group) = (loss, group);
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
-        this.loss = loss;
     }
 
     /// <summary>The learning rate of the steps to come.</summary>
@@ -53,12 +64,23 @@ public sealed unsafe class Trainer : IDisposable
         set => Check(hr_trainer_set_lr(Handle, value));
     }
 
+    /// <summary>The steps taken so far, those before a loaded checkpoint included.</summary>
+    public long Steps
+    {
+        get
+        {
+            long steps;
+            Check(hr_trainer_get_steps(Handle, &steps));
+            return steps;
+        }
+    }
+
     private TrainerHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Trainer)) : handle;
 
     /// <summary>Makes the next step start from a carried state of zeros, as each epoch of a fit does.</summary>
     public void ResetCarry() => Check(hr_trainer_reset_carry(Handle));
 
-    /// <summary>Makes one update in one native call, which does not wait for the device.</summary>
+    /// <summary>Makes one update in one native call, which waits for the device only in a group.</summary>
     /// <exception cref="OutOfRangeException">
     /// A label is out of range, and the update was skipped. On a GPU, the next host read throws this instead.
     /// </exception>
@@ -87,15 +109,29 @@ public sealed unsafe class Trainer : IDisposable
     /// <param name="epochs">How many more epochs.</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms and after each epoch.</param>
     /// <param name="cancellationToken">Is checked as often.</param>
+    /// <param name="logDir">A folder in which TensorBoard gets the loss, metrics, learning rate and speed.</param>
+    /// <param name="metrics">
+    /// The outputs to record. Null means all float32 scalars that need no other inputs than the loss does.
+    /// </param>
+    /// <param name="logEvery">The steps between records. There is also one after each epoch.</param>
     /// <returns>Each epoch's mean loss.</returns>
     public double[] Fit(
         Feeder feeder, int epochs = 1, IProgress<TrainingProgress>? progress = null,
-        CancellationToken cancellationToken = default)
+        CancellationToken cancellationToken = default, string? logDir = null, IReadOnlyList<string>? metrics = null,
+        long logEvery = 100)
     {
         ArgumentNullException.ThrowIfNull(feeder);
         cancellationToken.ThrowIfCancellationRequested();
-        feeder.CheckRead(hr_trainer_begin_fit(Handle, feeder.Handle, epochs, out JobHandle job));
-        using (job) return Complete(job, feeder, epochs, progress, cancellationToken);
+        if (logDir is null && metrics is not null)
+        {
+            throw new InvalidArgumentException("metrics are recorded in the log, so they need a logDir");
+        }
+        Check(hr_trainer_begin_fit(Handle, feeder.Handle, epochs, out JobHandle job));
+        using (job)
+        {
+            if (logDir is not null) TensorBoard.SetLog(job, logDir, metrics, logEvery);
+            return Complete(job, feeder, epochs, progress, cancellationToken);
+        }
     }
 
     /// <summary>Runs one epoch in evaluation mode.</summary>
@@ -103,24 +139,57 @@ public sealed unsafe class Trainer : IDisposable
     /// <param name="outputs">The names to average, or null for the loss.</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
     /// <param name="cancellationToken">Is checked as often.</param>
-    /// <returns>Each output's mean over the samples.</returns>
+    /// <param name="logDir">A folder in which TensorBoard gets the means.</param>
+    /// <returns>Each output's mean over the samples, which in a group are those of all ranks.</returns>
     public IReadOnlyDictionary<string, double> Evaluate(
         Feeder feeder, IReadOnlyList<string>? outputs = null, IProgress<TrainingProgress>? progress = null,
-        CancellationToken cancellationToken = default)
+        CancellationToken cancellationToken = default, string? logDir = null)
     {
         ArgumentNullException.ThrowIfNull(feeder);
         cancellationToken.ThrowIfCancellationRequested();
         string[] names = outputs is null ? [loss] : [.. outputs.Distinct()];
         using var scratch = new Scratch();
-        feeder.CheckRead(
-            hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
-        using (job) return names.Zip(Complete(job, feeder, names.Length, progress, cancellationToken)).ToDictionary();
+        Check(hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
+        using (job)
+        {
+            if (logDir is not null) TensorBoard.SetLog(job, logDir);
+            return names.Zip(Complete(job, feeder, names.Length, progress, cancellationToken)).ToDictionary();
+        }
+    }
+
+    /// <summary>
+    /// Writes a checkpoint, atomically: the model, the optimizer's state, the learning rate, the random and the carried
+    /// state, and the position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
+    /// </summary>
+    public void Save(string path, Feeder? feeder = null)
+    {
+        ArgumentNullException.ThrowIfNull(path);
+        using FeederHandle none = new();
+        Check(hr_trainer_save(Handle, path, feeder?.Handle ?? none));
+    }
+
+    /// <summary>
+    /// Resumes from a checkpoint. One of another model, optimizer or feeder is refused, and changes nothing. In a group
+    /// every rank calls this, and rank 0 reads.
+    /// </summary>
+    public void Load(string path, Feeder? feeder = null)
+    {
+        ArgumentNullException.ThrowIfNull(path);
+        using FeederHandle none = new();
+        Check(hr_trainer_load(Handle, path, feeder?.Handle ?? none));
     }
 
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
 
-    private static double[] Complete(
+    // Throws what the group's own collectives threw, if that is why a call has failed.
+    private void Check(int status)
+    {
+        group?.ThrowIfCallbackFailed(status);
+        Status.Check(status);
+    }
+
+    private double[] Complete(
         JobHandle job, Feeder feeder, int resultCount, IProgress<TrainingProgress>? progress,
         CancellationToken cancellationToken)
     {
@@ -128,7 +197,9 @@ public sealed unsafe class Trainer : IDisposable
         while (state.finished == 0)
         {
             cancellationToken.ThrowIfCancellationRequested();
-            feeder.CheckRead(hr_job_advance(job, &state));
+            int status = hr_job_advance(job, &state);
+            group?.ThrowIfCallbackFailed(status);
+            feeder.CheckRead(status);
             progress?.Report(new TrainingProgress(
                 state.epoch, state.batch, state.batch_count < 0 ? null : state.batch_count, state.samples,
                 TimeSpan.FromSeconds(state.seconds), state.loss, state.epoch_finished != 0));

@@ -1,0 +1,62 @@
+using System.Runtime.ExceptionServices;
+using System.Runtime.InteropServices;
+
+namespace Headrace.Interop;
+
+// The managed end of a group over the caller's collectives. The core's context is a root for it until the deleter runs.
+internal sealed unsafe class GroupCallbacks(ICollectives collectives)
+{
+    private const int LongestSpan = 1 << 30;
+
+    private readonly ICollectives collectives = collectives;
+    private ExceptionDispatchInfo? failure;
+
+    public GroupHandle Create(int rank, int worldSize, int localRank)
+    {
+        var root = GCHandle.Alloc(this);
+        try
+        {
+            Check(hr_group_create(
+                rank, worldSize, localRank, &OnAllReduce, &OnBroadcast, (void*)GCHandle.ToIntPtr(root), &OnDelete,
+                out GroupHandle group));
+            return group;
+        }
+        catch
+        {
+            root.Free();
+            throw;
+        }
+    }
+
+    public ExceptionDispatchInfo? TakeFailure() => Interlocked.Exchange(ref failure, null);
+
+    // Catches everything, since an exception that reached the core would end the process.
+    private static int InPieces(void* context, long count, Action<ICollectives, long, int> piece)
+    {
+        var callbacks = (GroupCallbacks)GCHandle.FromIntPtr((nint)context).Target!;
+        try
+        {
+            for (long first = 0; first < count; first += LongestSpan)
+            {
+                piece(callbacks.collectives, first, (int)Math.Min(count - first, LongestSpan));
+            }
+            return HR_OK;
+        }
+        catch (Exception exception)
+        {
+            callbacks.failure = ExceptionDispatchInfo.Capture(exception);
+            return HR_ERROR_CALLBACK;
+        }
+    }
+
+    [UnmanagedCallersOnly]
+    private static int OnAllReduce(void* context, float* values, long count) =>
+        InPieces(context, count, (own, first, length) => own.AllReduce(new Span<float>(values + first, length)));
+
+    [UnmanagedCallersOnly]
+    private static int OnBroadcast(void* context, void* data, long bytes, int root) => InPieces(
+        context, bytes, (own, first, length) => own.Broadcast(new Span<byte>((byte*)data + first, length), root));
+
+    [UnmanagedCallersOnly]
+    private static void OnDelete(void* context) => GCHandle.FromIntPtr((nint)context).Free();
+}

@@ -1,0 +1,94 @@
+namespace Headrace;
+
+/// <summary>
+/// The processes that train one model together. Every rank makes the same calls on the group, and on a trainer that
+/// has it, in the same order.
+/// </summary>
+public sealed unsafe class Group : IDisposable
+{
+    private readonly GroupHandle handle;
+    private readonly GroupCallbacks? callbacks;
+
+    /// <summary>Makes a group over a transport of your own.</summary>
+    /// <param name="collectives">The transport.</param>
+    /// <param name="rank">This process's number, from 0.</param>
+    /// <param name="worldSize">The number of ranks.</param>
+    /// <param name="localRank">Its number among those of its machine. Null means <paramref name="rank"/>.</param>
+    public Group(ICollectives collectives, int rank, int worldSize, int? localRank = null)
+    {
+        ArgumentNullException.ThrowIfNull(collectives);
+        (Rank, WorldSize, LocalRank) = (rank, worldSize, localRank ?? rank);
+        callbacks = new GroupCallbacks(collectives);
+        handle = callbacks.Create(Rank, WorldSize, LocalRank);
+    }
+
+    private Group(GroupHandle handle)
+    {
+        this.handle = handle;
+        var info = new hr_group_info { struct_size = (ulong)sizeof(hr_group_info) };
+        Check(hr_group_get_info(handle, &info));
+        (Rank, WorldSize, LocalRank) = (info.rank, info.world_size, info.local_rank);
+    }
+
+    /// <summary>This process's number, from 0.</summary>
+    public int Rank { get; }
+
+    /// <summary>The number of ranks.</summary>
+    public int WorldSize { get; }
+
+    /// <summary>This process's number among those of its machine.</summary>
+    public int LocalRank { get; }
+
+    /// <summary>The GPU that falls to this rank by its local rank, or "cpu" if there is none.</summary>
+    public string Device
+    {
+        get
+        {
+            byte* name;
+            Check(hr_group_device(Handle, &name));
+            return TextMarshaller.Read(name);
+        }
+    }
+
+    internal GroupHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Group)) : handle;
+
+    /// <summary>
+    /// The ranks that mpiexec started, or this process alone without it. From here on "cuda" and "auto" mean the rank's
+    /// own GPU, and the process has no more threads than its share of the machine's cores.
+    /// </summary>
+    /// <exception cref="DeviceException">There is no MPI. The message says how to install one.</exception>
+    public static Group Mpi()
+    {
+        Status.Check(hr_group_create_mpi(out GroupHandle handle));
+        return new Group(handle);
+    }
+
+    /// <summary>Replaces each value with its sum over the ranks.</summary>
+    public void AllReduce(Span<float> values)
+    {
+        fixed (float* start = values) Check(hr_group_all_reduce(Handle, start, values.Length));
+    }
+
+    /// <summary>Replaces the items with those of the rank <paramref name="root"/>.</summary>
+    public void Broadcast<T>(Span<T> items, int root = 0) where T : unmanaged
+    {
+        fixed (T* start = items) Check(hr_group_broadcast(Handle, start, (long)items.Length * sizeof(T), root));
+    }
+
+    /// <summary>Waits until every rank has called this.</summary>
+    public void Barrier() => Check(hr_group_barrier(Handle));
+
+    /// <summary>Releases this object. Trainers keep the group for as long as they need it.</summary>
+    public void Dispose() => handle.Dispose();
+
+    internal void ThrowIfCallbackFailed(int status)
+    {
+        if (status == HR_ERROR_CALLBACK) callbacks?.TakeFailure()?.Throw();
+    }
+
+    private void Check(int status)
+    {
+        ThrowIfCallbackFailed(status);
+        Status.Check(status);
+    }
+}

@@ -1,0 +1,32 @@
+namespace Headrace;
+
+/// <summary>Values of your own for TensorBoard.</summary>
+public static unsafe class TensorBoard
+{
+    /// <summary>
+    /// Adds a value to this process's event file in <paramref name="logDir"/>, the one that a fit writes to. The folder
+    /// is made if need be. Nothing is buffered, so there is nothing to dispose.
+    /// </summary>
+    public static void LogScalar(string logDir, string tag, double value, long step)
+    {
+        ArgumentNullException.ThrowIfNull(logDir);
+        ArgumentNullException.ThrowIfNull(tag);
+        Check(hr_log_scalar(logDir, tag, value, step));
+    }
+
+    internal static void SetLog(
+        JobHandle job, string logDir, IReadOnlyList<string>? metrics = null, long logEvery = 100)
+    {
+        // C takes 0 for the default.
+        if (logEvery == 0) throw new InvalidArgumentException("log_every must be positive, not 0");
+        using var scratch = new Scratch();
+        var options = new hr_log_options
+        {
+            struct_size = (ulong)sizeof(hr_log_options),
+            metrics = scratch.Texts(metrics),
+            metric_count = metrics?.Count ?? 0,
+            log_every = logEvery,
+        };
+        Check(hr_job_set_log(job, logDir, &options));
+    }
+}
