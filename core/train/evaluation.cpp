@@ -1,4 +1,5 @@
-// The job that takes means in evaluation mode. Ranks work apart, and meet only at the end.
+// The job that takes means in evaluation mode. Ranks meet before each batch, so that one's
+// failure stops the others at once.
 #include <utility>
 
 #include "base/error.hpp"
@@ -21,7 +22,11 @@ class Evaluation final : public Job {
  private:
   Names start() override { return outputs_; }
 
+  // Whether any rank has a batch.
+  bool meet(bool has_batch) { return group().meet(Errand::evaluate, terms_, has_batch) > 0; }
+
   void take(const Batch& batch, EpochMeans& means) override {
+    meet(true);
     group().attempt([&] {
       Call call = carry_.prepare(executable_, batch.tensors);
       call.run();
@@ -31,20 +36,23 @@ class Evaluation final : public Job {
     });
   }
 
+  bool help_other_ranks(const EpochMeans& /*means*/) override { return meet(false); }
+
   std::vector<double> end_epoch(const EpochMeans& means) override {
     const std::vector<RunningMean> own = group().attempt([&] { return means.read(); });
-    group().meet(Errand::evaluate, derive_key(0, join(outputs_, quote)));
+    meet(false);
     std::vector<double> results = means_of(pooled(group(), own));
     group().attempt([&] {
       if (const auto& options = log(); options && group().leads()) {
         log_scalars(options->folder, trainer().steps(), tagged("evaluate/", outputs_, results));
       }
     });
-    group().meet(Errand::evaluate);
+    meet(false);
     return results;
   }
 
   Names outputs_;
+  uint64_t terms_ = derive_key(0, join(outputs_, quote));
   Carry carry_;
   std::shared_ptr<const Executable> executable_;
 };

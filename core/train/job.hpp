@@ -72,7 +72,7 @@ class Job {
   virtual void take(const Batch& batch, EpochMeans& means) = 0;
 
   // For as long as this returns true, the epoch goes on though this rank has no more batches.
-  virtual bool help_other_ranks(const EpochMeans& /*means*/) { return false; }
+  virtual bool help_other_ranks(const EpochMeans& means) = 0;
 
   // Returns the epoch's results.
   virtual std::vector<double> end_epoch(const EpochMeans& means) = 0;

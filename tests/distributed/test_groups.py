@@ -166,6 +166,16 @@ def test_a_rank_may_have_outputs_of_its_own():
     assert_one_result(on_ranks(2, program), train_alone(2, graph=network(8)))
 
 
+def test_ranks_may_spell_one_layer_differently():
+    def program(group):
+        g = hr.Graph()
+        x = g.input("x", (1, 1, 4, 4))
+        g.output("loss", g.mean(g.conv2d(x, 1, (3, 3) if group.rank else 3, name="conv")))
+        return weights(new_trainer(group, graph=g)).tobytes()
+
+    assert len(set(on_ranks(2, program))) == 1
+
+
 def test_ranks_that_make_different_calls_are_told_so(tmp_path):
     def program(group):
         trainer = new_trainer(group, graph=network(8))

@@ -19,7 +19,11 @@ uint64_t mix(uint64_t hash, double number) {
   return derive_key(hash, std::bit_cast<uint32_t>(static_cast<float>(number)));
 }
 
+// One number may stand for that of every axis, so a stride of (2, 2) is a stride of 2.
 uint64_t mix(uint64_t hash, const Integers& numbers) {
+  if (!numbers.empty() && std::ranges::count(numbers, numbers[0]) == std::ssize(numbers)) {
+    return mix(hash, numbers[0]);
+  }
   for (const int64_t number : numbers) hash = mix(hash, number);
   return hash;
 }
