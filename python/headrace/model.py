@@ -136,7 +136,7 @@ class Model(Native):
 
         With `backward`, it times a training step without its update. That differentiates `of`: by
         default "loss" if it is among the outputs, and else their sum. `repeats` is the number of
-        passes, or 0 for what fits in a second. Reports call the model `title`.
+        passes, or 0 to go by the clock. Reports call the model `title`.
         """
         wanted = arguments.Names(outputs, "outputs")
         loss, heading = arguments.optional_text(of, "of"), arguments.optional_text(title, "title")
