@@ -92,7 +92,7 @@ std::string read_header(const os::File& file) {
          kLengthBytes + length, ", but it has ", file.size());
   }
   std::string header(length, '\0');
-  file.read(kLengthBytes, length, header.data());
+  file.read(kLengthBytes, std::ssize(header), header.data());
   return header;
 }
 
@@ -105,9 +105,11 @@ void require_storable(std::string_view name) {
 // Wide elements come first, and the header is padded, so that every tensor is aligned.
 std::vector<const TensorMap::Entry*> in_file_order(const TensorMap& tensors) {
   std::vector<const TensorMap::Entry*> entries;
-  for (const TensorMap::Entry& entry : tensors) entries.push_back(&entry);
-  std::ranges::stable_sort(entries, std::greater{},
-                           [](const auto* entry) { return size_of(entry->tensor.dtype()); });
+  for (int64_t size = size_of(DType::float64); size > 0; size /= 2) {
+    for (const TensorMap::Entry& entry : tensors) {
+      if (size_of(entry.tensor.dtype()) == size) entries.push_back(&entry);
+    }
+  }
   return entries;
 }
 
@@ -168,9 +170,7 @@ Tensor SafetensorsFile::read(std::string_view name) const {
 }
 
 void SafetensorsFile::parse_header(std::string_view header) {
-  for (const auto& member : json::Value::parse(header).object(kMostTensors + 1)) {
-    const std::string& name = member.first;
-    const json::Value& value = member.second;
+  for (const auto& [name, value] : json::Value::parse(header).object(kMostTensors + 1)) {
     if (name != kMetadataKey) {
       require_storable(name);
       with_context([&] { return concat("the tensor ", quote(name)); },
@@ -205,6 +205,7 @@ SafetensorsFile::Entry SafetensorsFile::parse_entry(const json::Object& fields) 
 // With no overlap, the tensors cannot take more memory than the file's size accounts for.
 int64_t SafetensorsFile::order_tensors() {
   std::vector<std::tuple<int64_t, int64_t, std::string_view>> places;
+  places.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) places.emplace_back(entry.begin, entry.end, name);
   std::ranges::sort(places);
   int64_t covered = 0;

@@ -80,9 +80,11 @@ TensorMap Model::parameters() const {
 }
 
 void Model::load_parameters(const TensorMap& values, bool strict) {
-  Names names;
-  for (const auto& [name, tensor] : values) names.push_back(name);
-  if (strict) require_parameter_names(names);
+  if (strict) {
+    Names names;
+    for (const auto& [name, tensor] : values) names.push_back(name);
+    require_parameter_names(names);
+  }
   // All that can fail comes before the first write.
   std::vector<std::pair<ValueId, Tensor>> staged;
   for (const auto& [name, id] : graph_.parameters()) {
