@@ -131,13 +131,14 @@ TEST(a_copy_past_the_end_of_an_allocation_is_refused) {
 
 TEST(wrong_cublas_arguments_are_refused) {
   Emulated gpu;
-  cuda::Blas blas(gpu.device.queue(Stream::compute));
+  const cuda::Queue queue = gpu.device.queue(Stream::compute);
+  cuda::Blas blas(queue);
   const Gemm right{2, 3, 4, {gpu.allocate(8), 4}, {gpu.allocate(12), 3}, gpu.allocate(6), 3};
-  blas.multiply(right);
+  blas.multiply(queue, right);
   const auto multiply_with = [&](FunctionRef<void(Gemm&)> plant) {
     Gemm product = right;
     plant(product);
-    blas.multiply(product);
+    blas.multiply(queue, product);
   };
   CHECK_FAILS(Code::device, "leading dimension of B is 2",
               multiply_with([](Gemm& product) { product.a.row_stride = 2; }));
