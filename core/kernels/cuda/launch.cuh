@@ -51,6 +51,8 @@ template <class Body>
 __global__ void __launch_bounds__(kBlockSize)
     for_each_kernel(int64_t count, const __grid_constant__ Body body) {
   const int64_t stride = int64_t{gridDim.x} * kBlockSize;
+  // Unrolling would gain nothing, as no load may pass a store, and costs a 64-bit division.
+#pragma unroll 1
   for (int64_t i = int64_t{blockIdx.x} * kBlockSize + threadIdx.x; i < count; i += stride) body(i);
 }
 

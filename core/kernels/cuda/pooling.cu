@@ -1,21 +1,51 @@
-// Pools, with a thread for each result. The gradient gathers, so it needs no atomics.
+// Pools. Finding a window takes more instructions than reading it, so a thread makes the same
+// result in several planes. The gradient gathers, so it needs no atomics.
 #include "kernels/cuda/cuda_kernels.hpp"
 #include "kernels/cuda/launch.cuh"
 
 namespace hr::cuda {
 namespace {
 
-// An element of images with channels first. A plane is one channel of one image.
-struct PlanePoint {
-  int64_t plane;
+constexpr int kPlanes = 8;
+
+// One element in each of up to kPlanes neighbouring planes. A plane is one channel of one image.
+struct Stack {
+  int64_t first_plane;
+  int planes;
   int64_t row;
   int64_t column;
 };
 
-__device__ PlanePoint point_at(int64_t at, int64_t height, int64_t width) {
-  const int64_t line = at / width;
-  const int64_t plane = line / height;
-  return {plane, line - plane * height, at - line * width};
+template <class Body>
+struct StackLoop {
+  int64_t planes;
+  int64_t height;
+  int64_t width;
+  Body body;
+
+  __device__ void operator()(int64_t at) const {
+    const int64_t line = at / width;
+    const int64_t run = line / height;
+    const int64_t rest = planes - run * kPlanes;
+    body(Stack{run * kPlanes, rest < kPlanes ? static_cast<int>(rest) : kPlanes,
+               line - run * height, at - line * width});
+  }
+};
+
+// Queues body(stack) for all the elements of the pool's planes, if they have these sides.
+template <class Body>
+void for_each_stack(Queue queue, const Pool& pool, int64_t height, int64_t width,
+                    const Body& body) {
+  const int64_t planes = pool.batch * pool.channels;
+  for_each(queue, runs_of(kPlanes, planes) * height * width,
+           StackLoop<Body>{planes, height, width, body});
+}
+
+// Calls visit(i) for each i below kPlanes, with the loop unrolled so that arrays stay in registers.
+template <class Visit>
+__device__ __forceinline__ void for_each_plane(Visit visit) {
+#pragma unroll
+  for (int i = 0; i < kPlanes; ++i) visit(i);
 }
 
 }  // namespace
@@ -23,29 +53,37 @@ __device__ PlanePoint point_at(int64_t at, int64_t height, int64_t width) {
 void CudaKernels::pool(const Pool& pool, const float* x, float* y, int32_t* positions) {
   const WindowAxis height = pool.window.height;
   const WindowAxis width = pool.window.width;
-  const int64_t count = pool.batch * pool.channels * height.output * width.output;
-  for_each(queue_, count, [=] __device__(int64_t at) {
-    const PlanePoint point = point_at(at, height.output, width.output);
-    const PoolTaps rows = taps_of(pool.kind, height, point.row);
-    const PoolTaps columns = taps_of(pool.kind, width, point.column);
-    const float* plane = x + point.plane * height.input * width.input;
-    const bool largest = pool.kind == PoolKind::max;
-    float result = largest ? -INFINITY : 0;
-    int32_t position = first_position(pool, rows, columns);
+  const int64_t x_plane = height.input * width.input;
+  const int64_t y_plane = height.output * width.output;
+  const bool largest = pool.kind == PoolKind::max;
+  for_each_stack(queue_, pool, height.output, width.output, [=] __device__(const Stack& stack) {
+    const PoolTaps rows = taps_of(pool.kind, height, stack.row);
+    const PoolTaps columns = taps_of(pool.kind, width, stack.column);
+    float results[kPlanes];
+    int32_t places[kPlanes];
+    for_each_plane([&](int i) {
+      results[i] = largest ? -INFINITY : 0;
+      places[i] = first_position(pool, rows, columns);
+    });
     for (int64_t row = rows.first; row < rows.end; row += height.dilation) {
+#pragma unroll 1
       for (int64_t column = columns.first; column < columns.end; column += width.dilation) {
         const int64_t place = row * width.input + column;
-        const float value = plane[place];
-        if (!largest) {
-          result += value;
-        } else if (value > result || value != value) {
-          result = value;
-          position = static_cast<int32_t>(place);
-        }
+        const float* first = x + stack.first_plane * x_plane + place;
+        for_each_plane([&](int i) {
+          const float value = load_if(i < stack.planes, first + i * x_plane);
+          const bool wins = value > results[i] || value != value;
+          results[i] = largest ? (wins ? value : results[i]) : results[i] + value;
+          places[i] = wins ? static_cast<int32_t>(place) : places[i];
+        });
       }
     }
-    y[at] = largest ? result : result / (rows.divisor * columns.divisor);
-    if (positions != nullptr) positions[at] = position;
+    const int64_t first = stack.first_plane * y_plane + stack.row * width.output + stack.column;
+    for_each_plane([&](int i) {
+      if (i >= stack.planes) return;
+      y[first + i * y_plane] = largest ? results[i] : results[i] / (rows.divisor * columns.divisor);
+      if (positions != nullptr) positions[first + i * y_plane] = places[i];
+    });
   });
 }
 
@@ -53,27 +91,38 @@ void CudaKernels::pool_gradient(const Pool& pool, const float* dy, const int32_t
                                 float* dx) {
   const WindowAxis height = pool.window.height;
   const WindowAxis width = pool.window.width;
-  const int64_t count = pool.batch * pool.channels * height.input * width.input;
-  for_each(queue_, count, [=] __device__(int64_t at) {
-    const PlanePoint point = point_at(at, height.input, width.input);
-    const PoolReaders rows = readers_of(pool.kind, height, point.row);
-    const PoolReaders columns = readers_of(pool.kind, width, point.column);
-    float total = 0;
-    for (int64_t row = rows.first; row < rows.end; ++row) {
-      for (int64_t column = columns.first; column < columns.end; ++column) {
-        const int64_t reader = (point.plane * height.output + row) * width.output + column;
-        if (pool.kind == PoolKind::max) {
-          if (positions[reader] == point.row * width.input + point.column) total += dy[reader];
-          continue;
-        }
-        const PoolTaps down = taps_of(pool.kind, height, row);
-        const PoolTaps across = taps_of(pool.kind, width, column);
-        if (is_tap(height, down, point.row) && is_tap(width, across, point.column)) {
-          total += dy[reader] / (down.divisor * across.divisor);
-        }
+  const int64_t x_plane = height.input * width.input;
+  const int64_t y_plane = height.output * width.output;
+  for_each_stack(queue_, pool, height.input, width.input, [=] __device__(const Stack& stack) {
+    const PoolReaders rows = readers_of(pool.kind, height, stack.row);
+    const PoolReaders columns = readers_of(pool.kind, width, stack.column);
+    const int64_t place = stack.row * width.input + stack.column;
+    float totals[kPlanes] = {};
+    // Planes past the last one repeat it, so that no load has to wait for a branch.
+    const auto reader_in = [&](int i, int64_t reader) {
+      return (stack.first_plane + (i < stack.planes ? i : stack.planes - 1)) * y_plane + reader;
+    };
+    const auto gather = [&](int64_t row, int64_t column) {
+      const int64_t reader = row * width.output + column;
+      if (pool.kind == PoolKind::max) {
+        return for_each_plane([&](int i) {
+          const float slope = dy[reader_in(i, reader)];
+          totals[i] += positions[reader_in(i, reader)] == place ? slope : 0;
+        });
       }
+      const PoolTaps down = taps_of(pool.kind, height, row);
+      const PoolTaps across = taps_of(pool.kind, width, column);
+      if (!is_tap(height, down, stack.row) || !is_tap(width, across, stack.column)) return;
+      const float share = 1 / (down.divisor * across.divisor);
+      for_each_plane([&](int i) { totals[i] += dy[reader_in(i, reader)] * share; });
+    };
+    for (int64_t row = rows.first; row < rows.end; ++row) {
+#pragma unroll 1
+      for (int64_t column = columns.first; column < columns.end; ++column) gather(row, column);
     }
-    dx[at] = total;
+    for_each_plane([&](int i) {
+      if (i < stack.planes) dx[(stack.first_plane + i) * x_plane + place] = totals[i];
+    });
   });
 }
 

@@ -23,9 +23,9 @@ struct Job {
   Divisor tiles_per_image;
   Divisor tiles_across;
 
-  Job(const Tiling& tiling, const TileGroup& group, const Transformed& tiles, const Plane& plane)
-      : transformed(tiles),
-        plane(plane),
+  Job(const Tiling& tiling, const TileGroup& group, const Transformed& points, const Plane& images)
+      : transformed(points),
+        plane(images),
         first_image(group.first / tiling.per_image),
         first_tile(static_cast<int>(group.first % tiling.per_image)),
         tiles(group.count),
