@@ -791,7 +791,7 @@ typedef struct hr_profile_options {
   int32_t backward; /* Time a training step's forward and backward pass, without its update. */
   /* The output to differentiate. Null: "loss" if that is among the outputs, or else their sum. */
   const char* of;
-  int64_t repeats;   /* Passes of each sort, up to 10,000. 0: what fits in a second, or 5. */
+  int64_t repeats;   /* Passes of each sort, up to 10,000. 0: 3 to 200, by the clock. */
   const char* title; /* What reports call the model. May be null. */
 } hr_profile_options;
 

@@ -135,6 +135,45 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_node_info(p->model, 0, BAD));
 }
 
+static void check_profile_functions(void) {
+  const hr_network_call call = {
+      .struct_size = sizeof call,
+      .network = "alexnet",
+      .x = input(p->graph, "image", HR_FLOAT32, NULL, SHAPE(1, 3, 64, 64))};
+  hr_profile_info info = {.struct_size = sizeof info};
+  hr_layer_profile layer = {.struct_size = sizeof layer};
+  hr_kind_profile kind = {.struct_size = sizeof kind};
+  hr_profile* profile;
+  hr_tracer* tracer;
+  hr_value features;
+  int32_t finished;
+  REFUSES(hr_graph_network(BAD, &call, NULL, &features));
+  REFUSES_STRANGER(hr_graph_network(p->graph, &call, BAD, &features));
+  REFUSES(hr_model_summary(BAD, &text));
+  REFUSES(hr_model_profile(BAD, p->batch, NULL, &profile));
+  REFUSES(hr_model_profile(p->model, BAD, NULL, &profile));
+  REFUSES(hr_model_begin_profile(BAD, p->batch, NULL, &profile));
+  REFUSES(hr_model_begin_profile(p->model, BAD, NULL, &profile));
+  REFUSES(hr_profile_advance(BAD, &finished));
+  REFUSES(hr_profile_get_info(BAD, &info));
+  REFUSES(hr_profile_layer(BAD, 0, &layer));
+  REFUSES(hr_profile_kind(BAD, 0, &kind));
+  REFUSES(hr_profile_render(BAD, "table", &text));
+  REFUSES(hr_profile_save(BAD, "absent.txt", NULL));
+  REFUSES(hr_tracer_close(BAD));
+
+  OK(hr_model_profile(p->model, p->batch, NULL, &profile));
+  REFUSES_NULL(hr_graph_network(p->graph, BAD, NULL, &features));
+  REFUSES_NULL(hr_graph_network(p->graph, &call, NULL, BAD));
+  REFUSES_NULL(hr_model_summary(p->model, BAD));
+  REFUSES_NULL(hr_profile_advance(profile, BAD));
+  REFUSES_NULL(hr_profile_layer(profile, 0, BAD));
+  REFUSES_NULL(hr_profile_render(profile, BAD, &text));
+  REFUSES_NULL(hr_profile_save(profile, BAD, "table"));
+  REFUSES_NULL(hr_tracer_create(BAD, 0, &tracer));
+  hr_profile_release(profile);
+}
+
 static void check_source_functions(void) {
   const hr_array array = describe(&number, HR_FLOAT32, SHAPE(1), NULL);
   const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32};
@@ -257,6 +296,8 @@ static void release_accepts_null(void) {
   hr_transferer_release(BAD);
   hr_trainer_release(BAD);
   hr_job_release(BAD);
+  hr_profile_release(BAD);
+  hr_tracer_release(BAD);
   FAILS(HR_ERROR_VALUE, "-12345", status);
 }
 
@@ -268,6 +309,7 @@ static void bad_handles_are_refused(void) {
   check_tensor_functions();
   check_graph_functions();
   check_model_functions();
+  check_profile_functions();
   check_source_functions();
   check_feeder_functions();
   check_trainer_functions();
