@@ -257,6 +257,12 @@ static void check_trainer_functions(void) {
   REFUSES(hr_trainer_begin_fit(p->trainer, BAD, 1, &job));
   REFUSES(hr_trainer_begin_evaluate(BAD, p->feeder, NAMES("loss"), &job));
   REFUSES(hr_trainer_begin_evaluate(p->trainer, BAD, NAMES("loss"), &job));
+  REFUSES(hr_trainer_get_steps(BAD, &count));
+  REFUSES(hr_trainer_save(BAD, "refused", NULL));
+  REFUSES_STRANGER(hr_trainer_save(p->trainer, "refused", BAD));
+  REFUSES(hr_trainer_load(BAD, "refused", NULL));
+  REFUSES_STRANGER(hr_trainer_load(p->trainer, "refused", BAD));
+  REFUSES(hr_job_set_log(BAD, "refused", NULL));
   REFUSES(hr_job_advance(BAD, &progress));
   REFUSES(hr_job_results(BAD, &real, 1));
 
@@ -264,10 +270,28 @@ static void check_trainer_functions(void) {
   REFUSES_NULL(hr_trainer_get_lr(p->trainer, BAD));
   REFUSES_NULL(hr_trainer_step(p->trainer, p->batch, NAMES("loss"), BAD));
   REFUSES_NULL(hr_trainer_evaluate(p->trainer, p->feeder, NAMES("loss"), BAD));
+  REFUSES_NULL(hr_trainer_save(p->trainer, BAD, NULL));
+  REFUSES_NULL(hr_trainer_load(p->trainer, BAD, NULL));
+  REFUSES_NULL(hr_job_set_log(job, BAD, NULL));
+  REFUSES_NULL(hr_log_scalar(BAD, "tag", 1, 0));
+  REFUSES_NULL(hr_log_scalar("refused", BAD, 1, 0));
   REFUSES_NULL(hr_job_advance(job, BAD));
   hr_job_release(job);
   read_parameters(p->model, after, PARAMETERS);
   CHECK(same_floats(before, after, PARAMETERS));
+}
+
+static void check_group_functions(void) {
+  hr_group_info info = {.struct_size = sizeof info};
+  hr_group* group;
+  REFUSES(hr_group_get_info(BAD, &info));
+  REFUSES(hr_group_device(BAD, &text));
+  REFUSES(hr_group_all_reduce(BAD, &number, 1));
+  REFUSES(hr_group_broadcast(BAD, &number, sizeof number, 0));
+  REFUSES(hr_group_barrier(BAD));
+
+  REFUSES_NULL(hr_group_create_mpi(BAD));
+  REFUSES_NULL(hr_group_create(0, 1, 0, NULL, NULL, NULL, NULL, &group));
 }
 
 static void library_functions_refuse_null(void) {
@@ -294,6 +318,7 @@ static void release_accepts_null(void) {
   hr_source_release(BAD);
   hr_feeder_release(BAD);
   hr_transferer_release(BAD);
+  hr_group_release(BAD);
   hr_trainer_release(BAD);
   hr_job_release(BAD);
   hr_profile_release(BAD);
@@ -312,6 +337,7 @@ static void bad_handles_are_refused(void) {
   check_profile_functions();
   check_source_functions();
   check_feeder_functions();
+  check_group_functions();
   check_trainer_functions();
   stranger = tensor;
   check_transferer_functions();

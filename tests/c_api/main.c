@@ -51,6 +51,7 @@ int main(int argc, char** argv) {
   run_model_file_tests();
   run_image_layers_tests();
   run_profile_tests();
+  run_checkpoint_tests();
   run_handle_tests();
   run_bad_input_tests();
   printf("%d passed, %d failed\n", passed, failed);

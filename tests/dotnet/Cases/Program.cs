@@ -1,10 +1,12 @@
 // The scenarios that need a process of their own.
 using System.Text.Json.Nodes;
 using Headrace;
+using Headrace.Tests;
 
 string device = args[1];
 if (args[0] == "loop") Loop(int.Parse(args[2]));
 else if (args[0] == "parity") Parity(args[2], args[3]);
+else if (args[0] == "rank") GroupCases.Rank(args[2], args[3], args[4]);
 else LeaveInMidEpoch(exit: args[0] == "exit");
 
 void Loop(int steps)
