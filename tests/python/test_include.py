@@ -64,7 +64,12 @@ def test_a_prefix_keeps_copies_apart_and_reuse_shares_them(source):
     g.output("y", g.include(source, {"x": x}, ["hidden"], reuse=True)["hidden"])
     g.dense(x, 16, name="hidden", reuse=True)
     model = hr.Model(g)
-    assert [node.name for node in model.nodes()] == "hidden twin.hidden hidden:2 hidden:3".split()
+    assert [node.name for node in model.nodes()] == [
+        "hidden",
+        "twin.hidden",
+        "hidden:2",
+        "hidden:3",
+    ]
     assert sorted(weights(model)) == sorted(
         f"{layer}.{part}" for layer in ("hidden", "twin.hidden") for part in ("weight", "bias")
     )
