@@ -34,7 +34,7 @@ class Collectives(Protocol):
 
 
 class Transport:
-    """Calls a user's collectives. As a context, it raises what they raised, not the core's error."""
+    """Holds a user's collectives. As a context, it raises their error in place of the core's."""
 
     def __init__(self, collectives: Collectives | None = None) -> None:
         self.collectives = collectives

@@ -46,7 +46,7 @@ void* load() {
     if (first_error.empty()) first_error = error;
   }
   fail(Code::device, "no MPI library could be loaded (", first_error, "). On Linux, install MPICH ",
-       "with `pip install 'headrace[mpi]'` or Open MPI with `apt install openmpi-bin`, or set ",
+       "with `pip install mpich` or Open MPI with `apt install openmpi-bin`, or set ",
        kChosenLibrary, " to the path of a libmpi.so");
 }
 
