@@ -23,8 +23,8 @@ TILES = ["winograd_2", "winograd_4", "winograd_6"]
 WINOGRAD_KERNELS = [(3,), (5,), (3, 3), (5, 5), (1, 3), (1, 5)]
 
 
-def algorithms_for(kernel):
-    return [name for name in BOUNDS if (name, kernel) != ("winograd_6", (5, 5))]
+def tiles_for(kernel):
+    return TILES[:2] if kernel == (5, 5) else TILES
 
 
 def label(value):
@@ -72,10 +72,9 @@ class Layer:
 
 @pytest.mark.parametrize(
     ("kernel", "algorithm"),
-    [(kernel, name) for kernel in WINOGRAD_KERNELS for name in ["direct", *TILES]
-     if name in algorithms_for(kernel)],
+    [(kernel, name) for kernel in WINOGRAD_KERNELS for name in ["direct", *tiles_for(kernel)]],
     ids=label,
-)  # fmt: skip
+)
 def test_every_small_size(device, kernel, algorithm):
     """From less than a tile to more than two of the largest, along each axis."""
     layer = Layer(device, 5, 7, kernel, algorithm, inner=True, padding="same")
@@ -88,9 +87,8 @@ def test_every_small_size(device, kernel, algorithm):
         layer.check(2, *sides)
 
 
-@pytest.mark.parametrize("inner", [False, True], ids=["alone", "inner"])
 @pytest.mark.parametrize("algorithm", BOUNDS)
-def test_channels_that_fill_no_vector_or_panel(device, algorithm, inner):
+def test_channels_that_fill_no_vector_or_panel(device, inner, algorithm):
     for channels, filters in (1, 1), (1, 18), (3, 65), (17, 1), (33, 15), (67, 35):
         Layer(device, channels, filters, (3, 3), algorithm, inner, padding=1).check(2, 5, 7)
         Layer(device, channels, filters, (5,), algorithm, inner, padding=2).check(2, 19)
@@ -103,7 +101,7 @@ def test_channels_that_fill_no_vector_or_panel(device, algorithm, inner):
     ids=["none", "asymmetric", "one-sided", "wider-than-the-kernel"],
 )
 def test_padding(device, kernel, padding):
-    for algorithm in algorithms_for(kernel):
+    for algorithm in ["direct", "winograd", *tiles_for(kernel)]:
         layer = Layer(device, 3, 4, kernel, algorithm, padding=padding[-len(kernel) :])
         layer.check(2, *(6, 9)[-len(kernel) :])
 
@@ -138,9 +136,8 @@ DIRECT = {
 }
 
 
-@pytest.mark.parametrize("inner", [False, True], ids=["alone", "inner"])
 @pytest.mark.parametrize("case", DIRECT)
-def test_geometry_that_only_the_direct_algorithm_takes(device, case, inner):
+def test_geometry_that_only_the_direct_algorithm_takes(device, inner, case):
     channels, filters, kernel, sides, window = DIRECT[case]
     layer = Layer(device, channels, filters, kernel, inner=inner, **window)
     for batch in 0, 1, 3:
@@ -187,14 +184,12 @@ LARGE = [
 ]
 
 
-@pytest.mark.parametrize("inner", [False, True], ids=["alone", "inner"])
 @pytest.mark.parametrize("case", LARGE, ids=label)
-def test_sizes_that_cross_the_kernels_blocks(device, case, inner):
+def test_sizes_that_cross_the_kernels_blocks(device, inner, case):
     batch, channels, filters, kernel, sides = case
-    for algorithm in algorithms_for(kernel):
-        Layer(device, channels, filters, kernel, algorithm, inner, padding="same").check(
-            batch, *sides
-        )
+    for algorithm in ["auto", "direct", *tiles_for(kernel)]:
+        layer = Layer(device, channels, filters, kernel, algorithm, inner, padding="same")
+        layer.check(batch, *sides)
 
 
 @pytest.mark.parametrize("algorithm", BOUNDS)

@@ -30,7 +30,6 @@ EPILOGUES = [
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("bias", "norm", "residual", "activation"), EPILOGUES)
-@pytest.mark.parametrize("inner", [False, True], ids=["alone", "inner"])
 def test_an_epilogue(device, kernel, inner, bias, norm, residual, activation):
     algorithm, attributes = KERNELS[kernel]
 

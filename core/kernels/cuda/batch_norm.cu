@@ -18,19 +18,19 @@ struct ChannelParts {
 };
 
 struct PartSums {
-  float first;
-  float second;
+  double first;
+  double second;
 };
 
 // The sum over the line of term(elements), which takes one element of each tensor.
 template <class Term, class... Tensors>
-__device__ __forceinline__ float line_sum(const Line& line, Term term, Tensors... tensors) {
+__device__ __forceinline__ double line_sum(const Line& line, Term term, Tensors... tensors) {
   float total = 0;
   line.for_each_pack(0, line.extent, [&](Slice slice, int64_t) {
     const Pack<float> terms = map(term, load(tensors, slice)...);
     for_each_lane(slice.size, [&](int lane) { total += terms.lanes[lane]; });
   });
-  return line.team.sum(total);
+  return line.team.sum(double{total});
 }
 
 // The sum of term(sums) over a channel's parts.
@@ -84,15 +84,15 @@ void CudaKernels::batch_norm(const BatchNorm& norm, Activation activation, const
   PartSums* const moments = held.get();
 
   // Everything is measured from the channel's first element, so a large offset costs no precision.
-  const auto part_size = static_cast<float>(parts.lines.extent);
+  const auto part_size = static_cast<double>(parts.lines.extent);
   for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
     const float origin = x[line.index % axis.extent * axis.inner];
-    const float mean = line_sum(line, [&](float value) { return value - origin; }, x) / part_size;
+    const double mean = line_sum(line, [&](float value) { return value - origin; }, x) / part_size;
     const auto square = [&](float value) {
-      const float deviation = value - origin - mean;
+      const float deviation = value - origin - static_cast<float>(mean);
       return deviation * deviation;
     };
-    const float squares = line_sum(line, square, x);
+    const double squares = line_sum(line, square, x);
     if (line.leads()) moments[line.index] = {mean, squares};
   });
   const auto part_count = static_cast<double>(parts.results.extent);
@@ -123,8 +123,8 @@ void CudaKernels::batch_norm_gradient(Axis axis, const float* x, const float* sa
 
   for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
     const float mean = means[line.index % axis.extent];
-    const float plain = line_sum(line, [](float slope) { return slope; }, dy);
-    const float weighted =
+    const double plain = line_sum(line, [](float slope) { return slope; }, dy);
+    const double weighted =
         line_sum(line, [&](float slope, float value) { return slope * (value - mean); }, dy, x);
     if (line.leads()) sums[line.index] = {plain, weighted};
   });

@@ -65,10 +65,60 @@ HR_INLINE void store_positions(int32_t* to, Ints positions, int64_t lanes) {
   store(reinterpret_cast<float*>(to), from_bits(positions), lanes);
 }
 
-enum class PoolResult : uint8_t { mean, largest, largest_and_position };
+// Each of these three reduces one vector's window: add() takes the taps, and put() stores the
+// result.
 
-template <PoolResult Result>
-void pool_as(const PoolRange& shared_range, const float* x, float* y, int32_t* positions) {
+struct WindowMean {
+  HR_INLINE void start(int32_t /*place*/) { total = Vec{}; }
+  HR_INLINE void add(Vec value, int32_t /*place*/) { total += value; }
+  HR_INLINE void put(float divisor, float* y, int32_t* /*positions*/, int64_t at,
+                     int64_t lanes) const {
+    store(y + at, total / divisor, lanes);
+  }
+
+  Vec total;
+};
+
+// The processor's maximum drops NaN, so a sum of squares, which only NaN makes NaN, carries that.
+struct WindowMaximum {
+  HR_INLINE void start(int32_t /*place*/) {
+    largest = splat(-INFINITY);
+    squares = Vec{};
+  }
+  HR_INLINE void add(Vec value, int32_t /*place*/) {
+    largest = value > largest ? value : largest;
+    squares += value * value;
+  }
+  HR_INLINE void put(float /*divisor*/, float* y, int32_t* /*positions*/, int64_t at,
+                     int64_t lanes) const {
+    store(y + at, squares != squares ? squares : largest, lanes);
+  }
+
+  Vec largest;
+  Vec squares;
+};
+
+struct WindowArgmax {
+  HR_INLINE void start(int32_t place) {
+    largest = splat(-INFINITY);
+    places = Ints{} + place;
+  }
+  HR_INLINE void add(Vec value, int32_t place) {
+    places = value != value ? Ints{} + place : (value > largest ? Ints{} + place : places);
+    largest = larger_or_nan(value, largest);
+  }
+  HR_INLINE void put(float /*divisor*/, float* y, int32_t* positions, int64_t at,
+                     int64_t lanes) const {
+    store(y + at, largest, lanes);
+    store_positions(positions + at, places, lanes);
+  }
+
+  Vec largest;
+  Ints places;
+};
+
+template <class Reducer>
+void pool_with(const PoolRange& shared_range, const float* x, float* y, int32_t* positions) {
   const PoolRange range = shared_range;  // A copy, which no store can alias.
   const WindowAxis& height = range.pool.window.height;
   const WindowAxis& width = range.pool.window.width;
@@ -77,42 +127,30 @@ void pool_as(const PoolRange& shared_range, const float* x, float* y, int32_t* p
     const PoolTaps rows = range.rows.taps[pixel.row];
     const PoolTaps columns = range.columns.taps[pixel.column];
     const float* image = x + pixel.image * height.input * width.input * channels;
-    Vec results[Run::kCount];
-    Ints places[Run::kCount];
-    run.each([&](int vector, int64_t) HR_INLINED {
-      results[vector] = splat(Result == PoolResult::mean ? 0 : -INFINITY);
-      places[vector] = Ints{} + first_position(range.pool, rows, columns);
-    });
+    Reducer reducers[Run::kCount];
+    run.each([&](int vector, int64_t)
+                 HR_INLINED { reducers[vector].start(first_position(range.pool, rows, columns)); });
     for (int64_t row = rows.first; row < rows.end; row += height.dilation) {
       for (int64_t column = columns.first; column < columns.end; column += width.dilation) {
         const int64_t place = row * width.input + column;
         run.each([&](int vector, int64_t channel) HR_INLINED {
-          const Vec value = load(image + place * channels + channel, run.lanes);
-          Vec& result = results[vector];
-          if constexpr (Result == PoolResult::largest_and_position) {
-            const Ints here = Ints{} + static_cast<int32_t>(place);
-            places[vector] = value != value ? here : (value > result ? here : places[vector]);
-          }
-          result = Result == PoolResult::mean ? result + value : larger_or_nan(value, result);
+          reducers[vector].add(load(image + place * channels + channel, run.lanes),
+                               static_cast<int32_t>(place));
         });
       }
     }
     run.each([&](int vector, int64_t channel) HR_INLINED {
-      const int64_t at = pixel.index * channels + channel;
-      if constexpr (Result == PoolResult::mean) results[vector] /= rows.divisor * columns.divisor;
-      store(y + at, results[vector], run.lanes);
-      if constexpr (Result == PoolResult::largest_and_position) {
-        store_positions(positions + at, places[vector], run.lanes);
-      }
+      reducers[vector].put(rows.divisor * columns.divisor, y, positions,
+                           pixel.index * channels + channel, run.lanes);
     });
   };
   for_each_channel_run(range, height.output, width.output, reduce_window);
 }
 
 void pool(const PoolRange& range, const float* x, float* y, int32_t* positions) {
-  if (range.pool.kind != PoolKind::max) return pool_as<PoolResult::mean>(range, x, y, nullptr);
-  if (positions == nullptr) return pool_as<PoolResult::largest>(range, x, y, nullptr);
-  pool_as<PoolResult::largest_and_position>(range, x, y, positions);
+  if (range.pool.kind != PoolKind::max) return pool_with<WindowMean>(range, x, y, positions);
+  if (positions == nullptr) return pool_with<WindowMaximum>(range, x, y, positions);
+  pool_with<WindowArgmax>(range, x, y, positions);
 }
 
 template <bool Largest>
