@@ -137,19 +137,28 @@ def test_a_causal_output_owes_later_inputs_nothing_but_rounding(device, algorith
         assert relative_error(other[..., known], y[..., known]) > 0.1
 
 
+def workspace(device, algorithm, shape):
+    """In bytes. A device's cache keeps what a call has used, so it shows that call's peak."""
+    x, y = (hr.asarray(np.ones(shape, np.float32)).to(device) for _ in range(2))
+    model = build_model(
+        device, lambda g, x: g.conv2d(x, shape[1], 3, padding=1, algorithm=algorithm), {"x": x}
+    )
+    hr.synchronize(device)
+    hr.empty_cache(device)
+    before = sum(hr.memory_stats(device)[:2])
+    model.run({"x": x}, into={"y": y})
+    hr.synchronize(device)
+    return sum(hr.memory_stats(device)[:2]) - before
+
+
 @pytest.mark.parametrize("algorithm", ["direct", *TILES])
-def test_the_workspace_does_not_grow_with_the_batch(algorithm):
-    """The host's cache keeps what a call has used, so it shows that call's peak."""
+def test_the_cpus_workspace_does_not_grow_with_the_batch(algorithm):
+    few, many = (workspace("cpu", algorithm, (batch, 32, 24, 24)) for batch in (24, 192))
+    assert many <= few
 
-    def footprint(batch):
-        x = np.ones((batch, 32, 24, 24), np.float32)
-        y = np.empty_like(x)
-        model = build_model(
-            "cpu", lambda g, x: g.conv2d(x, 32, 3, padding=1, algorithm=algorithm), {"x": x}
-        )
-        hr.empty_cache()
-        before = sum(hr.memory_stats()[:2])
-        model.run({"x": x}, into={"y": y})
-        return sum(hr.memory_stats()[:2]) - before
 
-    assert footprint(96) <= footprint(24)
+@pytest.mark.emulator  # Its L2 is so small that a few images fill the pipeline's groups.
+@pytest.mark.parametrize("algorithm", ["direct", *TILES])
+def test_a_gpus_workspace_does_not_grow_with_the_batch(device, algorithm):
+    few, many = (workspace(device, algorithm, (batch, 4, 24, 24)) for batch in (128, 384))
+    assert many <= few

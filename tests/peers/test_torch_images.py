@@ -79,8 +79,8 @@ def test_a_convolution_starts_within_pytorchs_bounds():
     for name, wanted in nn.Conv2d(12, 3000, (3, 5), groups=3).state_dict().items():
         actual = ours[f"c.{name}"].numpy()
         assert actual.shape == wanted.shape
-        assert np.abs(actual).max() == pytest.approx(wanted.abs().max(), rel=0.01)
-        assert actual.std() == pytest.approx(wanted.std(), rel=0.05)
+        assert np.abs(actual).max() == pytest.approx(wanted.abs().max().item(), rel=0.01)
+        assert actual.std() == pytest.approx(wanted.std().item(), rel=0.05)
 
 
 def test_a_network_trains_alike_running_statistics_included(device):
