@@ -40,6 +40,16 @@ __device__ T* dynamic_shared() {
 #endif
 }
 
+// The same address, with its origin hidden. Otherwise nvcc works it out again for each offset from
+// it, in 64 bits.
+template <class T>
+__device__ __forceinline__ T* settled(T* pointer) {
+#ifdef __CUDACC__
+  asm("" : "+l"(pointer));
+#endif
+  return pointer;
+}
+
 // Loads 16 aligned bytes that another block may have written before the latest grid barrier. The
 // compiler can neither send this through the read-only cache, which no barrier refreshes, nor put
 // it off until its use.
@@ -94,6 +104,20 @@ __device__ __forceinline__ Vector<Size> load_vector_if(bool wanted, const float*
 
 __device__ __forceinline__ float load_if(bool wanted, const float* from, float absent = 0) {
   return load_vector_if<1>(wanted, from, absent).at[0];
+}
+
+// A copy of floats that are still being loaded, which waits for them here and no sooner. ptxas
+// moves a plain copy up into the work that should hide the loads, so this one adds zero to each.
+template <class Floats>
+__device__ __forceinline__ Floats copied_here(const Floats& floats) {
+  Floats copy = floats;
+#ifdef __CUDACC__
+  auto* words = reinterpret_cast<float*>(&copy);
+#pragma unroll
+  for (size_t i = 0; i < sizeof copy / sizeof(float); ++i)
+    asm volatile("add.rn.f32 %0, %0, 0f00000000;" : "+f"(words[i]));
+#endif
+  return copy;
 }
 
 template <int Size>

@@ -56,6 +56,7 @@ class WarpProduct {
   __device__ __forceinline__ void multiply(const float* operand, int row_stride, int rows,
                                            int depth, const Pack<float>* weights) {
     const int packs = (depth + kPackSize - 1) / kPackSize;
+    operand = settled(operand);
     // Loads past an edge repeat the last row or pack, which spares a branch. Nothing uses them.
     const auto request = [&](int pack) {
       Buffer buffer;
@@ -64,7 +65,7 @@ class WarpProduct {
         const int column = std::min(pack + round * kDepthLanes, packs - 1) * kPackSize;
 #pragma unroll
         for (int row = 0; row < Sequences; ++row) {
-          const int offset = std::min(row, rows - 1) * row_stride + column;
+          const uint32_t offset = std::min(row, rows - 1) * row_stride + column;
           load_coherently(operand + offset, buffer.rounds[round][row].lanes);
         }
       }

@@ -18,7 +18,10 @@ void apply_epilogue(Queue queue, const Convolution& conv, const ConvolutionEpilo
       const auto [plane, pack] = packs.divide(static_cast<int>(index));
       const int64_t pixel = int64_t{pack} * kPackSize;
       const Slice slice{start + plane * pixels + pixel, 1, pack_size(pixels - pixel)};
-      const ChannelEpilogue finish(epilogue, channels.divide(plane).remainder);
+      const ChannelAffine affine(epilogue, channels.divide(plane).remainder);
+      const auto finish = [&](float sum, float residual) {
+        return rectified(epilogue.activation, affine(sum) + residual);
+      };
       const Pack<float> residuals =
           epilogue.residual != nullptr ? load(epilogue.residual, slice) : Pack<float>{};
       store(y, slice, map(finish, load(y, slice), residuals));

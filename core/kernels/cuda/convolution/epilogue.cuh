@@ -16,20 +16,15 @@ inline ConvolutionEpilogue from_element(ConvolutionEpilogue epilogue, int64_t fi
   return epilogue;
 }
 
-class ChannelEpilogue {
+// The bias, the scale and the shift of one channel.
+class ChannelAffine {
  public:
-  __device__ ChannelEpilogue(const ConvolutionEpilogue& epilogue, int channel)
+  __device__ ChannelAffine(const ConvolutionEpilogue& epilogue, int channel)
       : bias_(entry(epilogue.bias, channel, 0)),
         scale_(entry(epilogue.scale, channel, 1)),
-        shift_(entry(epilogue.shift, channel, 0)),
-        activation_(epilogue.activation) {}
+        shift_(entry(epilogue.shift, channel, 0)) {}
 
-  __device__ float operator()(float sum, float residual) const {
-    const float value = sum * scale_ + (bias_ * scale_ + shift_) + residual;
-    const float slope = activation_.kind == Unary::leaky_relu ? activation_.alpha : 1;
-    const float below_zero = activation_.kind == Unary::relu ? 0 : value * slope;
-    return value < 0 ? below_zero : value;
-  }
+  __device__ float operator()(float sum) const { return sum * scale_ + (bias_ * scale_ + shift_); }
 
  private:
   static __device__ float entry(const float* array, int channel, float absent) {
@@ -39,7 +34,12 @@ class ChannelEpilogue {
   float bias_;
   float scale_;
   float shift_;
-  Activation activation_;
 };
+
+__device__ inline float rectified(Activation activation, float value) {
+  const float slope = activation.kind == Unary::leaky_relu ? activation.alpha : 1;
+  const float below_zero = activation.kind == Unary::relu ? 0 : value * slope;
+  return value < 0 ? below_zero : value;
+}
 
 }  // namespace hr::cuda

@@ -72,7 +72,7 @@ struct Filtering {
   template <int Count>
   __device__ void store(int channel, const int (&offsets)[Count], const bool (&wanted)[Count],
                         const float (&sums)[Count]) const {
-    const ChannelEpilogue finish(epilogue, channel);
+    const ChannelAffine affine(epilogue, channel);
     const int plane = channel * target.plane;
     float residuals[Count] = {};
     if (epilogue.residual != nullptr) {
@@ -82,7 +82,7 @@ struct Filtering {
     }
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      const float value = finish(sums[i], residuals[i]);
+      const float value = rectified(epilogue.activation, affine(sums[i]) + residuals[i]);
       if (wanted[i]) target.data[plane + offsets[i]] = value;
     }
   }

@@ -100,7 +100,7 @@ class Lane {
     auto next = load(first_channel_);
 #pragma unroll 1
     for (int channel = first_channel_; channel < end; ++channel) {
-      const auto current = next;
+      const auto current = copied_here(next);
       if (channel + 1 < end) next = load(channel + 1);
       use(channel, current);
     }
@@ -171,7 +171,7 @@ __global__ void __launch_bounds__(kThreads)
   const auto access = lane.template access<Tile::rows(Tile::kOutputs)>();
   struct Fetched {
     typename Tile::Points products;
-    ChannelEpilogue finish;
+    ChannelAffine affine;
   };
   const auto fetch = [&](int channel) {
     return Fetched{lane.load_points(channel), {epilogue, channel}};
@@ -179,11 +179,14 @@ __global__ void __launch_bounds__(kThreads)
   lane.for_each_channel(fetch, [&](int channel, const Fetched& fetched) {
     const int64_t plane = lane.plane_offset(channel);
     typename Tile::Output outputs = Tile::to_output(fetched.products);
-    typename Tile::Output residuals{};
-    if (epilogue.residual != nullptr) residuals = access.load(epilogue.residual + plane);
-    for_each_element(outputs, [&](int i, float& value) {
-      value = fetched.finish(value, residuals.at[i / Tile::kOutputs][i % Tile::kOutputs]);
-    });
+    for_each_element(outputs, [&](int, float& value) { value = fetched.affine(value); });
+    if (epilogue.residual != nullptr) {
+      for_each_element(access.load(epilogue.residual + plane), [&](int i, float residual) {
+        outputs.at[i / Tile::kOutputs][i % Tile::kOutputs] += residual;
+      });
+    }
+    for_each_element(outputs,
+                     [&](int, float& value) { value = rectified(epilogue.activation, value); });
     access.store(y + plane, outputs);
   });
 }
