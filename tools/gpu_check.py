@@ -104,6 +104,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     c_tests = build / "tests/c_api" / ("c_api_cuda_tests" if rehearse else "c_api_cpu_tests")
     beside_torch = ["tests/cuda/beside_torch.py", f"--device={'cpu' if rehearse else 'cuda'}"]
     elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
+    scale = f"HEADRACE_TEST_SCALE={2 if rehearse else 132}"
     benchmarks = [*python, "benchmarks", "gpu", "--json", output / "gpu.json"]
     rnn_benchmarks = [*python, "benchmarks", "gpu_rnn", "--json", output / "gpu_rnn.json"]
     conv_benchmarks = [*python, "benchmarks", "gpu_conv", "--json", output / "gpu_conv.json"]
@@ -112,6 +113,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         Step("info", [*python, "headrace", "info"], 30),
         Step("kernels against the CPU's", [kernel_tests], 40),
         Step("a long tensor", ["env", elements, kernel_tests, "long_tensor"], 30),
+        Step("large convolutions", ["env", scale, kernel_tests, "at_scale"], 60),
         Step("C API", [c_tests, "cuda"], 40),
         Step("Python device tests", [*pytest, *device_tests], 150),
         Step("beside PyTorch", [*pytest, *beside_torch], 60),

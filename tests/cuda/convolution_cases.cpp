@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/os.hpp"
 #include "check.hpp"
 #include "kernels/formulas.hpp"
 #include "kernels/weight_cache.hpp"
@@ -157,6 +158,11 @@ std::string describe(const WindowAxis& axis) {
 }
 
 }  // namespace
+
+int64_t scaled(int64_t batch) {
+  const std::string setting = os::environment("HEADRACE_TEST_SCALE");
+  return setting.empty() ? batch : batch * std::stoll(setting);
+}
 
 WindowAxis sliding(int64_t input, int64_t kernel, int64_t before, int64_t after, int64_t stride,
                    int64_t dilation) {

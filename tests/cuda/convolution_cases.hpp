@@ -20,6 +20,10 @@ class Without {
   static constexpr const char* kVariable = "HEADRACE_CUDA_WINOGRAD_WITHOUT";
 };
 
+// A batch for the emulator, times HEADRACE_TEST_SCALE. tools/gpu_check.py sets that, so that the
+// same tiles and as many groups are taken on a GPU.
+int64_t scaled(int64_t batch);
+
 // Of `input` positions, with the outputs that fit.
 WindowAxis sliding(int64_t input, int64_t kernel, int64_t before = 0, int64_t after = 0,
                    int64_t stride = 1, int64_t dilation = 1);

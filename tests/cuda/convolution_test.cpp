@@ -34,12 +34,13 @@ TEST(direct_convolution_in_any_geometry) {
   }
 }
 
-// On the emulator's two multiprocessors these take every tile, cut off at both edges.
-TEST(direct_convolution_in_every_tile) {
+// These take each of the implicit GEMM's tiles, cut off at both edges.
+TEST(direct_convolution_in_every_tile_at_scale) {
   const int64_t sizes[][3] = {{3, 60, 5},   {13, 125, 15}, {14, 61, 15},
                               {14, 30, 15}, {6, 63, 11},   {15, 130, 4}};
   for (const auto& [in, out, side] : sizes) {
-    check_passes({{1, in, out, 1, {sliding(side, 3, 1, 1), sliding(side, 3, 1, 1)}}}, kBound);
+    check_passes({{scaled(1), in, out, 1, {sliding(side, 3, 1, 1), sliding(side, 3, 1, 1)}}},
+                 kBound);
   }
 }
 

@@ -12,7 +12,7 @@ struct Variant {
   int tile;
   int64_t taps;
   bool square;
-  double bound;  // docs/gpu.md states these.
+  double bound;  // For the few channels that these tests have.
 
   // With the padding that keeps the sides.
   Convolution same(int64_t batch, int64_t in, int64_t out, int64_t height, int64_t width) const {
@@ -74,13 +74,13 @@ TEST(winograd_with_one_channel_or_many) {
   }
 }
 
-// On the emulator these have three groups or more, which end inside images and inside rows.
-TEST(winograd_without_each_technique) {
+// The first two have three groups or more, which end inside images and inside rows.
+TEST(winograd_without_each_technique_at_scale) {
   for (const char* names : {"", "groups", "overlap", "shuffles", "prefetch", "layout",
                             "groups,overlap,shuffles,prefetch,layout"}) {
     const Without without(names);
-    check_passes({kVariants[7].same(7, 3, 2, 35, 36), kEveryPart}, kVariants[7].bound);
-    check_passes({kVariants[4].same(3, 5, 7, 1, 1001), kEveryPart}, kVariants[4].bound);
+    check_passes({kVariants[7].same(scaled(8), 3, 2, 35, 36), kEveryPart}, kVariants[7].bound);
+    check_passes({kVariants[4].same(scaled(5), 5, 7, 1, 1001), kEveryPart}, kVariants[4].bound);
     check_passes({kVariants[0].same(2, 1, 1, 1, 70), kEveryPart}, kVariants[0].bound);
   }
 }
