@@ -78,13 +78,15 @@ def test_an_input_sent_in_pieces_gives_the_same_bits(
 ):
     emulator["stream_order"] = order
     model, x = layer(algorithm, **options), signals(batch, 6000)
-    earlier = model.run({"x": hr.asarray(x).to("cuda")}, [output])[output]
-    reversed_batch = x[
-        ::-1
-    ].copy()  # Its copy may get the memory that the first call has yet to read.
-    later = model.run({"x": reversed_batch}, [output])[output]
-    reversed_batch[:] = np.nan
-    np.testing.assert_array_equal(later.numpy()[::-1], earlier.numpy())
+    whole = model.run({"x": hr.asarray(x).to("cuda")}, [output])[output]
+    # Each call may be given the memory that the one before has yet to read.
+    in_pieces = []
+    for shift in 1, 2:
+        rolled = np.roll(x, shift, axis=0)
+        in_pieces.append((shift, model.run({"x": rolled}, [output])[output]))
+        rolled[:] = np.nan
+    for shift, result in in_pieces:
+        np.testing.assert_array_equal(result.numpy(), np.roll(whole.numpy(), shift, axis=0))
 
 
 @pytest.mark.parametrize(("algorithm", "kernels"), [("winograd_4", 2), ("direct", 1)])
