@@ -13,6 +13,10 @@ class Upload;
 
 enum class ConvolutionPass : uint8_t { forward, input_gradient, weight_gradient };
 
+// A Convolution::tile that is 4 high and 6 wide. It has half the gain of 6 over 4, and little of
+// its error. Only the CPU chooses it, and no user can.
+inline constexpr int kTile4x6 = 46;
+
 // Where Winograd's time goes. Kernels add to it; on the CPU, each thread adds its own time.
 struct PhaseSeconds {
   double filters = 0;
@@ -32,6 +36,9 @@ struct Convolution {
 
   // Winograd's outputs along each side of a tile: 2, 4 or 6, without an obstacle. 0 is direct.
   int tile = 0;
+
+  // Whether to expect new weights at each call, so that what is made from them serves only once.
+  bool training = false;
 
   // Of x and its gradient, and of y, its gradient and the residual. Only the CPU is given a layout
   // other than its own.

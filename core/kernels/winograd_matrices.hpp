@@ -20,10 +20,11 @@ struct Matrix {
 // Point 0 is zero, point n - 1 is infinity, and between them come pairs +p, -p. The rows of a pair
 // differ only in the signs of their odd columns, which halves the work of a transform.
 //
-// The error grows with the spread of the points' powers. With n = 6, the usual 1 and 2 give more
-// than twice the error of these.
+// An output's error is about the root of the sum, over the points, of the squared lengths of their
+// rows in the three matrices multiplied. These are the sixteenths that come closest to its minimum
+// and leave the matrices exact. With n = 6, the usual 1 and 2 give more than twice the error.
 consteval double point(int n, int index) {
-  constexpr double kPairs[4][4] = {{1}, {0.625, 1.5}, {1, 2, 0.5}, {0.75, 1.25, 0.375, 2.5}};
+  constexpr double kPairs[4][4] = {{1}, {0.6875, 1.4375}, {1, 2, 0.5}, {0.8125, 1.25, 0.5, 2}};
   const double magnitude = index == 0 ? 0 : kPairs[n / 2 - 2][(index - 1) / 2];
   return index % 2 == 1 ? magnitude : -magnitude;
 }

@@ -17,6 +17,11 @@ int named_tile(const Attributes& attributes) {
   return name.starts_with("winograd_") ? name.back() - '0' : 0;
 }
 
+std::string algorithm_name(int tile) {
+  if (tile == kTile4x6) return "winograd_4x6";
+  return tile == 0 ? "direct" : concat("winograd_", tile);
+}
+
 bool forces_winograd(const Attributes& attributes) {
   return attributes.text("algorithm").starts_with("winograd");
 }
@@ -118,6 +123,7 @@ Terms lower(const Lowering& op) {
   const bool last = op.emitter().layout() == Layout::channels_last;
   Attributes settings =
       op.attributes().only({"stride", "padding", "dilation", "groups", "algorithm"});
+  settings.set("training", op.emitter().differentiating());
   settings.set("x_channels_last", last);
   settings.set("y_channels_last", last);
   const Term y = from_own_layout(emit(
@@ -139,6 +145,7 @@ ValueTypes infer_primitive(const Operands& op) {
 Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
   const Shape weight = op.shape(kWeight);
   Convolution conv = convolution_of(op.attributes(), {x, x_layout(op)}, weight);
+  conv.training = op.attributes().flag("training");
   conv.x_layout = x_layout(op);
   conv.y_layout = y_layout(op);
   const bool open = conv.tile == 0 && op.attributes().text("algorithm") != "direct";
@@ -146,7 +153,7 @@ Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
     conv.tile = op.kernels().choose_tile(conv, pass, forces_winograd(op.attributes()));
   }
   const Shape pixels{conv.batch, conv.window.height.output, conv.window.width.output};
-  op.describe_work(conv.tile == 0 ? "direct" : concat("winograd_", conv.tile),
+  op.describe_work(algorithm_name(conv.tile),
                    2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count()));
   return conv;
 }
@@ -245,8 +252,11 @@ void add_convolution(Table& table) {
                    .infer = infer_function,
                    .lower = lower});
 
-  const std::vector<AttributeSpec> settings = with_activation(with_geometry(
-      {}, {{"x_channels_last", boolean}, {"y_channels_last", boolean}, {"bias", boolean, 0}}));
+  const std::vector<AttributeSpec> settings =
+      with_activation(with_geometry({}, {{"x_channels_last", boolean},
+                                         {"y_channels_last", boolean},
+                                         {"training", boolean},
+                                         {"bias", boolean, 0}}));
   table.push_back({.name = "convolution",
                    .inputs = {{"x"},
                               {"weight"},

@@ -12,6 +12,8 @@
 
 namespace hr::cpu {
 
+inline constexpr int kLineFloats = 16;  // Of a cache line.
+
 // The floats of scratch memory that a GEMM routine may use. They are aligned to a cache line.
 inline constexpr int64_t kGemmScratch = int64_t{736} << 10;
 
@@ -33,6 +35,7 @@ struct Epilogue {
   float c_scale = 1;
   const float* scale = nullptr;     // For each column, before the bias. Or null.
   const float* residual = nullptr;  // Laid out as c, and added before the activation. Or null.
+  bool by_rows = false;             // The scale and the bias are each row's, not each column's.
 };
 
 // a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.

@@ -1,7 +1,5 @@
-// The three ways in which the CPU convolves. No batch is empty here.
+// The ways in which the CPU convolves. No batch is empty here.
 #pragma once
-
-#include <vector>
 
 #include "base/function_ref.hpp"
 #include "kernels/cpu/convolution/images.hpp"
@@ -23,6 +21,11 @@ extern const ConvolutionAlgorithm kDirectConvolution;
 extern const ConvolutionAlgorithm kDepthwiseConvolution;
 extern const ConvolutionAlgorithm kWinogradConvolution;
 
+// A forward pass of its own for some of those that have channels first on both sides.
+bool suits_planes(const Convolution& conv);
+void convolve_planes(const Convolution& conv, const Images& x, const float* weights,
+                     const Target& target);
+
 inline const ConvolutionRoutines& routines() { return *simd().convolution; }
 
 inline int64_t taps_of(const Convolution& conv) {
@@ -35,6 +38,18 @@ inline int64_t output_pixels(const Convolution& conv) {
 
 inline int64_t weight_count(const Convolution& conv) {
   return conv.out_channels * (conv.in_channels / conv.groups) * taps_of(conv);
+}
+
+// Each pixel is its own patch.
+inline bool is_pointwise(const Convolution& conv) {
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.output == axis.input;
+  };
+  return plain(conv.window.height) && plain(conv.window.width);
+}
+
+inline bool is_depthwise(const Convolution& conv) {
+  return conv.groups > 1 && conv.groups == conv.in_channels && conv.groups == conv.out_channels;
 }
 
 // The threads that are worth waking.

@@ -8,9 +8,7 @@ namespace {
 
 const ConvolutionAlgorithm& algorithm_of(const Convolution& conv) {
   if (conv.tile != 0) return kWinogradConvolution;
-  const bool depthwise =
-      conv.groups > 1 && conv.groups == conv.in_channels && conv.groups == conv.out_channels;
-  return depthwise ? kDepthwiseConvolution : kDirectConvolution;
+  return is_depthwise(conv) ? kDepthwiseConvolution : kDirectConvolution;
 }
 
 // dbias (channels) = the sum of dy over all else.
@@ -55,6 +53,7 @@ void CpuKernels::convolve(const Convolution& conv, const float* x, const float* 
     finish.bias = bias;
   }
   const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
+  if (suits_planes(conv)) return convolve_planes(conv, Images::inputs(conv, x), weights, target);
   algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, cache);
 }
 

@@ -2,7 +2,6 @@
 // and are bound by memory.
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
-#include "tune.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -21,7 +20,7 @@ std::shared_ptr<const float> by_tap(const Convolution& conv, const float* weight
 
 // The channels of a task. Planes are transposed a few at a time, so that their lines are long.
 int64_t channels_per_task(const Convolution& conv, const Images& x, const Images& y) {
-  return std::min<int64_t>(conv.groups, x.in_place() && y.in_place() ? 256 : tune("DWC", 16));
+  return std::min<int64_t>(conv.groups, x.in_place() && y.in_place() ? 256 : kLineFloats);
 }
 
 // Calls visit(outputs) for rectangles of one image that cover `pixels`.
@@ -62,7 +61,7 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
   const int64_t slices = divide_up(conv.groups, size);
   const int64_t parts = slices >= 4 * threads_for(conv) ? 1 : threads_for(conv);
   run_tasks(conv, parts * slices, [&](int64_t task) {
-    const Range channels = block_of(conv.groups, size, task % slices);
+    const Range channels = Cut{{0, conv.groups}, size}[task % slices];
     const Range pixels = part_of(output_pixels(conv), parts, task / slices);
     for_each_block(conv, pixels, channels, [&](const Region& outputs) {
       const Region seen = x.seen_by(conv.window, outputs);
@@ -91,7 +90,7 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
     const Region whole{task / slices,
                        {0, dx.height()},
                        {0, dx.width()},
-                       block_of(conv.groups, size, task % slices)};
+                       Cut{{0, conv.groups}, size}[task % slices]};
     const Pixels sums = dx.place(whole, Buffer::output);
     fill_with_zeros(sums);
     for_each_block(conv, {whole.image * area, area}, whole.channels, [&](const Region& outputs) {
@@ -109,7 +108,7 @@ void weight_gradient(const Convolution& conv, const Images& x, const Images& dy,
   const int64_t size = std::min<int64_t>(channels_per_task(conv, x, dy), 64);
   const int64_t taps = taps_of(conv);
   const auto task = [&](int64_t slice, Range pixels, float* sum) {
-    const Range channels = block_of(conv.groups, size, slice);
+    const Range channels = Cut{{0, conv.groups}, size}[slice];
     // Each block has a sum of its own, so that rounding errors do not pile up.
     const int64_t floats = taps * channels.size;
     float* const total = task_buffer(Buffer::sums, 2 * floats);

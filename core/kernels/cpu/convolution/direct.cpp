@@ -2,74 +2,47 @@
 // patches of a block of pixels, for a slice of the channels, into its cache.
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
-#include "tune.hpp"
 
 namespace hr::cpu {
 namespace {
 
-constexpr int64_t kAllRows = INT64_MAX;
+// The channels of each group, cut alike into blocks, which are numbered through the groups.
+struct GroupCut {
+  Cut group;  // The first.
+  int64_t groups;
 
-// Each pixel is its own patch.
-bool is_pointwise(const Convolution& conv) {
-  const auto plain = [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.output == axis.input;
-  };
-  return plain(conv.window.height) && plain(conv.window.width);
+  int64_t per_group() const { return group.count(); }
+  int64_t count() const { return groups * per_group(); }
+  Range operator[](int64_t index) const {
+    const Range block = group[index % per_group()];
+    return {index / per_group() * group.whole.size + block.first, block.size};
+  }
+};
+
+// Of the input channels, so that a slice's patches are about `floats` long.
+GroupCut slices_of(const Convolution& conv, int64_t floats) {
+  return {Cut::evenly({0, conv.in_channels / conv.groups}, floats / taps_of(conv), kLineFloats),
+          conv.groups};
 }
 
-// The input channels of a group, cut so that a slice's patches are a few hundred floats long.
-struct Slices {
-  Slices(const Convolution& conv, int64_t most_floats)
-      : channels(conv.in_channels / conv.groups), taps(taps_of(conv)) {
-    const int64_t most = std::max<int64_t>(most_floats / taps / 16, 1) * 16;
-    size = std::min(channels, round_up(divide_up(channels, divide_up(channels, most)), 16));
-    count = divide_up(channels, size);
-  }
+// Of the output channels.
+GroupCut blocks_of_filters(const Convolution& conv, int64_t size) {
+  return {{{0, conv.out_channels / conv.groups}, size}, conv.groups};
+}
 
-  // Among all the input channels.
-  Range of(int64_t group, int64_t index) const {
-    const Range slice = block_of(channels, size, index);
-    return {group * channels + slice.first, slice.size};
-  }
+int64_t filter_size(const Convolution& conv) { return weight_count(conv) / conv.out_channels; }
 
-  // Where a slice begins in a filter.
-  int64_t offset(int64_t index) const { return index * size * taps; }
-
-  int64_t channels;
-  int64_t taps;
-  int64_t size;
-  int64_t count;
-};
-
-// The output channels of each group, cut into panels, which are numbered through the groups.
-struct Panels {
-  explicit Panels(const Convolution& conv)
-      : channels(conv.out_channels / conv.groups),
-        per_group(divide_up(channels, simd().tile_columns)),
-        count(per_group * conv.groups) {}
-
-  Range of(int64_t index) const {
-    const Range panel = block_of(channels, simd().tile_columns, index % per_group);
-    return {index / per_group * channels + panel.first, panel.size};
-  }
-
-  int64_t channels;
-  int64_t per_group;
-  int64_t count;
-};
-
-// One slice of some filters, with each reordered as a patch is: (filters, taps, channels).
-MatrixOperand in_patch_order(const float* weights, const Slices& slices, int64_t slice,
+// Some `channels` of a group, of some filters, reordered as a patch is: (filters, taps, channels).
+MatrixOperand in_patch_order(const Convolution& conv, const float* weights, Range channels,
                              Range filters) {
-  const int64_t filter_size = slices.channels * slices.taps;
-  const float* const first = weights + filters.first * filter_size + slices.offset(slice);
-  const int64_t channels = slices.of(0, slice).size;
-  if (slices.taps == 1 || channels == 1) return {first, filter_size};
-  const int64_t stride = channels * slices.taps;
+  const int64_t taps = taps_of(conv);
+  const float* const first = weights + filters.first * filter_size(conv) + channels.first * taps;
+  if (taps == 1 || channels.size == 1) return {first, filter_size(conv)};
+  const int64_t stride = channels.size * taps;
   float* const reordered = task_buffer(Buffer::filters, filters.size * stride);
   for (int64_t filter = 0; filter < filters.size; ++filter) {
-    simd().transpose(first + filter * filter_size, slices.taps, reordered + filter * stride,
-                     channels, channels, slices.taps);
+    simd().transpose(first + filter * filter_size(conv), taps, reordered + filter * stride,
+                     channels.size, channels.size, taps);
   }
   return {reordered, stride};
 }
@@ -81,7 +54,7 @@ MatrixOperand gather(const Convolution& conv, const Images& x, Range pixels, Ran
   float* const patches = task_buffer(Buffer::left, checked_multiply(pixels.size, stride));
   const auto& [height, width] = conv.window;
   for_each_rectangle(
-      pixels, height.output, width.output, kAllRows, [&](Region outputs, int64_t first) {
+      pixels, height.output, width.output, height.output, [&](Region outputs, int64_t first) {
         outputs.channels = channels;
         const Region seen = x.seen_by(conv.window, outputs);
         for_each_run(conv.window, outputs, seen, x.read(seen, Buffer::input),
@@ -95,61 +68,77 @@ MatrixOperand gather(const Convolution& conv, const Images& x, Range pixels, Ran
 
 // Of a block whose patches are to stay in L2.
 int64_t pixels_per_block(int64_t patch_floats) {
-  return std::clamp<int64_t>((tune("DB", 64) << 10) / patch_floats, simd().tile_rows,
-                             tune("DP", 192));
+  constexpr int64_t kBlockFloats = 96 << 10;
+  return std::clamp<int64_t>(kBlockFloats / patch_floats, simd().tile_rows, 384);
 }
 
 // ---- Forward
 
 // (panels, slices, taps, channels of the slice, tile_columns).
-void pack_forward(const Convolution& conv, const Slices& slices, const Panels& panels,
-                  const float* weights, float* packed) {
-  const int64_t columns = simd().tile_columns;
-  run_tasks(conv, panels.count, [&](int64_t panel) {
-    for (int64_t slice = 0; slice < slices.count; ++slice) {
-      MatrixOperand filters = in_patch_order(weights, slices, slice, panels.of(panel));
-      filters.transposed = true;
-      const int64_t row = panel * slices.channels * slices.taps + slices.offset(slice);
-      simd().pack_panels(filters, slices.of(0, slice).size * slices.taps, panels.of(panel).size,
-                         packed + row * columns);
-    }
-  });
-}
+class ForwardFilters {
+ public:
+  ForwardFilters(const Convolution& conv, const float* weights, WeightCache& cache)
+      : slices(slices_of(conv, 512)),
+        panels(blocks_of_filters(conv, simd().tile_columns)),
+        channel_stride_(taps_of(conv) * simd().tile_columns) {
+    const auto pack = [&](float* data) {
+      run_tasks(conv, panels.count(), [&](int64_t panel) {
+        for (int64_t slice = 0; slice < slices.per_group(); ++slice) {
+          MatrixOperand filters = in_patch_order(conv, weights, slices[slice], panels[panel]);
+          filters.transposed = true;
+          simd().pack_panels(filters, slices[slice].size * taps_of(conv), panels[panel].size,
+                             data + offset(panel, slice));
+        }
+      });
+    };
+    data_ = cache.get(weights,
+                      {WeightCache::filters_forward, conv.tile, conv.groups, conv.in_channels,
+                       conv.out_channels, taps_of(conv)},
+                      offset(panels.count(), 0), pack);
+  }
 
-// Some panels of one group, for a block of pixels.
-void multiply_group(const Convolution& conv, const Images& x, const float* packed,
-                    const Slices& slices, const Panels& panels, Range pixels, Range some,
-                    const Target& target) {
-  const int64_t columns = simd().tile_columns;
-  const auto panel_at = [&](int64_t panel, int64_t slice) {
-    return packed + (panel * slices.channels * slices.taps + slices.offset(slice)) * columns;
-  };
-  const int64_t first_channel = panels.of(some.first).first;
-  const Range channels{first_channel, panels.of(some.end() - 1).end() - first_channel};
+  // `slice` is counted within the group.
+  const float* at(int64_t panel, int64_t slice) const { return data_.get() + offset(panel, slice); }
+
+  GroupCut slices;
+  GroupCut panels;
+
+ private:
+  int64_t offset(int64_t panel, int64_t slice) const {
+    return (panel * slices.group.whole.size + slice * slices.group.size) * channel_stride_;
+  }
+
+  int64_t channel_stride_;
+  std::shared_ptr<const float> data_;
+};
+
+// `some` panels of one group, for a block of pixels.
+void multiply_group(const Convolution& conv, const Images& x, const ForwardFilters& filters,
+                    Range pixels, Range some, const Target& target) {
+  const int64_t slices = filters.slices.per_group();
+  const int64_t group = some.first / filters.panels.per_group();
+  const int64_t first_channel = filters.panels[some.first].first;
+  const Range channels{first_channel, filters.panels[some.end() - 1].end() - first_channel};
   const Matrix y = target.y.place_matrix(pixels, channels, Buffer::output);
   const Finish finish = target.finish_for(pixels, channels);
-  for (int64_t slice = 0; slice < slices.count; ++slice) {
-    const Range sources = slices.of(some.first / panels.per_group, slice);
+  for (int64_t slice = 0; slice < slices; ++slice) {
+    const Range sources = filters.slices[group * slices + slice];
     const MatrixOperand patches = gather(conv, x, pixels, sources);
     for (int64_t panel = some.first; panel < some.end(); ++panel) {
-      const int64_t offset = panels.of(panel).first - first_channel;
-      const Finish last = slice + 1 == slices.count ? from_channel(finish, offset) : Finish{};
-      const Epilogue epilogue{.c = y.data + offset,
-                              .stride = y.stride,
-                              .accumulate = slice > 0,
-                              .bias = last.bias,
-                              .activation = last.activation,
-                              .scale = last.scale,
-                              .residual = last.residual};
+      const Range targets = filters.panels[panel];
+      const int64_t offset = targets.first - first_channel;
+      const Finish last = slice + 1 == slices ? from_channel(finish, offset) : Finish{};
+      Epilogue epilogue = epilogue_of(last, {y.data + offset, y.stride});
+      epilogue.accumulate = slice > 0;
       simd().multiply_panel({.rows = pixels.size,
-                             .columns = panels.of(panel).size,
-                             .depth = sources.size * slices.taps,
+                             .columns = targets.size,
+                             .depth = sources.size * taps_of(conv),
                              .a = patches.data,
                              .a_stride = patches.row_stride,
-                             .panel = panel_at(panel, slice),
+                             .panel = filters.at(panel, slice),
                              .upcoming = panel + 1 < some.end()
-                                             ? panel_at(panel + 1, slice)
-                                             : panel_at(some.first, (slice + 1) % slices.count),
+                                             ? filters.at(panel + 1, slice)
+                                             : filters.at(some.first, (slice + 1) % slices),
                              .epilogue = epilogue});
     }
   }
@@ -158,129 +147,120 @@ void multiply_group(const Convolution& conv, const Images& x, const float* packe
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
              WeightCache& cache) {
-  const Slices slices(conv, tune("DS", 512));
-  const Panels panels(conv);
-  const auto packed =
-      cache.get(weights,
-                {WeightCache::filters_forward, 0, conv.groups, slices.channels, panels.channels,
-                 slices.taps, slices.size},
-                checked_multiply(panels.count * simd().tile_columns, slices.channels * slices.taps),
-                [&](float* data) { pack_forward(conv, slices, panels, weights, data); });
-  const Partition partition(output_pixels(conv), pixels_per_block(slices.size * slices.taps),
-                            panels.count, threads_for(conv));
+  const ForwardFilters filters(conv, weights, cache);
+  const int64_t per_group = filters.panels.per_group();
+  const Partition partition(output_pixels(conv),
+                            pixels_per_block(filters.slices.group.size * taps_of(conv)),
+                            filters.panels.count(), threads_for(conv));
   run_tasks(conv, partition.tasks(), [&](int64_t task) {
     const Range all = partition.panels_of(task);
     for (Range some{all.first}; some.first < all.end(); some.first += some.size) {
-      some.size =
-          std::min(all.end() - some.first, panels.per_group - some.first % panels.per_group);
-      multiply_group(conv, x, packed.get(), slices, panels, partition.rows_of(task), some, target);
+      some.size = std::min(all.end() - some.first, per_group - some.first % per_group);
+      multiply_group(conv, x, filters, partition.rows_of(task), some, target);
     }
   });
 }
 
 // ---- The input's gradient: dy times the filters gives patches, which are added to dx
 
-// (groups, slices, panels of a patch, filters of the group, tile_columns).
+// (slices, panels of a patch, filters of the group, tile_columns).
 class BackwardFilters {
  public:
-  BackwardFilters(const Convolution& conv, const Slices& slices, const float* weights,
-                  WeightCache& cache)
-      : filters_(conv.out_channels / conv.groups),
-        slice_stride_(round_up(slices.size * slices.taps, simd().tile_columns) * filters_) {
-    const int64_t count = conv.groups * slices.count;
+  BackwardFilters(const Convolution& conv, const float* weights, WeightCache& cache)
+      : slices(slices_of(conv, conv.batch < 8 && !is_pointwise(conv) ? 128 : 512)),
+        filters_(conv.out_channels / conv.groups),
+        taps_(taps_of(conv)),
+        slice_stride_(round_up(slices.group.size * taps_, simd().tile_columns) * filters_) {
+    const auto pack = [&](float* data) {
+      run_tasks(conv, slices.count(), [&](int64_t slice) {
+        const Range channels = slices[slice % slices.per_group()];
+        simd().pack_panels(in_patch_order(conv, weights, channels, filters_of(slice)), filters_,
+                           channels.size * taps_, data + slice * slice_stride_);
+      });
+    };
     data_ = cache.get(weights,
-                      {WeightCache::filters_backward, 0, conv.groups, slices.channels, filters_,
-                       slices.taps, slices.size},
-                      checked_multiply(count, slice_stride_), [&](float* data) {
-                        run_tasks(conv, count, [&](int64_t index) {
-                          const int64_t slice = index % slices.count;
-                          simd().pack_panels(
-                              in_patch_order(weights, slices, slice, of(index / slices.count)),
-                              filters_, slices.of(0, slice).size * slices.taps,
-                              data + index * slice_stride_);
-                        });
-                      });
+                      {WeightCache::filters_backward, conv.tile, conv.groups, conv.in_channels,
+                       conv.out_channels, taps_, slices.group.size},
+                      checked_multiply(slices.count(), slice_stride_), pack);
   }
 
-  // The output channels of a group.
-  Range of(int64_t group) const { return {group * filters_, filters_}; }
-
-  // `to` (rows, floats) = dy (rows, filters) times slice `index`, counted through the groups.
-  void multiply(const MatrixOperand& dy, int64_t rows, int64_t index, int64_t floats,
-                Matrix to) const {
-    const int64_t columns = simd().tile_columns;
-    const float* const first = data_.get() + index * slice_stride_;
-    for (int64_t column = 0; column < floats; column += columns) {
-      const bool last = column + columns >= floats;
-      simd().multiply_panel({.rows = rows,
-                             .columns = std::min(columns, floats - column),
+  // The gradient of one slice of these pixels' patches.
+  void multiply(const Images& dy, Range pixels, int64_t slice, Matrix patches) const {
+    const MatrixOperand slopes = dy.read_matrix(pixels, filters_of(slice), Buffer::input);
+    const Cut panels{{0, slices[slice].size * taps_}, simd().tile_columns};
+    const auto panel_at = [&](int64_t index) {
+      return data_.get() + slice * slice_stride_ + index % panels.count() * panels.size * filters_;
+    };
+    for (int64_t panel = 0; panel < panels.count(); ++panel) {
+      simd().multiply_panel({.rows = pixels.size,
+                             .columns = panels[panel].size,
                              .depth = filters_,
-                             .a = dy.data,
-                             .a_stride = dy.row_stride,
-                             .panel = first + column * filters_,
-                             .upcoming = last ? first : first + (column + columns) * filters_,
-                             .epilogue = {to.data + column, to.stride}});
+                             .a = slopes.data,
+                             .a_stride = slopes.row_stride,
+                             .panel = panel_at(panel),
+                             .upcoming = panel_at(panel + 1),
+                             .epilogue = {patches.data + panels[panel].first, patches.stride}});
     }
   }
 
+  int64_t pixels_per_block() const {
+    return cpu::pixels_per_block(slices.group.size * taps_ + filters_);
+  }
+
+  GroupCut slices;  // Thin ones for a small batch, which would otherwise have too few tasks.
+
  private:
-  int64_t filters_;
+  Range filters_of(int64_t slice) const {
+    return {slice / slices.per_group() * filters_, filters_};
+  }
+
+  int64_t filters_;  // Of a group.
+  int64_t taps_;
   int64_t slice_stride_;
   std::shared_ptr<const float> data_;
 };
 
-// Where windows overlap, a task owns one slice of a whole image, so that no other adds to it.
+// Windows overlap, so a task owns one slice of a whole image, and no other adds to it.
 void scatter_gradient(const Convolution& conv, const Images& dy, const BackwardFilters& filters,
-                      const Slices& slices, int64_t index, int64_t image, const Images& dx) {
-  const auto& [height, width] = conv.window;
-  const int64_t group = index / slices.count;
-  const Region whole{
-      image, {0, height.input}, {0, width.input}, slices.of(group, index % slices.count)};
+                      int64_t slice, int64_t image, const Images& dx) {
+  const Region whole{image, {0, dx.height()}, {0, dx.width()}, filters.slices[slice]};
   const Pixels sums = dx.place(whole, Buffer::output);
   fill_with_zeros(sums);
-  const int64_t floats = whole.channels.size * slices.taps;
-  const int64_t area = height.output * width.output;
-  const int64_t blocks = divide_up(area, pixels_per_block(floats + filters.of(0).size));
-  for (int64_t block = 0; block < blocks; ++block) {
-    Range pixels = part_of(area, blocks, block, simd().tile_rows);
-    pixels.first += image * area;
-    const int64_t stride = odd_lines(floats);
-    float* const patches = task_buffer(Buffer::left, checked_multiply(pixels.size, stride));
-    filters.multiply(dy.read_matrix(pixels, filters.of(group), Buffer::input), pixels.size, index,
-                     floats, {patches, stride});
-    for_each_rectangle(
-        pixels, height.output, width.output, kAllRows, [&](const Region& outputs, int64_t first) {
-          for_each_run(conv.window, outputs, whole, sums, [&](const WindowRun& run, int64_t row) {
-            routines().scatter_patches(run, patches + (first + row * run.count) * stride, stride);
-          });
-        });
+  const int64_t area = dy.height() * dy.width();
+  const Cut blocks =
+      Cut::evenly({image * area, area}, filters.pixels_per_block(), simd().tile_rows);
+  const int64_t stride = odd_lines(whole.channels.size * taps_of(conv));
+  float* const patches = task_buffer(Buffer::left, checked_multiply(blocks.size, stride));
+  const auto scatter = [&](const Region& outputs, int64_t first) {
+    for_each_run(conv.window, outputs, whole, sums, [&](const WindowRun& run, int64_t row) {
+      routines().scatter_patches(run, patches + (first + row * run.count) * stride, stride);
+    });
+  };
+  for (int64_t block = 0; block < blocks.count(); ++block) {
+    filters.multiply(dy, blocks[block], slice, {patches, stride});
+    for_each_rectangle(blocks[block], dy.height(), dy.width(), dy.height(), scatter);
   }
   dx.write(whole, sums);
 }
 
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
                     const Images& dx, WeightCache& cache) {
-  // A small batch needs thin slices, to have enough tasks.
-  const bool thin = conv.batch < 8 && !is_pointwise(conv);
-  const Slices slices(conv, thin ? 128 : 512);
-  const BackwardFilters filters(conv, slices, weights, cache);
-  const int64_t count = conv.groups * slices.count;
+  const BackwardFilters filters(conv, weights, cache);
+  const int64_t slices = filters.slices.count();
   if (!is_pointwise(conv)) {
-    return run_tasks(conv, count * conv.batch, [&](int64_t task) {
-      scatter_gradient(conv, dy, filters, slices, task % count, task / count, dx);
+    return run_tasks(conv, slices * conv.batch, [&](int64_t task) {
+      scatter_gradient(conv, dy, filters, task % slices, task / slices, dx);
     });
   }
-  const Partition partition(output_pixels(conv), pixels_per_block(filters.of(0).size), count,
+  const Partition partition(output_pixels(conv), filters.pixels_per_block(), slices,
                             threads_for(conv));
   run_tasks(conv, partition.tasks(), [&](int64_t task) {
     const Range pixels = partition.rows_of(task);
     const Range some = partition.panels_of(task);
-    for (int64_t index = some.first; index < some.end(); ++index) {
-      const Range channels = slices.of(index / slices.count, index % slices.count);
-      const Matrix to = dx.place_matrix(pixels, channels, Buffer::output);
-      filters.multiply(dy.read_matrix(pixels, filters.of(index / slices.count), Buffer::input),
-                       pixels.size, index, channels.size, to);
-      dx.write_matrix(pixels, channels, to);
+    for (int64_t slice = some.first; slice < some.end(); ++slice) {
+      const Matrix patches = dx.place_matrix(pixels, filters.slices[slice], Buffer::output);
+      filters.multiply(dy, pixels, slice, patches);
+      dx.write_matrix(pixels, filters.slices[slice], patches);
     }
   });
 }
@@ -296,10 +276,9 @@ void sum_gradient(const Convolution& conv, const Images& x, const Images& dy, Ra
   const int64_t floats = sources.size * taps;
   const int64_t padded = round_up(targets.size, columns);
   float* const sums = task_buffer(Buffer::sums, checked_multiply(padded, floats));
-  const int64_t blocks = divide_up(part.size, tune("WP", 96));
-  for (int64_t block = 0; block < blocks; ++block) {
-    Range pixels = part_of(part.size, blocks, block);
-    pixels.first += part.first;
+  const Cut blocks = Cut::evenly(part, 96, 1);
+  for (int64_t block = 0; block < blocks.count(); ++block) {
+    const Range pixels = blocks[block];
     float* const slopes = task_buffer(Buffer::right, padded * pixels.size);
     table.pack_panels(dy.read_matrix(pixels, targets, Buffer::output), pixels.size, targets.size,
                       slopes);
@@ -330,19 +309,17 @@ void sum_gradient(const Convolution& conv, const Images& x, const Images& dy, Ra
 }
 
 void weight_gradient(const Convolution& conv, const Images& x, const Images& dy, float* dweights) {
-  constexpr int64_t kTargets = 256;  // Of a task.
   constexpr int64_t kLeastPixels = 384;
-  const Slices slices(conv, 320);
-  const int64_t filters = conv.out_channels / conv.groups;
-  const int64_t across = divide_up(filters, kTargets);
-  sum_in_parts(conv, output_pixels(conv), kLeastPixels, conv.groups * across * slices.count,
-               dweights, weight_count(conv), [&](int64_t block, Range part, float* sum) {
-                 const int64_t group = block / slices.count / across;
-                 Range targets = block_of(filters, kTargets, block / slices.count % across);
-                 targets.first += group * filters;
-                 sum_gradient(conv, x, dy, part, slices.of(group, block % slices.count), targets,
-                              sum);
-               });
+  const GroupCut slices = slices_of(conv, 320);
+  const GroupCut filters = blocks_of_filters(conv, 256);
+  const int64_t depth = slices.per_group();
+  const auto task = [&](int64_t block, Range part, float* sum) {
+    const int64_t group = block / depth / filters.per_group();
+    sum_gradient(conv, x, dy, part, slices[group * depth + block % depth], filters[block / depth],
+                 sum);
+  };
+  sum_in_parts(conv, output_pixels(conv), kLeastPixels, filters.count() * depth, dweights,
+               weight_count(conv), task);
 }
 
 }  // namespace

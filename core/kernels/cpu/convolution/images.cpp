@@ -5,6 +5,11 @@
 
 namespace hr::cpu {
 
+Cut Cut::evenly(Range whole, int64_t most, int64_t unit) {
+  const int64_t blocks = divide_up(whole.size, std::max(most / unit * unit, unit));
+  return {whole, std::min(whole.size, round_up(divide_up(whole.size, blocks), unit))};
+}
+
 Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit) {
   const auto boundary = [&](int64_t i) {
     return std::min(size, divide_up(size, unit) * i / parts * unit);
@@ -105,6 +110,15 @@ Finish from_channel(Finish finish, int64_t channel) {
     if (*data != nullptr) *data += channel;
   }
   return finish;
+}
+
+Epilogue epilogue_of(const Finish& finish, Matrix y) {
+  return {.c = y.data,
+          .stride = y.stride,
+          .bias = finish.bias,
+          .activation = finish.activation,
+          .scale = finish.scale,
+          .residual = finish.residual};
 }
 
 void fill_with_zeros(const Pixels& pixels) {

@@ -24,10 +24,19 @@ struct Range {
   }
 };
 
-// Block `index` of `size` items that are cut into blocks of `block`.
-inline Range block_of(int64_t size, int64_t block, int64_t index) {
-  return Range{index * block, block}.clipped(size);
-}
+// A range cut into blocks of one size, but for the last.
+struct Cut {
+  Range whole;
+  int64_t size;
+
+  // As evenly as can be, into the fewest blocks that have at most about `most`, in whole `unit`s.
+  static Cut evenly(Range whole, int64_t most, int64_t unit);
+
+  int64_t count() const { return (whole.size + size - 1) / size; }
+  Range operator[](int64_t index) const {
+    return {whole.first + index * size, std::min(size, whole.size - index * size)};
+  }
+};
 
 // Part `index` of `size` items that are cut evenly into `parts`, at multiples of `unit`.
 Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit = 1);
@@ -39,7 +48,9 @@ inline Range inputs_of(const WindowAxis& axis, Range outputs) {
 }
 
 // A stride, in floats, of an odd number of cache lines: rows that far apart use all of a cache.
-inline int64_t odd_lines(int64_t floats) { return (floats + 15) / 16 * 16 | 16; }
+inline int64_t odd_lines(int64_t floats) {
+  return (floats + kLineFloats - 1) / kLineFloats * kLineFloats | kLineFloats;
+}
 
 // It lies within its image.
 struct Region {
@@ -61,6 +72,7 @@ class Images {
   static Images outputs(const Convolution& conv, const float* data);
 
   bool in_place() const { return layout_ == Layout::channels_last; }
+  float* data() const { return data_; }
   int64_t height() const { return height_; }
   int64_t width() const { return width_; }
 
@@ -95,6 +107,7 @@ class Images {
 };
 
 Finish from_channel(Finish finish, int64_t channel);
+Epilogue epilogue_of(const Finish& finish, Matrix y);
 void fill_with_zeros(const Pixels& pixels);
 
 // The output of a forward pass, and what is done to it.

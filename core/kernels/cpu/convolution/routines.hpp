@@ -1,5 +1,5 @@
 // The single-threaded routines of convolution, which simd/ provides once for each instruction set.
-// They see channels-last images only.
+// All but the last see channels-last images.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,6 @@ struct Points {
   float* data = nullptr;
   int64_t point_stride = 0;
   int64_t item_stride = 0;
-  bool flat = false;  // The tiles are one row high.
 };
 
 // Neighbouring tiles in a row. The first has its corner at (top, left) of the image.
@@ -57,8 +56,12 @@ struct FilterBlock {
   Points points;
 };
 
-// Of one F(m, r). winograd_matrices.hpp names the matrices.
+// winograd_matrices.hpp names the matrices.
 struct WinogradRoutines {
+  int64_t height;  // Of a tile of outputs. It is 1 for a kernel of one row.
+  int64_t width;
+  int64_t taps;  // Along a side of the kernel.
+
   void (*filters)(const FilterBlock& block);                 // G g
   void (*input)(const TileRun& run);                         // Bt d
   void (*output)(const TileRun& run, const Finish& finish);  // At m
@@ -99,8 +102,17 @@ struct DepthwiseRun {
   int64_t tap_stride;
 };
 
+// Elements to copy, which lie `step` apart in their rows: 1 or 2.
+struct GridCopy {
+  int64_t rows;
+  int64_t columns;
+  int64_t step;
+  int64_t from_stride;
+  int64_t to_stride;
+};
+
 struct ConvolutionRoutines {
-  WinogradRoutines winograd[3][2];  // For m = 2, 4, 6 and r = 3, 5.
+  WinogradRoutines winograd[12];
 
   // A window's patch is (kernel height, kernel width, channels). The second adds to the image.
   void (*gather_patches)(const WindowRun& run, float* patches, int64_t stride);
@@ -112,6 +124,8 @@ struct ConvolutionRoutines {
   void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
   void (*depthwise_input_gradient)(const DepthwiseRun& run);
   void (*depthwise_weight_gradient)(const DepthwiseRun& run);
+
+  void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
 };
 
 }  // namespace hr::cpu

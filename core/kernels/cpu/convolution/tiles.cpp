@@ -3,41 +3,21 @@
 #include <atomic>
 
 #include "base/sizes.hpp"
-#include "tune.hpp"
 
 namespace hr::cpu {
 
-Tiles::Tiles(const Convolution& conv)
-    : conv_(conv),
-      routines_(cpu::routines().winograd[conv.tile / 2 - 1][conv.window.width.kernel == 5 ? 1 : 0]),
-      flat_(conv.window.height.kernel == 1),
-      side_(conv.tile + conv.window.width.kernel - 1),
-      tile_height_(flat_ ? 1 : conv.tile),
-      down_(divide_up(conv.window.height.output, tile_height_)),
-      across_(divide_up(conv.window.width.output, conv.tile)) {}
+namespace {
 
-Points Tiles::reserve(Buffer buffer, int64_t items, int64_t item_stride) const {
-  const int64_t point_stride = odd_lines(items * item_stride);
-  return at(task_buffer(buffer, points() * point_stride), point_stride, item_stride);
-}
+// Of planes that are transposed together: a cache line of each pixel.
+constexpr int64_t kTransposedChannels = 16;
 
-void Tiles::for_each_run(const Images& images, Range tiles, Range channels, Points points,
-                         FunctionRef<void(const Region&, TileRun)> visit) const {
-  const int64_t step = images.in_place() ? channels.size : tune("STEP", 16);
-  for_each_rectangle(tiles, down_, across_, 1, [&](const Region& grid, int64_t first) {
-    Region outputs{grid.image,
-                   {grid.rows.first * tile_height_, tile_height_},
-                   {grid.columns.first * conv_.tile, grid.columns.size * conv_.tile}};
-    for (int64_t channel = 0; channel < channels.size; channel += step) {
-      outputs.channels = {channels.first + channel, std::min(step, channels.size - channel)};
-      TileRun run{.tiles = grid.columns.size, .points = points};
-      run.points.data += first * points.item_stride + channel;
-      visit(outputs, run);
-    }
+const WinogradRoutines& routines_for(const Convolution& conv) {
+  const int64_t width = conv.tile == kTile4x6 ? 6 : conv.tile;
+  const int64_t height = conv.tile == kTile4x6 ? 4 : conv.window.height.kernel == 1 ? 1 : width;
+  return *std::ranges::find_if(routines().winograd, [&](const WinogradRoutines& some) {
+    return some.height == height && some.width == width && some.taps == conv.window.width.kernel;
   });
 }
-
-namespace {
 
 Region clipped(Region region, const Images& images) {
   region.rows = region.rows.clipped(images.height());
@@ -47,21 +27,69 @@ Region clipped(Region region, const Images& images) {
 
 }  // namespace
 
-void Tiles::transform_inputs(const Images& x, Range tiles, Range channels, Points to) const {
-  for_each_run(x, tiles, channels, to, [&](const Region& outputs, TileRun run) {
-    const Region seen = x.seen_by(conv_.window, outputs);
-    run.image = x.read(seen, Buffer::input);
-    run.top = outputs.rows.first - conv_.window.height.before - seen.rows.first;
-    run.left = outputs.columns.first - conv_.window.width.before - seen.columns.first;
-    routines_.input(run);
+Tiles::Tiles(const Convolution& conv)
+    : conv_(conv),
+      routines_(routines_for(conv)),
+      down_(divide_up(conv.window.height.output, routines_.height)),
+      across_(divide_up(conv.window.width.output, routines_.width)) {}
+
+int64_t Tiles::points() const {
+  return (routines_.height + conv_.window.height.kernel - 1) *
+         (routines_.width + conv_.window.width.kernel - 1);
+}
+
+SlicedPoints Tiles::lay_out(int64_t items, int64_t item_stride) const {
+  const int64_t point_stride = odd_lines(items * item_stride);
+  return {{nullptr, point_stride, item_stride}, points() * point_stride};
+}
+
+SlicedPoints Tiles::reserve(Buffer buffer, int64_t slices, int64_t items,
+                            int64_t item_stride) const {
+  SlicedPoints points = lay_out(items, item_stride);
+  points.first.data = task_buffer(buffer, slices * points.stride);
+  return points;
+}
+
+void Tiles::for_each_run(const Images& images, Range tiles, Range channels, Points points,
+                         FunctionRef<void(const Region&, const TileRun&)> visit) const {
+  const int64_t step = images.in_place() ? channels.size : kTransposedChannels;
+  for_each_rectangle(tiles, down_, across_, 1, [&](const Region& grid, int64_t first) {
+    Region outputs{grid.image,
+                   {grid.rows.first * routines_.height, routines_.height},
+                   {grid.columns.first * routines_.width, grid.columns.size * routines_.width}};
+    for (int64_t channel = 0; channel < channels.size; channel += step) {
+      outputs.channels = {channels.first + channel, std::min(step, channels.size - channel)};
+      TileRun run{.tiles = grid.columns.size, .points = points};
+      run.points.data += first * points.item_stride + channel;
+      visit(outputs, run);
+    }
   });
 }
 
-void Tiles::transform_gradients(const Images& dy, Range tiles, Range channels, Points to) const {
+SlicedPoints Tiles::transform_inputs(const Images& x, Range tiles, const Cut& channels) const {
+  // Rows that are a power of two apart, and longer than a panel's, would collide in the cache.
+  const int64_t stride =
+      channels.size > 128 ? odd_lines(channels.size) : round_up(channels.size, kLineFloats);
+  const SlicedPoints points = reserve(Buffer::left, channels.count(), tiles.size, stride);
+  for (int64_t slice = 0; slice < channels.count(); ++slice) {
+    for_each_run(x, tiles, channels[slice], points[slice], [&](const Region& outputs, TileRun run) {
+      const Region seen = x.seen_by(conv_.window, outputs);
+      run.image = x.read(seen, Buffer::input);
+      run.top = outputs.rows.first - conv_.window.height.before - seen.rows.first;
+      run.left = outputs.columns.first - conv_.window.width.before - seen.columns.first;
+      routines_.input(run);
+    });
+  }
+  return points;
+}
+
+Points Tiles::transform_gradients(const Images& dy, Range tiles, Range channels) const {
+  const Points to = reserve(Buffer::right, 1, tiles.size, simd().tile_columns).first;
   for_each_run(dy, tiles, channels, to, [&](const Region& outputs, TileRun run) {
     run.image = dy.read(clipped(outputs, dy), Buffer::input);
     routines_.output_gradient(run);
   });
+  return to;
 }
 
 void Tiles::transform_outputs(Points from, Range tiles, Range channels,

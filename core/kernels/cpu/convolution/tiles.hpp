@@ -7,35 +7,41 @@
 
 namespace hr::cpu {
 
+// Slices of channels, each with all its points together, so that a product reads on and on.
+struct SlicedPoints {
+  Points first;
+  int64_t stride;
+
+  Points operator[](int64_t slice) const {
+    return {first.data + slice * stride, first.point_stride, first.item_stride};
+  }
+};
+
 class Tiles {
  public:
   explicit Tiles(const Convolution& conv);
 
   int64_t count() const { return conv_.batch * down_ * across_; }
-  int64_t points() const { return side_ * (flat_ ? 1 : side_); }
+  int64_t points() const;
   const WinogradRoutines& routines() const { return routines_; }
 
-  // Room for all points of `items` rows each, in the calling thread's memory.
-  Points reserve(Buffer buffer, int64_t items, int64_t item_stride) const;
-  Points at(float* data, int64_t point_stride, int64_t item_stride) const {
-    return {data, point_stride, item_stride, flat_};
-  }
+  // For all points of `items` rows. The first has no memory, and the second the task's.
+  SlicedPoints lay_out(int64_t items, int64_t item_stride) const;
+  SlicedPoints reserve(Buffer buffer, int64_t slices, int64_t items, int64_t item_stride) const;
 
-  void transform_inputs(const Images& x, Range tiles, Range channels, Points to) const;
-  void transform_gradients(const Images& dy, Range tiles, Range channels, Points to) const;
+  // The first gives the left operand of a product, and the second, for one panel, the right.
+  SlicedPoints transform_inputs(const Images& x, Range tiles, const Cut& channels) const;
+  Points transform_gradients(const Images& dy, Range tiles, Range channels) const;
   void transform_outputs(Points from, Range tiles, Range channels, const Target& target) const;
 
  private:
   // Calls visit(outputs, run) on pieces of the tiles and channels that are small enough to be
   // transposed in the cache, if `images` need that. The run lacks its image, and where it starts.
   void for_each_run(const Images& images, Range tiles, Range channels, Points points,
-                    FunctionRef<void(const Region&, TileRun)> visit) const;
+                    FunctionRef<void(const Region&, const TileRun&)> visit) const;
 
   const Convolution& conv_;
   const WinogradRoutines& routines_;
-  bool flat_;
-  int64_t side_;  // Of a tile of inputs.
-  int64_t tile_height_;
   int64_t down_;
   int64_t across_;
 };

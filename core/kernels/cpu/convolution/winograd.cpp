@@ -1,104 +1,70 @@
 // Winograd's algorithm. A task takes a block of tiles through the input transform, one product for
 // each point, and the output transform, so that what lies between them never leaves its cache.
 #include "base/sizes.hpp"
-#include "kernels/cpu/convolution/tiles.hpp"
-#include "tune.hpp"
+#include "kernels/cpu/convolution/filters.hpp"
 
 namespace hr::cpu {
 namespace {
 
-// (panels of output channels, points, input channels, tile_columns): the order in which a task
-// reads them, so that they stream from wherever they are.
-class Filters {
- public:
-  // With `backward`, `conv` is the reverse of the convolution that the weights belong to.
-  Filters(const Convolution& conv, const Tiles& tiles, const float* weights, bool backward,
-          WeightCache& cache)
-      : point_stride_(odd_lines(conv.in_channels * simd().tile_columns)),
-        points_(tiles.points()),
-        panels_(divide_up(conv.out_channels, simd().tile_columns)) {
-    const auto form = backward ? WeightCache::filters_backward : WeightCache::filters_forward;
-    data_ =
-        cache.get(weights, {form, conv.tile, conv.in_channels, conv.out_channels, taps_of(conv)},
-                  checked_multiply(panels_ * points_, point_stride_),
-                  [&](float* data) { transform(conv, tiles, weights, backward, data); });
-  }
-
-  int64_t panels() const { return panels_; }
-  const float* at(int64_t panel, int64_t point) const {
-    return data_.get() + (panel * points_ + point) * point_stride_;
-  }
-
- private:
-  void transform(const Convolution& conv, const Tiles& tiles, const float* weights, bool backward,
-                 float* data) const {
-    constexpr int64_t kSources = 32;  // Of a task.
-    const int64_t columns = simd().tile_columns;
-    const int64_t blocks = divide_up(conv.in_channels, kSources);
-    const int64_t source_stride = taps_of(conv) * (backward ? conv.out_channels : 1);
-    const int64_t target_stride = taps_of(conv) * (backward ? 1 : conv.in_channels);
-    run_tasks(conv, panels_ * blocks, [&](int64_t task) {
-      PhaseClock clock(conv.phases);
-      const Range sources = block_of(conv.in_channels, kSources, task % blocks);
-      const Range targets = block_of(conv.out_channels, columns, task / blocks);
-      float* const to = data + task / blocks * points_ * point_stride_ + sources.first * columns;
-      tiles.routines().filters(
-          {.weights = weights + sources.first * source_stride + targets.first * target_stride,
-           .sources = sources.size,
-           .source_stride = source_stride,
-           .targets = targets.size,
-           .target_stride = target_stride,
-           .turned = backward,
-           .points = tiles.at(to, point_stride_, columns)});
-      clock.lap(&PhaseSeconds::filters);
-    });
-  }
-
-  int64_t point_stride_;
-  int64_t points_;
-  int64_t panels_;
-  std::shared_ptr<const float> data_;
-};
-
 // More tiles share each fetch of the filters, and fewer keep a block in L2.
 int64_t tiles_per_block(const Convolution& conv, const Tiles& tiles) {
+  constexpr int64_t kBlockFloats = 128 << 10;
   const int64_t floats_per_tile = tiles.points() * (conv.in_channels + simd().tile_columns);
-  return std::clamp<int64_t>((tune("BLOCK", 128) << 10) / floats_per_tile, tune("LEAST", 36), 192);
+  // With many channels no useful block fits, and the filters come from further away.
+  const int64_t least = std::clamp<int64_t>(conv.in_channels / 8, 24, 66);
+  return std::clamp<int64_t>(kBlockFloats / floats_per_tile, least, 192);
+}
+
+// Takes one block of tiles through some panels.
+void convolve_block(const Convolution& conv, const Tiles& tiles, const Filters& filters,
+                    const Images& x, Range block, Range panels, const Target& target) {
+  const SimdKernels& table = simd();
+  PhaseClock clock(conv.phases);
+  const SlicedPoints inputs = tiles.transform_inputs(x, block, filters.sources());
+  const Points sums = tiles.reserve(Buffer::sums, 1, block.size, table.tile_columns).first;
+  clock.lap(&PhaseSeconds::input);
+  const int64_t depths = filters.sources().count();
+  for (int64_t slice = panels.first * depths; slice < panels.end() * depths; ++slice) {
+    const int64_t following = slice + 1 < panels.end() * depths ? slice + 1 : panels.first * depths;
+    const Range channels = filters.targets()[slice / depths];
+    PanelProduct product{.rows = block.size,
+                         .columns = round_up(channels.size, table.lanes),
+                         .depth = filters.sources()[slice % depths].size,
+                         .a = inputs[slice % depths].data,
+                         .a_stride = inputs.first.item_stride,
+                         .panel = filters.get(slice),
+                         .epilogue = {sums.data, sums.item_stride, slice % depths > 0}};
+    if (filters.are_fresh()) clock.lap(&PhaseSeconds::filters);
+    for (int64_t point = 0; point < tiles.points(); ++point) {
+      if (filters.are_fresh()) {
+        filters.prefetch(following, tiles.points(), point);
+      } else {
+        product.upcoming = point + 1 < tiles.points() ? product.panel + filters.point_stride()
+                                                      : filters.get(following);
+      }
+      table.multiply_panel(product);
+      product.a += inputs.first.point_stride;
+      product.panel += filters.point_stride();
+      product.epilogue.c += sums.point_stride;
+    }
+    clock.lap(&PhaseSeconds::product);
+    if (slice % depths + 1 < depths) continue;
+    tiles.transform_outputs(sums, block, channels, target);
+    clock.lap(&PhaseSeconds::output);
+  }
 }
 
 void convolve(const Convolution& conv, const Images& x, const float* weights, bool backward,
               const Target& target, WeightCache& cache) {
-  const SimdKernels& table = simd();
   const Tiles tiles(conv);
   const Filters filters(conv, tiles, weights, backward, cache);
-  const Partition partition(tiles.count(), tiles_per_block(conv, tiles), filters.panels(),
+  const int64_t most_tiles =
+      filters.are_fresh() ? Filters::kMostTilesIfFresh : tiles_per_block(conv, tiles);
+  const Partition partition(tiles.count(), most_tiles, filters.targets().count(),
                             threads_for(conv));
   run_tasks(conv, partition.tasks(), [&](int64_t task) {
-    PhaseClock clock(conv.phases);
-    const Range block = partition.rows_of(task);
-    const Range panels = partition.panels_of(task);
-    const Points inputs = tiles.reserve(Buffer::left, block.size, odd_lines(conv.in_channels));
-    const Points sums = tiles.reserve(Buffer::sums, block.size, table.tile_columns);
-    tiles.transform_inputs(x, block, {0, conv.in_channels}, inputs);
-    clock.lap(&PhaseSeconds::input);
-    for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
-      const Range channels = block_of(conv.out_channels, table.tile_columns, panel);
-      for (int64_t point = 0; point < tiles.points(); ++point) {
-        const bool last = panel + 1 == panels.end() && point + 1 == tiles.points();
-        table.multiply_panel(
-            {.rows = block.size,
-             .columns = round_up(channels.size, table.lanes),
-             .depth = conv.in_channels,
-             .a = inputs.data + point * inputs.point_stride,
-             .a_stride = inputs.item_stride,
-             .panel = filters.at(panel, point),
-             .upcoming = last ? filters.at(panels.first, 0) : filters.at(panel, point + 1),
-             .epilogue = {sums.data + point * sums.point_stride, sums.item_stride}});
-      }
-      clock.lap(&PhaseSeconds::product);
-      tiles.transform_outputs(sums, block, channels, target);
-      clock.lap(&PhaseSeconds::output);
-    }
+    convolve_block(conv, tiles, filters, x, partition.rows_of(task), partition.panels_of(task),
+                   target);
   });
 }
 
@@ -112,69 +78,72 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
   convolve(reversed(conv), dy, weights, true, {dx, dx}, cache);
 }
 
-// One task of the weights' gradient: a block of both channels, summed over some of the tiles while
-// it is still points, and transformed back once.
-void sum_gradient(const Convolution& conv, const Tiles& tiles, const Images& x, const Images& dy,
-                  Range part, Range sources, Range targets, float* dweights) {
-  const SimdKernels& table = simd();
-  const int64_t columns = table.tile_columns;
-  const int64_t panels = divide_up(targets.size, columns);
-  const auto channels_of = [&](int64_t panel) {
-    const Range channels = block_of(targets.size, columns, panel);
-    return Range{targets.first + channels.first, channels.size};
-  };
-  PhaseClock clock(conv.phases);
-  const Points sums = tiles.reserve(Buffer::sums, panels * sources.size, columns);
-  const int64_t blocks = divide_up(part.size, tune("GT", 48) * (sums.flat ? 3 : 1));
-  for (int64_t index = 0; index < blocks; ++index) {
-    Range block = part_of(part.size, blocks, index);
-    block.first += part.first;
-    const Points inputs = tiles.reserve(Buffer::left, block.size, odd_lines(sources.size));
-    const Points slopes = tiles.reserve(Buffer::right, block.size, columns);
-    tiles.transform_inputs(x, block, sources, inputs);
-    for (int64_t panel = 0; panel < panels; ++panel) {
-      tiles.transform_gradients(dy, block, channels_of(panel), slopes);
-      clock.lap(&PhaseSeconds::input);
-      for (int64_t point = 0; point < tiles.points(); ++point) {
-        routines().multiply_outer(
-            {.rows = sources.size,
-             .columns = channels_of(panel).size,
-             .depth = block.size,
-             .a = inputs.data + point * inputs.point_stride,
-             .a_stride = inputs.item_stride,
-             .panel = slopes.data + point * slopes.point_stride,
-             .c = sums.data + point * sums.point_stride + panel * sources.size * columns,
-             .accumulate = index > 0});
-      }
-      clock.lap(&PhaseSeconds::product);
-    }
-  }
+// Transforms the sums of these channels back, into their place among the weights.
+void write_gradient(const Convolution& conv, const Tiles& tiles, const Points& sums, Range sources,
+                    Range targets, float* dweights) {
+  const int64_t columns = simd().tile_columns;
   const int64_t taps = taps_of(conv);
   float* const filters = task_buffer(Buffer::filters, sources.size * taps * columns);
-  for (int64_t panel = 0; panel < panels; ++panel) {
-    const Range channels = channels_of(panel);
-    Points from = sums;
-    from.data += panel * sources.size * columns;
-    tiles.routines().filter_gradient(from, sources.size, channels.size, filters);
-    table.transpose(filters, columns,
-                    dweights + (channels.first * conv.in_channels + sources.first) * taps,
-                    conv.in_channels * taps, sources.size * taps, channels.size);
+  tiles.routines().filter_gradient(sums, sources.size, targets.size, filters);
+  simd().transpose(filters, columns,
+                   dweights + (targets.first * conv.in_channels + sources.first) * taps,
+                   conv.in_channels * taps, sources.size * taps, targets.size);
+}
+
+// One task of the weights' gradient: some of both channels, summed over a part of the tiles while
+// they are still points, and transformed back once.
+void sum_gradient(const Convolution& conv, const Tiles& tiles, const Images& x, const Images& dy,
+                  const Cut& blocks, const Cut& sources, const Cut& targets, float* dweights) {
+  PhaseClock clock(conv.phases);
+  // Sums that one block completes need not outlive their slice.
+  const bool lasting = blocks.count() > 1;
+  const SlicedPoints all_sums = tiles.reserve(
+      Buffer::sums, lasting ? targets.count() * sources.count() : 1, sources.size, targets.size);
+  for (int64_t block = 0; block < blocks.count(); ++block) {
+    const SlicedPoints inputs = tiles.transform_inputs(x, blocks[block], sources);
+    for (int64_t panel = 0; panel < targets.count(); ++panel) {
+      const Points slopes = tiles.transform_gradients(dy, blocks[block], targets[panel]);
+      clock.lap(&PhaseSeconds::input);
+      for (int64_t slice = 0; slice < sources.count(); ++slice) {
+        const Points sums = all_sums[lasting ? panel * sources.count() + slice : 0];
+        for (int64_t point = 0; point < tiles.points(); ++point) {
+          routines().multiply_outer({.rows = sources[slice].size,
+                                     .columns = targets[panel].size,
+                                     .depth = blocks[block].size,
+                                     .a = inputs[slice].data + point * inputs.first.point_stride,
+                                     .a_stride = inputs.first.item_stride,
+                                     .panel = slopes.data + point * slopes.point_stride,
+                                     .c = sums.data + point * sums.point_stride,
+                                     .accumulate = block > 0});
+        }
+        clock.lap(&PhaseSeconds::product);
+        if (block + 1 < blocks.count()) continue;
+        write_gradient(conv, tiles, sums, sources[slice], targets[panel], dweights);
+        clock.lap(&PhaseSeconds::output);
+      }
+    }
   }
-  clock.lap(&PhaseSeconds::output);
 }
 
 void weight_gradient(const Convolution& conv, const Images& x, const Images& dy, float* dweights) {
-  const int64_t kSources = tune("GC", 128);
-  const int64_t kTargets = tune("GK", 128);
+  constexpr int64_t kFewTiles = 132;  // So many are one block, whose sums need not last.
+  constexpr int64_t kLeastTilesOfPart = 192;
+  constexpr int64_t kBlockPoints = 64 * 36;
+  constexpr int64_t kTaskChannels = 128;
+  constexpr int64_t kSliceChannels = 64;
   const Tiles tiles(conv);
-  const int64_t down = divide_up(conv.in_channels, kSources);
-  const int64_t across = divide_up(conv.out_channels, kTargets);
-  sum_in_parts(conv, tiles.count(), tune("GP", 192), down * across, dweights, weight_count(conv),
-               [&](int64_t block, Range part, float* sum) {
-                 sum_gradient(conv, tiles, x, dy, part,
-                              block_of(conv.in_channels, kSources, block % down),
-                              block_of(conv.out_channels, kTargets, block / down), sum);
-               });
+  const int64_t columns = simd().tile_columns;
+  const bool few = tiles.count() <= kFewTiles;
+  const Cut down = Cut::evenly({0, conv.in_channels}, kTaskChannels * (few ? 2 : 1), kLineFloats);
+  const Cut across = Cut::evenly({0, conv.out_channels}, kTaskChannels, columns);
+  const int64_t most_tiles = few ? kFewTiles : std::min(kBlockPoints / tiles.points(), kFewTiles);
+  const auto task = [&](int64_t block, Range part, float* sum) {
+    sum_gradient(conv, tiles, x, dy, Cut::evenly(part, most_tiles, 1),
+                 Cut::evenly(down[block % down.count()], kSliceChannels, kLineFloats),
+                 {across[block / down.count()], columns}, sum);
+  };
+  sum_in_parts(conv, tiles.count(), kLeastTilesOfPart, down.count() * across.count(), dweights,
+               weight_count(conv), task);
 }
 
 }  // namespace

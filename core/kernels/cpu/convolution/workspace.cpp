@@ -19,7 +19,7 @@ float* Workspace::reserve(Buffer purpose, int64_t floats) {
   std::span<float>& buffer = buffers_[static_cast<size_t>(purpose)];
   if (floats <= std::ssize(buffer)) return buffer.data();
   // With some to spare, as the pieces that a task works on differ a little in size.
-  floats = round_up(checked_add(floats, floats / 4), 16);
+  floats = round_up(checked_add(floats, floats / 4), kLineFloats);
   if (floats <= std::ssize(unused_)) {
     buffer = unused_.first(floats);
     unused_ = unused_.subspan(floats);

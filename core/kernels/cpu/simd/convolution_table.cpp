@@ -3,20 +3,22 @@
 #include "kernels/cpu/convolution/routines.hpp"
 #include "kernels/cpu/simd/depthwise.hpp"
 #include "kernels/cpu/simd/patches.hpp"
+#include "kernels/cpu/simd/planes.hpp"
 #include "kernels/cpu/simd/winograd.hpp"
 
 namespace hr::cpu {
 
 extern constexpr ConvolutionRoutines HR_CONVOLUTION_TABLE = {
-    .winograd = {{kWinograd<2, 3>, kWinograd<2, 5>},
-                 {kWinograd<4, 3>, kWinograd<4, 5>},
-                 {kWinograd<6, 3>, kWinograd<6, 5>}},
+    .winograd = {kWinograd<1, 2, 3>, kWinograd<1, 4, 3>, kWinograd<1, 6, 3>, kWinograd<1, 2, 5>,
+                 kWinograd<1, 4, 5>, kWinograd<1, 6, 5>, kWinograd<2, 2, 3>, kWinograd<4, 4, 3>,
+                 kWinograd<4, 6, 3>, kWinograd<6, 6, 3>, kWinograd<2, 2, 5>, kWinograd<4, 4, 5>},
     .gather_patches = gather_patches,
     .scatter_patches = scatter_patches,
     .multiply_outer = multiply_outer,
     .depthwise = depthwise,
     .depthwise_input_gradient = depthwise_input_gradient,
     .depthwise_weight_gradient = depthwise_weight_gradient,
+    .copy_grid = copy_grid,
 };
 
 }  // namespace hr::cpu

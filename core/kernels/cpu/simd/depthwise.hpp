@@ -9,6 +9,17 @@ namespace {
 // Neighbouring outputs, which share each load of a tap.
 constexpr int kDepthwiseStrip = 8;
 
+// At a stride of 2 the hardware does not see what the next run will read, and that is most of its
+// time.
+HR_INLINE void prefetch_two_rows(const Pixels& image, int64_t top, int64_t left, int64_t count) {
+  for (int64_t y = top; y < top + 2; ++y) {
+    const float* pixel = image.data + y * image.row_stride + left * image.pixel_stride;
+    for (int64_t x = 0; x < count; ++x, pixel += image.pixel_stride) {
+      for (int64_t c = 0; c < image.channels; c += kLineFloats) __builtin_prefetch(pixel + c, 0, 2);
+    }
+  }
+}
+
 // Calls body.operator()<Count>(first, channel, lanes, each_tap) on all strips of outputs. Those
 // whose windows hang over the left or right edge come alone. each_tap(visit) calls visit(x, tap)
 // for each tap that lies in the image, with the pixel that the strip's first output sees there.
@@ -19,6 +30,10 @@ HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
   const WindowAxis width = run.windows.window->width;
   const auto strip = [&]<int Count>(int64_t first) {
     const int64_t left = run.windows.left + first * width.stride;
+    if (height.stride == 2 && width.stride == 2) {
+      prefetch_two_rows(image, run.windows.top + (height.kernel - 1) * height.dilation + 1, left,
+                        int64_t{2} * Count);
+    }
     for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
       body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
         for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {

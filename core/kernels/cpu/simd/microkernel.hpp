@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.hpp"
+#include "kernels/cpu/simd_kernels.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -25,7 +26,6 @@ struct TileOperands {
 };
 
 constexpr int kUnroll = 4;
-constexpr int kLineFloats = 16;
 
 template <int Rows, int Vectors, class Body>
 HR_INLINE void for_each_sum(Vec (&sums)[Rows][Vectors], Body body) {

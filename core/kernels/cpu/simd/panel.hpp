@@ -21,8 +21,8 @@ HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
 
 HR_INLINE Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
   epilogue.c += row * epilogue.stride + column;
-  if (epilogue.bias != nullptr) epilogue.bias += column;
-  if (epilogue.scale != nullptr) epilogue.scale += column;
+  if (epilogue.bias != nullptr) epilogue.bias += epilogue.by_rows ? row : column;
+  if (epilogue.scale != nullptr) epilogue.scale += epilogue.by_rows ? row : column;
   if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.stride + column;
   return epilogue;
 }
@@ -50,18 +50,21 @@ HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t 
       sum = sum * epilogue.product_scale + load(c(row, v), width(v)) * epilogue.c_scale;
     });
   }
-  if (epilogue.scale != nullptr) {
-    for_each_sum(sums,
-                 [&](Vec& sum, int, int v) { sum *= load(epilogue.scale + v * kLanes, width(v)); });
-  }
+  const auto with_each = [&](const float* values, auto combine) {
+    if (values == nullptr) return;
+    if (epilogue.by_rows) {
+      for_each_sum(sums, [&](Vec& sum, int row, int) { combine(sum, splat(values[row])); });
+    } else {
+      for_each_sum(
+          sums, [&](Vec& sum, int, int v) { combine(sum, load(values + v * kLanes, width(v))); });
+    }
+  };
+  with_each(epilogue.scale, [](Vec& sum, Vec scale) { sum *= scale; });
+  with_each(epilogue.bias, [](Vec& sum, Vec bias) { sum += bias; });
   if (epilogue.residual != nullptr) {
     for_each_sum(sums, [&](Vec& sum, int row, int v) {
       sum += load(epilogue.residual + (c(row, v) - epilogue.c), width(v));
     });
-  }
-  if (epilogue.bias != nullptr) {
-    for_each_sum(sums,
-                 [&](Vec& sum, int, int v) { sum += load(epilogue.bias + v * kLanes, width(v)); });
   }
   if (epilogue.activation.kind == Unary::relu) {
     for_each_sum(sums, [](Vec& sum, int, int) { sum = unary_value<Math>(Unary::relu, 0, sum); });

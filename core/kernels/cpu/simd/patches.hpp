@@ -7,7 +7,31 @@
 namespace hr::cpu {
 namespace {
 
-// Calls inside(pixels, piece, count) or outside(piece, count) for each piece of each patch.
+// The same `floats` of `count` neighbouring patches, and where the image has them.
+struct Pieces {
+  float* pixels;
+  int64_t spacing;
+  float* patches;
+  int64_t stride;
+  int64_t count;
+  int64_t floats;
+
+  // Calls move(in the image, in a patch, lanes) for each vector.
+  template <class Move>
+  HR_INLINE void for_each_vector(Move move) const {
+    const int64_t whole = floats / kLanes * kLanes;
+    for (int64_t n = 0; whole > 0 && n < count; ++n) {
+      for (int64_t i = 0; i < whole; i += kLanes) {
+        move(pixels + n * spacing + i, patches + n * stride + i, kLanes);
+      }
+    }
+    for (int64_t n = 0; whole < floats && n < count; ++n) {
+      move(pixels + n * spacing + whole, patches + n * stride + whole, floats % kLanes);
+    }
+  }
+};
+
+// Calls inside(pieces), or outside(piece, floats) on padding, for all parts of the patches.
 template <class Inside, class Outside>
 HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stride, Inside inside,
                               Outside outside) {
@@ -15,25 +39,33 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
   const auto [height, width] = *run.window;
   const int64_t span = width.kernel * image.channels;
   const bool taps_adjoin = width.dilation == 1 && image.pixel_stride == image.channels;
+  const int64_t spacing = width.stride * image.pixel_stride;
   for (int64_t i = 0; i < height.kernel; ++i) {
     const int64_t y = run.top + i * height.dilation;
+    const int64_t last_whole = taps_adjoin ? image.width - width.kernel : -1;
     float* piece = patches + i * span;
-    for (int64_t n = 0, x = run.left; n < run.count; ++n, x += width.stride, piece += stride) {
+    for (int64_t left = run.count, x = run.left; left > 0;) {
       const int64_t start = y * image.row_stride + x * image.pixel_stride;
+      int64_t count = 1;
       if (!is_below(y, image.height)) {
         outside(piece, span);
-      } else if (taps_adjoin && x >= 0 && x + width.kernel <= image.width) {
-        inside(image.data + start, piece, span);
+      } else if (x >= 0 && x <= last_whole) {
+        count = smaller(left, (last_whole - x) / width.stride + 1);
+        inside(Pieces{image.data + start, spacing, piece, stride, count, span});
       } else {
         for (int64_t j = 0, shift = 0; j < width.kernel; ++j, shift += width.dilation) {
+          float* const tap = piece + j * image.channels;
           if (is_below(x + shift, image.width)) {
-            inside(image.data + (start + shift * image.pixel_stride), piece + j * image.channels,
-                   image.channels);
+            inside(Pieces{image.data + (start + shift * image.pixel_stride), 0, tap, 0, 1,
+                          image.channels});
           } else {
-            outside(piece + j * image.channels, image.channels);
+            outside(tap, image.channels);
           }
         }
       }
+      left -= count;
+      x += count * width.stride;
+      piece += count * stride;
     }
   }
 }
@@ -41,9 +73,10 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
 [[gnu::flatten]] void gather_patches(const WindowRun& run, float* patches, int64_t stride) {
   for_each_piece(
       run, patches, stride,
-      [](const float* pixels, float* piece, int64_t count) {
-        for_each_vector(0, count,
-                        [=](int64_t i, int64_t n) { store(piece + i, load(pixels + i, n), n); });
+      [](Pieces pieces) {
+        pieces.for_each_vector([](const float* pixel, float* piece, int64_t lanes) {
+          store(piece, load(pixel, lanes), lanes);
+        });
       },
       [](float* piece, int64_t count) {
         for_each_vector(0, count, [=](int64_t i, int64_t n) { store(piece + i, Vec{}, n); });
@@ -53,9 +86,9 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
 [[gnu::flatten]] void scatter_patches(const WindowRun& run, float* patches, int64_t stride) {
   for_each_piece(
       run, patches, stride,
-      [](float* pixels, const float* piece, int64_t count) {
-        for_each_vector(0, count, [=](int64_t i, int64_t n) {
-          store(pixels + i, load(pixels + i, n) + load(piece + i, n), n);
+      [](Pieces pieces) {
+        pieces.for_each_vector([](float* pixel, const float* piece, int64_t lanes) {
+          store(pixel, load(pixel, lanes) + load(piece, lanes), lanes);
         });
       },
       [](float*, int64_t) {});

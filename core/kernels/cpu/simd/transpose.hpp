@@ -53,6 +53,34 @@ HR_INLINE void for_each_column(Source<Element> block, int64_t rows, int64_t colu
   }
 }
 
+// These two are not inlined, or the loops around them would keep a pointer to each row, in memory.
+template <class Element>
+[[gnu::noinline]] void transpose_whole(const Element* from, int64_t from_stride, float scale,
+                                       float* to, int64_t to_stride) {
+  for_each_column(Source<Element>{from, from_stride, scale}, kLanes, kLanes, [&](int, Vec value) {
+    store(to, value);
+    to += to_stride;
+  });
+}
+
+template <class Element>
+[[gnu::noinline]] void transpose_part(const Source<Element>& source, float* to, int64_t to_stride,
+                                      int64_t rows, int64_t columns) {
+  Source<Element> next = source;
+  Vec square[kLanes];
+  HR_UNROLL
+  for (int row = 0; row < kLanes; ++row) {  // The last row stands in for those past it.
+    square[row] = next.get(0, 0, columns);
+    next.data += row + 1 < rows ? next.stride : 0;
+  }
+  transpose_square(square);
+  HR_UNROLL
+  for (int column = 0; column < kLanes; ++column, to += to_stride) {
+    if (column == columns) return;
+    store(to, square[column], rows);
+  }
+}
+
 template <class Element>
 void transpose_from(Source<Element> source, float* to, int64_t to_stride, int64_t rows,
                     int64_t columns) {
@@ -61,11 +89,14 @@ void transpose_from(Source<Element> source, float* to, int64_t to_stride, int64_
   for (int64_t band = 0; band < rows; band += kBand) {
     for (int64_t column = 0; column < columns; column += kLanes) {
       for (int64_t row = band; row < smaller(band + kBand, rows); row += kLanes) {
-        const int64_t height = smaller(kLanes, rows - row);
-        for_each_column(source.from(row, column), height, smaller(kLanes, columns - column),
-                        [&](int offset, Vec value) {
-                          store(to + (column + offset) * to_stride + row, value, height);
-                        });
+        const Source<Element> block = source.from(row, column);
+        float* const corner = to + column * to_stride + row;
+        if (row + kLanes <= rows && column + kLanes <= columns) {
+          transpose_whole(block.data, block.stride, block.scale, corner, to_stride);
+        } else {
+          transpose_part(block, corner, to_stride, smaller(kLanes, rows - row),
+                         smaller(kLanes, columns - column));
+        }
       }
     }
   }

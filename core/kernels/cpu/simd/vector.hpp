@@ -46,9 +46,17 @@ HR_INLINE Ints lanes_below(int64_t count, std::integer_sequence<int, Lane...> /*
 
 HR_INLINE Ints lanes_below(int64_t count) { return lanes_below(count, LaneIndices{}); }
 
+// Whether to move `count` lanes without a mask. With AVX-512, a mask costs less than a branch.
+HR_INLINE bool is_whole(int64_t count) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  if (!__builtin_constant_p(count)) return false;
+#endif
+  return count == kLanes;
+}
+
 // The first `count` lanes, from 0 to all; the others are zero, and their memory is not touched.
 HR_INLINE Vec load(const float* from, int64_t count) {
-  if (count == kLanes) return load(from);
+  if (is_whole(count)) return load(from);
 #if HR_LANES == 16 && defined(__AVX512F__)
   return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
 #elif HR_LANES == 8 && defined(__AVX2__)
@@ -61,7 +69,7 @@ HR_INLINE Vec load(const float* from, int64_t count) {
 }
 
 HR_INLINE void store(float* to, Vec value, int64_t count) {
-  if (count == kLanes) return store(to, value);
+  if (is_whole(count)) return store(to, value);
 #if HR_LANES == 16 && defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
 #elif HR_LANES == 8 && defined(__AVX2__)
@@ -120,22 +128,46 @@ HR_INLINE float sum_of_lanes(Vec value) {
   return across_lanes(value, [](Vec a, Vec b) { return a + b; })[0];
 }
 
-template <int Size, int... Lane>
-HR_INLINE void swap_blocks(Vec& upper, Vec& lower, std::integer_sequence<int, Lane...> /*lanes*/) {
-  const Vec first =
-      __builtin_shufflevector(upper, lower, (Lane & Size ? kLanes + Lane - Size : Lane)...);
-  lower = __builtin_shufflevector(upper, lower, (Lane & Size ? kLanes + Lane : Lane + Size)...);
-  upper = first;
+// In each group of four lanes, runs of `Run` lanes from a and from b in turn, starting at `First`.
+template <int Run, int First, int... Lane>
+HR_INLINE Vec interleave(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(
+      a, b, (Lane / Run % 2 * kLanes + Lane / 4 * 4 + First + (Run == 1 ? Lane / 2 : Lane) % 2)...);
 }
 
-// Swaps the off-diagonal blocks of ever smaller squares.
-template <int Size = kLanes / 2>
+// Every other run of `Run` lanes, from a and then from b, starting at run `First`.
+template <int Run, int First, int... Lane>
+HR_INLINE Vec every_other(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, ((Lane / Run * 2 + First) * Run + Lane % Run)...);
+}
+
+// Transposes squares of four, and then the square of these. Every instruction set has each of the
+// shuffles as one instruction that needs no table.
 HR_INLINE void transpose_square(Vec (&rows)[kLanes]) {
+  constexpr LaneIndices kAll;
   HR_UNROLL
-  for (int row = 0; row < kLanes; ++row) {
-    if ((row & Size) == 0) swap_blocks<Size>(rows[row], rows[row + Size], LaneIndices{});
+  for (int row = 0; row < kLanes; row += 4) {
+    const Vec low[] = {interleave<1, 0>(rows[row], rows[row + 1], kAll),
+                       interleave<1, 0>(rows[row + 2], rows[row + 3], kAll)};
+    const Vec high[] = {interleave<1, 2>(rows[row], rows[row + 1], kAll),
+                        interleave<1, 2>(rows[row + 2], rows[row + 3], kAll)};
+    rows[row] = interleave<2, 0>(low[0], low[1], kAll);
+    rows[row + 1] = interleave<2, 2>(low[0], low[1], kAll);
+    rows[row + 2] = interleave<2, 0>(high[0], high[1], kAll);
+    rows[row + 3] = interleave<2, 2>(high[0], high[1], kAll);
   }
-  if constexpr (Size > 1) transpose_square<Size / 2>(rows);
+  HR_UNROLL
+  for (int size = 4; size < kLanes; size *= 2) {
+    Vec moved[kLanes];
+    HR_UNROLL
+    for (int row = 0; row < kLanes / 2; ++row) {
+      const int first = row / 4 * 8 + row % 4;
+      moved[row] = every_other<4, 0>(rows[first], rows[first + 4], kAll);
+      moved[kLanes / 2 + row] = every_other<4, 1>(rows[first], rows[first + 4], kAll);
+    }
+    HR_UNROLL
+    for (int row = 0; row < kLanes; ++row) rows[row] = moved[row];
+  }
 }
 
 }  // namespace

@@ -67,48 +67,55 @@ struct FromPoints {
   }
 };
 
-// Transforms the columns of a square, unless it is one `flat` row, and then the rows.
-template <class Transform, class Get, class Put>
-HR_INLINE void transform_square(bool flat, Get get, Put put) {
-  constexpr int kIn = Transform::kIn;
-  constexpr int kOut = Transform::kOut;
-  Vec halfway[kOut][kIn];
-  Vec out[kOut];
-  if (flat) {
+// Down a tile that is one row high.
+struct Unchanged {
+  static constexpr int kIn = 1;
+  static constexpr int kOut = 1;
+
+  HR_INLINE static void apply(const Vec (&in)[1], Vec (&out)[1]) { out[0] = in[0]; }
+};
+
+// Transforms a tile's columns, and then its rows.
+template <class Down, class Across, class Get, class Put>
+HR_INLINE void transform_tile(Get get, Put put) {
+  Vec halfway[Down::kOut][Across::kIn];
+  const auto transform_column = [&](int j) {
+    Vec column[Down::kIn];
+    Vec out[Down::kOut];
     HR_UNROLL
-    for (int j = 0; j < kIn; ++j) halfway[0][j] = get(0, j);
+    for (int i = 0; i < Down::kIn; ++i) column[i] = get(i, j);
+    Down::apply(column, out);
+    HR_UNROLL
+    for (int i = 0; i < Down::kOut; ++i) halfway[i][j] = out[i];
+  };
+  if constexpr (Down::kIn == 1) {  // NOLINT(bugprone-branch-clone): one row stays in registers.
+    HR_UNROLL
+    for (int j = 0; j < Across::kIn; ++j) transform_column(j);
   } else {
 #pragma GCC unroll 1
-    for (int j = 0; j < kIn; ++j) {
-      Vec column[kIn];
-      HR_UNROLL
-      for (int i = 0; i < kIn; ++i) column[i] = get(i, j);
-      Transform::apply(column, out);
-      HR_UNROLL
-      for (int i = 0; i < kOut; ++i) halfway[i][j] = out[i];
-    }
+    for (int j = 0; j < Across::kIn; ++j) transform_column(j);
   }
-  const int rows = flat ? 1 : kOut;
 #pragma GCC unroll 1
-  for (int i = 0; i < rows; ++i) {
-    Transform::apply(halfway[i], out);
+  for (int i = 0; i < Down::kOut; ++i) {
+    Vec out[Across::kOut];
+    Across::apply(halfway[i], out);
     HR_UNROLL
-    for (int j = 0; j < kOut; ++j) put(i, j, out[j]);
+    for (int j = 0; j < Across::kOut; ++j) put(i, j, out[j]);
   }
 }
 
 // Calls body(tile, channel, lanes, corner, has) for each vector of each tile. `corner` is the
 // offset of the tile's first pixel, and has(i, j) tells whether a pixel is in the image. Whole
 // vectors of inner tiles get a copy of the body that checks nothing.
-template <int Side, int Spacing, class Body>
+template <int Height, int Width, int Spacing, class Body>
 HR_INLINE void for_each_tile_vector(const TileRun& run, Body body) {
   const Pixels image = run.image;
   const int64_t top = run.top;
-  const bool whole_rows = top >= 0 && top + (run.points.flat ? 1 : Side) <= image.height;
+  const bool whole_rows = top >= 0 && top + Height <= image.height;
   for (int64_t tile = 0, left = run.left; tile < run.tiles; ++tile, left += Spacing) {
     const int64_t corner = top * image.row_stride + left * image.pixel_stride;
     int64_t channel = 0;
-    if (whole_rows && left >= 0 && left + Side <= image.width) {
+    if (whole_rows && left >= 0 && left + Width <= image.width) {
       for (; channel + kLanes <= image.channels; channel += kLanes) {
         body(tile, channel, kLanes, corner, [](int, int) { return true; });
       }
@@ -121,41 +128,39 @@ HR_INLINE void for_each_tile_vector(const TileRun& run, Body body) {
   }
 }
 
-template <class Transform, int Spacing>
+template <class Down, class Across, int Spacing>
 [[gnu::flatten]] void tiles_to_points(const TileRun& run) {
   const Pixels image = run.image;
   const Points points = run.points;
-  for_each_tile_vector<Transform::kIn, Spacing>(
+  for_each_tile_vector<Down::kIn, Across::kIn, Spacing>(
       run, [=](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
         float* const to = points.data + tile * points.item_stride + channel;
-        transform_square<Transform>(
-            points.flat,
+        transform_tile<Down, Across>(
             [=](int i, int j) {
               const int64_t at = corner + channel + i * image.row_stride + j * image.pixel_stride;
               return has(i, j) ? load(image.data + at, lanes) : Vec{};
             },
             [=](int64_t i, int j, Vec value) {
-              store(to + (i * Transform::kOut + j) * points.point_stride, value);
+              store(to + (i * Across::kOut + j) * points.point_stride, value);
             });
       });
 }
 
-template <class Transform>
+template <class Across>
 HR_INLINE auto point_reader(const Points& points, int64_t item, int64_t channel) {
   return [from = points.data + item * points.item_stride + channel, stride = points.point_stride](
-             int64_t i, int j) { return load(from + (i * Transform::kIn + j) * stride); };
+             int64_t i, int j) { return load(from + (i * Across::kIn + j) * stride); };
 }
 
-template <class Transform>
+template <class Down, class Across>
 [[gnu::flatten]] void points_to_tiles(const TileRun& run, const Finish& finish) {
   const Pixels image = run.image;
   const Points points = run.points;
-  for_each_tile_vector<Transform::kOut, Transform::kOut>(
+  for_each_tile_vector<Down::kOut, Across::kOut, Across::kOut>(
       run, [&](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
         const Finisher finisher(finish, image.data, channel, lanes);
-        transform_square<Transform>(
-            points.flat, point_reader<Transform>(points, tile, channel),
-            [&](int i, int j, Vec sum) {
+        transform_tile<Down, Across>(
+            point_reader<Across>(points, tile, channel), [&](int i, int j, Vec sum) {
               if (has(i, j))
                 finisher.put(corner + i * image.row_stride + j * image.pixel_stride, sum);
             });
@@ -163,49 +168,55 @@ template <class Transform>
   activate(finish.activation, image);
 }
 
-// Makes a vector of `lanes` filters for each tap.
-[[gnu::noinline]] void load_taps(Source<float> filters, int64_t lanes, int64_t count, bool turned,
-                                 Vec* taps) {
-  for (int64_t first = 0; first < count; first += kLanes) {
-    for_each_column(filters.from(0, first), lanes, smaller(kLanes, count - first),
-                    [=](int64_t tap, Vec value) {
-                      taps[turned ? count - 1 - first - tap : first + tap] = value;
-                    });
-  }
-}
-
-template <class Transform>
-[[gnu::flatten]] void filters_to_points(const FilterBlock& block) {
-  constexpr int64_t kSide = Transform::kIn;
-  const Points points = block.points;
-  for (int64_t source = 0; source < block.sources; ++source) {
-    for (int64_t target = 0; target < block.targets; target += kLanes) {
-      Vec taps[kSide * kSide];
-      const Source<float> filters{block.weights, block.target_stride};
-      load_taps(filters.from(target, source * block.source_stride),
-                smaller(kLanes, block.targets - target), points.flat ? kSide : kSide * kSide,
-                block.turned, taps);
-      float* const to = points.data + source * points.item_stride + target;
-      transform_square<Transform>(
-          points.flat, [&](int i, int j) { return taps[i * kSide + j]; },
-          [=](int64_t i, int j, Vec value) {
-            store(to + (i * Transform::kOut + j) * points.point_stride, value);
-          });
+// Makes a vector of `lanes` filters for each of their taps.
+template <int Count>
+[[gnu::noinline, gnu::flatten]] void load_taps(Source<float> filters, int64_t lanes, bool turned,
+                                               Vec* taps) {
+  Vec* const first_tap = turned ? taps + Count - 1 : taps;
+  const int64_t step = turned ? -1 : 1;
+  HR_UNROLL
+  for (int64_t first = 0; first < Count; first += kLanes) {
+    const auto put = [=](int64_t tap, Vec value) { first_tap[(first + tap) * step] = value; };
+    const int64_t columns = smaller(kLanes, Count - first);
+    if (lanes == kLanes) {  // Then nothing is left to check.
+      for_each_column(filters.from(0, first), kLanes, columns, put);
+    } else {
+      for_each_column(filters.from(0, first), lanes, columns, put);
     }
   }
 }
 
-template <class Transform>
+template <class Down, class Across>
+[[gnu::flatten]] void filters_to_points(const FilterBlock& block) {
+  constexpr int64_t kSide = Across::kIn;
+  const Points points = block.points;
+  for (int64_t target = 0; target < block.targets; target += kLanes) {
+    for (int64_t source = 0; source < block.sources; ++source) {
+      Vec taps[Down::kIn * kSide];
+      const Source<float> filters{block.weights, block.target_stride};
+      load_taps<Down::kIn * kSide>(filters.from(target, source * block.source_stride),
+                                   smaller(kLanes, block.targets - target), block.turned, taps);
+      float* const to = points.data + source * points.item_stride + target;
+      transform_tile<Down, Across>([&](int i, int j) { return taps[i * kSide + j]; },
+                                   [=](int64_t i, int j, Vec value) {
+                                     store(to + (i * Across::kOut + j) * points.point_stride,
+                                           value);
+                                   });
+    }
+  }
+}
+
+template <class Down, class Across>
 [[gnu::flatten]] void points_to_filters(const Points& points, int64_t items, int64_t channels,
                                         float* taps) {
-  constexpr int64_t kSide = Transform::kOut;
-  const int64_t count = points.flat ? kSide : kSide * kSide;
+  constexpr int64_t kSide = Across::kOut;
+  const int64_t count = Down::kOut * kSide;
   for (int64_t item = 0; item < items; ++item, taps += count * kTileColumns) {
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
-      transform_square<Transform>(points.flat, point_reader<Transform>(points, item, channel),
-                                  [=](int i, int j, Vec value) {
-                                    store(taps + (i * kSide + j) * kTileColumns + channel, value);
-                                  });
+      transform_tile<Down, Across>(point_reader<Across>(points, item, channel),
+                                   [=](int i, int j, Vec value) {
+                                     store(taps + (i * kSide + j) * kTileColumns + channel, value);
+                                   });
     }
   }
 }
@@ -217,13 +228,39 @@ constexpr auto kFilterMatrix = winograd::filter_matrix<N, Taps>();
 template <int N, int Outputs>
 constexpr auto kOutputMatrix = winograd::output_matrix<N, Outputs>();
 
-template <int M, int R, int N = M + R - 1>
+// Those of F(M, R) along one axis.
+template <int M, int R>
+struct Transforms {
+  static constexpr int kPoints = M + R - 1;
+  using Filter = ToPoints<kPoints, R, kFilterMatrix<kPoints, R>>;
+  using Input = ToPoints<kPoints, kPoints, kInputMatrix<kPoints>>;
+  using Output = FromPoints<kPoints, M, kOutputMatrix<kPoints, M>>;
+  using OutputGradient = ToPoints<kPoints, M, kOutputMatrix<kPoints, M>>;
+  using FilterGradient = FromPoints<kPoints, R, kFilterMatrix<kPoints, R>>;
+};
+
+template <int R>
+struct Transforms<1, R> {
+  using Filter = Unchanged;
+  using Input = Unchanged;
+  using Output = Unchanged;
+  using OutputGradient = Unchanged;
+  using FilterGradient = Unchanged;
+};
+
+template <int Height, int Width, int Taps, class Down = Transforms<Height, Taps>,
+          class Across = Transforms<Width, Taps>>
 constexpr WinogradRoutines kWinograd = {
-    .filters = filters_to_points<ToPoints<N, R, kFilterMatrix<N, R>>>,
-    .input = tiles_to_points<ToPoints<N, N, kInputMatrix<N>>, M>,
-    .output = points_to_tiles<FromPoints<N, M, kOutputMatrix<N, M>>>,
-    .output_gradient = tiles_to_points<ToPoints<N, M, kOutputMatrix<N, M>>, M>,
-    .filter_gradient = points_to_filters<FromPoints<N, R, kFilterMatrix<N, R>>>,
+    .height = Height,
+    .width = Width,
+    .taps = Taps,
+    .filters = filters_to_points<typename Down::Filter, typename Across::Filter>,
+    .input = tiles_to_points<typename Down::Input, typename Across::Input, Width>,
+    .output = points_to_tiles<typename Down::Output, typename Across::Output>,
+    .output_gradient =
+        tiles_to_points<typename Down::OutputGradient, typename Across::OutputGradient, Width>,
+    .filter_gradient =
+        points_to_filters<typename Down::FilterGradient, typename Across::FilterGradient>,
 };
 
 }  // namespace
