@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "graph/operands.hpp"
+#include "graph/symbols.hpp"
 #include "graph/weights.hpp"
 #include "tensor/element_cast.hpp"
 
@@ -150,8 +151,7 @@ ValueId Graph::adopt_parameter(std::string_view name, const Tensor& value) {
 }
 
 ValueId Graph::adopt_constant(const Tensor& value) {
-  return add_value({.origin = Value::Origin::constant, .data = value},
-                   {value.dtype(), value.shape()});
+  return add_value({.origin = Value::Origin::constant, .data = value}, constant_type(value));
 }
 
 ValueIds Graph::apply_with_parameters(const OpCall& call, const ValueIds& parameters) {

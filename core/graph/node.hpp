@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,24 @@ using ValueIds = std::vector<ValueId>;
 // An optional input that is left out.
 inline constexpr ValueId kNoValue = -1;
 
+// An integer that follows from shapes and constants alone. Until a call brings the shapes it may be
+// unknown, and `value` is then the named extent that it equals, or kUnknown.
+struct Symbol {
+  int64_t value = kUnknown;
+  bool known = false;
+
+  bool operator==(const Symbol&) const = default;
+};
+
+using Symbols = std::vector<Symbol>;
+
+// "3", "batch" or "?".
+std::string to_string(Symbol symbol);
+
 struct ValueType {
   DType dtype = DType::float32;
   Shape shape;
+  std::optional<Symbols> symbols;  // The elements, if they are such integers. See symbols.hpp.
 
   bool operator==(const ValueType&) const = default;
 };

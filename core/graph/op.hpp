@@ -66,6 +66,10 @@ struct Op {
   // Without one, no gradient flows through the op.
   std::function<void(Backprop&)> gradient;
 
+  // One element of output 0. It is asked for if that can have symbols, and the inputs whose
+  // elements are read have them. What an op is lowered to must have it if the op does.
+  std::function<Symbol(const Operands&, int64_t index)> evaluate;
+
   // Inputs past the declared ones are of the last one's kind.
   const InputSpec& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
 };

@@ -2,8 +2,20 @@
 
 #include "base/error.hpp"
 #include "graph/extents.hpp"
+#include "graph/symbols.hpp"
 
 namespace hr {
+namespace {
+
+bool reads_only_symbols(const Node& node, const ValueTypes& types) {
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const bool read = node.op->input(index).kind != InputSpec::Kind::shape_only;
+    if (read && node.inputs[index] != kNoValue && !types[node.inputs[index]].symbols) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 std::string Operands::input_name(int input) const {
   const InputSpec& spec = node_.op->input(input);
@@ -38,21 +50,44 @@ void Operands::require_integers(int input) const {
   fail(Code::dtype, input_name(input), " must be int64, int32 or uint8, but is ", dtype(input));
 }
 
+const Symbols& Operands::symbols(int input) const {
+  const std::optional<Symbols>& symbols = types_[node_.inputs[input]].symbols;
+  if (symbols) return *symbols;
+  fail(Code::value, input_name(input),
+       " must be int64 or int32, and be computed from shapes and constants alone");
+}
+
+Symbol Operands::symbol(int input) const {
+  require_integers(input);
+  if (symbols(input).size() != 1) fail(Code::shape, describe(input), " must have one element");
+  return symbols(input).front();
+}
+
 int Operands::axis(std::string_view attribute, int rank) const {
   return normalize_axis(attributes().integer(attribute), rank);
 }
 
 std::string to_string(const Node& node) { return concat(node.op->name, " ", quote(node.name)); }
 
+ValueTypes output_types_of(const Node& node, const ValueTypes& types) {
+  const Operands operands(node, types);
+  ValueTypes outputs = node.op->infer(operands);
+  for (ValueType& output : outputs) {
+    if (output.shape.known()) byte_size(output.dtype, output.shape);
+    output.symbols.reset();  // It may be a copy of an input's type.
+  }
+  if (node.op->evaluate && can_have_symbols(outputs[0]) && reads_only_symbols(node, types)) {
+    Symbols& symbols = outputs[0].symbols.emplace();
+    for (int64_t index = 0; index < outputs[0].shape.count(); ++index) {
+      symbols.push_back(node.op->evaluate(operands, index));
+    }
+  }
+  return outputs;
+}
+
 ValueTypes infer_outputs(const Node& node, const ValueTypes& types) {
   return with_context([&] { return to_string(node); },
-                      [&] {
-                        ValueTypes outputs = node.op->infer(Operands(node, types));
-                        for (const auto& [dtype, shape] : outputs) {
-                          if (shape.known()) byte_size(dtype, shape);
-                        }
-                        return outputs;
-                      });
+                      [&] { return output_types_of(node, types); });
 }
 
 }  // namespace hr

@@ -21,8 +21,8 @@ class Operands {
   int count() const { return static_cast<int>(node_.inputs.size()); }
   bool has(int input) const { return input < count() && node_.inputs[input] != kNoValue; }
   ValueType type(int input) const { return types_[node_.inputs[input]]; }
-  DType dtype(int input) const { return type(input).dtype; }
-  Shape shape(int input) const { return type(input).shape; }
+  DType dtype(int input) const { return types_[node_.inputs[input]].dtype; }
+  Shape shape(int input) const { return types_[node_.inputs[input]].shape; }
   int rank(int input) const { return shape(input).rank(); }
   Shape output_shape(int output = 0) const { return types_[node_.outputs[output]].shape; }
 
@@ -33,6 +33,10 @@ class Operands {
   Shape float_shape(int input, int least_rank = 0) const;
   void require_same_dtype(int first, int second) const;
   void require_integers(int input) const;
+
+  // The elements of an input that must follow from shapes and constants, or its only one.
+  const Symbols& symbols(int input) const;
+  Symbol symbol(int input) const;
 
   // An attribute that counts axes from either end, as an index below `rank`.
   int axis(std::string_view attribute, int rank) const;
@@ -47,7 +51,8 @@ class Operands {
 // "dense 'hidden'".
 std::string to_string(const Node& node);
 
-// The node's output types. An error's message starts with the node.
+// The node's output types. From the second, an error's message starts with the node.
+ValueTypes output_types_of(const Node& node, const ValueTypes& types);
 ValueTypes infer_outputs(const Node& node, const ValueTypes& types);
 
 }  // namespace hr

@@ -25,7 +25,8 @@ void check_inputs(const Program& program, const ValueTypes& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const auto& [name, id] = program.inputs[index];
     const ValueType& declared = program.graph.types()[id];
-    const auto& [dtype, shape] = inputs[index];
+    const DType dtype = inputs[index].dtype;
+    const Shape& shape = inputs[index].shape;
     if (dtype != declared.dtype) {
       fail(Code::dtype, "the input ", quote(name), " is ", dtype, ", but the graph takes ",
            declared.dtype);

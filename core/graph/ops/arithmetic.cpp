@@ -1,6 +1,9 @@
 // Functions of two elements, with numpy's broadcasting, and conversion between dtypes.
 #include "graph/ops/families.hpp"
+#include "graph/ops/moves.hpp"
 #include "graph/ops/walks.hpp"
+#include "graph/symbols.hpp"
+#include "kernels/formulas.hpp"
 
 namespace hr::ops {
 namespace {
@@ -8,72 +11,145 @@ namespace {
 // The gradients of a and b before the broadcast axes are summed away.
 using Slopes = std::array<Term, 2> (*)(Term dy, Term a, Term b, Term y);
 
+enum class Takes : uint8_t { floats, integers, both };
+
 struct Function {
   std::string_view name;
   Binary kind;
-  bool takes_integers;
-  Slopes slopes;  // Null for the internal masks.
+  Takes takes;
+  Slopes slopes = nullptr;
+  bool internal = false;
+};
+
+// It gives bool.
+struct Comparison {
+  std::string_view name;
+  Binary kind;
+  int first;  // The input that is the kernel's `a`.
 };
 
 std::array<Term, 2> power_slopes(Term dy, Term a, Term b, Term y) {
   // Adding the masks turns 0 * infinity into the limit 0, at b = 0 and at a = 0.
   const Term zero = a.scalar(0);
-  const Term exponent = b - a.scalar(1) + emit("equal", {b, zero});
+  const Term exponent = b - a.scalar(1) + emit("equal_mask", {b, zero});
   return {dy * b * emit("pow", {a, exponent}),
-          dy * y * emit("log", {a + emit("equal", {a, zero})})};
+          dy * y * emit("log", {a + emit("equal_mask", {a, zero})})};
 }
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"add", Binary::add, true, [](Term dy, Term, Term, Term) { return std::array{dy, dy}; }},
-    {"sub", Binary::subtract, true, [](Term dy, Term, Term, Term) { return std::array{dy, -dy}; }},
-    {"mul", Binary::multiply, true,
+    {"add", Binary::add, Takes::both, [](Term dy, Term, Term, Term) { return std::array{dy, dy}; }},
+    {"sub", Binary::subtract, Takes::both,
+     [](Term dy, Term, Term, Term) { return std::array{dy, -dy}; }},
+    {"mul", Binary::multiply, Takes::both,
      [](Term dy, Term a, Term b, Term) { return std::array{dy * b, dy * a}; }},
-    {"div", Binary::divide, false,
+    {"div", Binary::divide, Takes::floats,
      [](Term dy, Term, Term b, Term y) {
        const Term da = dy / b;
        return std::array{da, -(da * y)};
      }},
-    {"pow", Binary::power, false, power_slopes},
-    {"maximum", Binary::maximum, true,
+    {"pow", Binary::power, Takes::floats, power_slopes},
+    {"maximum", Binary::maximum, Takes::both,
      [](Term dy, Term a, Term b, Term) {
        return std::array{dy * emit("step", {a, b}), dy * emit("step", {b, a})};
      }},
-    {"minimum", Binary::minimum, true,
+    {"minimum", Binary::minimum, Takes::both,
      [](Term dy, Term a, Term b, Term) {
        return std::array{dy * emit("step", {b, a}), dy * emit("step", {a, b})};
      }},
-    {"equal", Binary::equal, false, nullptr},
-    {"step", Binary::step, false, nullptr},
+    {"trunc_divide", Binary::divide, Takes::integers},
+    {.name = "equal_mask", .kind = Binary::equal, .takes = Takes::floats, .internal = true},
+    {.name = "step", .kind = Binary::step, .takes = Takes::floats, .internal = true},
+    {.name = "from_end", .kind = Binary::from_end, .takes = Takes::integers, .internal = true},
 });
 
-ValueTypes infer_function(const Function& function, const Operands& op) {
+constexpr auto kComparisons = std::to_array<Comparison>({
+    {"equal", Binary::equal, 0},
+    {"less", Binary::less, 0},
+    {"less_equal", Binary::less_equal, 0},
+    {"greater", Binary::less, 1},
+    {"greater_equal", Binary::less_equal, 1},
+});
+
+Shape joint_shape(const Operands& op, Takes takes) {
   op.require_same_dtype(0, 1);
-  const DType dtype = op.dtype(0);
-  if (!function.takes_integers || (dtype != DType::int64 && dtype != DType::int32))
-    op.float_shape(0);
+  const bool integers = op.dtype(0) == DType::int64 || op.dtype(0) == DType::int32;
+  if (takes == Takes::integers && !integers) {
+    fail(Code::dtype, "'a' must be int64 or int32, but is ", op.dtype(0));
+  }
+  if (takes == Takes::floats || !integers) op.float_shape(0);
   const std::optional<Shape> shape = broadcast(op.shape(0), op.shape(1));
   if (!shape) fail(Code::shape, op.describe(0), " and ", op.describe(1), " do not broadcast");
-  return {{dtype, *shape}};
+  return *shape;
+}
+
+Walk joint_walk(const Binder& op, int first = 0) {
+  const Shape shape = op.output_shape();
+  return make_walk(shape, broadcast_strides(op.shape(first), shape),
+                   broadcast_strides(op.shape(1 - first), shape));
+}
+
+// The identities are those that keep a named extent recognisable through what exporters write.
+Symbol evaluate_function(Binary kind, const Operands& op, int64_t index, int first = 0) {
+  const Symbol a = broadcast_symbol(op.symbols(first), index);
+  const Symbol b = broadcast_symbol(op.symbols(1 - first), index);
+  if (a.known && b.known) {
+    if (op.dtype(0) == DType::int64) return {integer_binary_value(kind, a.value, b.value), true};
+    return {
+        integer_binary_value(kind, static_cast<int32_t>(a.value), static_cast<int32_t>(b.value)),
+        true};
+  }
+  const bool sums = kind == Binary::add || kind == Binary::subtract;
+  const bool scales = kind == Binary::multiply || kind == Binary::divide;
+  if ((sums || scales) && b == Symbol{scales ? 1 : 0, true}) return a;
+  const bool is_extent = !a.known && a.value != kUnknown;
+  if (kind == Binary::equal && is_extent && b.known && b.value < 0) return {0, true};
+  return {};
 }
 
 Launch bind_function(Binary kind, const Binder& op) {
-  const Shape shape = op.output_shape();
-  const Walk walk = make_walk(shape, broadcast_strides(op.shape(0), shape),
-                              broadcast_strides(op.shape(1), shape));
-  return [kind, walk, dtype = op.dtype(0)](const Frame& frame) {
+  return [kind, walk = joint_walk(op), dtype = op.dtype(0)](const Frame& frame) {
     frame.kernels().binary(kind, dtype, walk, frame.in<void>(0), frame.in<void>(1),
                            frame.out<void>());
   };
 }
 
+Launch bind_comparison(const Comparison& comparison, Binder& op) {
+  return [comparison, walk = joint_walk(op, comparison.first), dtype = op.dtype(0),
+          offset = op.reserve(byte_size(op.dtype(0), op.output_shape()))](const Frame& frame) {
+    void* mask = frame.workspace<void>(offset);
+    frame.kernels().binary(comparison.kind, dtype, walk, frame.in<void>(comparison.first),
+                           frame.in<void>(1 - comparison.first), mask);
+    frame.kernels().convert(dtype, mask, DType::boolean, frame.out<void>(), walk.count, 1);
+  };
+}
+
+Op comparison_op(const Comparison& comparison) {
+  return {.name = comparison.name,
+          .inputs = {{"a"}, {"b"}},
+          .elementwise = true,
+          .infer = [](const Operands& op) -> ValueTypes {
+            return {{DType::boolean, joint_shape(op, Takes::both)}};
+          },
+          .bind = [&comparison](Binder& op) { return bind_comparison(comparison, op); },
+          .evaluate =
+              [&comparison](const Operands& op, int64_t index) {
+                return evaluate_function(comparison.kind, op, index, comparison.first);
+              }};
+}
+
 Op function_op(const Function& function) {
   Op op{.name = function.name,
         .inputs = {{"a"}, {"b"}},
-        .internal = function.slopes == nullptr,
+        .internal = function.internal,
         .elementwise = true,
-        .infer = [&function](const Operands& op) { return infer_function(function, op); },
-        .bind = [&function](Binder& op) { return bind_function(function.kind, op); }};
-  if (op.internal) return op;
+        .infer = [&function](const Operands& op) -> ValueTypes {
+          return {{op.dtype(0), joint_shape(op, function.takes)}};
+        },
+        .bind = [&function](Binder& op) { return bind_function(function.kind, op); },
+        .evaluate = [&function](
+                        const Operands& op,
+                        int64_t index) { return evaluate_function(function.kind, op, index); }};
+  if (function.slopes == nullptr) return op;
   op.gradient = [&function](Backprop& op) {
     const auto slopes =
         function.slopes(op.output_gradient(), op.input(0), op.input(1), op.output());
@@ -84,6 +160,15 @@ Op function_op(const Function& function) {
 
 ValueTypes infer_cast(const Operands& op) {
   return {{dtype_from_name(op.attributes().text("dtype")), op.shape(0)}};
+}
+
+Symbol evaluate_cast(const Operands& op, int64_t index) {
+  const Symbol x = op.symbols(0)[index];
+  switch (dtype_from_name(op.attributes().text("dtype"))) {
+    case DType::boolean: return x.known ? Symbol{x.value != 0 ? 1 : 0, true} : Symbol{};
+    case DType::int32: return x.known ? Symbol{static_cast<int32_t>(x.value), true} : x;
+    default: return x;
+  }
 }
 
 Terms lower_cast(const Lowering& op) {
@@ -107,12 +192,15 @@ void convert_gradient(Backprop& op) {
 }  // namespace
 
 void add_arithmetic(Table& table) {
+  add_selection(table);
   for (const Function& function : kFunctions) table.push_back(function_op(function));
+  for (const Comparison& comparison : kComparisons) table.push_back(comparison_op(comparison));
   table.push_back({.name = "cast",
                    .inputs = {{"x"}},
                    .attributes = {{"dtype", AttributeType::string}},
                    .infer = infer_cast,
-                   .lower = lower_cast});
+                   .lower = lower_cast,
+                   .evaluate = evaluate_cast});
   table.push_back(
       {.name = "convert",
        .inputs = {{"x"}},
@@ -120,7 +208,8 @@ void add_arithmetic(Table& table) {
        .internal = true,
        .infer = infer_cast,
        .bind = bind_convert,
-       .gradient = convert_gradient});
+       .gradient = convert_gradient,
+       .evaluate = evaluate_cast});
 }
 
 }  // namespace hr::ops

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "graph/ops/families.hpp"
+#include "graph/ops/moves.hpp"
 #include "graph/ops/walks.hpp"
 
 namespace hr::ops {
@@ -64,6 +65,17 @@ struct Selection {
   int64_t offset = 0;
 };
 
+// Start and stop. They are the last two inputs of a dynamic slice or its gradient, and otherwise
+// attributes, which may be absent.
+std::array<std::optional<Symbol>, 2> bounds_of(const Operands& op) {
+  if (op.count() > 2) return {op.symbol(op.count() - 2), op.symbol(op.count() - 1)};
+  const auto bound = [&](std::string_view name) -> std::optional<Symbol> {
+    if (!op.attributes().has(name)) return std::nullopt;
+    return Symbol{op.attributes().integer(name), true};
+  };
+  return {bound("start"), bound("stop")};
+}
+
 Selection select(const Operands& op, const Shape& whole) {
   const Attributes& attributes = op.attributes();
   const int axis = op.axis("axis", whole.rank());
@@ -72,13 +84,13 @@ Selection select(const Operands& op, const Shape& whole) {
   const int64_t step = std::clamp(attributes.integer("step"), -limit, limit);
   const int64_t lowest = step > 0 ? 0 : -1;
   const int64_t highest = extent + lowest;
-  const auto bound = [&](std::string_view name, int64_t absent) {
-    if (!attributes.has(name)) return absent;
-    const int64_t position = attributes.integer(name);
-    return std::clamp(position < 0 ? position + extent : position, lowest, highest);
+  const auto place = [&](std::optional<Symbol> bound, int64_t absent) {
+    if (!bound) return absent;
+    return std::clamp(bound->value < 0 ? bound->value + extent : bound->value, lowest, highest);
   };
-  const int64_t start = bound("start", step > 0 ? lowest : highest);
-  const int64_t stop = bound("stop", step > 0 ? highest : lowest);
+  const auto bounds = bounds_of(op);
+  const int64_t start = place(bounds[0], step > 0 ? lowest : highest);
+  const int64_t stop = place(bounds[1], step > 0 ? highest : lowest);
 
   Selection selection{whole, contiguous_strides(whole)};
   selection.shape[axis] =
@@ -89,13 +101,22 @@ Selection select(const Operands& op, const Shape& whole) {
 }
 
 ValueTypes infer_slice(const Operands& op) {
-  if (op.attributes().integer("step") == 0) fail(Code::value, "step must not be 0");
+  const int64_t step = op.attributes().integer("step");
+  if (step == 0) fail(Code::value, "step must not be 0");
   Shape shape = op.shape(0);
   const int axis = op.axis("axis", shape.rank());
+  const auto [start, stop] = bounds_of(op);
+  if (!start && !stop && (step == 1 || step == -1)) return same_type(op);
+  const bool bounded = (!start || start->known) && (!stop || stop->known);
   Shape line = shape;  // With only the sliced extent, since the others may be unknown.
   for (int other = 0; other < line.rank(); ++other) line[other] = other == axis ? shape[axis] : 1;
-  shape[axis] = line.known() ? select(op, line).shape[axis] : kUnknown;
+  shape[axis] = line.known() && bounded ? select(op, line).shape[axis] : kUnknown;
   return {{op.dtype(0), shape}};
+}
+
+Symbol evaluate_slice(const Operands& op, int64_t index) {
+  const Selection selection = select(op, op.shape(0));
+  return op.symbols(0)[selection.offset + index * selection.strides[0]];
 }
 
 Launch bind_slice(Binder& op) {
@@ -116,7 +137,9 @@ Launch bind_slice_gradient(const Binder& op) {
 }
 
 void slice_gradient(Backprop& op) {
-  op.give(0, emit("slice_gradient", {op.output_gradient(), op.input(0)}, op.attributes()));
+  Terms inputs{op.output_gradient()};
+  for (int input = 0; input < op.count(); ++input) inputs.push_back(op.input(input));
+  op.give(0, emit("slice_gradient", inputs, op.attributes()));
 }
 
 // ---- concat
@@ -138,6 +161,12 @@ ValueTypes infer_concat(const Operands& op) {
     result[axis] = known ? checked_add(result[axis], extent) : kUnknown;
   }
   return {{op.dtype(0), result}};
+}
+
+Symbol evaluate_concat(const Operands& op, int64_t index) {
+  int input = 0;
+  while (index >= op.shape(input)[0]) index -= op.shape(input++)[0];
+  return op.symbols(input)[index];
 }
 
 Launch bind_concat(const Binder& op) {
@@ -207,11 +236,11 @@ void split_gradient(Backprop& op) {
   op.give(0, emit("concat", parts, {{"axis", op.attributes().integer("axis")}}));
 }
 
+}  // namespace
+
 Launch bind_expand(Binder& op) {
   return gather(op, broadcast_strides(op.shape(0), op.output_shape()));
 }
-
-}  // namespace
 
 Integers permutation(const Operands& op) {
   const int rank = op.rank(0);
@@ -244,7 +273,15 @@ void add_layout(Table& table) {
                    .attributes = slicing,
                    .infer = infer_slice,
                    .bind = bind_slice,
-                   .gradient = slice_gradient});
+                   .gradient = slice_gradient,
+                   .evaluate = evaluate_slice});
+  table.push_back({.name = "dynamic_slice",
+                   .inputs = {{"x"}, {"start", kShapeOnly}, {"stop", kShapeOnly}},
+                   .attributes = {{"axis", integer}, {"step", integer, 1}},
+                   .infer = infer_slice,
+                   .bind = bind_slice,
+                   .gradient = slice_gradient,
+                   .evaluate = evaluate_slice});
   table.push_back({.name = "slice_gradient",
                    .inputs = {{"dy"}, {"x", kShapeOnly}},
                    .attributes = slicing,
@@ -256,7 +293,8 @@ void add_layout(Table& table) {
                    .attributes = {{"axis", integer, 0}},
                    .infer = infer_concat,
                    .bind = bind_concat,
-                   .gradient = concat_gradient});
+                   .gradient = concat_gradient,
+                   .evaluate = evaluate_concat});
   table.push_back({.name = "concat_part",
                    .inputs = {{"whole"}, {"parts", kShapeOnly}},
                    .attributes = {{"axis", integer}},

@@ -95,9 +95,20 @@ Launch bind_spread(Binder& op) {
 
 // Tied elements share the gradient equally.
 void extreme_gradient(Backprop& op) {
-  const Term chosen = emit("equal", {op.input(0), spread(op, op.output(), false)});
+  const Term chosen = emit("equal_mask", {op.input(0), spread(op, op.output(), false)});
   const Term share = op.output_gradient() / emit("sum", {chosen}, op.attributes());
   op.give(0, chosen * spread(op, share, false));
+}
+
+// The product of the other elements. With zeros replaced by ones, that is a quotient.
+void product_gradient(Backprop& op) {
+  const Term x = op.input(0);
+  const Term is_zero = emit("equal_mask", {x, x.scalar(0)});
+  const Term factors = x + is_zero;
+  const Term product = emit("prod", {factors}, op.attributes());
+  const Term zeros = spread(op, emit("sum", {is_zero}, op.attributes()), false);
+  const Term no_other_zero = emit("equal_mask", {zeros, is_zero});
+  op.give(0, spread(op, op.output_gradient() * product, false) / factors * no_other_zero);
 }
 
 std::vector<AttributeSpec> reduction_attributes() {
@@ -109,7 +120,7 @@ Op reduction_op(std::string_view name, Reduction kind, bool mean = false) {
   Op op{.name = name, .inputs = {{"x"}}, .attributes = reduction_attributes()};
   op.infer = [kind](const Operands& op) {
     const AxisSet axes = reduced_axes(op.attributes(), op.float_shape(0).rank());
-    if (kind != Reduction::sum) require_elements(op, axes);
+    if (kind == Reduction::max || kind == Reduction::min) require_elements(op, axes);
     return floats(reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims")));
   };
   op.bind = [kind, mean](Binder& op) {
@@ -118,6 +129,7 @@ Op reduction_op(std::string_view name, Reduction kind, bool mean = false) {
     return bind_passes(op, kind, op.shape(0), axes, scale);
   };
   op.gradient = [kind, mean](Backprop& op) {
+    if (kind == Reduction::product) return product_gradient(op);
     if (kind != Reduction::sum) return extreme_gradient(op);
     op.give(0, spread(op, op.output_gradient(), mean));
   };
@@ -150,13 +162,15 @@ Launch bind_argmax(const Binder& op) {
 
 Term sum_to(Term gradient, Term like) {
   if (always_equal(gradient.type().shape, like.type().shape)) return gradient;
-  return emit("sum_to", {gradient, like});
+  const Term sums = emit("sum_to", {emit("cast", {gradient}, {{"dtype", "float32"}}), like});
+  return emit("cast", {sums}, {{"dtype", to_string(gradient.type().dtype)}});
 }
 
 void add_reductions(Table& table) {
   using enum AttributeType;
   table.push_back(reduction_op("sum", Reduction::sum));
   table.push_back(reduction_op("mean", Reduction::sum, true));
+  table.push_back(reduction_op("prod", Reduction::product));
   table.push_back(reduction_op("max", Reduction::max));
   table.push_back(reduction_op("min", Reduction::min));
   table.push_back({.name = "argmax",

@@ -1,5 +1,6 @@
 // Ops that give the same memory another shape, and so cost nothing.
 #include "graph/ops/families.hpp"
+#include "graph/ops/moves.hpp"
 
 namespace hr::ops {
 namespace {
@@ -69,12 +70,14 @@ Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
           .attributes = std::move(attributes),
           .infer = infer,
           .bind = bind_alias,
-          .gradient = view_gradient};
+          .gradient = view_gradient,
+          .evaluate = same_symbol};
 }
 
 }  // namespace
 
 void add_views(Table& table) {
+  add_shape_values(table);
   using enum AttributeType;
   table.push_back(view_op("reshape", {{"shape", integers}}, infer_reshape));
   table.push_back(

@@ -43,6 +43,18 @@ class Activations(Builder):
         """log(1 + exp(x))."""
         return self._apply("softplus", [x], name)
 
+    def relu6(self, x: Operand, *, name: str | None = None) -> Value:
+        """x, limited to the range from 0 to 6."""
+        return self._apply("relu6", [x], name)
+
+    def hardsigmoid(self, x: Operand, *, name: str | None = None) -> Value:
+        """relu6(x + 3) / 6."""
+        return self._apply("hardsigmoid", [x], name)
+
+    def hardswish(self, x: Operand, *, name: str | None = None) -> Value:
+        """x * hardsigmoid(x)."""
+        return self._apply("hardswish", [x], name)
+
     def softmax(
         self, x: Operand, axis: int = -1, *, lengths: Operand | None = None, name: str | None = None
     ) -> Value:

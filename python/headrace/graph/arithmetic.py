@@ -26,6 +26,10 @@ class Arithmetic(Builder):
         """a / b, in float32."""
         return self._apply("div", [a, b], name)
 
+    def trunc_divide(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a / b for integers, rounded toward zero. It is 0 where b is."""
+        return self._apply("trunc_divide", [a, b], name)
+
     def pow(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """a ** b, in float32."""
         return self._apply("pow", [a, b], name)
@@ -37,6 +41,45 @@ class Arithmetic(Builder):
     def minimum(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """The smaller of each pair of elements."""
         return self._apply("minimum", [a, b], name)
+
+    def clip(
+        self,
+        x: Operand,
+        min: Operand | None = None,
+        max: Operand | None = None,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """x, raised to `min` and then lowered to `max`."""
+        return self._apply("clip", [x, min, max], name)
+
+    def equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a == b, as bool."""
+        return self._apply("equal", [a, b], name)
+
+    def less(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a < b, as bool."""
+        return self._apply("less", [a, b], name)
+
+    def less_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a <= b, as bool."""
+        return self._apply("less_equal", [a, b], name)
+
+    def greater(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a > b, as bool."""
+        return self._apply("greater", [a, b], name)
+
+    def greater_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """a >= b, as bool."""
+        return self._apply("greater_equal", [a, b], name)
+
+    def where(
+        self, condition: Operand, a: Operand, b: Operand, *, name: str | None = None
+    ) -> Value:
+        """a where the bool `condition` holds, and b elsewhere."""
+        like = next((self._own(x) for x in (a, b) if isinstance(x, Value)), None)
+        choices = [self._operand("where", x, like) for x in (a, b)]
+        return self._apply("where", [condition, *choices], name)
 
     def matmul(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """a @ b, by numpy's rules."""
@@ -61,6 +104,10 @@ class Arithmetic(Builder):
     def sqrt(self, x: Operand, *, name: str | None = None) -> Value:
         """The square root."""
         return self._apply("sqrt", [x], name)
+
+    def erf(self, x: Operand, *, name: str | None = None) -> Value:
+        """The error function."""
+        return self._apply("erf", [x], name)
 
     def detach(self, x: Operand, *, name: str | None = None) -> Value:
         """x, with no gradient flowing back through it."""

@@ -32,6 +32,17 @@ class Reductions(Builder):
         """The mean over one axis, several, or by default all."""
         return self._apply("mean", [x], name, keepdims=keepdims, **given_axes(axis=axis))
 
+    def prod(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The product over one axis, several, or by default all."""
+        return self._apply("prod", [x], name, keepdims=keepdims, **given_axes(axis=axis))
+
     def max(
         self,
         x: Operand,

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
 
 from .._arguments import ShapeLike, int64s, items
 from .builder import Builder, given, given_axes
 from .value import Operand, Value
+
+Integers: TypeAlias = "Operand | Sequence[int]"
 
 
 class Shapes(Builder):
@@ -54,3 +59,49 @@ class Shapes(Builder):
         return self._apply(
             "slice", [x], name, axis=axis, step=step, **given(start=start, stop=stop)
         )
+
+    def take(
+        self, x: Operand, indices: Integers, axis: int = 0, *, name: str | None = None
+    ) -> Value:
+        """The slices of x along `axis` that `indices` name. Negative ones count from the end."""
+        return self._apply("take", [x, self._integers(indices)], name, axis=axis)
+
+    def shape(self, x: Operand, *, name: str | None = None) -> Value:
+        """The int64 extents that x has in a call.
+
+        They, and integers computed from them and from constants, can be given to `arange`,
+        `broadcast_to`, `dynamic_reshape` and `dynamic_slice`.
+        """
+        return self._apply("shape", [x], name)
+
+    def arange(self, stop: Integers, *, name: str | None = None) -> Value:
+        """The int64 numbers from 0 to below `stop`, which may come from a shape."""
+        return self._apply("arange", [self._integers(stop)], name)
+
+    def broadcast_to(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
+        """x, repeated as it would be beside an operand of `shape`."""
+        return self._apply("broadcast_to", [x, self._integers(shape)], name)
+
+    def dynamic_reshape(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
+        """x in a shape that comes from other shapes. One extent may be -1, and 0 means 0."""
+        return self._apply("dynamic_reshape", [x, self._integers(shape)], name)
+
+    def dynamic_slice(
+        self,
+        x: Operand,
+        axis: int,
+        start: Integers,
+        stop: Integers,
+        step: int = 1,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """`slice`, with bounds that come from shapes."""
+        bounds = [self._integers(start), self._integers(stop)]
+        return self._apply("dynamic_slice", [x, *bounds], name, axis=axis, step=step)
+
+    def _integers(self, given: Integers) -> Value:
+        """Numbers here are int64, whatever the dtype of the other operand."""
+        if isinstance(given, list | tuple) and not given:
+            given = np.empty(0, np.int64)
+        return self._operand("an index", given, None)

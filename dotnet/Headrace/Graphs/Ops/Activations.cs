@@ -27,6 +27,15 @@ public sealed partial class Graph
     /// <summary>log(1 + exp(x)).</summary>
     public Value Softplus(Value x, string? name = null) => Apply("softplus", name, [x]);
 
+    /// <summary>x, limited to the range from 0 to 6.</summary>
+    public Value Relu6(Value x, string? name = null) => Apply("relu6", name, [x]);
+
+    /// <summary>relu6(x + 3) / 6.</summary>
+    public Value Hardsigmoid(Value x, string? name = null) => Apply("hardsigmoid", name, [x]);
+
+    /// <summary>x times hardsigmoid(x).</summary>
+    public Value Hardswish(Value x, string? name = null) => Apply("hardswish", name, [x]);
+
     /// <summary>exp(x), scaled to sum to 1 along an axis.</summary>
     /// <param name="x">The scores. With lengths, axis 0 is the batch.</param>
     /// <param name="lengths">Of shape (batch,): positions past each length are left out, and get 0.</param>

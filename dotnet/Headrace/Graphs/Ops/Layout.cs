@@ -27,4 +27,27 @@ public sealed partial class Graph
     /// <summary>Python's start:stop:step along one axis: negative positions count from the end.</summary>
     public Value Slice(Value x, int axis, long? start = null, long? stop = null, long step = 1, string? name = null) =>
         Apply("slice", name, [x], [("axis", axis), ("start", start), ("stop", stop), ("step", step)]);
+
+    /// <summary>The slices of x along an axis that the indices name. Negative ones count from the end.</summary>
+    public Value Take(Value x, Value indices, int axis = 0, string? name = null) =>
+        Apply("take", name, [x, indices], [("axis", axis)]);
+
+    /// <summary>
+    /// The int64 extents that x has in a call. They, and integers computed from them and from constants, can be given
+    /// to <see cref="Arange"/>, <see cref="BroadcastTo"/>, <see cref="DynamicReshape"/> and <see cref="DynamicSlice"/>.
+    /// </summary>
+    public Value Shape(Value x, string? name = null) => Apply("shape", name, [x]);
+
+    /// <summary>The int64 numbers from 0 to below <paramref name="stop"/>, which may come from a shape.</summary>
+    public Value Arange(Value stop, string? name = null) => Apply("arange", name, [stop]);
+
+    /// <summary>x, repeated as it would be beside an operand of that shape.</summary>
+    public Value BroadcastTo(Value x, Value shape, string? name = null) => Apply("broadcast_to", name, [x, shape]);
+
+    /// <summary>x in a shape that comes from other shapes. One extent may be -1, and 0 means 0.</summary>
+    public Value DynamicReshape(Value x, Value shape, string? name = null) => Apply("dynamic_reshape", name, [x, shape]);
+
+    /// <summary><see cref="Slice"/>, with bounds that come from shapes.</summary>
+    public Value DynamicSlice(Value x, int axis, Value start, Value stop, long step = 1, string? name = null) =>
+        Apply("dynamic_slice", name, [x, start, stop], [("axis", axis), ("step", step)]);
 }

@@ -16,6 +16,13 @@ public sealed partial class Graph
     /// <summary>The mean over one axis.</summary>
     public Value Mean(Value x, int axis, bool keepDims = false, string? name = null) => Mean(x, [axis], keepDims, name);
 
+    /// <summary>The product over some axes, or over all if they are null.</summary>
+    public Value Prod(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
+        Reduce("prod", name, x, axis, keepDims);
+
+    /// <summary>The product over one axis.</summary>
+    public Value Prod(Value x, int axis, bool keepDims = false, string? name = null) => Prod(x, [axis], keepDims, name);
+
     /// <summary>The largest element over some axes, or over all if they are null.</summary>
     public Value Max(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Reduce("max", name, x, axis, keepDims);
