@@ -37,6 +37,11 @@ Writer& Writer::text(int field, std::string_view value) {
   return *this;
 }
 
+Writer& Writer::append(const Writer& fields) {
+  bytes_ += fields.bytes_;
+  return *this;
+}
+
 Writer& Writer::begin(int field, int64_t size) {
   varint(tag(field, Wire::bytes));
   varint(static_cast<uint64_t>(size));

@@ -16,6 +16,9 @@ class Writer {
   Writer& text(int field, std::string_view value);  // string and bytes.
   Writer& message(int field, const Writer& value) { return text(field, value.bytes()); }
 
+  // All the fields of another message.
+  Writer& append(const Writer& fields);
+
   // The start of a field whose `size` bytes the caller writes after this message's.
   Writer& begin(int field, int64_t size);
 

@@ -5,12 +5,11 @@
 #include "base/error.hpp"
 #include "formats/file_kind.hpp"
 #include "formats/model_file.hpp"
+#include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
 
 namespace hr {
 namespace {
-
-Graph refuse_onnx() { fail(Code::format, "ONNX files are not supported"); }
 
 bool names_onnx(std::string_view path) {
   constexpr std::string_view kSuffix = ".onnx";
@@ -31,7 +30,7 @@ Weights weights_of(const Graph& graph) {
 
 std::shared_ptr<Model> load_model(std::string_view path, Device& device) {
   const os::File file(path);
-  SavedModel saved = identify(file) == FileKind::onnx ? SavedModel{refuse_onnx()}
+  SavedModel saved = identify(file) == FileKind::onnx ? SavedModel{onnx::import_model(file)}
                                                       : read_model_file(path, false);
   return std::make_shared<Model>(std::move(saved.graph), device, saved.seed);
 }
@@ -40,7 +39,7 @@ void save_model(const Model& model, std::string_view path, const std::optional<N
   if (outputs && outputs->empty()) fail(Code::value, "a saved model needs at least one output");
   Graph graph = outputs ? extract(model.snapshot(), *outputs) : model.snapshot();
   if (names_onnx(path)) {
-    refuse_onnx();
+    onnx::export_model(extract(graph, names_of(graph.outputs())), path);
   } else {
     write_model_file(path, {std::move(graph), model.seed()});
   }
@@ -48,7 +47,7 @@ void save_model(const Model& model, std::string_view path, const std::optional<N
 
 void load_parameters(Model& model, std::string_view path, bool strict) {
   const os::File file(path);
-  const Weights weights = identify(file) == FileKind::onnx ? weights_of(refuse_onnx())
+  const Weights weights = identify(file) == FileKind::onnx ? weights_of(onnx::import_model(file))
                                                            : read_weights(path, model.graph());
   with_context([&] { return file.path(); },
                [&] {

@@ -1,0 +1,175 @@
+#include "formats/onnx/export/document.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "formats/onnx/schema.hpp"
+
+namespace hr::onnx {
+namespace {
+
+using protobuf::Writer;
+
+Writer describe_value(std::string_view name, const ValueType& type) {
+  Writer shape;
+  for (const int64_t extent : type.shape) {
+    Writer dim;
+    if (is_known(extent)) dim.integer(ValueField::dim_value, extent);
+    if (const char* axis = extent_name(extent)) dim.text(ValueField::dim_param, axis);
+    shape.message(ValueField::dim, dim);
+  }
+  Writer tensor;
+  tensor.integer(ValueField::elem_type, element_type_of(type.dtype))
+      .message(ValueField::shape, shape);
+  return Writer()
+      .text(ValueField::name, name)
+      .message(ValueField::type, Writer().message(ValueField::tensor_type, tensor));
+}
+
+// A tensor but for its elements.
+Writer describe_tensor(DType dtype, const Shape& shape) {
+  Writer tensor;
+  for (const int64_t extent : shape) tensor.integer(TensorField::dims, extent);
+  return tensor.integer(TensorField::data_type, element_type_of(dtype));
+}
+
+// Each of these writes an attribute's value, and returns its kind.
+
+int put(Writer& attribute, int64_t value) {
+  attribute.integer(AttributeField::i, value);
+  return AttributeKind::i;
+}
+
+int put(Writer& attribute, double value) {
+  attribute.float32(AttributeField::f, static_cast<float>(value));
+  return AttributeKind::f;
+}
+
+int put(Writer& attribute, const std::string& value) {
+  attribute.text(AttributeField::s, value);
+  return AttributeKind::s;
+}
+
+int put(Writer& attribute, const Integers& values) {
+  for (const int64_t value : values) attribute.integer(AttributeField::ints, value);
+  return AttributeKind::ints;
+}
+
+int put(Writer& attribute, const std::vector<std::string>& values) {
+  for (const std::string& value : values) attribute.text(AttributeField::strings, value);
+  return AttributeKind::strings;
+}
+
+int put(Writer& attribute, const Tensor& value) {
+  const std::string_view elements(value.data<char>(), value.bytes());
+  attribute.message(
+      AttributeField::t,
+      describe_tensor(value.dtype(), value.shape()).text(TensorField::raw_data, elements));
+  return AttributeKind::t;
+}
+
+int64_t total_size(const std::vector<Bytes>& pieces) {
+  int64_t size = 0;
+  for (const Bytes piece : pieces) size += std::ssize(piece);
+  return size;
+}
+
+// The version of the file format that came out with the opset.
+int64_t ir_version(int64_t opset) { return opset <= 18 ? 8 : (opset <= 20 ? 9 : 10); }
+
+}  // namespace
+
+Ref Document::add_input(const std::string& name, const ValueType& type) {
+  interface_.message(GraphField::input, describe_value(name, type));
+  return add_slot(name);
+}
+
+std::string Document::reserve_output(const std::string& name) {
+  return value_names_.claim(value_names_.has(name) ? name + "_out" : name);
+}
+
+void Document::add_output(const std::string& reserved, Ref value, const ValueType& type) {
+  if (slots_[value.index].producer < 0)
+    value = add_node("Identity", reserved, {value}, {}, 1).front();
+  slots_[value.index] = {reserved};
+  interface_.message(GraphField::output, describe_value(reserved, type));
+}
+
+Ref Document::add_initializer(const std::string& name, const Shape& shape,
+                              std::vector<Bytes> pieces) {
+  const Ref value = add_slot(name);
+  const int64_t size = total_size(pieces);
+  Writer tensor = describe_tensor(DType::float32, shape);
+  tensor.text(TensorField::name, slots_.back().name).begin(TensorField::raw_data, size);
+  Writer head;
+  head.begin(GraphField::initializer, tensor.size() + size).append(tensor);
+  initializers_.push_back({std::move(head), std::move(pieces)});
+  return value;
+}
+
+Refs Document::add_node(std::string_view op, const std::string& name, const Refs& inputs,
+                        const Settings& settings, int output_count) {
+  Step step{op, node_names_.claim(name), inputs};
+  while (!step.inputs.empty() && !step.inputs.back()) step.inputs.pop_back();
+  for (const Setting& setting : settings) {
+    Writer attribute;
+    attribute.text(AttributeField::name, setting.name);
+    const int kind =
+        std::visit([&](const auto& value) { return put(attribute, value); }, setting.value);
+    step.attributes.message(NodeField::attribute, attribute.integer(AttributeField::type, kind));
+  }
+  for (int output = 0; output < output_count; ++output) {
+    step.outputs.push_back(add_slot(step.name, static_cast<int>(steps_.size())));
+  }
+  return steps_.emplace_back(std::move(step)).outputs;
+}
+
+void Document::rename_producer(Ref value, const std::string& name) {
+  Step& step = steps_[slots_[value.index].producer];
+  step.name = node_names_.claim(name);
+  for (const Ref output : step.outputs) slots_[output.index].name = value_names_.claim(step.name);
+}
+
+void Document::write(std::string_view path) const {
+  Writer graph;
+  for (const Step& step : steps_) graph.message(GraphField::node, encode(step));
+  graph.text(GraphField::name, "headrace").append(interface_);
+  int64_t weights = 0;
+  for (const auto& [head, pieces] : initializers_) weights += head.size() + total_size(pieces);
+
+  Writer model;
+  model.integer(ModelField::ir_version, ir_version(opset_))
+      .text(ModelField::producer_name, "Headrace")
+      .message(ModelField::opset_import,
+               Writer().text(OpsetField::domain, "").integer(OpsetField::version, opset_))
+      .begin(ModelField::graph, graph.size() + weights)
+      .append(graph);
+  if (model.size() + weights > kLargestFile) {
+    fail(Code::value, "the model would take ", model.size() + weights,
+         " bytes, but an ONNX file holds at most 2 GiB; save it as .safetensors instead");
+  }
+
+  os::AtomicFile file(path);
+  file.write(model.bytes());
+  for (const auto& [head, pieces] : initializers_) {
+    file.write(head.bytes());
+    for (const Bytes piece : pieces) file.write(piece.data(), std::ssize(piece));
+  }
+  file.commit();
+}
+
+Ref Document::add_slot(const std::string& name, int producer) {
+  slots_.push_back({value_names_.claim(name), producer});
+  return {static_cast<int>(slots_.size() - 1)};
+}
+
+Writer Document::encode(const Step& step) const {
+  Writer node;
+  for (const Ref input : step.inputs)
+    node.text(NodeField::input, input ? slots_[input.index].name : "");
+  for (const Ref output : step.outputs) node.text(NodeField::output, slots_[output.index].name);
+  return node.text(NodeField::name, step.name)
+      .text(NodeField::op_type, step.op)
+      .append(step.attributes);
+}
+
+}  // namespace hr::onnx

@@ -1,0 +1,89 @@
+// An ONNX model in the making. It refers to the weights, and copies none of them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "formats/onnx/unique_names.hpp"
+#include "formats/protobuf_writer.hpp"
+#include "graph/node.hpp"
+
+namespace hr::onnx {
+
+// A value of a document. Its name may change until that is written. The default one stands for an
+// input that is left out.
+struct Ref {
+  int index = -1;
+
+  explicit operator bool() const { return index >= 0; }
+};
+
+using Refs = std::vector<Ref>;
+using Bytes = std::span<const std::byte>;
+
+struct Setting {
+  std::string_view name;
+  std::variant<int64_t, double, std::string, Integers, std::vector<std::string>, Tensor> value;
+};
+
+using Settings = std::vector<Setting>;
+
+class Document {
+ public:
+  // Inputs come first, and then the outputs' names, so that those are the ones that stay as given.
+  Ref add_input(const std::string& name, const ValueType& type);
+  std::string reserve_output(const std::string& name);
+  void add_output(const std::string& reserved, Ref value, const ValueType& type);
+
+  // Its elements are `pieces`, one after the other, which must outlive this.
+  Ref add_initializer(const std::string& name, const Shape& shape, std::vector<Bytes> pieces);
+
+  Refs add_node(std::string_view op, const std::string& name, const Refs& inputs,
+                const Settings& settings, int output_count);
+
+  // Names the node that gives `value`, and its outputs, afresh.
+  void rename_producer(Ref value, const std::string& name);
+
+  // Every op is written in a form that all opsets from the oldest on agree on.
+  void require_opset(int64_t version) { opset_ = std::max(opset_, version); }
+
+  void write(std::string_view path) const;
+
+ private:
+  static constexpr int64_t kOldestOpset = 18;
+
+  struct Slot {
+    std::string name;
+    int producer = -1;  // -1 once the name is part of the model's interface, or if no node has it.
+  };
+
+  struct Step {
+    std::string_view op;
+    std::string name;
+    Refs inputs;
+    Refs outputs;
+    protobuf::Writer attributes;
+  };
+
+  struct Initializer {
+    protobuf::Writer head;  // All of the graph's field but the pieces.
+    std::vector<Bytes> pieces;
+  };
+
+  Ref add_slot(const std::string& name, int producer = -1);
+  protobuf::Writer encode(const Step& step) const;
+
+  int64_t opset_ = kOldestOpset;
+  UniqueNames value_names_;
+  UniqueNames node_names_;
+  std::vector<Slot> slots_;
+  std::vector<Step> steps_;
+  std::vector<Initializer> initializers_;
+  protobuf::Writer interface_;  // The graph's inputs and outputs.
+};
+
+}  // namespace hr::onnx

@@ -1,0 +1,150 @@
+// Activations, arithmetic and reductions.
+#include <algorithm>
+
+#include "formats/onnx/export/node_export.hpp"
+#include "graph/extents.hpp"
+
+namespace hr::onnx {
+namespace {
+
+struct Twin {
+  std::string_view op;
+  std::string_view onnx_op;
+};
+
+// The functions of one element that ONNX has as they are.
+constexpr auto kFunctions = std::to_array<Twin>({{"abs", "Abs"},
+                                                 {"erf", "Erf"},
+                                                 {"exp", "Exp"},
+                                                 {"hardswish", "HardSwish"},
+                                                 {"log", "Log"},
+                                                 {"neg", "Neg"},
+                                                 {"relu", "Relu"},
+                                                 {"sigmoid", "Sigmoid"},
+                                                 {"softplus", "Softplus"},
+                                                 {"sqrt", "Sqrt"},
+                                                 {"tanh", "Tanh"}});
+
+constexpr auto kPairFunctions = std::to_array<Twin>({{"add", "Add"},
+                                                     {"sub", "Sub"},
+                                                     {"mul", "Mul"},
+                                                     {"div", "Div"},
+                                                     {"pow", "Pow"},
+                                                     {"maximum", "Max"},
+                                                     {"minimum", "Min"},
+                                                     {"matmul", "MatMul"},
+                                                     {"equal", "Equal"},
+                                                     {"less", "Less"},
+                                                     {"less_equal", "LessOrEqual"},
+                                                     {"greater", "Greater"},
+                                                     {"greater_equal", "GreaterOrEqual"}});
+
+constexpr auto kReductions = std::to_array<Twin>({{"sum", "ReduceSum"},
+                                                  {"mean", "ReduceMean"},
+                                                  {"prod", "ReduceProd"},
+                                                  {"max", "ReduceMax"},
+                                                  {"min", "ReduceMin"}});
+
+// `settings` are the attributes of the op `function`.
+Ref activate(NodeExport& op, std::string_view function, const Attributes& settings, Ref x) {
+  if (function == "leaky_relu")
+    return op.add("LeakyRelu", {x}, {{"alpha", settings.number("negative_slope")}});
+  if (function == "elu") return op.add("Elu", {x}, {{"alpha", settings.number("alpha")}});
+  if (function == "silu") return op.add("Mul", {x, op.add("Sigmoid", {x})});
+  if (function == "relu6") return op.add("Clip", {x, op.scalar(0), op.scalar(6)});
+  if (function == "hardsigmoid")
+    return op.add("HardSigmoid", {x}, {{"alpha", 1.0 / 6}, {"beta", 0.5}});
+  if (function == "gelu") {
+    op.state().document.require_opset(20);
+    return op.add("Gelu", {x});
+  }
+  const auto* twin = std::ranges::find(kFunctions, function, &Twin::op);
+  if (twin == kFunctions.end()) fail(Code::internal, quote(function), " has no form in ONNX");
+  return op.add(twin->onnx_op, {x});
+}
+
+Refs activation(NodeExport& op) {
+  return {activate(op, op.node().op->name, op.attributes(), op.input(0))};
+}
+
+// ONNX leaves a division by zero undefined.
+Refs trunc_divide(NodeExport& op) {
+  const Ref zero = op.scalar(0, op.dtype(1));
+  const Ref by_zero = op.add("Equal", {op.input(1), zero});
+  const Ref divisor = op.add("Where", {by_zero, op.scalar(1, op.dtype(1)), op.input(1)});
+  return {op.add("Where", {by_zero, zero, op.add("Div", {op.input(0), divisor})})};
+}
+
+Refs clip(NodeExport& op) {
+  const auto is_scalar = [&](int bound) { return !op.has(bound) || op.rank(bound) == 0; };
+  if (op.dtype(0) == DType::float32 && is_scalar(1) && is_scalar(2)) {
+    return {op.add("Clip", {op.input(0), op.input(1), op.input(2)})};
+  }
+  const Ref raised = op.has(1) ? op.add("Max", {op.input(0), op.input(1)}) : op.input(0);
+  return {op.has(2) ? op.add("Min", {raised, op.input(2)}) : raised};
+}
+
+// ONNX Runtime does not choose between bools.
+Refs where(NodeExport& op) {
+  if (op.dtype(1) != DType::boolean)
+    return {op.add("Where", {op.input(0), op.input(1), op.input(2)})};
+  return {op.add("Or", {op.add("And", {op.input(0), op.input(1)}),
+                        op.add("And", {op.add("Not", {op.input(0)}), op.input(2)})})};
+}
+
+Refs reduce(NodeExport& op, std::string_view onnx_op) {
+  const Attributes& attributes = op.attributes();
+  Ref axes;
+  if (attributes.has("axis")) {
+    Integers given = attributes.integers("axis");
+    if (given.empty()) return {op.input(0)};
+    for (int64_t& axis : given) axis = normalize_axis(axis, op.rank(0));
+    axes = op.integers(given);
+  }
+  return {op.add(onnx_op, {op.input(0), axes}, {{"keepdims", attributes.integer("keepdims")}})};
+}
+
+Refs argmax(NodeExport& op) {
+  return {op.add(
+      "ArgMax", {op.input(0)},
+      {{"axis", op.axis("axis", op.rank(0))}, {"keepdims", op.attributes().integer("keepdims")}})};
+}
+
+Refs dropout(NodeExport& op) {
+  const double p = op.attributes().number("p");
+  if (static_cast<float>(p) == 1) return {op.input(0)};  // ONNX's ratio is below 1.
+  return {op.add("Dropout", {op.input(0), op.scalar(p)})};
+}
+
+}  // namespace
+
+Ref NodeExport::activated(Ref x) {
+  if (!attributes().has("activation")) return x;
+  const Op& function = find_op(attributes().text("activation"));
+  return activate(*this, function.name, Attributes().completed(function.attributes), x);
+}
+
+void add_elementwise_exporters(Exporters& table) {
+  for (const Twin& function : kFunctions) table[function.op] = activation;
+  for (const char* op : {"elu", "gelu", "hardsigmoid", "leaky_relu", "relu6", "silu"})
+    table[op] = activation;
+  for (const Twin& twin : kPairFunctions) {
+    table[twin.op] = [&twin](NodeExport& op) -> Refs {
+      return {op.add(twin.onnx_op, {op.input(0), op.input(1)})};
+    };
+  }
+  for (const Twin& twin : kReductions) {
+    table[twin.op] = [&twin](NodeExport& op) { return reduce(op, twin.onnx_op); };
+  }
+  table["trunc_divide"] = trunc_divide;
+  table["clip"] = clip;
+  table["where"] = where;
+  table["argmax"] = argmax;
+  table["dropout"] = dropout;
+  table["detach"] = [](NodeExport& op) -> Refs { return {op.input(0)}; };
+  table["cast"] = [](NodeExport& op) -> Refs {
+    return {op.cast(op.input(0), dtype_from_name(op.attributes().text("dtype")))};
+  };
+}
+
+}  // namespace hr::onnx

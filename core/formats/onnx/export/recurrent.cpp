@@ -1,0 +1,160 @@
+// Recurrent layers and cells, as one ONNX node for each layer. Those have their steps first, since
+// ONNX Runtime takes no other layout.
+#include <algorithm>
+
+#include "formats/onnx/export/node_export.hpp"
+#include "formats/onnx/gates.hpp"
+
+namespace hr::onnx {
+namespace {
+
+class Recurrent {
+ public:
+  Recurrent(NodeExport& op, Gates gates)
+      : op_(op),
+        attributes_(op.attributes()),
+        gates_(std::move(gates)),
+        hidden_(attributes_.integer("hidden_size")),
+        directions_(attributes_.has("bidirectional") && attributes_.flag("bidirectional") ? 2 : 1),
+        first_parameter_(static_cast<int>(op.node().op->inputs.size())),
+        states_(gates_.op == "lstm" ? 2 : 1) {}
+
+  Refs cell() {
+    Refs states;
+    for (int state = 0; state < states_; ++state) {
+      const Ref given = initial_state(state);
+      states.push_back(given ? op_.unsqueeze(given, {0}) : given);
+    }
+    Refs results = sweep(0, op_.unsqueeze(op_.input(0), {0}), {}, states);
+    results.erase(results.begin());
+    for (Ref& state : results) state = op_.squeeze(state, {0});
+    return results;
+  }
+
+  Refs layers() {
+    constexpr int kLengths = 1;
+    const int64_t count = attributes_.integer("num_layers");
+    const auto in_other_layout = [&](Ref x) {
+      return attributes_.flag("batch_first") ? op_.transpose(x, {1, 0, 2}) : x;
+    };
+    const Ref lengths = op_.has(kLengths) ? op_.cast(op_.input(kLengths), DType::int32) : Ref();
+    Ref x = in_other_layout(op_.input(0));
+    std::vector<Refs> final_states(states_);
+    for (int64_t layer = 0; layer < count; ++layer) {
+      Refs states;
+      for (int state = 0; state < states_; ++state) {
+        const Ref all = initial_state(state);
+        states.push_back(all && count > 1
+                             ? op_.slice(all, 0, layer * directions_, (layer + 1) * directions_)
+                             : all);
+      }
+      const Refs results = sweep(layer, x, lengths, states);
+      x = directions_ == 1
+              ? op_.squeeze(results[0], {1})
+              : op_.reshape(op_.transpose(results[0], {0, 2, 1, 3}), {0, 0, 2 * hidden_});
+      for (int state = 0; state < states_; ++state)
+        final_states[state].push_back(results[1 + state]);
+    }
+    Refs outputs{in_other_layout(x)};
+    for (int state = 0; state < states_; ++state) {
+      outputs.push_back(kept_if_empty(op_.concat(final_states[state], 0), state, lengths));
+    }
+    return outputs;
+  }
+
+ private:
+  Ref initial_state(int state) const { return op_.input(first_parameter_ - states_ + state); }
+
+  // A sequence without steps keeps its state, where ONNX Runtime would give zeros.
+  Ref kept_if_empty(Ref result, int state, Ref lengths) {
+    if (!lengths || !initial_state(state)) return result;
+    const Ref empty = op_.add("Equal", {op_.unsqueeze(lengths, {1}), op_.scalar(0, DType::int32)});
+    return op_.add("Where", {empty, initial_state(state), result});
+  }
+
+  Refs sweep(int64_t layer, Ref x, Ref lengths, const Refs& states) {
+    Settings settings{{"hidden_size", hidden_},
+                      {"direction", directions_ == 2 ? "bidirectional" : "forward"}};
+    if (attributes_.has("linear_before_reset")) {
+      settings.push_back({"linear_before_reset", attributes_.integer("linear_before_reset")});
+    }
+    if (attributes_.has("nonlinearity") && attributes_.text("nonlinearity") == "relu") {
+      settings.push_back({"activations", std::vector<std::string>(directions_, "Relu")});
+    }
+    Refs inputs{x, stacked(layer, "W", {0}), stacked(layer, "R", {1}),
+                attributes_.flag("bias") ? stacked(layer, "B", {2, 3}) : Ref(), lengths};
+    inputs.insert(inputs.end(), states.begin(), states.end());
+    return op_.add_main(gates_.onnx_op, inputs, settings, 1 + states_);
+  }
+
+  // Headrace's gate in each of ONNX's places.
+  Integers gate_order() const {
+    Integers order(gates_.count());
+    for (int64_t gate = 0; gate < gates_.count(); ++gate) order[gates_.in_onnx[gate]] = gate;
+    return order;
+  }
+
+  // One of ONNX's inputs, which holds some of each sweep's parameters: `members`.
+  Ref stacked(int64_t layer, std::string_view name, const Integers& members) {
+    const int64_t per_sweep = attributes_.flag("bias") ? 4 : 2;
+    ValueIds ids;
+    for (int64_t sweep = layer * directions_; sweep < (layer + 1) * directions_; ++sweep) {
+      for (const int64_t member : members)
+        ids.push_back(op_.node().inputs[first_parameter_ + sweep * per_sweep + member]);
+    }
+    Export& state = op_.state();
+    Ref& known = state.stacked_weights[ids];
+    if (known) return known;
+    const Shape each = state.graph.types()[ids.front()].shape;
+    const Shape shape =
+        Shape{directions_, std::ssize(members) * each[0]}.followed_by(each.axes(1, each.rank()));
+    const auto is_stored = [&](ValueId id) { return state.graph.value(id).data.defined(); };
+    known = std::ranges::all_of(ids, is_stored)
+                ? state.document.add_initializer(concat(op_.node().name, ".", name, "_l", layer),
+                                                 shape, pieces(ids))
+                : computed(ids, shape);
+    return known;
+  }
+
+  std::vector<Bytes> pieces(const ValueIds& ids) const {
+    std::vector<Bytes> all;
+    for (const ValueId id : ids) {
+      const Tensor& data = op_.state().graph.value(id).data;
+      const int64_t size = data.bytes() / gates_.count();
+      for (const int64_t gate : gate_order()) all.emplace_back(data.data() + gate * size, size);
+    }
+    return all;
+  }
+
+  // For an imported layer whose weights are inputs.
+  Ref computed(const ValueIds& ids, const Shape& shape) {
+    Refs all;
+    for (const ValueId id : ids) {
+      for (const int64_t gate : gate_order()) {
+        all.push_back(
+            op_.slice(value_of(op_.state(), id), 0, gate * hidden_, (gate + 1) * hidden_));
+      }
+    }
+    return op_.reshape(op_.concat(all, 0), {shape.begin(), shape.end()});
+  }
+
+  NodeExport& op_;
+  const Attributes& attributes_;
+  Gates gates_;
+  int64_t hidden_;
+  int64_t directions_;
+  int first_parameter_;  // The initial states come just before.
+  int states_;
+};
+
+}  // namespace
+
+void add_recurrent_exporters(Exporters& table) {
+  table["lstm"] = [](NodeExport& op) { return Recurrent(op, Gates::lstm()).layers(); };
+  table["gru"] = [](NodeExport& op) { return Recurrent(op, Gates::gru()).layers(); };
+  table["rnn"] = [](NodeExport& op) { return Recurrent(op, Gates::rnn()).layers(); };
+  table["lstm_cell"] = [](NodeExport& op) { return Recurrent(op, Gates::lstm()).cell(); };
+  table["gru_cell"] = [](NodeExport& op) { return Recurrent(op, Gates::gru()).cell(); };
+}
+
+}  // namespace hr::onnx

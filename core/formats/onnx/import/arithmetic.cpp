@@ -1,0 +1,137 @@
+// Arithmetic, comparisons, logic and casts.
+#include <algorithm>
+#include <numeric>
+
+#include "formats/onnx/import/rule.hpp"
+
+namespace hr::onnx {
+namespace {
+
+// Max and the like take any number of inputs.
+Edge fold(const NodeImport& node, std::string_view op) {
+  const Edges inputs = node.all_inputs();
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(),
+                         [&](Edge a, Edge b) { return arithmetic(op, a, b); });
+}
+
+Rule binary(std::string_view onnx_op, std::string_view op) {
+  return {onnx_op, {}, [op](const NodeImport& node) -> Edges {
+            return {arithmetic(op, node.input(0), node.input(1))};
+          }};
+}
+
+Rule variadic(std::string_view onnx_op, std::string_view op) {
+  return {onnx_op, {}, [op](const NodeImport& node) -> Edges { return {fold(node, op)}; }};
+}
+
+Edge logical_not(Edge x) { return arithmetic("equal", x, x.scalar(0)); }
+
+Edges mean(const NodeImport& node) {
+  const Edge sum = fold(node, "add");
+  return {sum / sum.scalar(static_cast<double>(node.all_inputs().size()))};
+}
+
+Edges power(const NodeImport& node) {
+  const Edge exponent = node.input(1);
+  return {apply("pow", {node.input(0),
+                        is_integer(exponent.dtype()) ? cast(exponent, DType::float32) : exponent})};
+}
+
+Edges remainder(const NodeImport& node) {
+  const Edge a = node.input(0);
+  const Edge b = node.input(1);
+  if (!is_integer(a.dtype())) unsupported("inputs of ", a.dtype());
+  return {node.flag("fmod") ? a - a / b * b : modulo(a, b)};
+}
+
+Edges absolute(const NodeImport& node) {
+  const Edge x = node.input(0);
+  if (x.dtype() == DType::uint8) return {x};
+  return {is_integer(x.dtype()) ? arithmetic("maximum", x, -x) : apply("abs", {x})};
+}
+
+Edges sign(const NodeImport& node) {
+  const Edge x = node.input(0);
+  const Edge minus = apply("where", {arithmetic("less", x, x.scalar(0)), x.scalar(-1), x});
+  return {apply("where", {arithmetic("greater", x, x.scalar(0)), x.scalar(1), minus})};
+}
+
+bool is_number(Edge bound, double number) {
+  return bound && bound.is_fixed() && bound.rank() == 0 && numbers_in(bound).front() == number;
+}
+
+Edges clip(const NodeImport& node) {
+  Edge x = node.input(0);
+  const auto bound = [&](std::string_view attribute, size_t input) {
+    return node.find(attribute) != nullptr ? x.scalar(node.at(attribute).number())
+                                           : node.optional_input(input);
+  };
+  const Edge low = bound("min", 1);
+  const Edge high = bound("max", 2);
+  if (x.dtype() == DType::float32 && is_number(low, 0) && is_number(high, 6)) {
+    return {apply("relu6", {x})};
+  }
+  if (x.dtype() != DType::uint8) return {apply("clip", {x, low, high})};
+  if (low) x = arithmetic("maximum", x, low);
+  return {high ? arithmetic("minimum", x, high) : x};
+}
+
+void check_cast(const NodeView& node, Features& lacking) {
+  const int64_t to = node.at("to").integer();
+  if (!dtype_of(to)) lacking.push_back(concat("the element type ", element_type_name(to)));
+}
+
+}  // namespace
+
+void add_arithmetic_rules(Rules& rules) {
+  using Node = const NodeImport&;
+  // The last two attributes of a cast only concern 8-bit floats.
+  rules.insert(rules.end(),
+               {binary("Add", "add"),
+                binary("Sub", "sub"),
+                binary("Mul", "mul"),
+                binary("Div", "div"),
+                binary("Equal", "equal"),
+                binary("Less", "less"),
+                binary("LessOrEqual", "less_equal"),
+                binary("Greater", "greater"),
+                binary("GreaterOrEqual", "greater_equal"),
+                binary("And", "minimum"),
+                binary("Or", "maximum"),
+                binary("Xor", "sub"),
+                variadic("Sum", "add"),
+                variadic("Max", "maximum"),
+                variadic("Min", "minimum"),
+                {"Mean", {}, mean},
+                {"Pow", {}, power},
+                {"Mod", {"fmod"}, remainder},
+                {"Abs", {}, absolute},
+                {"Sign", {}, sign},
+                {"Clip", {"min", "max"}, clip},
+                {"Neg", {}, [](Node node) -> Edges { return {-node.input(0)}; }},
+                {"Reciprocal",
+                 {},
+                 [](Node node) -> Edges { return {node.input(0).scalar(1) / node.input(0)}; }},
+                {"Not", {}, [](Node node) -> Edges { return {logical_not(node.input(0))}; }},
+                {"IsNaN",
+                 {},
+                 [](Node node) -> Edges {
+                   return {logical_not(apply("equal", {node.input(0), node.input(0)}))};
+                 }},
+                {"Where",
+                 {},
+                 [](Node node) -> Edges {
+                   return {apply("where", {node.input(0), node.input(1), node.input(2)})};
+                 }},
+                {"Cast",
+                 {"to", "saturate", "round_mode"},
+                 [](Node node) -> Edges {
+                   return {cast(node.input(0), supported_dtype(node.at("to").integer()))};
+                 },
+                 check_cast},
+                {"CastLike", {"saturate", "round_mode"}, [](Node node) -> Edges {
+                   return {cast(node.input(0), node.input(1).dtype())};
+                 }}});
+}
+
+}  // namespace hr::onnx

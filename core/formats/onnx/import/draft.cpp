@@ -1,0 +1,217 @@
+#include "formats/onnx/import/draft.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "base/sizes.hpp"
+#include "formats/onnx/unique_names.hpp"
+#include "graph/copying.hpp"
+#include "graph/evaluate.hpp"
+#include "graph/operands.hpp"
+#include "graph/symbols.hpp"
+
+namespace hr::onnx {
+namespace {
+
+constexpr size_t kMostValues = 1 << 18;
+
+// A small file can describe huge constants, or the same work again and again. So folding may make
+// this many bytes, and this many more for each one that is stored. A value counts as at least a
+// page.
+constexpr int64_t kFoldedBytes = int64_t{1} << 30;
+constexpr int64_t kFoldedPerStoredByte = 16;
+constexpr int64_t kLeastCost = 4096;
+
+// Their time is not bounded by their sizes, so they are never folded.
+bool is_layer(const Op& op) {
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({"convolve", "linear", "matmul", "local_response_norm"});
+  return op.parameters || op.name.find("pool") != std::string_view::npos ||
+         std::ranges::count(kOthers, op.name) > 0;
+}
+
+Tensor tensor_of(const ValueType& type, const Symbols& symbols) {
+  Tensor tensor = Tensor::empty(type.dtype, type.shape);
+  visit_dtype(type.dtype, [&]<class Element>(Element) {
+    std::ranges::transform(symbols, tensor.data<Element>(),
+                           [](Symbol symbol) { return static_cast<Element>(symbol.value); });
+  });
+  return tensor;
+}
+
+}  // namespace
+
+ValueId Draft::add_input(std::string_view name, const ValueType& type) {
+  return add({.source = Source::inputs, .name = std::string(name)}, type);
+}
+
+ValueId Draft::add_constant(const Tensor& value) {
+  stored_bytes_ += value.bytes();
+  return add({.data = value}, constant_type(value));
+}
+
+ValueId Draft::add_stored(TensorMessage tensor) {
+  const ValueType type = store_.check(tensor);
+  stored_bytes_ = checked_add(stored_bytes_, byte_size(type.dtype, type.shape));
+  return known_as_constant(add({.stored = &stored_.emplace_back(std::move(tensor))}, type));
+}
+
+ValueId Draft::add_parameter(std::string_view name, ValueId value) {
+  return add({.source = Source::parameters, .name = plain_name(name), .start = value},
+             ValueType(types_[value]));
+}
+
+ValueId Draft::shared_parameter(ValueId origin, std::string_view role, std::string_view name,
+                                FunctionRef<ValueId()> make_value) {
+  const std::pair key{origin, std::string(role)};
+  const auto found = shared_parameters_.find(key);
+  if (found != shared_parameters_.end()) return found->second;
+  return shared_parameters_.emplace(key, add_parameter(name, make_value())).first->second;
+}
+
+ValueIds Draft::apply(std::string_view op, ValueIds inputs, const Attributes& attributes,
+                      const ValueIds& parameters) {
+  Node node{.op = &find_op(op), .inputs = std::move(inputs)};
+  node.inputs.resize(std::max(node.inputs.size(), node.op->inputs.size()), kNoValue);
+  node.attributes = attributes.completed(node.op->attributes);
+  const ValueTypes output_types = output_types_of(node, types_);
+  node.inputs.insert(node.inputs.end(), parameters.begin(), parameters.end());
+
+  Source source = is_layer(*node.op) ? Source::inputs : Source::constants;
+  for (const ValueId id : node.inputs) {
+    if (id != kNoValue) source = std::max(source, values_[id].source);
+  }
+  Node& kept = nodes_.emplace_back(std::move(node));
+  for (const ValueType& type : output_types) {
+    kept.outputs.push_back(add({.source = source, .producer = &kept}, type));
+  }
+  ValueIds results = kept.outputs;
+  results[0] = known_as_constant(results[0]);
+  return results;
+}
+
+void Draft::name_nodes(std::string_view name) {
+  const auto fresh = nodes_ | std::views::drop(std::exchange(named_nodes_, nodes_.size()));
+  if (fresh.empty()) return;
+  const auto layer =
+      std::ranges::find_if(fresh, [](const Node& node) { return is_layer(*node.op); });
+  const Node* main = layer != fresh.end() ? &*layer : &nodes_.back();
+  const std::string stem = plain_name(name);
+  for (Node& node : fresh) node.name = &node == main ? stem : concat(stem, "/", node.op->name);
+}
+
+Tensor Draft::evaluate(ValueId id) {
+  // By id, which is an order in which they can be computed.
+  std::map<ValueId, int> readers{{id, 1}};
+  for (ValueIds pending{id}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    spend(types_[next]);
+    for (const ValueId operand : operands_of(next)) {
+      if (operand != kNoValue && readers[operand]++ == 0) pending.push_back(operand);
+    }
+  }
+  std::map<ValueId, Tensor> live;
+  for (const ValueId next : std::views::keys(readers)) {
+    std::vector<Tensor> operands;
+    for (const ValueId operand : operands_of(next)) {
+      operands.push_back(operand != kNoValue ? live[operand] : Tensor());
+      if (operand != kNoValue && --readers.at(operand) == 0) live.erase(operand);
+    }
+    const Entry& entry = values_[next];
+    if (entry.producer != nullptr) {
+      live[next] = hr::evaluate(*entry.producer, operands).front();
+    } else if (entry.stored != nullptr) {
+      live[next] = store_.read(*entry.stored);
+    } else {
+      live[next] = is_parameter(next) ? operands.front() : entry.data.copy_to(host_device());
+    }
+  }
+  return live[id];
+}
+
+Graph Draft::finish(const NamedValues& outputs) {
+  const std::vector<bool> needed = find_needed(outputs);
+  Graph graph;
+  UniqueNames value_names;
+  UniqueNames layer_names;
+  ValueIds ids(values_.size(), kNoValue);
+  const auto in_graph = [&](const ValueIds& drafted) {
+    ValueIds mapped;
+    for (const ValueId id : drafted) mapped.push_back(id != kNoValue ? ids[id] : kNoValue);
+    return mapped;
+  };
+  for (ValueId id = 0; id < std::ssize(values_); ++id) {
+    if (values_[id].source != Source::inputs || values_[id].producer != nullptr) continue;
+    value_names.claim(values_[id].name);
+    ids[id] = graph.add_input(values_[id].name, types_[id]);
+  }
+  for (ValueId id = 0; id < std::ssize(values_); ++id) {
+    if (!needed[id] || ids[id] != kNoValue) continue;
+    const Entry& entry = values_[id];
+    if (is_parameter(id)) {
+      ids[id] = graph.adopt_parameter(value_names.claim(entry.name), evaluate(id));
+    } else if (entry.source == Source::constants) {
+      ids[id] = graph.adopt_constant(evaluate(id));
+    } else {
+      const Node& node = *entry.producer;
+      const auto [inputs, parameters] = split_inputs(node);
+      const ValueIds results = graph.apply_with_parameters(
+          {node.op->name, layer_names.claim(node.name), in_graph(inputs), node.attributes},
+          in_graph(parameters));
+      for (size_t index = 0; index < results.size(); ++index) {
+        ids[node.outputs[index]] = results[index];
+      }
+    }
+  }
+  for (const auto& [name, id] : outputs) graph.add_output(name, ids[id]);
+  return graph;
+}
+
+ValueId Draft::add(Entry entry, const ValueType& type) {
+  if (values_.size() == kMostValues) {
+    fail(Code::format, "it needs more than ", kMostValues, " values, which is the limit");
+  }
+  types_.push_back(type);
+  values_.push_back(std::move(entry));
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+// Shapes may be made of such integers, whichever ops have computed them.
+ValueId Draft::known_as_constant(ValueId id) {
+  const ValueType type = types_[id];
+  if (type.symbols && std::ranges::all_of(*type.symbols, &Symbol::known)) {
+    return add_constant(tensor_of(type, *type.symbols));
+  }
+  const bool computable = can_have_symbols(type) && source(id) == Source::constants;
+  return computable ? add_constant(evaluate(id)) : id;
+}
+
+ValueIds Draft::operands_of(ValueId id) const {
+  if (const Node* node = producer(id)) return node->inputs;
+  return is_parameter(id) ? ValueIds{values_[id].start} : ValueIds{};
+}
+
+void Draft::spend(const ValueType& type) {
+  evaluated_bytes_ =
+      checked_add(evaluated_bytes_, std::max(byte_size(type.dtype, type.shape), kLeastCost));
+  if ((evaluated_bytes_ - kFoldedBytes) / kFoldedPerStoredByte > stored_bytes_) {
+    fail(Code::format, "computing its constants takes more than 1 GiB plus ", kFoldedPerStoredByte,
+         " times the size of its tensors, which is the limit");
+  }
+}
+
+std::vector<bool> Draft::find_needed(const NamedValues& outputs) const {
+  std::vector<bool> needed(values_.size());
+  for (const NamedValue& output : outputs) needed[output.id] = true;
+  for (auto id = static_cast<ValueId>(values_.size()); id-- > 0;) {
+    if (!needed[id] || source(id) == Source::constants || is_parameter(id)) continue;
+    for (const ValueId operand : operands_of(id)) {
+      if (operand != kNoValue) needed[operand] = true;
+    }
+  }
+  return needed;
+}
+
+}  // namespace hr::onnx

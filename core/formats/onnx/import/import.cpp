@@ -1,0 +1,215 @@
+#include <map>
+#include <set>
+
+#include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "formats/onnx/unique_names.hpp"
+
+namespace hr::onnx {
+namespace {
+
+constexpr size_t kMostListed = 200;
+
+// Names that say nothing, so two axes that have one need not agree.
+bool is_placeholder(std::string_view axis) { return axis.empty() || axis == "?" || axis == "None"; }
+
+ValueType input_type(const ValueMessage& input) {
+  if (!input.is_tensor) unsupported("inputs that are not tensors");
+  const DType dtype = supported_dtype(input.element_type);
+  if (!input.axes) unsupported("inputs without a declared shape");
+  Integers extents(input.axes->size());
+  Shape shape = supported_shape(extents);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const auto& [extent, name] = (*input.axes)[axis];
+    const std::string own = concat(plain_name(input.name), "_", axis);
+    shape[axis] = extent && *extent >= 0
+                      ? *extent
+                      : named_extent(is_placeholder(name) ? own : plain_name(name));
+  }
+  return {dtype, shape};
+}
+
+// An ONNX model's nodes, one after the other, into a draft. A value that comes of something
+// unsupported is kept as an absent edge, and the nodes that read it are only checked.
+class Importer {
+ public:
+  Importer(const ModelMessage& model, TensorStore& store) : model_(model), draft_(store) {
+    for (const NodeMessage& node : model.nodes)
+      used_.insert(node.inputs.begin(), node.inputs.end());
+    for (const ValueMessage& output : model.outputs) used_.insert(output.name);
+    used_.erase("");
+  }
+
+  Graph finish() && {
+    if (model_.has_sparse_initializers) fail(Code::format, "sparse initializers are unsupported");
+    for (const TensorMessage& tensor : model_.initializers) {
+      if (used_.contains(tensor.name)) define(tensor.name, [&] { return initializer(tensor); });
+      initializers_.insert(tensor.name);
+    }
+    for (const ValueMessage& input : model_.inputs) {
+      if (initializers_.contains(input.name)) continue;  // Older files list those as inputs too.
+      define(input.name, [&] { return draft_.add_input(input.name, input_type(input)); });
+    }
+    for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
+    if (!missing_.empty()) refuse();
+
+    NamedValues outputs;
+    for (const ValueMessage& output : model_.outputs) {
+      outputs.push_back({std::string(output.name), find(output.name).id()});
+    }
+    return draft_.finish(outputs);
+  }
+
+ private:
+  // Exporters store scalars such as 0.5 in the same way as weights, but nobody wants them trained.
+  ValueId initializer(const TensorMessage& tensor) {
+    const Edge stored(draft_, draft_.add_stored(tensor));
+    const bool trained = stored.dtype() == DType::float32 && stored.rank() > 0;
+    return trained ? draft_.add_parameter(tensor.name, stored.id()) : stored.id();
+  }
+
+  void define(std::string_view name, FunctionRef<ValueId()> make) {
+    Edge value;
+    try {
+      value = {draft_, make()};
+    } catch (const Unsupported& feature) {
+      note(feature.what(), name);
+    }
+    define(name, value);
+  }
+
+  void define(std::string_view name, Edge value) {
+    if (values_.emplace(name, value).second) return;
+    fail(Code::format, "it is corrupt: two values are named ", quote(name));
+  }
+
+  Edge find(std::string_view name) const {
+    const auto found = values_.find(name);
+    if (found != values_.end()) return found->second;
+    fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
+  }
+
+  void add_node(const NodeView& node) {
+    const NodeMessage& message = node.message();
+    const std::string name = node.layer_name();
+    const Rule* rule = find_rule(message);
+    Edges outputs;
+    if (rule == nullptr) {
+      const std::string_view dot = message.domain.empty() ? "" : ".";
+      note(concat("the op ", quote(plain_name(concat(message.domain, dot, message.op)))), name);
+    } else {
+      Features lacking;
+      outputs = with_context([&] { return concat(rule->op, " ", quote(plain_name(name))); },
+                             [&] { return convert(*rule, node, lacking); });
+      for (const std::string& feature : lacking) note(concat(rule->op, " with ", feature), name);
+    }
+    draft_.name_nodes(name);
+    outputs.resize(message.outputs.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (!message.outputs[index].empty()) define(message.outputs[index], outputs[index]);
+    }
+  }
+
+  // No outputs, if anything about the node or before it is unsupported.
+  Edges convert(const Rule& rule, const NodeView& node, Features& lacking) {
+    for (const AttributeMessage& attribute : node.message().attributes) {
+      if (std::ranges::count(rule.attributes, attribute.name) > 0) continue;
+      lacking.push_back(concat("the attribute ", quote(plain_name(attribute.name))));
+    }
+    if (rule.check) rule.check(node, lacking);
+    bool convertible = lacking.empty();
+    Edges inputs;
+    for (const std::string_view name : node.message().inputs) {
+      inputs.push_back(name.empty() ? Edge() : find(name));
+      convertible = convertible && (name.empty() || inputs.back());
+    }
+    if (!convertible) return {};
+    try {
+      return complete(node, rule.convert(NodeImport(node, draft_, inputs)));
+    } catch (const Unsupported& feature) {
+      lacking.emplace_back(feature.what());
+    } catch (const Error& error) {
+      if (error.code() != Code::dtype) throw;
+      lacking.push_back(concat("inputs of ", dtypes_of(inputs)));
+    }
+    return {};
+  }
+
+  static Edges complete(const NodeView& node, Edges outputs) {
+    for (size_t index = 0; index < node.message().outputs.size(); ++index) {
+      const bool made = index < outputs.size() && outputs[index];
+      if (node.wants_output(index) && !made) unsupported("output ", index);
+    }
+    return outputs;
+  }
+
+  static std::string dtypes_of(const Edges& inputs) {
+    std::set<DType> dtypes;
+    for (const Edge input : inputs) {
+      if (input) dtypes.insert(input.dtype());
+    }
+    return join(dtypes, std::identity{});
+  }
+
+  void note(const std::string& feature, std::string_view place) {
+    ++missing_.try_emplace(feature, Sightings{plain_name(place)}).first->second.count;
+  }
+
+  [[noreturn]] void refuse() const {
+    std::string list;
+    size_t listed = 0;
+    for (const auto& [feature, sightings] : missing_) {
+      if (++listed > kMostListed) continue;
+      list += concat("\n  ", feature, ", in ", quote(sightings.first));
+      if (sightings.count > 1) list += concat(" and ", sightings.count - 1, " more");
+    }
+    if (listed > kMostListed) list += concat("\n  and ", listed - kMostListed, " other things");
+    fail(Code::format, "it uses what Headrace does not support:", list);
+  }
+
+  struct Sightings {
+    std::string first;
+    int count = 0;
+  };
+
+  const ModelMessage& model_;
+  Draft draft_;
+  std::set<std::string_view> used_;
+  std::set<std::string_view> initializers_;
+  std::map<std::string_view, Edge> values_;
+  std::map<std::string, Sightings> missing_;
+};
+
+void check_versions(const ModelMessage& model) {
+  if (model.opset == 0 || (model.opset >= kOldestOpset && model.opset <= kNewestOpset)) return;
+  fail(Code::format, "its opset, ", model.opset, ", is ",
+       model.opset > kNewestOpset ? "newer" : "older", " than those that Headrace reads, ",
+       kOldestOpset, " to ", kNewestOpset, "; export it again with one of those");
+}
+
+Graph read_model(const os::File& file) {
+  if (file.size() > kLargestFile) {
+    fail(Code::format, "it is over 2 GiB, which is ONNX's limit for a file without external data");
+  }
+  const std::shared_ptr<const std::byte> memory = file.map();
+  const std::string_view bytes(reinterpret_cast<const char*>(memory.get()), file.size());
+  const ModelMessage model = parse_model(bytes);
+  check_versions(model);
+  TensorStore store(file, bytes);
+  return Importer(model, store).finish();
+}
+
+}  // namespace
+
+Graph import_model(const os::File& file) {
+  try {
+    return read_model(file);
+  } catch (const Error& error) {
+    // Whatever else is wrong, such as a shape, is a fault of the file and not of the call.
+    const Code code = error.code();
+    const bool of_system = code == Code::io || code == Code::not_found || code == Code::memory;
+    fail(of_system ? code : Code::format, "cannot import ", quote(file.path()), ": ", error.what());
+  }
+}
+
+}  // namespace hr::onnx

@@ -1,0 +1,199 @@
+// LSTM, GRU and RNN, as the fused layers.
+#include <algorithm>
+
+#include "base/sizes.hpp"
+#include "formats/onnx/gates.hpp"
+#include "formats/onnx/import/rule.hpp"
+
+namespace hr::onnx {
+namespace {
+
+enum Input : uint8_t { kX, kW, kR, kB, kLengths, kH0, kC0, kPeepholes };
+
+// In lower case, as CNTK does not always write them.
+std::vector<std::string> activations_of(const NodeView& node) {
+  std::vector<std::string> names;
+  if (node.find("activations") == nullptr) return names;
+  for (const std::string_view given : node.at("activations").texts()) {
+    std::string& name = names.emplace_back(given);
+    for (char& letter : name) {
+      if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+  }
+  return names;
+}
+
+bool uses_relu(const NodeView& node) {
+  const std::vector<std::string> names = activations_of(node);
+  return node.message().op == "RNN" && !names.empty() && names.front() == "relu";
+}
+
+void check(const NodeView& node, Features& lacking) {
+  const std::string_view op = node.message().op;
+  std::vector<std::string_view> usual{uses_relu(node) ? "relu" : "tanh"};
+  if (op != "RNN") usual.insert(usual.begin(), "sigmoid");
+  if (op == "LSTM") usual.emplace_back("tanh");
+  const std::vector<std::string> names = activations_of(node);
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (names[index] == usual[index % usual.size()]) continue;
+    lacking.push_back(concat("the activation ", quote(names[index]), " in place of ",
+                             quote(usual[index % usual.size()])));
+  }
+  if (node.flag("input_forget")) lacking.emplace_back("input_forget");
+  const std::string_view direction = node.text("direction", "forward");
+  if (direction != "forward" && direction != "reverse" && direction != "bidirectional") {
+    lacking.push_back(concat("the direction ", quote(direction)));
+  }
+}
+
+bool is_all_zeros(Edge x) {
+  const Node* producer = x.draft().producer(x.id());
+  if (producer != nullptr &&
+      (producer->op->name == "broadcast_to" || producer->op->name == "slice")) {
+    const Edge source(x.draft(), producer->inputs[0]);
+    const Node* earlier = x.draft().producer(source.id());
+    const bool repeats = earlier != nullptr && earlier->op->name == "broadcast_to";
+    x = repeats ? Edge(x.draft(), earlier->inputs[0]) : source;
+  }
+  return x.is_fixed() && std::ranges::all_of(numbers_in(x), [](double n) { return n == 0; });
+}
+
+// One node. Its directions are ONNX's, and its sweeps are those of the layer that it becomes.
+class Recurrent {
+ public:
+  Recurrent(const NodeImport& node, Gates gates)
+      : node_(node),
+        gates_(std::move(gates)),
+        batch_first_(node.flag("layout")),
+        reverse_(node.text("direction", "") == "reverse"),
+        directions_(node.text("direction", "") == "bidirectional" ? 2 : 1),
+        mirrored_(reverse_ && node.has_input(kLengths)) {
+    const Shape w = node.input(kW).shape();
+    const Shape r = node.input(kR).shape();
+    if (!w.known() || !r.known()) unsupported("weights whose shape is not fixed");
+    if (node.input(kX).rank() != 3 || w.rank() != 3 || r.rank() != 3) {
+      fail(Code::format, "'X', 'W' and 'R' must have three axes");
+    }
+    features_ = w[2];
+    hidden_ = r[2];
+    const int64_t rows = checked_multiply(gates_.count(), node.integer("hidden_size", hidden_));
+    require_shape(kW, "W", {directions_, rows, features_});
+    require_shape(kR, "R", {directions_, rows, hidden_});
+    require_shape(kB, "B", {directions_, checked_multiply(2, rows)});
+  }
+
+  Edges convert() const {
+    if (node_.has_input(kPeepholes) && !is_all_zeros(node_.input(kPeepholes)))
+      unsupported("peepholes");
+    const int steps_axis = batch_first_ ? 1 : 0;
+    const bool flipped = reverse_ && !mirrored_;
+    Edge x = with_extent(node_.input(kX), 2, features_);
+    if (flipped) x = flip(x, steps_axis);
+    Edges inputs{x, node_.optional_input(kLengths), initial_state(kH0)};
+    if (gates_.op == "lstm") inputs.push_back(initial_state(kC0));
+
+    Edges outputs = apply_all(gates_.op, inputs, settings(), parameters());
+    Edge& y = outputs[0];
+    if (flipped) y = flip(y, steps_axis);
+    if (mirrored_) y = slice(y, 2, hidden_, 2 * hidden_);
+    y = apply("reshape", {y}, {{"shape", Integers{0, 0, directions_, hidden_}}});
+    if (!batch_first_) y = transpose(y, {0, 2, 1, 3});
+    for (Edge& state : std::span(outputs).subspan(1)) {
+      if (mirrored_) state = slice(state, 0, 1, 2);
+      if (batch_first_) state = transpose(state, {1, 0, 2});
+    }
+    return outputs;
+  }
+
+ private:
+  void require_shape(Input input, std::string_view name, const Shape& shape) const {
+    if (!node_.has_input(input) || node_.input(input).shape() == shape) return;
+    fail(Code::format, quote(name), " has shape ", node_.input(input).shape(), ", not ", shape);
+  }
+
+  Attributes settings() const {
+    Attributes settings{{"hidden_size", hidden_},
+                        {"bias", node_.has_input(kB)},
+                        {"bidirectional", directions_ == 2 || mirrored_},
+                        {"batch_first", batch_first_}};
+    if (gates_.op == "gru") settings.set("linear_before_reset", node_.flag("linear_before_reset"));
+    if (uses_relu(node_)) settings.set("nonlinearity", "relu");
+    return settings;
+  }
+
+  Edge initial_state(Input input) const {
+    if (!node_.has_input(input) || is_all_zeros(node_.input(input))) return {};
+    Edge state = batch_first_ ? transpose(node_.input(input), {1, 0, 2}) : node_.input(input);
+    const Edge x = node_.input(kX);
+    const int batch_axis = batch_first_ ? 0 : 1;
+    if (state.rank() == 3 && state.shape()[1] == 1 && x.shape()[batch_axis] != 1) {
+      state = apply("broadcast_to", {state, concatenate({extent(x, batch_axis), x.integers({1})})});
+    }
+    return mirrored_ ? concatenate({state, state}) : state;
+  }
+
+  // Group `index` of an input that is a stack of groups of gates, with those in Headrace's order.
+  Edge group(Input input, int64_t index, int64_t groups, const std::string& role) const {
+    const Edge all = node_.input(input);
+    if (all.dtype() != DType::float32) unsupported("inputs of ", all.dtype());
+    const auto reordered = [&] {
+      Integers blocks = gates_.in_onnx;
+      for (int64_t& block : blocks) block += index * gates_.count();
+      Integers shape{groups * gates_.count(), hidden_};
+      if (input != kB) shape.push_back(all.shape().back());
+      const Edge stack = reshape(all, all.integers(shape));
+      return flatten(apply("take", {stack, all.integers(blocks)}), 0, 1).id();
+    };
+    Draft& draft = node_.draft();
+    if (!all.is_fixed()) return {draft, reordered()};
+    const std::string key = concat(gates_.op, " ", role);
+    return {draft, draft.shared_parameter(all.id(), key, concat(node_.layer_name(), ".", role),
+                                          reordered)};
+  }
+
+  Edges parameters() const {
+    Edges all;
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      const std::string suffix = direction == 0 ? "_l0" : "_l0_reverse";
+      all.push_back(group(kW, direction, directions_, "weight_ih" + suffix));
+      all.push_back(group(kR, direction, directions_, "weight_hh" + suffix));
+      if (!node_.has_input(kB)) continue;
+      all.push_back(group(kB, 2 * direction, 2 * directions_, "bias_ih" + suffix));
+      all.push_back(group(kB, 2 * direction + 1, 2 * directions_, "bias_hh" + suffix));
+    }
+    const Edges one_sweep = mirrored_ ? all : Edges{};
+    all.insert(all.end(), one_sweep.begin(), one_sweep.end());
+    return all;
+  }
+
+  const NodeImport& node_;
+  Gates gates_;
+  bool batch_first_;
+  bool reverse_;
+  int64_t directions_;
+
+  // A layer has no reverse sweep alone, and sequences of several lengths cannot simply be flipped.
+  // So it then sweeps both ways with the same weights, and only the second is used.
+  bool mirrored_;
+
+  int64_t features_ = 0;
+  int64_t hidden_ = 0;
+};
+
+Rule recurrent(const Gates& gates, std::vector<std::string_view> attributes) {
+  // The supported activations take no alpha or beta.
+  attributes.insert(attributes.end(), {"activation_alpha", "activation_beta", "activations",
+                                       "direction", "hidden_size", "layout"});
+  return {gates.onnx_op, std::move(attributes),
+          [gates](const NodeImport& node) { return Recurrent(node, gates).convert(); }, check};
+}
+
+}  // namespace
+
+void add_recurrent_rules(Rules& rules) {
+  rules.insert(rules.end(),
+               {recurrent(Gates::lstm(), {"input_forget"}),
+                recurrent(Gates::gru(), {"linear_before_reset"}), recurrent(Gates::rnn(), {})});
+}
+
+}  // namespace hr::onnx

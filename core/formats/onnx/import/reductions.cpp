@@ -1,0 +1,110 @@
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+#include "formats/onnx/import/rule.hpp"
+#include "graph/extents.hpp"
+
+namespace hr::onnx {
+namespace {
+
+struct Reduction {
+  Integers axes;
+  bool keepdims;
+
+  Edge operator()(std::string_view op, Edge x) const {
+    return apply(op, {x}, {{"axis", axes}, {"keepdims", keepdims}});
+  }
+};
+
+using Function = std::function<Edge(const Reduction& reduce, Edge x)>;
+
+Rule reduction(std::string_view onnx_op, Function function) {
+  const auto convert = [function = std::move(function)](const NodeImport& node) -> Edges {
+    const Edge x = node.input(0);
+    Integers axes = node.setting("axes", 1).value_or(Integers{});
+    if (axes.empty() && !node.flag("noop_with_empty_axes")) {
+      axes.resize(x.rank());
+      std::iota(axes.begin(), axes.end(), 0);
+    }
+    for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank());
+    std::ranges::sort(axes);
+    return {function({axes, node.flag("keepdims", true)}, x)};
+  };
+  return {onnx_op, {"axes", "keepdims", "noop_with_empty_axes"}, convert};
+}
+
+// Headrace reduces only floats, but the few integers of a shape can be combined one by one.
+Function total(std::string_view op, std::string_view step, double start) {
+  return [=](const Reduction& reduce, Edge x) {
+    if (!x.symbols() || reduce.axes.size() != 1) return reduce(op, x);
+    Edge result = unsqueeze(x.scalar(start), 0);
+    for (int64_t index = 0; index < x.shape()[0]; ++index) {
+      result = arithmetic(step, slice(x, 0, index, index + 1), result);
+    }
+    return reduce.keepdims ? result : squeeze(result, 0);
+  };
+}
+
+// `of_nothing` is the result where an axis is empty.
+Edge extreme(const Reduction& reduce, Edge x, std::string_view op, double of_nothing) {
+  if (size_of(x.dtype()) == 1) {
+    const double limit = x.dtype() == DType::boolean ? std::max(of_nothing, 0.0) : of_nothing;
+    return cast(extreme(reduce, cast(x, DType::float32), op, limit), x.dtype());
+  }
+  const auto is_empty = [&](int64_t axis) { return x.shape()[static_cast<int>(axis)] == 0; };
+  return std::ranges::any_of(reduce.axes, is_empty) ? reduce("sum", x) + of_nothing : reduce(op, x);
+}
+
+Edge largest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "max", -INFINITY); }
+Edge smallest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "min", INFINITY); }
+
+// A pool reads images in the back end's own layout, which saves a transpose.
+Edge mean(const Reduction& reduce, Edge x) {
+  if (reduce.axes != Integers{2, 3} || x.rank() != 4) return reduce("mean", x);
+  const Edge means = apply("global_avg_pool", {x});
+  return reduce.keepdims ? apply("reshape", {means}, {{"shape", Integers{0, 0, 1, 1}}}) : means;
+}
+
+Edge sum_of_squares(const Reduction& reduce, Edge x) { return reduce("sum", x * x); }
+
+Edge log_sum_exp(const Reduction& reduce, Edge x) {
+  const Edge highest = largest({reduce.axes, true}, x);
+  const Edge shift =
+      apply("detach", {apply("clip", {highest, x.scalar(-FLT_MAX), x.scalar(FLT_MAX)})});
+  return apply("log", {reduce("sum", apply("exp", {x - shift}))}) + reduce("sum", shift);
+}
+
+Rule position_of_extreme(std::string_view onnx_op, bool largest) {
+  const auto convert = [largest](const NodeImport& node) -> Edges {
+    Edge x = node.input(0);
+    const int axis = node.axis(0, x.rank());
+    const Attributes settings{{"axis", axis}, {"keepdims", node.flag("keepdims", true)}};
+    if (x.dtype() == DType::uint8) x = cast(x, DType::float32);
+    if (!largest) x = -x;
+    if (!node.flag("select_last_index")) return {apply("argmax", {x}, settings)};
+    return {squeeze(extent(x, axis), 0) - 1 - apply("argmax", {flip(x, axis)}, settings)};
+  };
+  return {onnx_op, {"axis", "keepdims", "select_last_index"}, convert};
+}
+
+}  // namespace
+
+void add_reduction_rules(Rules& rules) {
+  using Reduce = const Reduction&;
+  rules.insert(
+      rules.end(),
+      {reduction("ReduceSum", total("sum", "add", 0)),
+       reduction("ReduceProd", total("prod", "mul", 1)), reduction("ReduceMean", mean),
+       reduction("ReduceMax", largest), reduction("ReduceMin", smallest),
+       reduction("ReduceSumSquare", sum_of_squares), reduction("ReduceLogSumExp", log_sum_exp),
+       reduction("ReduceLogSum",
+                 [](Reduce reduce, Edge x) { return apply("log", {reduce("sum", x)}); }),
+       reduction("ReduceL1",
+                 [](Reduce reduce, Edge x) { return reduce("sum", apply("abs", {x})); }),
+       reduction("ReduceL2",
+                 [](Reduce reduce, Edge x) { return apply("sqrt", {sum_of_squares(reduce, x)}); }),
+       position_of_extreme("ArgMax", true), position_of_extreme("ArgMin", false)});
+}
+
+}  // namespace hr::onnx

@@ -1,0 +1,118 @@
+#include "formats/onnx/import/rule.hpp"
+
+#include <algorithm>
+
+#include "graph/extents.hpp"
+
+namespace hr::onnx {
+
+bool NodeView::has_input(size_t index) const {
+  return index < node_.inputs.size() && !node_.inputs[index].empty();
+}
+
+bool NodeView::wants_output(size_t index) const {
+  return index < node_.outputs.size() && used_.contains(node_.outputs[index]);
+}
+
+std::string NodeView::layer_name() const {
+  if (!node_.name.empty()) return std::string(node_.name);
+  const auto named = std::ranges::find_if_not(node_.outputs, &std::string_view::empty);
+  return std::string(named != node_.outputs.end() ? *named : node_.op);
+}
+
+const AttributeMessage* NodeView::find(std::string_view attribute) const {
+  const auto found = std::ranges::find(node_.attributes, attribute, &AttributeMessage::name);
+  return found != node_.attributes.end() ? &*found : nullptr;
+}
+
+const AttributeMessage& NodeView::at(std::string_view attribute) const {
+  if (const AttributeMessage* found = find(attribute)) return *found;
+  fail(Code::format, "the attribute ", quote(attribute), " is missing");
+}
+
+int64_t NodeView::integer(std::string_view attribute, int64_t absent) const {
+  return find(attribute) != nullptr ? at(attribute).integer() : absent;
+}
+
+bool NodeView::flag(std::string_view attribute, bool absent) const {
+  return integer(attribute, absent ? 1 : 0) != 0;
+}
+
+double NodeView::number(std::string_view attribute, double absent) const {
+  return find(attribute) != nullptr ? at(attribute).number() : absent;
+}
+
+std::string_view NodeView::text(std::string_view attribute, std::string_view absent) const {
+  return find(attribute) != nullptr ? at(attribute).text() : absent;
+}
+
+Integers NodeView::integers(std::string_view attribute, const Integers& absent) const {
+  return find(attribute) != nullptr ? at(attribute).integers() : absent;
+}
+
+Edge NodeImport::input(size_t index) const {
+  if (!has_input(index)) fail(Code::format, "input ", index, " is missing");
+  return inputs_[index];
+}
+
+Edges NodeImport::all_inputs() const {
+  Edges all{input(0)};
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
+  return all;
+}
+
+Edge NodeImport::weight(size_t index) const {
+  const Edge value = input(index);
+  if (value.dtype() != DType::float32) unsupported("inputs of ", value.dtype());
+  if (draft_.source(value.id()) != Draft::Source::constants) return value;
+  return {draft_, draft_.shared_parameter(value.id(), "", message().inputs[index],
+                                          [&] { return value.id(); })};
+}
+
+Edge NodeImport::fixed_input(size_t index, std::string_view what) const {
+  if (!input(index).is_fixed()) unsupported(quote(what), " that is not constant");
+  return input(index);
+}
+
+double NodeImport::fixed_number(size_t index, std::string_view what) const {
+  const Edge value = fixed_input(index, what);
+  if (value.shape().count() != 1) fail(Code::format, quote(what), " must be one number");
+  return numbers_in(value).front();
+}
+
+std::optional<Integers> NodeImport::setting(std::string_view attribute, size_t input) const {
+  if (const AttributeMessage* found = find(attribute)) return found->integers();
+  if (!has_input(input)) return std::nullopt;
+  const std::optional<Symbols> symbols = fixed_input(input, attribute).symbols();
+  if (!symbols) fail(Code::format, quote(attribute), " must be a short list of integers");
+  Integers values;
+  for (const Symbol symbol : *symbols) values.push_back(symbol.value);
+  return values;
+}
+
+Edge NodeImport::shape_input(size_t index, std::string_view what) const {
+  if (!input(index).symbols()) {
+    unsupported(quote(what), " that does not follow from shapes and constants");
+  }
+  return cast(input(index), DType::int64);
+}
+
+int NodeImport::axis(int64_t absent, int rank) const {
+  return normalize_axis(integer("axis", absent), rank);
+}
+
+const Rule* find_rule(const NodeMessage& node) {
+  static const Rules* const table = [] {
+    auto* rules = new Rules;
+    for (const auto add :
+         {add_activation_rules, add_arithmetic_rules, add_layer_rules, add_normalization_rules,
+          add_recurrent_rules, add_reduction_rules, add_selection_rules, add_shape_rules}) {
+      add(*rules);
+    }
+    return rules;
+  }();
+  const auto found = std::ranges::find(*table, node.op, &Rule::op);
+  return found != table->end() && node.domain.empty() ? &*found : nullptr;
+}
+
+}  // namespace hr::onnx

@@ -1,0 +1,105 @@
+// How one ONNX op is imported.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/onnx/import/edge.hpp"
+#include "formats/onnx/import/unsupported.hpp"
+
+namespace hr::onnx {
+
+// A node as the file has it.
+class NodeView {
+ public:
+  // `used` has the names of the values that anything reads.
+  NodeView(const NodeMessage& node, int64_t opset, const std::set<std::string_view>& used)
+      : node_(node), opset_(opset), used_(used) {}
+
+  const NodeMessage& message() const { return node_; }
+  int64_t opset() const { return opset_; }
+  bool has_input(size_t index) const;
+  bool wants_output(size_t index) const;
+
+  // The node's name, or else that of its first output.
+  std::string layer_name() const;
+
+  // Null if it is absent.
+  const AttributeMessage* find(std::string_view attribute) const;
+  const AttributeMessage& at(std::string_view attribute) const;
+
+  int64_t integer(std::string_view attribute, int64_t absent) const;
+  bool flag(std::string_view attribute, bool absent = false) const;
+  double number(std::string_view attribute, double absent) const;
+  std::string_view text(std::string_view attribute, std::string_view absent) const;
+  Integers integers(std::string_view attribute, const Integers& absent = {}) const;
+
+ private:
+  const NodeMessage& node_;
+  int64_t opset_;
+  const std::set<std::string_view>& used_;
+};
+
+// A node, and the values of its inputs.
+class NodeImport : public NodeView {
+ public:
+  NodeImport(const NodeView& node, Draft& draft, Edges inputs)
+      : NodeView(node), draft_(draft), inputs_(std::move(inputs)) {}
+
+  Draft& draft() const { return draft_; }
+  Edge input(size_t index) const;
+  Edge optional_input(size_t index) const { return has_input(index) ? inputs_[index] : Edge(); }
+  Edges all_inputs() const;
+
+  // An input that is to be trained. If it is a constant, it becomes a parameter.
+  Edge weight(size_t index) const;
+
+  // An input that the file must decide, since Headrace takes it as a setting. `what` names it.
+  Edge fixed_input(size_t index, std::string_view what) const;
+  double fixed_number(size_t index, std::string_view what) const;
+
+  // A list that older opsets have as an attribute, and newer ones as an input.
+  std::optional<Integers> setting(std::string_view attribute, size_t input) const;
+
+  // An input that must follow from shapes and constants, as int64.
+  Edge shape_input(size_t index, std::string_view what) const;
+
+  // The attribute "axis", as an index below `rank`.
+  int axis(int64_t absent, int rank) const;
+
+ private:
+  Draft& draft_;
+  Edges inputs_;
+};
+
+using Features = std::vector<std::string>;
+
+struct Rule {
+  std::string_view op;
+  std::vector<std::string_view> attributes;  // Any other is unsupported.
+
+  // An output that nothing reads may be absent.
+  std::function<Edges(const NodeImport&)> convert;
+
+  // Lists what is unsupported, as far as that shows without the inputs' types.
+  std::function<void(const NodeView&, Features&)> check;
+};
+
+using Rules = std::vector<Rule>;
+
+void add_activation_rules(Rules& rules);
+void add_arithmetic_rules(Rules& rules);
+void add_layer_rules(Rules& rules);
+void add_normalization_rules(Rules& rules);
+void add_recurrent_rules(Rules& rules);
+void add_reduction_rules(Rules& rules);
+void add_selection_rules(Rules& rules);
+void add_shape_rules(Rules& rules);
+
+// Null if the op is unsupported.
+const Rule* find_rule(const NodeMessage& node);
+
+}  // namespace hr::onnx
