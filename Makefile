@@ -22,6 +22,7 @@ LIBRARY = libheadrace.so
 RUN = PYTHONPATH=$(CURDIR)/python HEADRACE_BUILD_DIR=$(BUILD) HEADRACE_LIBRARY=$(BUILD)/$(LIBRARY) \
   $(BIN)/python
 PYTEST = $(RUN) -m pytest -q $(ARGS)
+PARALLEL_PYTEST = $(RUN) -m pytest -q --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 # Without AVX-512, the 16-lane kernels are compiled for the instruction set at hand, as "wide".
 WIDE_ISA := $(shell grep -qsw avx512f /proc/cpuinfo && echo OFF || echo ON)
@@ -62,6 +63,11 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0 safetensors==0.8.0
 	touch $@
 
+# Its dependencies serve only its model zoo.
+.venv/ncnn.installed: Makefile | .venv/created
+	$(PIP_INSTALL) --no-deps ncnn==1.0.20261020
+	touch $@
+
 .venv/tensorboard.installed: Makefile | .venv/created
 	$(PIP_INSTALL) tensorboard==2.22.0
 	touch $@
@@ -100,18 +106,18 @@ test-native: native
 	$(CTEST) $(BUILD)
 
 test-python: dotnet
-	$(PYTEST) tests
+	$(PARALLEL_PYTEST) tests
 
 # test-python has run the first of them.
 test-isas: native
 	set -e; isas=$$($(RUN) -c 'import headrace; print(*headrace.available_isas()[1:])'); \
 	for isa in $$isas; do \
-	  echo "HEADRACE_ISA=$$isa"; HEADRACE_ISA=$$isa $(PYTEST) tests/ops; \
+	  echo "HEADRACE_ISA=$$isa"; HEADRACE_ISA=$$isa $(PARALLEL_PYTEST) tests/ops; \
 	done
 
 test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
-	$(PYTEST) tests -m device --device=cuda
+	$(PARALLEL_PYTEST) tests -m device --device=cuda
 
 test-peers: dotnet $(call packages,torch onnx tensorboard examples hub)
 	$(PYTEST) tests/peers
@@ -155,7 +161,7 @@ fuzz: native $(call packages,onnx)
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
-bench: dotnet $(call packages,torch onnx)
+bench: dotnet $(call packages,torch onnx ncnn)
 	$(RUN) -m benchmarks $(SUITE)
 
 plots: $(call packages,dev)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 class Plot(NamedTuple):
     suite: str
     pattern: str
-    """Matches the whole name of each result to draw. Its first group is the bar's label."""
+    """Matches the whole name of each result to draw. Its groups make the bar's label."""
     title: str
 
 
@@ -28,6 +28,22 @@ class Bar(NamedTuple):
 
 
 PLOTS = {
+    "conv_forward": Plot(
+        "conv",
+        r"([12]D) forward (\(.*\)), against PyTorch or ONNX Runtime",
+        "Convolution, forward, against the better of PyTorch and ONNX Runtime",
+    ),
+    "conv_ncnn": Plot(
+        "conv", r"2D forward (\(.*\)), against ncnn", "Convolution, forward, against ncnn"
+    ),
+    "conv_training": Plot(
+        "conv",
+        r"([12]D) forward and backward (\(.*\)), against PyTorch",
+        "Convolution, forward and backward, against PyTorch",
+    ),
+    "networks": Plot(
+        "networks", r"(.*), against ONNX Runtime", "Whole networks at batch 1, against ONNX Runtime"
+    ),
     "rnn_forward": Plot(
         "rnn",
         r"(.*) forward, fused / best peer",
@@ -52,7 +68,7 @@ def bars_of(results: list[dict[str, Any]], pattern: str) -> Iterator[Bar]:
         else:
             heading = name
         if found := re.fullmatch(pattern, name):
-            yield Bar(found[1], result["median"], *result["quartiles"])
+            yield Bar(" ".join(found.groups()), result["median"], *result["quartiles"])
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
