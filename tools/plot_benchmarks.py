@@ -30,15 +30,15 @@ class Bar(NamedTuple):
 PLOTS = {
     "conv_forward": Plot(
         "conv",
-        r"([12]D) forward (\(.*\)), against PyTorch or ONNX Runtime",
+        r"([12]D) forward (.*), against PyTorch or ONNX Runtime",
         "Convolution, forward, against the better of PyTorch and ONNX Runtime",
     ),
     "conv_ncnn": Plot(
-        "conv", r"2D forward (\(.*\)), against ncnn", "Convolution, forward, against ncnn"
+        "conv", r"2D forward (.*), against ncnn", "Convolution, forward, against ncnn"
     ),
     "conv_training": Plot(
         "conv",
-        r"([12]D) forward and backward (\(.*\)), against PyTorch",
+        r"([12]D) forward and backward (.*), against PyTorch",
         "Convolution, forward and backward, against PyTorch",
     ),
     "networks": Plot(
