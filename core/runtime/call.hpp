@@ -41,6 +41,9 @@ class Call {
   // On the CPU this raises a fault at once. On a GPU it only queues the work.
   void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
 
+  // Keeps packed weights there, and not in the model's cache.
+  void use_cache(WeightCache& cache) { context_.weight_cache = &cache; }
+
   // For a call whose results are not wanted: waits for the device, and raises a fault.
   void wait() const;
 

@@ -91,6 +91,7 @@ def test_phases_kinds_and_shares_add_up(device, backward):
     assert b.phases is None
     assert min(a.phases.input_ms, a.phases.product_ms, a.phases.output_ms) > 0
     assert sum(a.phases) <= (a.forward_ms + a.backward_ms) * (1 + 1e-9)
+    assert (a.phases.filters_ms > 0) == backward  # Only training changes the filters.
     assert sum(layer.share for layer in profile.layers) == pytest.approx(1)
     assert sum(layer.forward_ms for layer in profile.layers) == pytest.approx(profile.forward_ms)
     assert sum(kind.backward_ms for kind in profile.kinds) == pytest.approx(profile.backward_ms)

@@ -32,7 +32,7 @@ p { margin: .3rem 0 .8rem; overflow-wrap: anywhere }
 dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(10rem, 1fr)); gap: .7rem }
 dl div { padding: .7rem 1rem; border-radius: 8px; background: var(--card) }
 dd { margin: 0; font-size: 1.45rem; font-weight: 600 }
-.scroll { overflow-x: auto }
+.scroll { margin-top: .3rem; overflow-x: auto }
 table { display: grid; grid-template-columns: repeat(var(--columns), auto) minmax(9rem, 1fr) }
 thead, tbody { display: contents }
 tr { display: grid; grid-column: 1 / -1; grid-template-columns: subgrid; align-items: center;
@@ -197,7 +197,7 @@ std::string as_html(const Profile& profile) {
                 "<h2>Notes</h2><p>Times are those of the faster half of the passes. GFLOP/s counts "
                 "the operations of the plain algorithm, so under Winograd's it may exceed the "
                 "processor's peak.",
-                profile.backward ? " The pale part of a bar is the backward pass." : "",
+                profile.backward ? " The fainter part of a bar is the backward pass." : "",
                 "</p>\n</body>\n</html>\n");
 }
 

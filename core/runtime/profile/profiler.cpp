@@ -129,12 +129,18 @@ void add_sum_of_outputs(Graph& graph, const Names& outputs) {
 
 Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
                    ProfileOptions options)
-    : model_(std::move(model)), options_(std::move(options)), graph_(model_->graph()) {
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      graph_(model_->graph()),
+      training_cache_(model_->device()) {
   if (options_.repeats < 0 || options_.repeats > kMostRepeats) {
     fail(Code::value, "repeats must be from 0 to ", kMostRepeats, ", not ", options_.repeats);
   }
   if (options_.of && !options_.backward) fail(Code::value, "'of' is only for a backward pass");
-  for (ValueId id = 0; id < graph_.value_count(); ++id) resident_.push_back(model_->parameter(id));
+  for (ValueId id = 0; id < graph_.value_count(); ++id) {
+    const Tensor& tensor = resident_.emplace_back(model_->parameter(id));
+    if (tensor.defined()) training_cache_.add_resident(tensor.data());
+  }
   Request request = make_request();
   resident_.resize(graph_.value_count());
   executable_ =
@@ -176,9 +182,17 @@ std::optional<Profile> Profiler::advance() {
   return conclude();
 }
 
-void Profiler::run(StepObserver* observer) const {
-  Call call(*model_, executable_, inputs_);
+void Profiler::queue(Call& call, StepObserver* observer) {
+  if (options_.backward) {
+    training_cache_.invalidate();
+    call.use_cache(training_cache_);
+  }
   call.run(model_->random_key(0), observer);
+}
+
+void Profiler::run(StepObserver* observer) {
+  Call call(*model_, executable_, inputs_);
+  queue(call, observer);
   call.wait();
 }
 
@@ -198,7 +212,7 @@ void Profiler::run_round() {
   whole.mark();
   {
     Call call(*model_, executable_, inputs_);
-    call.run(model_->random_key(0));
+    queue(call, nullptr);
     whole.mark();
   }
   const double untimed = whole.laps().front();

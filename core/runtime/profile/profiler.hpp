@@ -11,6 +11,7 @@
 
 namespace hr {
 
+class Call;
 class StepObserver;
 
 struct ProfileOptions {
@@ -36,7 +37,8 @@ class Profiler {
 
  private:
   Request make_request();
-  void run(StepObserver* observer) const;
+  void queue(Call& call, StepObserver* observer);
+  void run(StepObserver* observer);
   void run_round();
   bool has_enough() const;
   Profile conclude() const;
@@ -45,6 +47,7 @@ class Profiler {
   ProfileOptions options_;
   Graph graph_;  // The model's, with a loss if it needs one.
   std::vector<Tensor> resident_;
+  WeightCache training_cache_;  // Stale at each pass, as the model's is after each update.
   std::shared_ptr<const Executable> executable_;
   TensorMap inputs_;  // On the model's device.
   ValueTypes input_types_;
