@@ -5,11 +5,11 @@ import fine_tune
 import numpy as np
 import pytest
 import torch
+from benchmarks import torch_networks
 from PIL import Image
 from safetensors.torch import load_file
 
 import headrace as hr
-from benchmarks import torch_networks
 
 
 def images(batch, side):
