@@ -82,6 +82,18 @@ HR_INLINE Vec log_total(const Line& line, const float* x, Vec highest) {
       line, [=](int64_t i, int64_t n) { return Math::exp(load(x + i, n) - highest); }));
 }
 
+// The same, but with the leading 1 kept out of the sum, so that a result near 0 keeps its digits.
+template <class Line>
+HR_INLINE Vec precise_log_total(const Line& line, const float* x, Vec highest) {
+  const auto sum = [=](auto term) {
+    return fold<Reduction::sum>(
+        line, [=](int64_t i, int64_t n) { return term(load(x + i, n) - highest); });
+  };
+  const Vec ties = sum([](Vec shifted) { return shifted == 0.0F ? splat(1) : Vec{}; });
+  const Vec rest = sum([](Vec shifted) { return shifted == 0.0F ? Vec{} : Math::exp(shifted); });
+  return Math::log1p(ties - 1.0F + rest);
+}
+
 void reduce(Reduction reduction, Lines lines, const float* x, float* y, float scale) {
   visit_kind(reduction, [=]<Reduction Kind>(Constant<Kind>) {
     for_each_line(lines, [=](const auto& line, int64_t first) {
@@ -96,7 +108,7 @@ void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) 
     float* y = y_lines + first;
     const Vec highest = fold<Reduction::max>(line, elements(x));
     if (logarithm) {
-      const Vec shift = log_total(line, x, highest);
+      const Vec shift = precise_log_total(line, x, highest);
       return assign(line, y,
                     [=](int64_t i, int64_t n) { return load(x + i, n) - highest - shift; });
     }
