@@ -15,7 +15,7 @@ from fashion_cnn import network
 
 import headrace as hr
 from benchmarks import fashion
-from benchmarks.suites.distributed import BATCH_SIZE, RANKS, STEPS
+from benchmarks.suites.distributed import BATCH_SIZES, RANKS, SAMPLES
 
 LR = 1e-3
 
@@ -41,10 +41,10 @@ class Ours:
         return self.trainers[True].model.run(batch, ["logits"])["logits"].numpy()
 
 
-def batches(folder: Path, rank: int) -> Iterator[hr.Batch]:
+def batches(folder: Path, rank: int, size: int) -> Iterator[hr.Batch]:
     """Both libraries take them from a feeder, which costs neither much."""
     rows = hr.ArraySource({"image": folder / fashion.IMAGES, "label": folder / fashion.LABELS})
-    feeder = hr.Feeder(rows, BATCH_SIZE, shuffle=True, drop_last=True, rank=rank, world_size=RANKS)
+    feeder = hr.Feeder(rows, size, shuffle=True, drop_last=True, rank=rank, world_size=RANKS)
     while True:
         yield from feeder
 
@@ -56,17 +56,17 @@ def main(socket: str, folder: str, torch_rank: str | None = None) -> None:
         from benchmarks.torch_ddp import Theirs
 
         side = Theirs(hr.Model(network()), LR, int(torch_rank), RANKS, f"{socket}.store")
-    stream = batches(Path(folder), side.rank)
+    streams = {size: batches(Path(folder), side.rank, size) for size in BATCH_SIZES}
     with Client(socket) as suite, contextlib.suppress(EOFError):
-        suite.send((side.rank, side.first_logits(next(stream))))
+        suite.send((side.rank, side.first_logits(next(streams[BATCH_SIZES[0]]))))
         while True:
-            together = suite.recv()
+            together, size = suite.recv()
             step = side.step(together)
             if together:
                 side.barrier()
             start = time.perf_counter()
-            for _ in range(STEPS):
-                step(next(stream))
+            for _ in range(SAMPLES // size):
+                step(next(streams[size]))
             suite.send((time.perf_counter() - start, side.weights()))
 
 

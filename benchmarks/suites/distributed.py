@@ -17,7 +17,9 @@ from benchmarks import fashion
 from benchmarks.harness import Contender, Result, UnavailableError, check_agreement, race
 from benchmarks.machine import ROOT, import_torch
 
-RANKS, BATCH_SIZE, STEPS = 2, 64, 20
+RANKS = 2
+BATCH_SIZES = 64, 256  # On each rank.
+SAMPLES = 1024  # That each rank takes in a round.
 START_SECONDS = 60
 MPIEXEC = Path(sys.prefix) / "bin" / "mpiexec"
 SETTINGS = {
@@ -48,15 +50,34 @@ class Ranks:
             rank, self.logits[rank] = link.recv()
             self.links[rank] = link
 
-    def contender(self, ranks: int, together: bool) -> Contender:
+    def contender(self, ranks: int, together: bool, batch_size: int) -> Contender:
         def samples_per_second() -> float:
             for link in self.links[:ranks]:
-                link.send(together)
+                link.send((together, batch_size))
             seconds, weights = zip(*(link.recv() for link in self.links[:ranks]), strict=True)
             np.testing.assert_array_equal(weights[0], weights[-1])
-            return ranks * STEPS * BATCH_SIZE / max(seconds)
+            return ranks * SAMPLES / max(seconds)
 
         return samples_per_second
+
+
+def compare(ours: Ranks, theirs: Ranks, batch_size: int) -> Iterator[Result]:
+    contenders = {
+        "one": ours.contender(1, False, batch_size),
+        "two": ours.contender(2, True, batch_size),
+        "apart": ours.contender(2, False, batch_size),
+        "their one": theirs.contender(1, False, batch_size),
+        "their two": theirs.contender(2, True, batch_size),
+    }
+    rates = race(contenders, rounds=7)
+    yield Result(f"batch {batch_size} on each rank: 1 rank", rates["one"], "samples/s")
+    yield Result("  2 ranks", rates["two"], "samples/s")
+    yield Result("    against 1 rank", rates["two"] / rates["one"], "x", at_least=1.8)
+    yield Result("    the limit: 2 that exchange nothing", rates["apart"] / rates["one"], "x")
+    yield Result("  PyTorch, 1 process", rates["their one"], "samples/s")
+    yield Result("  PyTorch's DDP, 2 ranks", rates["their two"], "samples/s")
+    yield Result("    against 1 process", rates["their two"] / rates["their one"], "x")
+    yield Result("  2 ranks against DDP's 2", rates["two"] / rates["their two"], "x")
 
 
 def run() -> Iterator[Result]:
@@ -68,20 +89,5 @@ def run() -> Iterator[Result]:
         ours = Ranks(stack, [(launcher, [])])
         theirs = Ranks(stack, [([], [rank]) for rank in range(RANKS)])
         check_agreement("the logits", ours.logits, theirs.logits)
-        rates = race(
-            {
-                "one": ours.contender(1, together=False),
-                "two": ours.contender(2, together=True),
-                "apart": ours.contender(2, together=False),
-                "their one": theirs.contender(1, together=False),
-                "their two": theirs.contender(2, together=True),
-            }
-        )
-    yield Result("1 rank", rates["one"], "samples/s")
-    yield Result("2 ranks", rates["two"], "samples/s")
-    yield Result("  against 1 rank", rates["two"] / rates["one"], "x", at_least=1.8)
-    yield Result("  the limit: 2 that exchange nothing", rates["apart"] / rates["one"], "x")
-    yield Result("PyTorch, 1 process", rates["their one"], "samples/s")
-    yield Result("PyTorch's DDP, 2 ranks", rates["their two"], "samples/s")
-    yield Result("  against 1 process", rates["their two"] / rates["their one"], "x")
-    yield Result("2 ranks against DDP's 2", rates["two"] / rates["their two"], "x")
+        for batch_size in BATCH_SIZES:
+            yield from compare(ours, theirs, batch_size)

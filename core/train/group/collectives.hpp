@@ -17,6 +17,10 @@ class Collectives {
 
   // Replaces the bytes with those of the rank `root`.
   virtual void broadcast(std::span<std::byte> bytes, int root) = 0;
+
+  // A hint, which may come amid a collective: while the cores are busy with the backward pass, time
+  // spent polling is taken from it.
+  virtual void set_cores_busy(bool /*busy*/) {}
 };
 
 }  // namespace hr

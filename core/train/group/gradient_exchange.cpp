@@ -67,10 +67,12 @@ void GradientExchange::run(Call& call, uint64_t random_key, const Samples& sampl
     samples_ = counted.defined() ? counted.data<float>() : trailer(flat_) + kSamples;
     if (samples.rows == 0) samples_ = nullptr;  // A mean over nothing may be NaN.
     schedule(call, samples.counted);
+    group_.set_cores_busy(device_.is_host());
     call.run(random_key, this);
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
+  group_.set_cores_busy(false);
   finish(failure);
 }
 

@@ -72,6 +72,8 @@ class Group {
   // For a rank that can no longer keep in step with the others: all later calls fail.
   void give_up(std::string reason);
 
+  void set_cores_busy(bool busy) { collectives_->set_cores_busy(busy); }
+
   // The rest may be called only after a meeting.
 
   void all_reduce(std::span<float> values);

@@ -24,20 +24,8 @@ namespace mpi {
 namespace {
 
 constexpr size_t kLongestMessage = size_t{1} << 28;  // In elements, which MPI counts in an int.
-
-// Yields at first, and then sleeps for a small part of the time that has gone.
-void poll_until(FunctionRef<bool()> done) {
-  constexpr auto kEagerTime = std::chrono::milliseconds(20);
-  constexpr Clock::duration kLongestSleep = std::chrono::microseconds(200);
-  const Clock::time_point start = Clock::now();
-  while (!done()) {
-    if (const Clock::duration waited = Clock::now() - start; waited < kEagerTime) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::min(waited / 1000, kLongestSleep));
-    }
-  }
-}
+constexpr int64_t kEagerMs = 20;
+constexpr auto kNap = std::chrono::microseconds(250);
 
 // Each core is divided between the ranks that may run on it, of which `claims` has the number.
 int share_of_cores(const std::vector<int>& own, std::span<const float> claims, int local_size) {
@@ -84,6 +72,8 @@ class Transport final : public Collectives {
     });
   }
 
+  void set_cores_busy(bool busy) override { cores_busy_ = busy; }
+
  private:
   struct Farewell {
     int64_t rank = 0;
@@ -108,6 +98,18 @@ class Transport final : public Collectives {
     int done = 0;
     check(mpi_.test(&request, &done, constants_.status_ignore));
     return done != 0;
+  }
+
+  // Naps between polls if the core has other work, or if the wait has grown long.
+  void poll_until(FunctionRef<bool()> done) const {
+    const Deadline eager_until = deadline_after(kEagerMs);
+    while (!done()) {
+      if (cores_busy_ || Clock::now() > eager_until) {
+        std::this_thread::sleep_for(kNap);
+      } else {
+        std::this_thread::yield();
+      }
+    }
   }
 
   void initialize() {
@@ -225,6 +227,7 @@ class Transport final : public Collectives {
   Constants<Handle> constants_;
   Handle world_{};
   Place place_;
+  std::atomic<bool> cores_busy_ = false;
   std::atomic<bool> occupied_ = false;  // For good, after a failure or the farewell.
   int64_t collectives_ = 0;             // Those that are finished.
   int staying_ = 0;                     // The other ranks that have sent no farewell.
