@@ -27,6 +27,11 @@ def tiles_for(kernel):
     return TILES[:2] if kernel == (5, 5) else TILES
 
 
+def bound_of(algorithm, kernel):
+    """The largest tile that a kernel takes is the least accurate."""
+    return BOUNDS["winograd_6" if (algorithm, kernel) == ("winograd_4", (5, 5)) else algorithm]
+
+
 def label(value):
     return str(value).replace(" ", "")
 
@@ -66,7 +71,8 @@ class Layer:
 
     def check(self, batch, *sides):
         errors = self.errors(batch, *sides)
-        within = all(error <= BOUNDS[self.algorithm] for error in errors.values())
+        bound = bound_of(self.algorithm, self.weight.shape[2:])
+        within = all(error <= bound for error in errors.values())
         assert within, f"{self.algorithm}, batch {batch}, sides {sides}: {errors}"
 
 
@@ -190,6 +196,27 @@ def test_sizes_that_cross_the_kernels_blocks(device, inner, case):
     for algorithm in ["auto", "direct", *tiles_for(kernel)]:
         layer = Layer(device, channels, filters, kernel, algorithm, inner, padding="same")
         layer.check(batch, *sides)
+
+
+# On these the CPU's `auto` takes its largest tiles, or comes nearest its bound, and a layer that
+# stands alone is multiplied plane by plane. The emulator would take minutes.
+@pytest.mark.parametrize(
+    "case",
+    [
+        (1, 64, 64, (3, 3), (95, 101)),
+        (2, 128, 128, (3, 3), (48, 48)),
+        (1, 512, 256, (3, 3), (28, 28)),
+        (1, 256, 256, (5, 5), (16, 16)),
+        (1, 512, 256, (5,), (600,)),
+        (2, 3, 35, (3, 3), (23, 29)),
+        (2, 37, 21, (1, 1), (23, 29)),
+        (2, 2, 19, (7,), (531,)),
+    ],
+    ids=label,
+)
+def test_auto_keeps_its_bound_on_layers_of_a_real_size(inner, case):
+    batch, channels, filters, kernel, sides = case
+    Layer("cpu", channels, filters, kernel, "auto", inner, padding="same").check(batch, *sides)
 
 
 @pytest.mark.parametrize("algorithm", BOUNDS)

@@ -44,6 +44,20 @@ def test_an_epilogue(device, kernel, inner, bias, norm, residual, activation):
     check_network(device, network, (2, 18, 5, 7), bound=BOUNDS[algorithm])
 
 
+@pytest.mark.parametrize(
+    ("shape", "filters", "kernel"),
+    [((2, 3, 23, 25), 19, 3), ((2, 19, 23, 25), 19, 1), ((1, 32, 71, 73), 32, 3)],
+    ids=["first-layer", "1x1", "large"],
+)
+def test_an_epilogue_on_a_large_plane(device, shape, filters, kernel):
+    def network(g, x):
+        y = conv(g, x, "c", filters, kernel)
+        y = g.batch_norm(y, name="n")
+        return g.elu(y + x if filters == shape[1] else y)
+
+    check_network(device, network, shape)
+
+
 def conv(g, x, name, out_channels, kernel_size=3, **attributes):
     layer = g.conv2d if len(x.shape) == 4 else g.conv1d
     attributes = {"padding": "same"} | attributes
