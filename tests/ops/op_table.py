@@ -7,6 +7,7 @@ import numpy as np
 import op_cases as draw
 import op_images as img
 import op_references as ref
+import op_selection as sel
 import op_sequences as seq
 
 
@@ -19,6 +20,7 @@ class Op:
     # That scale, from the reference's arguments, where terms can cancel. Else it is the result.
     scale: Callable | None = None
     differentiable: bool = True
+    dtype: str | None = None  # Of the result, if that is not the first argument's.
 
 
 def on_magnitudes(function):
@@ -39,6 +41,10 @@ def averaging(reference, draw):
     return Op(reference, draw, 3, on_magnitudes(reference))
 
 
+def comparison(reference):
+    return Op(reference, sel.draw_comparison, differentiable=False, dtype="bool")
+
+
 OPS = {
     "dense": Op(ref.dense, draw.dense, 3, dense_scale),
     "linear": Op(ref.linear, draw.linear, 3, on_magnitudes(ref.linear)),
@@ -51,6 +57,10 @@ OPS = {
     "gelu": Op(ref.ACTIVATIONS["gelu"], draw.unary(), 3, np.abs),
     "silu": Op(ref.ACTIVATIONS["silu"], draw.unary(), 3),
     "softplus": Op(ref.ACTIVATIONS["softplus"], draw.unary(), 3),
+    "relu6": Op(lambda x: np.clip(x, 0, 6), draw.unary(sel.wide)),
+    "hardsigmoid": Op(sel.hardsigmoid, draw.unary(sel.wide), 1),
+    "hardswish": Op(lambda x: x * sel.hardsigmoid(x), draw.unary(sel.wide), 1.5),
+    "erf": Op(sel.erf, draw.unary(sel.wide), 3),
     "exp": Op(np.exp, draw.unary(), 2),
     "log": Op(np.log, draw.unary(draw.positives), 2),
     "sqrt": Op(np.sqrt, draw.unary(draw.positives), 0.5),
@@ -65,6 +75,14 @@ OPS = {
     "pow": Op(np.power, draw.binary(draw.positives), 4),
     "maximum": Op(np.maximum, draw.binary(integers=True)),
     "minimum": Op(np.minimum, draw.binary(integers=True)),
+    "trunc_divide": Op(sel.trunc_divide, sel.draw_division, differentiable=False),
+    "clip": Op(sel.clip, sel.draw_clip),
+    "equal": comparison(np.equal),
+    "less": comparison(np.less),
+    "less_equal": comparison(np.less_equal),
+    "greater": comparison(np.greater),
+    "greater_equal": comparison(np.greater_equal),
+    "where": Op(lambda a, b, condition: np.where(condition, a, b), sel.draw_where),
     "cast": Op(lambda x, dtype: x.astype(dtype), draw.cast, differentiable=False),
     "reshape": Op(ref.reshape, draw.reshape),
     "flatten": Op(ref.flatten, draw.flatten),
@@ -73,16 +91,30 @@ OPS = {
     "transpose": Op(np.transpose, draw.transpose),
     "concat": Op(lambda *arrays, axis=0: np.concatenate(arrays, axis), draw.concat),
     "slice": Op(ref.slice_, draw.slice_),
+    "take": Op(sel.take, sel.draw_take),
+    "shape": Op(
+        lambda x: np.array(x.shape, np.int64), sel.draw_any, differentiable=False, dtype="int64"
+    ),
+    "arange": Op(
+        lambda stop: np.arange(stop), sel.draw_arange, differentiable=False, dtype="int64"
+    ),
+    "broadcast_to": Op(sel.broadcast_to, sel.draw_broadcast),
+    "dynamic_reshape": Op(np.reshape, sel.draw_dynamic_reshape),
+    "dynamic_slice": Op(ref.slice_, sel.draw_dynamic_slice),
+    "prod": Op(np.prod, sel.draw_prod, 0.5, sel.prod_scale),
     "sum": Op(np.sum, draw.reduction(empty=True), 2, on_magnitudes(np.sum)),
     "mean": Op(ref.mean, draw.reduction(empty=True), 3, on_magnitudes(ref.mean)),
     "max": Op(np.max, draw.reduction(empty=False)),
     "min": Op(np.min, draw.reduction(empty=False)),
     "argmax": Op(
-        lambda x, axis=-1, **rest: x.argmax(axis, **rest), draw.argmax, differentiable=False
+        lambda x, axis=-1, **rest: x.argmax(axis, **rest),
+        draw.argmax,
+        differentiable=False,
+        dtype="int64",
     ),
     "softmax": Op(ref.softmax, draw.softmax, 8),
     "log_softmax": Op(ref.log_softmax, draw.along_axis, 3, at_least_one(ref.log_softmax)),
-    "embedding": Op(seq.embedding, seq.draw_embedding),
+    "embedding": Op(seq.embedding, seq.draw_embedding, dtype="float32"),
     "layer_norm": Op(seq.layer_norm, seq.draw_layer_norm, 4, seq.layer_norm_scale),
     "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
     "conv1d": Op(img.conv_layer, img.draw_conv(1), 4, img.conv_layer_scale),

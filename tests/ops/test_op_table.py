@@ -61,8 +61,7 @@ def test_values_match_the_reference(device, op):
         expected = in_float64(partial(row.reference, **case.attributes), arrays)
         scale = row.scale and in_float64(partial(row.scale, **case.attributes), arrays)
         actual = model_of(device, op, case, rng).run(case.inputs)["y"].numpy()
-        given = "float32" if op == "embedding" else next(iter(arrays)).dtype
-        assert actual.dtype == ("int64" if op == "argmax" else case.attributes.get("dtype", given))
+        assert actual.dtype == (row.dtype or case.attributes.get("dtype", next(iter(arrays)).dtype))
         assert_close(actual, expected, row.epsilons, scale, context)
 
 
