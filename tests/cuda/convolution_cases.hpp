@@ -11,7 +11,7 @@ namespace hr::test {
 // Switches off some of Winograd's techniques for as long as it lives.
 class Without {
  public:
-  explicit Without(const char* names) { setenv(kVariable, names, 1); }
+  explicit Without(const char* techniques) { setenv(kVariable, techniques, 1); }
   Without(const Without&) = delete;
   Without& operator=(const Without&) = delete;
   ~Without() { unsetenv(kVariable); }

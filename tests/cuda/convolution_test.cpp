@@ -20,8 +20,10 @@ TEST(direct_convolution_in_any_geometry) {
     return low + static_cast<int64_t>(random() % (high - low + 1));
   };
   const auto axis = [&] {
-    const int64_t kernel = from(1, 4), dilation = from(1, 3), before = from(0, 4),
-                  after = from(0, 4);
+    const int64_t kernel = from(1, 4);
+    const int64_t dilation = from(1, 3);
+    const int64_t before = from(0, 4);
+    const int64_t after = from(0, 4);
     const int64_t least = std::max<int64_t>(1, (kernel - 1) * dilation + 1 - before - after);
     return sliding(least + from(0, 6), kernel, before, after, from(1, 4), dilation);
   };

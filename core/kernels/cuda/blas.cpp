@@ -65,7 +65,7 @@ void Blas::multiply(Queue queue, const Gemm& product) {
   const float beta = product.accumulate ? 1 : 0;
   const Context::Scope scope(context_);
   const std::lock_guard lock(mutex_);
-  const cublas::Handle handle = handle_for(queue.stream);
+  cublas::Handle handle = handle_for(queue.stream);
   const cublas::Status status =
       product.batches == 1
           ? functions().gemm(handle, operation(b), operation(a), product.n, product.m, product.k,

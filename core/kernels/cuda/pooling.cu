@@ -48,6 +48,18 @@ __device__ __forceinline__ void for_each_plane(Visit visit) {
   for (int i = 0; i < kPlanes; ++i) visit(i);
 }
 
+// The sum of a window's values so far, or the largest of them and its position.
+struct Pooled {
+  float value;
+  int32_t position;
+
+  __device__ void take(bool largest, float next, int64_t place) {
+    const bool wins = next > value || next != next;
+    value = largest ? (wins ? next : value) : value + next;
+    position = wins ? static_cast<int32_t>(place) : position;
+  }
+};
+
 }  // namespace
 
 void CudaKernels::pool(const Pool& pool, const float* x, float* y, int32_t* positions) {
@@ -59,30 +71,25 @@ void CudaKernels::pool(const Pool& pool, const float* x, float* y, int32_t* posi
   for_each_stack(queue_, pool, height.output, width.output, [=] __device__(const Stack& stack) {
     const PoolTaps rows = taps_of(pool.kind, height, stack.row);
     const PoolTaps columns = taps_of(pool.kind, width, stack.column);
-    float results[kPlanes];
-    int32_t places[kPlanes];
-    for_each_plane([&](int i) {
-      results[i] = largest ? -INFINITY : 0;
-      places[i] = first_position(pool, rows, columns);
-    });
+    const Pooled start{largest ? -INFINITY : 0, first_position(pool, rows, columns)};
+    Pooled results[kPlanes];
+    for_each_plane([&](int i) { results[i] = start; });
     for (int64_t row = rows.first; row < rows.end; row += height.dilation) {
 #pragma unroll 1
       for (int64_t column = columns.first; column < columns.end; column += width.dilation) {
         const int64_t place = row * width.input + column;
         const float* first = x + stack.first_plane * x_plane + place;
         for_each_plane([&](int i) {
-          const float value = load_if(i < stack.planes, first + i * x_plane);
-          const bool wins = value > results[i] || value != value;
-          results[i] = largest ? (wins ? value : results[i]) : results[i] + value;
-          places[i] = wins ? static_cast<int32_t>(place) : places[i];
+          results[i].take(largest, load_if(i < stack.planes, first + i * x_plane), place);
         });
       }
     }
     const int64_t first = stack.first_plane * y_plane + stack.row * width.output + stack.column;
     for_each_plane([&](int i) {
       if (i >= stack.planes) return;
-      y[first + i * y_plane] = largest ? results[i] : results[i] / (rows.divisor * columns.divisor);
-      if (positions != nullptr) positions[first + i * y_plane] = places[i];
+      const float result = results[i].value;
+      y[first + i * y_plane] = largest ? result : result / (rows.divisor * columns.divisor);
+      if (positions != nullptr) positions[first + i * y_plane] = results[i].position;
     });
   });
 }

@@ -44,7 +44,7 @@ struct Strips {
 // For square windows without dilation. A thread takes a strip of outputs, one above the other, and
 // loads each input that they share only once.
 template <int Side, int Stride>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, 3)
     strip_kernel(const __grid_constant__ Filtering problem, const __grid_constant__ Strips strips) {
   const auto index = static_cast<int>(blockIdx.x * kBlockSize + threadIdx.x);
   if (index >= strips.count) return;
@@ -118,7 +118,7 @@ void filter_thinly(Queue queue, const Filtering& problem, const Window& window) 
         Strips{Divisor(window.width.output), Divisor(down), Divisor(channels), Divisor(shape.rows),
                static_cast<int>(count), static_cast<int>(window.height.output)});
   }
-  const int64_t runs = runs_of(kThinColumns * kWarpSize, shape.columns);
+  const int64_t runs = runs_of(int64_t{kThinColumns} * kWarpSize, shape.columns);
   launch(queue, {static_cast<unsigned>(runs_of(kBlockSize / kWarpSize, runs * channels))},
          any_window_kernel, problem, Divisor(runs), Divisor(shape.rows));
 }

@@ -55,7 +55,8 @@ struct Filtering {
       const float* filters = problem_.filters + (static_cast<uint32_t>(step) * rows + row_);
 #pragma unroll
       for (int i = 0; i < Rows; ++i) {
-        left[i] = load_if(wanted && row_ + i * kWarpSize < rows, filters + i * kWarpSize);
+        left[i] =
+            load_if(wanted && row_ + i * kWarpSize < rows, filters + ptrdiff_t{i} * kWarpSize);
       }
       const Site tap = problem_.patches.site_of_tap(step);
 #pragma unroll

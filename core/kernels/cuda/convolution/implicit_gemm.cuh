@@ -42,8 +42,8 @@ struct GemmTile {
   int columns;
 
   int64_t count(const GemmShape& shape) const {
-    return runs_of(rows * kWarpSize, shape.rows) * runs_of(columns * kWarpSize, shape.columns) *
-           shape.products;
+    return runs_of(int64_t{rows} * kWarpSize, shape.rows) *
+           runs_of(int64_t{columns} * kWarpSize, shape.columns) * shape.products;
   }
 };
 

@@ -63,8 +63,9 @@ class Patches {
 
   // Zero in the padding, and unless `wanted`.
   __device__ float at(Site pixel, Site tap, bool wanted = true) const {
-    const bool inside = static_cast<uint32_t>(pixel.y + tap.y) < height_.input &&
-                        static_cast<uint32_t>(pixel.x + tap.x) < width_.input;
+    const uint32_t y = pixel.y + tap.y;  // A negative one wraps, and is too large.
+    const uint32_t x = pixel.x + tap.x;
+    const bool inside = y < height_.input && x < width_.input;
     return load_if(wanted && inside, images_ + (pixel.offset + tap.offset));
   }
 

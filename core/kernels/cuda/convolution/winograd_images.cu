@@ -70,10 +70,11 @@ class Lane {
   }
 
   __device__ int64_t plane_offset(int channel) const {
-    return (image_ * job_.transformed.channels + channel) * (job_.plane.height * job_.plane.width);
+    return (image_ * job_.transformed.channels + channel) *
+           (int64_t{job_.plane.height} * job_.plane.width);
   }
 
-  __device__ __forceinline__ typename Tile::Points load_points(int channel) const {
+  __device__ __forceinline__ auto load_points(int channel) const {
     const float* first = points_of(channel);
     typename Tile::Points points{};
     if (tile_ >= job_.tiles) return points;
@@ -83,8 +84,8 @@ class Lane {
     return points;
   }
 
-  __device__ __forceinline__ void store_points(int channel,
-                                               const typename Tile::Points& points) const {
+  template <class Points>
+  __device__ __forceinline__ void store_points(int channel, const Points& points) const {
     float* first = points_of(channel);
     for_each_element(points, [&](int point, float value) {
       first[int64_t{point} * job_.transformed.point_stride] = value;
@@ -146,7 +147,7 @@ __global__ void __launch_bounds__(kThreads)
   auto access = lane.template access<Tile::rows(Tile::kPoints), Tile::kTaps / 2>(above, before);
   access.skip_halos(left, right);
   lane.for_each_channel([&](int channel) { return access.load(x + lane.plane_offset(channel)); },
-                        [&](int channel, typename Tile::Points inputs) {
+                        [&](int channel, auto inputs) {
                           if (shuffles) receive_halos<Tile::kOutputs>(inputs, left, right);
                           lane.store_points(channel, Tile::from_input(inputs));
                         });
@@ -158,7 +159,7 @@ __global__ void __launch_bounds__(kThreads)
   const Lane<Tile> lane(job);
   const auto access = lane.template access<Tile::rows(Tile::kOutputs)>();
   lane.for_each_channel([&](int channel) { return access.load(dy + lane.plane_offset(channel)); },
-                        [&](int channel, const typename Tile::Output& gradients) {
+                        [&](int channel, const auto& gradients) {
                           lane.store_points(channel, Tile::from_output(gradients));
                         });
 }
@@ -170,7 +171,7 @@ __global__ void __launch_bounds__(kThreads)
   const Lane<Tile> lane(job);
   const auto access = lane.template access<Tile::rows(Tile::kOutputs)>();
   struct Fetched {
-    typename Tile::Points products;
+    decltype(lane.load_points(0)) products;
     ChannelAffine affine;
   };
   const auto fetch = [&](int channel) {

@@ -84,8 +84,9 @@ double winograd_time(const Convolution& conv) {
   };
   const auto channels = static_cast<double>(conv.in_channels + conv.out_channels);
   const double filters = padded(conv.in_channels) * padded(conv.out_channels);
-  const double per_point =
-      padded(tiling.count) * (2 * filters + 2 * channels * kCachedFloat) + filters * kFloat;
+  const int filter_passes = conv.training ? 2 : 1;  // New ones are written before they are read.
+  const double per_point = padded(tiling.count) * (2 * filters + 2 * channels * kCachedFloat) +
+                           filter_passes * filters * kFloat;
   return 3 * kLaunch + static_cast<double>(tiling.points) * per_point +
          static_cast<double>(conv.batch * output_pixels(conv)) * channels * kFloat;
 }

@@ -20,8 +20,9 @@ struct Block {
 template <class AnyBlock, class Visit>
 __device__ __forceinline__ void for_each_element(AnyBlock&& block, Visit visit) {
   constexpr int kColumns = std::extent_v<decltype(block.at), 1>;
+  constexpr int kRows = std::extent_v<decltype(block.at), 0>;
 #pragma unroll
-  for (int i = 0; i < static_cast<int>(sizeof block / sizeof(float)); ++i) {
+  for (int i = 0; i < kRows * kColumns; ++i) {
     visit(i, block.at[i / kColumns][i % kColumns]);
   }
 }
