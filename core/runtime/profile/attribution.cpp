@@ -72,8 +72,8 @@ std::map<std::string, std::string> find_hosts(const Program& program, const Plan
   std::set<std::string> standing;
   for (const Plan::Step& step : plan.steps) {
     const Node& node = *step.node;
-    if (is_backward(program, node)) continue;
-    if (varies[node.outputs.front()]) standing.insert(node.name);
+    if (is_backward(program, node) || !varies[node.outputs.front()]) continue;
+    standing.insert(node.name);
     for (const std::string& layer : node.absorbed) hosts.try_emplace(layer, node.name);
   }
   std::erase_if(hosts, [&](const auto& entry) { return standing.contains(entry.first); });
@@ -123,7 +123,7 @@ std::vector<KindProfile> total_by_kind(const std::vector<LayerProfile>& layers) 
     kind += layer;
     ++kind.layer_count;
   }
-  std::ranges::stable_sort(kinds, std::greater(), &Cost::seconds);
+  std::ranges::sort(kinds, std::greater(), &Cost::seconds);
   return kinds;
 }
 
@@ -132,13 +132,13 @@ std::vector<KindProfile> total_by_kind(const std::vector<LayerProfile>& layers) 
 void attribute(const Measurement& measurement, Profile& profile) {
   const Plan& plan = measurement.plan;
   const std::map<std::string, std::string> hosts = find_hosts(measurement.program, plan);
-  const auto row_of = [&](const std::string& layer) -> const std::string& {
+  const auto row_of = [&](const std::string& layer) {
     return hosts.contains(layer) ? hosts.at(layer) : layer;
   };
 
   std::map<std::string, LayerProfile> rows;
   for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const std::string& name = row_of(plan.steps[index].node->name);
+    const std::string name = row_of(plan.steps[index].node->name);
     rows[name].name = name;
     add_step(measurement, index, rows[name]);
   }
@@ -151,7 +151,7 @@ void attribute(const Measurement& measurement, Profile& profile) {
     inputs.insert(inputs.end(), node.inputs.begin(), node.inputs.end());
   }
   for (const Node& node : measurement.graph.nodes()) {
-    auto row = rows.extract(node.name);
+    const auto row = rows.extract(node.name);
     if (row.empty()) continue;
     describe(measurement, members.at(node.name), row.mapped());
     profile.sum += profile.layers.emplace_back(std::move(row.mapped()));
