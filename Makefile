@@ -60,7 +60,7 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	touch $@
 
 .venv/onnx.installed: Makefile | .venv/created
-	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0 safetensors==0.8.0
+	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0 onnxscript==0.7.2 safetensors==0.8.0
 	touch $@
 
 # Its dependencies serve only its model zoo.

@@ -36,9 +36,9 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
 
 # Much of a file's time goes on the standard headers. A compiler cache cannot share what is compiled
-# this way, so it is only for the builds that have nothing to share.
+# this way, and GCC 12 crashes on it under the sanitizers, so it is only for the cross builds.
 function(headrace_precompile_headers target)
-  if(HEADRACE_SANITIZE OR CMAKE_CROSSCOMPILING)
+  if(CMAKE_CROSSCOMPILING)
     set(headers algorithm array atomic chrono cmath condition_variable functional map memory mutex
       optional ranges span string thread unordered_map variant vector)
     list(TRANSFORM headers REPLACE ".+" "<\\0>")
