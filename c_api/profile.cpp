@@ -39,9 +39,9 @@ class hr::HeldProfile {
   const char* const* fused_names(int64_t layer) const { return fused_[layer].data(); }
 
   const std::string& rendering(std::string_view format) {
-    std::string text = render(finished(), format);
+    const Profile& profile = finished();
     const std::lock_guard lock(mutex_);
-    return renderings_.try_emplace(std::string(format), std::move(text)).first->second;
+    return renderings_.try_emplace(std::string(format), render(profile, format)).first->second;
   }
 
  private:
