@@ -29,6 +29,22 @@ __device__ Normalizer normalizer_of(const Line& line, const float* x, int64_t le
   return {overall, line.team.sum(sum * expf(maximum - overall))};
 }
 
+// log(sum), with the leading 1 kept out of the sum, so that a result near 0 keeps its digits.
+__device__ float precise_log_sum(const Line& line, const float* x, int64_t length, float maximum) {
+  float ties = 0;
+  float rest = 0;
+  line.for_each_pack(0, length, [&](Slice slice, int64_t) {
+    const Pack<float> values = load(x, slice, -INFINITY);
+    for_each_lane(kPackSize, [&](int lane) {
+      const float shifted = values.lanes[lane] - maximum;
+      ties += shifted == 0 ? 1.0F : 0.0F;
+      rest += shifted == 0 ? 0.0F : expf(shifted);
+    });
+  });
+  const float others = line.team.sum(ties) - 1;
+  return log1pf(others + line.team.sum(rest));
+}
+
 __device__ void write_zeros(const Line& line, int64_t begin, float* y) {
   line.for_each_pack(begin, line.extent,
                      [&](Slice slice, int64_t) { store(y, slice, Pack<float>{}); });
@@ -62,7 +78,8 @@ void CudaKernels::softmax(const Softmax& softmax, const float* x, float* y) {
   for_each_line(queue_, softmax.axis, [=] __device__(const Line& line) {
     const int64_t length = valid_length(softmax, line);
     const Normalizer normalizer = normalizer_of(line, x, length);
-    const float factor = softmax.logarithm ? logf(normalizer.sum) : 1 / normalizer.sum;
+    const float factor = softmax.logarithm ? precise_log_sum(line, x, length, normalizer.maximum)
+                                           : 1 / normalizer.sum;
     const auto normalize = [&](float value) {
       const float shifted = value - normalizer.maximum;
       return softmax.logarithm ? shifted - factor : expf(shifted) * factor;
