@@ -94,11 +94,13 @@ Feeder::State position_for(const Feeder& feeder, const TensorMap& own, int64_t r
   }
   if (own.find("feeder") == nullptr) fail(Code::value, "it was saved without a feeder");
   const auto [seed, epoch, batches, fingerprint] = unpack<FeederWords>(own, "feeder", DType::int64);
-  if (static_cast<uint64_t>(fingerprint) != feeder.state().fingerprint) {
+  const Feeder::State saved{static_cast<uint64_t>(seed), epoch, batches,
+                            static_cast<uint64_t>(fingerprint)};
+  if (saved.fingerprint != feeder.state().fingerprint) {
     fail(Code::value, "its feeder had other rows than this one, or another batch_size, shuffle, ",
          "drop_last, world_size, pad_shards, max_tokens, bucket_batches or chunk_length");
   }
-  return {static_cast<uint64_t>(seed), epoch, batches, static_cast<uint64_t>(fingerprint)};
+  return saved;
 }
 
 }  // namespace

@@ -174,7 +174,7 @@ void Trainer::join_ranks() {
   phrases.push_back(concat("clip_grad_norm=", settings.clip_grad_norm));
   TensorMap first_weights;
   group_->attempt([&] {
-    exchange_.emplace(*group_, *model_, moved_.names);
+    exchange_ = std::make_unique<GradientExchange>(*group_, *model_, moved_.names);
     if (!group_->leads()) return;
     for (const auto& [name, value] : model_->parameters()) {
       first_weights.set(name, value.to(host_device()));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -91,8 +92,8 @@ class Trainer {
   Optimizer optimizer_;
   Optimizer statistics_;  // Plain SGD at a rate of 1, so that a fault skips them too.
   std::shared_ptr<const Executable> bare_step_;
-  std::optional<GradientExchange> exchange_;  // Unless the group is this process alone.
-  uint64_t agreed_ = 0;                       // A hash of what the ranks have found alike.
+  std::unique_ptr<GradientExchange> exchange_;  // Null if the group is this process alone.
+  uint64_t agreed_ = 0;                         // A hash of what the ranks have found alike.
   mutable std::mutex mutex_;
   uint64_t seed_;  // With `steps_`, all of the random state.
   int64_t steps_ = 0;

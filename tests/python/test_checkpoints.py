@@ -21,8 +21,9 @@ OPTIMIZERS = {
 def start(optimizer="adamw", device="cpu", seed=0):
     """A trainer with every kind of state, and its feeder, which has four batches an epoch."""
     g = hr.Graph()
-    x = g.batch_norm(g.input("x", ("batch", 3, 2)), name="norm")
-    y, h = g.gru(g.dropout(x, 0.25), 2, state=g.input("h0", (1, "batch", 2)), name="gru")
+    # Dropout comes first: after batch norm, its masks would follow the back end's layout.
+    x = g.batch_norm(g.dropout(g.input("x", ("batch", 3, 2)), 0.25), name="norm")
+    y, h = g.gru(x, 2, state=g.input("h0", (1, "batch", 2)), name="gru")
     g.output("loss", g.mse_loss(y, g.input("target", ("batch", 3, 2))))
     g.output("h", h)
     trainer = hr.Trainer(hr.Model(g, device, seed), OPTIMIZERS[optimizer], carry={"h0": "h"})

@@ -27,7 +27,7 @@ void add_beside_programs(std::vector<std::string>& candidates, const std::string
 }
 
 std::vector<std::string> candidates() {
-  if (std::string chosen = os::environment(kChosenLibrary); !chosen.empty()) return {chosen};
+  if (const std::string chosen = os::environment(kChosenLibrary); !chosen.empty()) return {chosen};
   std::vector<std::string> found;
   if (os::environment(kOpenMpiSize).empty()) {
     found = {"libmpi.so.12", "libmpich.so.12"};
