@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from file_support import split, write_plain
 from python_support import classifier, run_python, run_script, samples, weights
 
 import headrace as hr
+
+ARCHIVE = Path(__file__).parent / "archive"
 
 
 @pytest.fixture
@@ -191,6 +194,16 @@ def test_reading_a_model_takes_its_weights_once(path):
         print(kilobytes("VmHWM") - before)
     """)
     assert 0.9 < int(growth) * 1024 / path.stat().st_size < 1.25
+
+
+def test_a_file_of_each_format_version_still_opens(device):
+    model = hr.load(ARCHIVE / "version_1.safetensors", device)
+    recorded = hr.read_safetensors(ARCHIVE / "version_1_results.safetensors")
+    outputs = model.run(recorded)
+    assert {info.name for info in model.inputs() + model.outputs()} == recorded.keys()
+    for name, output in outputs.items():
+        expected = recorded[name].numpy()
+        np.testing.assert_allclose(output.numpy(), expected, 1e-5, 1e-5, err_msg=name, strict=True)
 
 
 def test_a_graph_of_many_layers_is_built_saved_and_loaded(path):
