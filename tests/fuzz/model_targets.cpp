@@ -1,0 +1,133 @@
+// The readers of models. A graph that they accept is also saved, and run if it is small.
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "formats/graph_json.hpp"
+#include "formats/model_file.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "graph/copying.hpp"
+#include "runtime/model.hpp"
+#include "targets.hpp"
+
+namespace hr::fuzz {
+namespace {
+
+constexpr int64_t kSmall = 1 << 12;
+constexpr int64_t kAny = INT64_MAX;
+
+void copy_json(const json::Value& value, json::Writer& writer) {
+  switch (value.kind()) {
+    case json::Value::Kind::null: writer.null(); break;
+    case json::Value::Kind::boolean: writer.value(value.boolean()); break;
+    case json::Value::Kind::number: writer.value(value.number()); break;
+    case json::Value::Kind::string: writer.value(value.string()); break;
+    case json::Value::Kind::array:
+      writer.begin_array();
+      for (const json::Value& item : value.array(kAny)) copy_json(item, writer);
+      writer.end_array();
+      break;
+    case json::Value::Kind::object:
+      writer.begin_object();
+      for (const auto& [key, item] : value.object(kAny)) copy_json(item, writer.key(key));
+      writer.end_object();
+      break;
+  }
+}
+
+std::string rewritten(std::string_view text) {
+  json::Writer writer;
+  copy_json(json::Value::parse(text), writer);
+  return writer.text();
+}
+
+std::string text_of(const Graph& graph) {
+  json::Writer writer;
+  write_graph(graph, writer.begin_object());
+  return writer.end_object().text();
+}
+
+template <class Read>
+void require_same(const std::string& text, Read read, const char* what) {
+  try {
+    require(read() == text, what);
+  } catch (const Error& error) {
+    require(false, error.what());
+  }
+}
+
+void check_saving(const Graph& graph) {
+  const std::string text = text_of(graph);
+  const auto reload = [&] {
+    return text_of(hr::read_graph(
+        json::Value::parse(text).object(kAny),
+        [&](const std::string& name) { return graph.value(graph.find_parameter(name)).data; },
+        [&](ValueId id) { return graph.value(id).data; }));
+  };
+  if (!graph.outputs().empty()) require_same(text, reload, "a saved graph loads as itself");
+}
+
+bool is_small(const ValueType& type) {
+  const auto modest = [](int64_t extent) { return is_known(extent) && extent <= kSmall; };
+  return std::ranges::all_of(type.shape, modest) && type.shape.count() <= kSmall;
+}
+
+// With 2 for each extent that may vary, the sizes of all values are known beforehand.
+void run_if_small(const Graph& source) {
+  Graph graph;
+  Inclusion whole{.outputs = names_of(source.outputs())};
+  TensorMap inputs;
+  for (const auto& [name, id] : source.inputs()) {
+    ValueType type = source.types()[id];
+    for (int axis = 0; axis < type.shape.rank(); ++axis) {
+      if (!is_known(type.shape[axis])) type.shape[axis] = 2;
+    }
+    if (!is_small(type)) return;
+    whole.inputs.push_back({name, graph.add_input(name, type)});
+    inputs.set(name, Tensor::zeros(type.dtype, type.shape));
+  }
+  const ValueIds outputs = include(graph, source, whole);
+  if (!std::ranges::all_of(graph.types(), is_small)) return;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    graph.add_output(whole.outputs[index], outputs[index]);
+  }
+  Model(std::move(graph), host_device(), 0).run(inputs, whole.outputs, {});
+}
+
+void use(const Graph& graph) {
+  check_saving(graph);
+  run_if_small(graph);
+}
+
+}  // namespace
+
+void read_json(std::string_view input) {
+  const std::string text = rewritten(input);
+  require_same(text, [&] { return rewritten(text); }, "written JSON reads as itself");
+}
+
+void read_safetensors(std::string_view input) { hr::read_safetensors(as_file(input)); }
+
+void read_model(std::string_view input) { use(read_model_file(as_file(input), true).graph); }
+
+// The graph's own text, which mutates better than when it is escaped within a header. Its member
+// "tensors" gives the dtype and shape of each, which is then made of zeros.
+void read_graph(std::string_view input) {
+  const json::Object document = json::Value::parse(input).object(kAny);
+  const json::Object tensors = document.at("tensors").object(kAny);
+  const auto zeros = [&](const std::string& name) {
+    const json::Object fields = tensors.at(name).object(kAny);
+    ValueType type{dtype_from_name(fields.at("dtype").string())};
+    for (const json::Value& extent : fields.at("shape").array(kAny)) {
+      type.shape.push_back(extent.integer());
+    }
+    if (!is_small(type)) fail(Code::format, "the tensor is too large to fuzz");
+    return Tensor::zeros(type.dtype, type.shape);
+  };
+  if (!find_unsupported(document).empty()) return;
+  use(hr::read_graph(document, zeros, [&](ValueId id) { return zeros(concat(id)); }));
+}
+
+void read_onnx(std::string_view input) { use(onnx::import_model(os::File(as_file(input)))); }
+
+}  // namespace hr::fuzz

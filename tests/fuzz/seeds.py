@@ -1,0 +1,130 @@
+"""The inputs from which each fuzz target starts."""
+
+import gzip
+import io
+import json
+import struct
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import headrace as hr
+
+ARCHIVED_MODEL = Path(__file__).parents[1] / "python" / "archive" / "version_1.safetensors"
+LARGEST = 4096
+
+
+def idx():
+    for code, dtype in (0x08, "u1"), (0x0C, ">i4"), (0x0D, ">f4"), (0x0E, ">f8"):
+        for shape in (), (3,), (2, 1, 3):
+            header = bytes([0, 0, code, len(shape)]) + np.array(shape, ">u4").tobytes()
+            yield header + np.ones(shape, dtype).tobytes()
+    yield gzip.compress(b"\0\0\x08\x01\0\0\0\x40" + bytes(range(64)), mtime=0)
+
+
+def npy():
+    for version in (1, 0), (2, 0), (3, 0):
+        for array in np.eye(2, 3, dtype=">f4").T, np.array(True), np.zeros((0, 2), "i8"):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, array, version)
+            yield file.getvalue()
+    yield gzip.compress(file.getvalue(), mtime=0)
+
+
+def gzipped():
+    texts = b"", b"abc" * 300, bytes(range(256)), Path(__file__).read_bytes()[:900]
+    members = [gzip.compress(text, level, mtime=0) for text in texts for level in (0, 9)]
+    yield from members
+    yield members[3] + members[7] + bytes(3)
+    yield b"\x1f\x8b\x08\x1e" + bytes(6) + b"\2\0exname\0comment\0cc" + members[3][10:]
+
+
+def ctf():
+    sequences = (
+        "0 |x 1 -2.5e+003 |s 8:.5 0:1 |# note\r\n|w 999:1 |other 1\n12 |w 0:1|x inf 3 |s\n\n"
+    )
+    rows = "|x 0.00295637000917764240 12345678901234567890\t|s 1:2 |w 7:1\n" * 5
+    for text in sequences, rows:
+        for encoding in "utf-8", "utf-8-sig", "utf-16", "utf-16-be":
+            yield text.encode(encoding)
+
+
+def json_texts():
+    value = {"a": [0, -1, 2.5e-300, 2**64, True, False, None], "é😀\n": {"": [[], {}]}}
+    yield json.dumps(value).encode()
+    yield json.dumps(value, ensure_ascii=False, indent="\t").encode()
+
+
+def join(header, data):
+    text = json.dumps(header, separators=(",", ":")).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def safetensors():
+    for dtype in "F64", "F32", "F16", "BF16", "I8", "U32", "I16", "F8_E5M2":
+        size = 6 * int("".join(filter(str.isdigit, dtype[:4]))) // 8
+        first = {"dtype": dtype, "shape": [2, 3], "data_offsets": [0, size]}
+        second = {"dtype": "BOOL", "shape": [], "data_offsets": [size, size + 1]}
+        yield join({"__metadata__": {"k": "v"}, "a": first, "b": second}, bytes(range(size + 1)))
+
+
+def saved_parts(suffix=""):
+    """For each output of the archived model, a file with only what that needs."""
+    model = hr.load(ARCHIVED_MODEL)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f"part{suffix}"
+        for output in model.outputs():
+            try:
+                model.save(path, [output.name])
+            except hr.Error:
+                continue  # ONNX lacks some ops.
+            yield path
+
+
+def split(path):
+    contents = path.read_bytes()
+    end = 8 + struct.unpack_from("<Q", contents)[0]
+    return json.loads(contents[8:end]), contents[end:]
+
+
+def models():
+    for path in saved_parts():
+        yield path.read_bytes()
+        header, data = split(path)
+        del header["__metadata__"]["headrace.checksums"]  # They would stop every mutation.
+        yield join(header, data)
+
+
+def graphs():
+    for path in saved_parts():
+        graph = json.loads(split(path)[0]["__metadata__"]["headrace.graph"])
+        graph["tensors"] = {
+            name.removeprefix("__constant__."): {"dtype": value.dtype.name, "shape": value.shape}
+            for name, value in hr.read_safetensors(path).items()
+        }
+        yield json.dumps(graph, separators=(",", ":")).encode()
+
+
+def onnx_models():
+    from onnx.backend.test.case.node import collect_testcases
+
+    yield from (path.read_bytes() for path in saved_parts(".onnx"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The cases compute their results, overflows included.
+        cases = collect_testcases(None)
+    yield from (case.model.SerializeToString() for case in cases)
+
+
+SEEDS = {
+    "idx": idx,
+    "npy": npy,
+    "gzip": gzipped,
+    "ctf": ctf,
+    "json": json_texts,
+    "safetensors": safetensors,
+    "model": models,
+    "graph": graphs,
+    "onnx": onnx_models,
+}
