@@ -1,5 +1,6 @@
 // Products, convolutions, pools and normalizations.
 #include <algorithm>
+#include <cmath>
 
 #include "formats/onnx/export/node_export.hpp"
 #include "graph/ops/windows.hpp"
@@ -28,60 +29,120 @@ Refs embedding(NodeExport& op) {
 
 Shape sides_of(const Operands& op) { return op.shape(kX).axes(2, op.rank(kX)); }
 
-// `dilates` says whether the op has that attribute in every opset.
-Settings window_settings(NodeExport& op, const Shape& kernel, bool dilates = true) {
-  const Attributes& attributes = op.attributes();
-  const Window window = ops::window_of(attributes, sides_of(op), kernel);
-  std::vector<WindowAxis> axes{window.height, window.width};
-  if (kernel.rank() == 1) axes.erase(axes.begin());
-  const auto each = [&](int64_t WindowAxis::* member, Integers values = {}) {
-    for (const WindowAxis& axis : axes) values.push_back(axis.*member);
-    return values;
-  };
-  Settings settings{{"kernel_shape", each(&WindowAxis::kernel)},
-                    {"strides", each(&WindowAxis::stride)}};
-  if (std::ranges::max(each(&WindowAxis::dilation)) > 1) {
-    if (!dilates) op.state().document.require_opset(19);
-    settings.push_back({"dilations", each(&WindowAxis::dilation)});
+// The geometry of a convolution or a pool. ONNX Runtime pads dilated windows wrongly, or not at
+// all, in some cases. In those a Pad node does it.
+class Windows {
+ public:
+  Windows(NodeExport& op, const Shape& kernel, bool is_pool) : op_(op) {
+    const Attributes& attributes = op.attributes();
+    const Window window = ops::window_of(attributes, sides_of(op), kernel);
+    if (kernel.rank() == 2) axes_.push_back(window.height);
+    axes_.push_back(window.width);
+    const std::string padding = attributes.has_text("padding") ? attributes.text("padding") : "";
+    for (const WindowAxis& axis : axes_) {
+      if (padding.starts_with("same") && !is_known(axis.input) && axis.stride > 1) same_ = padding;
+      pads_first_ |= is_pool && std::max(axis.before, axis.after) >= axis.kernel;
+    }
+    pads_first_ |= !same_.empty() && dilated();
+    ceil_mode_ = is_pool && attributes.flag("ceil_mode") && !padding.starts_with("same");
+    // The first opset that drops a window which begins in the padding.
+    if (ceil_mode_) op.state().document.require_opset(22);
   }
 
-  // Numbers are understood more widely than auto_pad, but they may depend on the call.
-  const std::string padding = attributes.has_text("padding") ? attributes.text("padding") : "";
-  const auto varies = [](const WindowAxis& axis) {
-    return !is_known(axis.input) && axis.stride > 1;
-  };
-  if (padding.starts_with("same") && std::ranges::any_of(axes, varies)) {
-    settings.push_back({"auto_pad", padding == "same" ? "SAME_UPPER" : "SAME_LOWER"});
-    return settings;
+  bool dilated() const { return std::ranges::max(each(&WindowAxis::dilation)) > 1; }
+  bool pads_first() const { return pads_first_; }
+
+  Settings settings(Settings all = {}) const {
+    all.push_back({"kernel_shape", each(&WindowAxis::kernel)});
+    all.push_back({"strides", each(&WindowAxis::stride)});
+    if (dilated()) all.push_back({"dilations", each(&WindowAxis::dilation)});
+    if (ceil_mode_) all.push_back({"ceil_mode", 1});
+    if (pads_first_) return all;
+    if (same_.empty()) {
+      all.push_back({"pads", each(&WindowAxis::after, each(&WindowAxis::before))});
+    } else {
+      all.push_back({"auto_pad", same_ == "same" ? "SAME_UPPER" : "SAME_LOWER"});
+    }
+    return all;
   }
-  settings.push_back({"pads", each(&WindowAxis::after, each(&WindowAxis::before))});
-  if (attributes.has("ceil_mode") && attributes.flag("ceil_mode")) {
-    op.state().document.require_opset(
-        22);  // The first that drops a window which begins in the padding.
-    settings.push_back({"ceil_mode", 1});
+
+  // What the op reads in place of x.
+  Ref padded(Ref x, double filler) const {
+    if (!pads_first_) return x;
+    const Ref pads = same_.empty()
+                         ? op_.integers(each(&WindowAxis::after, each(&WindowAxis::before)))
+                         : same_pads();
+    return op_.add("Pad", {x, pads, op_.scalar(filler), spatial_axes()});
   }
-  return settings;
-}
+
+  // Without a last window that begins in what `padded` has added.
+  Ref trimmed(Ref y) const {
+    if (!pads_first_ || !ceil_mode_) return y;
+    Integers extra;
+    for (const WindowAxis& axis : axes_) extra.push_back(axis.before + axis.stride - 1);
+    const Ref counts = op_.add("Div", {op_.add("Add", {sides(), op_.integers(extra)}), strides()});
+    return op_.add("Slice", {y, op_.integers(Integers(axes_.size())), counts, spatial_axes()});
+  }
+
+ private:
+  Integers each(int64_t WindowAxis::* member, Integers values = {}) const {
+    for (const WindowAxis& axis : axes_) values.push_back(axis.*member);
+    return values;
+  }
+
+  Ref spatial_axes() const {
+    return op_.integers(axes_.size() == 1 ? Integers{2} : Integers{2, 3});
+  }
+  Ref sides() const { return op_.add("Shape", {op_.input(kX)}, {{"start", 2}}); }
+  Ref strides() const { return op_.integers(each(&WindowAxis::stride)); }
+
+  // Enough for the last window, which begins at the last multiple of the stride.
+  Ref same_pads() const {
+    Integers spans;
+    for (const WindowAxis& axis : axes_) spans.push_back((axis.kernel - 1) * axis.dilation);
+    const Ref covered = op_.add("Mod", {op_.add("Sub", {sides(), op_.integers({1})}), strides()});
+    const Ref total =
+        op_.add("Max", {op_.add("Sub", {op_.integers(spans), covered}), op_.integers({0})});
+    const Ref less = op_.add("Div", {total, op_.integers({2})});
+    const Ref more = op_.add("Sub", {total, less});
+    return op_.concat(same_ == "same" ? Refs{less, more} : Refs{more, less}, 0);
+  }
+
+  NodeExport& op_;
+  std::vector<WindowAxis> axes_;
+  std::string same_;  // The padding's name, if its amount depends on the call.
+  bool pads_first_ = false;
+  bool ceil_mode_ = false;
+};
 
 Refs convolution(NodeExport& op) {
-  Settings settings = window_settings(op, op.shape(kWeight).axes(2, op.rank(kWeight)));
-  settings.push_back({"group", op.attributes().integer("groups")});
-  return {op.activated(
-      op.add_main("Conv", {op.input(kX), op.input(kWeight), op.input(kBias)}, settings).front())};
+  const Windows windows(op, op.shape(kWeight).axes(2, op.rank(kWeight)), false);
+  const Refs inputs{windows.padded(op.input(kX), 0), op.input(kWeight), op.input(kBias)};
+  const Settings settings = windows.settings({{"group", op.attributes().integer("groups")}});
+  return {op.activated(op.add_main("Conv", inputs, settings).front())};
 }
 
-Shape pool_kernel(const Operands& op) {
-  return ops::per_axis(op.attributes(), "kernel_size", op.rank(kX) - 2);
+Windows pool_windows(NodeExport& op) {
+  return {op, ops::per_axis(op.attributes(), "kernel_size", op.rank(kX) - 2), true};
 }
 
 Refs max_pool(NodeExport& op) {
-  return op.add_main("MaxPool", {op.input(kX)}, window_settings(op, pool_kernel(op)));
+  const Windows windows = pool_windows(op);
+  const Ref x = windows.padded(op.input(kX), -INFINITY);
+  return {windows.trimmed(op.add_main("MaxPool", {x}, windows.settings()).front())};
 }
 
 Refs average_pool(NodeExport& op) {
-  Settings settings = window_settings(op, pool_kernel(op), false);
-  settings.push_back({"count_include_pad", op.attributes().integer("count_include_pad")});
-  return op.add_main("AveragePool", {op.input(kX)}, settings);
+  const Windows windows = pool_windows(op);
+  if (windows.dilated()) op.state().document.require_opset(19);
+  const bool counts_padding = op.attributes().flag("count_include_pad");
+  const Settings settings = windows.settings({{"count_include_pad", counts_padding}});
+  Ref y = op.add_main("AveragePool", {windows.padded(op.input(kX), 0)}, settings).front();
+  if (windows.pads_first() && !counts_padding) {
+    const Ref ones = op.add("Expand", {op.scalar(1), op.add("Shape", {op.input(kX)})});
+    y = op.add("Div", {y, op.add("AveragePool", {windows.padded(ones, 0)}, settings)});
+  }
+  return {windows.trimmed(y)};
 }
 
 // (outputs, inputs): row o is the mean of the pixels that overlap the o-th of equal parts of a

@@ -114,6 +114,21 @@ Edge pad_axis(Edge x, int axis, Edge before, Edge after, std::string_view mode, 
   return apply("where", {inside, padded, value});
 }
 
+// ONNX crops first, so a margin is made only of what is kept. That leaves no negative amount.
+Edge crop(Edge x, int axis, Edge& before, Edge& after) {
+  const auto is_margin = [](Edge amount) {
+    const Symbol symbol = amount.symbols().value_or(Symbols(1)).front();
+    return symbol.known && symbol.value >= 0;
+  };
+  if (is_margin(before) && is_margin(after)) return x;
+  const Edge zero = before.scalar(0);
+  const Edge start = -arithmetic("minimum", before, zero);
+  const Edge stop = extent(x, axis) + arithmetic("minimum", after, zero);
+  before = arithmetic("maximum", before, zero);
+  after = arithmetic("maximum", after, zero);
+  return slice(x, axis, start, stop);
+}
+
 // The op `pad`, if it can do the work. `amounts` has a pair for each axis of x.
 Edge plain_pad(Edge x, const Symbols& amounts, std::string_view mode, Edge value) {
   const bool fixed = std::ranges::all_of(amounts, &Symbol::known) && value.is_fixed();
@@ -124,6 +139,7 @@ Edge plain_pad(Edge x, const Symbols& amounts, std::string_view mode, Edge value
     const int64_t after = amounts[size_t{2} * axis + 1].value;
     const int64_t size = x.shape()[axis];
     if (mode == "reflect" && is_known(size) && std::max(before, after) >= size) return {};
+    if (is_known(size) && std::min(before, after) < -size) return {};
     if (!padding.empty() || before != 0 || after != 0)
       padding.insert(padding.end(), {before, after});
   }
@@ -149,9 +165,10 @@ Edges pad(const NodeImport& node) {
   // ONNX lists all the starts and then all the ends.
   Edges amounts(size_t{2} * x.rank(), x.integers({0}));
   for (int64_t index = 0; index < count; ++index) {
-    const size_t axis = normalize_axis(axes[index], x.rank());
-    amounts[2 * axis] = element(pads, index);
-    amounts[2 * axis + 1] = element(pads, count + index);
+    const int axis = normalize_axis(axes[index], x.rank());
+    Edge& before = amounts[size_t{2} * axis] = element(pads, index);
+    Edge& after = amounts[size_t{2} * axis + 1] = element(pads, count + index);
+    if (mode != "constant") x = crop(x, axis, before, after);
   }
   if (amounts.empty()) return {x};
   const Symbols symbols = concatenate(amounts).symbols().value_or(Symbols(amounts.size()));

@@ -1,0 +1,140 @@
+"""The onnx package's own node tests, and the account of them that docs/onnx.md gives."""
+
+import collections
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.case import node as node_cases
+from onnx_support import run, saved
+
+import headrace as hr
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text("utf-8")
+OP_TABLE = re.search(r"\| Family \| ONNX ops \|.*?\n\n", MANUAL, re.S)[0]
+OPS = re.findall(r"`(\w+)`", OP_TABLE)
+
+# The tests give everything as inputs. These must be initializers, as they are in real models.
+SETTINGS = {
+    "ConstantOfShape": [0],
+    "Dropout": [1, 2],
+    "Expand": [1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "Squeeze": [1],
+    "Tile": [1],
+    "Unsqueeze": [1],
+} | {op: [1] for op in OPS if op.startswith("Reduce")}
+
+# What a refusal says, and the row of the manual's table that it counts for.
+REASONS = {
+    "the element type": "An element type that Headrace lacks",
+    "inputs that are not tensors": "Sequences and optionals",
+    "with inputs of": "Arithmetic in a dtype that the op does not take",
+    "spatial axes": "Three spatial axes",
+    "training_mode": "Training mode",
+    "the output 'Indices'": "The `Indices` of `MaxPool`",
+    "peepholes": "Peepholes",
+}
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def prepare(case):
+    """The model with its settings as initializers, and the inputs that are left."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    model.opset_import[0].version = max(model.opset_import[0].version, 7)  # Not has never changed.
+    (only,) = model.graph.node
+    inputs = dict(
+        zip((x.name for x in model.graph.input), map(as_array, case.data_sets[0][0]), strict=True)
+    )
+    for index in SETTINGS.get(only.op_type, ()):
+        if index < len(only.input) and (name := only.input[index]):
+            model.graph.initializer.append(
+                numpy_helper.from_array(np.asarray(inputs.pop(name)), name)
+            )
+    return model, inputs
+
+
+def outcome_of(case, folder):
+    """None if it passes, and otherwise the reason for which it was refused."""
+    model, inputs = prepare(case)
+    try:
+        loaded = hr.load(saved(model, folder))
+    except hr.FormatError as error:
+        reasons = [reason for phrase, reason in REASONS.items() if phrase in str(error)]
+        if not reasons:
+            raise
+        return reasons[0]
+    results = run(loaded, {name: np.asarray(x) for name, x in inputs.items()})
+    for actual, expected in zip(results.values(), case.data_sets[0][1], strict=True):
+        expected = np.asarray(as_array(expected))
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
+        else:
+            np.testing.assert_array_equal(actual, expected, strict=True)
+    return None
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """By op. Those that spell an op out as other ops are left out."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        every = node_cases.collect_testcases()
+    found = collections.defaultdict(list)
+    for case in every:
+        nodes = case.model.graph.node
+        if len(nodes) == 1 and not nodes[0].domain and "_expanded" not in case.name:
+            found[nodes[0].op_type].append(case)
+    return found
+
+
+@pytest.fixture(scope="module")
+def outcomes(cases, tmp_path_factory):
+    folder, found = tmp_path_factory.mktemp("nodes"), {}
+    for case in (case for op in OPS for case in cases[op]):
+        try:
+            found[case.name] = outcome_of(case, folder)
+        except (AssertionError, hr.Error) as error:
+            found[case.name] = error
+    return found
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_the_node_tests_pass(cases, outcomes, op):
+    results = {case.name: outcomes[case.name] for case in cases[op]}
+    assert {
+        name: str(error) for name, error in results.items() if isinstance(error, Exception)
+    } == {}
+    assert None in results.values()
+
+
+def test_the_manual_has_the_counts(outcomes):
+    counts = collections.Counter(outcomes.values())
+    passed = counts.pop(None)
+    stated = {
+        reason: int(count) for reason, count in re.findall(r"^\| (.+) \| (\d+) \|$", MANUAL, re.M)
+    }
+    assert stated == {"Pass": passed} | counts
+    assert (
+        f"onnx {onnx.__version__} has {len(outcomes)} node tests for these {len(OPS)} ops" in MANUAL
+    )
+
+
+def test_the_manual_lists_every_op_that_is_supported(tmp_path):
+    for op in {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain} - set(
+        OPS
+    ):
+        graph = onnx.helper.make_graph([onnx.helper.make_node(op, [], ["y"])], "g", [], [])
+        with pytest.raises(hr.FormatError, match=f"the op '{op}'"):
+            hr.load(saved(onnx.helper.make_model(graph), tmp_path))
