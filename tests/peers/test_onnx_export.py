@@ -1,7 +1,6 @@
 """Exported models pass the checker, and compute the same in ONNX Runtime and when loaded again."""
 
 import itertools
-import os
 import zlib
 
 import numpy as np
@@ -13,7 +12,7 @@ from op_table import OPS
 
 import headrace as hr
 
-CASES = int(os.environ.get("HEADRACE_OP_CASES", "16"))
+CASES = 16
 LAYERS = {"lstm": {}, "gru": {"linear_before_reset": False}, "rnn": {"nonlinearity": "relu"}}
 CELLS = {"lstm_cell": {}, "gru_cell": {"linear_before_reset": False}}
 

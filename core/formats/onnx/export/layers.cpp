@@ -29,8 +29,8 @@ Refs embedding(NodeExport& op) {
 
 Shape sides_of(const Operands& op) { return op.shape(kX).axes(2, op.rank(kX)); }
 
-// The geometry of a convolution or a pool. ONNX Runtime pads dilated windows wrongly, or not at
-// all, in some cases. In those a Pad node does it.
+// The geometry of a convolution or a pool. ONNX Runtime pads some windows wrongly, or refuses to,
+// if they are dilated or leave gaps. For those a Pad node does it.
 class Windows {
  public:
   Windows(NodeExport& op, const Shape& kernel, bool is_pool) : op_(op) {
@@ -43,7 +43,8 @@ class Windows {
       if (padding.starts_with("same") && !is_known(axis.input) && axis.stride > 1) same_ = padding;
       pads_first_ |= is_pool && std::max(axis.before, axis.after) >= axis.kernel;
     }
-    pads_first_ |= !same_.empty() && dilated();
+    const auto leaves_gaps = [](const WindowAxis& axis) { return axis.kernel < axis.stride; };
+    pads_first_ |= !same_.empty() && (dilated() || std::ranges::any_of(axes_, leaves_gaps));
     ceil_mode_ = is_pool && attributes.flag("ceil_mode") && !padding.starts_with("same");
     // The first opset that drops a window which begins in the padding.
     if (ceil_mode_) op.state().document.require_opset(22);
