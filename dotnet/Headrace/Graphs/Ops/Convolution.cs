@@ -33,7 +33,7 @@ public sealed partial class Graph
             [.. Window(kernelSize, stride, padding, dilation), ("out_channels", outChannels), ("groups", groups),
                 ("bias", bias), ("activation", activation), ("algorithm", algorithm)], reuse);
 
-    /// <summary><see cref="Conv1d"/> or <see cref="Conv2d"/>, by x's rank, with a weight and a bias of your own.</summary>
+    /// <summary><see cref="Conv1d"/> or <see cref="Conv2d"/>, by x's rank, with weights of your own.</summary>
     public Value Convolve(
         Value x, Value weight, Value? bias = null, PerAxis stride = default, Padding padding = default,
         PerAxis dilation = default, long groups = 1, string algorithm = "auto", string? name = null) =>
