@@ -106,7 +106,7 @@ public sealed unsafe partial class Model : IDisposable
 
     /// <summary>Overwrites parameters: all that are given or, if any is refused, none.</summary>
     /// <param name="values">float32 or float64 tensors, by name.</param>
-    /// <param name="strict">Whether the names must be exactly the model's, but for <c>num_batches_tracked</c>.</param>
+    /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict = true)
     {
         using var map = new MapArgument(values);
@@ -114,8 +114,8 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
-    /// <param name="path">Safetensors of any float type of 16 bits or more, or anything that <see cref="Load"/> takes.</param>
-    /// <param name="strict">Whether the names must be exactly the model's, but for <c>num_batches_tracked</c>.</param>
+    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load"/> takes.</param>
+    /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     public void LoadParameters(string path, bool strict = true) =>
         Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
 
