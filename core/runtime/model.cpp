@@ -58,7 +58,7 @@ TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const
   Call call(*this,
             executable({.training = training, .loss = of, .wrt = wrt, .zero_gradients = true}),
             inputs);
-  call.run(random_key(0));
+  call.run(random_key(seed_, 0));
   return call.finish(wrt);
 }
 
@@ -139,6 +139,6 @@ std::unique_lock<std::shared_mutex> Model::write_weights() {
   return lock;
 }
 
-uint64_t Model::random_key(int64_t step) const { return derive_key(~seed_, step); }
+uint64_t random_key(uint64_t seed, int64_t step) { return derive_key(~seed, step); }
 
 }  // namespace hr

@@ -21,6 +21,9 @@ using Names = std::vector<std::string>;
 
 Names names_of(const NamedValues& values);
 
+// The key of the random numbers that a training step draws.
+uint64_t random_key(uint64_t seed, int64_t step);
+
 // A graph with its parameters on one device. Any number of threads may use it.
 class Model {
  public:
@@ -55,9 +58,6 @@ class Model {
 
   // The one live copy. Write it only under write_weights.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
-
-  // The key of the random numbers that a training step draws.
-  uint64_t random_key(int64_t step) const;
 
  private:
   static constexpr size_t kMostExecutables = 32;

@@ -195,7 +195,7 @@ Call Trainer::prepare(std::shared_ptr<const Executable> executable, const Tensor
 
 void Trainer::learn(Call& call, const Executable& executable, int64_t rows) {
   const Span span("train", "step");
-  const uint64_t key = derive_key(~seed_, steps_);  // Model::random_key, for our own seed.
+  const uint64_t key = random_key(seed_, steps_);
   if (!exchange_) {
     std::vector<const float*> gradients(moved_.names.size());
     for (size_t index = 0; index < gradients.size(); ++index) {

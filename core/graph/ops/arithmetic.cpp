@@ -192,7 +192,6 @@ void convert_gradient(Backprop& op) {
 }  // namespace
 
 void add_arithmetic(Table& table) {
-  add_selection(table);
   for (const Function& function : kFunctions) table.push_back(function_op(function));
   for (const Comparison& comparison : kComparisons) table.push_back(comparison_op(comparison));
   table.push_back({.name = "cast",

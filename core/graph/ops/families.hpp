@@ -34,6 +34,8 @@ void add_recurrence(Table& table);
 void add_recurrent_layers(Table& table);
 void add_reductions(Table& table);
 void add_response_norm(Table& table);
+void add_selection(Table& table);
+void add_shape_values(Table& table);
 void add_softmax(Table& table);
 void add_views(Table& table);
 
@@ -41,7 +43,8 @@ inline constexpr std::array kFamilies = {
     add_activations,      add_arithmetic, add_attention,     add_batch_norm, add_convolution,
     add_dropout,          add_embedding,  add_layer_norm,    add_layout,     add_losses,
     add_margins,          add_padding,    add_pooling,       add_products,   add_recurrence,
-    add_recurrent_layers, add_reductions, add_response_norm, add_softmax,    add_views};
+    add_recurrent_layers, add_reductions, add_response_norm, add_selection,  add_shape_values,
+    add_softmax,          add_views};
 
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;

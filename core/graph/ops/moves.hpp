@@ -6,10 +6,6 @@
 
 namespace hr::ops {
 
-// Parts of the families arithmetic and views.
-void add_selection(Table& table);
-void add_shape_values(Table& table);
-
 // An `evaluate` for ops that give input 0's elements in order, or repeat its only one.
 inline Symbol same_symbol(const Operands& op, int64_t index) {
   return broadcast_symbol(op.symbols(0), index);

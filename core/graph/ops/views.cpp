@@ -77,7 +77,6 @@ Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
 }  // namespace
 
 void add_views(Table& table) {
-  add_shape_values(table);
   using enum AttributeType;
   table.push_back(view_op("reshape", {{"shape", integers}}, infer_reshape));
   table.push_back(

@@ -187,7 +187,7 @@ void Profiler::queue(Call& call, StepObserver* observer) {
     training_cache_.invalidate();
     call.use_cache(training_cache_);
   }
-  call.run(model_->random_key(0), observer);
+  call.run(random_key(model_->seed(), 0), observer);
 }
 
 void Profiler::run(StepObserver* observer) {

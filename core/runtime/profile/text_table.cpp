@@ -73,7 +73,7 @@ std::string fixed(double number, int decimals) {
 
 std::string with_commas(int64_t count) {
   std::string digits = concat(count);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
 }
 
