@@ -45,7 +45,8 @@ public sealed partial class Graph
     public Value BroadcastTo(Value x, Value shape, string? name = null) => Apply("broadcast_to", name, [x, shape]);
 
     /// <summary>x in a shape that comes from other shapes. One extent may be -1, and 0 means 0.</summary>
-    public Value DynamicReshape(Value x, Value shape, string? name = null) => Apply("dynamic_reshape", name, [x, shape]);
+    public Value DynamicReshape(Value x, Value shape, string? name = null) =>
+        Apply("dynamic_reshape", name, [x, shape]);
 
     /// <summary><see cref="Slice"/>, with bounds that come from shapes.</summary>
     public Value DynamicSlice(Value x, int axis, Value start, Value stop, long step = 1, string? name = null) =>
