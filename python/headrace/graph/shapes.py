@@ -14,6 +14,13 @@ from .value import Operand, Value
 Integers: TypeAlias = "Operand | Sequence[int]"
 
 
+def _integers(graph: Builder, numbers: Integers) -> Value:
+    """Numbers here are int64, whatever the dtype of the other operand."""
+    if isinstance(numbers, list | tuple) and not numbers:
+        numbers = np.empty(0, np.int64)
+    return graph._operand("an index", numbers, None)
+
+
 class Shapes(Builder):
     __slots__ = ()
 
@@ -64,7 +71,7 @@ class Shapes(Builder):
         self, x: Operand, indices: Integers, axis: int = 0, *, name: str | None = None
     ) -> Value:
         """The slices of x along `axis` that `indices` name. Negative ones count from the end."""
-        return self._apply("take", [x, self._integers(indices)], name, axis=axis)
+        return self._apply("take", [x, _integers(self, indices)], name, axis=axis)
 
     def shape(self, x: Operand, *, name: str | None = None) -> Value:
         """The int64 extents that x has in a call.
@@ -76,15 +83,15 @@ class Shapes(Builder):
 
     def arange(self, stop: Integers, *, name: str | None = None) -> Value:
         """The int64 numbers from 0 to below `stop`, which may come from a shape."""
-        return self._apply("arange", [self._integers(stop)], name)
+        return self._apply("arange", [_integers(self, stop)], name)
 
     def broadcast_to(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
         """x, repeated as it would be beside an operand of `shape`."""
-        return self._apply("broadcast_to", [x, self._integers(shape)], name)
+        return self._apply("broadcast_to", [x, _integers(self, shape)], name)
 
     def dynamic_reshape(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
         """x in a shape that comes from other shapes. One extent may be -1, and 0 means 0."""
-        return self._apply("dynamic_reshape", [x, self._integers(shape)], name)
+        return self._apply("dynamic_reshape", [x, _integers(self, shape)], name)
 
     def dynamic_slice(
         self,
@@ -97,11 +104,5 @@ class Shapes(Builder):
         name: str | None = None,
     ) -> Value:
         """`slice`, with bounds that come from shapes."""
-        bounds = [self._integers(start), self._integers(stop)]
+        bounds = [_integers(self, start), _integers(self, stop)]
         return self._apply("dynamic_slice", [x, *bounds], name, axis=axis, step=step)
-
-    def _integers(self, given: Integers) -> Value:
-        """Numbers here are int64, whatever the dtype of the other operand."""
-        if isinstance(given, list | tuple) and not given:
-            given = np.empty(0, np.int64)
-        return self._operand("an index", given, None)
