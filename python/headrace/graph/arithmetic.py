@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 from .._arguments import DTYPES, DTypeLike, dtype_code
 from .builder import Builder
 from .value import Operand, Value
@@ -78,7 +80,7 @@ class Arithmetic(Builder):
     ) -> Value:
         """a where the bool `condition` holds, and b elsewhere."""
         like = next((self._own(x) for x in (a, b) if isinstance(x, Value)), None)
-        choices = [self._operand("where", x, like) for x in (a, b)]
+        choices = [self._operand("where", x, like) if isinstance(x, Real) else x for x in (a, b)]
         return self._apply("where", [condition, *choices], name)
 
     def matmul(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
-from .._arguments import ShapeLike, int64s, items
+from .._arguments import ShapeLike, int64, int64s, items
 from .builder import Builder, given, given_axes
 from .value import Operand, Value
 
 Integers: TypeAlias = "Operand | Sequence[int]"
 
 
-def _integers(graph: Builder, numbers: Integers) -> Value:
-    """Numbers here are int64, whatever the dtype of the other operand."""
+def _integers(numbers: Integers) -> Operand:
+    """A number here is int64, whatever the dtype of the other operand, and so is an empty list."""
+    if isinstance(numbers, int | np.integer):
+        return np.array(int64(numbers, "an index"), np.int64)
     if isinstance(numbers, list | tuple) and not numbers:
-        numbers = np.empty(0, np.int64)
-    return graph._operand("an index", numbers, None)
+        return np.empty(0, np.int64)
+    return cast("Operand", numbers)
 
 
 class Shapes(Builder):
@@ -71,7 +73,7 @@ class Shapes(Builder):
         self, x: Operand, indices: Integers, axis: int = 0, *, name: str | None = None
     ) -> Value:
         """The slices of x along `axis` that `indices` name. Negative ones count from the end."""
-        return self._apply("take", [x, _integers(self, indices)], name, axis=axis)
+        return self._apply("take", [x, _integers(indices)], name, axis=axis)
 
     def shape(self, x: Operand, *, name: str | None = None) -> Value:
         """The int64 extents that x has in a call.
@@ -83,15 +85,15 @@ class Shapes(Builder):
 
     def arange(self, stop: Integers, *, name: str | None = None) -> Value:
         """The int64 numbers from 0 to below `stop`, which may come from a shape."""
-        return self._apply("arange", [_integers(self, stop)], name)
+        return self._apply("arange", [_integers(stop)], name)
 
     def broadcast_to(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
         """x, repeated as it would be beside an operand of `shape`."""
-        return self._apply("broadcast_to", [x, _integers(self, shape)], name)
+        return self._apply("broadcast_to", [x, _integers(shape)], name)
 
     def dynamic_reshape(self, x: Operand, shape: Integers, *, name: str | None = None) -> Value:
         """x in a shape that comes from other shapes. One extent may be -1, and 0 means 0."""
-        return self._apply("dynamic_reshape", [x, _integers(self, shape)], name)
+        return self._apply("dynamic_reshape", [x, _integers(shape)], name)
 
     def dynamic_slice(
         self,
@@ -104,5 +106,5 @@ class Shapes(Builder):
         name: str | None = None,
     ) -> Value:
         """`slice`, with bounds that come from shapes."""
-        bounds = [_integers(self, start), _integers(self, stop)]
+        bounds = [_integers(start), _integers(stop)]
         return self._apply("dynamic_slice", [x, *bounds], name, axis=axis, step=step)
