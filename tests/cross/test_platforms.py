@@ -64,7 +64,7 @@ def every_family_of_kernels():
         "dense": g.gelu(g.dense(g.dense(steps, 150, activation="tanh"), 70)),
         "lstm": g.lstm(steps, 37, bidirectional=True, lengths=lengths)[0],
         "gru": g.gru(steps, 37, lengths=lengths)[0],
-        "attention": g.attention(steps, steps, steps, lengths),
+        "attention": g.attention(steps, steps, steps, lengths=lengths),
     }
     loss = g.cross_entropy(g.dense(steps, 5), tokens)
     for name, value in results.items():

@@ -198,7 +198,7 @@ class BackwardPass {
   const Rows<const float> gates_{gradients_.saved, sizes_.gates};
   const Rows<const float> states_{gates_[schedule_.rows()], sizes_.state};
   std::shared_ptr<const float> panels_;  // W_hh, as (groups, sums, tile_columns).
-  Workspace workspace_;
+  RowStore workspace_;
   Rows<float> input_slopes_;
   Rows<float> state_slopes_;
   Rows<float> dh_;  // By rank, as is dc_.

@@ -221,7 +221,7 @@ class ForwardPass {
   const GatePanels input_weights_;
   const GatePanels state_weights_;
   std::vector<Phase> phases_;
-  Workspace workspace_;
+  RowStore workspace_;
   Rows<float> inputs_;
   Rows<float> gates_;
   Rows<float> states_;

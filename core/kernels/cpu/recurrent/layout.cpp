@@ -58,7 +58,7 @@ Range Partition::units(int64_t group) const {
   return {vectors.begin * lanes_, std::min(vectors.end * lanes_, hidden_)};
 }
 
-Rows<float> Workspace::take(int64_t rows, int64_t stride) {
+Rows<float> RowStore::take(int64_t rows, int64_t stride) {
   const auto block =
       host_device().allocate(checked_multiply(checked_multiply(rows, stride), sizeof(float)));
   blocks_.push_back(block);

@@ -96,7 +96,7 @@ struct RecordSizes {
 };
 
 // Uninitialised rows from the host's cache, for the length of one pass.
-class Workspace {
+class RowStore {
  public:
   Rows<float> take(int64_t rows, int64_t stride);
 
