@@ -13,7 +13,9 @@ function(headrace_add_isa name lanes registers)
   # Contraction turns a * b + c into one instruction. The other two only drop errno and traps.
   target_compile_options(${target} PRIVATE
     -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-psabi -Wno-unused-function ${ARGN})
-  if(NOT HEADRACE_SANITIZE AND NOT name STREQUAL "wide")
+  if(HEADRACE_SANITIZE OR name STREQUAL "wide")
+    target_compile_definitions(${target} PRIVATE HR_CHECKING_ONLY)
+  else()
     target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
   endif()
   target_sources(headrace_core PRIVATE $<TARGET_OBJECTS:${target}>)

@@ -14,7 +14,13 @@
 
 #define HR_INLINE [[gnu::always_inline]] inline
 #define HR_INLINED __attribute__((always_inline))  // The same, for a lambda.
+
+// Builds that only check the code are spared the unrolling, which is most of their compile time.
+#ifdef HR_CHECKING_ONLY
+#define HR_UNROLL
+#else
 #define HR_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace hr::cpu {
 namespace {
