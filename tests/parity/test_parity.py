@@ -39,7 +39,7 @@ def test_one_seed_gives_the_same_batches_and_parameters(device, build_dir, tmp_p
     ]
     assert len(set(in_python)) == 2 * 3 + 2
 
-    suffix = Path(library(build_dir)).stem.removeprefix("libheadrace")
+    suffix = Path(library(build_dir)).name.partition(".")[0].removeprefix("libheadrace")
     in_c = [build_dir / "tests" / "parity" / f"short_training{suffix}"]
     for program in (in_c, [*command("Headrace.Tests"), "parity"]):
         assert output([*program, device, *files], build_dir).splitlines() == in_python
