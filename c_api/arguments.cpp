@@ -24,6 +24,9 @@ Device& read_device(const char* name) { return find_device(name != nullptr ? nam
 
 LentArray read_array(const hr_array* array) {
   const hr_array given = read_struct(array, "array");
+  if ((given.flags & ~uint32_t{HR_READ_ONLY | HR_BYTE_SWAPPED | HR_PINNED}) != 0) {
+    fail(Code::value, "the array's flags, ", given.flags, ", have a bit with no meaning");
+  }
   auto loan = std::make_shared<Loan>(given.deleter, given.deleter_context);
   ArrayView view{.data = static_cast<std::byte*>(given.data),
                  .dtype = dtype_from_code(given.dtype),

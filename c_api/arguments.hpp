@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -12,6 +13,7 @@
 
 #include "base/callback_gate.hpp"
 #include "base/error.hpp"
+#include "first_sizes.hpp"
 #include "headrace.h"
 #include "tensor/array_view.hpp"
 
@@ -43,12 +45,12 @@ const auto& item_at(const List& list, int64_t index, const char* noun) {
   return list[index];
 }
 
-// How many bytes of a growable struct both sides know. `first_size` is its size when it was first
-// released: pass that once a struct has grown.
+// How many bytes of a growable struct both sides know.
 template <class Struct>
-size_t shared_size(const Struct* given, const char* argument, size_t first_size = sizeof(Struct)) {
+size_t shared_size(const Struct* given, const char* argument) {
+  static_assert(kFirstSize<Struct> > 0 && kFirstSize<Struct> <= sizeof(Struct));
   const uint64_t size = required(given, argument).struct_size;
-  if (size < first_size) {
+  if (size < kFirstSize<Struct>) {
     fail(Code::value, "the struct_size of '", argument, "' is ", size,
          "; set it to sizeof the struct");
   }
@@ -60,6 +62,18 @@ template <class Struct>
 Struct read_struct(const Struct* given, const char* argument, Struct defaults = {}) {
   std::memcpy(&defaults, given, shared_size(given, argument));
   return defaults;
+}
+
+// An array of growable structs. The caller's struct_size is its stride.
+template <class Struct>
+std::vector<Struct> read_structs(const Struct* first, int64_t count, const char* argument) {
+  std::vector<Struct> read;
+  const auto* next = reinterpret_cast<const std::byte*>(items(first, count, argument).data());
+  for (int64_t index = 0; index < count; ++index) {
+    read.push_back(read_struct(reinterpret_cast<const Struct*>(next), argument));
+    next += read.back().struct_size;
+  }
+  return read;
 }
 
 template <class Struct>

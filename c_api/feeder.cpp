@@ -32,7 +32,7 @@ FeederOptions translate(const hr_feeder_options& given) {
                         .device = &read_device(given.device),
                         .prefetch = given.prefetch};
   for (const hr_conversion& conversion :
-       items(given.conversions, given.conversion_count, "conversions")) {
+       read_structs(given.conversions, given.conversion_count, "conversions")) {
     ConversionRequest request{.name = std::string(text(conversion.stream, "stream")),
                               .scale = conversion.scale,
                               .offset = conversion.offset};

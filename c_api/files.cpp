@@ -22,17 +22,12 @@ hr_ctf_options default_ctf_options() {
   return {.chunk_bytes = defaults.chunk_bytes, .window_bytes = defaults.window_bytes};
 }
 
-// The caller's struct_size is the array's stride.
 std::vector<ctf::Stream> read_ctf_streams(const hr_ctf_stream* streams, int64_t count) {
   std::vector<ctf::Stream> read;
-  const auto* next = reinterpret_cast<const std::byte*>(items(streams, count, "streams").data());
-  for (int64_t index = 0; index < count; ++index) {
-    const hr_ctf_stream given =
-        read_struct(reinterpret_cast<const hr_ctf_stream*>(next), "streams");
+  for (const hr_ctf_stream& given : read_structs(streams, count, "streams")) {
     const std::string name(text(given.name, "name"));
     read.push_back({name, given.alias != nullptr ? given.alias : name, given.dimension,
                     given.sparse != 0, given.indices != 0});
-    next += given.struct_size;
   }
   return read;
 }

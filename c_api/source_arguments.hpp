@@ -14,7 +14,7 @@ namespace hr::c_api {
 inline std::vector<StreamSpec> read_specs(const hr_tensor_spec* specs, int64_t count,
                                           const char* argument) {
   std::vector<StreamSpec> read;
-  for (const hr_tensor_spec& spec : items(specs, count, argument)) {
+  for (const hr_tensor_spec& spec : read_structs(specs, count, argument)) {
     read.push_back({std::string(text(spec.name, "name")), dtype_from_code(spec.dtype),
                     read_shape(spec.rank, spec.shape)});
   }

@@ -1,7 +1,5 @@
 #include "train/trainer.hpp"
 
-#include <cstddef>
-
 #include "arguments.hpp"
 #include "formats/event_log.hpp"
 #include "guard.hpp"
@@ -28,18 +26,14 @@ OptimizerSettings read_optimizer(const hr_optimizer* optimizer) {
 }
 
 TrainerOptions read_trainer_options(const hr_trainer_options* options) {
-  hr_trainer_options given{};
-  if (options != nullptr) {
-    std::memcpy(&given, options,
-                shared_size(options, "options", offsetof(hr_trainer_options, group)));
-  }
+  const hr_trainer_options given = read_options(options, {});
   TrainerOptions read;
   if (given.loss != nullptr) read.loss = given.loss;
   if (given.parameters != nullptr || given.parameter_count != 0) {
     read.parameters = read_names(given.parameters, given.parameter_count, "parameters");
   }
   if (given.clip_grad_norm != nullptr) read.clip_grad_norm = *given.clip_grad_norm;
-  for (const hr_carry& link : items(given.carry, given.carry_count, "carry")) {
+  for (const hr_carry& link : read_structs(given.carry, given.carry_count, "carry")) {
     read.carry.push_back(
         {std::string(text(link.input, "input")), std::string(text(link.output, "output"))});
   }

@@ -8,7 +8,9 @@
  *  - Other pointers are read only during the call, unless a deleter comes with them.
  *  - Text is UTF-8. Sizes are 64-bit. An int32_t that holds a truth value is 0 or 1.
  *  - A struct whose first field is `struct_size` may gain fields at its end. Set that field to
- *    sizeof the struct, or call its hr_*_init. Null in place of an options struct means defaults.
+ *    sizeof the struct, in each element of an array too, or call its hr_*_init, and zero the fields
+ *    that you do not use. Null in place of an options struct means defaults.
+ *  - Later versions may add statuses, dtypes, and flags in what they report.
  *  - A device is "cpu", "cuda", "cuda:N" or "auto". Null means "cpu".
  *  - A negative timeout waits for as long as it takes, and zero polls.
  *  - Handles may be used from several threads at once, except for a graph, a source or a tensor
@@ -22,7 +24,7 @@
 /* The project's one version number. A client needs a library of this major version that is at least
  * as new: see hr_version. */
 #define HR_VERSION_MAJOR 0
-#define HR_VERSION_MINOR 2
+#define HR_VERSION_MINOR 3
 #define HR_VERSION_PATCH 0
 
 #if defined(_WIN32) && defined(HR_BUILDING)
@@ -137,8 +139,8 @@ typedef struct hr_array {
   int32_t rank;
   const int64_t* shape;
   const int64_t* strides; /* In bytes, of either sign. Null means C-contiguous. */
-  uint32_t flags;
-  hr_deleter deleter; /* Null if the caller keeps the memory alive for long enough. */
+  uint32_t flags;         /* A bit that is none of the above is refused. */
+  hr_deleter deleter;     /* Null if the caller keeps the memory alive for long enough. */
   void* deleter_context;
 } hr_array;
 
@@ -274,7 +276,8 @@ enum {
   HR_ATTRIBUTE_INTS = 4
 };
 
-/* A named setting of an op. Only the fields of its kind are read. */
+/* A named setting of an op. Only the fields of its kind are read. This struct never grows: a
+ * setting that none of the kinds can hold is a constant input of its op. */
 typedef struct hr_attribute {
   const char* name;
   hr_attribute_kind kind;
@@ -486,6 +489,7 @@ typedef hr_status (*hr_fill_batch_callback)(void* context, const hr_tensor_map* 
                                             int64_t* rows);
 
 typedef struct hr_tensor_spec {
+  uint64_t struct_size;
   const char* name;
   hr_dtype dtype;
   int32_t rank;
@@ -512,6 +516,7 @@ typedef struct hr_feeder hr_feeder;
  * there is a scale or an offset or the stream is float64, and otherwise the stream's own. That also
  * holds for streams without a conversion, so float64 arrives as float32 unless it is asked for. */
 typedef struct hr_conversion {
+  uint64_t struct_size;
   const char* stream;
   hr_dtype dtype;
   double scale;
@@ -678,6 +683,7 @@ HR_API void hr_optimizer_init(hr_optimizer* optimizer, uint64_t struct_size,
 /* Recurrent state for truncated backpropagation: each batch's `input` is the `output` of the batch
  * before, and zeros at first. It stays on the device, and no gradient flows back through it. */
 typedef struct hr_carry {
+  uint64_t struct_size;
   const char* input;
   const char* output;
 } hr_carry;
@@ -877,11 +883,11 @@ HR_API hr_status hr_tracer_create(const char* path, int64_t max_events, hr_trace
 HR_API hr_status hr_tracer_close(hr_tracer* tracer);
 HR_API void hr_tracer_release(hr_tracer* tracer);
 
-/* ---- For the Python package --------------------------------------------------------------- */
+/* ---- For the Python package alone --------------------------------------------------------- */
 
-/* Deleters and capsule destructors written in Python disturb a pending exception and can be
- * interrupted, so these are native. The library does not link Python: it is handed its functions.
- */
+/* Programs must not call these. Deleters and capsule destructors written in Python disturb a
+ * pending exception and can be interrupted, so these are native. The library does not link Python:
+ * it is handed its functions. */
 typedef struct hr_python_api {
   uint64_t struct_size;
   void* gil_state_ensure;

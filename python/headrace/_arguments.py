@@ -171,5 +171,10 @@ class Specs:
         shape = int64s(spec[0], f"the shape of {name!r}")
         if len(shape) > lib.HR_MAX_RANK:
             raise ShapeError(f"{name!r} has {len(shape)} axes; the most is {lib.HR_MAX_RANK}")
-        dtype = dtype_code(spec[1], f"the dtype of {name!r}")
-        return {"name": text(name, "a name"), "dtype": dtype, "rank": len(shape), "shape": shape}
+        return {
+            "struct_size": ffi.sizeof("hr_tensor_spec"),
+            "name": text(name, "a name"),
+            "dtype": dtype_code(spec[1], f"the dtype of {name!r}"),
+            "rank": len(shape),
+            "shape": shape,
+        }

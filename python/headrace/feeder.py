@@ -207,6 +207,7 @@ def _positive_or_off(value: int | None, what: str) -> int:
 def _conversion(stream: object, declared: object) -> dict[str, object]:
     convert = arguments.instance(declared, Convert, f"the conversion of {stream!r}")
     return {
+        "struct_size": ffi.sizeof("hr_conversion"),
         "stream": arguments.text(stream, "a stream's name"),
         "dtype": 0 if convert.dtype is None else arguments.dtype_code(convert.dtype),
         "scale": arguments.real(convert.scale, "scale"),

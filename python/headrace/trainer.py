@@ -60,10 +60,8 @@ class Trainer(Native):
         limit = NULL
         if clip_grad_norm is not None:
             limit = ffi.new("double*", arguments.real(clip_grad_norm, "clip_grad_norm"))
-        links = [
-            (arguments.text(to, "a carried input"), arguments.text(of, "a carried output"))
-            for to, of in ({} if carry is None else arguments.mapping(carry, "carry")).items()
-        ]
+        pairs = {} if carry is None else arguments.mapping(carry, "carry")
+        links = [_link(*pair) for pair in pairs.items()]
         carried = ffi.new("hr_carry[]", links)
         options = new_struct(
             "hr_trainer_options",
@@ -192,6 +190,14 @@ class Trainer(Native):
         """
         with self._transport:
             check(lib.hr_trainer_load(self._handle, arguments.path(path), _handle_of(feeder)))
+
+
+def _link(to: object, of: object) -> dict[str, object]:
+    return {
+        "struct_size": ffi.sizeof("hr_carry"),
+        "input": arguments.text(to, "a carried input"),
+        "output": arguments.text(of, "a carried output"),
+    }
 
 
 def _handle_of(feeder: Feeder | None) -> CData:

@@ -111,6 +111,9 @@ static void senseless_values(Problem* p) {
   FAILS(HR_ERROR_SHAPE, "8",
         hr_tensor_zeros(HR_FLOAT32, SHAPE(1, 1, 1, 1, 1, 1, 1, 1, 1), device, &tensor));
   FAILS(HR_ERROR_VALUE, "struct_size", hr_device_memory_stats(device, &(hr_memory_stats){0}));
+  hr_array array = describe(p->features, HR_FLOAT32, SHAPE(ROWS), NULL);
+  array.flags = 8;
+  FAILS(HR_ERROR_VALUE, "flags", hr_tensor_from_array(&array, HR_COPY_IF_NEEDED, &tensor));
 }
 
 static void a_wrong_shape_changes_nothing(void) { check_harmless(wrong_shapes); }

@@ -118,7 +118,8 @@ static void sequences_arrive_padded_and_converted(void) {
   hr_feeder_options options;
   hr_feeder_options_init(&options, sizeof options);
   options.device = device;
-  options.conversions = &(hr_conversion){.stream = "flat", .scale = 0.5, .offset = 1};
+  options.conversions = &(hr_conversion){
+      .struct_size = sizeof(hr_conversion), .stream = "flat", .scale = 0.5, .offset = 1};
   options.conversion_count = 1;
   hr_feeder* feeder;
   int64_t ticket;
@@ -207,7 +208,7 @@ static void an_iterable_source_may_refill_one_buffer(void) {
 
 static void a_fill_source_writes_into_the_slot(void) {
   static Counter counter = {.fail_at = 12};
-  const hr_tensor_spec spec = {.name = "id", .dtype = HR_INT32};
+  const hr_tensor_spec spec = {.struct_size = sizeof spec, .name = "id", .dtype = HR_INT32};
   hr_source* source;
   OK(hr_source_create_fill(&spec, 1, begin_counting, count_into_slot, &counter, count_call,
                            &source));
@@ -229,7 +230,8 @@ static void the_transferer_has_read_its_input_on_return(void) {
 }
 
 static void a_reserved_slot_goes_there_and_back(void) {
-  const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32, .rank = 1, .shape = {3}};
+  const hr_tensor_spec spec = {
+      .struct_size = sizeof spec, .name = "x", .dtype = HR_FLOAT32, .rank = 1, .shape = {3}};
   const float values[3] = {1, 2, 3};
   hr_transferer* transferer;
   hr_tensor_map* maps[3];
@@ -246,6 +248,23 @@ static void a_reserved_slot_goes_there_and_back(void) {
   for (int i = 0; i < 3; ++i) hr_tensor_map_release(maps[i]);
 }
 
+static void an_array_of_structs_has_the_stride_of_its_struct_size(void) {
+  const struct {
+    hr_tensor_spec known;
+    int64_t later;
+  } specs[] = {{{sizeof specs[0], "a", HR_UINT8, 1, {3}}, 0},
+               {{sizeof specs[0], "b", HR_INT32, 1, {5}}, 0}};
+  hr_transferer* transferer;
+  hr_tensor_map* slot;
+  OK(hr_transferer_create(device, 1, &transferer));
+  FAILS(HR_ERROR_VALUE, "struct_size",
+        hr_transferer_reserve(transferer, &(hr_tensor_spec){.name = "a"}, 1, &slot));
+  OK(hr_transferer_reserve(transferer, &specs[0].known, 2, &slot));
+  CHECK(info_in(slot, "a").bytes == 3 && info_in(slot, "b").bytes == 20);
+  hr_tensor_map_release(slot);
+  hr_transferer_release(transferer);
+}
+
 void run_feeding_tests(void) {
   RUN(batches_outlive_their_feeder);
   RUN(a_source_reads_the_callers_memory);
@@ -255,4 +274,5 @@ void run_feeding_tests(void) {
   RUN(a_fill_source_writes_into_the_slot);
   RUN(the_transferer_has_read_its_input_on_return);
   RUN(a_reserved_slot_goes_there_and_back);
+  RUN(an_array_of_structs_has_the_stride_of_its_struct_size);
 }

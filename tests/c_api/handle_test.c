@@ -176,7 +176,7 @@ static void check_profile_functions(void) {
 
 static void check_source_functions(void) {
   const hr_array array = describe(&number, HR_FLOAT32, SHAPE(1), NULL);
-  const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32};
+  const hr_tensor_spec spec = {.struct_size = sizeof spec, .name = "x", .dtype = HR_FLOAT32};
   const hr_ctf_stream stream = {.struct_size = sizeof stream, .name = "x", .dimension = 1};
   const int64_t length = 1;
   hr_source* source;
@@ -222,7 +222,7 @@ static void check_feeder_functions(void) {
 }
 
 static void check_transferer_functions(void) {
-  const hr_tensor_spec spec = {.name = "x", .dtype = HR_FLOAT32};
+  const hr_tensor_spec spec = {.struct_size = sizeof spec, .name = "x", .dtype = HR_FLOAT32};
   REFUSES(hr_transferer_reserve(BAD, &spec, 1, &map_out));
   REFUSES(hr_transferer_submit(BAD, p->batch, &map_out));
   REFUSES(hr_transferer_submit(transferer, BAD, &map_out));

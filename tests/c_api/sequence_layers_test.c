@@ -77,7 +77,7 @@ static void a_trainer_carries_state_until_it_is_reset(void) {
 
   hr_optimizer sgd;
   hr_optimizer_init(&sgd, sizeof sgd, HR_SGD);
-  hr_carry carry = {"before", NULL};
+  hr_carry carry = {sizeof carry, "before", NULL};
   hr_trainer_options options = {.struct_size = sizeof options, .carry = &carry, .carry_count = 1};
   hr_trainer* trainer;
   FAILS(HR_ERROR_HANDLE, "'output' is null", hr_trainer_create(model, &sgd, &options, &trainer));

@@ -43,7 +43,7 @@ struct Context {
 };
 
 SourceHandle fill_source(Context& context) {
-  const hr_tensor_spec spec{"id", HR_INT64, 0, {}};
+  const hr_tensor_spec spec{sizeof spec, "id", HR_INT64, 0, {}};
   const auto fill = [](void* own, const hr_tensor_map* slot, int64_t* rows) {
     hr_tensor* tensor = nullptr;
     hr_tensor_info info{.struct_size = sizeof info};

@@ -17,6 +17,15 @@ def exported_symbols(path):
     return {line.split()[-1] for line in listing.splitlines()}
 
 
+def fields_in_old_padding(lines):
+    """New fields that begin within the recorded size of their struct."""
+    recorded = SNAPSHOT.read_text("utf-8")
+    sizes = dict(re.findall(r"^struct (\w+): (\d+)", recorded, re.MULTILINE))
+    new = "\n".join(sorted(set(lines) - set(recorded.splitlines())))
+    fields = re.findall(r"^field (\w+) \+(\d+): (.*)", new, re.MULTILINE)
+    return [field for field in fields if int(field[1]) < int(sizes.get(field[0], 0))]
+
+
 def test_the_library_exports_the_header_and_nothing_else(build_dir):
     declared = {function.name for function in abi_snapshot.functions()}
     assert all(name.startswith("hr_") for name in declared)
@@ -27,11 +36,19 @@ def test_the_library_exports_the_header_and_nothing_else(build_dir):
 
 def test_the_abi_is_the_one_recorded(op_signatures):
     lines = abi_snapshot.describe(op_signatures)
+    assert fields_in_old_padding(lines) == [], "older callers leave these bytes undefined"
     if os.environ.get("HEADRACE_RENEW_ABI"):
         SNAPSHOT.write_text("\n".join(lines) + "\n", "utf-8")
     recorded = set(SNAPSHOT.read_text("utf-8").splitlines())
     assert sorted(recorded - set(lines)) == [], "these have changed or gone, which breaks clients"
     assert sorted(set(lines) - recorded) == [], "these are new: record them with `make renew-abi`"
+
+
+def test_every_struct_can_grow():
+    first_fields = re.findall(r"typedef struct (\w+) \{\s*([^;]+);", header.declarations())
+    fixed = {name for name, field in first_fields if field != "uint64_t struct_size"}
+    # These grow through the struct that holds them: hr_op_call and hr_layer_profile.
+    assert fixed == {"hr_attribute", "hr_winograd_phases"}
 
 
 def test_every_handle_argument_is_tried_with_a_bad_handle():

@@ -9,8 +9,14 @@ namespace Headrace;
 /// <param name="Offset">What is added after it.</param>
 public sealed record Conversion(DType? DType = null, double Scale = 1, double Offset = 0)
 {
-    internal unsafe hr_conversion ToNative(string stream, Scratch scratch) =>
-        new() { stream = scratch.Text(stream), dtype = (int?)DType ?? 0, scale = Scale, offset = Offset };
+    internal unsafe hr_conversion ToNative(string stream, Scratch scratch) => new()
+    {
+        struct_size = (ulong)sizeof(hr_conversion),
+        stream = scratch.Text(stream),
+        dtype = (int?)DType ?? 0,
+        scale = Scale,
+        offset = Offset,
+    };
 }
 
 /// <summary>A feeder's position, which can be serialized and restored in another process.</summary>

@@ -200,6 +200,7 @@ internal unsafe struct hr_ctf_options
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_tensor_spec
 {
+    public ulong struct_size;
     public byte* name;
     public int dtype;
     public int rank;
@@ -209,6 +210,7 @@ internal unsafe struct hr_tensor_spec
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_conversion
 {
+    public ulong struct_size;
     public byte* stream;
     public int dtype;
     public double scale;
@@ -283,6 +285,7 @@ internal unsafe struct hr_optimizer
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_carry
 {
+    public ulong struct_size;
     public byte* input;
     public byte* output;
 }

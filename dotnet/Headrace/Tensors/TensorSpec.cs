@@ -17,7 +17,13 @@ public sealed record TensorSpec(string Name, IReadOnlyList<long> Shape, DType DT
             {
                 throw new ShapeException($"'{name}' has {shape.Count} axes, and the most is {HR_MAX_RANK}");
             }
-            table[i] = new hr_tensor_spec { name = scratch.Text(name), dtype = (int)dtype, rank = shape.Count };
+            table[i] = new hr_tensor_spec
+            {
+                struct_size = (ulong)sizeof(hr_tensor_spec),
+                name = scratch.Text(name),
+                dtype = (int)dtype,
+                rank = shape.Count,
+            };
             shape.ToArray().CopyTo(table[i].shape);
         }
         return table;

@@ -33,8 +33,7 @@ public sealed unsafe class Trainer : IDisposable
         ArgumentNullException.ThrowIfNull(loss);
         using var scratch = new Scratch();
         hr_optimizer rule = optimizer.ToNative();
-        hr_carry[] links = carry is null ? [] :
-            [.. carry.Select(p => new hr_carry { input = scratch.Text(p.Key), output = scratch.Text(p.Value) })];
+        hr_carry[] links = [.. carry?.Select(pair => Link(pair.Key, pair.Value, scratch)) ?? []];
         using GroupHandle alone = new();
         using var hold = new HandleHold(group?.Handle ?? alone);
         var options = new hr_trainer_options
@@ -181,6 +180,9 @@ public sealed unsafe class Trainer : IDisposable
 
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
+
+    private static hr_carry Link(string input, string output, Scratch scratch) =>
+        new() { struct_size = (ulong)sizeof(hr_carry), input = scratch.Text(input), output = scratch.Text(output) };
 
     // Throws what the group's own collectives threw, if that is why a call has failed.
     private void Check(int status)
