@@ -22,9 +22,10 @@ def parse(signature):
     inputs, _, attributes = re.fullmatch(r"\w+\((.*)\) -> \d+", signature)[1].partition("; ")
     defaults = {x.rstrip("?."): None if "?" in x else REQUIRED for x in inputs.split(", ")}
     input_names = list(defaults)
-    for name, kind, default in re.findall(r"(\w+): (\w+\??)(?: = ([^,]+))?", attributes):
+    for name, kind, default in re.findall(r"(\w+): ([\w|]+\??)(?: = ([^,]+))?", attributes):
         if default:
-            defaults[name] = ast.literal_eval({"true": "1", "false": "0"}.get(default, default))
+            literal = default.strip("[]")  # One number stands for a list of one.
+            defaults[name] = ast.literal_eval({"true": "1", "false": "0"}.get(literal, literal))
         else:
             defaults[name] = None if kind.endswith("?") else REQUIRED
     return input_names, defaults
@@ -44,7 +45,7 @@ def compute(build, x=X):
 
 
 def test_there_is_a_method_for_each_op_and_no_other():
-    assert set(dir(hr.Graph)) - set(dir(Builder)) == set(SIGNATURES)
+    assert set(dir(hr.Graph)) - set(dir(Builder)) == {*SIGNATURES, "network"}
 
 
 @pytest.mark.parametrize("op", SIGNATURES)
@@ -64,10 +65,12 @@ def test_a_method_hands_on_every_argument(op, monkeypatch):
 
     monkeypatch.setattr(Builder, "_apply_many", record)
     input_names, defaults = parse(SIGNATURES[op])
+    g = hr.Graph()
     inputs = {name: [name] for name in input_names}
-    attributes = {name: [n] for n, name in enumerate(defaults) if name not in inputs}
+    inputs.update({"x": g.input("x", (1, 1, 1))} if op == "convolve" else {})  # Its rank is read.
+    attributes = {name: [n, n] for n, name in enumerate(defaults) if name not in inputs}
     attributes.update({"dtype": "int32"} if "dtype" in attributes else {})
-    getattr(hr.Graph(), op)(**with_state(inputs, tuple), **attributes, name="chosen")
+    getattr(g, op)(**with_state(inputs, tuple), **attributes, name="chosen")
     ((passed, passed_attributes),) = calls
     expected = inputs[input_names[0]] if "..." in SIGNATURES[op] else list(inputs.values())
     assert (passed[:3], passed_attributes) == ((op, expected, "chosen"), attributes)
