@@ -104,7 +104,7 @@ HR_API hr_status hr_device_memory_stats(const char* device, hr_memory_stats* out
 /* Gives a device's cached memory back to the system. */
 HR_API hr_status hr_device_empty_cache(const char* device);
 
-/* Adds a folder in which libraries loaded at first use (cuBLAS) are looked for first. */
+/* Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first. */
 HR_API hr_status hr_add_library_directory(const char* path);
 
 /* For language runtimes about to exit. Waits up to two seconds for callbacks that are running, and

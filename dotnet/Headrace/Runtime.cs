@@ -64,7 +64,7 @@ public static unsafe class Runtime
     public static void Synchronize(string device = "cpu") => Check(hr_device_synchronize(device));
 
     /// <summary>The <c>cudaStream_t</c> on which a device computes, or 0 for the CPU.</summary>
-    public static nint ComputeStream(string device)
+    public static nint DeviceStream(string device = "cpu")
     {
         long stream;
         Check(hr_device_stream(device, &stream));
@@ -82,7 +82,7 @@ public static unsafe class Runtime
     /// <summary>Gives a device's cached memory back to the system.</summary>
     public static void EmptyCache(string device = "cpu") => Check(hr_device_empty_cache(device));
 
-    /// <summary>Adds a folder in which libraries loaded at first use (cuBLAS) are looked for first.</summary>
+    /// <summary>Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first.</summary>
     public static void AddLibraryDirectory(string path) => Check(hr_add_library_directory(path));
 }
 

@@ -21,7 +21,7 @@ def main(epochs: int, device: str) -> None:
         batch_size=64,
         shuffle=True,
         device=device,
-        convert={"image": hr.Convert("float32", scale=1 / 256, offset=-0.5)},
+        convert={"image": hr.Conversion("float32", scale=1 / 256, offset=-0.5)},
     )
 
     torch.manual_seed(0)

@@ -2,6 +2,8 @@
 
 Build a `Graph`, make a `Model` of it, batch your own memory with a `Feeder`, and train with a
 `Trainer`. Each step is one call into the native core.
+
+The public API is the names in `__all__`. The modules that define them are private.
 """
 
 from . import _library, networks
@@ -25,15 +27,17 @@ from .errors import (
     UnknownNameError,
 )
 from .event_log import log_scalar
-from .feeder import Convert, Feeder, FeederStats
+from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value, ValueInfo
 from .group import Collectives, Group, mpi
 from .model import BoundCall, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .profiling import KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
+from .progress import TrainingProgress
 from .runtime import (
     MemoryStats,
+    add_library_directory,
     available_isas,
     cuda_unavailable_reason,
     device_stream,
@@ -61,7 +65,7 @@ __all__ = [
     "Batch",
     "BoundCall",
     "Collectives",
-    "Convert",
+    "Conversion",
     "CtfSource",
     "DLPackError",
     "DTypeError",
@@ -96,11 +100,13 @@ __all__ = [
     "Tensor",
     "Tracer",
     "Trainer",
+    "TrainingProgress",
     "Transferer",
     "UnknownNameError",
     "Value",
     "ValueInfo",
     "WinogradPhases",
+    "add_library_directory",
     "asarray",
     "available_isas",
     "cuda_unavailable_reason",

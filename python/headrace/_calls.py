@@ -1,15 +1,17 @@
 """The shapes that calls into the C API take: statuses, results, new handles and waits."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from . import errors
 from ._arguments import real
 from ._library import CData, ffi, lib, new_struct, to_str
 
 Function = Callable[..., int]
+T = TypeVar("T")
 
 WAIT_SLICE_MS = 100
 """Python handles signals only between native calls, so no wait is longer than this."""
@@ -61,6 +63,12 @@ def get_struct(name: str, function: Function, *arguments: object) -> CData:
     out = new_struct(name)
     check(function(*arguments, out))
     return out
+
+
+def to_record(kind: type[T], struct: CData, /, **converted: object) -> T:
+    """A dataclass from a struct's fields of the same names, but for those that are given."""
+    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+    return kind(**{n: getattr(struct, n) for n in names if n not in converted}, **converted)
 
 
 def create(kind: str, function: Function, *arguments: object) -> CData:

@@ -1,7 +1,8 @@
 """Drives `fit` and `evaluate` in slices, between which Python can draw a bar or take Ctrl-C."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 from . import _arguments as arguments
 from ._arguments import PathLike
@@ -9,6 +10,14 @@ from ._calls import check
 from ._library import CData, ffi, lib, new_struct
 from .errors import InvalidArgumentError
 from .feeder import Feeder
+from .progress import TrainingProgress, from_struct
+
+Report: TypeAlias = Callable[[TrainingProgress], object]
+
+
+def read_progress(progress: bool | Report) -> tuple[bool, Report | None]:
+    """Whether to draw bars, and the callback if there is one."""
+    return (False, progress) if callable(progress) else (arguments.flag(progress, "progress"), None)
 
 
 def set_log(
@@ -38,7 +47,12 @@ def _draw_epoch(job: CData, feeder: Feeder, progress: CData, title: str, measure
 
 
 def finish(
-    job: CData, feeder: Feeder, result_count: int, bar_titles: Iterable[str], measure: str
+    job: CData,
+    feeder: Feeder,
+    result_count: int,
+    bar_titles: Iterable[str],
+    measure: str,
+    report: Report | None,
 ) -> list[float]:
     """Runs a job to its end and gives its results. Each title shows one epoch as a bar."""
     progress = new_struct("hr_progress")
@@ -47,6 +61,8 @@ def finish(
             _draw_epoch(job, feeder, progress, title, measure)
         while not progress.finished:
             feeder._check(lib.hr_job_advance(job, progress))
+            if report is not None:
+                report(from_struct(progress))
         results = ffi.new("double[]", result_count)
         check(lib.hr_job_results(job, results, result_count))
     return list(results)

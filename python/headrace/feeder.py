@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import DTypeLike
-from ._calls import WAIT_SLICE_MS, Native, check, create, error_for, get_int, get_struct
+from ._calls import WAIT_SLICE_MS, Native, check, create, error_for, get_int, get_struct, to_record
 from ._interpreter import end_daemon_thread_if_exiting
 from ._library import ffi, lib, new_struct
 from .batch import Batch
@@ -24,7 +23,7 @@ _STATE_FIELDS = {
 
 
 @dataclass(frozen=True)
-class Convert:
+class Conversion:
     """Applied to a stream while gathering: value * scale + offset, stored as `dtype`.
 
     `dtype` defaults to float32 if there is a scale or an offset or the stream is float64, and
@@ -36,7 +35,8 @@ class Convert:
     offset: float = 0.0
 
 
-class FeederStats(NamedTuple):
+@dataclass(frozen=True)
+class FeederStats:
     """Totals since a feeder was created."""
 
     batches: int
@@ -68,7 +68,7 @@ class Feeder(Native):
         bucket_batches: Sorts each run of this many batches' rows by length before cutting it.
         chunk_length: Reads the rows as one long stream, cut into `batch_size` lanes. A batch is
             (batch_size, chunk_length, ...), and each lane goes on where it stopped.
-        convert: A `Convert` for each stream that needs one. Without one, float64 becomes float32.
+        convert: A `Conversion` for each stream that needs one. Without, float64 becomes float32.
     """
 
     __slots__ = ("_reader",)
@@ -89,7 +89,7 @@ class Feeder(Native):
         max_tokens: int | None = None,
         bucket_batches: int | None = None,
         chunk_length: int | None = None,
-        convert: Mapping[str, Convert] | None = None,
+        convert: Mapping[str, Conversion] | None = None,
     ) -> None:
         if not isinstance(source, Source):
             raise arguments.wrong_type("source", "a Source, such as an ArraySource", source)
@@ -180,7 +180,7 @@ class Feeder(Native):
     def stats(self) -> FeederStats:
         """Where the time has gone, which tells whether the feeder keeps up."""
         stats = get_struct("hr_feeder_stats", lib.hr_feeder_get_stats, self._handle)
-        return FeederStats._make(getattr(stats, field) for field in FeederStats._fields)
+        return to_record(FeederStats, stats)
 
     def close(self) -> None:
         """Stops the thread and lets go of the source. Batches stay valid."""
@@ -205,7 +205,7 @@ def _positive_or_off(value: int | None, what: str) -> int:
 
 
 def _conversion(stream: object, declared: object) -> dict[str, object]:
-    convert = arguments.instance(declared, Convert, f"the conversion of {stream!r}")
+    convert = arguments.instance(declared, Conversion, f"the conversion of {stream!r}")
     return {
         "struct_size": ffi.sizeof("hr_conversion"),
         "stream": arguments.text(stream, "a stream's name"),

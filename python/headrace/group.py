@@ -16,6 +16,7 @@ from ._calls import Native, check, create, get_str, get_struct
 from ._interpreter import DELETER, context_of, immortal, lending, owner_of
 from ._library import CData, ffi, lib
 from .errors import DTypeError, InvalidArgumentError, StateError
+from .runtime import add_library_directory
 
 
 @runtime_checkable
@@ -111,11 +112,11 @@ class Group(Native):
         with self._transport:
             check(lib.hr_group_all_reduce(self._handle, ffi.cast("float*", data), values.size))
 
-    def broadcast(self, array: Array, root: int = 0) -> None:
+    def broadcast(self, data: Array, root: int = 0) -> None:
         """Replaces an array's contents with those that it has on the rank `root`."""
-        data, sender = _memory_of(array, "array"), arguments.int32(root, "root")
+        memory, sender = _memory_of(data, "data"), arguments.int32(root, "root")
         with self._transport:
-            check(lib.hr_group_broadcast(self._handle, data, array.nbytes, sender))
+            check(lib.hr_group_broadcast(self._handle, memory, data.nbytes, sender))
 
     def barrier(self) -> None:
         """Waits until every rank has called this."""
@@ -134,7 +135,7 @@ def mpi() -> Group:
     """
     folder = os.path.join(sys.prefix, "lib")  # Where the `mpi` extra puts MPICH.
     if os.path.isfile(os.path.join(folder, "libmpi.so.12")):
-        check(lib.hr_add_library_directory(arguments.path(folder)))
+        add_library_directory(folder)
     return object.__new__(Group)._adopt(create("hr_group", lib.hr_group_create_mpi), Transport())
 
 

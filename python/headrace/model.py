@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from . import _arguments as arguments
 from ._arguments import PathLike
@@ -21,7 +21,8 @@ from .tensor import Tensor
 _run_bound = lib.hr_bound_call_run
 
 
-class NodeInfo(NamedTuple):
+@dataclass(frozen=True)
+class NodeInfo:
     """One op of a model."""
 
     name: str
@@ -127,6 +128,7 @@ class Model(Native):
         self,
         inputs: Mapping[str, object],
         backward: bool = False,
+        *,
         outputs: Iterable[str] | None = None,
         of: str | None = None,
         repeats: int = 0,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import PathLike
-from ._calls import Native, check, create, get_int, get_str, get_struct
+from ._calls import Native, check, create, get_int, get_str, get_struct, to_record
 from ._library import CData, lib, to_str
 from .errors import ArgumentTypeError
 
@@ -20,7 +21,8 @@ class WinogradPhases(NamedTuple):
     output_ms: float
 
 
-class LayerProfile(NamedTuple):
+@dataclass(frozen=True)
+class LayerProfile:
     """One layer, with those that were fused into it."""
 
     name: str
@@ -45,7 +47,8 @@ class LayerProfile(NamedTuple):
     phases: WinogradPhases | None
 
 
-class KindProfile(NamedTuple):
+@dataclass(frozen=True)
+class KindProfile:
     """The totals of one kind of layer, such as "convolution" or "fully connected"."""
 
     kind: str
@@ -57,30 +60,23 @@ class KindProfile(NamedTuple):
     parameters: int
 
 
-def _cost(row: CData) -> tuple[float, float, float, float, int]:
-    return row.forward_ms, row.backward_ms, row.share, row.gflops, row.parameters
-
-
 def _read_layer(profile: CData, index: int) -> LayerProfile:
     row = get_struct("hr_layer_profile", lib.hr_profile_layer, profile, index)
     phases = WinogradPhases._make(getattr(row.phases, field) for field in WinogradPhases._fields)
-    return LayerProfile(
-        to_str(row.name),
-        to_str(row.op),
-        to_str(row.kind),
-        to_str(row.algorithm),
-        to_str(row.backward_algorithm),
-        tuple(to_str(row.fused[member]) for member in range(row.fused_count)),
-        tuple(row.shape[0 : row.rank]),
-        *_cost(row),
-        row.memory_bytes,
-        phases if any(phases) else None,
+    texts = ("name", "op", "kind", "algorithm", "backward_algorithm")
+    return to_record(
+        LayerProfile,
+        row,
+        **{field: to_str(getattr(row, field)) for field in texts},
+        fused=tuple(to_str(row.fused[member]) for member in range(row.fused_count)),
+        shape=tuple(row.shape[0 : row.rank]),
+        phases=phases if any(phases) else None,
     )
 
 
 def _read_kind(profile: CData, index: int) -> KindProfile:
     row = get_struct("hr_kind_profile", lib.hr_profile_kind, profile, index)
-    return KindProfile(to_str(row.kind), row.layer_count, *_cost(row))
+    return to_record(KindProfile, row, kind=to_str(row.kind))
 
 
 class Profile(Native):

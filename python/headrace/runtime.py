@@ -2,14 +2,16 @@
 
 import os
 import sys
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from . import _arguments as arguments
-from ._calls import check, get_int, get_str, get_struct
+from ._arguments import PathLike
+from ._calls import check, get_int, get_str, get_struct, to_record
 from ._library import lib, to_str
 
 
-class MemoryStats(NamedTuple):
+@dataclass(frozen=True)
+class MemoryStats:
     """What a device's allocator holds."""
 
     bytes_in_use: int
@@ -65,7 +67,7 @@ def memory_stats(device: str = "cpu") -> MemoryStats:
     """What a device's allocator holds now."""
     name = arguments.text(device, "device")
     stats = get_struct("hr_memory_stats", lib.hr_device_memory_stats, name)
-    return MemoryStats._make(getattr(stats, field) for field in MemoryStats._fields)
+    return to_record(MemoryStats, stats)
 
 
 def empty_cache(device: str = "cpu") -> None:
@@ -73,12 +75,17 @@ def empty_cache(device: str = "cpu") -> None:
     check(lib.hr_device_empty_cache(arguments.text(device, "device")))
 
 
+def add_library_directory(path: PathLike) -> None:
+    """Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first."""
+    check(lib.hr_add_library_directory(arguments.path(path)))
+
+
 def _offer_cuda_extra() -> None:
     """Tells the core where the `cuda` extra put cuBLAS. Nothing is loaded until it is needed."""
     for entry in sys.path:
         folder = os.path.join(entry, "nvidia", "cu13", "lib")
         if os.path.isfile(os.path.join(folder, "libcublas.so.13")):
-            check(lib.hr_add_library_directory(arguments.path(os.path.abspath(folder))))
+            add_library_directory(os.path.abspath(folder))
             return
 
 

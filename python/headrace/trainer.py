@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from . import _arguments as arguments
 from . import _jobs
@@ -16,6 +16,7 @@ from .feeder import Feeder
 from .group import Group, Transport
 from .model import Model
 from .optimizers import Optimizer
+from .progress import TrainingProgress
 from .tensor import Tensor
 
 _step = lib.hr_trainer_step  # Looked up once: a step leaves the caches cold.
@@ -123,7 +124,7 @@ class Trainer(Native):
         self,
         feeder: Feeder,
         epochs: int = 1,
-        progress: bool = False,
+        progress: bool | Callable[[TrainingProgress], object] = False,
         *,
         log_dir: PathLike | None = None,
         metrics: Iterable[str] | None = None,
@@ -131,7 +132,9 @@ class Trainer(Native):
     ) -> list[float]:
         """Trains natively for that many more epochs, and gives the mean loss of each.
 
-        `progress` shows a bar on stderr. After Ctrl-C or an error, the finished steps are kept.
+        `progress=True` shows a bar on stderr. A function in its place is given a `TrainingProgress`
+        about every 100 ms and after each epoch, and may raise to cancel. After that, Ctrl-C or an
+        error, the finished steps are kept.
 
         With `log_dir`, TensorBoard gets the loss, the `metrics`, the learning rate and the speed,
         every `log_every` steps and after each epoch. By default the metrics are all float32 scalar
@@ -139,7 +142,8 @@ class Trainer(Native):
         """
         source = arguments.instance(feeder, Feeder, "feeder")._handle
         count = arguments.int64(epochs, "epochs")
-        shown = count if arguments.flag(progress, "progress") and self._leads else 0
+        bars, report = _jobs.read_progress(progress)
+        shown = count if bars and self._leads else 0
         titles = (f"epoch {epoch + 1}/{count}" for epoch in range(shown))
         if log_dir is None and metrics is not None:
             raise InvalidArgumentError("metrics are recorded in the log, so they need a log_dir")
@@ -147,31 +151,33 @@ class Trainer(Native):
         if log_dir is not None:
             _jobs.set_log(job, log_dir, metrics, log_every)
         with self._transport:
-            return _jobs.finish(job, feeder, count, titles, self._loss)
+            return _jobs.finish(job, feeder, count, titles, self._loss, report)
 
     def evaluate(
         self,
         feeder: Feeder,
         outputs: Iterable[str] | None = None,
-        progress: bool = False,
+        progress: bool | Callable[[TrainingProgress], object] = False,
         *,
         log_dir: PathLike | None = None,
     ) -> dict[str, float]:
         """Each output's mean over one epoch's samples, in evaluation mode; by default, the loss.
 
         In a group, the samples are those of all ranks. With `log_dir`, TensorBoard gets the means.
+        `progress` is as in `fit`.
         """
         source = arguments.instance(feeder, Feeder, "feeder")._handle
         wanted = arguments.Names(self._loss if outputs is None else outputs, "outputs")
         if not wanted.count:
             raise InvalidArgumentError("evaluate needs at least one output")
-        titles = ["evaluating"] if arguments.flag(progress, "progress") and self._leads else []
+        bars, report = _jobs.read_progress(progress)
+        titles = ["evaluating"] if bars and self._leads else []
         begin = lib.hr_trainer_begin_evaluate
         with self._transport:
             job = create("hr_job", begin, self._handle, source, wanted.pointer, wanted.count)
             if log_dir is not None:
                 _jobs.set_log(job, log_dir)
-            means = _jobs.finish(job, feeder, wanted.count, titles, wanted.names[0])
+            means = _jobs.finish(job, feeder, wanted.count, titles, wanted.names[0], report)
         return dict(zip(wanted.names, means, strict=True))
 
     def save(self, path: PathLike, feeder: Feeder | None = None) -> None:

@@ -27,13 +27,13 @@ class Transferer(Native):
             arguments.int32(slots, "slots"),
         )
 
-    def submit(self, arrays: Mapping[str, object]) -> Batch:
-        """Starts one copy of all the arrays, and gives the device tensors at once.
+    def submit(self, tensors: Mapping[str, object]) -> Batch:
+        """Starts one copy of all the host arrays or tensors, and gives the device tensors at once.
 
         Models and DLPack consumers wait for them on the device. Ordinary memory has been read on
         return. Reserved tensors are sent from where they lie: wait on them before refilling them.
         """
-        return new_batch(lib.hr_transferer_submit, self._handle, map_handle(arrays, "arrays"))
+        return new_batch(lib.hr_transferer_submit, self._handle, map_handle(tensors, "tensors"))
 
     def reserve(self, specs: Mapping[str, tuple[ShapeLike, DTypeLike]]) -> Batch:
         """Pinned host tensors for {name: (shape, dtype)}, to be filled in place and submitted."""

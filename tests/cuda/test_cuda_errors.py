@@ -64,7 +64,7 @@ print_info()
 @pytest.mark.emulator
 def test_without_cublas_batches_still_move_and_a_model_says_what_to_install():
     code = """
-convert = {"x": hr.Convert("float32", scale=0.5)}
+convert = {"x": hr.Conversion("float32", scale=0.5)}
 batch, = hr.Feeder(hr.ArraySource(samples(4)), device="cuda", convert=convert)
 print((batch["x"].numpy() == samples(4)["x"] / 2).all())
 attempt(lambda: doubler("cuda"))

@@ -37,7 +37,7 @@ LAYOUTS = {
 def test_any_layout_gives_its_logical_values(device, layout, scale):
     array = LAYOUTS[layout]
     source = hr.ArraySource({"x": array, "id": np.arange(len(array))})
-    convert = {"x": hr.Convert(scale=scale)}
+    convert = {"x": hr.Conversion(scale=scale)}
     for shuffle in (False, True):
         for batch in epoch(hr.Feeder(source, 5, shuffle, device=device, convert=convert)):
             expected = array[batch["id"]].astype(np.float32) * np.float32(scale)
@@ -93,7 +93,7 @@ def test_rows_of_any_size_are_gathered_whole(device, width):
 def test_float64_arrives_as_float32_unless_it_is_asked_for(device):
     data = np.random.default_rng(0).normal(size=(5, 3))
     source = hr.ArraySource({"a": data, "b": data})
-    batches = epoch(hr.Feeder(source, device=device, convert={"b": hr.Convert("float64")}))
+    batches = epoch(hr.Feeder(source, device=device, convert={"b": hr.Conversion("float64")}))
     assert_same_batches(batches, [{"a": data.astype(np.float32), "b": data}])
 
 
@@ -103,7 +103,7 @@ def test_every_conversion_has_numpys_bits(device, scale, offset):
     values[0] = 0
     pairs = {f"{a} to {b}": (values.astype(a), b) for a, b in itertools.product(DTYPES, DTYPES)}
     source = hr.ArraySource({name: data for name, (data, _) in pairs.items()})
-    convert = {name: hr.Convert(to, scale, offset) for name, (_, to) in pairs.items()}
+    convert = {name: hr.Conversion(to, scale, offset) for name, (_, to) in pairs.items()}
     (batch,) = epoch(hr.Feeder(source, device=device, convert=convert))
     for name, (data, to) in pairs.items():
         real = np.result_type(data.dtype, np.float32) if to == "float32" else np.dtype("float64")
@@ -114,7 +114,7 @@ def test_every_conversion_has_numpys_bits(device, scale, offset):
 @pytest.mark.parametrize("offset", [0, -0.0, 5])
 def test_a_conversion_leaves_padding_zero(device, offset):
     source = hr.ArraySource({"x": [np.array([1, 2], np.uint8), np.array([3], np.uint8)]})
-    convert = {"x": hr.Convert(scale=-2, offset=offset)}
+    convert = {"x": hr.Conversion(scale=-2, offset=offset)}
     (batch,) = epoch(hr.Feeder(source, device=device, convert=convert))
     expected = np.array([[offset - 2, offset - 4], [offset - 6, 0]], np.float32)
     assert batch["x"].tobytes() == expected.tobytes()
@@ -143,9 +143,9 @@ def test_bad_streams_are_refused(streams, error, phrase):
 @pytest.mark.parametrize(
     ("convert", "phrase"),
     [
-        ({"y": hr.Convert("int64")}, "no stream 'y' to convert; there are: 'x'"),
-        ({"x": hr.Convert(scale=0)}, "is 0"),
-        ({"x": hr.Convert(offset=float("nan"))}, "finite"),
+        ({"y": hr.Conversion("int64")}, "no stream 'y' to convert; there are: 'x'"),
+        ({"x": hr.Conversion(scale=0)}, "is 0"),
+        ({"x": hr.Conversion(offset=float("nan"))}, "finite"),
     ],
 )
 def test_bad_conversions_are_refused(convert, phrase):

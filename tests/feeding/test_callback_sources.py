@@ -41,9 +41,20 @@ def test_an_iterator_that_refills_one_buffer(device):
     assert ids_of(held) == [[index] * 1000 for index in range(20)]
 
 
+def test_an_iterable_is_told_the_epoch_before_it_is_made(device):
+    epochs = []
+    source = hr.IterableSource(lambda: [{"id": np.array(epochs)}], begin_epoch=epochs.append)
+    feeder = hr.Feeder(source, device=device)
+    feeder.set_epoch(7)
+    assert ids_of(list(feeder)) == [[7]]
+    assert ids_of(list(feeder)) == [[7, 8]]
+    with pytest.raises(hr.ArgumentTypeError, match="begin_epoch"):
+        hr.IterableSource([], begin_epoch=3)
+
+
 def test_an_iterable_may_give_sequences_and_be_converted(device):
     source = hr.IterableSource([{"x": [np.array([1.0, 2]), np.array([3.0])], "y": np.ones(2)}])
-    feeder = hr.Feeder(source, device=device, convert={"y": hr.Convert("int32", scale=4)})
+    feeder = hr.Feeder(source, device=device, convert={"y": hr.Conversion("int32", scale=4)})
     expected = {
         "x": np.array([[1, 2], [3, 0]], np.float32),
         "x_lengths": np.array([2, 1]),
@@ -100,7 +111,7 @@ def test_filling_in_place_equals_gathering(device, dtype, scale):
         options = {
             "batch_size": 16,
             "drop_last": drop_last,
-            "convert": {"x": hr.Convert(None, scale)},
+            "convert": {"x": hr.Conversion(None, scale)},
         }
         expected = epoch(hr.Feeder(hr.ArraySource({"x": data}), **options))
         feeder = filling(data, device=device, **options)

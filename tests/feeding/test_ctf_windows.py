@@ -78,7 +78,7 @@ def test_lanes_and_conversions(device, tmp_path):
     path = tmp_path / "stream.ctf"
     path.write_text("".join(f"|x {row % 3}:{row}\n" for row in range(900)))
     dense = np.eye(3, dtype=np.float32)[np.arange(900) % 3] * np.arange(900)[:, None]
-    options = {"batch_size": 20, "chunk_length": 7, "convert": {"x": hr.Convert("int32", 2, 1)}}
+    options = {"batch_size": 20, "chunk_length": 7, "convert": {"x": hr.Conversion("int32", 2, 1)}}
     source = hr.CtfSource(path, {"x": hr.Stream(3, sparse=True)}, 100, 300)
     expected = epoch(hr.Feeder(hr.ArraySource({"x": dense}), **options))
     assert_same_batches(epoch(hr.Feeder(source, device=device, **options)), expected)

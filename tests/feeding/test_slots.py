@@ -25,7 +25,7 @@ def assert_each_saw_its_own_index(results, count):
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 def test_the_smallest_ring_with_a_slow_consumer(device, dtype):
     data = np.repeat(np.arange(40, dtype=dtype)[:, None], WIDTH, axis=1)
-    convert = {"x": hr.Convert("float32")}
+    convert = {"x": hr.Conversion("float32")}
     feeder = hr.Feeder(hr.ArraySource({"x": data}), 1, prefetch=1, device=device, convert=convert)
     model, results = doubler(device), []
     for batch in feeder:
@@ -78,7 +78,7 @@ def test_a_round_trip_keeps_names_dtypes_and_values(device):
 @pytest.mark.cuda
 def test_a_batch_is_one_aligned_block_and_uint8_travels_as_uint8(device):
     source = hr.ArraySource({"x": np.ones((4, 1024), np.uint8), "y": np.ones(4, np.int64)})
-    (batch,) = hr.Feeder(source, device=device, convert={"x": hr.Convert("float32")})
+    (batch,) = hr.Feeder(source, device=device, convert={"x": hr.Conversion("float32")})
     # The slot holds x as it was sent, then y, then x as the device widened it.
     assert batch["x"].data_ptr - batch["y"].data_ptr == 256
     assert batch["x"].data_ptr % 256 == 0

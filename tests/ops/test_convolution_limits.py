@@ -137,6 +137,11 @@ def test_a_causal_output_owes_later_inputs_nothing_but_rounding(device, algorith
         assert relative_error(other[..., known], y[..., known]) > 0.1
 
 
+def bytes_held(device):
+    stats = hr.memory_stats(device)
+    return stats.bytes_in_use + stats.bytes_cached
+
+
 def workspace(device, algorithm, shape):
     """In bytes. A device's cache keeps what a call has used, so it shows that call's peak."""
     x, y = (hr.asarray(np.ones(shape, np.float32)).to(device) for _ in range(2))
@@ -145,10 +150,10 @@ def workspace(device, algorithm, shape):
     )
     hr.synchronize(device)
     hr.empty_cache(device)
-    before = sum(hr.memory_stats(device)[:2])
+    before = bytes_held(device)
     model.run({"x": x}, into={"y": y})
     hr.synchronize(device)
-    return sum(hr.memory_stats(device)[:2]) - before
+    return bytes_held(device) - before
 
 
 @pytest.mark.parametrize("algorithm", ["direct", *TILES])

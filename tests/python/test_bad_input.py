@@ -104,7 +104,7 @@ def test_a_bad_batch_from_a_feeder(device):
         (lambda: hr.Feeder(source(), 2**63), hr.SizeOverflowError, "batch_size"),
         (lambda: hr.Feeder(source(), shuffle="False"), hr.ArgumentTypeError, "shuffle"),
         (lambda: hr.Feeder(source(), max_tokens=0), hr.InvalidArgumentError, "max_tokens"),
-        (lambda: hr.Feeder(source(), convert={"x": "f4"}), hr.ArgumentTypeError, "Convert"),
+        (lambda: hr.Feeder(source(), convert={"x": "f4"}), hr.ArgumentTypeError, "Conversion"),
         (lambda: new_feeder().load_state_dict({"seed": 0}), hr.UnknownNameError, "epoch"),
         (lambda: hr.Transferer("cpu", slots=1.5), hr.ArgumentTypeError, "slots"),
     ],

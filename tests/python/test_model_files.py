@@ -216,7 +216,7 @@ def test_a_graph_of_many_layers_is_built_saved_and_loaded(path):
     model.save(path)
     loaded = hr.load(path)
     assert weights(loaded) == weights(model)
-    assert loaded.nodes()[-1] == ("dense_999", "dense")
+    assert loaded.nodes()[-1] == hr.NodeInfo("dense_999", "dense")
 
 
 def test_every_16_bit_float_widens_exactly(path):

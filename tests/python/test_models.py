@@ -33,7 +33,7 @@ def test_a_model_describes_itself(model, device):
     assert model.inputs() == [("x", ("batch", FEATURES), "float32"), ("label", ("batch",), "int64")]
     assert [output.name for output in model.outputs()] == ["logits", "loss", "accuracy"]
     assert model.outputs()[0].shape == ("batch", CLASSES)
-    assert {("hidden", "dense"), ("head", "dense")} <= set(model.nodes())
+    assert {hr.NodeInfo("hidden", "dense"), hr.NodeInfo("head", "dense")} <= set(model.nodes())
 
 
 def test_run_computes_the_network_for_any_batch_size(model):

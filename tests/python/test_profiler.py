@@ -170,10 +170,10 @@ def test_json_and_csv_hold_the_same_figures():
     profile = cnn("cpu").profile(IMAGES, backward=True, repeats=1)
     report = json.loads(profile.render("json"))
     assert (report["total_ms"], report["inputs"]) == (profile.total_ms, {"x": [2, 8, 12, 12]})
-    assert report["kinds"] == [kind._asdict() for kind in profile.kinds]
+    assert report["kinds"] == [vars(kind) for kind in profile.kinds]
     rows = csv.DictReader(io.StringIO(profile.render("csv")))
     for layer, entry, row in zip(profile.layers, report["layers"], rows, strict=True):
-        fields = layer._asdict() | {"phases": layer.phases and layer.phases._asdict()}
+        fields = vars(layer) | {"phases": layer.phases and layer.phases._asdict()}
         assert entry == json.loads(json.dumps(fields))
         assert (row["name"], json.loads(row["shape"])) == (layer.name, list(layer.shape))
         assert float(row["backward_ms"]) == pytest.approx(layer.backward_ms, abs=1e-6)

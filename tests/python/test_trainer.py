@@ -103,6 +103,27 @@ def test_progress_draws_a_bar_for_each_epoch_and_changes_nothing(capsys):
         assert f"loss={loss:.4f}" in bar
 
 
+def test_a_function_is_told_the_progress_and_may_cancel(device, capsys):
+    trainer, told = new_trainer(device), []
+    feeder = hr.Feeder(hr.ArraySource(samples(42)), 16, device=device)
+    losses = trainer.fit(feeder, epochs=2, progress=told.append)
+    ends = [(p.epoch, p.batch, p.batch_count, p.samples, p.loss) for p in told if p.epoch_finished]
+    assert ends == [(0, 3, 3, 42, losses[0]), (1, 3, 3, 84, losses[1])]
+
+    unknown = hr.Feeder(hr.IterableSource([samples(4)] * 5), device=device)
+    means = trainer.evaluate(unknown, progress=told.append)
+    assert (told[-1].batch, told[-1].batch_count, told[-1].loss) == (5, None, means["loss"])
+    assert capsys.readouterr().err == ""
+
+    def stop(progress):
+        if progress.epoch_finished:
+            raise LookupError("enough")
+
+    with pytest.raises(LookupError, match="enough"):
+        trainer.fit(feeder, epochs=5, progress=stop)
+    assert trainer.steps == 9
+
+
 def test_progress_without_a_known_length(capsys):
     feeder = hr.Feeder(hr.IterableSource([samples(4)] * 5))
     new_trainer().evaluate(feeder, ["accuracy"], progress=True)

@@ -46,10 +46,13 @@ public readonly ref struct BatchView : IDisposable
     }
 
     /// <inheritdoc cref="Batch.Ready"/>
-    public bool Ready() => Finished(hr_tensor_map_wait(Handle, 0));
+    public bool Ready() => Wait(TimeSpan.Zero);
 
     /// <inheritdoc cref="Batch.Wait()"/>
     public void Wait() => Check(hr_tensor_map_wait(Handle, Waiting.Forever));
+
+    /// <inheritdoc cref="Batch.Wait(TimeSpan)"/>
+    public bool Wait(TimeSpan timeout) => Finished(hr_tensor_map_wait(Handle, Waiting.Milliseconds(timeout)));
 
     /// <summary>Enumerates the names and their tensors.</summary>
     public IEnumerator<KeyValuePair<string, Tensor>> GetEnumerator() => Tensors().GetEnumerator();

@@ -41,9 +41,10 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
         ArgumentNullException.ThrowIfNull(source);
         using var scratch = new Scratch();
         hr_conversion[] conversions = [.. convert?.Select(pair => pair.Value.ToNative(pair.Key, scratch)) ?? []];
-        var options = new hr_feeder_options
+        hr_feeder_options defaults;
+        hr_feeder_options_init(&defaults, (ulong)sizeof(hr_feeder_options));
+        hr_feeder_options options = defaults with
         {
-            struct_size = (ulong)sizeof(hr_feeder_options),
             batch_size = batchSize,
             seed = seed,
             device = scratch.Text(device),

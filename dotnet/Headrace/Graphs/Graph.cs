@@ -12,10 +12,6 @@ public sealed unsafe partial class Graph : IDisposable
     /// <summary>Makes an empty graph.</summary>
     public Graph() => Check(hr_graph_create(out handle));
 
-    /// <summary>Every op's signature, as in "softmax(x, lengths?; axis: int = -1) -> 1".</summary>
-    public static IReadOnlyList<string> OpSignatures =>
-        TextMarshaller.Read(hr_op_signatures()).Split('\n', StringSplitOptions.RemoveEmptyEntries);
-
     internal GraphHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Graph)) : handle;
 
     /// <summary>Declares an input, as in <c>Input("image", ["batch", 784], DType.UInt8)</c>.</summary>

@@ -8,11 +8,17 @@ public sealed class Value
     /// <summary>The graph that it belongs to.</summary>
     public Graph Graph { get; }
 
+    /// <summary>The name of the input, parameter or op that gives it.</summary>
+    public string Name => Graph.Describe(this).Name;
+
     /// <summary>The type of its elements.</summary>
     public DType DType => Graph.Describe(this).DType;
 
     /// <summary>Its axes.</summary>
     public IReadOnlyList<Dimension> Shape => Graph.Describe(this).Shape;
+
+    /// <summary>The number of axes.</summary>
+    public int Rank => Shape.Count;
 
     internal long Id { get; }
 

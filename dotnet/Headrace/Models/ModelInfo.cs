@@ -2,12 +2,12 @@ namespace Headrace;
 
 /// <summary>An input or an output of a <see cref="Model"/>.</summary>
 /// <param name="Name">Its name.</param>
-/// <param name="DType">The type of its elements.</param>
 /// <param name="Shape">Its axes.</param>
-public sealed record ValueInfo(string Name, DType DType, IReadOnlyList<Dimension> Shape)
+/// <param name="DType">The type of its elements.</param>
+public sealed record ValueInfo(string Name, IReadOnlyList<Dimension> Shape, DType DType)
 {
     internal unsafe ValueInfo(in hr_value_info info)
-        : this(TextMarshaller.Read(info.name), (DType)info.dtype, Dimension.ShapeOf(info))
+        : this(TextMarshaller.Read(info.name), Dimension.ShapeOf(info), (DType)info.dtype)
     {
     }
 

@@ -17,12 +17,18 @@ public static unsafe class Networks
         string network, long numClasses = 1000, string? weights = null, string device = "cpu", ulong seed = 0,
         IReadOnlyList<Dimension>? imageShape = null)
     {
+        using Batch? tensors = weights is null ? null : Tensor.ReadSafetensors(weights);
+        return Create(network, numClasses, tensors, device, seed, imageShape);
+    }
+
+    /// <summary>The same, with weights that are in memory.</summary>
+    public static Model Create(
+        string network, long numClasses, IReadOnlyDictionary<string, Tensor>? weights, string device = "cpu",
+        ulong seed = 0, IReadOnlyList<Dimension>? imageShape = null)
+    {
         using var g = new Graph();
         Value image = g.Input("image", ["batch", .. imageShape ?? [3, 224, 224]]);
-        Value y = weights is null
-            ? g.Network(network, image, numClasses)
-            : g.Network(network, image, numClasses, weights);
-        g.Output(numClasses == 0 ? "features" : "logits", y);
+        g.Output(numClasses == 0 ? "features" : "logits", g.Network(network, image, numClasses, weights));
         return new Model(g, device, seed);
     }
 }

@@ -44,6 +44,15 @@ public sealed unsafe partial class Model
         }
     }
 
+    /// <summary>The same, on the current batch of a feeder.</summary>
+    public Profile Profile(
+        BatchView inputs, bool backward = false, IReadOnlyList<string>? outputs = null, string? of = null,
+        long repeats = 0, string? title = null, CancellationToken cancellationToken = default)
+    {
+        using Batch batch = inputs.ToBatch();
+        return Profile(batch, backward, outputs, of, repeats, title, cancellationToken);
+    }
+
     /// <summary>A table of the inputs, layers and outputs.</summary>
     public string Summary()
     {

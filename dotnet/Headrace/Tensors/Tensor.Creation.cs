@@ -83,7 +83,7 @@ public sealed unsafe partial class Tensor
 
     /// <summary>
     /// Imports host or device memory through DLPack, and on success takes ownership. Have the producer order its
-    /// work before <see cref="Runtime.ComputeStream"/>.
+    /// work before <see cref="Runtime.DeviceStream"/>.
     /// </summary>
     /// <param name="managed">A <c>DLManagedTensorVersioned*</c>.</param>
     /// <param name="versioned">False if it is the older <c>DLManagedTensor*</c>.</param>

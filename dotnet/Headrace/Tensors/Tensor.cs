@@ -19,8 +19,14 @@ public sealed unsafe partial class Tensor : IDisposable
     /// <summary>The extent of each axis.</summary>
     public IReadOnlyList<long> Shape => ShapeOf(Info);
 
+    /// <summary>The number of axes.</summary>
+    public int Rank => Info.rank;
+
     /// <summary>The number of elements.</summary>
     public long Length => Shapes.Count(ShapeOf(Info));
+
+    /// <summary>The size of the elements in bytes.</summary>
+    public long ByteLength => Info.bytes;
 
     /// <summary>The type of the elements.</summary>
     public DType DType => (DType)Info.dtype;

@@ -69,10 +69,10 @@ public sealed unsafe class Group : IDisposable
         fixed (float* start = values) Check(hr_group_all_reduce(Handle, start, values.Length));
     }
 
-    /// <summary>Replaces the items with those of the rank <paramref name="root"/>.</summary>
-    public void Broadcast<T>(Span<T> items, int root = 0) where T : unmanaged
+    /// <summary>Replaces the data with that of the rank <paramref name="root"/>.</summary>
+    public void Broadcast<T>(Span<T> data, int root = 0) where T : unmanaged
     {
-        fixed (T* start = items) Check(hr_group_broadcast(Handle, start, (long)items.Length * sizeof(T), root));
+        fixed (T* start = data) Check(hr_group_broadcast(Handle, start, (long)data.Length * sizeof(T), root));
     }
 
     /// <summary>Waits until every rank has called this.</summary>

@@ -16,17 +16,17 @@ public sealed unsafe class Trainer : IDisposable
     /// <param name="loss">The output to minimize.</param>
     /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
     /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
-    /// <param name="carry">
-    /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
-    /// zeros at the start of an epoch. No gradient flows back through it.
-    /// </param>
     /// <param name="group">
     /// The ranks that train together. All start from rank 0's parameters, each step follows the mean gradient of all
     /// their samples, and every rank makes the same calls in the same order.
     /// </param>
+    /// <param name="carry">
+    /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
+    /// zeros at the start of an epoch. No gradient flows back through it.
+    /// </param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
-        double? clipGradNorm = null, IReadOnlyDictionary<string, string>? carry = null, Group? group = null)
+        double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null)
     {
         ArgumentNullException.ThrowIfNull(model);
         ArgumentNullException.ThrowIfNull(optimizer);
@@ -47,9 +47,12 @@ public sealed unsafe class Trainer : IDisposable
             carry_count = links.Length,
             group = group?.Handle.DangerousGetHandle() ?? 0,
         };
-        (this.loss, this.group) = (loss, group);
+        (Model, this.loss, this.group) = (model, loss, group);
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
     }
+
+    /// <summary>The model that is trained. Disposing the trainer does not dispose it.</summary>
+    public Model Model { get; }
 
     /// <summary>The learning rate of the steps to come.</summary>
     public double Lr

@@ -65,7 +65,7 @@ def time_model(options: argparse.Namespace) -> None:
     image = arrays["image"].shape if "image" in arrays else shapes.get("image", shapes.get(""))
     model = open_model(options, options.device, image[1:] if image else (3, 224, 224))
     samples = SampleInputs(model.inputs(), options.batch, shapes, arrays)
-    measure = partial(model.profile, samples.make(), options.backward, options.outputs)
+    measure = partial(model.profile, samples.make(), options.backward, outputs=options.outputs)
 
     try:
         profile = measure(repeats=options.repeats, title=_title(options.model))

@@ -100,15 +100,16 @@ class Builder(Native):
             return self._add(lib.hr_graph_parameter_from, key, tensor_handle(value, "value"))
         return self._add(lib.hr_graph_find_parameter, key)
 
-    def constant(self, array: object) -> Value:
+    def constant(self, value: object) -> Value:
         """A copy of an array, in its own dtype, that is never trained."""
-        return self._add(lib.hr_graph_constant, tensor_handle(array, "a constant"))
+        return self._add(lib.hr_graph_constant, tensor_handle(value, "a constant"))
 
     def include(
         self,
         model: Model,
         inputs: Mapping[str, Value],
         outputs: Iterable[str] | None = None,
+        *,
         prefix: str = "",
         reuse: bool = False,
     ) -> dict[str, Value]:

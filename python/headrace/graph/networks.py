@@ -28,6 +28,7 @@ class Networks(Builder):
         x: Value,
         num_classes: int = 1000,
         weights: "Mapping[str, object] | PathLike | None" = None,
+        *,
         name: str | None = None,
         reuse: bool = False,
     ) -> Value:

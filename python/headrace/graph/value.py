@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._library import CData, lib, to_str
 from ..tensor import Tensor
 
 if TYPE_CHECKING:
+    from . import Graph
     from .builder import Builder
 
 Operand: TypeAlias = "Value | float | np.generic | Array | Tensor"
@@ -53,6 +54,11 @@ class Value:
         return read_value_info(
             get_struct("hr_value_info", lib.hr_graph_value_info, handle, self._id)
         )
+
+    @property
+    def graph(self) -> Graph:
+        """The graph that it belongs to."""
+        return cast("Graph", self._graph)
 
     @property
     def name(self) -> str:

@@ -19,6 +19,19 @@ from .arrays import array_source_handle
 from .source import Reader, Source
 
 Batches: TypeAlias = Iterable[Mapping[str, object]]
+BeginEpoch: TypeAlias = Callable[[int], object]
+
+
+def _ignore(_epoch: int) -> None:
+    """Not a lambda, which would keep a source from being pickled."""
+
+
+def _epoch_callback(begin_epoch: BeginEpoch | None) -> BeginEpoch:
+    if begin_epoch is None:
+        return _ignore
+    if not callable(begin_epoch):
+        raise arguments.wrong_type("begin_epoch", "a function", begin_epoch)
+    return begin_epoch
 
 
 class IterableSource(Source):
@@ -27,10 +40,14 @@ class IterableSource(Source):
     `make_iterator` is called once an epoch, and gives {name: array} batches. A list, or anything
     else that can be iterated again, may stand in for it. Each batch is copied before the next is
     asked for, so the iterator may refill one buffer. An exception that it raises reaches the
-    consumer as itself, after the batches made before it.
+    consumer as itself, after the batches made before it. `begin_epoch` gets the number of each
+    epoch before its iterator is made.
     """
 
-    def __init__(self, make_iterator: Callable[[], Batches] | Batches) -> None:
+    def __init__(
+        self, make_iterator: Callable[[], Batches] | Batches, begin_epoch: BeginEpoch | None = None
+    ) -> None:
+        self._begin_epoch = _epoch_callback(begin_epoch)
         if isinstance(make_iterator, Iterator):
             raise ArgumentTypeError(
                 "an iterator would last for only one epoch: pass the function that makes it"
@@ -43,7 +60,7 @@ class IterableSource(Source):
             raise arguments.wrong_type("make_iterator", "a function or an iterable", make_iterator)
 
     def _open(self) -> tuple[CData, Reader]:
-        reader = _IterableReader(self._make_iterator)
+        reader = _IterableReader(self)
         produce = _callback("hr_next_batch_callback", "next_batch")
         return _connect(reader, lib.hr_source_create_iterable, (), produce), reader
 
@@ -60,15 +77,13 @@ class FillSource(Source):
         self,
         streams: Mapping[str, tuple[ShapeLike, DTypeLike]],
         fill: Callable[[dict[str, Array]], int],
-        begin_epoch: Callable[[int], object] | None = None,
+        begin_epoch: BeginEpoch | None = None,
     ) -> None:
         if not callable(fill):
             raise arguments.wrong_type("fill", "a function", fill)
-        if begin_epoch is not None and not callable(begin_epoch):
-            raise arguments.wrong_type("begin_epoch", "a function", begin_epoch)
         self._specs = arguments.Specs(streams, "streams")
         self._fill = fill
-        self._begin_epoch = begin_epoch
+        self._begin_epoch = _epoch_callback(begin_epoch)
 
     def _open(self) -> tuple[CData, Reader]:
         reader = _FillReader(self)
@@ -78,13 +93,14 @@ class FillSource(Source):
 
 
 class _IterableReader(Reader):
-    def __init__(self, make_iterator: Callable[[], Batches]) -> None:
-        self._make_iterator = make_iterator
+    def __init__(self, source: IterableSource) -> None:
+        self._source = source
         self._batches: Iterator[object] = iter(())
 
-    def begin_epoch(self, _epoch: int) -> None:
+    def begin_epoch(self, epoch: int) -> None:
         self._batches = iter(())  # Closes an abandoned generator before its successor starts.
-        batches = self._make_iterator()
+        self._source._begin_epoch(epoch)
+        batches = self._source._make_iterator()
         try:
             self._batches = iter(batches)
         except TypeError as error:
@@ -108,8 +124,7 @@ class _FillReader(Reader):
         self._source = source
 
     def begin_epoch(self, epoch: int) -> None:
-        if self._source._begin_epoch is not None:
-            self._source._begin_epoch(epoch)
+        self._source._begin_epoch(epoch)
 
     def fill_batch(self, slot: CData, rows: CData) -> None:
         arrays = {name: tensor.numpy() for name, tensor in batch_over(slot).items()}

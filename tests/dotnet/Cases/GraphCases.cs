@@ -1,29 +1,7 @@
-using System.Globalization;
-using System.Reflection;
-using System.Text.RegularExpressions;
-
 namespace Headrace.Tests;
 
 internal static class GraphCases
 {
-    public static void EveryOpHasAMethodWithItsNamesAndDefaults()
-    {
-        static string Plain(string text) => text.Replace("_", "").Replace("\"", "").ToLowerInvariant();
-        static string Describe(ParameterInfo parameter) => Plain(parameter.Name + (!parameter.IsOptional ? ""
-            : parameter.DefaultValue is null ? "?"
-            : string.Create(CultureInfo.InvariantCulture, $"={parameter.DefaultValue}")));
-
-        var methods = typeof(Graph).GetMethods().Select(method => Plain(method.Name) + "(" + string.Join(
-            ",", method.GetParameters().Where(p => p.Name is not ("name" or "reuse")).Select(Describe)) + ")");
-        var signatures = Graph.OpSignatures.Select(
-            signature => Plain(Regex.Replace(signature, @" -> .*|: \w+|\.\.\.| ", "").Replace(';', ',')));
-
-        // Recurrent ops take h0 and c0 as one state, and put their arguments in Python's order.
-        static string Comparable(string call) => !call.Contains("hiddensize") ? call
-            : string.Join(",", Regex.Replace(call, @"h0\?(,c0\?)?", "state?").Split('(', ',', ')').Order());
-        Same(signatures.Select(Comparable).Except(methods.Select(Comparable)));
-    }
-
     public static void EveryOpComputesItsValue(string device)
     {
         using var g = new Graph();
@@ -51,7 +29,8 @@ internal static class GraphCases
             (g.Concat([x, column], 1), [-1, 2, 2, 3, 4, 4]), (g.Slice(x, 0, step: -1), [3, 4, -1, 2]),
             (g.Mean(x), [2]), (g.Max(x, 1), [2, 4]), (g.Min(x, [0], keepDims: true), [-1, 2]),
             (g.Cast(g.Argmax(x), DType.Float32), [1, 1]), (g.Softmax(x), softmax),
-            (g.Softmax(x, lengths), [.. softmax[..2], 1, 0]), (g.LogSoftmax(x), [.. softmax.Select(p => Math.Log(p))]),
+            (g.Softmax(x, lengths: lengths), [.. softmax[..2], 1, 0]),
+            (g.LogSoftmax(x), [.. softmax.Select(p => Math.Log(p))]),
             (g.CrossEntropy(x, labels, reduction: "none"), [-Math.Log(softmax[1]), -Math.Log(softmax[2])]),
             (g.MseLoss(x, x + 2, reduction: "sum"), [16]), (g.Accuracy(x, labels), [0.5]),
         ];

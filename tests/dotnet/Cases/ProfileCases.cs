@@ -56,6 +56,8 @@ internal static class ProfileCases
         using var second = Networks.Create("resnet18", 3, file.Name, imageShape: [3, 32, 32]);
         var inputs = Named("image", Tensor.Borrow(Ramp(3 * 32 * 32), 1, 3, 32, 32));
         Holds(second.Run(inputs)["logits"], first.Run(inputs)["logits"].ToArray<float>());
+        using var third = Networks.Create("resnet18", 3, first.Parameters(), imageShape: [3, 32, 32]);
+        That(Weights(third).SequenceEqual(Weights(first)));
 
         using var g = new Graph();
         Value image = g.Input("image", [1, 3, 32, 32]);

@@ -38,10 +38,10 @@ public sealed partial class Graph
 
     /// <summary>exp(x), scaled to sum to 1 along an axis.</summary>
     /// <param name="x">The scores. With lengths, axis 0 is the batch.</param>
-    /// <param name="lengths">Of shape (batch,): positions past each length are left out, and get 0.</param>
     /// <param name="axis">The axis to normalize.</param>
+    /// <param name="lengths">Of shape (batch,): positions past each length are left out, and get 0.</param>
     /// <param name="name">The node's name.</param>
-    public Value Softmax(Value x, Value? lengths = null, int axis = -1, string? name = null) =>
+    public Value Softmax(Value x, int axis = -1, Value? lengths = null, string? name = null) =>
         Apply("softmax", name, [x, lengths], [("axis", axis)]);
 
     /// <summary>The logarithm of the softmax along an axis, computed without overflow.</summary>

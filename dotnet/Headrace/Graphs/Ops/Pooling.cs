@@ -7,7 +7,7 @@ public sealed partial class Graph
         Value x, long kernelSize, long? stride = null, Padding padding = default, long dilation = 1,
         bool ceilMode = false, string? name = null) =>
         Apply("max_pool1d", name, [x],
-            [.. Window(kernelSize, stride ?? kernelSize, padding, dilation), ("ceil_mode", ceilMode)]);
+            [.. Window(kernelSize, stride ?? default(PerAxis), padding, dilation), ("ceil_mode", ceilMode)]);
 
     /// <summary>The largest element of each window.</summary>
     /// <param name="x">Of shape (batch, channels, height, width).</param>
@@ -27,7 +27,7 @@ public sealed partial class Graph
         Value x, long kernelSize, long? stride = null, Padding padding = default, long dilation = 1,
         bool ceilMode = false, bool countIncludePad = true, string? name = null) =>
         Apply("avg_pool1d", name, [x],
-            [.. Window(kernelSize, stride ?? kernelSize, padding, dilation), ("ceil_mode", ceilMode),
+            [.. Window(kernelSize, stride ?? default(PerAxis), padding, dilation), ("ceil_mode", ceilMode),
                 ("count_include_pad", countIncludePad)]);
 
     /// <summary>The mean of each window, given as for <see cref="MaxPool2d"/>.</summary>
