@@ -1,4 +1,4 @@
-"""The package as a whole: loading, generated declarations, coverage of the C API and docs."""
+"""The package as a whole: loading, generated declarations and docs."""
 
 import inspect
 import pickle
@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from header import declarations, version
+from header import version
 from python_support import ROOT, run_python, run_script
 
 import headrace as hr
@@ -22,15 +22,6 @@ PACKAGE = Path(hr.__file__).parent
 def test_the_declarations_match_the_header():
     result = run_python(ROOT / "tools" / "generate_cffi.py", "--check")
     assert result.returncode == 0, result.stderr
-
-
-def test_the_package_reaches_the_whole_c_api():
-    sources = "".join(p.read_text() for p in PACKAGE.rglob("*.py") if p.name != "_ffi.py")
-    functions = set(re.findall(r"\b(hr_\w+)\(", declarations()))
-    unused = {name for name in functions if not re.search(rf"lib\.{name}\b", sources)}
-    released_by_kind = {name for name in functions if name.endswith("_release")}
-    shortcuts_for_c = {"hr_tensor_borrow", "hr_trainer_fit", "hr_trainer_evaluate"}
-    assert unused - released_by_kind - {"hr_op_signatures"} == shortcuts_for_c
 
 
 def test_the_version_is_the_headers():

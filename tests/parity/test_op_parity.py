@@ -1,0 +1,139 @@
+"""The same call of any op, with any of its arguments, builds the same model in Python and C#.
+
+C names ops and attributes itself, and tests/python/test_graph_building.py holds Python to those.
+"""
+
+import inspect
+import json
+import zlib
+
+import numpy as np
+import pytest
+from dotnet_programs import command, output
+from op_table import OPS
+
+import headrace as hr
+
+DRAWS = 30
+
+
+def zeros(*shape, dtype="float32"):
+    return np.zeros(shape, dtype)
+
+
+def recurrent_calls(op, **own):
+    if op.endswith("_cell"):
+        x, h, rest = zeros(3, 4), zeros(3, 5), {}
+    else:
+        x, h = zeros(2, 3, 4), zeros(4, 3, 5)
+        rest = {"num_layers": 2, "bidirectional": True, "dropout": 0.25, "batch_first": False}
+        rest |= {"lengths": zeros(3, dtype="int64"), "algorithm": "unfused"}
+    least = {"x": x, "hidden_size": 5}
+    state = [h, h] if op.startswith("lstm") else h
+    # One call each for the flags, which would pass for one another if they changed together.
+    flags = [least | {name: value} for name, value in (rest | own).items() if type(value) is bool]
+    return [least, least | rest | own | {"state": state, "bias": False}, *flags]
+
+
+CALLS = {
+    "lstm": recurrent_calls("lstm"),
+    "gru": recurrent_calls("gru", linear_before_reset=False),
+    "rnn": recurrent_calls("rnn", nonlinearity="relu"),
+    "lstm_cell": recurrent_calls("lstm_cell"),
+    "gru_cell": recurrent_calls("gru_cell", linear_before_reset=False),
+}
+for op, row in OPS.items():
+    cases = (row.draw(np.random.default_rng([zlib.crc32(op.encode()), n])) for n in range(DRAWS))
+    CALLS[op] = [
+        ({"values": list(case.inputs.values())} if op == "concat" else case.inputs)
+        | {name: value for name, value in case.attributes.items() if value is not None}
+        for case in cases
+    ]
+CALLS["clip"] = [{"x": zeros(2), bound: zeros()} for bound in ("min", "max")]
+
+# Inputs that Python also takes as plain integers.
+INTEGER_INPUTS = {
+    "arange": ["stop"],
+    "broadcast_to": ["shape"],
+    "dynamic_reshape": ["shape"],
+    "dynamic_slice": ["start", "stop"],
+}
+
+
+def parameters_of(op):
+    return dict(list(inspect.signature(getattr(hr.Graph, op)).parameters.items())[1:])
+
+
+def described(value, name):
+    """For JSON, with each array as the input to declare for it."""
+    if isinstance(value, np.ndarray):
+        return {"name": name, "shape": value.shape, "dtype": value.dtype.name}
+    if isinstance(value, list | tuple):
+        return [described(item, f"{name}.{index}") for index, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def described_calls(op):
+    calls = [call | {"name": f"op{index}"} for index, call in enumerate(CALLS[op])]
+    if "reuse" in parameters_of(op):
+        calls.append(calls[0] | {"reuse": True})
+    for index, call in enumerate(calls):
+        arguments = {name: described(value, f"{name}{index}") for name, value in call.items()}
+        for name in INTEGER_INPUTS.get(op, ()):
+            numbers = np.array(call[name], np.int64)
+            arguments[name] = {"constant": numbers.ravel().tolist(), "shape": numbers.shape}
+        yield arguments
+
+
+def read(g, value):
+    if isinstance(value, list):
+        return [read(g, item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "constant" in value:
+        return g.constant(np.array(value["constant"], np.int64).reshape(value["shape"]))
+    return g.input(**value)
+
+
+def flattened(result):
+    return [v for part in result for v in flattened(part)] if type(result) is tuple else [result]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, build_dir):
+    """With the model that C# has built for each op."""
+    folder = tmp_path_factory.mktemp("ops")
+    (folder / "calls.json").write_text(json.dumps({op: [*described_calls(op)] for op in CALLS}))
+    output([*command("Headrace.Tests"), "ops", "cpu", folder], build_dir)
+    return folder
+
+
+def test_every_op_is_called(op_signatures):
+    assert sorted(CALLS) == sorted(line.partition("(")[0] for line in op_signatures)
+
+
+def test_every_argument_is_given_something_other_than_its_default():
+    untried = [
+        f"{op}({name})"
+        for op in CALLS
+        for name, parameter in parameters_of(op).items()
+        if all(
+            call.get(name, parameter.default) == parameter.default for call in described_calls(op)
+        )
+    ]
+    assert untried == []
+
+
+def test_both_languages_save_the_same_bytes(folder):
+    for op in CALLS:
+        g = hr.Graph()
+        for index, call in enumerate(described_calls(op)):
+            result = getattr(g, op)(**{name: read(g, value) for name, value in call.items()})
+            for part, value in enumerate(flattened(result)):
+                g.output(f"y{index}.{part}", value)
+        hr.Model(g).save(folder / f"{op}.python")
+
+    def saved(op, language):
+        return (folder / f"{op}.{language}").read_bytes()
+
+    assert [op for op in CALLS if saved(op, "python") != saved(op, "csharp")] == []
