@@ -16,25 +16,24 @@ public sealed unsafe class Trainer : IDisposable
     /// <param name="loss">The output to minimize.</param>
     /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
     /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
-    /// <param name="carry">
-    /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
-    /// zeros at the start of an epoch. No gradient flows back through it.
-    /// </param>
     /// <param name="group">
     /// The ranks that train together. All start from rank 0's parameters, each step follows the mean gradient of all
     /// their samples, and every rank makes the same calls in the same order.
     /// </param>
+    /// <param name="carry">
+    /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
+    /// zeros at the start of an epoch. No gradient flows back through it.
+    /// </param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
-        double? clipGradNorm = null, IReadOnlyDictionary<string, string>? carry = null, Group? group = null)
+        double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null)
     {
         ArgumentNullException.ThrowIfNull(model);
         ArgumentNullException.ThrowIfNull(optimizer);
         ArgumentNullException.ThrowIfNull(loss);
         using var scratch = new Scratch();
         hr_optimizer rule = optimizer.ToNative();
-        hr_carry[] links = carry is null ? [] :
-            [.. carry.Select(p => new hr_carry { input = scratch.Text(p.Key), output = scratch.Text(p.Value) })];
+        hr_carry[] links = [.. carry?.Select(pair => Link(pair.Key, pair.Value, scratch)) ?? []];
         using GroupHandle alone = new();
         using var hold = new HandleHold(group?.Handle ?? alone);
         var options = new hr_trainer_options
@@ -48,9 +47,12 @@ public sealed unsafe class Trainer : IDisposable
             carry_count = links.Length,
             group = group?.Handle.DangerousGetHandle() ?? 0,
         };
-        (this.loss, this.group) = (loss, group);
+        (Model, this.loss, this.group) = (model, loss, group);
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
     }
+
+    /// <summary>The model that is trained. Disposing the trainer does not dispose it.</summary>
+    public Model Model { get; }
 
     /// <summary>The learning rate of the steps to come.</summary>
     public double Lr
@@ -181,6 +183,9 @@ public sealed unsafe class Trainer : IDisposable
 
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
+
+    private static hr_carry Link(string input, string output, Scratch scratch) =>
+        new() { struct_size = (ulong)sizeof(hr_carry), input = scratch.Text(input), output = scratch.Text(output) };
 
     // Throws what the group's own collectives threw, if that is why a call has failed.
     private void Check(int status)
