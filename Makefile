@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 FUZZ_CXX ?= clang++
+SOAK_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 # An environment given as VENV=... is used as it is: nothing is installed into it.
@@ -41,7 +42,7 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
   test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
-  curves fuzz lint format renew-abi clean
+  curves fuzz soak soak-asan soak-tsan soak-bindings lint format renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -130,8 +131,8 @@ test-asan: $(call packages,dev)
 # The emulator's fibers are beyond ThreadSanitizer, and so are some kernels' random address spaces.
 test-tsan: $(call packages,dev)
 	$(CONFIGURE) -B build/tsan -DHEADRACE_SANITIZE=thread
-	$(COMPILE) build/tsan core_tests c_api_cpu_tests
-	setarch --addr-no-randomize $(CTEST) build/tsan -R '^(core|c_api_cpu)$$'
+	$(COMPILE) build/tsan core_tests c_api_cpu_tests tests/soak/soak
+	setarch --addr-no-randomize $(CTEST) build/tsan -R '^(core|c_api_cpu|soak)$$'
 
 test-nvcc: $(call packages,dev cublas)
 	$(BIN)/python tools/check_cuda_build.py
@@ -156,6 +157,20 @@ fuzz: native $(call packages,onnx)
 	  -DHEADRACE_CORE=$(BUILD)/libheadrace_core.a
 	$(COMPILE) build/fuzz
 	$(RUN) tests/fuzz/run.py build/fuzz/fuzzer $(ARGS)
+
+soak: soak-asan soak-tsan soak-bindings
+
+soak-asan: SANITIZE = address,undefined
+soak-tsan: SANITIZE = thread
+soak-asan soak-tsan: soak-%: $(call packages,dev)
+	$(CONFIGURE) -B build/$* -DHEADRACE_SANITIZE=$(SANITIZE)
+	$(COMPILE) build/$* tests/soak/soak
+	cd build/$* && setarch --addr-no-randomize tests/soak/soak cpu $(SOAK_SECONDS)
+
+# Python and .NET, side by side.
+soak-bindings: dotnet
+	HEADRACE_SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) --numprocesses 2 \
+	  tests/soak 'tests/dotnet/test_csharp_cases.py::test_case[SoakCases.Soak]'
 
 # Installs nothing, as a machine with a GPU may have no network.
 gpu-check:
