@@ -56,7 +56,7 @@ uint64_t SampledReader::fingerprint() const {
 }
 
 int64_t SampledReader::begin(Epoch epoch, int64_t first) {
-  current_ = schedule_of(epoch);
+  current_ = sampler_of(epoch);
   next_batch_ = first;
   return first;
 }
@@ -69,13 +69,13 @@ std::optional<Parcel> SampledReader::read(Gatherer& gatherer) {
   return gatherer.gather(columns, selection_.rows, selection_.leading);
 }
 
-std::shared_ptr<const Schedule> SampledReader::schedule_of(Epoch epoch) const {
+std::shared_ptr<const Sampler> SampledReader::sampler_of(Epoch epoch) const {
   if (!sampling_.shuffle) epoch = {};
   const std::lock_guard lock(mutex_);
   if (latest_ == nullptr || latest_epoch_ != epoch) {
     const uint64_t key = derive_key(derive_key(epoch.seed, "shuffle"), epoch.number);
-    latest_ = Schedule::make(
-        sampling_, blocks_, [this](int64_t row) { return longest_length(row); }, key);
+    latest_ =
+        Sampler::make(sampling_, blocks_, [this](int64_t row) { return longest_length(row); }, key);
     latest_epoch_ = epoch;
   }
   return latest_;

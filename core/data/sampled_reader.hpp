@@ -5,7 +5,7 @@
 #include <mutex>
 #include <span>
 
-#include "data/schedule.hpp"
+#include "data/sampler.hpp"
 #include "data/source.hpp"
 
 namespace hr {
@@ -14,7 +14,7 @@ namespace hr {
 // subclass to provide them.
 class SampledReader : public Reader {
  public:
-  int64_t batch_count(Epoch epoch) const final { return schedule_of(epoch)->batch_count(); }
+  int64_t batch_count(Epoch epoch) const final { return sampler_of(epoch)->batch_count(); }
   uint64_t fingerprint() const final;
   bool calls_back() const final { return false; }
   int64_t begin(Epoch epoch, int64_t first) final;
@@ -32,17 +32,17 @@ class SampledReader : public Reader {
                                       std::span<const int64_t> upcoming) = 0;
 
  private:
-  std::shared_ptr<const Schedule> schedule_of(Epoch epoch) const;
+  std::shared_ptr<const Sampler> sampler_of(Epoch epoch) const;
 
   Sampling sampling_;
   Blocks blocks_;
 
-  // The latest schedule is kept, since one that depends on lengths is costly to make.
+  // The latest sampler is kept, since one that depends on lengths is costly to make.
   mutable std::mutex mutex_;
   mutable Epoch latest_epoch_;
-  mutable std::shared_ptr<const Schedule> latest_;
+  mutable std::shared_ptr<const Sampler> latest_;
 
-  std::shared_ptr<const Schedule> current_;
+  std::shared_ptr<const Sampler> current_;
   int64_t next_batch_ = 0;
   Selection selection_;
 };

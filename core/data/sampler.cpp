@@ -1,4 +1,4 @@
-#include "data/schedule.hpp"
+#include "data/sampler.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,10 +10,10 @@ namespace hr {
 namespace {
 
 // Rows are dealt to the ranks in turn, and each rank cuts its own into batches.
-class CountedSchedule final : public Schedule {
+class CountedSampler final : public Sampler {
  public:
-  CountedSchedule(const Sampling& sampling, const Blocks& blocks, uint64_t key)
-      : Schedule(sampling, blocks, key), own_rows_(share_of(row_count_)) {}
+  CountedSampler(const Sampling& sampling, const Blocks& blocks, uint64_t key)
+      : Sampler(sampling, blocks, key), own_rows_(share_of(row_count_)) {}
 
   int64_t batch_count() const override {
     return sampling_.drop_last ? own_rows_ / sampling_.batch_size
@@ -36,11 +36,11 @@ class CountedSchedule final : public Schedule {
 
 // Batches depend on the lengths, so every rank cuts the whole epoch alike, and it is the batches
 // that are dealt.
-class LengthSchedule final : public Schedule {
+class LengthSampler final : public Sampler {
  public:
-  LengthSchedule(const Sampling& sampling, const Blocks& blocks, const RowLength& length,
-                 uint64_t key)
-      : Schedule(sampling, blocks, key), rows_(row_count_) {
+  LengthSampler(const Sampling& sampling, const Blocks& blocks, const RowLength& length,
+                uint64_t key)
+      : Sampler(sampling, blocks, key), rows_(row_count_) {
     // Dropping before sorting spares the longest sequences from always being the ones to go.
     if (sampling.drop_last && sampling.max_tokens == 0) {
       rows_.resize(row_count_ - row_count_ % sampling.batch_size);
@@ -117,10 +117,10 @@ class LengthSchedule final : public Schedule {
 };
 
 // The rows are one long stream, cut into equal lanes. Each rank has batch_size lanes in a row.
-class LaneSchedule final : public Schedule {
+class LaneSampler final : public Sampler {
  public:
-  LaneSchedule(const Sampling& sampling, const Blocks& blocks)
-      : Schedule(sampling, blocks, 0),
+  LaneSampler(const Sampling& sampling, const Blocks& blocks)
+      : Sampler(sampling, blocks, 0),
         lane_length_(row_count_ / sampling.batch_size / sampling.world_size) {}
 
   int64_t batch_count() const override {
@@ -146,20 +146,20 @@ class LaneSchedule final : public Schedule {
 
 }  // namespace
 
-std::shared_ptr<const Schedule> Schedule::make(const Sampling& sampling, const Blocks& blocks,
-                                               const RowLength& length, uint64_t key) {
-  if (sampling.chunk_length > 0) return std::make_shared<LaneSchedule>(sampling, blocks);
-  if (sampling.by_length()) return std::make_shared<LengthSchedule>(sampling, blocks, length, key);
-  return std::make_shared<CountedSchedule>(sampling, blocks, key);
+std::shared_ptr<const Sampler> Sampler::make(const Sampling& sampling, const Blocks& blocks,
+                                             const RowLength& length, uint64_t key) {
+  if (sampling.chunk_length > 0) return std::make_shared<LaneSampler>(sampling, blocks);
+  if (sampling.by_length()) return std::make_shared<LengthSampler>(sampling, blocks, length, key);
+  return std::make_shared<CountedSampler>(sampling, blocks, key);
 }
 
-int64_t Schedule::share_of(int64_t total) const {
+int64_t Sampler::share_of(int64_t total) const {
   const int64_t left_over = total % sampling_.world_size;
   const bool one_more = left_over > (sampling_.pad_shards ? 0 : sampling_.rank);
   return total / sampling_.world_size + (one_more ? 1 : 0);
 }
 
-int64_t Schedule::dealt(int64_t index, int64_t total) const {
+int64_t Sampler::dealt(int64_t index, int64_t total) const {
   const int64_t place = index * sampling_.world_size + sampling_.rank;
   return place < total ? place : place % total;
 }

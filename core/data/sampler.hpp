@@ -24,22 +24,22 @@ struct Selection {
 using RowLength = std::function<int64_t(int64_t row)>;
 
 // Which rows make up each of one rank's batches in one epoch. It never changes once it is made.
-class Schedule {
+class Sampler {
  public:
   // `length` is needed only for bucketing and token budgets.
-  static std::shared_ptr<const Schedule> make(const Sampling& sampling, const Blocks& blocks,
-                                              const RowLength& length, uint64_t key);
+  static std::shared_ptr<const Sampler> make(const Sampling& sampling, const Blocks& blocks,
+                                             const RowLength& length, uint64_t key);
 
-  Schedule(const Schedule&) = delete;
-  Schedule& operator=(const Schedule&) = delete;
-  virtual ~Schedule() = default;
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+  virtual ~Sampler() = default;
 
   virtual int64_t batch_count() const = 0;
   virtual void select(int64_t batch, Selection& out) const = 0;
   const RowOrder& order() const { return order_; }
 
  protected:
-  Schedule(const Sampling& sampling, const Blocks& blocks, uint64_t key)
+  Sampler(const Sampling& sampling, const Blocks& blocks, uint64_t key)
       : sampling_(sampling), row_count_(blocks.rows()), order_(blocks, sampling.shuffle, key) {}
 
   // How many of `total` things, dealt to the ranks in turn, this rank gets.
