@@ -192,10 +192,17 @@ std::vector<int> count_readers(const Graph& graph, const std::vector<Node>& step
 void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
   const std::vector<int> readers = count_readers(graph, steps, results);
   std::vector<Node*> producers(graph.value_count());
+  std::vector<bool> read(graph.value_count());
+  // A merged step runs in its consumer's place, which is too late for an earlier reader of one of
+  // the producer's other outputs.
+  const auto can_wait = [&](const Node* producer) {
+    return producer != nullptr &&
+           std::ranges::none_of(producer->outputs, [&](ValueId id) { return read[id]; });
+  };
   for (Node& step : steps) {
     for (size_t input = 0; input < step.inputs.size(); ++input) {
       const ValueId id = step.inputs[input];
-      if (id == kNoValue || readers[id] != 1 || producers[id] == nullptr) continue;
+      if (id == kNoValue || readers[id] != 1 || !can_wait(producers[id])) continue;
       for (const auto rule : kRules) {
         if (std::optional<Node> merged = rule({graph, *producers[id], step, input})) {
           merged->absorbed = layers_besides(merged->name, *producers[id], step);
@@ -207,6 +214,7 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
       }
     }
     producers[step.outputs.front()] = &step;
+    for (const ValueId id : read_inputs(step)) read[id] = true;
   }
   erase_merged(steps);
 }

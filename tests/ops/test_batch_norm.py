@@ -132,3 +132,17 @@ def test_its_parameters_are_pytorchs_and_the_statistics_have_no_gradient():
     assert list(model.gradients(batch)) == ["n.weight", "n.bias"]
     with pytest.raises(hr.InvalidArgumentError, match="running statistic"):
         model.gradients(batch, wrt=["n.running_var"])
+
+
+def test_a_layer_used_again_before_its_activation_moves_the_statistics_twice(device):
+    rng = np.random.default_rng(0)
+    batch = {"first": normal(rng, 6, 3) + 2, "second": normal(rng, 6, 3) - 1}
+    g = hr.Graph()
+    first = g.batch_norm(g.input("first", (6, 3)), name="n")
+    second = g.batch_norm(g.input("second", (6, 3)), name="n", reuse=True)
+    g.output("loss", g.sum(g.relu(first) * g.relu(second)))
+    model = hr.Model(g, device)
+    expected = moved(moved(values(model), batch["first"]), batch["second"])
+    hr.Trainer(model, hr.SGD(lr=0)).step(batch)
+    for name, statistic in expected.items():
+        np.testing.assert_allclose(values(model)[name], statistic, rtol=1e-5)
