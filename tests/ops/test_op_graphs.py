@@ -100,6 +100,19 @@ def test_a_shared_layer_gathers_the_gradient_of_each_use(device):
     assert_gradients_match(rng, found, reference, arrays, weights, "three uses")
 
 
+def test_a_long_concat_gives_gradients_to_some_parts_and_sums_those_that_repeat(device):
+    graph = hr.Graph()
+    a, b, fixed = (graph.input(name, (2, f"{name}_width")) for name in ("a", "b", "fixed"))
+    whole = graph.concat([fixed, a, b] * 200, axis=1)
+    graph.output("loss", graph.sum(whole * graph.input("weights", (2, "width"))))
+    inputs = {"a": (2, 3), "b": (2, 0), "fixed": (2, 1)}
+    inputs = {name: np.zeros(shape, np.float32) for name, shape in inputs.items()}
+    weights = np.arange(1600, dtype=np.float32).reshape(2, 800)
+    found = hr.Model(graph, device).gradients(inputs | {"weights": weights}, wrt=["a", "b"])
+    assert np.array_equal(found["a"].numpy(), weights.reshape(2, 200, 4).sum(1)[:, 1:])
+    assert found["b"].shape == (2, 0)
+
+
 def test_one_model_serves_more_shapes_than_it_caches(device):
     graph = hr.Graph()
     x = graph.input("x", ("rows", "columns"))

@@ -25,6 +25,12 @@ struct Move {
   }
 };
 
+Launch in_turn(std::vector<Move> moves) {
+  return [moves = std::move(moves)](const Frame& frame) {
+    for (const Move& move : moves) move(frame);
+  };
+}
+
 // Fills output 0 in order from input 0, or is input 0 if that would be a plain copy of all of it.
 Launch gather(Binder& op, const Strides& strides, int64_t offset = 0) {
   const Shape shape = op.output_shape();
@@ -180,27 +186,50 @@ Launch bind_concat(const Binder& op) {
         {op.dtype(0), make_walk(part, contiguous_strides(part), strides), 0, offset, input});
     offset += part[axis] * strides[axis];
   }
-  return [moves](const Frame& frame) {
-    for (const Move& move : moves) move(frame);
-  };
+  return in_turn(std::move(moves));
 }
 
-// The inputs are the whole, then the parts up to the one that is wanted.
-ValueTypes infer_part(const Operands& op) { return {{op.dtype(0), op.shape(op.count() - 1)}}; }
+// The inputs are the whole and then all its parts. The outputs are the parts that `wanted` numbers.
+ValueTypes infer_parts(const Operands& op) {
+  ValueTypes parts;
+  for (const int64_t part : op.attributes().integers("wanted")) {
+    parts.push_back({op.dtype(0), op.shape(1 + static_cast<int>(part))});
+  }
+  return parts;
+}
 
-Launch bind_part(Binder& op) {
+Launch bind_parts(const Binder& op) {
   const int axis = op.axis("axis", op.rank(0));
   const Strides strides = contiguous_strides(op.shape(0));
-  int64_t start = 0;
-  for (int input = 1; input + 1 < op.count(); ++input) start += op.shape(input)[axis];
-  return gather(op, strides, start * strides[axis]);
+  Integers offsets{0};
+  for (int input = 1; input < op.count(); ++input) {
+    offsets.push_back(offsets.back() + op.shape(input)[axis] * strides[axis]);
+  }
+  std::vector<Move> moves;
+  for (const int64_t part : op.attributes().integers("wanted")) {
+    const auto output = static_cast<int>(moves.size());
+    const Shape shape = op.output_shape(output);
+    moves.push_back({.dtype = op.dtype(0),
+                     .walk = make_walk(shape, strides, contiguous_strides(shape)),
+                     .from_offset = offsets[part],
+                     .output = output});
+  }
+  return in_turn(std::move(moves));
 }
 
 void concat_gradient(Backprop& op) {
+  if (op.count() == 1) return op.give(0, op.output_gradient());
   Terms inputs{op.output_gradient()};
+  Integers wanted;
   for (int input = 0; input < op.count(); ++input) {
     inputs.push_back(op.input(input));
-    if (op.wants(input)) op.give(input, emit("concat_part", inputs, op.attributes()));
+    if (op.wants(input)) wanted.push_back(input);
+  }
+  Attributes attributes = op.attributes();
+  attributes.set("wanted", wanted);
+  const Terms parts = emit_all("concat_parts", inputs, attributes);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    op.give(static_cast<int>(wanted[index]), parts[index]);
   }
 }
 
@@ -295,12 +324,12 @@ void add_layout(Table& table) {
                    .bind = bind_concat,
                    .gradient = concat_gradient,
                    .evaluate = evaluate_concat});
-  table.push_back({.name = "concat_part",
+  table.push_back({.name = "concat_parts",
                    .inputs = {{"whole"}, {"parts", kShapeOnly}},
-                   .attributes = {{"axis", integer}},
+                   .attributes = {{"axis", integer}, {"wanted", integers}},
                    .internal = true,
-                   .infer = infer_part,
-                   .bind = bind_part});
+                   .infer = infer_parts,
+                   .bind = bind_parts});
   table.push_back({.name = "split",
                    .inputs = {{"x"}},
                    .attributes = {{"axis", integer}, {"parts", integer}},
