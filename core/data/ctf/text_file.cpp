@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 
 namespace hr::ctf {
 namespace {
@@ -11,18 +12,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr int64_t kSpareRoom = 16;  // So that the parser can pad a text without moving it.
-
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xFF80 >> following | code >> (6 * following));
-  for (int shift = 6 * (following - 1); shift >= 0; shift -= 6) {
-    text += static_cast<char>(0x80 | (code >> shift & 0x3F));
-  }
-}
 
 // Null if it may be text in one of the encodings that are read.
 const char* why_not_text(std::string_view start) {

@@ -185,9 +185,7 @@ Launch bind_convert(const Binder& op) {
 }
 
 // Fusion, which alone sets the scale, comes after differentiation.
-void convert_gradient(Backprop& op) {
-  op.give(0, emit("cast", {op.output_gradient()}, {{"dtype", to_string(op.dtype(0))}}));
-}
+void convert_gradient(Backprop& op) { op.give(0, as_dtype(op.output_gradient(), op.dtype(0))); }
 
 }  // namespace
 

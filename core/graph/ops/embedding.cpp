@@ -30,8 +30,6 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
   return {{"weight", table_shape(op), {Initializer::Kind::normal, 1}}};
 }
 
-Term as_dtype(Term x, DType dtype) { return emit("cast", {x}, {{"dtype", to_string(dtype)}}); }
-
 Terms lower_embedding(const Lowering& op) {
   return {emit("lookup", {as_dtype(op.input(kTokens), DType::int64), op.input(kTable)},
                {{"noun", "token"}})};

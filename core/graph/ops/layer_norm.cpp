@@ -1,7 +1,5 @@
 // Layer normalization over the last axis.
-#include <cmath>
-
-#include "graph/ops/families.hpp"
+#include "graph/ops/channels.hpp"
 
 namespace hr::ops {
 namespace {
@@ -10,9 +8,7 @@ constexpr int kX = 0, kWeight = 1, kBias = 2, kOutputGradient = 3;
 
 ValueTypes infer_layer(const Operands& op) {
   const Shape x = op.float_shape(kX, 1);
-  if (const double eps = op.attributes().number("eps"); !std::isfinite(eps) || eps < 0) {
-    fail(Code::value, "eps must be finite and not negative, but is ", eps);
-  }
+  require_not_negative(op, "eps");
   if (op.attributes().flag("elementwise_affine") && !is_known(x.back())) {
     fail(Code::shape, "the last extent of ", op.describe(kX), " must be fixed");
   }
@@ -38,7 +34,7 @@ LayerNorm sizes_of(const Binder& op) {
   const Shape x = op.shape(kX);
   return {.rows = x.axes(0, x.rank() - 1).count(),
           .width = x.back(),
-          .eps = static_cast<float>(op.attributes().number("eps"))};
+          .eps = float_attribute(op, "eps")};
 }
 
 LayerNorm with_operands(LayerNorm norm, const Frame& frame) {

@@ -11,12 +11,21 @@ inline Symbol same_symbol(const Operands& op, int64_t index) {
   return broadcast_symbol(op.symbols(0), index);
 }
 
+// The gradient of an op that only gives input 0 another shape.
+inline void view_gradient(Backprop& op) {
+  op.give(0, emit("reshape_like", {op.output_gradient(), op.input(0)}));
+}
+
 // Input 0, broadcast to the shape of output 0.
 Launch bind_expand(Binder& op);
 
+inline Term as_dtype(Term x, DType dtype) {
+  return emit("cast", {x}, {{"dtype", to_string(dtype)}});
+}
+
 // x, as int32 if its elements are smaller than that.
 inline Term as_words(Term x) {
-  return size_of(x.type().dtype) == 1 ? emit("cast", {x}, {{"dtype", "int32"}}) : x;
+  return size_of(x.type().dtype) == 1 ? as_dtype(x, DType::int32) : x;
 }
 
 }  // namespace hr::ops

@@ -81,10 +81,6 @@ ValueTypes infer_reshape(const Operands& op) {
   return {{op.dtype(0), result}};
 }
 
-void reshape_gradient(Backprop& op) {
-  op.give(0, emit("reshape_like", {op.output_gradient(), op.input(0)}));
-}
-
 ValueTypes infer_broadcast(const Operands& op) {
   Shape wanted;
   for (const auto& [extent, known] : wanted_extents(op)) {
@@ -113,7 +109,7 @@ void add_shape_values(Table& table) {
                    .inputs = {{"x"}, {"shape", kShapeOnly}},
                    .infer = infer_reshape,
                    .bind = bind_alias,
-                   .gradient = reshape_gradient,
+                   .gradient = view_gradient,
                    .evaluate = same_symbol});
   table.push_back(
       {.name = "broadcast_to",

@@ -59,10 +59,6 @@ ValueTypes infer_unsqueeze(const Operands& op) {
   return spliced(op, axis, axis, {1});
 }
 
-void view_gradient(Backprop& op) {
-  op.give(0, emit("reshape_like", {op.output_gradient(), op.input(0)}));
-}
-
 Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
            ValueTypes (*infer)(const Operands&)) {
   return {.name = name,
