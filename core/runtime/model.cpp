@@ -96,6 +96,7 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
     }
     staged.emplace_back(id, make_usable(as_weights(name, *value), device_));
   }
+  const auto turn = take_turn_to_change();
   const auto lock = write_weights();
   for (const auto& [id, value] : staged) {
     device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);

@@ -56,6 +56,10 @@ class Model {
   std::unique_lock<std::shared_mutex> write_weights();
   QueuedCalls& queued_calls() const { return *queued_calls_; }
 
+  // Held by whoever changes the weights, from reading them to writing them. A step that was worked
+  // out for other weights could make a running variance negative. Calls do not wait for it.
+  std::unique_lock<std::shared_mutex> take_turn_to_change() { return change_lock_.write(); }
+
   // The one live copy. Write it only under write_weights.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
 
@@ -71,6 +75,7 @@ class Model {
   mutable WeightCache weight_cache_{device_};
   std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
+  WeightLock change_lock_;
 };
 
 }  // namespace hr

@@ -195,6 +195,7 @@ Call Trainer::prepare(std::shared_ptr<const Executable> executable, const Tensor
 
 void Trainer::learn(Call& call, const Executable& executable, int64_t rows) {
   const Span span("train", "step");
+  const auto turn = model_->take_turn_to_change();
   const uint64_t key = random_key(seed_, steps_);
   if (!exchange_) {
     std::vector<const float*> gradients(moved_.names.size());

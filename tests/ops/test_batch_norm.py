@@ -1,5 +1,8 @@
 """Batch norm in training: the batch's moments, their gradient, and the running statistics."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from image_networks import batch_moments, normal, relative_error, unsettle_norms
@@ -146,3 +149,17 @@ def test_a_layer_used_again_before_its_activation_moves_the_statistics_twice(dev
     hr.Trainer(model, hr.SGD(lr=0)).step(batch)
     for name, statistic in expected.items():
         np.testing.assert_allclose(values(model)[name], statistic, rtol=1e-5)
+
+
+def test_loading_during_steps_never_makes_a_variance_negative():
+    x = normal(np.random.default_rng(0), 4096, 64)
+    model = model_of("cpu", x.shape)
+    trainer = hr.Trainer(model, hr.SGD(lr=0))
+    with ThreadPoolExecutor(1) as pool:
+        steps = pool.submit(lambda: [trainer.step({"x": x, "dy": x}) for _ in range(100)])
+        while not steps.done():
+            for variance in (1e6, 1):
+                model.load_parameters({"n.running_var": np.full(64, float(variance))}, strict=False)
+                time.sleep(0.003)  # For the step that was under way to end.
+                assert (values(model)["running_var"] > 0).all()
+    assert len(steps.result()) == trainer.steps
