@@ -1,6 +1,7 @@
-"""A folder of the core includes only itself and those before it, and never the C API."""
+"""A folder of the core includes only itself and those before it, and no type is defined twice."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,20 @@ def forbidden_includes(source, text):
             yield name
 
 
+def defined_types(text):
+    """The full names of the classes and enums that a file defines for other files to see."""
+    scopes = []
+    for line in text.splitlines():
+        if opened := re.match(r"namespace ?([\w:]*) {", line):
+            scopes.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            scopes.pop()
+        elif all(scopes) and (
+            found := re.match(r"(?:enum class|class|struct) (?:alignas\S+ )?([\w:]+) [^;]*{", line)
+        ):
+            yield "::".join([*scopes, found[1]])
+
+
 def test_every_folder_has_its_place():
     assert {path.name for path in CORE.iterdir()} <= set(LAYERS)
 
@@ -35,6 +50,14 @@ def test_no_file_includes_a_later_layer():
         for name in forbidden_includes(path, path.read_text("utf-8"))
     ]
     assert found == []
+
+
+def test_no_type_is_defined_twice():
+    """The linker would silently give both types the inline functions of one."""
+    texts = [path.read_text("utf-8") for path in CORE.rglob("*.[ch]*")]
+    counts = Counter(name for text in texts for name in defined_types(text))
+    assert counts["hr::Tensor"] == 1
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 @pytest.mark.parametrize(

@@ -17,23 +17,23 @@ struct Forward {
   Tape tape;
 
   // `operand` times the weights from `first_gate` on. Without h0, step 0 has nothing to multiply.
-  __host__ __device__ StepProduct product(const Plane& operand, int64_t step,
+  __host__ __device__ StepProduct product(const StepRows& operand, int64_t step,
                                           int first_gate = 0) const {
     return {step == 0 && layer.h0 == nullptr ? nullptr : operand.at(step), operand.row_stride,
             layer.hidden, layer.weight_hh + first_gate * layer.hidden * layer.hidden};
   }
 
-  __device__ float& gate(const Site& site, int index) const {
-    return tape.gates(site, index * layer.hidden);
+  __device__ float& gate(const Spot& spot, int index) const {
+    return tape.gates(spot, index * layer.hidden);
   }
 
-  __device__ void emit(const Site& site, float h) const {
-    results.y[site.in_y(layer)] = site.is_padding() ? 0 : h;
-    if (!site.is_padding()) results.h[site.in_state(layer)] = h;
-    if (site.step + 1 == layer.steps) return;
-    Site next = site;
+  __device__ void emit(const Spot& spot, float h) const {
+    results.y[spot.in_y(layer)] = spot.is_padding() ? 0 : h;
+    if (!spot.is_padding()) results.h[spot.in_state(layer)] = h;
+    if (spot.step + 1 == layer.steps) return;
+    Spot next = spot;
     ++next.step;
-    tape.h(next) = site.has_next() ? h : 0;
+    tape.h(next) = spot.has_next() ? h : 0;
   }
 };
 
@@ -43,9 +43,9 @@ struct GateTerms {
   float bias_ih;
   float bias_hh;
 
-  static __device__ GateTerms fetch(const Forward& pass, const Site& site, int gate) {
-    const int64_t row = gate * pass.layer.hidden + site.unit;
-    return {pass.gate(site, gate), value_or_zero(pass.layer.bias_ih, row),
+  static __device__ GateTerms fetch(const Forward& pass, const Spot& spot, int gate) {
+    const int64_t row = gate * pass.layer.hidden + spot.unit;
+    return {pass.gate(spot, gate), value_or_zero(pass.layer.bias_ih, row),
             value_or_zero(pass.layer.bias_hh, row)};
   }
 
@@ -66,69 +66,69 @@ struct FromHidden {
     return pass.product(pass.tape.h, step);
   }
 
-  static __device__ Fetched fetch(const Forward& pass, const Site& site) {
+  static __device__ Fetched fetch(const Forward& pass, const Spot& spot) {
     Fetched fetched{};
 #pragma unroll
     for (int gate = 0; gate < Gates; ++gate) {
-      fetched.terms[gate] = GateTerms::fetch(pass, site, gate);
+      fetched.terms[gate] = GateTerms::fetch(pass, spot, gate);
     }
-    fetched.state = Gates == 4 ? pass.results.c[site.in_state(pass.layer)] : pass.tape.h(site);
+    fetched.state = Gates == 4 ? pass.results.c[spot.in_state(pass.layer)] : pass.tape.h(spot);
     return fetched;
   }
 };
 
 struct Plain : FromHidden<1> {
-  static __device__ void finish(const Forward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Forward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
     const float sum = fetched.terms[0].plus(sums.of[0]);
     const float h =
         pass.layer.cell == Cell::relu ? unary_value<Math>(Unary::relu, 0, sum) : Math::tanh(sum);
-    pass.gate(site, 0) = h;
-    pass.emit(site, h);
+    pass.gate(spot, 0) = h;
+    pass.emit(spot, h);
   }
 };
 
 struct Lstm : FromHidden<4> {
-  static __device__ void finish(const Forward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Forward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<4>& sums) {
     const auto total = [&](int gate) { return fetched.terms[gate].plus(sums.of[gate]); };
     LstmGates<float> gates{total(0), total(1), total(2), total(3)};
     float c = fetched.state;
-    pass.emit(site, lstm_step<Math>(gates, c));
-    if (site.is_padding()) return;
-    pass.results.c[site.in_state(pass.layer)] = c;
-    pass.tape.extra(site) = fetched.state;
-    pass.gate(site, 0) = gates.input;
-    pass.gate(site, 1) = gates.forget;
-    pass.gate(site, 2) = gates.candidate;
-    pass.gate(site, 3) = gates.output;
+    pass.emit(spot, lstm_step<Math>(gates, c));
+    if (spot.is_padding()) return;
+    pass.results.c[spot.in_state(pass.layer)] = c;
+    pass.tape.extra(spot) = fetched.state;
+    pass.gate(spot, 0) = gates.input;
+    pass.gate(spot, 1) = gates.forget;
+    pass.gate(spot, 2) = gates.candidate;
+    pass.gate(spot, 3) = gates.output;
   }
 };
 
 struct Gru : FromHidden<3> {
-  static __device__ void finish(const Forward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Forward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<3>& sums) {
     const float reset = sigmoid<Math>(fetched.terms[0].plus(sums.of[0]));
     const float update = sigmoid<Math>(fetched.terms[1].plus(sums.of[1]));
     const GateTerms& terms = fetched.terms[2];
     const float recurrent = sums.of[2] + terms.bias_hh;
     const float candidate = Math::tanh(terms.input + terms.bias_ih + reset * recurrent);
-    pass.emit(site, gru_blend(update, candidate, fetched.state));
-    pass.tape.extra(site) = recurrent;
-    pass.gate(site, 0) = reset;
-    pass.gate(site, 1) = update;
-    pass.gate(site, 2) = candidate;
+    pass.emit(spot, gru_blend(update, candidate, fetched.state));
+    pass.tape.extra(spot) = recurrent;
+    pass.gate(spot, 0) = reset;
+    pass.gate(spot, 1) = update;
+    pass.gate(spot, 2) = candidate;
   }
 };
 
 // A GRU that resets first needs every unit's r before its candidate's product, hence two stages.
 struct ResetFirstGates : FromHidden<2> {
-  static __device__ void finish(const Forward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Forward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<2>& sums) {
     const float reset = sigmoid<Math>(fetched.terms[0].plus(sums.of[0]));
-    pass.tape.extra(site) = site.is_padding() ? 0 : reset * fetched.state;
-    pass.gate(site, 0) = reset;
-    pass.gate(site, 1) = sigmoid<Math>(fetched.terms[1].plus(sums.of[1]));
+    pass.tape.extra(spot) = spot.is_padding() ? 0 : reset * fetched.state;
+    pass.gate(spot, 0) = reset;
+    pass.gate(spot, 1) = sigmoid<Math>(fetched.terms[1].plus(sums.of[1]));
   }
 };
 
@@ -145,15 +145,15 @@ struct ResetFirstCandidate {
     return pass.product(pass.tape.extra, step, 2);
   }
 
-  static __device__ Fetched fetch(const Forward& pass, const Site& site) {
-    return {GateTerms::fetch(pass, site, 2), pass.gate(site, 1), pass.tape.h(site)};
+  static __device__ Fetched fetch(const Forward& pass, const Spot& spot) {
+    return {GateTerms::fetch(pass, spot, 2), pass.gate(spot, 1), pass.tape.h(spot)};
   }
 
-  static __device__ void finish(const Forward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Forward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
     const float candidate = Math::tanh(fetched.terms.plus(sums.of[0]));
-    pass.gate(site, 2) = candidate;
-    pass.emit(site, gru_blend(fetched.update, candidate, fetched.h));
+    pass.gate(spot, 2) = candidate;
+    pass.emit(spot, gru_blend(fetched.update, candidate, fetched.h));
   }
 };
 
@@ -172,13 +172,13 @@ void set_initial_state(Queue queue, const Recurrence& layer, const RecurrenceRes
                        float* first_h) {
   const int64_t row_stride = in_whole_packs(layer.hidden);
   for_each(queue, layer.batch * row_stride, [=] __device__(int64_t index) {
-    const Site site(layer, 0, index / row_stride, index % row_stride);
-    if (site.unit >= layer.hidden) return;
-    const int64_t element = site.in_state(layer);
+    const Spot spot(layer, 0, index / row_stride, index % row_stride);
+    if (spot.unit >= layer.hidden) return;
+    const int64_t element = spot.in_state(layer);
     const float h = value_or_zero(layer.h0, element);
     results.h[element] = h;
     if (layer.cell == Cell::lstm) results.c[element] = value_or_zero(layer.c0, element);
-    if (first_h != nullptr) first_h[index] = site.is_padding() ? 0 : h;
+    if (first_h != nullptr) first_h[index] = spot.is_padding() ? 0 : h;
   });
 }
 
@@ -186,7 +186,7 @@ void set_initial_state(Queue queue, const Recurrence& layer, const RecurrenceRes
 Tape brief_tape(float* memory, const Recurrence& layer) {
   const auto states = [&](int64_t index) {
     const int64_t width = in_whole_packs(layer.hidden);
-    return Plane{memory + 2 * index * layer.batch * width, width, layer.batch * width, 0, 1};
+    return StepRows{memory + 2 * index * layer.batch * width, width, layer.batch * width, 0, 1};
   };
   const int64_t width = gate_count(layer.cell) * layer.hidden;
   return {{states(2).data, width, layer.batch * width}, states(0), states(1)};

@@ -18,26 +18,26 @@ struct Backward {
   // (batch, hidden): what has reached the states so far, other than through the next step's W_hh h.
   float* dh;
   float* dc;
-  Plane da;          // The gradients of a, in the terms of recurrence.hpp.
-  Plane ds;          // Those of s, which differ from them only for Cell::gru.
-  Plane dcandidate;  // For Cell::gru_reset_first, the last gate of `da` again, in aligned rows.
+  StepRows da;          // The gradients of a, in the terms of recurrence.hpp.
+  StepRows ds;          // Those of s, which differ from them only for Cell::gru.
+  StepRows dcandidate;  // For Cell::gru_reset_first, the last gate of `da` again, in aligned rows.
 
   // How many of the gates take h itself.
   __host__ __device__ int gates_from_h() const {
     return layer.cell == Cell::gru_reset_first ? 2 : gate_count(layer.cell);
   }
 
-  __device__ float gate(const Site& site, int index) const {
-    return tape.gates(site, index * layer.hidden);
+  __device__ float gate(const Spot& spot, int index) const {
+    return tape.gates(spot, index * layer.hidden);
   }
 
-  __device__ void put(const Plane& plane, const Site& site, int gate, float gradient) const {
-    plane(site, gate * layer.hidden) = site.is_padding() ? 0 : gradient;
+  __device__ void put(const StepRows& plane, const Spot& spot, int gate, float gradient) const {
+    plane(spot, gate * layer.hidden) = spot.is_padding() ? 0 : gradient;
   }
 
   // Padding leaves a state's gradient as it is, for the sequence's last step to find.
-  __device__ void carry(float* state, const Site& site, float gradient) const {
-    if (!site.is_padding()) state[site.in_state(layer)] = gradient;
+  __device__ void carry(float* state, const Spot& spot, float gradient) const {
+    if (!spot.is_padding()) state[spot.in_state(layer)] = gradient;
   }
 };
 
@@ -49,8 +49,8 @@ struct ToHidden {
     float carried;
     float dy;
 
-    __device__ float plus(const Site& site, const Sums<1>& sums) const {
-      return carried + dy + (site.has_next() ? sums.of[0] : 0);
+    __device__ float plus(const Spot& spot, const Sums<1>& sums) const {
+      return carried + dy + (spot.has_next() ? sums.of[0] : 0);
     }
   };
 
@@ -59,9 +59,9 @@ struct ToHidden {
             pass.gates_from_h() * pass.layer.hidden, pass.layer.weight_hh};
   }
 
-  static __device__ Incoming incoming(const Backward& pass, const Site& site) {
-    return {pass.dh[site.in_state(pass.layer)],
-            site.is_padding() ? 0 : value_or_zero(pass.dy, site.in_y(pass.layer))};
+  static __device__ Incoming incoming(const Backward& pass, const Spot& spot) {
+    return {pass.dh[spot.in_state(pass.layer)],
+            spot.is_padding() ? 0 : value_or_zero(pass.dy, spot.in_y(pass.layer))};
   }
 };
 
@@ -71,16 +71,16 @@ struct Plain : ToHidden {
     float h;
   };
 
-  static __device__ Fetched fetch(const Backward& pass, const Site& site) {
-    return {incoming(pass, site), pass.gate(site, 0)};
+  static __device__ Fetched fetch(const Backward& pass, const Spot& spot) {
+    return {incoming(pass, spot), pass.gate(spot, 0)};
   }
 
-  static __device__ void finish(const Backward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Backward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
     const Unary kind = pass.layer.cell == Cell::relu ? Unary::relu : Unary::tanh;
-    const float dh = fetched.dh.plus(site, sums);
-    pass.put(pass.da, site, 0, unary_gradient_value<Math>(kind, 0, fetched.h, dh));
-    pass.carry(pass.dh, site, 0);
+    const float dh = fetched.dh.plus(spot, sums);
+    pass.put(pass.da, spot, 0, unary_gradient_value<Math>(kind, 0, fetched.h, dh));
+    pass.carry(pass.dh, spot, 0);
   }
 };
 
@@ -92,24 +92,24 @@ struct Lstm : ToHidden {
     float c_before;
   };
 
-  static __device__ Fetched fetch(const Backward& pass, const Site& site) {
-    return {incoming(pass, site),
-            pass.dc[site.in_state(pass.layer)],
-            {pass.gate(site, 0), pass.gate(site, 1), pass.gate(site, 2), pass.gate(site, 3)},
-            pass.tape.extra(site)};
+  static __device__ Fetched fetch(const Backward& pass, const Spot& spot) {
+    return {incoming(pass, spot),
+            pass.dc[spot.in_state(pass.layer)],
+            {pass.gate(spot, 0), pass.gate(spot, 1), pass.gate(spot, 2), pass.gate(spot, 3)},
+            pass.tape.extra(spot)};
   }
 
-  static __device__ void finish(const Backward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Backward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
     float dc = fetched.dc;
     const LstmGates<float> slopes =
-        lstm_step_back<Math>(fetched.gates, fetched.c_before, fetched.dh.plus(site, sums), dc);
-    pass.put(pass.da, site, 0, slopes.input);
-    pass.put(pass.da, site, 1, slopes.forget);
-    pass.put(pass.da, site, 2, slopes.candidate);
-    pass.put(pass.da, site, 3, slopes.output);
-    pass.carry(pass.dh, site, 0);
-    pass.carry(pass.dc, site, dc);
+        lstm_step_back<Math>(fetched.gates, fetched.c_before, fetched.dh.plus(spot, sums), dc);
+    pass.put(pass.da, spot, 0, slopes.input);
+    pass.put(pass.da, spot, 1, slopes.forget);
+    pass.put(pass.da, spot, 2, slopes.candidate);
+    pass.put(pass.da, spot, 3, slopes.output);
+    pass.carry(pass.dh, spot, 0);
+    pass.carry(pass.dc, spot, dc);
   }
 };
 
@@ -124,39 +124,39 @@ struct Blend : ToHidden {
     float extra;
   };
 
-  static __device__ Fetched fetch(const Backward& pass, const Site& site) {
-    return {incoming(pass, site), pass.gate(site, 0), pass.gate(site, 1),
-            pass.gate(site, 2),   pass.tape.h(site),  pass.tape.extra(site)};
+  static __device__ Fetched fetch(const Backward& pass, const Spot& spot) {
+    return {incoming(pass, spot), pass.gate(spot, 0), pass.gate(spot, 1),
+            pass.gate(spot, 2),   pass.tape.h(spot),  pass.tape.extra(spot)};
   }
 
-  static __device__ GruSlopes<float> undo(const Backward& pass, const Site& site,
+  static __device__ GruSlopes<float> undo(const Backward& pass, const Spot& spot,
                                           const Fetched& fetched, const Sums<1>& sums) {
     const GruSlopes<float> slopes =
-        gru_blend_back(fetched.update, fetched.candidate, fetched.h, fetched.dh.plus(site, sums));
-    pass.put(pass.da, site, 1, slopes.update);
-    pass.put(pass.da, site, 2, slopes.candidate);
-    pass.carry(pass.dh, site, slopes.h);
+        gru_blend_back(fetched.update, fetched.candidate, fetched.h, fetched.dh.plus(spot, sums));
+    pass.put(pass.da, spot, 1, slopes.update);
+    pass.put(pass.da, spot, 2, slopes.candidate);
+    pass.carry(pass.dh, spot, slopes.h);
     return slopes;
   }
 };
 
 struct Gru : Blend {
-  static __device__ void finish(const Backward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Backward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
-    const GruSlopes<float> slopes = undo(pass, site, fetched, sums);
+    const GruSlopes<float> slopes = undo(pass, spot, fetched, sums);
     const float dreset = unary_gradient_value<Math>(Unary::sigmoid, 0, fetched.reset,
                                                     slopes.candidate * fetched.extra);
-    pass.put(pass.da, site, 0, dreset);
-    pass.put(pass.ds, site, 0, dreset);
-    pass.put(pass.ds, site, 1, slopes.update);
-    pass.put(pass.ds, site, 2, slopes.candidate * fetched.reset);
+    pass.put(pass.da, spot, 0, dreset);
+    pass.put(pass.ds, spot, 0, dreset);
+    pass.put(pass.ds, spot, 1, slopes.update);
+    pass.put(pass.ds, spot, 2, slopes.candidate * fetched.reset);
   }
 };
 
 struct ResetFirstCandidate : Blend {
-  static __device__ void finish(const Backward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Backward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
-    pass.put(pass.dcandidate, site, 0, undo(pass, site, fetched, sums).candidate);
+    pass.put(pass.dcandidate, spot, 0, undo(pass, spot, fetched, sums).candidate);
   }
 };
 
@@ -176,15 +176,15 @@ struct ResetFirstReset {
             pass.layer.weight_hh + 2 * hidden * hidden};
   }
 
-  static __device__ Fetched fetch(const Backward& pass, const Site& site) {
-    return {pass.dh[site.in_state(pass.layer)], pass.gate(site, 0), pass.tape.h(site)};
+  static __device__ Fetched fetch(const Backward& pass, const Spot& spot) {
+    return {pass.dh[spot.in_state(pass.layer)], pass.gate(spot, 0), pass.tape.h(spot)};
   }
 
-  static __device__ void finish(const Backward& pass, const Site& site, const Fetched& fetched,
+  static __device__ void finish(const Backward& pass, const Spot& spot, const Fetched& fetched,
                                 const Sums<1>& sums) {
-    pass.put(pass.da, site, 0,
+    pass.put(pass.da, spot, 0,
              unary_gradient_value<Math>(Unary::sigmoid, 0, fetched.reset, sums.of[0] * fetched.h));
-    pass.carry(pass.dh, site, fetched.dh + sums.of[0] * fetched.reset);
+    pass.carry(pass.dh, spot, fetched.dh + sums.of[0] * fetched.reset);
   }
 };
 
@@ -205,7 +205,7 @@ void copy_or_zero(Queue queue, const float* from, float* to, int64_t count) {
 }
 
 // dweight (outputs, inputs) = the sum over all steps of `slopes` times `operand`.
-void weight_gradient(Kernels& kernels, const Recurrence& layer, const Plane& slopes,
+void weight_gradient(Kernels& kernels, const Recurrence& layer, const StepRows& slopes,
                      int64_t outputs, MatrixOperand operand, int64_t inputs, float* dweight) {
   kernels.gemm({.m = outputs,
                 .n = inputs,
@@ -267,7 +267,7 @@ void bias_gradients(Kernels& kernels, Queue queue, const Backward& pass,
                     const RecurrenceGradients& wanted, float* totals) {
   const Recurrence& layer = pass.layer;
   const float* summed = nullptr;
-  const auto sum_rows = [&](const Plane& slopes, float* dbias) {
+  const auto sum_rows = [&](const StepRows& slopes, float* dbias) {
     if (dbias == nullptr) return;
     if (std::exchange(summed, slopes.data) != slopes.data) {
       const Axis rows{1, layer.steps * layer.batch, slopes.row_stride};
@@ -292,7 +292,7 @@ void CudaKernels::recurrence_gradient(const Recurrence& layer, const RecurrenceG
   const auto take = [&](int64_t count) { return held.emplace_back(scratch<float>(count)).get(); };
   const auto take_plane = [&](int64_t columns) {
     const int64_t row_stride = in_whole_packs(columns);
-    const Plane plane{take(rows * row_stride), row_stride, layer.batch * row_stride};
+    const StepRows plane{take(rows * row_stride), row_stride, layer.batch * row_stride};
     if (row_stride != columns) fill(plane.data, rows * row_stride, 0);
     return plane;
   };

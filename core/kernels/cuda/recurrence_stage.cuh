@@ -8,9 +8,9 @@
 // on each unit of each sequence. For a `Pass` that holds the pointers, it is a type with
 //   kSums                            how many of the product's results a unit takes
 //   product(pass, step)              a StepProduct
-//   fetch(pass, site)                loads the rest of what the unit needs, and uses none of it, so
+//   fetch(pass, spot)                loads the rest of what the unit needs, and uses none of it, so
 //                                    that the loads can be in flight during the product
-//   finish(pass, site, fetched, sums)
+//   finish(pass, spot, fetched, sums)
 // recurrence_sweep.cuh runs stages, on either path.
 #pragma once
 
@@ -59,10 +59,10 @@ struct Visit {
 };
 
 // One unit at such a step.
-struct Site : Visit {
+struct Spot : Visit {
   int64_t unit;
 
-  __device__ Site(const Recurrence& layer, int64_t at_step, int64_t of_sequence, int64_t of_unit)
+  __device__ Spot(const Recurrence& layer, int64_t at_step, int64_t of_sequence, int64_t of_unit)
       : Visit(layer, at_step, of_sequence), unit(of_unit) {}
 
   // Its element of a (batch, hidden) state, and of y.
@@ -75,7 +75,7 @@ struct Site : Visit {
 };
 
 // Rows in step order.
-struct Plane {
+struct StepRows {
   float* data = nullptr;
   int64_t row_stride = 0;
   int64_t step_stride = 0;
@@ -86,9 +86,9 @@ struct Plane {
     return data + ((step - first_step) & step_mask) * step_stride;
   }
 
-  // The site's element, `offset` columns further on.
-  __device__ float& operator()(const Site& site, int64_t offset = 0) const {
-    return at(site.step)[site.sequence * row_stride + site.unit + offset];
+  // The spot's element, `offset` columns further on.
+  __device__ float& operator()(const Spot& spot, int64_t offset = 0) const {
+    return at(spot.step)[spot.sequence * row_stride + spot.unit + offset];
   }
 };
 
@@ -96,9 +96,9 @@ inline int64_t in_whole_packs(int64_t floats) { return runs_of(kPackSize, floats
 
 // What the forward pass leaves for the backward pass.
 struct Tape {
-  Plane gates;  // (gates * hidden): W_ih x, which a step replaces with the gates, or with h'.
-  Plane h;      // Before the step.
-  Plane extra;  // By cell: c before the step, s_n, or r h. A plain cell has none.
+  StepRows gates;  // (gates * hidden): W_ih x, which a step replaces with the gates, or with h'.
+  StepRows h;      // Before the step.
+  StepRows extra;  // By cell: c before the step, s_n, or r h. A plain cell has none.
 };
 
 // The tape within RecurrenceResults::saved, whose spare floats let it start on a cache line.
@@ -107,7 +107,7 @@ inline Tape tape_in(const float* saved, const Recurrence& layer) {
   const uintptr_t gap = -reinterpret_cast<uintptr_t>(saved) % kLine / sizeof(float);
   float* next = const_cast<float*>(saved) + gap;
   const auto take = [&](int64_t width) {
-    const Plane plane{next, width, layer.batch * width};
+    const StepRows plane{next, width, layer.batch * width};
     next += layer.steps * plane.step_stride;
     return plane;
   };

@@ -24,13 +24,13 @@ struct FinishStage {
 
   __device__ void operator()(int64_t index) const {
     const int64_t hidden = pass.layer.hidden;
-    const Site site(pass.layer, step, index / hidden, index % hidden);
+    const Spot spot(pass.layer, step, index / hidden, index % hidden);
     Sums<Stage::kSums> sums;
 #pragma unroll
     for (int i = 0; i < Stage::kSums; ++i) {
-      sums.of[i] = value_or_zero(products, (site.sequence * Stage::kSums + i) * hidden + site.unit);
+      sums.of[i] = value_or_zero(products, (spot.sequence * Stage::kSums + i) * hidden + spot.unit);
     }
-    Stage::finish(pass, site, Stage::fetch(pass, site), sums);
+    Stage::finish(pass, spot, Stage::fetch(pass, spot), sums);
   }
 };
 
@@ -90,12 +90,12 @@ class ResidentStage {
 
     // A lane's cells are units of one sequence.
     Product tile;
-    Site site(layer, step, first_sequence + std::min(tile.sequence(0), sequences - 1), 0);
-    decltype(Stage::fetch(pass_, site)) fetched[Product::kDealt] = {};
+    Spot spot(layer, step, first_sequence + std::min(tile.sequence(0), sequences - 1), 0);
+    decltype(Stage::fetch(pass_, spot)) fetched[Product::kDealt] = {};
 #pragma unroll
     for (int i = 0; i < Product::kDealt; ++i) {
-      site.unit = first_unit(unit_tile) + tile.unit(i);
-      if (owns(tile, i, sequences, units)) fetched[i] = Stage::fetch(pass_, site);
+      spot.unit = first_unit(unit_tile) + tile.unit(i);
+      if (owns(tile, i, sequences, units)) fetched[i] = Stage::fetch(pass_, spot);
     }
     const StepProduct product = Stage::product(pass_, step);
     if (product.operand != nullptr) {
@@ -106,8 +106,8 @@ class ResidentStage {
     }
 #pragma unroll
     for (int i = 0; i < Product::kDealt; ++i) {
-      site.unit = first_unit(unit_tile) + tile.unit(i);
-      if (owns(tile, i, sequences, units)) Stage::finish(pass_, site, fetched[i], tile.sums(i));
+      spot.unit = first_unit(unit_tile) + tile.unit(i);
+      if (owns(tile, i, sequences, units)) Stage::finish(pass_, spot, fetched[i], tile.sums(i));
     }
   }
 

@@ -16,7 +16,7 @@ class BackwardPass {
       : kernels_(kernels), layer_(layer), gradients_(gradients) {
     const auto pack = [&](float* panels) {
       parallel_tasks(partition_.groups(), [&](int64_t group) {
-        const Range units = partition_.units(group);
+        const Interval units = partition_.units(group);
         simd_.pack_panels({layer.weight_hh + units.begin, layer.hidden}, sums_, units.size(),
                           panels + group * panel_size());
       });
@@ -52,7 +52,7 @@ class BackwardPass {
   int64_t panel_size() const { return sums_ * simd_.tile_columns; }
 
   // The sums that multiply h itself.
-  Range sums_over_h() const { return {0, reset_first() ? kCandidate * layer_.hidden : sums_}; }
+  Interval sums_over_h() const { return {0, reset_first() ? kCandidate * layer_.hidden : sums_}; }
 
   // A step's phase first brings the next step's slopes back to dh. A last one does that for dh0.
   void go_back() const {
@@ -61,10 +61,10 @@ class BackwardPass {
     parallel_phases(phases, partition_.tasks(), partition_.threads(), [&](PhaseTask task) {
       const int64_t step = schedule_.steps() - 1 - task.phase / per_step;
       const bool reset_only = task.phase % per_step == 1;
-      const Range all =
+      const Interval all =
           partition_.rows_of(task.index, {0, schedule_.running(std::max<int64_t>(step, 0))});
       for (int64_t block = 0, blocks = divide_up(all.size(), kRowBlock); block < blocks; ++block) {
-        const Range ranks = all.part(block, blocks);
+        const Interval ranks = all.part(block, blocks);
         if (reset_only) {
           multiply(step, ranks, {sums_over_h().end, sums_}, {dc_.data, dc_.stride}, task);
         } else {
@@ -77,14 +77,14 @@ class BackwardPass {
   }
 
   // Some slopes of one step, times those rows of W_hh. `to` is at rank 0 and unit 0.
-  void multiply(int64_t step, Range ranks, Range sums, Epilogue to, PhaseTask task) const {
+  void multiply(int64_t step, Interval ranks, Interval sums, Epilogue to, PhaseTask task) const {
     ranks.end = std::min(ranks.end, schedule_.running(step));
     if (ranks.size() <= 0) return;
     const auto panel = [&](int64_t index) {
       return panels_.get() + partition_.group_of(index) * panel_size() +
              sums.begin * simd_.tile_columns;
     };
-    const Range units = partition_.units(partition_.group_of(task.index));
+    const Interval units = partition_.units(partition_.group_of(task.index));
     to.c += ranks.begin * to.stride + units.begin;
     const auto routine = layer_.batch == 1 ? simd_.multiply_row : simd_.multiply_panel;
     routine({.rows = ranks.size(),
@@ -97,7 +97,7 @@ class BackwardPass {
              .epilogue = to});
   }
 
-  void find_slopes(int64_t step, Range ranks, bool reset_only, Range units) const {
+  void find_slopes(int64_t step, Interval ranks, bool reset_only, Interval units) const {
     const int64_t first = units.begin;
     for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) {
       const int64_t row = schedule_.first_row(step) + rank;
@@ -137,7 +137,7 @@ class BackwardPass {
   }
 
   // The rows `sums` of a weight's gradient, from the `width` values that each row multiplied.
-  void weight_gradient(Rows<float> slopes, Range sums, Rows<const float> operands, int64_t width,
+  void weight_gradient(Rows<float> slopes, Interval sums, Rows<const float> operands, int64_t width,
                        float* gradient) const {
     kernels_.gemm({.m = sums.size(),
                    .n = width,
@@ -192,7 +192,7 @@ class BackwardPass {
   const RecurrenceGradients& gradients_;
   const SimdKernels& simd_ = simd();
   const Schedule schedule_{layer_};
-  const Partition partition_{layer_};
+  const StepTasks partition_{layer_};
   const RecordSizes sizes_{layer_};
   const int64_t sums_ = gate_count(layer_.cell) * layer_.hidden;  // In a row.
   const Rows<const float> gates_{gradients_.saved, sizes_.gates};

@@ -13,11 +13,11 @@ namespace {
 class GatePanels {
  public:
   GatePanels(const Recurrence& layer, const float* weights, int64_t depth,
-             const Partition& partition, WeightCache& cache)
+             const StepTasks& partition, WeightCache& cache)
       : gates_(gate_count(layer.cell)), size_(depth * simd().tile_columns) {
     const auto pack = [&](float* panels) {
       parallel_tasks(partition.groups() * gates_, [&](int64_t panel) {
-        const Range units = partition.units(panel / gates_);
+        const Interval units = partition.units(panel / gates_);
         const float* rows = weights + (panel % gates_ * layer.hidden + units.begin) * depth;
         simd().pack_panels({rows, depth, true}, depth, units.size(), panels + panel * size_);
       });
@@ -62,28 +62,29 @@ class ForwardPass {
       copy_or_zero(layer_.h0, offset, layer_.hidden, h);
       if (layer_.cell == Cell::lstm) copy_or_zero(layer_.c0, offset, layer_.hidden, c);
     }
-    parallel_phases(
-        std::ssize(phases_), partition_.tasks(), partition_.threads(), [this](PhaseTask task) {
-          const Phase& phase = phases_[task.phase];
-          if (phase.kind == Phase::gather) return gather(phase.chunk, task.index);
-          const Range all =
-              phase.kind == Phase::project ? phase.chunk : Range{0, schedule_.running(phase.step)};
-          const Range rows = partition_.rows_of(task.index, all);
-          const int64_t blocks = divide_up(rows.size(), kRowBlock);
-          for (int64_t block = 0; block < blocks; ++block) {
-            if (phase.kind == Phase::project) {
-              project(phase.chunk, rows.part(block, blocks), task);
-            } else {
-              advance(phase, rows.part(block, blocks), task);
-            }
-          }
-        });
+    parallel_phases(std::ssize(phases_), partition_.tasks(), partition_.threads(),
+                    [this](PhaseTask task) {
+                      const Phase& phase = phases_[task.phase];
+                      if (phase.kind == Phase::gather) return gather(phase.chunk, task.index);
+                      const Interval all = phase.kind == Phase::project
+                                               ? phase.chunk
+                                               : Interval{0, schedule_.running(phase.step)};
+                      const Interval rows = partition_.rows_of(task.index, all);
+                      const int64_t blocks = divide_up(rows.size(), kRowBlock);
+                      for (int64_t block = 0; block < blocks; ++block) {
+                        if (phase.kind == Phase::project) {
+                          project(phase.chunk, rows.part(block, blocks), task);
+                        } else {
+                          advance(phase, rows.part(block, blocks), task);
+                        }
+                      }
+                    });
   }
 
  private:
   struct Phase {
     enum Kind : uint8_t { gather, project, reset, advance } kind;
-    Range chunk;  // Of rows.
+    Interval chunk;  // Of rows.
     int64_t step = 0;
   };
 
@@ -102,7 +103,7 @@ class ForwardPass {
       while (end < schedule_.steps() &&
              schedule_.first_row(end + 1) - schedule_.first_row(step) <= kRowBlock)
         ++end;
-      const Range chunk{schedule_.first_row(step), schedule_.first_row(end)};
+      const Interval chunk{schedule_.first_row(step), schedule_.first_row(end)};
       largest = std::max(largest, chunk.size());
       phases_.insert(phases_.end(), {{Phase::gather, chunk}, {Phase::project, chunk}});
       for (; step < end; ++step) {
@@ -114,7 +115,7 @@ class ForwardPass {
   }
 
   // Inference keeps the gates of one chunk, and the states of two steps.
-  float* gates_of(Range chunk, int64_t row) const {
+  float* gates_of(Interval chunk, int64_t row) const {
     return gates_[keeps() ? row : row - chunk.begin];
   }
 
@@ -128,8 +129,8 @@ class ForwardPass {
     return {h, layer_.cell == Cell::lstm ? h + sizes_.slot : h};
   }
 
-  void gather(Range chunk, int64_t task) const {
-    const Range rows = chunk.part(task, partition_.tasks());
+  void gather(Interval chunk, int64_t task) const {
+    const Interval rows = chunk.part(task, partition_.tasks());
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       std::copy_n(layer_.x + schedule_.place(row) * layer_.features, layer_.features,
                   inputs_[row - chunk.begin]);
@@ -137,10 +138,10 @@ class ForwardPass {
   }
 
   // Multiplies by each of the task's panels for `gates`. `product` has c at the row's first slot.
-  void multiply(PanelProduct product, const GatePanels& weights, const float* bias, Range gates,
+  void multiply(PanelProduct product, const GatePanels& weights, const float* bias, Interval gates,
                 PhaseTask task) const {
     const int64_t group = partition_.group_of(task.index);
-    const Range units = partition_.units(group);
+    const Interval units = partition_.units(group);
     const Epilogue row = product.epilogue;
     // Like the tasks, the gates change direction with each phase.
     const auto gate_at = [&](int64_t i) {
@@ -165,7 +166,7 @@ class ForwardPass {
     }
   }
 
-  void project(Range chunk, Range rows, PhaseTask task) const {
+  void project(Interval chunk, Interval rows, PhaseTask task) const {
     multiply({.rows = rows.size(),
               .depth = layer_.features,
               .a = inputs_[rows.begin - chunk.begin],
@@ -174,7 +175,7 @@ class ForwardPass {
              input_weights_, layer_.bias_ih, {0, gate_count(layer_.cell)}, task);
   }
 
-  void advance(const Phase& phase, Range ranks, PhaseTask task) const {
+  void advance(const Phase& phase, Interval ranks, PhaseTask task) const {
     const int64_t first_row = schedule_.first_row(phase.step);
     float* const gates = gates_of(phase.chunk, first_row + ranks.begin);
     const bool from_zero = phase.step == 0 && layer_.h0 == nullptr;
@@ -183,7 +184,7 @@ class ForwardPass {
                          .a = state_before(phase.step, ranks.begin).h,
                          .a_stride = states_.stride,
                          .epilogue = {gates, gates_.stride, true}};
-    Range summed{0, gate_count(layer_.cell)};
+    Interval summed{0, gate_count(layer_.cell)};
     if (phase.kind == Phase::reset) {
       summed.end = kCandidate;
     } else if (layer_.cell == Cell::gru_reset_first) {
@@ -216,7 +217,7 @@ class ForwardPass {
   const RecurrenceResults& results_;
   const SimdKernels& simd_ = simd();
   const Schedule schedule_{layer_};
-  const Partition partition_{layer_};
+  const StepTasks partition_{layer_};
   const RecordSizes sizes_{layer_};
   const GatePanels input_weights_;
   const GatePanels state_weights_;

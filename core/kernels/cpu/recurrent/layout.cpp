@@ -38,7 +38,7 @@ void Schedule::zero_padding(float* tensor, int64_t width) const {
   });
 }
 
-Partition::Partition(const Recurrence& layer)
+StepTasks::StepTasks(const Recurrence& layer)
     : hidden_(layer.hidden),
       lanes_(simd().lanes),
       groups_(divide_up(hidden_, simd().tile_columns)) {
@@ -53,8 +53,8 @@ Partition::Partition(const Recurrence& layer)
   row_parts_ = balanced ? 1 : std::min(threads_ / std::gcd(groups_, threads_), most_parts);
 }
 
-Range Partition::units(int64_t group) const {
-  const Range vectors = Range{0, divide_up(hidden_, lanes_)}.part(group, groups_);
+Interval StepTasks::units(int64_t group) const {
+  const Interval vectors = Interval{0, divide_up(hidden_, lanes_)}.part(group, groups_);
   return {vectors.begin * lanes_, std::min(vectors.end * lanes_, hidden_)};
 }
 

@@ -39,30 +39,32 @@ class Schedule {
   std::vector<int64_t> padding_;  // The other places.
 };
 
-struct Range {
+struct Interval {
   int64_t begin;
   int64_t end;
 
   int64_t size() const { return end - begin; }
-  Range part(int64_t index, int64_t parts) const {
+  Interval part(int64_t index, int64_t parts) const {
     return {begin + size() * index / parts, begin + size() * (index + 1) / parts};
   }
 };
 
 // The work of a step, as tasks. Each has a group of units that is one panel wide, with all their
 // gates, and so needs no other task's sums. Rows are cut too if that leaves threads idle.
-class Partition {
+class StepTasks {
  public:
-  explicit Partition(const Recurrence& layer);
+  explicit StepTasks(const Recurrence& layer);
 
   int64_t groups() const { return groups_; }
   int64_t threads() const { return threads_; }
   int64_t tasks() const { return groups_ * row_parts_; }
   int64_t group_of(int64_t task) const { return task / row_parts_; }
-  Range rows_of(int64_t task, Range all) const { return all.part(task % row_parts_, row_parts_); }
+  Interval rows_of(int64_t task, Interval all) const {
+    return all.part(task % row_parts_, row_parts_);
+  }
 
   // They depend on the layer alone, not on the batch or the threads, so packed weights stay valid.
-  Range units(int64_t group) const;
+  Interval units(int64_t group) const;
 
  private:
   int64_t hidden_;
