@@ -4,6 +4,14 @@
 #include "kernels/cpu/simd/vector.hpp"
 #include "kernels/cpu/simd_kernels.hpp"
 
+// For a loop over strips. GCC would keep the epilogue's constants in registers all through it, and
+// spill sums instead.
+#ifdef __clang__
+#define HR_STRIP_LOOP [[gnu::noinline, gnu::flatten]]
+#else
+#define HR_STRIP_LOOP [[gnu::noinline, gnu::flatten, gnu::optimize("no-move-loop-invariants")]]
+#endif
+
 namespace hr::cpu {
 namespace {
 
@@ -36,36 +44,74 @@ HR_INLINE void for_each_sum(Vec (&sums)[Rows][Vectors], Body body) {
   }
 }
 
+// Calls body(sum, its place in a matrix, v).
+template <int Rows, int Vectors, class Float, class Body>
+HR_INLINE void for_each_place(Vec (&sums)[Rows][Vectors], Float* matrix, int64_t stride,
+                              Body body) {
+  HR_UNROLL
+  for (int row = 0; row < Rows; ++row, matrix += stride) {
+    matrix = opaque(matrix);
+    HR_UNROLL
+    for (int v = 0; v < Vectors; ++v) body(sums[row][v], matrix + v * kLanes, v);
+  }
+}
+
+// The rows of a, as two groups of three. An address is then a register plus 0, 1 or 2 times
+// another.
+struct Strip {
+  HR_INLINE Strip(const float* a, int64_t stride)
+      : upper(a), lower(a + 3 * stride), stride_bytes(stride * int64_t{sizeof(float)}) {}
+
+  HR_INLINE float at(int row, int k) const {
+    const char* const first = reinterpret_cast<const char*>((row < 3 ? upper : lower) + k);
+    return *reinterpret_cast<const float*>(first + row % 3 * stride_bytes);
+  }
+
+  HR_INLINE void advance(int64_t floats) {
+    upper = opaque(upper + floats);
+    lower = opaque(lower + floats);
+    stride_bytes = opaque(stride_bytes);
+  }
+
+  const float* upper;
+  const float* lower;
+  int64_t stride_bytes;
+};
+
+// Adds column k of the strip times one row of b.
 template <int Rows, int Vectors>
-HR_INLINE void multiply_step(const float* a, int64_t a_stride, const float* b,
-                             Vec (&sums)[Rows][Vectors]) {
+HR_INLINE void multiply_step(const Strip& a, int k, const float* b, Vec (&sums)[Rows][Vectors]) {
   Vec row_of_b[Vectors];
   HR_UNROLL
   for (int v = 0; v < Vectors; ++v) row_of_b[v] = load(b + v * kLanes);
   HR_UNROLL
   for (int row = 0; row < Rows; ++row) {
-    const Vec element = splat(a[row * a_stride]);
+    const Vec element = splat(a.at(row, k));
     HR_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[row][v] += element * row_of_b[v];
+    for (int v = 0; v < Vectors; ++v)
+      sums[row][v] = add_product(sums[row][v], element, row_of_b[v]);
   }
 }
 
 // The panel is not prefetched from L2: the hardware does that as well, and takes no issue slots.
 template <int Rows, int Vectors>
 HR_INLINE void multiply_add(const TileOperands& operands, Vec (&sums)[Rows][Vectors]) {
-  auto [a, a_stride, b, depth, upcoming, upcoming_lines] = operands;
-  for (; depth >= kUnroll; depth -= kUnroll, a += kUnroll, b += kUnroll * kTileColumns) {
+  constexpr int64_t kTurn = int64_t{kUnroll} * kTileColumns;
+  auto [first, a_stride, b, depth, upcoming, upcoming_lines] = operands;
+  Strip a(first, a_stride);
+  const float* const end = b + depth * kTileColumns;
+  for (const float* const turns_end = b + depth / kUnroll * kTurn; b != turns_end;
+       a.advance(kUnroll), b = opaque(b + kTurn)) {
 #pragma GCC unroll 1
-    for (int64_t line = upcoming_lines; line > 0; --line, upcoming += kLineFloats) {
+    for (int64_t line = upcoming_lines; line > 0; --line) {
       __builtin_prefetch(upcoming, 0, 2);
+      upcoming = opaque(upcoming + kLineFloats);
     }
     HR_UNROLL
-    for (int k = 0; k < kUnroll; ++k) {
-      multiply_step(a + k, a_stride, b + k * kTileColumns, sums);
-    }
+    for (int k = 0; k < kUnroll; ++k) multiply_step(a, k, b + k * kTileColumns, sums);
   }
 #pragma GCC unroll 1
-  for (; depth > 0; --depth, ++a, b += kTileColumns) multiply_step(a, a_stride, b, sums);
+  for (; b != end; a.advance(1), b += kTileColumns) multiply_step(a, 0, b, sums);
 }
 
 // Calls body.operator()<Size>() with `size`, from 1 to Largest, as a constant.
@@ -77,19 +123,27 @@ HR_INLINE void with_size(int64_t size, Body body) {
   body.template operator()<Largest>();
 }
 
-// Calls body.operator()<Rows, Vectors>() for a tile of this size.
+// Calls body.operator()<Rows, Vectors>(row, end) for runs of equal strips that cover the rows. Two
+// short strips at the end are faster than a full one and a sliver.
 template <class Body>
-HR_INLINE void with_tile_size(int64_t rows, int64_t columns, Body body) {
-  with_size<kTileRows>(rows, [&]<int Rows> {
-    with_size<kTileVectors>((columns + kLanes - 1) / kLanes,
-                            [&]<int Vectors> { body.template operator()<Rows, Vectors>(); });
-  });
-}
-
-// The rows of a strip, where `left` remain. Two short strips are faster than a full one and a
-// sliver.
-HR_INLINE int64_t strip_rows(int64_t left) {
-  return left <= kTileRows ? left : (left < 2 * kTileRows ? (left + 1) / 2 : kTileRows);
+HR_INLINE void for_each_run_of_strips(int64_t rows, int64_t columns, Body body) {
+  for (int64_t row = 0, end = 0; row < rows; row = end) {
+    const int64_t left = rows - row;
+    int64_t height = smaller(left, kTileRows);
+    if (left % kTileRows == 0) {
+      end = rows;
+    } else if (left > 2 * kTileRows) {
+      end = rows - left % kTileRows - kTileRows;
+    } else {
+      if (left > kTileRows) height = (left + 1) / 2;
+      end = row + height;
+    }
+    with_size<kTileRows>(height, [&]<int Rows> {
+      with_size<kTileVectors>((columns + kLanes - 1) / kLanes, [&]<int Vectors> {
+        body.template operator()<Rows, Vectors>(row, end);
+      });
+    });
+  }
 }
 
 }  // namespace

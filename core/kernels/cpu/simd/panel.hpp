@@ -40,20 +40,29 @@ HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
   return epilogue;
 }
 
-// Stores sums, of which the last vector of each row has `lanes`. Of the activations it does relu.
+// Stores the sums of the rows from `first_row` on. The last vector of each has `lanes`. Of the
+// activations it does relu.
 template <int Rows, int Vectors>
-HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t lanes) {
-  const auto c = [&](int row, int v) { return epilogue.c + row * epilogue.stride + v * kLanes; };
+HR_INLINE void put(const Epilogue& epilogue, int64_t first_row, Vec (&sums)[Rows][Vectors],
+                   int64_t lanes) {
+  const int64_t stride = epilogue.stride;
+  float* const c = epilogue.c + first_row * stride;
   const auto width = [&](int v) { return v + 1 < Vectors ? kLanes : lanes; };
+  const auto add = [&](Vec& sum, const float* place, int v) { sum += load(place, width(v)); };
   if (epilogue.accumulate) {
-    for_each_sum(sums, [&](Vec& sum, int row, int v) {
-      sum = sum * epilogue.product_scale + load(c(row, v), width(v)) * epilogue.c_scale;
+    const Vec of_c = splat(epilogue.c_scale);
+    if (epilogue.product_scale != 1) {
+      for_each_sum(sums, [&](Vec& sum, int, int) { sum *= epilogue.product_scale; });
+    }
+    for_each_place(sums, c, stride, [&](Vec& sum, const float* place, int v) {
+      sum = add_product(sum, load(place, width(v)), of_c);
     });
   }
   const auto with_each = [&](const float* values, auto combine) {
     if (values == nullptr) return;
     if (epilogue.by_rows) {
-      for_each_sum(sums, [&](Vec& sum, int row, int) { combine(sum, splat(values[row])); });
+      for_each_sum(sums,
+                   [&](Vec& sum, int row, int) { combine(sum, splat(values[first_row + row])); });
     } else {
       for_each_sum(
           sums, [&](Vec& sum, int, int v) { combine(sum, load(values + v * kLanes, width(v))); });
@@ -62,19 +71,18 @@ HR_INLINE void put(const Epilogue epilogue, Vec (&sums)[Rows][Vectors], int64_t 
   with_each(epilogue.scale, [](Vec& sum, Vec scale) { sum *= scale; });
   with_each(epilogue.bias, [](Vec& sum, Vec bias) { sum += bias; });
   if (epilogue.residual != nullptr) {
-    for_each_sum(sums, [&](Vec& sum, int row, int v) {
-      sum += load(epilogue.residual + (c(row, v) - epilogue.c), width(v));
-    });
+    for_each_place(sums, epilogue.residual + first_row * stride, stride, add);
   }
   if (epilogue.activation.kind == Unary::relu) {
     for_each_sum(sums, [](Vec& sum, int, int) { sum = unary_value<Math>(Unary::relu, 0, sum); });
   }
-  for_each_sum(sums, [&](Vec& sum, int row, int v) { store(c(row, v), sum, width(v)); });
+  for_each_place(sums, c, stride,
+                 [&](Vec& sum, float* place, int v) { store(place, sum, width(v)); });
 }
 
 HR_INLINE void put(const Epilogue& epilogue, int64_t row, int64_t column, Vec sum, int64_t lanes) {
   Vec sums[1][1] = {{sum}};
-  put(offset_by(epilogue, row, column), sums, lanes);
+  put(offset_by(epilogue, 0, column), row, sums, lanes);
 }
 
 // The activations that are too long to inline, on what `put` has left in the cache.
@@ -86,50 +94,64 @@ HR_INLINE void activate(const Epilogue& epilogue, int64_t rows, int64_t columns)
   }
 }
 
+// The strips of a block share the fetching of the panel that comes next.
+struct Lookahead {
+  static constexpr int64_t kLinesPerTurn = kUnroll * kTileColumns / kLineFloats;
+
+  explicit Lookahead(const PanelProduct& block) : next(block.upcoming) {
+    const int64_t strips = parts_of(block.rows, kTileRows);
+    // A lone strip is bound by memory already, and has nothing to hide a fetch behind.
+    unfetched = next != nullptr && strips > 1 ? kLinesPerTurn : 0;
+    while (share * strips < unfetched) ++share;
+  }
+
+  const float* next;
+  int64_t unfetched;  // In lines for each turn, as is a strip's share.
+  int64_t share = 1;
+};
+
+// The rows [row, end) of a block, in strips of `Rows`.
 template <int Rows, int Vectors>
-[[gnu::noinline, gnu::flatten]] void tile(const TileOperands& operands, const Epilogue& epilogue,
-                                          int64_t columns) {
-#pragma GCC unroll 1
-  for (int row = 0; row < Rows; ++row) {
-    HR_UNROLL
-    for (int column = 0; column < Vectors * kLanes; column += kLineFloats) {
-      __builtin_prefetch(epilogue.c + row * epilogue.stride + column, 1);
+HR_STRIP_LOOP void multiply_strips(const PanelProduct& block, int64_t row, int64_t end,
+                                   Lookahead& lookahead) {
+  const Epilogue& epilogue = block.epilogue;
+  for (; row < end; row += Rows) {
+    Vec sums[Rows][Vectors] = {};
+    const auto prefetch = [](Vec&, const float* place, int v) {
+      if (v * kLanes % kLineFloats == 0) __builtin_prefetch(place, 1);
+    };
+    for_each_place(sums, epilogue.c + row * epilogue.stride, epilogue.stride, prefetch);
+    if (epilogue.residual != nullptr) {
+      for_each_place(sums, epilogue.residual + row * epilogue.stride, epilogue.stride, prefetch);
+    }
+    const int64_t lines = smaller(lookahead.share, lookahead.unfetched);
+    multiply_add({block.a + row * block.a_stride, block.a_stride, block.panel, block.depth,
+                  lookahead.next, lines},
+                 sums);
+    lookahead.next += lines * kLineFloats * (block.depth / kUnroll);
+    lookahead.unfetched -= lines;
+    if (block.columns == Vectors * kLanes) {
+      put(epilogue, row, sums, kLanes);
+    } else {
+      put(epilogue, row, sums, block.columns % kLanes);
     }
   }
-  Vec sums[Rows][Vectors] = {};
-  multiply_add(operands, sums);
-  if (columns == Vectors * kLanes) return put(epilogue, sums, kLanes);
-  put(epilogue, sums, columns % kLanes);
 }
 
-// For a depth of at most kMostDepth. The strips share the fetching of what comes next.
-void multiply_block(const PanelProduct& product) {
-  constexpr int64_t kLinesPerTurn = kUnroll * kTileColumns / kLineFloats;
-  const int64_t strips = parts_of(product.rows, kTileRows);
-  const int64_t share = parts_of(kLinesPerTurn, strips);
-  // A lone strip is bound by memory already, and has nothing to hide a fetch behind.
-  int64_t unfetched = product.upcoming != nullptr && strips > 1 ? kLinesPerTurn : 0;
-  TileOperands operands{product.a, product.a_stride, product.panel, product.depth,
-                        product.upcoming};
-  Epilogue epilogue = product.epilogue;
-  for (int64_t left = product.rows; left > 0;) {
-    const int64_t rows = strip_rows(left);
-    operands.upcoming_lines = smaller(share, unfetched);
-    with_tile_size(rows, product.columns, [&]<int Rows, int Vectors> {
-      tile<Rows, Vectors>(operands, epilogue, product.columns);
-    });
-    activate(epilogue, rows, product.columns);
-    left -= rows;
-    unfetched -= operands.upcoming_lines;
-    operands.upcoming += operands.upcoming_lines * kLineFloats * (product.depth / kUnroll);
-    operands.a += rows * product.a_stride;
-    epilogue = offset_by(epilogue, rows, 0);
-  }
+// For a depth of at most kMostDepth.
+void multiply_block(const PanelProduct& block) {
+  Lookahead lookahead(block);
+  for_each_run_of_strips(block.rows, block.columns,
+                         [&]<int Rows, int Vectors>(int64_t row, int64_t end) {
+                           multiply_strips<Rows, Vectors>(block, row, end, lookahead);
+                         });
+  activate(block.epilogue, block.rows, block.columns);
 }
 
 void multiply_panel(const PanelProduct& product) {
-  const int64_t step = block_size(product.depth > 0 ? product.depth : 1, kMostDepth, kLineFloats);
-  for (int64_t k = 0; k == 0 || k < product.depth; k += step) {
+  if (product.depth <= kMostDepth) return multiply_block(product);
+  const int64_t step = block_size(product.depth, kMostDepth, kLineFloats);
+  for (int64_t k = 0; k < product.depth; k += step) {
     const bool last = k + step >= product.depth;
     PanelProduct block = product;
     block.depth = smaller(step, product.depth - k);
@@ -147,7 +169,7 @@ void multiply_panel(const PanelProduct& product) {
   with_size<kTileVectors>(parts_of(product.columns, kLanes), [&]<int Vectors> {
     Vec sums[kSets][1][Vectors] = {};
     const auto step = [&](int64_t k, int set) {
-      multiply_step(product.a + k, 0, product.panel + k * kTileColumns, sums[set]);
+      multiply_step({product.a + k, 0}, 0, product.panel + k * kTileColumns, sums[set]);
     };
     int64_t k = 0;
     for (; k + kSets <= product.depth; k += kSets) {
@@ -159,7 +181,7 @@ void multiply_panel(const PanelProduct& product) {
     for (int set = 1; set < kSets; ++set) {
       for_each_sum(sums[0], [&](Vec& sum, int row, int v) { sum += sums[set][row][v]; });
     }
-    put(product.epilogue, sums[0], product.columns - (Vectors - 1) * int64_t{kLanes});
+    put(product.epilogue, 0, sums[0], product.columns - (Vectors - 1) * int64_t{kLanes});
   });
   activate(product.epilogue, 1, product.columns);
 }

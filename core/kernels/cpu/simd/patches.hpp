@@ -95,30 +95,32 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
 }
 
 template <int Rows, int Vectors>
-[[gnu::noinline, gnu::flatten]] void outer_tile(const OuterProduct& product, int64_t first_row) {
-  float* const c = product.c + first_row * kTileColumns;
-  const auto place = [=](int64_t row, int64_t v) { return c + row * kTileColumns + v * kLanes; };
-  Vec sums[Rows][Vectors] = {};
-  for_each_sum(sums, [&](Vec&, int row, int v) { __builtin_prefetch(place(row, v), 1); });
-  const float* a = product.a + first_row;
-  const float* b = product.panel;
+HR_STRIP_LOOP void outer_strips(const OuterProduct& product, int64_t row, int64_t end) {
+  for (; row < end; row += Rows) {
+    float* const c = product.c + row * kTileColumns;
+    const auto place = [=](int64_t i, int64_t v) { return c + i * kTileColumns + v * kLanes; };
+    Vec sums[Rows][Vectors] = {};
+    for_each_sum(sums, [&](Vec&, int i, int v) {
+      if (v * kLanes % kLineFloats == 0) __builtin_prefetch(place(i, v), 1);
+    });
+    const float* a = product.a + row;
+    const float* b = product.panel;
 #pragma GCC unroll 2
-  for (int64_t k = product.depth; k > 0; --k, a += product.a_stride, b += kTileColumns) {
-    multiply_step(a, 1, b, sums);
+    for (int64_t k = product.depth; k > 0; --k, a += product.a_stride, b += kTileColumns) {
+      multiply_step({a, 1}, 0, b, sums);
+    }
+    if (product.accumulate) {
+      for_each_sum(sums, [&](Vec& sum, int i, int v) { sum += load(place(i, v)); });
+    }
+    for_each_sum(sums, [&](Vec& sum, int i, int v) { store(place(i, v), sum); });
   }
-  if (product.accumulate) {
-    for_each_sum(sums, [&](Vec& sum, int row, int v) { sum += load(place(row, v)); });
-  }
-  for_each_sum(sums, [&](Vec& sum, int row, int v) { store(place(row, v), sum); });
 }
 
 void multiply_outer(const OuterProduct& product) {
-  for (int64_t row = 0; row < product.rows;) {
-    const int64_t rows = strip_rows(product.rows - row);
-    with_tile_size(rows, product.columns,
-                   [&]<int Rows, int Vectors> { outer_tile<Rows, Vectors>(product, row); });
-    row += rows;
-  }
+  for_each_run_of_strips(product.rows, product.columns,
+                         [&]<int Rows, int Vectors>(int64_t row, int64_t end) {
+                           outer_strips<Rows, Vectors>(product, row, end);
+                         });
 }
 
 }  // namespace

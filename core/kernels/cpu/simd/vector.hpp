@@ -39,6 +39,25 @@ HR_INLINE bool is_below(int64_t index, int64_t size) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
 }
 
+// The same value, of which the compiler then knows nothing. Otherwise it works out every address
+// that follows from it in advance, and keeps them on the stack.
+template <class Scalar>
+HR_INLINE Scalar opaque(Scalar value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// sum + a * b, in sum's register. With no register to spare, GCC's own choice among the three forms
+// of the instruction ends in moves and spills.
+HR_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
+#if defined(__FMA__) && !defined(HR_CHECKING_ONLY)
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return sum + a * b;
+#endif
+}
+
 // Subtracting zero keeps the sign of -0, which adding would lose.
 HR_INLINE Vec splat(float value) { return value - Vec{}; }
 
