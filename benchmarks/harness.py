@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 # Runs for one round, and returns how much work it did in a second.
 Contender = Callable[[], float]
 
-# Longer than the thread pools of Headrace and its peers spin before they sleep.
-SETTLE_SECONDS = 0.03
+# In which a process has to use next to no processor time to count as idle.
+IDLE_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,15 @@ def timed(call: Callable[[], object], work: float = 1, seconds: float = 0.05) ->
     return contender
 
 
+def wait_until_idle() -> None:
+    """Until every pool has stopped spinning, which takes ONNX Runtime's tens of milliseconds."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(IDLE_SECONDS)
+        if time.process_time() - used < IDLE_SECONDS / 10:
+            return
+
+
 def race(
     contenders: Mapping[str, Contender], rounds: int = 11, warm_up: bool = True
 ) -> dict[str, Samples]:
@@ -96,7 +105,7 @@ def race(
     for first in range(rounds):
         for turn in range(len(names)):
             name = names[(first + turn) % len(names)]
-            time.sleep(SETTLE_SECONDS)
+            wait_until_idle()
             rates[name].append(contenders[name]())
     return {name: Samples(tuple(values)) for name, values in rates.items()}
 

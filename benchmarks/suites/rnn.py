@@ -11,11 +11,10 @@ the initial state. The environment chooses what runs:
 
 import os
 import statistics
-import time
 from collections.abc import Iterator, Mapping
 
 from benchmarks.harness import (
-    SETTLE_SECONDS,
+    IDLE_SECONDS,
     Contender,
     Result,
     Samples,
@@ -36,16 +35,6 @@ PEERS = ("PyTorch", "PyTorch's cell loop", "ONNX Runtime")
 Field = Mapping[str, Mapping[str, Entrant]]
 
 
-def wait_until_idle() -> None:
-    """ONNX Runtime's threads can spin for longer than a race pauses."""
-    pause = 0.005
-    for _ in range(200):
-        used = time.process_time()
-        time.sleep(pause)
-        if time.process_time() - used < pause / 4:
-            return
-
-
 def contender(entrant: Entrant, sentences: int, wake_seconds: float) -> Contender:
     """Calls go untimed at first: sleeping threads can take longer to spread than a short call."""
 
@@ -53,9 +42,7 @@ def contender(entrant: Entrant, sentences: int, wake_seconds: float) -> Contende
         with entrant.setting():
             if wake_seconds:
                 timed(entrant.call, seconds=wake_seconds)()
-            rate = timed(entrant.call, sentences, ROUND_SECONDS)()
-        wait_until_idle()
-        return rate
+            return timed(entrant.call, sentences, ROUND_SECONDS)()
 
     return turn
 
@@ -73,11 +60,10 @@ def compete(name: str, case: Case, flops: int, field: Field) -> dict[str, Sample
 
     call_seconds = 2 * flops / (fma_peak() * 1e9)
     wake_seconds = WAKE_SECONDS if call_seconds < WAKE_SECONDS else 0
-    turn_seconds = SETTLE_SECONDS + wake_seconds + max(ROUND_SECONDS, call_seconds)
+    turn_seconds = IDLE_SECONDS + wake_seconds + max(ROUND_SECONDS, call_seconds)
     seconds = float(os.environ.get("HEADRACE_RNN_SECONDS", "1"))
     rounds = max(3, round(seconds / (turn_seconds * len(entrants))))
     timers = {key: contender(e, case.batch, wake_seconds) for key, e in entrants.items()}
-    wait_until_idle()
     rates = race(timers, rounds, warm_up=False)
     return {
         who: rates[fastest(rates, (f"{who}, {mode}" for mode in modes))]
