@@ -120,6 +120,20 @@ __device__ __forceinline__ Floats copied_here(const Floats& floats) {
   return copy;
 }
 
+// Stores 16 aligned bytes in global memory. Written in C++ beside a path that stores the same
+// floats one by one, nvcc may merge the two, and keep the narrow one.
+__device__ __forceinline__ void store_at_once(float* to, const float (&from)[4]) {
+#ifdef __CUDACC__
+  asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(__cvta_generic_to_global(to)), "f"(from[0]), "f"(from[1]), "f"(from[2]),
+                 "f"(from[3])
+               : "memory");
+#else
+  emulator::store_vector(from, to, sizeof from);
+#endif
+}
+
 template <int Size>
 __device__ __forceinline__ void store_vector(float* to, const Vector<Size>& vector) {
 #ifdef __CUDACC__

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cuda/launch.cuh"
 
@@ -55,7 +56,11 @@ __device__ __forceinline__ Pack<T> load(const T* data, Slice slice, T filler = {
 template <class T>
 __device__ __forceinline__ void store(T* data, Slice slice, const Pack<T>& pack) {
   if (is_whole_pack(data, slice)) {
-    *reinterpret_cast<Pack<T>*>(data + slice.first) = pack;
+    if constexpr (std::is_same_v<T, float>) {
+      store_at_once(data + slice.first, pack.lanes);
+    } else {
+      *reinterpret_cast<Pack<T>*>(data + slice.first) = pack;
+    }
     return;
   }
   for_each_lane(slice.size,
