@@ -74,20 +74,25 @@ struct Correlation {
     Site taps_[Columns];
   };
 
-  __device__ void store(int product, int row, int column, float sum) const {
-    if (row >= shape.rows || column >= shape.columns) return;
-    float& partial = partials[(product * shape.rows + row) * shape.columns + column];
-    partial = accumulate ? partial + sum : sum;
-  }
-
+  // All the loads come first: one that followed a store would wait its turn, a latency for each.
   template <int Rows, int Columns>
-  __device__ void store(int product, int row, int column,
-                        const float (&sums)[Rows][Columns]) const {
+  __device__ void store(int product, int row, int column, const float (&sums)[Rows][Columns],
+                        int column_spacing = kWarpSize) const {
+    const auto for_each_partial = [&](auto visit) {
 #pragma unroll
-    for (int i = 0; i < Rows * Columns; ++i) {
-      store(product, row + i / Columns * kWarpSize, column + i % Columns * kWarpSize,
-            sums[i / Columns][i % Columns]);
-    }
+      for (int i = 0; i < Rows; ++i) {
+        const int y = row + i * kWarpSize;
+        float* line = partials + (int64_t{product * shape.rows + y} * shape.columns + column);
+#pragma unroll
+        for (int j = 0; j < Columns; ++j) {
+          const int x = j * column_spacing;
+          if (y < shape.rows && column + x < shape.columns) visit(i, j, line[x]);
+        }
+      }
+    };
+    float earlier[Rows][Columns] = {};
+    if (accumulate) for_each_partial([&](int i, int j, float partial) { earlier[i][j] = partial; });
+    for_each_partial([&](int i, int j, float& partial) { partial = earlier[i][j] + sums[i][j]; });
   }
 };
 
@@ -111,10 +116,8 @@ __global__ void __launch_bounds__(kBlockSize)
     add_outer_product(gradient, inputs, sums);
   }
 #pragma unroll
-  for (int tap = 0; tap < kThinTaps; ++tap) {
-    const float sum = Team{.size = kWarpSize}.sum(sums[0][tap]);
-    if (lane_of_warp() == 0) problem.store(product, row, run * kThinTaps + tap, sum);
-  }
+  for (float& sum : sums[0]) sum = Team{.size = kWarpSize}.sum(sum);
+  if (lane_of_warp() == 0) problem.store(product, row, run * kThinTaps, sums, 1);
 }
 
 int64_t thin_blocks(const GemmShape& shape) {
