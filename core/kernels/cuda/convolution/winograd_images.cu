@@ -137,8 +137,13 @@ __device__ __forceinline__ void receive_halos(Block<Rows, Columns>& inputs, bool
   }
 }
 
+// Tiles of 6 x 6 points fit in the 128 registers that allow the 16 warps that the plan counts on,
+// but left alone, ptxas takes a few more. 0 leaves it alone.
 template <class Tile>
-__global__ void __launch_bounds__(kThreads)
+constexpr int kResidentBlocks = Tile::rows(Tile::kPoints) == 6 ? 4 : 0;
+
+template <class Tile>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks<Tile>)
     input_kernel(const __grid_constant__ Job job, const float* x, int above, int before,
                  bool shuffles) {
   const Lane<Tile> lane(job);
