@@ -20,7 +20,10 @@ class Emulated {
   }
   Emulated(const Emulated&) = delete;
   Emulated& operator=(const Emulated&) = delete;
-  ~Emulated() { hr_emulator_recover(); }
+  ~Emulated() {
+    hr_emulator_recover();
+    cudaDeviceSynchronize();  // Before the memory is freed.
+  }
 
   float* allocate(size_t count, bool pinned = false) {
     void* data = nullptr;

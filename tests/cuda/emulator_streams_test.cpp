@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 
 #include "emulator_fixture.hpp"
@@ -111,6 +112,38 @@ TEST(work_stays_queued_until_it_has_been_polled_for_a_while) {
   int polls = 1;
   for (; !copied->done(); ++polls) CHECK_EQUAL(*result, 0);
   CHECK_EQUAL(polls, 16);
+  CHECK_EQUAL(*result, 1);
+}
+
+TEST(a_pageable_upload_is_staged_but_has_not_arrived) {
+  Emulated gpu;
+  float* slot = gpu.allocate(1);
+  float value = 1;
+  gpu.device.copy(slot, &value, sizeof value, Stream::copy);
+  value = 2;
+  CHECK(std::isnan(gpu.read(slot, 1)[0]));
+  gpu.device.synchronize();
+  CHECK_EQUAL(gpu.read(slot, 1)[0], 1);
+}
+
+TEST(a_free_does_not_wait_for_queued_work) {
+  Emulated gpu;
+  void* slot = nullptr;
+  CHECK(cudaMalloc(&slot, sizeof(float)) == cudaSuccess);
+  gpu.device.copy(slot, gpu.pinned({1}), sizeof(float), Stream::compute);
+  CHECK(cudaFree(slot) == cudaSuccess);
+  CHECK_FAILS(Code::device, "freed under queued work", gpu.device.synchronize());
+}
+
+TEST(emptying_the_cache_waits_for_the_last_use_of_its_blocks) {
+  Emulated gpu;
+  float* result = gpu.pinned({0});
+  auto slot = gpu.device.allocate(sizeof(float));
+  gpu.device.copy(slot->data(), gpu.pinned({1}), sizeof(float), Stream::compute);
+  gpu.device.copy(result, slot->data(), sizeof(float), Stream::compute);
+  slot.reset();
+  gpu.device.empty_cache();
+  gpu.device.synchronize();
   CHECK_EQUAL(*result, 1);
 }
 

@@ -31,7 +31,7 @@ enum {
  *   allocations, frees   of device and pinned memory
  *   events           created
  *   event_waits      by the host
- *   stream_waits     by the host, with those that a free or a pageable copy implies
+ *   stream_waits     by the host, for a stream or a device, with those that a pageable copy implies
  *   queued           operations that have yet to run
  *   contexts         bit d is set once device d has been started
  *   math_mode        the latest one given to cuBLAS

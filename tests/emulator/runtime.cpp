@@ -4,6 +4,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/deadline.hpp"
@@ -29,16 +30,17 @@ bool overlap(const void* a, const void* b, size_t bytes) {
   return (first < second ? second - first : first - second) < bytes;
 }
 
+bool is_on_device(const Allocation* side) { return side != nullptr && side->device != kPinned; }
+
 const char* kind_of_copy(const Allocation* to, const Allocation* from) {
-  const bool to_device = to != nullptr && to->device != kPinned;
-  const bool from_device = from != nullptr && from->device != kPinned;
-  if (to_device == from_device) return "copy";
-  return to_device ? "upload" : "download";
+  if (is_on_device(to) == is_on_device(from)) return "copy";
+  return is_on_device(to) ? "upload" : "download";
 }
 
+// CUDA does not promise that this waits for queued work, so here it never does.
 cudaError_t free_memory(void* data, bool pinned) {
   return call([&] {
-    host_wait_for_all_streams();
+    fail_queued_uses(find_allocation(data));
     release(data, pinned);
   });
 }
@@ -68,6 +70,10 @@ cudaError_t cudaSetDevice(int device) {
   return call([&] { start_device(device); });
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  return call([] { host_wait_for_device(current_device()); });
+}
+
 cudaError_t cudaMalloc(void** data, size_t bytes) {
   return call([&] { *data = allocate(current_device(), bytes); });
 }
@@ -90,7 +96,14 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
     if (overlap(to, from, bytes)) refuse(cudaErrorInvalidValue, "the sides of a copy overlap");
     std::vector sides{find_range(to, bytes), find_range(from, bytes)};
     const char* kind = kind_of_copy(sides[0], sides[1]);
+    // An upload from pageable memory is only staged by the time the call returns.
+    const bool staged = sides[1] == nullptr && is_on_device(sides[0]);
     const bool pageable = std::erase(sides, nullptr) > 0;
+    if (staged) {
+      host_wait_for_stream(queue);
+      const std::string staging(static_cast<const char*>(from), bytes);
+      return queue.submit({kind, sides, [=] { std::memcpy(to, staging.data(), bytes); }, bytes});
+    }
     queue.submit({kind, sides, [=] { std::memcpy(to, from, bytes); }, bytes});
     if (pageable) host_wait_for_stream(queue);
   });

@@ -68,6 +68,12 @@ void Stream::push(Operation operation) {
   if (queued_ - finished_ > kQueueCapacity) run_until(queued_ - kQueueCapacity / 2);
 }
 
+bool Stream::will_use(const Allocation* allocation) const {
+  return std::ranges::any_of(operations_, [&](const Operation& operation) {
+    return std::ranges::count(operation.work.allocations, allocation) > 0;
+  });
+}
+
 // The stream that this one's next operation is waiting for, if any.
 Stream* Stream::blocker() const {
   const std::optional<Point>& awaited = operations_.front().awaited;
@@ -132,9 +138,21 @@ void host_wait_for_stream(Stream& stream) {
   raise_if_failed(stream.device());
 }
 
-void host_wait_for_all_streams() {
+void host_wait_for_device(int device) {
   ++machine().stream_waits;
-  for (Stream& stream : streams().all) host_wait("stream_wait", stream.end());
+  for (Stream& stream : streams().all) {
+    if (stream.device() == device) host_wait("stream_wait", stream.end());
+  }
+  raise_if_failed(device);
+}
+
+void fail_queued_uses(const Allocation* allocation) {
+  for (Stream& stream : streams().all) {
+    if (!stream.will_use(allocation)) continue;
+    std::optional<Failure>& failure = machine().failures[stream.device()];
+    if (!failure) failure.emplace(cudaErrorIllegalAddress, "memory was freed under queued work");
+    stream.run_until(stream.end().operations);  // A failed device discards its work.
+  }
 }
 
 void begin_timeline() { streams().timeline.emplace(); }

@@ -49,6 +49,8 @@ class Stream {
   // Queues bookkeeping, which the timeline leaves out.
   void mark(std::function<void()> note) { push({.work = {"mark", {}, std::move(note)}}); }
 
+  bool will_use(const Allocation* allocation) const;
+
   // Runs queued work, of any stream, until this one has finished so many operations.
   void run_until(int64_t operations);
 
@@ -80,7 +82,10 @@ Stream& find_stream(cudaStream_t handle);
 // These block the host, and so are counted.
 void host_wait_for_event(const Point& point);
 void host_wait_for_stream(Stream& stream);
-void host_wait_for_all_streams();
+void host_wait_for_device(int device);
+
+// Fails each device whose queued work would reach this allocation, which is about to be freed.
+void fail_queued_uses(const Allocation* allocation);
 
 void begin_timeline();
 std::string end_timeline();

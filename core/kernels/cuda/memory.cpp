@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t kSpareBytes = int64_t{256} << 20;
 
-// Both of CUDA's release calls wait for the device, so queued work never loses its memory.
 BlockCache::System driver_memory(const Context& context, const char* kind,
                                  cudaError_t (*allocate)(void**, size_t),
                                  cudaError_t (*release)(void*)) {
@@ -37,6 +36,12 @@ BlockCache::System driver_memory(const Context& context, const char* kind,
   };
 }
 
+// Queued work may still be using a cached block, and cudaFree does not promise to wait for it.
+cudaError_t free_when_idle(void* data) {
+  const cudaError_t status = cudaDeviceSynchronize();
+  return status == cudaSuccess ? cudaFree(data) : status;
+}
+
 // Portable and mapped: the copies and kernels of every device reach it by its host address.
 cudaError_t allocate_pinned(void** data, size_t bytes) {
   return cudaHostAlloc(data, bytes, cudaHostAllocPortable | cudaHostAllocMapped);
@@ -58,7 +63,7 @@ class DeviceMemory::Lease final : public Storage {
 
 DeviceMemory::DeviceMemory(Device& device, const Context& context)
     : device_(device),
-      cache_(driver_memory(context, "device memory", cudaMalloc, cudaFree), kSpareBytes) {}
+      cache_(driver_memory(context, "device memory", cudaMalloc, free_when_idle), kSpareBytes) {}
 
 std::shared_ptr<Storage> DeviceMemory::allocate(int64_t bytes) {
   return std::make_shared<Lease>(*this, cache_.take(bytes));
