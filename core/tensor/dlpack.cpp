@@ -106,7 +106,7 @@ void* export_dlpack(const Tensor& tensor, bool versioned, std::optional<ForeignS
     device.order_after(*consumer, tensor.storage()->pending().event);
   }
   auto* exported = new Export{tensor, consumer};
-  const View view{.data = tensor.data(),
+  const View view{.data = tensor.bytes() > 0 ? tensor.data() : nullptr,
                   .device_type = device.is_host() ? DeviceType::cpu : DeviceType::cuda,
                   .device_index = device.index(),
                   .rank = tensor.shape().rank(),

@@ -68,6 +68,20 @@ static void an_export_shares_the_memory_and_keeps_it_alive(void) {
   CHECK(deletions == 1);
 }
 
+static void an_export_without_elements_has_no_data(void) {
+  float data[1] = {0};
+  int deletions = 0;
+  const hr_array array = describe(data, HR_FLOAT32, SHAPE(0, 3), &deletions);
+  hr_tensor* tensor;
+  void* exported;
+  OK(hr_tensor_from_array(&array, HR_COPY_NEVER, &tensor));
+  OK(hr_tensor_to_dlpack(tensor, 1, -1, &exported));
+  hr_tensor_release(tensor);
+  Versioned* versioned = exported;
+  CHECK(versioned->view.data == NULL && versioned->view.shape[1] == 3);
+  versioned->deleter(versioned);
+}
+
 static void an_import_shares_the_memory_and_owns_the_offer(void) {
   float data[5] = {0};
   int deletions = 0;
@@ -135,6 +149,7 @@ static void device_memory_makes_the_round_trip_in_place(void) {
 
 void run_dlpack_tests(void) {
   RUN(an_export_shares_the_memory_and_keeps_it_alive);
+  RUN(an_export_without_elements_has_no_data);
   RUN(an_import_shares_the_memory_and_owns_the_offer);
   RUN(a_strided_import_is_copied);
   RUN(a_refused_offer_stays_the_callers);
