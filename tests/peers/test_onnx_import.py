@@ -60,6 +60,17 @@ def test_recurrent_options(op, attributes, direction, lengths, rng, tmp_path):
     assert_same(run(hr.load(file_of(swapped, layout=1)), swapped), expected)
 
 
+@pytest.mark.parametrize("declared", [3, "steps"])
+@pytest.mark.parametrize("start", [-(2**63), -4, -3, -2, -1, 5])
+@pytest.mark.parametrize("end", [-(2**63), -3, 0])
+def test_a_backward_slice_starts_within_the_axis(declared, start, end, rng, tmp_path):
+    inputs = {"x": normal(rng, 2, 3)}
+    lists = {"starts": [start], "ends": [end], "axes": [-1], "steps": [-1]}
+    nodes = [node("Slice", ["x", *lists], ["y"])]
+    path = saved(make_model(nodes, inputs, lists, shapes={"x": (2, declared)}), tmp_path)
+    assert_exports(assert_imports(path, inputs), tmp_path / "again.onnx", inputs)
+
+
 def test_recurrent_weights_that_are_inputs_can_be_exported_again(rng, tmp_path):
     inputs = {"x": normal(rng, 2, 2, 3)} | recurrent_weights(rng, "LSTM", 2)
     layer = node("LSTM", list(inputs), ["y"], hidden_size=5, direction="bidirectional")

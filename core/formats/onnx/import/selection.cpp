@@ -27,6 +27,13 @@ Edges gather(const NodeImport& node) {
   return {squeeze(slice(x, axis, indices, last ? x.integers({INT64_MAX}) : indices + 1), axis)};
 }
 
+// Going backward from before the first element, ONNX starts at that element, and Python takes none.
+Edge backward_start(Edge x, int64_t axis, Edge start) {
+  const Symbol symbol = start.symbols().value_or(Symbols(1)).front();
+  if (symbol.known && symbol.value >= -1) return start;
+  return arithmetic("maximum", start, -extent(x, normalize_axis(axis, x.rank())));
+}
+
 Edges slice_rule(const NodeImport& node) {
   Edge x = node.input(0);
   const auto bounds = [&](std::string_view name, size_t input) {
@@ -42,7 +49,9 @@ Edges slice_rule(const NodeImport& node) {
     fail(Code::format, "its lists must be equally long, and no longer than the input's shape");
   }
   for (int64_t index = 0; index < count; ++index) {
-    x = slice(x, axes[index], element(starts, index), element(ends, index), steps[index]);
+    Edge start = element(starts, index);
+    if (steps[index] < 0) start = backward_start(x, axes[index], start);
+    x = slice(x, axes[index], start, element(ends, index), steps[index]);
   }
   return {x};
 }
