@@ -2,6 +2,9 @@ add_executable(fma_peak fma_peak.c)
 target_compile_options(fma_peak PRIVATE -O3 -ffp-contract=fast)
 target_link_libraries(fma_peak PRIVATE Threads::Threads)
 
+add_executable(microkernel microkernel.cpp)
+target_link_libraries(microkernel PRIVATE headrace_core)
+
 # Each file in programs/ is a client of the C API, and has a twin on the emulated GPU.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
 foreach(source ${programs})

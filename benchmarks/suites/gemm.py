@@ -6,7 +6,7 @@ import numpy as np
 
 import headrace as hr
 from benchmarks.harness import Result, check_agreement, fastest, race, timed
-from benchmarks.machine import fma_peak, import_torch
+from benchmarks.machine import fma_peak, import_torch, program, run_json
 
 # (batch, inputs, units)
 DENSE = [
@@ -84,7 +84,21 @@ def matmul(m: int, k: int, n: int, transposed: str) -> Iterator[Result]:
     )
 
 
+def microkernel() -> Result:
+    rates = race(
+        {
+            "microkernel": lambda: run_json(program("microkernel"))["gflops"],
+            "peak": lambda: run_json(program("fma_peak"), 1)["gflops"],
+        },
+        rounds=5,
+        warm_up=False,
+    )
+    share = rates["microkernel"] / rates["peak"]
+    return Result("the microkernel on one thread, of the FMA peak", share, "%", at_least=0.95)
+
+
 def run() -> Iterator[Result]:
+    yield microkernel()
     with import_torch().inference_mode():
         for layer in DENSE:
             yield from dense(*layer)
