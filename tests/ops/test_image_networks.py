@@ -45,13 +45,18 @@ def test_an_epilogue(device, kernel, inner, bias, norm, residual, activation):
 
 
 @pytest.mark.parametrize(
-    ("shape", "filters", "kernel"),
-    [((2, 3, 23, 25), 19, 3), ((2, 19, 23, 25), 19, 1), ((1, 32, 71, 73), 32, 3)],
-    ids=["first-layer", "1x1", "large"],
+    ("shape", "filters", "kernel", "groups"),
+    [
+        ((2, 3, 23, 25), 19, 3, 1),
+        ((2, 19, 23, 25), 19, 1, 1),
+        ((1, 32, 71, 73), 32, 3, 1),
+        ((2, 3, 141, 133), 3, 3, 3),
+    ],
+    ids=["first-layer", "1x1", "large", "depthwise"],
 )
-def test_an_epilogue_on_a_large_plane(device, shape, filters, kernel):
+def test_an_epilogue_on_a_large_plane(device, shape, filters, kernel, groups):
     def network(g, x):
-        y = conv(g, x, "c", filters, kernel)
+        y = conv(g, x, "c", filters, kernel, groups=groups)
         y = g.batch_norm(y, name="n")
         return g.elu(y + x if filters == shape[1] else y)
 

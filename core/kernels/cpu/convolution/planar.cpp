@@ -1,5 +1,7 @@
 // The forward pass from channels-first images to the same, where there is too little arithmetic to
 // pay for two transposes. Vectors run along the pixels, and the weights are read where they lie.
+#include <vector>
+
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
 
@@ -83,6 +85,59 @@ void convolve_band(const Convolution& conv, const Images& x, const float* weight
   }
 }
 
+// Some rows of outputs of a depthwise layer, in some of the batch's planes. What they see of a
+// plane is copied with its padding, and with the columns of each phase of the stride side by side.
+void filter_band(const Convolution& conv, const Images& x, const float* weights, Range planes,
+                 Range rows, const Target& target) {
+  const auto& [height, width] = conv.window;
+  const Range seen = inputs_of(height, rows);
+  const int64_t columns = divide_up(inputs_of(width, {0, width.output}).size, width.stride);
+  const int64_t stride = round_up(columns, simd().lanes);
+  const int64_t phase_stride = seen.size * stride;
+  const Window copied{
+      {.input = height.input, .output = seen.size, .before = -seen.first},
+      {.input = width.input, .output = stride, .stride = width.stride, .before = width.before}};
+  const Shift phases[] = {{copied, 0, 0, {0, seen.size}}, {copied, 0, 1, {0, seen.size}}};
+  const int64_t floats = width.stride * phase_stride + simd().lanes;
+  float* const padded = task_buffer(Buffer::input, floats);
+  std::fill_n(padded, floats, 0.0F);
+
+  const int64_t taps = taps_of(conv);
+  std::vector<int64_t> offsets(taps);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const int64_t column = tap % width.kernel;
+    offsets[tap] =
+        column % width.stride * phase_stride + tap / width.kernel * stride + column / width.stride;
+  }
+  for (int64_t plane = planes.first; plane < planes.end(); ++plane) {
+    for (int64_t phase = 0; phase < width.stride; ++phase) {
+      phases[phase].copy(x.data() + plane * height.input * width.input,
+                         padded + phase * phase_stride);
+    }
+    const int64_t channel = plane % conv.groups;
+    const int64_t first = (plane * height.output + rows.first) * width.output;
+    Finish finish = from_channel(target.finish, channel);
+    if (finish.residual != nullptr) finish.residual = target.finish.residual + first;
+    routines().filter_plane({rows.size, width.output, taps, padded, height.stride * stride,
+                             offsets.data(), weights + channel * taps, target.y.data() + first},
+                            finish);
+  }
+}
+
+void filter_planes(const Convolution& conv, const Images& x, const float* weights,
+                   const Target& target) {
+  constexpr int64_t kBandFloats = 16 << 10;
+  const auto& [height, width] = conv.window;
+  const int64_t row_floats = height.stride * width.stride * width.output;
+  const Cut bands = Cut::evenly({0, height.output}, kBandFloats / row_floats, 8);
+  const int64_t planes = conv.batch * conv.groups;
+  const int64_t parts = std::min(planes, 4 * threads_for(conv));
+  run_tasks(conv, parts * bands.count(), [&](int64_t task) {
+    filter_band(conv, x, weights, part_of(planes, parts, task / bands.count()),
+                bands[task % bands.count()], target);
+  });
+}
+
 }  // namespace
 
 bool suits_planes(const Convolution& conv) {
@@ -90,16 +145,18 @@ bool suits_planes(const Convolution& conv) {
   constexpr int64_t kDeepest = 256;
   constexpr int64_t kSmallestPlane = 512;
   const auto& [height, width] = conv.window;
-  const int64_t depth = conv.in_channels * taps_of(conv);
-  return conv.x_layout == Layout::channels_first && conv.y_layout == conv.x_layout &&
-         conv.tile == 0 && conv.groups == 1 && height.dilation == 1 && width.dilation == 1 &&
-         width.stride <= 2 && width.output <= kWidest &&
-         height.output * width.output >= kSmallestPlane &&
-         depth <= std::min(kDeepest, 3 * conv.out_channels);
+  if (conv.x_layout != Layout::channels_first || conv.y_layout != conv.x_layout || conv.tile != 0 ||
+      height.dilation != 1 || width.dilation != 1 || width.stride > 2 || width.output > kWidest) {
+    return false;
+  }
+  if (is_depthwise(conv)) return height.stride <= 2 && 4 * width.output >= 3 * simd().lanes;
+  return conv.groups == 1 && height.output * width.output >= kSmallestPlane &&
+         conv.in_channels * taps_of(conv) <= std::min(kDeepest, 3 * conv.out_channels);
 }
 
 void convolve_planes(const Convolution& conv, const Images& x, const float* weights,
                      const Target& target) {
+  if (is_depthwise(conv)) return filter_planes(conv, x, weights, target);
   constexpr int64_t kBandFloats = 64 << 10;  // Of its patches, which stay in L2.
   const int64_t height = target.y.height();
   const int64_t floats = height * target.y.width() * conv.in_channels * taps_of(conv);

@@ -1,5 +1,5 @@
 // The single-threaded routines of convolution, which simd/ provides once for each instruction set.
-// All but the last see channels-last images.
+// All but the last two see channels-last images.
 #pragma once
 
 #include <cstdint>
@@ -111,6 +111,19 @@ struct GridCopy {
   int64_t to_stride;
 };
 
+// One channel's filter over a plane that has its padding in it, and room for a vector past its end.
+// y (rows, columns) is dense. Its element (i, j) has tap t at x[i * x_stride + j + offsets[t]].
+struct PlaneFilter {
+  int64_t rows;
+  int64_t columns;
+  int64_t taps;
+  const float* x;
+  int64_t x_stride;
+  const int64_t* offsets;
+  const float* weights;
+  float* y;
+};
+
 struct ConvolutionRoutines {
   WinogradRoutines winograd[12];
 
@@ -126,6 +139,7 @@ struct ConvolutionRoutines {
   void (*depthwise_weight_gradient)(const DepthwiseRun& run);
 
   void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
+  void (*filter_plane)(const PlaneFilter& filter, const Finish& finish);
 };
 
 }  // namespace hr::cpu

@@ -19,6 +19,7 @@ extern constexpr ConvolutionRoutines HR_CONVOLUTION_TABLE = {
     .depthwise_input_gradient = depthwise_input_gradient,
     .depthwise_weight_gradient = depthwise_weight_gradient,
     .copy_grid = copy_grid,
+    .filter_plane = filter_plane,
 };
 
 }  // namespace hr::cpu

@@ -7,16 +7,18 @@
 namespace hr::cpu {
 namespace {
 
-// For one vector of channels.
 class Finisher {
  public:
+  // For one vector of channels.
   HR_INLINE Finisher(const Finish& finish, float* y, int64_t channel, int64_t lanes)
-      : scale_(finish.scale != nullptr ? load(finish.scale + channel, lanes) : splat(1)),
-        bias_(finish.bias != nullptr ? load(finish.bias + channel, lanes) : Vec{}),
-        y_(y + channel),
-        residual_(finish.residual != nullptr ? finish.residual + channel : nullptr),
-        lanes_(lanes),
-        relu_(finish.activation.kind == Unary::relu) {}
+      : Finisher(finish, y, channel, lanes,
+                 [=](const float* values) { return load(values + channel, lanes); }) {}
+
+  // For one vector of columns, in the plane of the first channel.
+  HR_INLINE static Finisher of_plane(const Finish& finish, float* y, int64_t column,
+                                     int64_t lanes) {
+    return {finish, y, column, lanes, [](const float* values) { return splat(*values); }};
+  }
 
   HR_INLINE void put(int64_t offset, Vec sum) const {
     sum = sum * scale_ + bias_;
@@ -25,6 +27,15 @@ class Finisher {
   }
 
  private:
+  template <class Read>
+  HR_INLINE Finisher(const Finish& finish, float* y, int64_t first, int64_t lanes, Read read)
+      : scale_(finish.scale != nullptr ? read(finish.scale) : splat(1)),
+        bias_(finish.bias != nullptr ? read(finish.bias) : Vec{}),
+        y_(y + first),
+        residual_(finish.residual != nullptr ? finish.residual + first : nullptr),
+        lanes_(lanes),
+        relu_(finish.activation.kind == Unary::relu) {}
+
   Vec scale_;
   Vec bias_;
   float* y_;
