@@ -101,11 +101,12 @@ hr_status hr_tensor_retain(const hr_tensor* tensor, hr_tensor** out) {
 void hr_tensor_release(hr_tensor* tensor) { delete tensor; }
 
 hr_status hr_tensor_to_dlpack(const hr_tensor* tensor, int32_t versioned, int64_t stream,
-                              void** managed) {
+                              const char* copy_to, void** managed) {
   return guard([&] {
     void*& exported = required(managed, "managed");
     const auto consumer = stream != -1 ? std::optional(ForeignStream{stream}) : std::nullopt;
-    exported = export_dlpack(unwrap(tensor), versioned != 0, consumer);
+    Device* const copy_device = copy_to != nullptr ? &read_device(copy_to) : nullptr;
+    exported = export_dlpack(unwrap(tensor), versioned != 0, consumer, copy_device);
   });
 }
 

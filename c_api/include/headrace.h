@@ -203,11 +203,12 @@ HR_API void hr_tensor_release(hr_tensor* tensor);
  * Export: `stream` is the consumer's cudaStream_t (1 is the legacy default stream, 2 the per-thread
  * one), which is made to wait for the tensor and must outlive the export; the memory is reused only
  * after what that stream has queued by the time the deleter runs. -1 asks for no ordering.
- * A read-only tensor has no unversioned form.
+ * `copy_to` is null to share the memory, or names the device of a copy that is the consumer's
+ * alone. Shared memory that is read-only has no unversioned form.
  *
  * Import: takes ownership on success. Have the producer order its work before hr_device_stream. */
 HR_API hr_status hr_tensor_to_dlpack(const hr_tensor* tensor, int32_t versioned, int64_t stream,
-                                     void** managed);
+                                     const char* copy_to, void** managed);
 HR_API hr_status hr_tensor_from_dlpack(void* managed, int32_t versioned, hr_copy_mode copy,
                                        hr_tensor** out);
 

@@ -94,7 +94,9 @@ Tensor borrow_device_memory(const ArrayView& array, Device& device) {
 
 }  // namespace
 
-void* export_dlpack(const Tensor& tensor, bool versioned, std::optional<ForeignStream> consumer) {
+void* export_dlpack(const Tensor& source, bool versioned, std::optional<ForeignStream> consumer,
+                    Device* copy_to) {
+  const Tensor tensor = copy_to != nullptr ? source.copy_to(*copy_to) : source;
   const bool read_only = tensor.storage()->traits().read_only;
   if (read_only && !versioned) {
     fail(Code::value, "a read-only tensor needs DLPack 1.0 or later, or a copy");
@@ -114,8 +116,8 @@ void* export_dlpack(const Tensor& tensor, bool versioned, std::optional<ForeignS
                   .shape = &exported->shape[0],
                   .strides = exported->strides.data()};
   exported->plain = {view, exported, delete_export};
-  exported->versioned = {kMajorVersion, 0, exported, delete_export, read_only ? kReadOnlyFlag : 0,
-                         view};
+  const uint64_t flags = (read_only ? kReadOnlyFlag : 0) | (copy_to != nullptr ? kCopiedFlag : 0);
+  exported->versioned = {kMajorVersion, 0, exported, delete_export, flags, view};
   if (versioned) return &exported->versioned;
   return &exported->plain;
 }

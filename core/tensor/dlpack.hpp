@@ -10,7 +10,9 @@
 namespace hr {
 
 // `consumer` is made to wait for the tensor, and the memory's next user for `consumer`.
-void* export_dlpack(const Tensor& tensor, bool versioned, std::optional<ForeignStream> consumer);
+// The memory is shared, unless `copy_to` is given.
+void* export_dlpack(const Tensor& source, bool versioned, std::optional<ForeignStream> consumer,
+                    Device* copy_to);
 
 // Takes ownership unless it throws.
 Tensor import_dlpack(void* managed, bool versioned, CopyMode copy,

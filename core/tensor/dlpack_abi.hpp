@@ -7,6 +7,7 @@ namespace hr::dlpack {
 
 inline constexpr uint32_t kMajorVersion = 1;
 inline constexpr uint64_t kReadOnlyFlag = 1;
+inline constexpr uint64_t kCopiedFlag = 2;
 
 enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3 };
 enum class TypeCode : uint8_t { signed_integer = 0, unsigned_integer = 1, real = 2, boolean = 6 };

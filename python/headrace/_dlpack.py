@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import _interpreter as interpreter
-from ._arguments import int64, text, wrong_type
+from ._arguments import int64, optional_text, text, wrong_type
 from ._calls import create, get, get_int
 from ._library import CData, ffi, lib
 from .errors import DLPackError, Error, InvalidArgumentError
@@ -32,8 +32,10 @@ def device_name(pair: tuple[int, int]) -> str:
     return "cpu" if kind == _CPU else f"cuda:{index}"
 
 
-def export(handle: CData, device: str, stream: object, max_version: tuple[int, int] | None) -> Any:
-    """A capsule whose consumer will work on `stream`."""
+def export(
+    handle: CData, device: str, copy: bool, stream: object, max_version: tuple[int, int] | None
+) -> Any:
+    """A capsule whose consumer will work on `stream` of `device`."""
     if device == "cpu":
         if stream not in (None, _NO_ORDERING):
             raise DLPackError(f"a tensor on the CPU takes no stream, but {stream!r} was given")
@@ -41,8 +43,9 @@ def export(handle: CData, device: str, stream: object, max_version: tuple[int, i
     else:
         consumer = int64(stream or _LEGACY_DEFAULT_STREAM, "stream")
     versioned = max_version is not None and max_version[0] >= _VERSION[0]
+    copy_to = optional_text(device if copy else None, "device")
     try:
-        managed = get("void*", lib.hr_tensor_to_dlpack, handle, versioned, consumer)
+        managed = get("void*", lib.hr_tensor_to_dlpack, handle, versioned, consumer, copy_to)
     except InvalidArgumentError as error:
         raise DLPackError(*error.args) from None
     return interpreter.new_dlpack_capsule(managed, _NAMES[versioned][0])

@@ -159,15 +159,12 @@ class Tensor:
         copy: bool | None = None,
     ) -> Any:
         device = self.device if dl_device is None else _dlpack.device_name(dl_device)
-        if device == self.device:
-            exported = self.clone() if copy else self
-        elif copy is False:
+        moves = device != self.device
+        if moves and copy is False:
             raise DLPackError(f"a tensor on {self.device} reaches {device} only as a copy")
-        else:
-            exported = self.to(device)
         if device == "cpu":
-            exported.wait()
-        return _dlpack.export(exported._handle, device, stream, max_version)
+            self.wait()
+        return _dlpack.export(self._handle, device, moves or bool(copy), stream, max_version)
 
     def __copy__(self) -> Tensor:
         return new_tensor(lib.hr_tensor_retain, self._handle)

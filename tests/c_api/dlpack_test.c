@@ -2,7 +2,7 @@
 
 #include "support.h"
 
-enum { DL_CPU = 1, DL_CUDA = 2, DL_FLOAT = 2, DL_READ_ONLY = 1 };
+enum { DL_CPU = 1, DL_CUDA = 2, DL_FLOAT = 2, DL_READ_ONLY = 1, DL_COPIED = 2 };
 
 typedef struct View {
   void* data;
@@ -48,13 +48,13 @@ static void an_export_shares_the_memory_and_keeps_it_alive(void) {
   hr_tensor* tensor;
   void* exports[2];
   OK(hr_tensor_from_array(&array, HR_COPY_NEVER, &tensor));
-  OK(hr_tensor_to_dlpack(tensor, 0, -1, &exports[0]));
-  OK(hr_tensor_to_dlpack(tensor, 1, -1, &exports[1]));
+  OK(hr_tensor_to_dlpack(tensor, 0, -1, NULL, &exports[0]));
+  OK(hr_tensor_to_dlpack(tensor, 1, -1, NULL, &exports[1]));
   hr_tensor_release(tensor);
 
   Legacy* legacy = exports[0];
   Versioned* versioned = exports[1];
-  CHECK(versioned->major == 1 && (versioned->flags & DL_READ_ONLY) == 0);
+  CHECK(versioned->major == 1 && versioned->flags == 0);
   const View views[2] = {legacy->view, versioned->view};
   for (const View* view = views; view < views + 2; ++view) {
     CHECK((char*)view->data + view->byte_offset == (char*)data && view->device_type == DL_CPU);
@@ -68,6 +68,21 @@ static void an_export_shares_the_memory_and_keeps_it_alive(void) {
   CHECK(deletions == 1);
 }
 
+static void an_exported_copy_says_that_it_is_one(void) {
+  float data[2] = {3, 4};
+  int deletions = 0;
+  const hr_array array = describe(data, HR_FLOAT32, SHAPE(2), &deletions);
+  hr_tensor* tensor;
+  void* exported;
+  OK(hr_tensor_from_array(&array, HR_COPY_NEVER, &tensor));
+  OK(hr_tensor_to_dlpack(tensor, 1, -1, "cpu", &exported));
+  hr_tensor_release(tensor);
+  Versioned* versioned = exported;
+  const float* copy = versioned->view.data;
+  CHECK(deletions == 1 && versioned->flags == DL_COPIED && copy != data && copy[1] == 4);
+  versioned->deleter(versioned);
+}
+
 static void an_export_without_elements_has_no_data(void) {
   float data[1] = {0};
   int deletions = 0;
@@ -75,7 +90,7 @@ static void an_export_without_elements_has_no_data(void) {
   hr_tensor* tensor;
   void* exported;
   OK(hr_tensor_from_array(&array, HR_COPY_NEVER, &tensor));
-  OK(hr_tensor_to_dlpack(tensor, 1, -1, &exported));
+  OK(hr_tensor_to_dlpack(tensor, 1, -1, NULL, &exported));
   hr_tensor_release(tensor);
   Versioned* versioned = exported;
   CHECK(versioned->view.data == NULL && versioned->view.shape[1] == 3);
@@ -92,7 +107,7 @@ static void an_import_shares_the_memory_and_owns_the_offer(void) {
   void* exported;
   OK(hr_tensor_from_dlpack(&managed, 1, HR_COPY_NEVER, &tensor));
   CHECK(info_of(tensor).data == data + 1 && (info_of(tensor).flags & HR_READ_ONLY));
-  FAILS(HR_ERROR_VALUE, "read-only", hr_tensor_to_dlpack(tensor, 0, -1, &exported));
+  FAILS(HR_ERROR_VALUE, "read-only", hr_tensor_to_dlpack(tensor, 0, -1, NULL, &exported));
   CHECK(deletions == 0);
   hr_tensor_release(tensor);
   CHECK(deletions == 1);
@@ -136,7 +151,7 @@ static void device_memory_makes_the_round_trip_in_place(void) {
   OK(hr_tensor_to(host, device, &original));
   OK(hr_device_stream(device, &stream));
   CHECK((stream == 0) == on_cpu());
-  OK(hr_tensor_to_dlpack(original, 1, on_cpu() ? -1 : stream, &managed));
+  OK(hr_tensor_to_dlpack(original, 1, on_cpu() ? -1 : stream, NULL, &managed));
   CHECK(((Versioned*)managed)->view.device_type == (on_cpu() ? DL_CPU : DL_CUDA));
   OK(hr_tensor_from_dlpack(managed, 1, HR_COPY_NEVER, &imported));
   CHECK(info_of(imported).data == info_of(original).data);
@@ -149,6 +164,7 @@ static void device_memory_makes_the_round_trip_in_place(void) {
 
 void run_dlpack_tests(void) {
   RUN(an_export_shares_the_memory_and_keeps_it_alive);
+  RUN(an_exported_copy_says_that_it_is_one);
   RUN(an_export_without_elements_has_no_data);
   RUN(an_import_shares_the_memory_and_owns_the_offer);
   RUN(a_strided_import_is_copied);

@@ -34,7 +34,7 @@ static void check_tensor_functions(void) {
   REFUSES(hr_tensor_clone(BAD, &tensor_out));
   REFUSES(hr_tensor_reshape(BAD, SHAPE(1), &tensor_out));
   REFUSES(hr_tensor_retain(BAD, &tensor_out));
-  REFUSES(hr_tensor_to_dlpack(BAD, 1, -1, &managed));
+  REFUSES(hr_tensor_to_dlpack(BAD, 1, -1, NULL, &managed));
   REFUSES(hr_tensor_map_set(BAD, "x", tensor));
   REFUSES(hr_tensor_map_set(p->batch, "x", BAD));
   REFUSES(hr_tensor_map_get(BAD, "label", &tensor_out));
@@ -52,7 +52,7 @@ static void check_tensor_functions(void) {
   REFUSES_NULL(hr_tensor_read_npy(BAD, &tensor_out));
   REFUSES_NULL(hr_tensor_get_info(tensor, BAD));
   REFUSES_NULL(hr_tensor_read(tensor, BAD, sizeof number));
-  REFUSES_NULL(hr_tensor_to_dlpack(tensor, 1, -1, BAD));
+  REFUSES_NULL(hr_tensor_to_dlpack(tensor, 1, -1, NULL, BAD));
   REFUSES_NULL(hr_tensor_from_dlpack(BAD, 1, HR_COPY_NEVER, &tensor_out));
   REFUSES_NULL(hr_tensor_map_create(BAD));
   REFUSES_NULL(hr_tensor_map_set(p->batch, BAD, tensor));

@@ -464,7 +464,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tensor_reshape(TensorHandle tensor, int rank, long* shape, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_retain(TensorHandle tensor, out TensorHandle @out);
     [LibraryImport(Name)] public static partial void hr_tensor_release(nint tensor);
-    [LibraryImport(Name)] public static partial int hr_tensor_to_dlpack(TensorHandle tensor, int versioned, long stream, void** managed);
+    [LibraryImport(Name)] public static partial int hr_tensor_to_dlpack(TensorHandle tensor, int versioned, long stream, [MarshalUsing(typeof(TextMarshaller))] string? copy_to, void** managed);
     [LibraryImport(Name)] public static partial int hr_tensor_from_dlpack(void* managed, int versioned, int copy, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_create(out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_set(TensorMapHandle map, [MarshalUsing(typeof(TextMarshaller))] string? name, TensorHandle tensor);

@@ -134,11 +134,12 @@ public sealed unsafe partial class Tensor : IDisposable
     /// 1 is the legacy default stream, 2 the per-thread one, and -1 asks for no ordering.
     /// </param>
     /// <param name="versioned">False gives the older <c>DLManagedTensor</c>, which cannot be read-only.</param>
+    /// <param name="copyTo">The device of a copy that is the consumer's alone. Null shares the memory.</param>
     /// <returns>A <c>DLManagedTensorVersioned*</c>.</returns>
-    public nint ToDLPack(nint stream = 1, bool versioned = true)
+    public nint ToDLPack(nint stream = 1, bool versioned = true, string? copyTo = null)
     {
         void* managed;
-        Check(hr_tensor_to_dlpack(Handle, versioned ? 1 : 0, stream, &managed));
+        Check(hr_tensor_to_dlpack(Handle, versioned ? 1 : 0, stream, copyTo, &managed));
         return (nint)managed;
     }
 
