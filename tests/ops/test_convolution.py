@@ -136,6 +136,7 @@ DIRECT = {
     "depthwise 5x5": (7, 7, (5, 5), (8, 9), {"groups": 7, "dilation": 2, "padding": (9, 4)}),
     "depthwise bands": (3, 3, (3, 4), (139, 131), {"groups": 3, "stride": 2, "padding": (2, 1)}),
     "depthwise wide": (5, 5, (5, 1), (21, 37), {"groups": 5, "stride": (1, 2), "padding": 3}),
+    "depthwise deep": (144, 144, (3, 3), (7, 9), {"groups": 144, "stride": 2, "padding": (1, 2)}),
     "depthwise multiplier": (7, 21, (3, 3), (5, 6), {"groups": 7, "padding": 1}),
     "1D strided": (9, 11, (7,), (45,), {"stride": 3, "padding": (4, 1)}),
     "1D causal dilated": (17, 5, (2,), (37,), {"dilation": 8, "padding": "causal"}),

@@ -63,6 +63,15 @@ def test_an_epilogue_on_a_large_plane(device, shape, filters, kernel, groups):
     check_network(device, network, shape)
 
 
+def test_an_epilogue_on_whole_vectors_of_depthwise_channels(device):
+    def network(g, x):
+        x = g.avg_pool2d(x, kernel_size=1)
+        y = g.batch_norm(conv(g, x, "c", 368, groups=368, dilation=2), name="n")
+        return g.avg_pool2d(g.elu(y + x), kernel_size=1)
+
+    check_network(device, network, (2, 368, 5, 6))
+
+
 def conv(g, x, name, out_channels, kernel_size=3, **attributes):
     layer = g.conv2d if len(x.shape) == 4 else g.conv1d
     attributes = {"padding": "same"} | attributes

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/finish.hpp"
+#include "kernels/cpu/simd/microkernel.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -20,14 +21,33 @@ HR_INLINE void prefetch_two_rows(const Pixels& image, int64_t top, int64_t left,
   }
 }
 
+// Calls visit(x, tap) for each tap of one output that lies in the image, from `channel` on.
+template <bool MayOverhang, class Visit>
+HR_INLINE void for_each_tap(const DepthwiseRun& run, const Window& window, int64_t output,
+                            int64_t channel, Visit visit) {
+  const Pixels& image = run.windows.image;
+  const auto& [height, width] = window;
+  const int64_t left = run.windows.left + output * width.stride;
+  for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {
+    if (!is_below(y, image.height)) continue;
+    float* const row = image.data + y * image.row_stride + channel;
+    float* tap = run.taps + i * width.kernel * run.tap_stride + channel;
+    for (int64_t j = 0, x = left; j < width.kernel; ++j, x += width.dilation) {
+      if (!MayOverhang || is_below(x, image.width)) visit(row + x * image.pixel_stride, tap);
+      tap += run.tap_stride;
+    }
+  }
+}
+
 // Calls body.operator()<Count>(first, channel, lanes, each_tap) on all strips of outputs. Those
-// whose windows hang over the left or right edge come alone. each_tap(visit) calls visit(x, tap)
-// for each tap that lies in the image, with the pixel that the strip's first output sees there.
+// whose windows hang over the left or right edge come alone. each_tap(visit) visits the taps of the
+// strip's first output.
 template <class Body>
 HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
   const Pixels image = run.windows.image;
-  const WindowAxis height = run.windows.window->height;
-  const WindowAxis width = run.windows.window->width;
+  const Window window = *run.windows.window;
+  const WindowAxis& height = window.height;
+  const WindowAxis& width = window.width;
   const auto strip = [&]<int Count>(int64_t first) {
     const int64_t left = run.windows.left + first * width.stride;
     if (height.stride == 2 && width.stride == 2) {
@@ -36,15 +56,7 @@ HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
     }
     for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
       body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
-        for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {
-          if (!is_below(y, image.height)) continue;
-          float* const row = image.data + y * image.row_stride + channel;
-          float* tap = run.taps + i * width.kernel * run.tap_stride + channel;
-          for (int64_t j = 0, x = left; j < width.kernel; ++j, x += width.dilation) {
-            if (Count > 1 || is_below(x, image.width)) visit(row + x * image.pixel_stride, tap);
-            tap += run.tap_stride;
-          }
-        }
+        for_each_tap<Count == 1>(run, window, first, channel, visit);
       });
     });
   };
@@ -77,8 +89,30 @@ HR_INLINE void load_outputs(const DepthwiseRun& run, int64_t first, int64_t chan
   for (int n = 0; n < Count; ++n) y[n] = load(run.y + (first + n) * run.y_stride + channel, lanes);
 }
 
-[[gnu::flatten]] void depthwise(const DepthwiseRun& given, const Finish& finish) {
-  const DepthwiseRun run = given;
+// For pixels of many whole vectors. It reads them in order, where a strip's would collide in the
+// cache.
+HR_INLINE void filter_pixel_by_pixel(const DepthwiseRun& run, const Finish& finish) {
+  constexpr int kMostVectors = 8;
+  const Window window = *run.windows.window;
+  const int64_t channels = run.windows.image.channels;
+  for (int64_t output = 0; output < run.windows.count; ++output) {
+    for (int64_t channel = 0; channel < channels; channel += int64_t{kMostVectors} * kLanes) {
+      with_size<kMostVectors>((channels - channel) / kLanes, [&]<int Vectors> {
+        Vec sums[1][Vectors] = {};
+        for_each_tap<true>(run, window, output, channel, [&](const float* x, const float* tap) {
+          for_each_sum(sums, [&](Vec& sum, int, int v) {
+            sum += load(tap + v * kLanes) * load(x + v * kLanes);
+          });
+        });
+        for_each_sum(sums, [&](Vec& sum, int, int v) {
+          Finisher(finish, run.y, channel + v * kLanes, kLanes).put(output * run.y_stride, sum);
+        });
+      });
+    }
+  }
+}
+
+HR_INLINE void filter_in_strips(const DepthwiseRun& run, const Finish& finish) {
   const int64_t spacing = window_spacing(run);
   for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
     Vec sums[Count] = {};
@@ -91,8 +125,18 @@ HR_INLINE void load_outputs(const DepthwiseRun& run, int64_t first, int64_t chan
     HR_UNROLL
     for (int n = 0; n < Count; ++n) finisher.put((first + n) * run.y_stride, sums[n]);
   });
-  activate(finish.activation,
-           {run.y, 1, run.windows.count, run.windows.image.channels, 0, run.y_stride});
+}
+
+[[gnu::flatten]] void depthwise(const DepthwiseRun& given, const Finish& given_finish) {
+  const DepthwiseRun run = given;
+  const Finish finish = given_finish;
+  const int64_t channels = run.windows.image.channels;
+  if (channels % kLanes == 0 && channels >= int64_t{6} * kLanes) {
+    filter_pixel_by_pixel(run, finish);
+  } else {
+    filter_in_strips(run, finish);
+  }
+  activate(finish.activation, {run.y, 1, run.windows.count, channels, 0, run.y_stride});
 }
 
 [[gnu::flatten]] void depthwise_input_gradient(const DepthwiseRun& given) {
