@@ -16,17 +16,20 @@ struct Pieces {
   int64_t count;
   int64_t floats;
 
-  // Calls move(in the image, in a patch, lanes) for each vector.
-  template <class Move>
-  HR_INLINE void for_each_vector(Move move) const {
-    const int64_t whole = floats / kLanes * kLanes;
-    for (int64_t n = 0; whole > 0 && n < count; ++n) {
-      for (int64_t i = 0; i < whole; i += kLanes) {
-        move(pixels + n * spacing + i, patches + n * stride + i, kLanes);
-      }
+  HR_INLINE void gather() const {
+    for (int64_t n = 0; n < count; ++n) {
+      for_each_overlapping_vector(floats, [&](int64_t i, int64_t lanes) {
+        store(patches + n * stride + i, load(pixels + n * spacing + i, lanes), lanes);
+      });
     }
-    for (int64_t n = 0; whole < floats && n < count; ++n) {
-      move(pixels + n * spacing + whole, patches + n * stride + whole, floats % kLanes);
+  }
+
+  HR_INLINE void scatter() const {
+    for (int64_t n = 0; n < count; ++n) {
+      for_each_vector(0, floats, [&](int64_t i, int64_t lanes) {
+        float* const pixel = pixels + n * spacing + i;
+        store(pixel, load(pixel, lanes) + load(patches + n * stride + i, lanes), lanes);
+      });
     }
   }
 };
@@ -72,12 +75,7 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
 
 [[gnu::flatten]] void gather_patches(const WindowRun& run, float* patches, int64_t stride) {
   for_each_piece(
-      run, patches, stride,
-      [](Pieces pieces) {
-        pieces.for_each_vector([](const float* pixel, float* piece, int64_t lanes) {
-          store(piece, load(pixel, lanes), lanes);
-        });
-      },
+      run, patches, stride, [](Pieces pieces) { pieces.gather(); },
       [](float* piece, int64_t count) {
         for_each_vector(0, count, [=](int64_t i, int64_t n) { store(piece + i, Vec{}, n); });
       });
@@ -85,13 +83,7 @@ HR_INLINE void for_each_piece(const WindowRun& run, float* patches, int64_t stri
 
 [[gnu::flatten]] void scatter_patches(const WindowRun& run, float* patches, int64_t stride) {
   for_each_piece(
-      run, patches, stride,
-      [](Pieces pieces) {
-        pieces.for_each_vector([](float* pixel, const float* piece, int64_t lanes) {
-          store(pixel, load(pixel, lanes) + load(piece, lanes), lanes);
-        });
-      },
-      [](float*, int64_t) {});
+      run, patches, stride, [](Pieces pieces) { pieces.scatter(); }, [](float*, int64_t) {});
 }
 
 template <int Rows, int Vectors>

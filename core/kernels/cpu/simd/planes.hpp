@@ -18,7 +18,7 @@ HR_INLINE Vec load_alternate(const float* from, int64_t count) {
 [[gnu::flatten]] void copy_grid(const GridCopy& given, const float* from, float* to) {
   const GridCopy grid = given;
   for (int64_t row = 0; row < grid.rows; ++row, from += grid.from_stride, to += grid.to_stride) {
-    for_each_vector(0, grid.columns, [=](int64_t i, int64_t n) {
+    for_each_overlapping_vector(grid.columns, [=](int64_t i, int64_t n) {
       store(to + i, grid.step == 1 ? load(from + i, n) : load_alternate(from + 2 * i, n), n);
     });
   }
@@ -45,7 +45,7 @@ HR_INLINE void filter_strip(const PlaneFilter& filter, int64_t row, int64_t colu
   const PlaneFilter filter = given;
   for (int64_t row = 0; row < filter.rows; row += kStripRows) {
     with_size<kStripRows>(filter.rows - row, [&]<int Rows> {
-      for_each_vector(0, filter.columns, [&](int64_t column, int64_t lanes) {
+      for_each_overlapping_vector(filter.columns, [&](int64_t column, int64_t lanes) {
         filter_strip<Rows>(filter, row, column,
                            Finisher::of_plane(finish, filter.y, column, lanes));
       });

@@ -136,6 +136,15 @@ HR_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
   if (begin < end) body(begin, end - begin);
 }
 
+// The same for a body that may be repeated, over [0, count). The last vector overlaps the one
+// before it, since a masked store takes some processors a dozen cycles.
+template <class Body>
+HR_INLINE void for_each_overlapping_vector(int64_t count, Body body) {
+  if (count < kLanes) return body(0, count);
+  for (int64_t offset = 0; offset + kLanes < count; offset += kLanes) body(offset, kLanes);
+  body(count - kLanes, kLanes);
+}
+
 template <int Distance, int... Lane>
 HR_INLINE Vec swap_lanes(Vec value, std::integer_sequence<int, Lane...> /*lanes*/) {
   return __builtin_shufflevector(value, value, (Lane ^ Distance)...);
