@@ -91,7 +91,8 @@ ValueIds read_inputs(const Node& node) {
   return read;
 }
 
-std::unique_ptr<const Program> compile(const Graph& graph, const Request& request, Device& device) {
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
+                                       const Device& device) {
   ValueIds outputs;
   for (const std::string& name : request.outputs) {
     outputs.push_back(require_named(graph.outputs(), name, "output"));

@@ -54,7 +54,7 @@ struct Program {
 };
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       Device& device = host_device());
+                                       const Device& device = host_device());
 
 // The inputs whose elements the node reads.
 ValueIds read_inputs(const Node& node);

@@ -29,7 +29,8 @@ struct NodeField {
 };
 
 struct AttributeField {
-  enum : uint8_t { name = 1, f, i, s, t, g, floats, ints, strings, type = 20 };
+  enum : uint8_t { name = 1, f, i, s, t, g, floats, ints, strings };
+  enum : uint8_t { type = 20 };
 };
 
 // The values of AttributeField::type.

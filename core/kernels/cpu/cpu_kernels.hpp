@@ -51,7 +51,7 @@ class CpuKernels final : public Kernels {
 
   // convolution/
   Layout layout() const override { return Layout::channels_last; }
-  int choose_tile(const Convolution& conv, ConvolutionPass pass, bool forced) const override;
+  int choose_tile(const Convolution& given, ConvolutionPass pass, bool forced) const override;
   void convolve(const Convolution& conv, const float* x, const float* weights,
                 const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) override;
   void convolution_input_gradient(const Convolution& conv, const float* dy, const float* weights,

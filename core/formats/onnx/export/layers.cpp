@@ -129,7 +129,7 @@ Windows pool_windows(NodeExport& op) {
 
 Refs max_pool(NodeExport& op) {
   const Windows windows = pool_windows(op);
-  const Ref x = windows.padded(op.input(kX), -INFINITY);
+  const Ref x = windows.padded(op.input(kX), -HUGE_VAL);
   return {windows.trimmed(op.add_main("MaxPool", {x}, windows.settings()).front())};
 }
 

@@ -18,7 +18,7 @@ Ref mask_of(NodeExport& op, Ref x, int rank, int lengths, int steps_axis) {
 }
 
 Ref masked_softmax(NodeExport& op, Ref x, Ref valid, int axis) {
-  return masked(op, op.add("Softmax", {masked(op, x, valid, -INFINITY)}, {{"axis", axis}}), valid);
+  return masked(op, op.add("Softmax", {masked(op, x, valid, -HUGE_VAL)}, {{"axis", axis}}), valid);
 }
 
 Refs softmax(NodeExport& op) {
@@ -31,7 +31,7 @@ Refs log_softmax(NodeExport& op) {
 }
 
 Refs attention(NodeExport& op) {
-  constexpr int kQuery = 0, kKey = 1, kValue = 2, kLengths = 3;
+  enum : uint8_t { kQuery, kKey, kValue, kLengths };
   const Attributes& attributes = op.attributes();
   const int rank = op.rank(kQuery);
   const auto features = static_cast<double>(std::max<int64_t>(op.shape(kQuery).back(), 1));

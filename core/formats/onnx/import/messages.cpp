@@ -39,8 +39,8 @@ int64_t integer_in(std::string_view message, int number) {
 
 int64_t parse_size(std::string_view key, std::string_view text) {
   int64_t size = -1;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, size).ptr != end || size < 0) {
+  const char* const rest = std::from_chars(text.data(), text.data() + text.size(), size).ptr;
+  if (rest != text.data() + text.size() || size < 0) {
     fail(Code::format, "it is corrupt: the ", key, " of some external data is ", quote(text));
   }
   return size;

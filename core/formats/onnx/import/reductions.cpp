@@ -56,8 +56,8 @@ Edge extreme(const Reduction& reduce, Edge x, std::string_view op, double of_not
   return std::ranges::any_of(reduce.axes, is_empty) ? reduce("sum", x) + of_nothing : reduce(op, x);
 }
 
-Edge largest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "max", -INFINITY); }
-Edge smallest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "min", INFINITY); }
+Edge largest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "max", -HUGE_VAL); }
+Edge smallest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "min", HUGE_VAL); }
 
 // A pool reads images in the back end's own layout, which saves a transpose.
 Edge mean(const Reduction& reduce, Edge x) {

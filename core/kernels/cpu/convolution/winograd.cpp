@@ -128,7 +128,7 @@ void sum_gradient(const Convolution& conv, const Tiles& tiles, const Images& x, 
 void weight_gradient(const Convolution& conv, const Images& x, const Images& dy, float* dweights) {
   constexpr int64_t kFewTiles = 132;  // So many are one block, whose sums need not last.
   constexpr int64_t kLeastTilesOfPart = 192;
-  constexpr int64_t kBlockPoints = 64 * 36;
+  constexpr int64_t kBlockPoints = int64_t{64} * 36;
   constexpr int64_t kTaskChannels = 128;
   constexpr int64_t kSliceChannels = 64;
   const Tiles tiles(conv);

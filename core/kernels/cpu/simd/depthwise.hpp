@@ -55,6 +55,7 @@ HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
                         int64_t{2} * Count);
     }
     for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
+      // NOLINTNEXTLINE(readability-suspicious-call-argument): it counts `body` as an argument.
       body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
         for_each_tap<Count == 1>(run, window, first, channel, visit);
       });

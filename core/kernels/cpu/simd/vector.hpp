@@ -74,7 +74,7 @@ HR_INLINE Ints lanes_below(int64_t count) { return lanes_below(count, LaneIndice
 // Whether to move `count` lanes without a mask. With AVX-512, a mask costs less than a branch.
 HR_INLINE bool is_whole(int64_t count) {
 #if HR_LANES == 16 && defined(__AVX512F__)
-  if (!__builtin_constant_p(count)) return false;
+  if (__builtin_constant_p(count) == 0) return false;
 #endif
   return count == kLanes;
 }
