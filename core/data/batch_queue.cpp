@@ -40,9 +40,16 @@ int64_t BatchQueue::begin_pass() {
   pass_.start = delivered_ = upcoming_;
   upcoming_ = {.epoch = {upcoming_.epoch.seed, following}};
   upcoming_chosen_ = false;
-  const int64_t ticket = pass_.ticket + 1;
-  abandon_pass(lock, Phase::producing);
-  return ticket;
+  before_extra_pass_.reset();
+  return abandon_pass(lock, Phase::producing);
+}
+
+int64_t BatchQueue::begin_extra_pass() {
+  Lock lock = lock_open();
+  const Position position = reached();
+  before_extra_pass_ = position;
+  pass_.start = {position.epoch};
+  return abandon_pass(lock, Phase::producing);
 }
 
 Feeder::Outcome BatchQueue::pop(int64_t ticket, Deadline deadline, Batch& out) {
@@ -93,8 +100,12 @@ bool BatchQueue::wait_for_news(Lock& lock, Deadline deadline) {
 
 BatchQueue::Position BatchQueue::position() const {
   const Lock lock(mutex_);
-  const bool between_passes = phase_ == Phase::idle || phase_ == Phase::ended;
-  return between_passes || upcoming_chosen_ ? upcoming_ : delivered_;
+  return reached();
+}
+
+BatchQueue::Position BatchQueue::reached() const {
+  if (upcoming_chosen_ || phase_ == Phase::idle) return upcoming_;
+  return before_extra_pass_.value_or(phase_ == Phase::ended ? upcoming_ : delivered_);
 }
 
 void BatchQueue::set_epoch(int64_t epoch) {
@@ -174,14 +185,15 @@ void BatchQueue::check_ticket(int64_t ticket) const {
        "feeder serves one loop at a time");
 }
 
-void BatchQueue::abandon_pass(Lock& lock, Phase phase) {
-  ++pass_.ticket;
+int64_t BatchQueue::abandon_pass(Lock& lock, Phase phase) {
+  const int64_t ticket = ++pass_.ticket;
   phase_ = phase;
   failure_ = nullptr;
   producer_rests_ = false;
   const std::deque<Batch> unwanted = std::exchange(ready_, {});
   announce(lock);
   producer_.notify_one();
+  return ticket;
 }
 
 void BatchQueue::announce(Lock& lock) {

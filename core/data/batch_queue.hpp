@@ -33,6 +33,7 @@ class BatchQueue {
 
   // The consumers' side. See Feeder.
   int64_t begin_pass();
+  int64_t begin_extra_pass();
   Feeder::Outcome pop(int64_t ticket, Deadline deadline, Batch& out);
   Position position() const;
   void set_epoch(int64_t epoch);
@@ -52,12 +53,13 @@ class BatchQueue {
   using Lock = std::unique_lock<std::mutex>;
 
   Lock lock_open() const;
+  Position reached() const;
   void check_ticket(int64_t ticket) const;
   bool wait_for_news(Lock& lock, Deadline deadline);
   Feeder::Outcome end_pass();
 
-  // These two unlock.
-  void abandon_pass(Lock& lock, Phase phase);
+  // These two unlock. The first returns the next ticket.
+  int64_t abandon_pass(Lock& lock, Phase phase);
   void announce(Lock& lock);
 
   const int64_t prefetch_;
@@ -74,6 +76,7 @@ class BatchQueue {
   Position delivered_;
   Position upcoming_;
   bool upcoming_chosen_ = false;  // By the user, since the pass began.
+  std::optional<Position> before_extra_pass_;
   std::deque<Batch> ready_;
   std::exception_ptr failure_;  // To be raised after the batches that are ready.
 

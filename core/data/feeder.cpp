@@ -163,6 +163,8 @@ Feeder::Shared& Feeder::shared() const {
 
 int64_t Feeder::begin_epoch() { return shared().queue.begin_pass(); }
 
+int64_t Feeder::begin_extra_pass() { return shared().queue.begin_extra_pass(); }
+
 Feeder::Outcome Feeder::next(int64_t ticket, Deadline deadline, Batch& out) {
   if (shared().thread_id == std::this_thread::get_id()) {
     fail(Code::state, "a source's callback cannot take batches from its own feeder");

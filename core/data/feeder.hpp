@@ -49,6 +49,9 @@ class Feeder {
   // the ticket that names this pass.
   int64_t begin_epoch();
 
+  // The same for a pass over the whole of the present epoch that leaves the position as it is.
+  int64_t begin_extra_pass();
+
   // Sets `out` only if the outcome is a batch. A failure of the source is raised after the batches
   // that came before it, and ends the pass.
   Outcome next(int64_t ticket, Deadline deadline, Batch& out);

@@ -22,6 +22,9 @@ class Evaluation final : public Job {
  private:
   Names start() override { return outputs_; }
 
+  // A look at the training data must not cost the training an epoch.
+  int64_t begin_pass() override { return feeder().begin_extra_pass(); }
+
   // Whether any rank has a batch.
   bool meet(bool has_batch) { return group().meet(Errand::evaluate, terms_, has_batch) > 0; }
 

@@ -74,6 +74,8 @@ class Fit final : public Job {
   }
 
   // An epoch that is resumed in its middle goes on from the state that was saved with it.
+  int64_t begin_pass() override { return feeder().begin_epoch(); }
+
   void begin_epoch() override {
     if (feeder().state().batches == 0) trainer().reset_carry();
     begin_stretch(std::vector<RunningMean>(outputs_.size()));

@@ -61,7 +61,7 @@ std::vector<double> Job::complete() {
 
 void Job::open_epoch() {
   means_ = std::make_unique<EpochMeans>(trainer_->model(), outputs_);
-  ticket_ = feeder_->begin_epoch();
+  ticket_ = begin_pass();
   out_of_batches_ = false;
   if (progress_.epoch_finished) ++progress_.epoch;
   progress_.batch = 0;

@@ -68,6 +68,9 @@ class Job {
   // Returns the outputs whose means the job takes.
   virtual Names start() = 0;
 
+  // Returns the feeder's ticket.
+  virtual int64_t begin_pass() = 0;
+
   virtual void begin_epoch() {}
   virtual void take(const Batch& batch, EpochMeans& means) = 0;
 

@@ -163,8 +163,8 @@ class Trainer(Native):
     ) -> dict[str, float]:
         """Each output's mean over one epoch's samples, in evaluation mode; by default, the loss.
 
-        In a group, the samples are those of all ranks. With `log_dir`, TensorBoard gets the means.
-        `progress` is as in `fit`.
+        The feeder keeps its position. In a group, the samples are those of all ranks. With
+        `log_dir`, TensorBoard gets the means. `progress` is as in `fit`.
         """
         source = arguments.instance(feeder, Feeder, "feeder")._handle
         wanted = arguments.Names(self._loss if outputs is None else outputs, "outputs")

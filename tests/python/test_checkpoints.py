@@ -186,3 +186,24 @@ def test_a_skipped_step_leaves_the_running_statistics_alone(device):
     trainer.step(batch)  # Neither freezing, nor decay, nor clipping touches them.
     mean = model.parameters()["norm.running_mean"].numpy()
     np.testing.assert_allclose(mean, 0.1 * batch["x"].mean(axis=0), rtol=0, atol=1e-7)
+
+
+def test_evaluating_on_the_training_feeder_changes_nothing_in_the_run():
+    (plain, plain_feeder), (watched, feeder) = start(), start()
+    plain.fit(plain_feeder, epochs=3)
+    for _ in range(3):
+        watched.fit(feeder)
+        watched.evaluate(feeder)
+    assert feeder.state_dict() == plain_feeder.state_dict()
+    np.testing.assert_equal(weights(watched.model), weights(plain.model))
+
+
+def test_evaluating_in_mid_epoch_takes_all_rows_and_keeps_the_position(tmp_path):
+    stop_in_the_second_epoch(tmp_path / "checkpoint")
+    trainer, feeder = start()
+    trainer.load(tmp_path / "checkpoint", feeder=feeder)
+    position = feeder.state_dict()
+    trainer.evaluate(feeder)
+    assert feeder.stats().rows == 12
+    assert feeder.state_dict() == position
+    assert len(list(feeder)) == 2
