@@ -126,3 +126,14 @@ def test_nested_graphs_are_never_entered(tmp_path):
     (tmp_path / "m.onnx").write_bytes(model_file(graph))
     with pytest.raises(hr.FormatError, match="the op 'If'"):
         hr.load(tmp_path / "m.onnx")
+
+
+def test_a_stack_of_recurrent_layers_takes_its_weights_back(tmp_path):
+    graph = hr.Graph()
+    y, _ = graph.gru(graph.input("x", (2, 3, 4)), 5, num_layers=3, bidirectional=True, name="stack")
+    graph.output("y", y)
+    saved, other = hr.Model(graph, seed=1), hr.Model(graph, seed=2)
+    saved.save(tmp_path / "stack.onnx")
+    other.load_parameters(tmp_path / "stack.onnx")
+    for name, value in saved.parameters().items():
+        np.testing.assert_array_equal(other.parameters()[name], value)

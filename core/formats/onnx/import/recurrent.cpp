@@ -132,6 +132,16 @@ class Recurrent {
     return mirrored_ ? concatenate({state, state}) : state;
   }
 
+  // The layer that the parameters are named after, and their depth in it. An export of a stack has
+  // a node for each depth, whose W is called "<layer>.W_l<depth>".
+  std::pair<std::string, std::string> place_in_stack() const {
+    constexpr std::string_view kMark = ".W_l";
+    const std::string_view name = node_.message().inputs[kW];
+    const size_t mark = name.rfind(kMark);
+    if (mark == std::string_view::npos) return {std::string(node_.layer_name()), "0"};
+    return {std::string(name.substr(0, mark)), std::string(name.substr(mark + kMark.size()))};
+  }
+
   // Group `index` of an input that is a stack of groups of gates, with those in Headrace's order.
   Edge group(Input input, int64_t index, int64_t groups, const std::string& role) const {
     const Edge all = node_.input(input);
@@ -147,14 +157,15 @@ class Recurrent {
     Draft& draft = node_.draft();
     if (!all.is_fixed()) return {draft, reordered()};
     const std::string key = concat(gates_.op, " ", role);
-    return {draft, draft.shared_parameter(all.id(), key, concat(node_.layer_name(), ".", role),
+    return {draft, draft.shared_parameter(all.id(), key, concat(place_in_stack().first, ".", role),
                                           reordered)};
   }
 
   Edges parameters() const {
     Edges all;
     for (int64_t direction = 0; direction < directions_; ++direction) {
-      const std::string suffix = direction == 0 ? "_l0" : "_l0_reverse";
+      const std::string suffix =
+          concat("_l", place_in_stack().second, direction == 0 ? "" : "_reverse");
       all.push_back(group(kW, direction, directions_, "weight_ih" + suffix));
       all.push_back(group(kR, direction, directions_, "weight_hh" + suffix));
       if (!node_.has_input(kB)) continue;
