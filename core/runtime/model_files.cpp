@@ -11,6 +11,14 @@
 namespace hr {
 namespace {
 
+Weights weights_of(const Graph& graph) {
+  Weights weights{.names = names_of(graph.parameters())};
+  for (const auto& [name, id] : graph.parameters()) weights.values.set(name, graph.value(id).data);
+  return weights;
+}
+
+}  // namespace
+
 bool names_onnx(std::string_view path) {
   constexpr std::string_view kSuffix = ".onnx";
   const auto lower = [](char letter) {
@@ -19,14 +27,6 @@ bool names_onnx(std::string_view path) {
   return path.size() >= kSuffix.size() &&
          std::ranges::equal(path.substr(path.size() - kSuffix.size()), kSuffix, {}, lower);
 }
-
-Weights weights_of(const Graph& graph) {
-  Weights weights{.names = names_of(graph.parameters())};
-  for (const auto& [name, id] : graph.parameters()) weights.values.set(name, graph.value(id).data);
-  return weights;
-}
-
-}  // namespace
 
 std::shared_ptr<Model> load_model(std::string_view path, Device& device) {
   const os::File file(path);

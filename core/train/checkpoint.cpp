@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "formats/model_file.hpp"
+#include "runtime/model_files.hpp"
 #include "tensor/trace.hpp"
 #include "train/trainer.hpp"
 
@@ -110,6 +111,10 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
   const std::lock_guard lock(mutex_);
   TensorMap own;
   group_->attempt([&] {
+    if (names_onnx(path)) {
+      fail(Code::value, "cannot save a checkpoint as ", path, ": ONNX has no place for a ",
+           "trainer's state; save the model to export it");
+    }
     for (const auto& [name, tensor] : carry_.state()) {
       own.set(concat(kCarry, name), tensor.to(host_device()));
     }

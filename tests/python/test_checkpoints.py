@@ -207,3 +207,9 @@ def test_evaluating_in_mid_epoch_takes_all_rows_and_keeps_the_position(tmp_path)
     assert feeder.stats().rows == 12
     assert feeder.state_dict() == position
     assert len(list(feeder)) == 2
+
+
+def test_a_checkpoint_is_not_written_under_the_name_of_an_onnx_file(tmp_path):
+    with pytest.raises(hr.InvalidArgumentError, match="save the model"):
+        start()[0].save(tmp_path / "checkpoint.onnx")
+    assert list(tmp_path.iterdir()) == []
