@@ -34,6 +34,13 @@ def test_through_cmake(platform, tmp_path):
     assert run(tmp_path, *runner(platform), line, **variables(platform)) == "21.0\n"
 
 
+def test_the_example_builds_by_itself(tmp_path):
+    sdk = unpack("linux-x64", tmp_path)
+    run(tmp_path, "cmake", "-S", ROOT / "examples/c", "-B", "build", f"-DCMAKE_PREFIX_PATH={sdk}")
+    run(tmp_path, "cmake", "--build", "build")
+    assert str(sdk / "lib") in run(tmp_path, "ldd", "build/fashion_mnist")
+
+
 def test_through_pkg_config(tmp_path):
     sdk = unpack("linux-x64", tmp_path)
 
