@@ -35,7 +35,8 @@ _DTYPE_CODES = {(dtype.kind, dtype.itemsize): code for code, dtype in DTYPES.ite
 
 
 def wrong_type(what: str, wanted: str, value: object) -> ArgumentTypeError:
-    return ArgumentTypeError(f"{what} must be {wanted}, not {type(value).__name__}")
+    found = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+    return ArgumentTypeError(f"{what} must be {wanted}, not {found}")
 
 
 def instance(value: object, kind: type[T], what: str) -> T:

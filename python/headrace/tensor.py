@@ -137,6 +137,10 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __format__(self, spec: str) -> str:
+        """With a spec, as in f"{loss:.3f}", it formats the only element."""
+        return format(self.item(), spec) if spec else repr(self)
+
     def __repr__(self) -> str:
         return f"Tensor(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 

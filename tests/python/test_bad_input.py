@@ -160,3 +160,13 @@ def test_a_closed_feeder_refuses_work_but_its_batches_stay():
 def test_native_objects_refuse_to_be_duplicated(make, duplicate):
     with pytest.raises(hr.ArgumentTypeError, match="cannot be pickled or copied"):
         duplicate(make())
+
+
+def test_a_newcomers_slips_are_told_what_to_write():
+    g = hr.Graph()
+    with pytest.raises(hr.ArgumentTypeError, match="a name such as 'batch'"):
+        g.input("x", (None, 3))
+    with pytest.raises(hr.ArgumentTypeError, match="y, state = "):
+        g.dense(g.lstm(g.input("x", ("batch", 2, 3)), 4), 5)
+    with pytest.raises(hr.ArgumentTypeError, match="not the class Adam"):
+        hr.Trainer(new_trainer().model, hr.Adam)

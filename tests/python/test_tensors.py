@@ -195,3 +195,9 @@ def test_files_are_read(tmp_path):
         hr.read_npy(tmp_path / "grid.npy"),
     ):
         np.testing.assert_array_equal(tensor, grid("uint8"), strict=True)
+
+
+def test_a_format_spec_applies_to_the_only_element():
+    loss = hr.asarray(np.float32(0.25))
+    assert f"{loss:.3f}" == "0.250"
+    assert f"{loss}" == repr(loss)

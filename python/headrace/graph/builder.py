@@ -64,6 +64,8 @@ class Builder(Native):
         if isinstance(shape, str):
             raise arguments.wrong_type("shape", f"a sequence, such as ({shape!r},)", shape)
         axes = arguments.items(shape, "shape")
+        if any(axis is None for axis in axes):
+            raise arguments.wrong_type("an axis", "an integer, or a name such as 'batch'", None)
         names = [arguments.text(a, "an axis") if isinstance(a, str) else NULL for a in axes]
         extents = arguments.int64s((0 if isinstance(a, str) else a for a in axes), "shape")
         code = arguments.dtype_code(dtype)
@@ -161,6 +163,10 @@ class Builder(Native):
             if whole and abs(number) >= _LARGEST_EXACT_DOUBLE and like.dtype == np.int64:
                 return self.constant(np.int64(arguments.int64(operand, f"an operand of {op}")))
             return self._add(lib.hr_graph_scalar, number, like._id)
+        if isinstance(operand, tuple) and any(isinstance(part, Value) for part in operand):
+            raise arguments.wrong_type(
+                f"an operand of {op}", "one value, as y is in `y, state = g.lstm(...)`", operand
+            )
         tensor = asarray(operand)
         # numpy makes float64 unless told otherwise, and networks compute in float32.
         return self.constant(np.asarray(tensor, np.float32) if tensor.dtype == "f8" else tensor)
