@@ -756,6 +756,7 @@ typedef struct hr_progress {
 
 HR_API hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
                                       hr_job** out);
+/* Takes one whole epoch, and leaves the feeder's position as it is. */
 HR_API hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,
                                            const char* const* outputs, int64_t output_count,
                                            hr_job** out);

@@ -136,7 +136,7 @@ public sealed unsafe class Trainer : IDisposable
         }
     }
 
-    /// <summary>Runs one epoch in evaluation mode.</summary>
+    /// <summary>Runs one whole epoch in evaluation mode. The feeder keeps its position.</summary>
     /// <param name="feeder">The batches.</param>
     /// <param name="outputs">The names to average, or null for the loss.</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
