@@ -65,7 +65,8 @@ class Builder(Native):
             raise arguments.wrong_type("shape", f"a sequence, such as ({shape!r},)", shape)
         axes = arguments.items(shape, "shape")
         if any(axis is None for axis in axes):
-            raise arguments.wrong_type("an axis", "an integer, or a name such as 'batch'", None)
+            wanted = "an integer, or a name such as 'batch'"
+            raise arguments.wrong_type("an entry of shape", wanted, None)
         names = [arguments.text(a, "an axis") if isinstance(a, str) else NULL for a in axes]
         extents = arguments.int64s((0 if isinstance(a, str) else a for a in axes), "shape")
         code = arguments.dtype_code(dtype)
