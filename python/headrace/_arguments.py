@@ -1,5 +1,6 @@
 """Turns Python arguments into C ones. Whatever C could not represent is refused here, by name."""
 
+import functools
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -121,6 +122,18 @@ def text(value: object, what: str) -> CData:
         raise InvalidArgumentError(f"{what} is not valid Unicode: {value!r}") from None
 
 
+@functools.lru_cache(maxsize=1024)
+def _encoded(name: str) -> CData:
+    return text(name, "a name")
+
+
+def recurring_text(value: object, what: str) -> CData:
+    """The same for a name that comes back at every step, and so is encoded once."""
+    if type(value) is str and value.isprintable():
+        return _encoded(value)
+    return text(value, what)
+
+
 def optional_text(value: object, what: str) -> CData:
     return NULL if value is None else text(value, what)
 
@@ -152,7 +165,7 @@ class Names:
     def __init__(self, names: Iterable[str] | None, what: str) -> None:
         listed = [] if names is None else [names] if isinstance(names, str) else items(names, what)
         self.names: list[str] = listed
-        self._texts = [text(name, f"a name in {what}") for name in listed]
+        self._texts = [recurring_text(name, f"a name in {what}") for name in listed]
         self.pointer: CData = NULL if names is None else ffi.new("char*[]", self._texts)
         self.count = len(listed)
 

@@ -1,11 +1,10 @@
 """Describes numpy's memory to the core, and the core's memory to numpy."""
 
-import functools
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arguments import DTYPES, dtype_code, text, wrong_type
+from ._arguments import DTYPES, dtype_code, recurring_text, wrong_type
 from ._calls import Function, check
 from ._interpreter import DELETER, context_of, lending
 from ._library import NULL, CData, ffi, lib, new_struct
@@ -88,16 +87,11 @@ def plain_source(streams: dict[str, Any]) -> CData | None:
             layout = (_CODES[array.dtype], array.ndim, shape, NULL, lib.HR_READ_ONLY)
             fields = (_ARRAY_SIZE, ffi.from_buffer(array), *layout, DELETER, context_of(array))
             add = lending(array, lib.hr_source_add_array)
-            check(add(out[0], _stream_name(name), ffi.new(_ARRAY, fields)))
+            check(add(out[0], recurring_text(name, "a stream's name"), ffi.new(_ARRAY, fields)))
     except BaseException:
         lib.hr_source_release(out[0])
         raise
     return out[0]
-
-
-@functools.lru_cache(maxsize=256)
-def _stream_name(name: object) -> CData:
-    return text(name, "a stream's name")
 
 
 class _Memory:

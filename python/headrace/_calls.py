@@ -1,6 +1,7 @@
 """The shapes that calls into the C API take: statuses, results, new handles and waits."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -44,10 +45,22 @@ def check(status: int) -> None:
         raise error_for(status)
 
 
+@functools.cache
+def _pointer_to(ctype: str) -> Any:
+    return ffi.typeof(f"{ctype}*")
+
+
+@functools.cache
+def _handle_type(kind: str) -> tuple[Any, Any]:
+    """Where a new handle is written, and what releases it."""
+    return ffi.typeof(f"{kind}**"), getattr(lib, f"{kind}_release")
+
+
 def get(ctype: str, function: Function, *arguments: object) -> Any:
     """Calls a function whose last parameter is `ctype* out`."""
-    out = ffi.new(f"{ctype}*")
-    check(function(*arguments, out))
+    out = ffi.new(_pointer_to(ctype))
+    if status := function(*arguments, out):
+        raise error_for(status)
     return out[0]
 
 
@@ -76,12 +89,21 @@ def create(kind: str, function: Function, *arguments: object) -> CData:
 
     A call in progress holds such a reference, so no thread can free a handle under another.
     """
-    return ffi.gc(get(f"{kind}*", function, *arguments), getattr(lib, f"{kind}_release"))
+    pointer, release = _handle_type(kind)
+    out = ffi.new(pointer)
+    if status := function(*arguments, out):
+        raise error_for(status)
+    return ffi.gc(out[0], release)
 
 
 def wait(function: Function, handle: CData, timeout: float | None) -> bool:
     """Repeats a timed wait for `timeout` seconds, and tells whether it succeeded."""
-    seconds = math.inf if timeout is None else real(timeout, "timeout")
+    if timeout is None:
+        while (status := function(handle, WAIT_SLICE_MS)) == lib.HR_TIMEOUT:
+            pass
+        check(status)
+        return True
+    seconds = real(timeout, "timeout")
     if not seconds >= 0:
         raise errors.InvalidArgumentError(f"timeout must be None or at least 0, not {timeout}")
     deadline = time.monotonic() + seconds

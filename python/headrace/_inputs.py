@@ -6,7 +6,7 @@ from typing import TypeVar
 from . import _arguments as arguments
 from ._calls import Function, create
 from ._library import CData, lib
-from .batch import Batch, add_to_map, new_batch
+from .batch import Batch, add_to_map, new_tensors
 from .errors import Error, UnknownNameError
 from .tensor import Tensor, tensor_handle
 
@@ -18,10 +18,8 @@ def call_with_inputs(
 ) -> dict[str, Tensor]:
     """Calls `function(owner, inputs, *rest, out)`, and returns the tensors that it gives."""
     if type(inputs) is Batch:
-        return dict(new_batch(function, owner, inputs._handle, *rest))
-    return dict(
-        with_inputs(inputs, declared, lambda given: new_batch(function, owner, given, *rest))
-    )
+        return new_tensors(function, owner, inputs._handle, *rest)
+    return with_inputs(inputs, declared, lambda given: new_tensors(function, owner, given, *rest))
 
 
 def with_inputs(inputs: object, declared: Collection[str], call: Callable[[CData], T]) -> T:

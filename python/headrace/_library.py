@@ -1,5 +1,6 @@
 """Finds and loads the native library."""
 
+import functools
 import os
 import sys
 from typing import Any, TypeAlias
@@ -71,6 +72,7 @@ def _load(file: str) -> Any:
 
 path = _find()
 lib = _load(path)
+_ADDRESS = ffi.typeof("uintptr_t")
 
 
 def to_str(text: CData) -> str:
@@ -80,9 +82,15 @@ def to_str(text: CData) -> str:
 
 
 def address_of(pointer: CData) -> int:
-    return int(ffi.cast("uintptr_t", pointer))
+    return int(ffi.cast(_ADDRESS, pointer))
+
+
+@functools.cache
+def _struct_type(name: str) -> tuple[Any, int]:
+    return ffi.typeof(f"{name}*"), ffi.sizeof(name)
 
 
 def new_struct(name: str, /, **fields: object) -> CData:
     """A pointer to a struct with its `struct_size` set. It keeps none of its fields alive."""
-    return ffi.new(f"{name}*", {"struct_size": ffi.sizeof(name), **fields})
+    pointer, size = _struct_type(name)
+    return ffi.new(pointer, {"struct_size": size, **fields})

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _arguments as arguments
-from ._calls import Function, check, create, get_int, get_str, wait
-from ._library import CData, lib
+from ._calls import Function, check, create, get, get_int, get_str, wait
+from ._library import CData, lib, to_str
 from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
 from .tensor import Tensor, new_tensor, tensor_handle
 
@@ -35,7 +35,7 @@ class Batch(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         try:
-            key = arguments.text(name, "a stream's name")
+            key = arguments.recurring_text(name, "a stream's name")
         except InvalidArgumentError as error:
             raise UnknownNameError(*error.args) from None  # `in` and `get` need a KeyError.
         return new_tensor(lib.hr_tensor_map_get, self._handle, key)
@@ -68,8 +68,18 @@ def new_batch(function: Function, *passed: object) -> Batch:
     return batch_over(create("hr_tensor_map", function, *passed))
 
 
+def new_tensors(function: Function, *passed: object) -> dict[str, Tensor]:
+    """The same, for the tensors alone."""
+    handle = create("hr_tensor_map", function, *passed)
+    tensors = {}
+    for index in range(get("int64_t", lib.hr_tensor_map_size, handle)):
+        name = get("char*", lib.hr_tensor_map_name, handle, index)
+        tensors[to_str(name)] = new_tensor(lib.hr_tensor_map_get, handle, name)
+    return tensors
+
+
 def add_to_map(handle: CData, name: object, tensor: CData) -> None:
-    check(lib.hr_tensor_map_set(handle, arguments.text(name, "a tensor's name"), tensor))
+    check(lib.hr_tensor_map_set(handle, arguments.recurring_text(name, "a tensor's name"), tensor))
 
 
 def map_handle(values: object, what: str, copy: bool | None = None) -> CData:

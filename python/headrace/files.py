@@ -6,7 +6,7 @@ from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import check, create
 from ._library import lib
-from .batch import map_handle, new_batch
+from .batch import map_handle, new_tensors
 from .model import Model
 from .tensor import Tensor
 
@@ -22,7 +22,7 @@ def load(path: PathLike, device: str = "cpu") -> Model:
 
 def read_safetensors(path: PathLike) -> dict[str, Tensor]:
     """Every tensor of a safetensors file, copied to the host. 16-bit floats become float32."""
-    return dict(new_batch(lib.hr_tensor_map_read_safetensors, arguments.path(path)))
+    return new_tensors(lib.hr_tensor_map_read_safetensors, arguments.path(path))
 
 
 def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:

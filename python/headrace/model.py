@@ -11,7 +11,7 @@ from ._arguments import PathLike
 from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, lib, new_struct, to_str
-from .batch import map_handle, new_batch
+from .batch import map_handle, new_tensors
 from .errors import ArgumentTypeError
 from .graph import Graph
 from .graph.value import ValueInfo, read_value_info
@@ -163,7 +163,7 @@ class Model(Native):
 
     def parameters(self) -> dict[str, Tensor]:
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
-        return dict(new_batch(lib.hr_model_parameters, self._handle))
+        return new_tensors(lib.hr_model_parameters, self._handle)
 
     def load_parameters(self, values: Mapping[str, object] | PathLike, strict: bool = True) -> None:
         """Copies in new values: all of them, or after an error none.

@@ -106,9 +106,11 @@ class Tensor:
 
     def numpy(self) -> Array:
         """Waits for the device, then gives a view of host memory or a copy of any other."""
-        self.wait()
-        if self.device == "cpu":
-            return view_of(self, self.data_ptr, self.shape, self.dtype, self.read_only)
+        wait(lib.hr_tensor_wait, self._handle, None)
+        info = self._info
+        if ffi.string(info.device) == b"cpu":
+            shape, read_only = tuple(info.shape[0 : info.rank]), bool(info.flags & lib.HR_READ_ONLY)
+            return view_of(self, address_of(info.data), shape, DTYPES[info.dtype], read_only)
         array = np.empty(self.shape, self.dtype)
         check(lib.hr_tensor_read(self._handle, ffi.cast("void*", array.ctypes.data), self.nbytes))
         return array
