@@ -69,7 +69,7 @@ def compare(ours: Ranks, theirs: Ranks, batch_size: int) -> Iterator[Result]:
         "their one": theirs.contender(1, False, batch_size),
         "their two": theirs.contender(2, True, batch_size),
     }
-    rates = race(contenders, rounds=7)
+    rates = race(contenders, rounds=15)
     yield Result(f"batch {batch_size} on each rank: 1 rank", rates["one"], "samples/s")
     yield Result("  2 ranks", rates["two"], "samples/s")
     yield Result("    against 1 rank", rates["two"] / rates["one"], "x", at_least=1.8)

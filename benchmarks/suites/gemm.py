@@ -90,7 +90,7 @@ def microkernel() -> Result:
             "microkernel": lambda: run_json(program("microkernel"))["gflops"],
             "peak": lambda: run_json(program("fma_peak"), 1)["gflops"],
         },
-        rounds=5,
+        rounds=11,
         warm_up=False,
     )
     share = rates["microkernel"] / rates["peak"]
