@@ -91,12 +91,18 @@ struct LstmGates {
   Real output;
 };
 
-// Turns the sums into gates, advances `c`, and returns h.
+// Turns the sums into gates, and returns the next c.
 template <class Math, class Real>
-HR_PORTABLE Real lstm_step(LstmGates<Real>& gates, Real& c) {
+HR_PORTABLE Real lstm_remember(LstmGates<Real>& gates, Real c) {
   gates = {sigmoid<Math>(gates.input), sigmoid<Math>(gates.forget), Math::tanh(gates.candidate),
            sigmoid<Math>(gates.output)};
-  c = gates.forget * c + gates.input * gates.candidate;
+  return gates.forget * c + gates.input * gates.candidate;
+}
+
+// The same, but it advances `c`, and returns h.
+template <class Math, class Real>
+HR_PORTABLE Real lstm_step(LstmGates<Real>& gates, Real& c) {
+  c = lstm_remember<Math>(gates, c);
   return gates.output * Math::tanh(c);
 }
 

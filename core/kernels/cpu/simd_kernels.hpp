@@ -53,14 +53,23 @@ struct PanelProduct {
 // The slots of a GRU's gates. The extra one holds W_hn h + b_hn, or r h if the reset comes first.
 enum GruSlot : uint8_t { kReset, kUpdate, kCandidate, kExtra };
 
-// Some units of one sequence at one step. Each pointer is to the first of them.
-struct CellStep {
+// Some units of some sequences at one step.
+template <class Row>
+struct CellBlock {
   Cell cell;
-  bool reset_only;  // The first half of a step of gru_reset_first.
-  bool keep;        // Whether a backward pass will read the gates.
+  // The half of a step of gru_reset_first that has the reset gate. Going back, dc then holds the
+  // gradient of r h.
+  bool reset_only;
   int64_t units;
-  int64_t slot;
-  float* gates;  // Sums on the way in, and gates on the way out, `slot` apart.
+  int64_t slot;    // From one gate to the next.
+  int64_t hidden;  // From one gate's slopes to the next.
+  const Row* rows;
+  int64_t row_count;
+};
+
+// One sequence. Each pointer is to the first of the units.
+struct CellRow {
+  float* gates;  // Sums on the way in, and gates on the way out.
   const float* h;
   const float* c;
   float* next_h;
@@ -68,19 +77,14 @@ struct CellStep {
   float* y;
 };
 
-struct CellStepBack {
-  Cell cell;
-  bool reset_only;  // The second half of a step of gru_reset_first, with the gradient of r h in dc.
-  int64_t units;
-  int64_t slot;
-  int64_t hidden;
+struct CellRowBack {
   const float* gates;
   const float* h;  // Before the step, as is c.
   const float* c;
   const float* dy;  // May be null.
   float* dh;        // After the step on the way in. On the way out, before it, without W_hh's part.
   float* dc;        // After the step on the way in, and before it on the way out.
-  float* input_slopes;  // The gradients of the gates' sums over x, `hidden` apart.
+  float* input_slopes;  // The gradients of the gates' sums over x.
   float* state_slopes;  // Those of their sums over h, which differ only for Cell::gru.
 };
 
@@ -122,8 +126,8 @@ struct SimdKernels {
   void (*multiply_panel)(const PanelProduct& product);
   void (*multiply_row)(const PanelProduct& product);  // For one row. It sums in another order.
 
-  void (*cell_step)(const CellStep& step);
-  void (*cell_step_back)(const CellStepBack& step);
+  void (*cell_step)(const CellBlock<CellRow>& block);
+  void (*cell_step_back)(const CellBlock<CellRowBack>& block);
 
   // to (columns, rows) = from (rows, columns).
   void (*transpose)(const float* from, int64_t from_stride, float* to, int64_t to_stride,

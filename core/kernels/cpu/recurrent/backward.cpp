@@ -1,5 +1,7 @@
 // The backward pass over a recurrent layer. One parallel region goes back through the steps and
 // leaves the gradients of all the gates' sums, the "slopes". Each other gradient is then one GEMM.
+#include <array>
+
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
@@ -99,24 +101,22 @@ class BackwardPass {
 
   void find_slopes(int64_t step, Interval ranks, bool reset_only, Interval units) const {
     const int64_t first = units.begin;
+    std::array<CellRowBack, kRowBlock> rows;
     for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) {
       const int64_t row = schedule_.first_row(step) + rank;
       const float* dy = gradients_.dy;
-      simd_.cell_step_back(
-          {.cell = layer_.cell,
-           .reset_only = reset_only,
-           .units = units.size(),
-           .slot = sizes_.slot,
-           .hidden = layer_.hidden,
-           .gates = gates_[row] + first,
-           .h = states_[row] + first,
-           .c = states_[row] + sizes_.slot + first,
-           .dy = dy != nullptr ? dy + schedule_.place(row) * layer_.hidden + first : nullptr,
-           .dh = dh_[rank] + first,
-           .dc = dc_[rank] + first,
-           .input_slopes = input_slopes_[row] + first,
-           .state_slopes = state_slopes_[row] + first});
+      rows[rank - ranks.begin] = {
+          .gates = gates_[row] + first,
+          .h = states_[row] + first,
+          .c = states_[row] + sizes_.slot + first,
+          .dy = dy != nullptr ? dy + schedule_.place(row) * layer_.hidden + first : nullptr,
+          .dh = dh_[rank] + first,
+          .dc = dc_[rank] + first,
+          .input_slopes = input_slopes_[row] + first,
+          .state_slopes = state_slopes_[row] + first};
     }
+    simd_.cell_step_back({layer_.cell, reset_only, units.size(), sizes_.slot, layer_.hidden,
+                          rows.data(), ranks.size()});
   }
 
   void bias_gradients() const {

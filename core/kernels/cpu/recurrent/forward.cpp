@@ -1,5 +1,7 @@
 // The forward pass over a recurrent layer, as one parallel region. A chunk of steps is gathered and
 // multiplied by W_ih at once; then each step adds its product with W_hh and applies the gates.
+#include <array>
+
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
@@ -192,25 +194,22 @@ class ForwardPass {
       product.a = gates + kExtra * sizes_.slot;
       product.a_stride = gates_.stride;
     }
-    multiply(product, state_weights_, layer_.bias_hh, summed, task);
-
     const auto [first, end] = partition_.units(partition_.group_of(task.index));
+    std::array<CellRow, kRowBlock> rows;
     for (int64_t rank = ranks.begin; rank < ranks.end; ++rank) {
       const State state = state_before(phase.step, rank);
       const State next = state_before(phase.step + 1, rank);
-      simd_.cell_step(
-          {.cell = layer_.cell,
-           .reset_only = phase.kind == Phase::reset,
-           .keep = keeps(),
-           .units = end - first,
-           .slot = sizes_.slot,
-           .gates = gates_of(phase.chunk, first_row + rank) + first,
-           .h = state.h + first,
-           .c = state.c + first,
-           .next_h = next.h + first,
-           .next_c = next.c + first,
-           .y = results_.y + schedule_.place(first_row + rank) * layer_.hidden + first});
+      rows[rank - ranks.begin] = {
+          .gates = gates_of(phase.chunk, first_row + rank) + first,
+          .h = state.h + first,
+          .c = state.c + first,
+          .next_h = next.h + first,
+          .next_c = next.c + first,
+          .y = results_.y + schedule_.place(first_row + rank) * layer_.hidden + first};
     }
+    multiply(product, state_weights_, layer_.bias_hh, summed, task);
+    simd_.cell_step({layer_.cell, phase.kind == Phase::reset, end - first, sizes_.slot,
+                     layer_.hidden, rows.data(), ranks.size()});
   }
 
   const Recurrence& layer_;

@@ -28,101 +28,117 @@ struct Units {
   }
 };
 
-template <class Body>
-HR_INLINE void for_each_unit(int64_t count, Body body) {
-  for_each_vector(0, count, [&](int64_t first, int64_t n) HR_INLINED { body(Units{first, n}); });
-}
-
-HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::relu : Unary::tanh; }
-
-void cell_step(const CellStep& given) {
-  const CellStep step = given;  // A copy, which no store can alias.
-  const auto gate = [&](int index) { return step.gates + index * step.slot; };
-  const auto give = [&](Units units, Vec h) HR_INLINED {
-    units.set(step.next_h, h);
-    units.set(step.y, h);
-  };
-  const auto squash = [&](Units units, GruSlot index) HR_INLINED {
-    const Vec value = sigmoid<Math>(units.get(gate(index)));
-    units.set(gate(index), value);
-    return value;
-  };
-  if (step.cell == Cell::lstm) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      LstmGates<Vec> gates = units.get_gates(step.gates, step.slot);
-      Vec c = units.get(step.c);
-      give(units, lstm_step<Math>(gates, c));
-      units.set(step.next_c, c);
-      if (step.keep) units.set_gates(step.gates, step.slot, gates);
-    });
-  } else if (step.reset_only) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      units.set(gate(kExtra), squash(units, kReset) * units.get(step.h));
-    });
-  } else if (gate_count(step.cell) == 3) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      Vec sum = units.get(gate(kCandidate));
-      if (step.cell == Cell::gru) sum += squash(units, kReset) * units.get(gate(kExtra));
-      const Vec candidate = Math::tanh(sum);
-      units.set(gate(kCandidate), candidate);
-      give(units, gru_blend(squash(units, kUpdate), candidate, units.get(step.h)));
-    });
-  } else {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      const Vec h = unary_value<Math>(activation_of(step.cell), 0, units.get(step.gates));
-      units.set(step.gates, h);
-      give(units, h);
+// Calls body(row, units) for each vector of each row. The row is a copy, which no store can alias.
+template <class Row, class Body>
+HR_INLINE void for_each_unit(const CellBlock<Row>& block, Body body) {
+  const int64_t units = block.units;
+  for (const Row *row = block.rows, *end = row + block.row_count; row != end; ++row) {
+    for_each_vector(0, units, [&, copy = *row](int64_t first, int64_t count) HR_INLINED {
+      body(copy, Units{first, count});
     });
   }
 }
 
-void cell_step_back(const CellStepBack& given) {
-  const CellStepBack step = given;
-  const auto gate = [&](int index) { return step.gates + index * step.slot; };
-  const auto of_input = [&](int index) { return step.input_slopes + index * step.hidden; };
-  const auto of_state = [&](int index) { return step.state_slopes + index * step.hidden; };
-  const auto arriving = [&](Units units) HR_INLINED {
-    return step.dy != nullptr ? units.get(step.dh) + units.get(step.dy) : units.get(step.dh);
-  };
-  if (step.cell == Cell::lstm) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      Vec dc = units.get(step.dc);
-      units.set_gates(step.input_slopes, step.hidden,
-                      lstm_step_back<Math>(units.get_gates(step.gates, step.slot),
-                                           units.get(step.c), arriving(units), dc));
-      units.set(step.dc, dc);
-      units.set(step.dh, Vec{});
+HR_INLINE Unary activation_of(Cell cell) { return cell == Cell::relu ? Unary::relu : Unary::tanh; }
+
+HR_INLINE Vec squash_in_place(Units units, float* sums) {
+  const Vec gate = sigmoid<Math>(units.get(sums));
+  units.set(sums, gate);
+  return gate;
+}
+
+HR_INLINE void give(const CellRow& row, Units units, Vec h) {
+  units.set(row.next_h, h);
+  units.set(row.y, h);
+}
+
+// A function that takes another's result has a pass of its own. In one pass, the two would make a
+// chain too long for the processor to overlap with the next.
+void cell_step(const CellBlock<CellRow>& block) {
+  const Cell cell = block.cell;
+  const int64_t slot = block.slot;
+  if (cell == Cell::lstm) {
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      LstmGates<Vec> gates = units.get_gates(row.gates, slot);
+      units.set(row.next_c, lstm_remember<Math>(gates, units.get(row.c)));
+      units.set_gates(row.gates, slot, gates);
     });
-  } else if (step.reset_only) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      const Vec reset = units.get(gate(kReset));
-      const Vec through = units.get(step.dc) * reset;
-      units.set(of_input(kReset), through * units.get(step.h) * (1.0F - reset));
-      units.set(step.dh, units.get(step.dh) + through);
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      give(row, units, units.get_gates(row.gates, slot).output * Math::tanh(units.get(row.next_c)));
     });
-  } else if (gate_count(step.cell) == 3) {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      const GruSlopes<Vec> slopes =
-          gru_blend_back(units.get(gate(kUpdate)), units.get(gate(kCandidate)), units.get(step.h),
-                         arriving(units));
-      units.set(step.dh, slopes.h);
-      units.set(of_input(kUpdate), slopes.update);
-      units.set(of_input(kCandidate), slopes.candidate);
-      if (step.cell != Cell::gru) return;
-      const Vec reset = units.get(gate(kReset));
-      const Vec through = slopes.candidate * reset;
-      const Vec of_reset = through * units.get(gate(kExtra)) * (1.0F - reset);
-      units.set(of_input(kReset), of_reset);
-      units.set(of_state(kReset), of_reset);
-      units.set(of_state(kUpdate), slopes.update);
-      units.set(of_state(kCandidate), through);
+  } else if (block.reset_only) {
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      const Vec reset = squash_in_place(units, row.gates + kReset * slot);
+      units.set(row.gates + kExtra * slot, reset * units.get(row.h));
+    });
+  } else if (gate_count(cell) == 3) {
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      squash_in_place(units, row.gates + kUpdate * slot);
+      if (cell == Cell::gru) squash_in_place(units, row.gates + kReset * slot);
+    });
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      const auto gate = [&](GruSlot index) { return units.get(row.gates + index * slot); };
+      Vec sum = gate(kCandidate);
+      if (cell == Cell::gru) sum += gate(kReset) * gate(kExtra);
+      const Vec candidate = Math::tanh(sum);
+      units.set(row.gates + kCandidate * slot, candidate);
+      give(row, units, gru_blend(gate(kUpdate), candidate, units.get(row.h)));
     });
   } else {
-    for_each_unit(step.units, [&](Units units) HR_INLINED {
-      units.set(step.input_slopes,
-                unary_gradient_value<Math>(activation_of(step.cell), 0, units.get(step.gates),
-                                           arriving(units)));
-      units.set(step.dh, Vec{});
+    for_each_unit(block, [=](const CellRow& row, Units units) HR_INLINED {
+      const Vec h = unary_value<Math>(activation_of(cell), 0, units.get(row.gates));
+      units.set(row.gates, h);
+      give(row, units, h);
+    });
+  }
+}
+
+HR_INLINE Vec arriving(const CellRowBack& row, Units units) {
+  return row.dy != nullptr ? units.get(row.dh) + units.get(row.dy) : units.get(row.dh);
+}
+
+void cell_step_back(const CellBlock<CellRowBack>& block) {
+  const Cell cell = block.cell;
+  const int64_t slot = block.slot;
+  const int64_t hidden = block.hidden;
+  if (cell == Cell::lstm) {
+    for_each_unit(block, [=](const CellRowBack& row, Units units) HR_INLINED {
+      Vec dc = units.get(row.dc);
+      units.set_gates(row.input_slopes, hidden,
+                      lstm_step_back<Math>(units.get_gates(row.gates, slot), units.get(row.c),
+                                           arriving(row, units), dc));
+      units.set(row.dc, dc);
+      units.set(row.dh, Vec{});
+    });
+  } else if (block.reset_only) {
+    for_each_unit(block, [=](const CellRowBack& row, Units units) HR_INLINED {
+      const Vec reset = units.get(row.gates + kReset * slot);
+      const Vec through = units.get(row.dc) * reset;
+      units.set(row.input_slopes + kReset * hidden, through * units.get(row.h) * (1.0F - reset));
+      units.set(row.dh, units.get(row.dh) + through);
+    });
+  } else if (gate_count(cell) == 3) {
+    for_each_unit(block, [=](const CellRowBack& row, Units units) HR_INLINED {
+      const auto gate = [&](GruSlot index) { return units.get(row.gates + index * slot); };
+      const GruSlopes<Vec> slopes =
+          gru_blend_back(gate(kUpdate), gate(kCandidate), units.get(row.h), arriving(row, units));
+      units.set(row.dh, slopes.h);
+      units.set(row.input_slopes + kUpdate * hidden, slopes.update);
+      units.set(row.input_slopes + kCandidate * hidden, slopes.candidate);
+      if (cell != Cell::gru) return;
+      const Vec through = slopes.candidate * gate(kReset);
+      const Vec of_reset = through * gate(kExtra) * (1.0F - gate(kReset));
+      units.set(row.input_slopes + kReset * hidden, of_reset);
+      units.set(row.state_slopes + kReset * hidden, of_reset);
+      units.set(row.state_slopes + kUpdate * hidden, slopes.update);
+      units.set(row.state_slopes + kCandidate * hidden, through);
+    });
+  } else {
+    for_each_unit(block, [=](const CellRowBack& row, Units units) HR_INLINED {
+      units.set(row.input_slopes,
+                unary_gradient_value<Math>(activation_of(cell), 0, units.get(row.gates),
+                                           arriving(row, units)));
+      units.set(row.dh, Vec{});
     });
   }
 }

@@ -34,14 +34,13 @@ struct Exponential {
 
   HR_INLINE explicit Exponential(Vec x) {
     constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
-    x = splat(kLowest) > x ? splat(kLowest) : x;
-    x = splat(kHighest) < x ? splat(kHighest) : x;
+    x = clamped(x, kLowest, kHighest);
     const Vec rounded = x * 1.44269504F + kRounder;
     const Vec n = rounded - kRounder;
     const Vec r = x - n * kLn2High - n * kLn2Low;
     fraction =
         r + r * r * polynomial(r, 1 / 2.F, 1 / 6.F, 1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F);
-    half_scale = from_bits(((bits_of(rounded) + 126) & 255) << 23);
+    half_scale = from_bits((bits_of(rounded) + 126) << 23);
   }
 
   Vec fraction;

@@ -79,6 +79,16 @@ HR_INLINE bool is_whole(int64_t count) {
   return count == kLanes;
 }
 
+// A NaN stays one. Given constant bounds, GCC would compare and blend.
+HR_INLINE Vec clamped(Vec value, float lowest, float highest) {
+#if HR_LANES == 8 && defined(__AVX2__)
+  return _mm256_min_ps(splat(highest), _mm256_max_ps(splat(lowest), value));
+#else
+  value = splat(lowest) > value ? splat(lowest) : value;
+  return splat(highest) < value ? splat(highest) : value;
+#endif
+}
+
 // The first `count` lanes, from 0 to all; the others are zero, and their memory is not touched.
 HR_INLINE Vec load(const float* from, int64_t count) {
   if (is_whole(count)) return load(from);
