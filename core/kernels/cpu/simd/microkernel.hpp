@@ -28,12 +28,16 @@ struct TileOperands {
   const float* panel;
   int64_t depth;
 
-  // What to fetch into L2 meanwhile: this many cache lines for every kUnroll steps.
-  const float* upcoming = nullptr;
-  int64_t upcoming_lines = 0;
+  // What to fetch into L2 meanwhile: places this many floats apart.
+  const float* upcoming;
+  int64_t upcoming_step;
 };
 
+// The steps of a turn of the loop, what it reads of the panel, and what it fetches of the next:
+// enough for three strips to fetch it all.
 constexpr int kUnroll = 4;
+constexpr int64_t kTurn = int64_t{kUnroll} * kTileColumns;
+constexpr int kFetches = (kTurn / kLineFloats + 2) / 3;
 
 template <int Rows, int Vectors, class Body>
 HR_INLINE void for_each_sum(Vec (&sums)[Rows][Vectors], Body body) {
@@ -96,16 +100,15 @@ HR_INLINE void multiply_step(const Strip& a, int k, const float* b, Vec (&sums)[
 // The panel is not prefetched from L2: the hardware does that as well, and takes no issue slots.
 template <int Rows, int Vectors>
 HR_INLINE void multiply_add(const TileOperands& operands, Vec (&sums)[Rows][Vectors]) {
-  constexpr int64_t kTurn = int64_t{kUnroll} * kTileColumns;
-  auto [first, a_stride, b, depth, upcoming, upcoming_lines] = operands;
+  auto [first, a_stride, b, depth, upcoming, upcoming_step] = operands;
   Strip a(first, a_stride);
   const float* const end = b + depth * kTileColumns;
   for (const float* const turns_end = b + depth / kUnroll * kTurn; b != turns_end;
        a.advance(kUnroll), b = opaque(b + kTurn)) {
-#pragma GCC unroll 1
-    for (int64_t line = upcoming_lines; line > 0; --line) {
+    HR_UNROLL
+    for (int fetch = 0; fetch < kFetches; ++fetch) {
       __builtin_prefetch(upcoming, 0, 2);
-      upcoming = opaque(upcoming + kLineFloats);
+      upcoming = opaque(upcoming + upcoming_step);
     }
     HR_UNROLL
     for (int k = 0; k < kUnroll; ++k) multiply_step(a, k, b + k * kTileColumns, sums);

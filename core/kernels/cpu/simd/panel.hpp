@@ -94,20 +94,19 @@ HR_INLINE void activate(const Epilogue& epilogue, int64_t rows, int64_t columns)
   }
 }
 
-// The strips of a block share the fetching of the panel that comes next.
+// The strips of a block share the fetching of the panel that comes next, at an even pace. With
+// nothing to fetch they stand still, which costs less than a branch.
 struct Lookahead {
-  static constexpr int64_t kLinesPerTurn = kUnroll * kTileColumns / kLineFloats;
-
-  explicit Lookahead(const PanelProduct& block) : next(block.upcoming) {
+  explicit Lookahead(const PanelProduct& block) : next(block.panel) {
     const int64_t strips = parts_of(block.rows, kTileRows);
     // A lone strip is bound by memory already, and has nothing to hide a fetch behind.
-    unfetched = next != nullptr && strips > 1 ? kLinesPerTurn : 0;
-    while (share * strips < unfetched) ++share;
+    if (block.upcoming == nullptr || strips < 2) return;
+    next = block.upcoming;
+    step = smaller(parts_of(kTurn, strips * kFetches), kLineFloats);
   }
 
   const float* next;
-  int64_t unfetched;  // In lines for each turn, as is a strip's share.
-  int64_t share = 1;
+  int64_t step = 0;
 };
 
 // The rows [row, end) of a block, in strips of `Rows`.
@@ -124,12 +123,10 @@ HR_STRIP_LOOP void multiply_strips(const PanelProduct& block, int64_t row, int64
     if (epilogue.residual != nullptr) {
       for_each_place(sums, epilogue.residual + row * epilogue.stride, epilogue.stride, prefetch);
     }
-    const int64_t lines = smaller(lookahead.share, lookahead.unfetched);
     multiply_add({block.a + row * block.a_stride, block.a_stride, block.panel, block.depth,
-                  lookahead.next, lines},
+                  lookahead.next, lookahead.step},
                  sums);
-    lookahead.next += lines * kLineFloats * (block.depth / kUnroll);
-    lookahead.unfetched -= lines;
+    lookahead.next += lookahead.step * kFetches * (block.depth / kUnroll);
     if (block.columns == Vectors * kLanes) {
       put(epilogue, row, sums, kLanes);
     } else {
