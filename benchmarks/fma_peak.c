@@ -12,7 +12,8 @@ enum { CHAINS = 24 };
 #else
 enum { CHAINS = 12 };
 #endif
-enum { STEPS = 10000000, TRIALS = 15, MAX_THREADS = 1024 };
+/* Many short trials, so that some fall where nothing else on a shared host disturbs them. */
+enum { STEPS = 4000000, TRIALS = 100, MAX_THREADS = 1024 };
 
 /* Volatile, so that the compiler can neither fold the sums nor drop them. */
 static volatile float half = 0.5F;

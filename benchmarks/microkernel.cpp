@@ -11,7 +11,7 @@ int main() {
   constexpr int64_t kDepth = 256;
   constexpr int64_t kStride = kDepth + hr::cpu::kLineFloats;
   constexpr int64_t kMostColumns = 64;
-  constexpr int kTrials = 15;
+  constexpr int kTrials = 100;
   constexpr int kCalls = 1000;
   alignas(64) static float panel[kDepth * kMostColumns];
   alignas(64) static float c[kRows * kMostColumns];
