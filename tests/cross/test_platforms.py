@@ -85,7 +85,7 @@ def every_family_of_kernels():
 def test_the_kernels_agree_with_the_hosts(target, tmp_path):
     model, inputs = every_family_of_kernels()
     model.save(tmp_path / "modèle.safetensors")
-    hr.write_safetensors(inputs, tmp_path / "входы.safetensors")
+    hr.write_safetensors(tmp_path / "входы.safetensors", inputs)
     assert run(target, tmp_path, "tests/cross/gradients").strip() == TARGETS[target][3]
     for file, expected in (
         ("输出.safetensors", model.run(inputs)),
