@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <new>
 
+#pragma clang diagnostic ignored "-Wunused-private-field"  // It needs none of the cache's fields.
 #include "tensor/block_cache.hpp"
 
 namespace hr {
