@@ -18,7 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 set(host_flags -Wall -Wextra -Wno-missing-field-initializers)
-if(HEADRACE_WERROR)
+# The checks that AddressSanitizer and UBSan insert make GCC warn of faults that are not there.
+if(HEADRACE_WERROR AND NOT HEADRACE_SANITIZE MATCHES "address|undefined")
   list(APPEND host_flags -Werror)
 endif()
 if(HEADRACE_SANITIZE)
