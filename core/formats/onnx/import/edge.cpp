@@ -130,7 +130,8 @@ Edge slice(Edge x, int64_t axis, Edge start, Edge stop, int64_t step) {
 
 Edge reshape(Edge x, Edge shape) {
   const std::optional<Integers> fixed = fixed_shape(x.shape(), shape);
-  return fixed ? apply("reshape", {x}, {{"shape", *fixed}}) : apply("dynamic_reshape", {x, shape});
+  if (!fixed) return apply("dynamic_reshape", {x, shape});
+  return apply("reshape", {x}, {{"shape", *fixed}});
 }
 
 Edge extents(Edge x, int64_t first, int64_t last) {
