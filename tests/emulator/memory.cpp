@@ -111,8 +111,9 @@ const Allocation* find_range(const void* address, size_t bytes) {
 }
 
 bool is_pageable_host_memory(uintptr_t address) {
-  // Lower values could be sizes. Stacks, mappings and most heaps lie above.
-  constexpr uintptr_t kLowest = uintptr_t{1} << 44;
+  // Lower values could be sizes, or pairs of them that fall in AddressSanitizer's shadow memory.
+  // Stacks, mappings and most heaps lie above.
+  constexpr uintptr_t kLowest = uintptr_t{1} << 46;
   unsigned char resident = 0;
   void* page = reinterpret_cast<void*>(address - address % page_size());
   return address >= kLowest && mincore(page, 1, &resident) == 0;
