@@ -40,6 +40,9 @@ class Carry {
   // A copy of this carry with that state. Refuses one that does not fit the links.
   Carry with_state(const TensorMap& state) const;
 
+  // From such a copy. It leaves the links alone, since jobs read those without the trainer's lock.
+  void take_state(Carry& copy) { state_.swap(copy.state_); }
+
  private:
   // The type that a carried input must have to go with the batch.
   ValueType type_for(const std::string& input, const TensorMap& batch) const;

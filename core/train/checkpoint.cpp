@@ -186,7 +186,7 @@ void Trainer::load(std::string_view path, Feeder* feeder) {
   model_->load_parameters(weights, true);
   for (const auto& [name, live] : optimizer_.state()) copy_elements(live, moments.at(name));
   optimizer_.set_lr(lr);
-  carry_ = std::move(carry);
+  carry_.take_state(carry);
   seed_ = seed;
   steps_ = steps;
 }
