@@ -73,9 +73,9 @@ class Fit final : public Job {
     write({});  // A folder that cannot be written is found before the first step.
   }
 
-  // An epoch that is resumed in its middle goes on from the state that was saved with it.
   int64_t begin_pass() override { return feeder().begin_epoch(); }
 
+  // An epoch that is resumed in its middle goes on from the state that was saved with it.
   void begin_epoch() override {
     if (feeder().state().batches == 0) trainer().reset_carry();
     begin_stretch(std::vector<RunningMean>(outputs_.size()));
