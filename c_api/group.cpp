@@ -45,6 +45,12 @@ class Callbacks final : public Collectives {
   Loan loan_;
 };
 
+Watchdog& watchdog_of(const hr_group* group) {
+  if (Watchdog* watchdog = unwrap(group)->watchdog()) return *watchdog;
+  fail(Code::value, "only an MPI group's waits can be ended; a transport of your own ends a wait ",
+       "by failing");
+}
+
 }  // namespace
 
 hr_status hr_group_create_mpi(hr_group** out) {
@@ -76,6 +82,27 @@ hr_status hr_group_get_info(const hr_group* group, hr_group_info* out) {
 hr_status hr_group_device(const hr_group* group, const char** out) {
   return guard(
       [&] { required(out, "out") = device_for(unwrap(group)->place().local_rank).name().c_str(); });
+}
+
+hr_status hr_group_set_timeout(hr_group* group, int64_t timeout_ms) {
+  return guard([&] { watchdog_of(group).set_timeout_ms(timeout_ms); });
+}
+
+hr_status hr_group_get_timeout(const hr_group* group, int64_t* out) {
+  return guard([&] {
+    const Watchdog* watchdog = unwrap(group)->watchdog();
+    required(out, "out") = watchdog != nullptr ? watchdog->timeout_ms() : -1;
+  });
+}
+
+hr_status hr_group_set_interrupt(hr_group* group, hr_interrupt_callback callback, void* context) {
+  return guard([&] {
+    watchdog_of(group).set_interrupt([callback, context] {
+      int32_t interrupted = 0;
+      if (callback != nullptr) call_foreign([&] { interrupted = callback(context); });
+      return interrupted != 0;
+    });
+  });
 }
 
 hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count) {

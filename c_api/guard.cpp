@@ -12,7 +12,7 @@ namespace hr::c_api {
 namespace {
 
 static_assert(static_cast<hr_status>(Code::value) == HR_ERROR_VALUE);
-static_assert(static_cast<hr_status>(Code::internal) == HR_ERROR_INTERNAL);
+static_assert(static_cast<hr_status>(Code::non_finite) == HR_ERROR_NON_FINITE);
 
 // A fixed buffer, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> last_error;

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "headrace.h"
@@ -39,7 +40,7 @@ inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map",
                                   kModel = "model", kSource = "source", kFeeder = "feeder",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
                                   kBoundCall = "bound call", kProfile = "profile",
-                                  kTracer = "tracer", kGroup = "group";
+                                  kTracer = "tracer", kGroup = "group", kNames = "list of names";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -76,6 +77,7 @@ struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
   mutable std::once_flag summarized;
   mutable std::string summary;
 };
+struct hr_names : hr::c_api::Handle<std::vector<std::string>, hr::c_api::kNames> {};
 struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};

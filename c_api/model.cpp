@@ -25,6 +25,15 @@ Names names_or_all(const char* const* names, int64_t count, const char* argument
   return names != nullptr || count != 0 ? read_names(names, count, argument) : names_of(all);
 }
 
+// Both pointers are checked before the load, so that a refused call changes nothing.
+void list_keys(hr_names** missing, hr_names** unexpected, FunctionRef<IncompatibleKeys()> load) {
+  create(missing, [&] {
+    IncompatibleKeys keys;
+    create(unexpected, [&] { return (keys = load()).unexpected; });
+    return std::move(keys.missing);
+  });
+}
+
 }  // namespace
 
 hr_status hr_model_create(const hr_graph* graph, const char* device, uint64_t seed,
@@ -89,6 +98,33 @@ hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* values,
 hr_status hr_model_load_parameters_file(hr_model* model, const char* path, int32_t strict) {
   return guard([&] { load_parameters(*unwrap(model), text(path, "path"), strict != 0); });
 }
+
+hr_status hr_model_load_parameters_listing(hr_model* model, const hr_tensor_map* values,
+                                           int32_t strict, hr_names** missing,
+                                           hr_names** unexpected) {
+  return guard([&] {
+    list_keys(missing, unexpected,
+              [&] { return unwrap(model)->load_parameters(unwrap(values), strict != 0); });
+  });
+}
+
+hr_status hr_model_load_parameters_file_listing(hr_model* model, const char* path, int32_t strict,
+                                                hr_names** missing, hr_names** unexpected) {
+  return guard([&] {
+    list_keys(missing, unexpected,
+              [&] { return load_parameters(*unwrap(model), text(path, "path"), strict != 0); });
+  });
+}
+
+hr_status hr_names_size(const hr_names* names, int64_t* out) {
+  return guard([&] { required(out, "out") = std::ssize(unwrap(names)); });
+}
+
+hr_status hr_names_get(const hr_names* names, int64_t index, const char** out) {
+  return guard([&] { required(out, "out") = item_at(unwrap(names), index, "name").c_str(); });
+}
+
+void hr_names_release(hr_names* names) { delete names; }
 
 hr_status hr_model_load(const char* path, const char* device, hr_model** out) {
   return guard(

@@ -94,6 +94,19 @@ hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out) {
   return guard([&] { required(out, "out") = unwrap(trainer)->steps(); });
 }
 
+hr_status hr_trainer_set_on_non_finite(hr_trainer* trainer, const char* policy) {
+  return guard(
+      [&] { unwrap(trainer)->set_on_non_finite(on_non_finite_named(text(policy, "policy"))); });
+}
+
+hr_status hr_trainer_get_on_non_finite(const hr_trainer* trainer, const char** out) {
+  return guard([&] { required(out, "out") = name_of(unwrap(trainer)->on_non_finite()); });
+}
+
+hr_status hr_trainer_get_skipped_steps(const hr_trainer* trainer, int64_t* out) {
+  return guard([&] { required(out, "out") = unwrap(trainer)->skipped_steps(); });
+}
+
 hr_status hr_trainer_save(const hr_trainer* trainer, const char* path, const hr_feeder* feeder) {
   return guard([&] {
     unwrap(trainer)->save(text(path, "path"), feeder != nullptr ? unwrap(feeder).get() : nullptr);

@@ -24,7 +24,7 @@
 /* The project's one version number. A client needs a library of this major version that is at least
  * as new: see hr_version. */
 #define HR_VERSION_MAJOR 0
-#define HR_VERSION_MINOR 3
+#define HR_VERSION_MINOR 4
 #define HR_VERSION_PATCH 0
 
 #if defined(_WIN32) && defined(HR_BUILDING)
@@ -59,7 +59,8 @@ enum {
   HR_ERROR_STATE = 13,     /* The object is closed, superseded, or inherited through fork. */
   HR_ERROR_HANDLE = 14,    /* A handle or pointer is null, or a handle is of another kind. */
   HR_ERROR_CALLBACK = 15,  /* One of the caller's callbacks reported failure. */
-  HR_ERROR_INTERNAL = 16   /* A bug in Headrace. */
+  HR_ERROR_INTERNAL = 16,  /* A bug in Headrace. */
+  HR_ERROR_NON_FINITE = 17 /* A training step's loss or gradient has a NaN or an infinity. */
 };
 
 /* The message of this thread's latest failure. Valid until its next one. Never null. */
@@ -366,7 +367,7 @@ HR_API hr_status hr_bound_call_run(hr_bound_call* call);
 HR_API void hr_bound_call_release(hr_bound_call* call);
 
 /* The gradients of the one-element output `of` with respect to the named parameters and inputs
- * (null: all parameters). `training` switches dropout on. */
+ * (null: all parameters). `training` switches dropout on, with new masks in each call. */
 HR_API hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,
                                     const char* of, const char* const* wrt, int64_t wrt_count,
                                     int32_t training, hr_tensor_map** out);
@@ -381,6 +382,22 @@ HR_API hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* 
 
 /* The same from a file: safetensors, where float16 and bfloat16 will do too, or any model file. */
 HR_API hr_status hr_model_load_parameters_file(hr_model* model, const char* path, int32_t strict);
+
+/* A list of names, whose text is valid as long as the handle. */
+typedef struct hr_names hr_names;
+
+HR_API hr_status hr_names_size(const hr_names* names, int64_t* out);
+HR_API hr_status hr_names_get(const hr_names* names, int64_t index, const char** out);
+HR_API void hr_names_release(hr_names* names);
+
+/* The same two loads, which also list the parameters that got no value, and the values that are for
+ * no parameter. If `strict`, the lists are empty or the call fails. */
+HR_API hr_status hr_model_load_parameters_listing(hr_model* model, const hr_tensor_map* values,
+                                                  int32_t strict, hr_names** missing,
+                                                  hr_names** unexpected);
+HR_API hr_status hr_model_load_parameters_file_listing(hr_model* model, const char* path,
+                                                       int32_t strict, hr_names** missing,
+                                                       hr_names** unexpected);
 
 /* Reads a model file, a checkpoint or an ONNX file, told apart by their contents. The model does
  * not depend on the file afterwards. */
@@ -623,9 +640,10 @@ HR_API hr_status hr_transferer_download(hr_transferer* transferer, const hr_tens
 typedef struct hr_group hr_group;
 
 /* The ranks that mpiexec started, or this process alone without it. MPI (MPICH's ABI or Open MPI)
- * is loaded now, and HR_ERROR_DEVICE says that there is none. Unless the program has initialised
- * MPI, this does, and finalises it at exit. From here on "cuda" and "auto" mean the rank's own GPU,
- * and the process has no more threads than its share of the machine's cores. */
+ * is loaded now, unless the program has loaded one. HR_ERROR_DEVICE says that there is none, or
+ * that it does not see the launcher's other ranks. Unless the program has initialised MPI, this
+ * does, and finalises it at exit. From here on "cuda" and "auto" mean the rank's own GPU, and the
+ * process has no more threads than its share of the machine's cores. */
 HR_API hr_status hr_group_create_mpi(hr_group** out);
 
 /* Replaces each value with its sum over the ranks. All ranks must get the same bits. */
@@ -652,6 +670,21 @@ HR_API hr_status hr_group_get_info(const hr_group* group, hr_group_info* out);
 
 /* The GPU that falls to this rank by its local rank, or "cpu" if there is none. */
 HR_API hr_status hr_group_device(const hr_group* group, const char** out);
+
+/* The longest that a wait for the other ranks may last. After that the call fails with
+ * HR_ERROR_STATE, the group is over, and the process should end. It must not be 0. By default it is
+ * the seconds in the variable HEADRACE_MPI_TIMEOUT, or else -1: none. Only an MPI group has one. */
+HR_API hr_status hr_group_set_timeout(hr_group* group, int64_t timeout_ms);
+HR_API hr_status hr_group_get_timeout(const hr_group* group, int64_t* out);
+
+/* Returns 1 to end the wait as a timeout does, as after Ctrl-C, or else 0. */
+typedef int32_t (*hr_interrupt_callback)(void* context);
+
+/* Once a wait in an MPI group has lasted a second, `callback` is asked about every 100 ms: on the
+ * thread that made the call, and perhaps on others. It must not use the group or its trainers. The
+ * process has one such group, which keeps the callback until it is replaced. Null removes it. */
+HR_API hr_status hr_group_set_interrupt(hr_group* group, hr_interrupt_callback callback,
+                                        void* context);
 
 /* For the program's own use. The first two do what the callbacks do. */
 HR_API hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count);
@@ -711,9 +744,21 @@ HR_API hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr);
 /* The steps taken so far, those before a loaded checkpoint included. */
 HR_API hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out);
 
+/* What becomes of a step whose loss or gradients have a NaN or an infinity:
+ *  - "raise", the default: the update is skipped, and HR_ERROR_NON_FINITE is reported as a label
+ * out of range is.
+ *  - "skip": the update is skipped, and the step is left out of a fit's means.
+ *  - "allow": nothing is checked, and the values reach the weights. */
+HR_API hr_status hr_trainer_set_on_non_finite(hr_trainer* trainer, const char* policy);
+HR_API hr_status hr_trainer_get_on_non_finite(const hr_trainer* trainer, const char** out);
+
+/* How many of the steps taken have made no update. Waits for the device. */
+HR_API hr_status hr_trainer_get_skipped_steps(const hr_trainer* trainer, int64_t* out);
+
 /* A checkpoint is a model file that also holds the optimizer's state, the learning rate, the random
  * and carried state, and the position of `feeder`, which may be null. Saving is atomic. Loading
- * refuses one of other parameters or another optimizer. In a group, only rank 0 opens the file. */
+ * refuses one of other parameters or another optimizer. In a group, only rank 0 opens the file.
+ * Another thread may save during a fit, except in a group. */
 HR_API hr_status hr_trainer_save(const hr_trainer* trainer, const char* path,
                                  const hr_feeder* feeder);
 HR_API hr_status hr_trainer_load(hr_trainer* trainer, const char* path, hr_feeder* feeder);

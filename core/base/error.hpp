@@ -26,6 +26,7 @@ enum class Code : int32_t {
   handle,
   callback,
   internal,
+  non_finite,
 };
 
 class Error : public std::runtime_error {

@@ -55,6 +55,9 @@ void* load_library(const std::string& file_name, std::string& error);
 // The same for a library whose own plug-ins expect its symbols to be visible to all, as MPI's do.
 void* load_global_library(const std::string& file_name, std::string& error);
 
+// One of that name that the process has loaded already, from whichever folder, or null.
+void* find_loaded_library(const std::string& file_name);
+
 void* find_symbol(void* library, const char* name);
 
 }  // namespace hr::os

@@ -165,6 +165,10 @@ void* load_global_library(const std::string& file_name, std::string& error) {
   return open_library(file_name, RTLD_NOW | RTLD_GLOBAL, error);
 }
 
+void* find_loaded_library(const std::string& file_name) {
+  return dlopen(file_name.c_str(), RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
+}
+
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 
 }  // namespace hr::os

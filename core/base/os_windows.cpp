@@ -99,6 +99,10 @@ void* load_global_library(const std::string& file_name, std::string& error) {
   return load_library(file_name, error);
 }
 
+void* find_loaded_library(const std::string& file_name) {
+  return GetModuleHandleW(to_utf16(file_name).c_str());
+}
+
 void* find_symbol(void* library, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
 }

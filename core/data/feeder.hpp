@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "base/deadline.hpp"
+#include "base/locks.hpp"
 #include "data/feeder_options.hpp"
 #include "tensor/tensor_map.hpp"
 
@@ -56,6 +58,10 @@ class Feeder {
   // that came before it, and ends the pass.
   Outcome next(int64_t ticket, Deadline deadline, Batch& out);
 
+  // A job holds this from taking a batch until it has trained on it, and a checkpoint for as long
+  // as it needs the position and the weights to agree.
+  std::unique_lock<TurnLock> hold_position() const { return std::unique_lock(position_lock_); }
+
   // In the epoch under way, or else in the next one; -1 if the source cannot tell.
   int64_t batch_count() const;
 
@@ -75,6 +81,7 @@ class Feeder {
 
   // The thread holds it too, since a blocked callback can make it outlive the feeder.
   std::shared_ptr<Shared> shared_;
+  mutable TurnLock position_lock_;
 };
 
 }  // namespace hr

@@ -22,6 +22,13 @@ struct Work {
   double operations = 0;  // Of the plain algorithm. A multiplication and an addition are two.
 };
 
+// Says that no element of a launch's output 0 is larger than `scale` times the product of the
+// largest magnitudes in some float32 inputs. Those may be much quicker to check than the output.
+struct OutputBound {
+  double scale = 0;
+  std::vector<int> inputs;  // Empty if no bound is known.
+};
+
 // All shapes are known here.
 class Binder : public Operands {
  public:
@@ -39,6 +46,9 @@ class Binder : public Operands {
     work_ = {std::move(algorithm), operations};
   }
   const Work& work() const { return work_; }
+
+  void describe_bound(OutputBound bound) { bound_ = std::move(bound); }
+  const OutputBound& bound() const { return bound_; }
 
   // Makes output 0 the very memory of input 0.
   void alias_input() { aliased_ = true; }
@@ -65,6 +75,7 @@ class Binder : public Operands {
  private:
   const Kernels& kernels_;
   Work work_;
+  OutputBound bound_;
   std::vector<std::string>& fault_sites_;
   bool postponable_;
   bool postponed_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -144,6 +145,14 @@ class Kernels {
   // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
   virtual void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
                           const float* weight_factor) = 0;
+
+  // Unless `fault` holds one already, reports the first span that has a NaN or passes its limit.
+  // The fault's value is that span's index.
+  virtual void check_finite(std::span<const FiniteSpan> spans, Fault* fault) = 0;
+
+  // If `fault` holds one by then, overwrites `to` with `from`, or with zeros if that is null.
+  virtual void roll_back(const Fault* fault, const std::byte* from, std::byte* to,
+                         int64_t bytes) = 0;
 
   // Clips the gradients by their joint norm, adds 1 to *steps and updates every parameter, unless
   // `fault` (may be null) holds one by then: in that case nothing changes.

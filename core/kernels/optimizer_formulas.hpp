@@ -1,6 +1,7 @@
 // PyTorch's optimizer arithmetic, written once for every back end. `Math` is as in formulas.hpp.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -51,6 +52,14 @@ HR_PORTABLE Real effective_gradient(const UpdateRule& rule, Real weight, Real gr
   return gradient * rule.gradient_scale + weight * rule.coupled_decay;
 }
 
+// Once its gradient stops, a moment decays into the subnormals, where rounding keeps it for good
+// and processors are slow. So does a weight under weight decay.
+template <class Math, class Real>
+HR_PORTABLE Real flush_subnormal(Real x) {
+  const Real magnitude = x > -x ? x : -x;
+  return magnitude < FLT_MIN ? Math::splat(0) : x;
+}
+
 // Each of these returns the new weight.
 
 template <class Real>
@@ -58,22 +67,29 @@ HR_PORTABLE Real sgd_update(const UpdateRule& rule, Real weight, Real gradient) 
   return weight - effective_gradient(rule, weight, gradient) * rule.step_size;
 }
 
-template <class Real>
+template <class Math, class Real>
 HR_PORTABLE Real momentum_update(const UpdateRule& rule, Real weight, Real gradient,
                                  Real& velocity) {
   gradient = effective_gradient(rule, weight, gradient);
-  velocity = velocity * rule.momentum + gradient;
-  return weight - (rule.nesterov ? gradient + velocity * rule.momentum : velocity) * rule.step_size;
+  velocity = flush_subnormal<Math>(velocity * rule.momentum + gradient);
+  const Real direction = rule.nesterov ? gradient + velocity * rule.momentum : velocity;
+  return flush_subnormal<Math>(weight - direction * rule.step_size);
 }
 
 template <class Math, class Real>
 HR_PORTABLE Real adam_update(const UpdateRule& rule, Real weight, Real gradient, Real& first,
                              Real& second) {
   gradient = effective_gradient(rule, weight, gradient);
-  first += (gradient - first) * rule.first_rate;
-  second += (gradient * gradient - second) * rule.second_rate;
-  const Real spread = Math::sqrt(second) * rule.second_unbiased + rule.eps;
-  return weight * rule.weight_scale - first / spread * rule.step_size;
+  first = flush_subnormal<Math>(first + (gradient - first) * rule.first_rate);
+  // The square of a finite gradient may overflow. As in PyTorch, the moment then stays infinite.
+  const Real largest = Math::splat(FLT_MAX);
+  second += (gradient * gradient - (largest < second ? largest : second)) * rule.second_rate;
+  // A moment that is flushed still divides as the smallest normal number, since eps may be 0.
+  const auto subnormal = second < FLT_MIN;
+  const Real root = Math::sqrt(subnormal ? Math::splat(FLT_MIN) : second);
+  second = subnormal ? Math::splat(0) : second;
+  const Real spread = root * rule.second_unbiased + rule.eps;
+  return flush_subnormal<Math>(weight * rule.weight_scale - first / spread * rule.step_size);
 }
 
 }  // namespace hr

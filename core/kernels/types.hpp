@@ -2,6 +2,7 @@
 // files compiled for one instruction set can include them safely.
 #pragma once
 
+#include <cfloat>
 #include <cstdint>
 
 namespace hr {
@@ -77,8 +78,11 @@ struct Padding {
   int64_t per_length = 1;  // Neighbouring sequences that share a length, as attention's heads do.
 };
 
-// The first bad index that a call's kernels met. It lies in pinned memory, zeroed by the host.
+// The first bad value that a call's kernels met. It lies in pinned memory, zeroed by the host.
 struct Fault {
+  static constexpr int32_t kNonFinite =
+      -1;  // The site of check_finite. Those of indices are above 0.
+
   int32_t site = 0;  // 0 while there is none.
   int64_t value = 0;
   int64_t highest = 0;  // Of the allowed values, which start at 0.
@@ -159,6 +163,13 @@ struct Classification {
   int64_t rows = 0;
   int64_t classes = 0;
   Padding padding;
+};
+
+// Floats that should be numbers from -limit to limit.
+struct FiniteSpan {
+  const float* data = nullptr;
+  int64_t count = 0;
+  float limit = FLT_MAX;
 };
 
 // A weighted mean in the making.

@@ -124,14 +124,23 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
   for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
   for (const auto& [id, owner] : plan_->aliases) context_.addresses[id] = context_.addresses[owner];
 
-  if (plan_->fault_sites.empty()) return;
-  if (!device.is_host()) report_ = std::make_shared<FaultReport>(device, plan_);
-  context_.fault = report_ ? report_->fault() : &host_fault_;
+  if (!plan_->fault_sites.empty()) make_room_for_fault();
 }
 
 Call::~Call() {
   // After an error, kernels that were already queued may still write the report.
   if (report_) model_.device().release_after_queued_work(std::move(report_));
+}
+
+void Call::make_room_for_fault() {
+  if (!model_.device().is_host()) report_ = std::make_shared<FaultReport>(model_.device(), plan_);
+  context_.fault = report_ ? report_->fault() : &host_fault_;
+}
+
+Fault* Call::fault_for_check(NonFiniteMessages messages) {
+  if (context_.fault == nullptr) make_room_for_fault();
+  if (report_) report_->set_messages(std::move(messages));
+  return context_.fault;
 }
 
 Tensor Call::accept_buffer(size_t result, const TensorMap& into) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "graph/launch.hpp"
@@ -57,8 +56,12 @@ class Call {
   size_t output_count() const { return executable_->request().outputs.size(); }
   const Fault* fault() const { return context_.fault; }
 
+  // Where check_finite is to report on the results. On a GPU, `messages` are raised as the call's
+  // own faults are. On the CPU, raising is left to the caller.
+  Fault* fault_for_check(NonFiniteMessages messages);
+
   // The products that were left undone. Each one's c is the gradient that it would have made.
-  std::span<const Gemm> postponed() const { return context_.postponed; }
+  std::vector<Gemm>& postponed() { return context_.postponed; }
 
   // Hands over the first results under these names. With `raise_later`, a fault on a GPU is also
   // raised by the model's next step or host read, in case nobody reads these.
@@ -68,6 +71,7 @@ class Call {
   // Returns the tensor that the steps should write, if they can write the caller's own.
   Tensor accept_buffer(size_t result, const TensorMap& into);
 
+  void make_room_for_fault();
   void launch(const Plan::Step& step);
   void launch_traced(const Plan::Step& step);
   void finish_upload();

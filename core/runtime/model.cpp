@@ -38,6 +38,13 @@ Names names_of(const NamedValues& values) {
   return names;
 }
 
+void IncompatibleKeys::require_none() const {
+  if (missing.empty() && unexpected.empty()) return;
+  fail(Code::name, "the values do not match the model's parameters",
+       missing.empty() ? "" : "; missing: ", join(missing, quote),
+       unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
+}
+
 Model::Model(Graph graph, Device& device, uint64_t seed)
     : graph_(std::move(graph)), device_(device), kernels_(kernels_of(device)), seed_(seed) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
@@ -58,7 +65,7 @@ TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const
   Call call(*this,
             executable({.training = training, .loss = of, .wrt = wrt, .zero_gradients = true}),
             inputs);
-  call.run(random_key(seed_, 0));
+  call.run(training ? random_key(take_seed(), 0) : 0);
   return call.finish(wrt);
 }
 
@@ -79,12 +86,17 @@ TensorMap Model::parameters() const {
   return snapshot;
 }
 
-void Model::load_parameters(const TensorMap& values, bool strict) {
-  if (strict) {
-    Names names;
-    for (const auto& [name, tensor] : values) names.push_back(name);
-    require_parameter_names(names);
-  }
+IncompatibleKeys Model::load_parameters(const TensorMap& values, bool strict) {
+  Names names;
+  for (const auto& [name, tensor] : values) names.push_back(name);
+  IncompatibleKeys keys = compare_with_parameters(names);
+  if (strict) keys.require_none();
+  const auto turn = take_turn_to_change();
+  overwrite_parameters(values);
+  return keys;
+}
+
+void Model::overwrite_parameters(const TensorMap& values) {
   // All that can fail comes before the first write.
   std::vector<std::pair<ValueId, Tensor>> staged;
   for (const auto& [name, id] : graph_.parameters()) {
@@ -96,29 +108,25 @@ void Model::load_parameters(const TensorMap& values, bool strict) {
     }
     staged.emplace_back(id, make_usable(as_weights(name, *value), device_));
   }
-  const auto turn = take_turn_to_change();
-  const auto lock = write_weights();
-  for (const auto& [id, value] : staged) {
-    device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
-  }
+  write_weights([&] {
+    for (const auto& [id, value] : staged) {
+      device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
+    }
+  });
 }
 
-void Model::require_parameter_names(const Names& names) const {
+IncompatibleKeys Model::compare_with_parameters(const Names& names) const {
   const std::set<std::string_view> given(names.begin(), names.end());
-  Names missing;
-  Names unexpected;
+  IncompatibleKeys keys;
   for (const auto& [name, id] : graph_.parameters()) {
-    if (!given.contains(name)) missing.push_back(name);
+    if (!given.contains(name)) keys.missing.push_back(name);
   }
   for (const std::string& name : names) {
     // PyTorch's batch norm keeps this count, which only its `momentum=None` reads.
     if (name.ends_with(".num_batches_tracked")) continue;
-    if (graph_.find_parameter(name) == kNoValue) unexpected.push_back(name);
+    if (graph_.find_parameter(name) == kNoValue) keys.unexpected.push_back(name);
   }
-  if (missing.empty() && unexpected.empty()) return;
-  fail(Code::name, "the values do not match the model's parameters",
-       missing.empty() ? "" : "; missing: ", join(missing, quote),
-       unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
+  return keys;
 }
 
 Graph Model::snapshot() const {
@@ -134,10 +142,15 @@ std::shared_ptr<const Executable> Model::executable(const Request& request) cons
       request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
 }
 
-std::unique_lock<std::shared_mutex> Model::write_weights() {
-  std::unique_lock lock = weight_lock_.write();
+void Model::write_weights(FunctionRef<void()> write) {
+  const WeightLock::Writing lock(weight_lock_);
   weight_cache_.invalidate();
-  return lock;
+  write();
+}
+
+uint64_t Model::take_seed() const {
+  const int64_t taken = seeds_taken_++;
+  return taken == 0 ? seed_ : derive_key(seed_, taken);
 }
 
 uint64_t random_key(uint64_t seed, int64_t step) { return derive_key(~seed, step); }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/locks.hpp"
 #include "graph/graph.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/weight_cache.hpp"
@@ -24,6 +26,15 @@ Names names_of(const NamedValues& values);
 // The key of the random numbers that a training step draws.
 uint64_t random_key(uint64_t seed, int64_t step);
 
+// Where the names of some weights and those of a model's parameters differ.
+struct IncompatibleKeys {
+  Names missing;     // Parameters that have no value.
+  Names unexpected;  // Values that are for no parameter.
+
+  // Refuses any, as a strict load does.
+  void require_none() const;
+};
+
 // A graph with its parameters on one device. Any number of threads may use it.
 class Model {
  public:
@@ -39,10 +50,8 @@ class Model {
                       bool training) const;
 
   TensorMap parameters() const;
-  void load_parameters(const TensorMap& values, bool strict);
-
-  // Refuses names that are not exactly the parameters', as a strict load does.
-  void require_parameter_names(const Names& names) const;
+  IncompatibleKeys load_parameters(const TensorMap& values, bool strict);
+  IncompatibleKeys compare_with_parameters(const Names& names) const;
 
   // The graph, with one whole version of the weights, on the host, as its parameters' data.
   Graph snapshot() const;
@@ -52,15 +61,24 @@ class Model {
   std::shared_ptr<const Executable> executable(const Request& request) const;
   Kernels& kernels() const { return kernels_; }
   WeightCache& weight_cache() const { return weight_cache_; }
-  std::shared_lock<std::shared_mutex> read_weights() const { return weight_lock_.read(); }
-  std::unique_lock<std::shared_mutex> write_weights();
+  WeightLock::Reading read_weights() const { return WeightLock::Reading(weight_lock_); }
   QueuedCalls& queued_calls() const { return *queued_calls_; }
 
   // Held by whoever changes the weights, from reading them to writing them. A step that was worked
   // out for other weights could make a running variance negative. Calls do not wait for it.
-  std::unique_lock<std::shared_mutex> take_turn_to_change() { return change_lock_.write(); }
+  std::unique_lock<TurnLock> take_turn_to_change() { return std::unique_lock(change_lock_); }
 
-  // The one live copy. Write it only under write_weights.
+  // Runs `write` while no call reads the weights.
+  void write_weights(FunctionRef<void()> write);
+
+  // load_parameters, for one who has the turn to change.
+  void overwrite_parameters(const TensorMap& values);
+
+  // For one user of random numbers, such as a trainer. The first gets the model's own seed, and no
+  // two get the same, so none repeats another's dropout masks.
+  uint64_t take_seed() const;
+
+  // The one live copy. Write it only in write_weights.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
 
  private:
@@ -75,7 +93,8 @@ class Model {
   mutable WeightCache weight_cache_{device_};
   std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
-  WeightLock change_lock_;
+  TurnLock change_lock_;
+  mutable std::atomic<int64_t> seeds_taken_{0};
 };
 
 }  // namespace hr

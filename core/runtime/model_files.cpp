@@ -45,15 +45,17 @@ void save_model(const Model& model, std::string_view path, const std::optional<N
   }
 }
 
-void load_parameters(Model& model, std::string_view path, bool strict) {
+IncompatibleKeys load_parameters(Model& model, std::string_view path, bool strict) {
   const os::File file(path);
   const Weights weights = identify(file) == FileKind::onnx ? weights_of(onnx::import_model(file))
                                                            : read_weights(path, model.graph());
+  IncompatibleKeys keys = model.compare_with_parameters(weights.names);
   with_context([&] { return file.path(); },
                [&] {
-                 if (strict) model.require_parameter_names(weights.names);
+                 if (strict) keys.require_none();
                  model.load_parameters(weights.values, false);
                });
+  return keys;
 }
 
 }  // namespace hr

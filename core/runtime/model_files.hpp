@@ -19,6 +19,6 @@ std::shared_ptr<Model> load_model(std::string_view path, Device& device);
 void save_model(const Model& model, std::string_view path, const std::optional<Names>& outputs);
 
 // From plain safetensors, or from any file that load_model takes.
-void load_parameters(Model& model, std::string_view path, bool strict);
+IncompatibleKeys load_parameters(Model& model, std::string_view path, bool strict);
 
 }  // namespace hr

@@ -1,6 +1,8 @@
 #include "runtime/plan.hpp"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -80,11 +82,29 @@ class Planner {
            std::ranges::none_of(read_inputs(node), is_parameter);
   }
 
+  // A postponed product has no output to check.
+  static Plan::Factors factors_of(const Binder& binder) {
+    const auto& [scale, inputs] = binder.bound();
+    Plan::Factors factors;
+    int64_t total = 0;
+    for (const int input : inputs) {
+      factors.inputs.emplace_back(binder.node().inputs[input], binder.shape(input).count());
+      total += factors.inputs.back().second;
+    }
+    if (inputs.empty() || (total >= binder.output_shape().count() && !binder.postponed()))
+      return {};
+    constexpr double kRoomForRounding = 16;
+    const double largest_product = FLT_MAX / kRoomForRounding / std::max(scale, 1.0);
+    factors.limit =
+        static_cast<float>(std::pow(largest_product, 1 / static_cast<double>(inputs.size())));
+    return factors;
+  }
+
   void bind_step(const Node& node) {
     const size_t step = plan_.steps.size();
     Binder binder(node, types_, *program_.kernels, plan_.fault_sites, is_postponable(node));
     Launch launch = node.op->bind(binder);
-    plan_.steps.push_back({&node, std::move(launch), 0, binder.work()});
+    plan_.steps.push_back({&node, std::move(launch), 0, binder.work(), factors_of(binder)});
     workspace_bytes_.push_back(binder.workspace_bytes());
     for (const ValueId id : read_inputs(node)) {
       size_t& last_step = buffers_[owners_[id]].last_step;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/launch.hpp"
@@ -12,11 +13,18 @@
 namespace hr {
 
 struct Plan {
+  // A step's output 0 is finite if no element of these inputs passes the limit.
+  struct Factors {
+    std::vector<std::pair<ValueId, int64_t>> inputs;  // With their counts.
+    float limit = 0;
+  };
+
   struct Step {
     const Node* node;  // The program's.
     Launch launch;
     int64_t workspace_offset;
     Work work;
+    Factors factors;  // Empty unless checking them beats checking the output.
   };
 
   struct Placement {

@@ -3,6 +3,8 @@
 #include <new>
 #include <utility>
 
+#include "base/error.hpp"
+
 namespace hr {
 namespace {
 
@@ -29,8 +31,9 @@ FaultReport::FaultReport(Device& device, std::shared_ptr<const Plan> plan)
 }
 
 void FaultReport::raise_if_failed() {
-  if (fault()->site == 0) return;
+  if (!failed()) return;
   heard_ = true;
+  if (fault()->site == Fault::kNonFinite) fail(Code::non_finite, (*messages_)[fault()->value]);
   plan_->raise(*fault());
 }
 

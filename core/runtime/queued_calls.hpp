@@ -1,17 +1,22 @@
-// A GPU finds a bad index long after the call that queued it has returned. This is how the host
-// still comes to hear of it.
+// A GPU finds a bad index or a NaN long after the call that queued it has returned. This is how the
+// host still comes to hear of it.
 #pragma once
 
 #include <atomic>
 #include <deque>
 #include <memory>
-#include <mutex>
+#include <string>
+#include <vector>
 
+#include "base/locks.hpp"
 #include "kernels/types.hpp"
 #include "runtime/plan.hpp"
 #include "tensor/storage.hpp"
 
 namespace hr {
+
+// The message for each span that check_finite was given. Null where such a fault is no error.
+using NonFiniteMessages = std::shared_ptr<const std::vector<std::string>>;
 
 // Where the kernels of one call leave their fault.
 class FaultReport {
@@ -23,13 +28,18 @@ class FaultReport {
   // Keeps the memory from being reused before `event`, which follows the call's last kernel.
   void written_until(EventPtr event) { memory_->set_pending({std::move(event)}); }
 
+  void set_messages(NonFiniteMessages messages) { messages_ = std::move(messages); }
+
   // These two are for after the call has run.
-  bool unheard() const { return fault()->site != 0 && !heard_; }
+  bool unheard() const { return failed() && !heard_; }
   void raise_if_failed();
 
  private:
+  bool failed() const { return fault()->site > 0 || (fault()->site != 0 && messages_); }
+
   std::shared_ptr<Storage> memory_;
   std::shared_ptr<const Plan> plan_;
+  NonFiniteMessages messages_;
   std::atomic<bool> heard_{false};
 };
 
@@ -56,7 +66,7 @@ class QueuedCalls : public std::enable_shared_from_this<QueuedCalls> {
 
   void retire_oldest();
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;  // Nothing changes on the CPU, and a child cannot use a GPU.
   std::deque<Entry> in_flight_;
   std::shared_ptr<FaultReport> first_failed_;
 };

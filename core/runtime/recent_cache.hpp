@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "tensor/fork_guard.hpp"
+
 namespace hr {
 
 // The most recently used values, for any thread. Lookup is a scan from the latest one.
@@ -17,6 +19,7 @@ class RecentCache {
   // `make` runs without the lock, so two threads may both make a value; either will do.
   template <class Make>
   std::shared_ptr<const Value> get(const Key& key, Make make) {
+    const ForkGuard whole;
     std::unique_lock lock(mutex_);
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
       if (entry->first != key) continue;

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
+#include "tensor/fork_guard.hpp"
 
 namespace hr {
 namespace {
@@ -29,6 +30,7 @@ std::string numbers(const Shape& shape) { return concat("(", join(shape, std::id
 }  // namespace
 
 int64_t named_extent(std::string_view name) {
+  const ForkGuard whole;
   auto& table = extent_names();
   const std::lock_guard lock(table.mutex);
   const auto [entry, added] = table.codes.emplace(name, kFirstNamed - std::ssize(table.names));
@@ -38,6 +40,7 @@ int64_t named_extent(std::string_view name) {
 
 const char* extent_name(int64_t extent) {
   if (extent > kFirstNamed) return nullptr;
+  const ForkGuard whole;
   auto& table = extent_names();
   const std::lock_guard lock(table.mutex);
   const int64_t index = kFirstNamed - extent;

@@ -85,7 +85,13 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
 void Carry::keep(const Call& call) {
   state_.resize(links_.size());
   for (size_t index = 0; index < links_.size(); ++index) {
-    state_[index] = call.result(call.output_count() - links_.size() + index);
+    const Tensor& next = call.result(call.output_count() - links_.size() + index);
+    if (const Fault* fault = call.fault()) {
+      const Tensor& last = state_[index];
+      const bool fits = last.defined() && last.shape() == next.shape();
+      model_->kernels().roll_back(fault, fits ? last.data() : nullptr, next.data(), next.bytes());
+    }
+    state_[index] = next;
   }
 }
 

@@ -29,7 +29,7 @@ class Carry {
   // A call on the batch and the state, which is zeros unless one has been kept.
   Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
 
-  // Takes the next state from a call that has run.
+  // Takes the next state from a call that has run, unless that call leaves a fault.
   void keep(const Call& call);
 
   void reset() { state_.clear(); }

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "formats/model_file.hpp"
 #include "runtime/model_files.hpp"
+#include "tensor/fork_guard.hpp"
 #include "tensor/trace.hpp"
 #include "train/trainer.hpp"
 
@@ -106,9 +107,20 @@ Feeder::State position_for(const Feeder& feeder, const TensorMap& own, int64_t r
 
 }  // namespace
 
+Trainer::CheckpointLocks Trainer::lock_for_checkpoint(const Feeder* feeder) const {
+  CheckpointLocks locks;
+  if (feeder != nullptr) locks.position = feeder->hold_position();
+  locks.trainer = std::unique_lock(mutex_);
+  if (const uint64_t thread = reserved_by_; thread != 0 && thread != this_thread_number()) {
+    fail(Code::state, "in a group, a checkpoint cannot be saved or loaded while another thread is ",
+         "in fit or evaluate, since the ranks would be at different steps; do it between epochs");
+  }
+  return locks;
+}
+
 void Trainer::save(std::string_view path, const Feeder* feeder) const {
   const Span span("train", "save checkpoint");
-  const std::lock_guard lock(mutex_);
+  const CheckpointLocks locks = lock_for_checkpoint(feeder);
   TensorMap own;
   group_->attempt([&] {
     if (names_onnx(path)) {
@@ -146,7 +158,7 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
 }
 
 void Trainer::load(std::string_view path, Feeder* feeder) {
-  const std::lock_guard lock(mutex_);
+  const CheckpointLocks locks = lock_for_checkpoint(feeder);
   TensorMap saved = group_->attempt(
       [&] { return group_->leads() ? read_checkpoint(path, optimizer_.settings()) : TensorMap(); });
   group_->meet(Errand::load, feeder != nullptr ? 1 : 0);
@@ -183,7 +195,9 @@ void Trainer::load(std::string_view path, Feeder* feeder) {
   group_->meet(Errand::load);
 
   if (position) feeder->set_state(*position);
-  model_->load_parameters(weights, true);
+  const auto turn = model_->take_turn_to_change();
+  const ForkGuard whole;
+  model_->overwrite_parameters(weights);
   for (const auto& [name, live] : optimizer_.state()) copy_elements(live, moments.at(name));
   optimizer_.set_lr(lr);
   carry_.take_state(carry);

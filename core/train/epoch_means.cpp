@@ -47,6 +47,13 @@ void EpochMeans::add(const Call& call, int64_t rows) {
   }
 }
 
+void EpochMeans::add_unless_failed(const Call& call, int64_t rows) {
+  const Tensor before = Tensor::empty(sums_.dtype(), sums_.shape(), model_.device());
+  model_.device().copy(before.data(), sums_.data(), sums_.bytes(), Stream::compute);
+  add(call, rows);
+  model_.kernels().roll_back(call.fault(), before.data(), sums_.data(), sums_.bytes());
+}
+
 std::vector<RunningMean> EpochMeans::read() const {
   const Tensor sums = sums_.to(host_device());
   model_.queued_calls().raise_unheard();

@@ -24,6 +24,9 @@ class EpochMeans {
   // The call's request starts with these outputs, and asks for their weights.
   void add(const Call& call, int64_t rows);
 
+  // The same, but a call that leaves a fault does not count.
+  void add_unless_failed(const Call& call, int64_t rows);
+
   // One for each output. Waits for the device.
   std::vector<RunningMean> read() const;
 

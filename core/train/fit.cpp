@@ -127,6 +127,10 @@ class Fit final : public Job {
     }
     const double rate = static_cast<double>(all.rows) / seconds_since(stretch_.start);
     scalars.push_back({"optimizer/lr", trainer().lr()});
+    if (trainer().on_non_finite() == OnNonFinite::skip) {
+      scalars.push_back(
+          {"optimizer/skipped_steps", static_cast<double>(trainer().skipped_steps())});
+    }
     scalars.push_back({"speed/samples_per_second", rate});
     scalars.push_back({"speed/data_wait_seconds", all.waited});
     begin_stretch(std::move(sums));

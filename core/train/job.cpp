@@ -30,6 +30,8 @@ Progress Job::advance() {
   const std::lock_guard lock(mutex_);
   if (progress_.finished) return progress_;
   if (std::exchange(failed_, true)) fail(Code::state, "the job has failed, and cannot go on");
+  trainer_->reserve_for_this_thread();
+  reserves_trainer_ = true;
   if (outputs_.empty()) outputs_ = start();
   if (!means_) group().attempt([this] { open_epoch(); });
   progress_.epoch_finished = work_until(deadline_after(kSliceMs));
@@ -37,6 +39,7 @@ Progress Job::advance() {
     const std::vector<double> results = end_epoch(*means_);
     results_.insert(results_.end(), results.begin(), results.end());
     means_.reset();
+    end_reservation();
     progress_.loss = results.front();
     progress_.finished = progress_.epoch + 1 == epochs_;
   } else {
@@ -69,9 +72,14 @@ void Job::open_epoch() {
   begin_epoch();
 }
 
+void Job::end_reservation() {
+  if (std::exchange(reserves_trainer_, false)) trainer_->end_reservation();
+}
+
 bool Job::work_until(Deadline deadline) {
   while (!out_of_batches_) {
     Batch batch;
+    const auto position = feeder_->hold_position();
     const auto outcome = group().attempt([&] { return feeder_->next(ticket_, deadline, batch); });
     if (outcome == Feeder::Outcome::timeout) return false;
     out_of_batches_ = outcome == Feeder::Outcome::end;

@@ -42,7 +42,7 @@ class Job {
                                   int64_t epochs);
   static std::shared_ptr<Job> evaluate(const std::shared_ptr<Trainer>& trainer,
                                        std::shared_ptr<Feeder> feeder, Names outputs);
-  virtual ~Job() = default;
+  virtual ~Job() { end_reservation(); }
 
   // Only before the first advance.
   void set_log(LogOptions options);
@@ -81,6 +81,7 @@ class Job {
   virtual std::vector<double> end_epoch(const EpochMeans& means) = 0;
 
   void open_epoch();
+  void end_reservation();
 
   // Whether the epoch has ended.
   bool work_until(Deadline deadline);
@@ -92,7 +93,8 @@ class Job {
   Names outputs_;  // Empty until the job has started.
   Clock::time_point start_ = Clock::now();
 
-  mutable std::mutex mutex_;
+  mutable TurnLock mutex_;
+  bool reserves_trainer_ = false;
   Progress progress_;
   int64_t ticket_ = 0;
   bool out_of_batches_ = false;

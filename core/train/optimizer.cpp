@@ -85,6 +85,10 @@ void Optimizer::set_lr(double lr) {
   settings_.lr = lr;
 }
 
+int64_t Optimizer::update_count() const {
+  return *state_.at("updates").to(host_device()).data<int64_t>();
+}
+
 void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients,
                        std::span<const Gemm> products, const Fault* fault) {
   remaining_.clear();

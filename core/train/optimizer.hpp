@@ -33,6 +33,9 @@ class Optimizer {
   // the rule has them.
   const TensorMap& state() const { return state_; }
 
+  // Those that were not skipped. Waits for the device.
+  int64_t update_count() const;
+
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
   // been computed. Nothing changes if `fault` holds one.
   void update(Kernels& kernels, std::span<const float* const> gradients,

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "tensor/fork_guard.hpp"
 #include "tensor/trace.hpp"
 #include "train/group/agreement.hpp"
 
@@ -55,13 +56,15 @@ Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
       })),
       statistics_({.lr = 1}, live_parameters(std::span(moved_.names).subspan(moved_.trained)),
                   model_->device()),
-      bare_step_(compile_step({}, false)),
-      seed_(model_->seed()) {
+      finite_check_(*model_, loss_, moved_.names),
+      bare_step_(compile_step({}, false)) {
   if (!group_->alone()) join_ranks();
+  seed_ = group_->alone() ? model_->take_seed()
+                          : group_->gather<uint64_t>({model_->take_seed()}).front();
 }
 
 double Trainer::lr() const {
-  const std::lock_guard lock(mutex_);
+  const auto lock = mutex_.lock_unless_held();
   return optimizer_.settings().lr;
 }
 
@@ -71,8 +74,23 @@ void Trainer::set_lr(double lr) {
 }
 
 int64_t Trainer::steps() const {
-  const std::lock_guard lock(mutex_);
+  const auto lock = mutex_.lock_unless_held();
   return steps_;
+}
+
+OnNonFinite Trainer::on_non_finite() const {
+  const auto lock = mutex_.lock_unless_held();
+  return finite_check_.policy;
+}
+
+void Trainer::set_on_non_finite(OnNonFinite policy) {
+  const std::lock_guard lock(mutex_);
+  finite_check_.policy = policy;
+}
+
+int64_t Trainer::skipped_steps() const {
+  const auto lock = mutex_.lock_unless_held();
+  return steps_ - optimizer_.update_count();
 }
 
 TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
@@ -80,7 +98,7 @@ TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
   const auto executable =
       outputs.empty() ? bare_step_ : group_->attempt([&] { return compile_step(outputs, false); });
   Call call = prepare(executable, batch);
-  learn(call, *executable, exchange_ ? rows_of(batch, *executable, model_->graph()) : 0);
+  learn(call, *executable, rows_of(batch, *executable, model_->graph()), nullptr);
   turn.unlock();
   return call.finish(outputs, true);
 }
@@ -89,9 +107,8 @@ void Trainer::step(const std::shared_ptr<const Executable>& executable, const Ba
                    EpochMeans& means) {
   std::unique_lock turn(mutex_);
   Call call = prepare(executable, batch.tensors);
-  learn(call, *executable, batch.rows);
+  learn(call, *executable, batch.rows, &means);
   turn.unlock();
-  means.add(call, batch.rows);
   call.finish({}, true);
 }
 
@@ -99,13 +116,20 @@ bool Trainer::step_without_batch() {
   const std::lock_guard lock(mutex_);
   if (!exchange_ || !meet_for_step(false)) return false;
   exchange_->run_without_batch();
-  update(exchange_->means(), {}, nullptr);
+  update_with_ranks(nullptr, 0, nullptr);
   return true;
 }
 
 void Trainer::reset_carry() {
   const std::lock_guard lock(mutex_);
+  const ForkGuard whole;
   carry_.reset();
+}
+
+void Trainer::reserve_for_this_thread() {
+  if (group_->alone()) return;
+  const std::lock_guard lock(mutex_);
+  reserved_by_ = this_thread_number();
 }
 
 Carry Trainer::carry_for(const Names& outputs) const {
@@ -147,9 +171,10 @@ Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   return moved;
 }
 
-// Among ranks, the gradients are weighted by the loss's weight, so a step always asks for that.
+// A step always asks for the loss, to check it. Among ranks it also asks for the loss's weight, by
+// which the gradients are weighted.
 Request Trainer::request_for(Names outputs, bool weights, Names wrt) const {
-  if (!group_->alone() && std::ranges::count(outputs, loss_) == 0) outputs.push_back(loss_);
+  if (std::ranges::count(outputs, loss_) == 0) outputs.push_back(loss_);
   return {.outputs = carry_.appended_to(std::move(outputs)),
           .training = true,
           .loss = loss_,
@@ -181,7 +206,6 @@ void Trainer::join_ranks() {
     }
   });
   agreed_ = require_agreement(*group_, phrases);
-  seed_ = group_->gather<uint64_t>({seed_}).front();
   first_weights = group_->share(first_weights);
   if (!group_->leads()) model_->load_parameters(first_weights, true);
 }
@@ -193,44 +217,64 @@ Call Trainer::prepare(std::shared_ptr<const Executable> executable, const Tensor
   });
 }
 
-void Trainer::learn(Call& call, const Executable& executable, int64_t rows) {
+void Trainer::learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means) {
   const Span span("train", "step");
   const auto turn = model_->take_turn_to_change();
-  const uint64_t key = random_key(seed_, steps_);
-  if (!exchange_) {
-    std::vector<const float*> gradients(moved_.names.size());
-    for (size_t index = 0; index < gradients.size(); ++index) {
-      gradients[index] = call.result(call.output_count() + index).data<float>();
-    }
-    call.run(key);
-    carry_.keep(call);
-    update(gradients, call.postponed(), call.fault());
-    return;
-  }
   const Names& outputs = executable.request().outputs;
-  const size_t loss = std::ranges::find(outputs, loss_) - outputs.begin();
+  const size_t index = std::ranges::find(outputs, loss_) - outputs.begin();
+  // A mean over no rows is NaN, and harms nothing.
+  const float* loss = rows > 0 ? call.result(index).data<float>() : nullptr;
+  if (!exchange_) return learn_alone(call, loss, rows, means);
   meet_for_step(true);
   // Each rank draws its own dropout masks.
-  exchange_->run(call, derive_key(key, group_->place().rank),
-                 {.rows = rows, .counted = call.result_count() - outputs.size() + loss});
+  exchange_->run(
+      call, derive_key(random_key(seed_, steps_), group_->place().rank),
+      {.rows = rows, .counted = call.result_count() - outputs.size() + index, .loss = loss});
+  update_with_ranks(&call, rows, means);
+}
+
+void Trainer::learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means) {
+  const ForkGuard whole;
+  std::vector<const float*> gradients(moved_.names.size());
+  for (size_t index = 0; index < gradients.size(); ++index) {
+    gradients[index] = call.result(call.output_count() + index).data<float>();
+  }
+  finite_check_.run(call, random_key(seed_, steps_), loss, gradients);
   carry_.keep(call);
+  update(gradients, call.postponed(), call.fault());
+  if (means == nullptr) return;
+  const bool skips = finite_check_.policy == OnNonFinite::skip;
+  skips ? means->add_unless_failed(call, rows) : means->add(call, rows);
+}
+
+// All ranks have the same bits, and so all decide alike. `call` is null on one without a batch.
+void Trainer::update_with_ranks(const Call* call, int64_t rows, EpochMeans* means) {
+  const ForkGuard whole;
+  if (!finite_check_.passes(exchange_->total_loss(), exchange_->means())) {
+    ++steps_;
+    return;
+  }
+  if (call != nullptr) carry_.keep(*call);
   update(exchange_->means(), {}, nullptr);
+  if (call != nullptr && means != nullptr) means->add(*call, rows);
 }
 
 bool Trainer::meet_for_step(bool has_batch) {
   const Span span("train", "wait for ranks");
-  const uint64_t terms = derive_key(agreed_, std::bit_cast<uint64_t>(optimizer_.settings().lr));
+  uint64_t terms = derive_key(agreed_, std::bit_cast<uint64_t>(optimizer_.settings().lr));
+  terms = derive_key(terms, static_cast<uint64_t>(finite_check_.policy));
   return group_->meet(Errand::step, terms, has_batch) > 0;
 }
 
 void Trainer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
                      const Fault* fault) {
   const Span span("train", "optimizer", &model_->device());
-  const auto lock = model_->write_weights();
-  optimizer_.update(model_->kernels(), gradients.first(moved_.trained), products, fault);
-  if (gradients.size() > moved_.trained) {
-    statistics_.update(model_->kernels(), gradients.subspan(moved_.trained), products, fault);
-  }
+  model_->write_weights([&] {
+    optimizer_.update(model_->kernels(), gradients.first(moved_.trained), products, fault);
+    if (gradients.size() > moved_.trained) {
+      statistics_.update(model_->kernels(), gradients.subspan(moved_.trained), products, fault);
+    }
+  });
   ++steps_;
 }
 

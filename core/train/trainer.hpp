@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -9,10 +10,12 @@
 #include <string_view>
 #include <vector>
 
+#include "base/locks.hpp"
 #include "data/feeder.hpp"
 #include "runtime/model.hpp"
 #include "train/carry.hpp"
 #include "train/epoch_means.hpp"
+#include "train/finite_check.hpp"
 #include "train/group/gradient_exchange.hpp"
 #include "train/group/group.hpp"
 #include "train/optimizer.hpp"
@@ -38,6 +41,11 @@ class Trainer {
   double lr() const;
   void set_lr(double lr);
   int64_t steps() const;
+  OnNonFinite on_non_finite() const;
+  void set_on_non_finite(OnNonFinite policy);
+
+  // Those of the steps that made no update. Waits for the device.
+  int64_t skipped_steps() const;
 
   TensorMap step(const TensorMap& batch, const Names& outputs);
 
@@ -61,6 +69,11 @@ class Trainer {
   // to it. False, without a step, once all have run out.
   bool step_without_batch();
 
+  // Between these, a job's thread meets the other ranks at times that no other thread can foresee.
+  // So in a group, no other may save or load.
+  void reserve_for_this_thread();
+  void end_reservation() { reserved_by_ = 0; }
+
   // A state of their own, for calls that compute `outputs` outside training.
   Carry carry_for(const Names& outputs) const;
 
@@ -76,9 +89,18 @@ class Trainer {
   TensorMap live_parameters(std::span<const std::string> names) const;
   void join_ranks();
 
-  // The caller of these holds the mutex.
+  // The feeder's position is held first, so that it is not that of a batch still to be trained on.
+  struct CheckpointLocks {
+    std::unique_lock<TurnLock> position;
+    std::unique_lock<TurnLock> trainer;
+  };
+  CheckpointLocks lock_for_checkpoint(const Feeder* feeder) const;
+
+  // The caller of these holds the mutex. `means` may be null.
   Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
-  void learn(Call& call, const Executable& executable, int64_t rows);
+  void learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means);
+  void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);
+  void update_with_ranks(const Call* call, int64_t rows, EpochMeans* means);
   bool meet_for_step(bool has_batch);
   void update(std::span<const float* const> gradients, std::span<const Gemm> products,
               const Fault* fault);
@@ -91,11 +113,13 @@ class Trainer {
   Moved moved_;
   Optimizer optimizer_;
   Optimizer statistics_;  // Plain SGD at a rate of 1, so that a fault skips them too.
+  FiniteCheck finite_check_;
   std::shared_ptr<const Executable> bare_step_;
   std::unique_ptr<GradientExchange> exchange_;  // Null if the group is this process alone.
   uint64_t agreed_ = 0;                         // A hash of what the ranks have found alike.
-  mutable std::mutex mutex_;
-  uint64_t seed_;  // With `steps_`, all of the random state.
+  mutable TurnLock mutex_;
+  std::atomic<uint64_t> reserved_by_{0};  // A thread's number.
+  uint64_t seed_ = 0;                     // With `steps_`, all of the random state.
   int64_t steps_ = 0;
 };
 

@@ -39,5 +39,8 @@ public sealed class DeviceException(string message) : HeadraceException(message)
 /// <summary>The object is closed, or a later epoch has superseded this pass over it.</summary>
 public sealed class StateException(string message) : HeadraceException(message);
 
+/// <summary>A training step's loss or gradient has a NaN or an infinity. Its update was skipped.</summary>
+public sealed class NonFiniteException(string message) : HeadraceException(message);
+
 /// <summary>A bug in Headrace.</summary>
 public sealed class InternalException(string message) : HeadraceException(message);

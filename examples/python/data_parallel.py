@@ -16,7 +16,7 @@ import headrace as hr
 
 
 def main(folder: Path, epochs: int, run: Path) -> None:
-    group = hr.mpi()
+    group = hr.mpi(timeout=1800)
     shard = {"rank": group.rank, "world_size": group.world_size, "device": group.device}
     train = hr.Feeder(source(folder, "train"), batch_size=64, shuffle=True, **shard)
     test = hr.Feeder(source(folder, "t10k"), batch_size=64, pad_shards=False, **shard)

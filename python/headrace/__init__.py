@@ -19,6 +19,7 @@ from .errors import (
     FormatError,
     InternalError,
     InvalidArgumentError,
+    NonFiniteError,
     OutOfMemoryError,
     OutOfRangeError,
     ShapeError,
@@ -31,7 +32,7 @@ from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value, ValueInfo
 from .group import Collectives, Group, mpi
-from .model import BoundCall, Model, NodeInfo
+from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .profiling import KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
@@ -79,6 +80,7 @@ __all__ = [
     "FormatError",
     "Graph",
     "Group",
+    "IncompatibleKeys",
     "InternalError",
     "InvalidArgumentError",
     "IterableSource",
@@ -87,6 +89,7 @@ __all__ = [
     "MemoryStats",
     "Model",
     "NodeInfo",
+    "NonFiniteError",
     "Optimizer",
     "OutOfMemoryError",
     "OutOfRangeError",

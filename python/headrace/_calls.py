@@ -32,6 +32,7 @@ _ERRORS: dict[int, type[errors.Error]] = {
     lib.HR_ERROR_STATE: errors.StateError,
     lib.HR_ERROR_HANDLE: errors.InvalidArgumentError,
     lib.HR_ERROR_CALLBACK: errors.StateError,
+    lib.HR_ERROR_NON_FINITE: errors.NonFiniteError,
 }
 
 

@@ -64,5 +64,9 @@ class StateError(Error, RuntimeError):
     """The object is closed, superseded, or inherited through fork."""
 
 
+class NonFiniteError(Error, FloatingPointError):
+    """A training step's loss or gradient has a NaN or an infinity. Its update was skipped."""
+
+
 class InternalError(Error, RuntimeError):
     """A bug in Headrace."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import sys
 import weakref
@@ -12,9 +13,9 @@ import numpy as np
 
 from . import _arguments as arguments
 from ._arrays import Array
-from ._calls import Native, check, create, get_str, get_struct
+from ._calls import Native, check, create, get_int, get_str, get_struct
 from ._interpreter import DELETER, context_of, immortal, lending, owner_of
-from ._library import CData, ffi, lib
+from ._library import NULL, CData, ffi, lib
 from .errors import DTypeError, InvalidArgumentError, StateError
 from .runtime import add_library_directory
 
@@ -35,7 +36,7 @@ class Collectives(Protocol):
 
 
 class Transport:
-    """Holds a user's collectives. As a context, it raises their error in place of the core's."""
+    """As a context, raises the error of a user's collectives or signal handler, not the core's."""
 
     def __init__(self, collectives: Collectives | None = None) -> None:
         self.collectives = collectives
@@ -104,6 +105,19 @@ class Group(Native):
         """The GPU that falls to this rank by its local rank, or "cpu" if there is none."""
         return get_str(lib.hr_group_device, self._handle)
 
+    @property
+    def timeout(self) -> float | None:
+        """The seconds that a wait for the other ranks may last, or None for no limit.
+
+        After that the call raises `StateError`, and the group is over. Only `mpi()` can have one.
+        """
+        milliseconds = get_int(lib.hr_group_get_timeout, self._handle)
+        return milliseconds / 1000 if milliseconds >= 0 else None
+
+    @timeout.setter
+    def timeout(self, seconds: float | None) -> None:
+        check(lib.hr_group_set_timeout(self._handle, _milliseconds(seconds)))
+
     def all_reduce(self, values: Array) -> None:
         """Replaces each value of a float32 array with its sum over the ranks."""
         data = _memory_of(values, "values")
@@ -127,16 +141,46 @@ class Group(Native):
         return f"Group(rank={self.rank}, world_size={self.world_size})"
 
 
-def mpi() -> Group:
+def mpi(timeout: float | None = None) -> Group:
     """The ranks that `mpiexec` started, or this process alone without it.
 
     From here on "cuda" and "auto" mean the rank's own GPU, and the process has no more threads than
     its share of the machine's cores. Without an MPI, the `DeviceError` says how to install one.
+
+    `timeout`, if it is given, becomes the group's.
     """
+    milliseconds = _milliseconds(timeout)
     folder = os.path.join(sys.prefix, "lib")  # Where the `mpi` extra puts MPICH.
     if os.path.isfile(os.path.join(folder, "libmpi.so.12")):
         add_library_directory(folder)
-    return object.__new__(Group)._adopt(create("hr_group", lib.hr_group_create_mpi), Transport())
+    handle = create("hr_group", lib.hr_group_create_mpi)
+    transport, callback = _signal_watch()
+    check(lib.hr_group_set_interrupt(handle, callback, NULL))
+    if timeout is not None:
+        check(lib.hr_group_set_timeout(handle, milliseconds))
+    return object.__new__(Group)._adopt(handle, transport)
+
+
+def _milliseconds(timeout: float | None) -> int:
+    seconds = math.inf if timeout is None else arguments.real(timeout, "timeout")
+    if not seconds > 0:
+        raise InvalidArgumentError(f"timeout must be None or positive, not {timeout}")
+    return math.ceil(seconds * 1000) if seconds * 1000 < 2**63 else -1
+
+
+@functools.cache
+def _signal_watch() -> tuple[Transport, CData]:
+    """A C function that does nothing but give Python the chance to run its signal handlers.
+
+    If one raises, as Ctrl-C's does, the function keeps the exception and ends the wait.
+    """
+    transport = Transport()
+
+    def keep(_kind: object, error: BaseException, _traceback: object) -> None:
+        transport.error = error
+
+    callback = ffi.callback("hr_interrupt_callback", lambda _context: 0, error=1, onerror=keep)
+    return transport, immortal(callback)
 
 
 def _memory_of(array: Array, what: str) -> CData:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs, with_inputs
-from ._library import NULL, CData, lib, new_struct, to_str
+from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
 from .errors import ArgumentTypeError
 from .graph import Graph
@@ -27,6 +28,15 @@ class NodeInfo:
 
     name: str
     op: str
+
+
+class IncompatibleKeys(NamedTuple):
+    """Where the names given to `load_parameters` and those of the model differ."""
+
+    missing_keys: list[str]
+    """The parameters that got no value, and are as they were."""
+    unexpected_keys: list[str]
+    """The values that are for no parameter, and were ignored."""
 
 
 class BoundCall(Native):
@@ -110,7 +120,7 @@ class Model(Native):
         """The gradients of the one-element output `of`.
 
         `wrt` names parameters and inputs, and defaults to all the parameters. `training` switches
-        dropout on.
+        dropout on, with new masks in each call.
         """
         wanted = arguments.Names(wrt, "wrt")
         return call_with_inputs(
@@ -165,18 +175,25 @@ class Model(Native):
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
         return new_tensors(lib.hr_model_parameters, self._handle)
 
-    def load_parameters(self, values: Mapping[str, object] | PathLike, strict: bool = True) -> None:
+    def load_parameters(
+        self, values: Mapping[str, object] | PathLike, strict: bool = True
+    ) -> IncompatibleKeys:
         """Copies in new values: all of them, or after an error none.
 
-        `values` maps names to float32 or float64 arrays, or is the path of a file: safetensors,
-        where float16 and bfloat16 will do too, or anything that `load` takes. If `strict`, the
-        names must be exactly the model's, apart from PyTorch's `num_batches_tracked`.
+        `values` maps names to arrays of float16, bfloat16, float32 or float64, or is the path of a
+        file: safetensors, or anything that `load` takes. If `strict`, the names must be exactly the
+        model's, apart from PyTorch's `num_batches_tracked`. Otherwise the result lists those that
+        are not.
         """
         exact = arguments.flag(strict, "strict")
         if isinstance(values, str | bytes | os.PathLike):
-            check(lib.hr_model_load_parameters_file(self._handle, arguments.path(values), exact))
+            load, source = lib.hr_model_load_parameters_file_listing, arguments.path(values)
         else:
-            check(lib.hr_model_load_parameters(self._handle, map_handle(values, "values"), exact))
+            load, source = lib.hr_model_load_parameters_listing, map_handle(values, "values")
+        lists = ffi.new("hr_names*[2]")
+        check(load(self._handle, source, exact, lists, lists + 1))
+        missing, unexpected = (ffi.gc(names, lib.hr_names_release) for names in lists)
+        return IncompatibleKeys(_read_names(missing), _read_names(unexpected))
 
     def save(self, path: PathLike, outputs: Iterable[str] | None = None) -> None:
         """Writes the graph and its weights. The file is replaced whole, or not at all.
@@ -209,3 +226,8 @@ class Model(Native):
     def __repr__(self) -> str:
         outputs = [info.name for info in self.outputs()]
         return f"Model(inputs={list(self._input_names)}, {outputs=}, device={self.device!r})"
+
+
+def _read_names(names: CData) -> list[str]:
+    indices = range(get_int(lib.hr_names_size, names))
+    return [get_str(lib.hr_names_get, names, index) for index in indices]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from . import _arguments as arguments
 from . import _jobs
 from ._arguments import PathLike
-from ._calls import Native, check, create, error_for, get, get_int
+from ._calls import Native, check, create, error_for, get, get_int, get_str
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct
 from .batch import Batch
@@ -31,6 +31,10 @@ class Trainer(Native):
     `carry` maps inputs to outputs, as in {"h0": "h"}: each batch's input is then the output of the
     batch before, and zeros at the start of an epoch. No gradient flows back through it.
 
+    `on_non_finite` says what becomes of a step whose loss or gradients have a NaN or an infinity:
+    "raise" skips its update and raises `NonFiniteError`, "skip" only skips and counts it, and
+    "allow" lets the values reach the weights.
+
     With a `group`, all ranks start from rank 0's parameters, and each step follows the mean
     gradient of all their samples. Every rank then makes the same calls, in the same order.
     """
@@ -47,6 +51,7 @@ class Trainer(Native):
         group: Group | None = None,
         *,
         carry: Mapping[str, str] | None = None,
+        on_non_finite: str = "raise",
     ) -> None:
         self._model = arguments.instance(model, Model, "model")
         self._loss = loss
@@ -78,6 +83,7 @@ class Trainer(Native):
             self._handle = create(
                 "hr_trainer", lib.hr_trainer_create, model._handle, optimizer._describe(), options
             )
+        self.on_non_finite = on_non_finite
 
     @property
     def model(self) -> Model:
@@ -98,6 +104,21 @@ class Trainer(Native):
         """The steps taken so far, those before a loaded checkpoint included."""
         return get_int(lib.hr_trainer_get_steps, self._handle)
 
+    @property
+    def skipped_steps(self) -> int:
+        """How many of `steps` have made no update. Reading it waits for the device."""
+        return get_int(lib.hr_trainer_get_skipped_steps, self._handle)
+
+    @property
+    def on_non_finite(self) -> str:
+        """What becomes of a step with a NaN or an infinity: "raise", "skip" or "allow"."""
+        return get_str(lib.hr_trainer_get_on_non_finite, self._handle)
+
+    @on_non_finite.setter
+    def on_non_finite(self, policy: str) -> None:
+        name = arguments.text(policy, "on_non_finite")
+        check(lib.hr_trainer_set_on_non_finite(self._handle, name))
+
     def reset_carry(self) -> None:
         """Makes the next step start from a carried state of zeros, as `fit` does at each epoch."""
         check(lib.hr_trainer_reset_carry(self._handle))
@@ -105,8 +126,9 @@ class Trainer(Native):
     def step(self, batch: Mapping[str, object], outputs: Iterable[str] = ()) -> dict[str, Tensor]:
         """Makes one update, and gives `outputs` from the same forward pass.
 
-        Without a group, it does not wait for the device. A label out of range skips the update and
-        raises: here on the CPU or in a group, and else by the next host read.
+        Without a group, it does not wait for the device. A label out of range, or a loss or
+        gradient that is not finite, skips the update and raises: here on the CPU or in a group, and
+        else by the next host read.
         """
         if type(batch) is Batch and not outputs:  # The hot path: nothing to convert either way.
             if status := _step(self._handle, batch._handle, NULL, 0, NULL):
@@ -184,7 +206,8 @@ class Trainer(Native):
         """Writes a checkpoint, atomically: the model, and all that its training needs to go on.
 
         That is the optimizer's state, the learning rate, the random and the carried state, and the
-        position of `feeder`. In a group every rank calls this, and rank 0 writes.
+        position of `feeder`. In a group every rank calls this, and rank 0 writes. Without
+        a group, another thread may call it during `fit`.
         """
         with self._transport:
             check(lib.hr_trainer_save(self._handle, arguments.path(path), _handle_of(feeder)))

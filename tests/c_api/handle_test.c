@@ -101,6 +101,7 @@ static void check_model_functions(void) {
   hr_node_info node = {.struct_size = sizeof node};
   hr_model* model;
   hr_bound_call* call;
+  hr_names* names;
   REFUSES(hr_model_create(BAD, device, 0, &model));
   REFUSES(hr_model_device(BAD, &text));
   REFUSES(hr_model_run(BAD, p->batch, NULL, 0, NULL, &map_out));
@@ -117,6 +118,11 @@ static void check_model_functions(void) {
   REFUSES(hr_model_load_parameters(BAD, p->batch, 0));
   REFUSES(hr_model_load_parameters(p->model, BAD, 0));
   REFUSES(hr_model_load_parameters_file(BAD, "absent", 0));
+  REFUSES(hr_model_load_parameters_listing(BAD, p->batch, 0, &names, &names));
+  REFUSES(hr_model_load_parameters_listing(p->model, BAD, 0, &names, &names));
+  REFUSES(hr_model_load_parameters_file_listing(BAD, "absent", 0, &names, &names));
+  REFUSES(hr_names_size(BAD, &count));
+  REFUSES(hr_names_get(BAD, 0, &text));
   REFUSES(hr_model_save(BAD, "unwritten", NULL, 0));
   REFUSES(hr_model_input_count(BAD, &count));
   REFUSES(hr_model_input_info(BAD, 0, &info));
@@ -128,6 +134,8 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_create(p->graph, device, 0, BAD));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NAMES(BAD), NULL, &map_out));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NULL, 0, NULL, BAD));
+  REFUSES_NULL(hr_model_load_parameters_listing(p->model, p->batch, 0, BAD, &names));
+  REFUSES_NULL(hr_model_load_parameters_listing(p->model, p->batch, 0, &names, BAD));
   REFUSES_NULL(hr_model_load(BAD, device, &model));
   REFUSES_NULL(hr_model_load("absent", device, BAD));
   REFUSES_NULL(hr_model_save(p->model, BAD, NULL, 0));
@@ -258,6 +266,9 @@ static void check_trainer_functions(void) {
   REFUSES(hr_trainer_begin_evaluate(BAD, p->feeder, NAMES("loss"), &job));
   REFUSES(hr_trainer_begin_evaluate(p->trainer, BAD, NAMES("loss"), &job));
   REFUSES(hr_trainer_get_steps(BAD, &count));
+  REFUSES(hr_trainer_get_skipped_steps(BAD, &count));
+  REFUSES(hr_trainer_get_on_non_finite(BAD, &text));
+  REFUSES(hr_trainer_set_on_non_finite(BAD, "skip"));
   REFUSES(hr_trainer_save(BAD, "refused", NULL));
   REFUSES_STRANGER(hr_trainer_save(p->trainer, "refused", BAD));
   REFUSES(hr_trainer_load(BAD, "refused", NULL));
@@ -267,6 +278,7 @@ static void check_trainer_functions(void) {
   REFUSES(hr_job_results(BAD, &real, 1));
 
   REFUSES_NULL(hr_trainer_create(p->model, &sgd, NULL, BAD));
+  REFUSES_NULL(hr_trainer_set_on_non_finite(p->trainer, BAD));
   REFUSES_NULL(hr_trainer_get_lr(p->trainer, BAD));
   REFUSES_NULL(hr_trainer_step(p->trainer, p->batch, NAMES("loss"), BAD));
   REFUSES_NULL(hr_trainer_evaluate(p->trainer, p->feeder, NAMES("loss"), BAD));
@@ -289,6 +301,9 @@ static void check_group_functions(void) {
   REFUSES(hr_group_all_reduce(BAD, &number, 1));
   REFUSES(hr_group_broadcast(BAD, &number, sizeof number, 0));
   REFUSES(hr_group_barrier(BAD));
+  REFUSES(hr_group_set_timeout(BAD, 1));
+  REFUSES(hr_group_get_timeout(BAD, &count));
+  REFUSES(hr_group_set_interrupt(BAD, NULL, NULL));
 
   REFUSES_NULL(hr_group_create_mpi(BAD));
   REFUSES_NULL(hr_group_create(0, 1, 0, NULL, NULL, NULL, NULL, &group));
@@ -315,6 +330,7 @@ static void release_accepts_null(void) {
   hr_graph_release(BAD);
   hr_bound_call_release(BAD);
   hr_model_release(BAD);
+  hr_names_release(BAD);
   hr_source_release(BAD);
   hr_feeder_release(BAD);
   hr_transferer_release(BAD);

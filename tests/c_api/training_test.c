@@ -1,6 +1,7 @@
 /* The trainer, its jobs, and the lifetimes of all that takes part. */
 
 #include <math.h>
+#include <string.h>
 
 #include "support.h"
 
@@ -119,6 +120,53 @@ static void a_snapshot_restores_the_parameters(void) {
   close_problem(problem);
 }
 
+static void a_partial_load_lists_what_it_leaves_out(void) {
+  float bias[CLASSES] = {1, 2, 3};
+  float after[PARAMETERS];
+  hr_names* missing;
+  hr_names* unexpected;
+  const char* name;
+  int64_t count;
+  Problem* problem = open_problem();
+  put(problem->batch, "head.bias", borrow(bias, HR_FLOAT32, SHAPE(CLASSES)));
+  FAILS(HR_ERROR_NAME, "'label'",
+        hr_model_load_parameters_listing(problem->model, problem->batch, 1, &missing, &unexpected));
+  OK(hr_model_load_parameters_listing(problem->model, problem->batch, 0, &missing, &unexpected));
+  read_parameters(problem->model, after, PARAMETERS);
+  CHECK(same_floats(after + PARAMETERS - CLASSES, bias, CLASSES));
+  OK(hr_names_size(missing, &count));
+  OK(hr_names_get(missing, 2, &name));
+  CHECK(count == 3 && strcmp(name, "head.weight") == 0);
+  OK(hr_names_get(unexpected, 1, &name));
+  CHECK(strcmp(name, "label") == 0);
+  FAILS(HR_ERROR_INDEX, "there are 2", hr_names_get(unexpected, 2, &name));
+  hr_names_release(missing);
+  hr_names_release(unexpected);
+  close_problem(problem);
+}
+
+static void a_nan_is_refused_or_skipped(void) {
+  float before[PARAMETERS];
+  float after[PARAMETERS];
+  int64_t skipped_before;
+  int64_t skipped;
+  const char* policy;
+  Problem* problem = open_problem();
+  for (int row = 0; row < ROWS; ++row) problem->features[row][0] = NAN;
+  read_parameters(problem->model, before, PARAMETERS);
+  OK(hr_trainer_set_on_non_finite(problem->trainer, "skip"));
+  OK(hr_trainer_get_on_non_finite(problem->trainer, &policy));
+  OK(hr_trainer_get_skipped_steps(problem->trainer, &skipped_before));
+  OK(hr_trainer_step(problem->trainer, problem->batch, NULL, 0, NULL));
+  OK(hr_trainer_get_skipped_steps(problem->trainer, &skipped));
+  CHECK(strcmp(policy, "skip") == 0 && skipped_before == 0 && skipped == 1);
+  read_parameters(problem->model, after, PARAMETERS);
+  CHECK(same_floats(before, after, PARAMETERS));
+  OK(hr_trainer_set_on_non_finite(problem->trainer, "raise"));
+  FAILS(HR_ERROR_NON_FINITE, "NaN", hr_trainer_fit(problem->trainer, problem->feeder, 1, NULL));
+  close_problem(problem);
+}
+
 enum { OWNERS = 5, RELEASE_ORDERS = 120 };
 
 /* Releases the graph, model, trainer, source and feeder, in the order with this number. */
@@ -176,6 +224,8 @@ void run_training_tests(void) {
   RUN(evaluation_weighs_a_short_batch_by_its_rows);
   RUN(only_the_named_parameters_are_trained);
   RUN(a_snapshot_restores_the_parameters);
+  RUN(a_partial_load_lists_what_it_leaves_out);
+  RUN(a_nan_is_refused_or_skipped);
   RUN(handles_may_be_released_in_any_order);
   RUN(a_job_keeps_all_that_it_needs);
 }

@@ -1,4 +1,6 @@
 // Matrix products and optimizers.
+#include <cmath>
+
 #include "check.hpp"
 #include "comparison.hpp"
 
@@ -75,6 +77,33 @@ TEST(optimizers_update_many_parameters) {
       side.kernels.update(settings, updates, steps, nullptr);
       side.kernels.update(settings, updates, steps, side.fault());
     });
+  }
+}
+
+TEST(the_first_span_that_is_not_finite_is_reported) {
+  std::vector<int64_t> counts(std::begin(kCounts), std::end(kCounts));
+  counts.resize(40, 7);  // More than one launch takes.
+  counts.push_back(kManyElements);
+  for (const float bad : {NAN, -NAN, INFINITY, -INFINITY, -5.0F, 4.0F}) {
+    for (const int64_t first_bad : {1, 5, 7, 39, 40}) {
+      compare(concat(bad, " from span ", first_bad), 0, [&](Side& side) {
+        std::vector<FiniteSpan> spans;
+        for (const int64_t count : counts) {
+          std::vector<float> values = side.draw(count);
+          if (std::ssize(spans) >= first_bad) values[(count - 1) / (1 + first_bad % 2)] = bad;
+          spans.push_back({side.put(values), count, std::isfinite(bad) ? 4 : FLT_MAX});
+        }
+        Fault* fault = side.fault();
+        side.kernels.check_finite(spans, fault);
+        side.device().synchronize();
+        CHECK(fault->site == (bad == 4 ? 0 : Fault::kNonFinite));
+        CHECK(fault->value == (bad == 4 ? 0 : first_bad));
+        const auto bytes = [&] { return reinterpret_cast<std::byte*>(side.random(300)); };
+        std::byte* before = bytes();
+        side.kernels.roll_back(fault, before, bytes(), 1200);
+        side.kernels.roll_back(fault, nullptr, bytes(), 1200);
+      });
+    }
   }
 }
 

@@ -6,10 +6,12 @@ import json
 import os
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
-from distributed_support import network, new_trainer, shard, train, weights
+from distributed_support import network, new_trainer, samples, shard, train, weights
 
 import headrace as hr
 
@@ -72,7 +74,107 @@ def beside_the_programs_own_mpi(folder):
         assert library.MPI_Finalize() == 0
 
 
+def under_pmix(folder, initialise=False):
+    """As under `srun --mpi=pmix`, which sets none of the variables that name an MPI."""
+    del os.environ["OMPI_COMM_WORLD_SIZE"]
+    if initialise:
+        library = ctypes.CDLL("libmpi.so.40", ctypes.RTLD_GLOBAL)
+        assert library.MPI_Init_thread(None, None, 3, ctypes.byref(ctypes.c_int())) == 0
+        del os.environ["PMIX_RANK"]  # So that only the loaded library tells.
+    combine(hr.mpi(), folder)
+    assert "libmpi.so.12" not in Path("/proc/self/maps").read_text()
+    if initialise:
+        assert library.MPI_Finalize() == 0
+
+
+def interrupt_soon():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+
+
+def stall_rank_1(before_waiting, wait):
+    """Rank 1 stops for good. Rank 0 says what ended its wait, and what a later call gives."""
+
+    def scenario(group, folder):
+        trainer = new_trainer(group)
+        if group.rank == 1:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        before_waiting(group)
+        for call in lambda: wait(trainer, group), group.barrier:
+            try:
+                call()
+            except (KeyboardInterrupt, hr.StateError) as error:
+                print(repr(error), flush=True)
+
+    return scenario
+
+
+def stall_amid_a_step(group, folder):
+    """Rank 1 stops once the ranks have met, so it is rank 0's other thread that waits for it."""
+    g = hr.Graph()
+    x = g.input("x", ("batch", 1))
+    for _ in range(3):
+        x = g.dense(x, 1024)
+    g.output("loss", g.mean(x))
+    trainer = new_trainer(group, graph=g)
+    batch = {"x": np.ones((20_000 if group.rank == 1 else 1, 1), np.float32)}
+    group.barrier()
+    if group.rank == 1:
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGSTOP]).start()
+    else:
+        interrupt_soon()
+    trainer.step(batch)
+
+
+def handle_a_signal_while_waiting(group, folder):
+    """A handler that does not raise may look at the trainer, and the wait goes on."""
+    trainer = new_trainer(group)
+
+    def handler(*_):
+        for call in group.barrier, lambda: trainer.save(folder / "checkpoint"):
+            try:
+                call()
+            except hr.StateError as error:
+                print(trainer.steps, error, flush=True)
+        (folder / "handled").touch()
+
+    if group.rank == 0:
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+    while group.rank == 1 and not (folder / "handled").exists():
+        time.sleep(0.01)
+    trainer.step(samples(2))
+
+
+def train_until_cut_off(group, folder):
+    """Saves after each epoch, and notes the weights that each checkpoint is to have."""
+    trainer, feeder = new_trainer(group), shard(group)
+    assert (group.local_rank, group.timeout) == (0, 120)
+    np.save(folder / f"{group.rank}.npy", train(trainer, feeder, epochs=1))
+    group.barrier()
+    group.timeout = 3
+    try:
+        while True:
+            trainer.fit(feeder)
+            if group.rank == 0:
+                np.save(folder / f"step{trainer.steps}.npy", weights(trainer))
+            trainer.save(folder / "checkpoint", feeder)
+    except hr.StateError:
+        (folder / f"{group.rank}.error").touch()
+        raise
+
+
+WAITS = {
+    "fit": lambda trainer, group: trainer.fit(shard(group)),
+    "step": lambda trainer, group: trainer.step(samples(2)),
+    "barrier": lambda trainer, group: group.barrier(),
+}
 SCENARIOS = {
+    **{f"ctrl_c_{name}": stall_rank_1(lambda _: interrupt_soon(), WAITS[name]) for name in WAITS},
+    "timeout": stall_rank_1(lambda _: hr.mpi(timeout=0.25), WAITS["fit"]),
+    "ctrl_c_amid_a_step": stall_amid_a_step,
+    "handler": handle_a_signal_while_waiting,
+    "cut": train_until_cut_off,
     "combine": combine,
     "languages": beside_other_languages,
     "differ": differ,
@@ -85,5 +187,7 @@ SCENARIOS = {
 if __name__ == "__main__":
     if sys.argv[1] == "own":
         beside_the_programs_own_mpi(Path(sys.argv[2]))
+    elif sys.argv[1].startswith("pmix"):
+        under_pmix(Path(sys.argv[2]), initialise=sys.argv[1] == "pmix_initialised")
     else:
         SCENARIOS[sys.argv[1]](hr.mpi(), Path(sys.argv[2]))

@@ -1,12 +1,15 @@
 """Training on several ranks, which here are threads with collectives written in Python."""
 
+import contextlib
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from distributed_support import (
     CLASSES,
+    FEATURES,
     Table,
     assert_one_result,
     network,
@@ -117,6 +120,66 @@ def test_a_bad_batch_on_one_rank_skips_the_step_on_all(device, spoiled, error, m
     alone = new_trainer()
     alone.step(batch)
     assert_one_result(on_ranks(2, program), weights(alone))
+
+
+@pytest.mark.parametrize("policy", ["raise", "skip"])
+@pytest.mark.parametrize("spoiled", ["x", "extra"])  # The second reaches the loss alone.
+def test_a_nan_on_one_rank_skips_the_step_on_all(device, policy, spoiled):
+    batch = samples(2) | {"extra": np.zeros(2, np.float32)}
+
+    def graph():
+        g = hr.Graph()
+        y = g.dense(g.input("x", ("batch", FEATURES)), 1, "tanh")
+        g.output("loss", g.mean(y) + g.mean(g.input("extra", ("batch",))))
+        return g
+
+    def program(group):
+        trainer = new_trainer(group, own(group, device), graph(), on_non_finite=policy)
+        bad = batch | {spoiled: batch[spoiled] * np.nan} if group.rank == 1 else batch
+        with pytest.raises(hr.NonFiniteError) if policy == "raise" else contextlib.nullcontext():
+            trainer.step(bad)
+        assert trainer.steps == trainer.skipped_steps == int(policy == "skip")
+        trainer.step(batch)
+        return weights(trainer)
+
+    alone = new_trainer(graph=graph())
+    alone.step(batch)
+    assert_one_result(on_ranks(2, program), weights(alone))
+
+
+def test_ranks_must_agree_on_what_becomes_of_a_nan():
+    def program(group):
+        trainer = new_trainer(group, graph=network(8), on_non_finite=["raise", "skip"][group.rank])
+        with pytest.raises(hr.InvalidArgumentError, match="on_non_finite"):
+            trainer.step(samples(2))
+
+    on_ranks(2, program)
+
+
+def test_another_thread_cannot_save_amid_an_epoch_but_can_after_it(tmp_path):
+    def program(group):
+        trainer = new_trainer(group, graph=network(8))
+
+        def batches():  # On the feeder's thread.
+            yield samples(2)
+            with pytest.raises(hr.StateError, match="another thread is in fit"):
+                trainer.save(tmp_path / "amid")
+            yield samples(2)
+
+        trainer.fit(hr.Feeder(hr.IterableSource(batches)))
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(trainer.save, tmp_path / "after").result()
+        return trainer.steps
+
+    assert on_ranks(2, program) == [2, 2]
+    assert [path.name for path in tmp_path.iterdir()] == ["after"]
+
+
+def test_a_transport_of_ones_own_has_no_timeout():
+    group = hr.Group(Table(0, [], None), 0, 1)
+    with pytest.raises(hr.InvalidArgumentError, match="only an MPI group"):
+        group.timeout = 5
+    assert group.timeout is None
 
 
 @pytest.mark.parametrize("job", ["fit", "evaluate"])

@@ -12,43 +12,9 @@ import mpi_rank
 import numpy as np
 import pytest
 from distributed_support import assert_one_result, new_trainer, train_alone, weights
+from mpi_support import LAUNCHERS, both_mpis, environment, launch, python, require
 
 import headrace as hr
-
-LAUNCHERS = {
-    "mpich": (Path(sys.prefix) / "bin" / "mpiexec", "-launcher fork -hosts 127.0.0.1"),
-    "open_mpi": ("mpiexec.openmpi", "--allow-run-as-root --oversubscribe --bind-to none"),
-}
-SETTINGS = {
-    "PYTHONPATH": str(Path(hr.__file__).parents[1]),
-    "OPENBLAS_NUM_THREADS": "1",
-    "UCX_TLS": "self,sm",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-}
-both_mpis = pytest.mark.parametrize("mpi", LAUNCHERS)
-
-
-def python(ranks, scenario, folder):
-    return ["-n", ranks, sys.executable, mpi_rank.__file__, scenario, folder]
-
-
-def environment(**changes):
-    inherited = {name: text for name, text in os.environ.items() if name != "HEADRACE_NUM_THREADS"}
-    return inherited | SETTINGS | changes
-
-
-def launch(mpi, arguments, **changes):
-    """A job that hangs fails by the timeout."""
-    launcher, options = LAUNCHERS[mpi]
-    if not shutil.which(launcher):
-        assert not os.environ.get("CI"), f"CI needs {launcher}"
-        pytest.skip(f"there is no {launcher}")
-    command = [launcher, *options.split(), *map(str, arguments)]
-    limited = environment(MPIEXEC_TIMEOUT="150", **changes)
-    return subprocess.run(command, env=limited, capture_output=True, text=True, timeout=120)
 
 
 def combine(mpi, ranks, folder, scenario="combine", **changes):
@@ -144,8 +110,7 @@ def test_ranks_with_different_models_are_refused(tmp_path):
 
 
 def test_the_library_of_another_mpi_than_the_launchers_is_refused(tmp_path):
-    if not shutil.which(LAUNCHERS["open_mpi"][0]):
-        pytest.skip("there is only one MPI")
+    require(shutil.which(LAUNCHERS["open_mpi"][0]), "Open MPI")
     job = launch("mpich", python(2, "combine", tmp_path), HEADRACE_MPI_LIBRARY="libmpi.so.40")
     assert job.returncode != 0
     assert "mpiexec has started 2 ranks, but MPI sees only one" in job.stderr
@@ -167,3 +132,28 @@ print(hr.mpi(), hr.mpi())
     assert "libmissing.so" in message
     assert "pip install mpich" in message
     assert groups == "Group(rank=0, world_size=1) Group(rank=0, world_size=1)"
+
+
+@pytest.mark.parametrize(
+    ("slurm", "printed"),
+    [
+        ({"SLURM_STEP_NUM_TASKS": "4"}, "srun has started 4 tasks, but MPI sees only one"),
+        ({"SLURM_STEP_NUM_TASKS": "1"}, "Group(rank=0, world_size=1)"),
+        ({}, "Group(rank=0, world_size=1)"),  # A batch script, outside any step.
+    ],
+)
+def test_tasks_of_a_plain_srun_do_not_each_train_alone(slurm, printed):
+    program = [sys.executable, "-c", "import headrace; print(headrace.mpi())"]
+    task = subprocess.run(
+        program, env=environment(SLURM_NTASKS="4", **slurm), capture_output=True, text=True
+    )
+    assert printed in task.stdout + task.stderr
+
+
+def test_one_rank_of_mpiexec_may_run_in_a_step_of_several_tasks(tmp_path):
+    combine("mpich", 1, tmp_path, SLURM_STEP_NUM_TASKS="2")
+
+
+@pytest.mark.parametrize("scenario", ["pmix", "pmix_initialised"])
+def test_a_pmix_launcher_gets_open_mpi_though_mpich_is_installed(scenario, tmp_path):
+    combine("open_mpi", 2, tmp_path, scenario)

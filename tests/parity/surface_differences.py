@@ -4,7 +4,7 @@ Keys are Python's names. An entry for a type covers its members.
 """
 
 # For C programs, which have no slices to drive, array layouts to describe or typed op methods.
-NOT_IN_PYTHON = {"hr_tensor_borrow"}
+NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "hr_tensor_borrow"}
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 
 RENAMED = {
@@ -99,9 +99,11 @@ PARAMETERS = {
     "Tensor.wait": {"timeout": ["timeout"]},
     "Trainer.evaluate": {"progress": ["progress"]},
     "Trainer.fit": {"progress": ["progress"]},
+    "Trainer.new": {"on_non_finite": []},  # A property, set in the initializer.
     "Trainer.step": {"outputs": ["outputs"]},
     "TrainingProgress.new": {"seconds": ["Elapsed"]},
     "asarray": {"array": ["values"], "copy": []},
     "from_dlpack": {"producer": ["managed", "versioned"]},
+    "mpi": {"timeout": []},  # A property.
     "networks.create": {"image_shape": ["imageShape"]},
 }

@@ -104,7 +104,8 @@ Launch bind_forward(Binder& op) {
   };
 }
 
-Launch bind_backward(const Binder& op) {
+Launch bind_backward(Binder& op) {
+  op.describe_bound({static_cast<double>(op.shape(kTokens).count()), {2}});
   return [sizes = sizes_of(op, DType::float32)](const Frame& frame) {
     frame.kernels().embedding_gradient(with_tokens(sizes, frame), frame.in(2), frame.out());
   };

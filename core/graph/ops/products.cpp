@@ -1,5 +1,7 @@
 // Matrix products. All of them lower to `product`, whose operands have two axes or more.
 // Fusion may give it an activation, and operands of bytes with their scales.
+#include <cmath>
+
 #include "graph/ops/families.hpp"
 #include "graph/ops/walks.hpp"
 #include "kernels/formulas.hpp"
@@ -37,6 +39,18 @@ Term product(Term a, bool transpose_a, Term b, bool transpose_b, Term bias = {})
               {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
 }
 
+OutputBound bound_of(const Binder& op, const Gemm& sizes) {
+  OutputBound bound{.scale = static_cast<double>(sizes.k)};
+  for (const int input : {0, 1}) {
+    if (op.dtype(input) == DType::float32) {
+      bound.inputs.push_back(input);
+    } else {
+      bound.scale *= UINT8_MAX * std::abs((input == 0 ? sizes.a : sizes.b).byte_scale);
+    }
+  }
+  return bound;
+}
+
 Launch bind_product(Binder& op) {
   Stack a = left(op);
   const Stack b = right(op);
@@ -66,6 +80,8 @@ Launch bind_product(Binder& op) {
   sizes.b.batch_stride = walk.b_stride[last];
   sizes.a.byte_scale = static_cast<float>(op.attributes().number("scale_a"));
   sizes.b.byte_scale = static_cast<float>(op.attributes().number("scale_b"));
+  if (!op.has(2) && sizes.activation.kind == Unary::identity)
+    op.describe_bound(bound_of(op, sizes));
   // Over a short batch, writing a gradient and reading it back costs as much as computing it.
   constexpr int64_t kShortBatch = 256;
   const bool postponed = walk.count == 1 && sizes.k <= kShortBatch && op.postpone();

@@ -1,6 +1,7 @@
 #include "kernels/cpu/cpu_kernels.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <vector>
 
@@ -42,6 +43,24 @@ void CpuKernels::accumulate(RunningMean* mean, const float* values, int64_t coun
   if (weight == 0) return;
   mean->total += weight * std::accumulate(values, values + count, 0.0);
   mean->weight += weight * static_cast<double>(count);
+}
+
+void CpuKernels::check_finite(std::span<const FiniteSpan> spans, Fault* fault) {
+  constexpr int64_t kReadingGrain = 2 * kGrain;  // Only reading is quicker than other work.
+  for (int64_t index = 0; index < std::ssize(spans) && fault->site == 0; ++index) {
+    const FiniteSpan& span = spans[index];
+    std::atomic<bool> finite = true;
+    parallel_ranges(span.count, kReadingGrain, [&](int64_t begin, int64_t end) {
+      if (!simd_.all_within(span.data + begin, end - begin, span.limit)) finite = false;
+    });
+    if (!finite) *fault = {Fault::kNonFinite, index};
+  }
+}
+
+void CpuKernels::roll_back(const Fault* fault, const std::byte* from, std::byte* to,
+                           int64_t bytes) {
+  if (fault->site == 0) return;
+  from != nullptr ? std::copy_n(from, bytes, to) : std::fill_n(to, bytes, std::byte{});
 }
 
 void CpuKernels::update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,

@@ -21,6 +21,8 @@ class CpuKernels final : public Kernels {
   void gemm(const Gemm& product) override;
   void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
                   const float* weight_factor) override;
+  void check_finite(std::span<const FiniteSpan> spans, Fault* fault) override;
+  void roll_back(const Fault* fault, const std::byte* from, std::byte* to, int64_t bytes) override;
   void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
               int64_t* steps, const Fault* fault) override;
 

@@ -173,6 +173,7 @@ struct SimdKernels {
   void (*response_norm_gradient)(const ResponseNorm& norm, const float* x, const float* dy,
                                  float* dx, float* workspace);
 
+  bool (*all_within)(const float* x, int64_t count, float limit);  // False for a NaN.
   double (*sum_of_squares)(const float* x, int64_t count);
   void (*update)(const UpdateRule& rule, const ParameterUpdate& update, int64_t begin, int64_t end);
 };

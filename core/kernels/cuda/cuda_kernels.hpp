@@ -99,6 +99,8 @@ class CudaKernels final : public Kernels {
                            float* dweight_terms) override;
 
   // optimizer.cu
+  void check_finite(std::span<const FiniteSpan> spans, Fault* fault) override;
+  void roll_back(const Fault* fault, const std::byte* from, std::byte* to, int64_t bytes) override;
   void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
               int64_t* steps, const Fault* fault) override;
 

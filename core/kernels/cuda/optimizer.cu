@@ -1,5 +1,6 @@
-// The optimizer step, with no word from the host: the gradients' norm if they are clipped, then the
-// decision and the scalars of this update, then the update of many parameters in one launch.
+// The optimizer step, with no word from the host: the search for gradients that are not finite,
+// their norm if they are clipped, the decision and the scalars of this update, and then the update
+// of many parameters in one launch.
 #include <vector>
 
 #include "kernels/cuda/cuda_kernels.hpp"
@@ -10,40 +11,108 @@
 namespace hr::cuda {
 namespace {
 
-// The parameters of one launch, passed by value, and cut into chunks of one pack for each thread.
+// The tensors of one launch, passed by value, and cut into chunks of one pack for each thread. An
+// Entry has a `count` of elements.
+template <class Entry>
 struct Table {
   static constexpr int kCapacity = 32;
   static constexpr int64_t kChunk = int64_t{kBlockSize} * kPackSize;
 
   int size = 0;
   int64_t first_chunk[kCapacity + 1] = {};
-  ParameterUpdate parameters[kCapacity];
+  Entry entries[kCapacity];
 
   __host__ __device__ int64_t chunks() const { return first_chunk[size]; }
 
-  // Calls visit(parameter, slice) for this thread's share.
+  // Calls visit(entry, slice) for this thread's share.
   template <class Visit>
   __device__ __forceinline__ void for_each_pack(Visit visit) const {
-    int entry = 0;
+    int index = 0;
     for (int64_t chunk = blockIdx.x; chunk < chunks(); chunk += gridDim.x) {
-      while (chunk >= first_chunk[entry + 1]) ++entry;
-      const ParameterUpdate& parameter = parameters[entry];
-      const int64_t at = (chunk - first_chunk[entry]) * kChunk + int64_t{threadIdx.x} * kPackSize;
-      if (at < parameter.count) visit(parameter, Slice{at, 1, pack_size(parameter.count - at)});
+      while (chunk >= first_chunk[index + 1]) ++index;
+      const Entry& entry = entries[index];
+      const int64_t at = (chunk - first_chunk[index]) * kChunk + int64_t{threadIdx.x} * kPackSize;
+      if (at < entry.count) visit(entry, Slice{at, 1, pack_size(entry.count - at)});
     }
   }
 };
 
-std::vector<Table> tables_of(std::span<const ParameterUpdate> updates) {
-  std::vector<Table> tables;
-  for (const ParameterUpdate& update : updates) {
-    if (update.count == 0) continue;
-    if (tables.empty() || tables.back().size == Table::kCapacity) tables.emplace_back();
-    Table& table = tables.back();
-    table.first_chunk[table.size + 1] = table.chunks() + runs_of(Table::kChunk, update.count);
-    table.parameters[table.size++] = update;
+// Leaves out the entries that are empty.
+template <class Entry>
+std::vector<Table<Entry>> tables_of(std::span<const Entry> entries) {
+  std::vector<Table<Entry>> tables;
+  for (const Entry& entry : entries) {
+    if (entry.count == 0) continue;
+    if (tables.empty() || tables.back().size == Table<Entry>::kCapacity) tables.emplace_back();
+    Table<Entry>& table = tables.back();
+    table.first_chunk[table.size + 1] = table.chunks() + runs_of(Table<Entry>::kChunk, entry.count);
+    table.entries[table.size++] = entry;
   }
   return tables;
+}
+
+template <class Entry>
+int64_t count_blocks(Queue queue, const std::vector<Table<Entry>>& tables) {
+  int64_t blocks = 0;
+  for (const Table<Entry>& table : tables) blocks += blocks_for(queue, table.chunks());
+  return blocks;
+}
+
+// Each block of `kernel` writes one of the count_blocks results.
+template <class Entry, class Result>
+void reduce_tables(Queue queue, const std::vector<Table<Entry>>& tables,
+                   void (*kernel)(Table<Entry>, Result*), Result* results) {
+  for (const Table<Entry>& table : tables) {
+    const unsigned blocks = blocks_for(queue, table.chunks());
+    launch(queue, {blocks}, kernel, table, results);
+    results += blocks;
+  }
+}
+
+struct IndexedSpan : FiniteSpan {
+  int64_t index = 0;
+};
+
+constexpr int64_t kAllFinite = INT64_MAX;
+
+__device__ int64_t least_in_block(int64_t own) {
+  return Team{}.all_reduce(own, [](int64_t a, int64_t b) { return a < b ? a : b; });
+}
+
+// `found` gets, for each block, the index of the first span in which it met a bad value.
+__global__ void __launch_bounds__(kBlockSize)
+    find_non_finite_kernel(const __grid_constant__ Table<IndexedSpan> table, int64_t* found) {
+  int64_t first = kAllFinite;
+  table.for_each_pack([&](const IndexedSpan& span, Slice slice) {
+    for (const float value : load(span.data, slice).lanes) {
+      const bool within = fabsf(value) <= span.limit;
+      if (!within && first == kAllFinite) first = span.index;
+    }
+  });
+  first = least_in_block(first);
+  if (threadIdx.x == 0) found[blockIdx.x] = first;
+}
+
+// The fault lies across the bus, so it is read only if there is something to report.
+__global__ void __launch_bounds__(kBlockSize)
+    report_non_finite_kernel(const int64_t* found, int64_t count, Fault* fault) {
+  int64_t first = kAllFinite;
+  for (int64_t i = threadIdx.x; i < count; i += kBlockSize) {
+    if (found[i] < first) first = found[i];
+  }
+  first = least_in_block(first);
+  if (threadIdx.x == 0 && first != kAllFinite && fault->site == 0) {
+    *fault = {Fault::kNonFinite, first};
+  }
+}
+
+// One block, as it seldom has anything to do.
+__global__ void __launch_bounds__(kBlockSize)
+    roll_back_kernel(const Fault* fault, const std::byte* from, std::byte* to, int64_t bytes) {
+  if (fault->site == 0) return;
+  for (int64_t i = threadIdx.x; i < bytes; i += kBlockSize) {
+    to[i] = from != nullptr ? from[i] : std::byte{};
+  }
 }
 
 struct Decision {
@@ -53,7 +122,7 @@ struct Decision {
 
 // `sums` gets one sum for each block.
 __global__ void __launch_bounds__(kBlockSize)
-    sum_squares_kernel(const __grid_constant__ Table table, double* sums) {
+    sum_squares_kernel(const __grid_constant__ Table<ParameterUpdate> table, double* sums) {
   double sum = 0;
   table.for_each_pack([&](const ParameterUpdate& parameter, Slice slice) {
     for (const double value : load(parameter.gradient, slice).lanes) sum += value * value;
@@ -75,7 +144,7 @@ __global__ void __launch_bounds__(kBlockSize)
 }
 
 __global__ void __launch_bounds__(kBlockSize)
-    update_kernel(const __grid_constant__ Table table, const Decision* decision) {
+    update_kernel(const __grid_constant__ Table<ParameterUpdate> table, const Decision* decision) {
   if (decision->skip) return;
   const UpdateRule rule = decision->rule;
   table.for_each_pack([&](const ParameterUpdate& parameter, Slice slice) {
@@ -89,7 +158,7 @@ __global__ void __launch_bounds__(kBlockSize)
       const float weight = weights.lanes[lane];
       const float gradient = gradients.lanes[lane];
       if (!has_first) return sgd_update(rule, weight, gradient);
-      if (!has_second) return momentum_update(rule, weight, gradient, first.lanes[lane]);
+      if (!has_second) return momentum_update<Math>(rule, weight, gradient, first.lanes[lane]);
       return adam_update<Math>(rule, weight, gradient, first.lanes[lane], second.lanes[lane]);
     };
     store(parameter.weights, slice, generate(updated));
@@ -100,27 +169,38 @@ __global__ void __launch_bounds__(kBlockSize)
 
 }  // namespace
 
+void CudaKernels::check_finite(std::span<const FiniteSpan> spans, Fault* fault) {
+  std::vector<IndexedSpan> indexed;
+  for (const FiniteSpan& span : spans) indexed.push_back({span, std::ssize(indexed)});
+  const auto tables = tables_of<IndexedSpan>(indexed);
+  if (tables.empty()) return;
+  const int64_t blocks = count_blocks(queue_, tables);
+  const auto found = scratch<int64_t>(blocks);
+  reduce_tables(queue_, tables, find_non_finite_kernel, found.get());
+  launch(queue_, {1}, report_non_finite_kernel, found.get(), blocks, fault);
+}
+
+void CudaKernels::roll_back(const Fault* fault, const std::byte* from, std::byte* to,
+                            int64_t bytes) {
+  if (bytes > 0) launch(queue_, {1}, roll_back_kernel, fault, from, to, bytes);
+}
+
 void CudaKernels::update(const OptimizerSettings& settings,
                          std::span<const ParameterUpdate> updates, int64_t* steps,
                          const Fault* fault) {
-  const std::vector<Table> tables = tables_of(updates);
-  const auto blocks = [&](const Table& table) { return blocks_for(queue_, table.chunks()); };
+  const auto tables = tables_of(updates);
   const auto decision = scratch<Decision>(1);
 
   std::shared_ptr<double> sums;
   int64_t sum_count = 0;
   if (settings.clip_grad_norm > 0) {
-    for (const Table& table : tables) sum_count += blocks(table);
+    sum_count = count_blocks(queue_, tables);
     sums = scratch<double>(sum_count);
-    double* next = sums.get();
-    for (const Table& table : tables) {
-      launch(queue_, {blocks(table)}, sum_squares_kernel, table, next);
-      next += blocks(table);
-    }
+    reduce_tables(queue_, tables, sum_squares_kernel, sums.get());
   }
   launch(queue_, {1}, decide_kernel, settings, sums.get(), sum_count, steps, fault, decision.get());
-  for (const Table& table : tables) {
-    launch(queue_, {blocks(table)}, update_kernel, table, decision.get());
+  for (const auto& table : tables) {
+    launch(queue_, {blocks_for(queue_, table.chunks())}, update_kernel, table, decision.get());
   }
 }
 

@@ -5,6 +5,8 @@
 
 namespace hr {
 
+class Watchdog;
+
 // All that a transport has to provide. Every rank makes the same calls in the same order, one at a
 // time but from any thread, and each returns when this rank has its result. Memory is the host's,
 // and never empty.
@@ -21,6 +23,9 @@ class Collectives {
   // A hint, which may come amid a collective: while the cores are busy with the backward pass, time
   // spent polling is taken from it.
   virtual void set_cores_busy(bool /*busy*/) {}
+
+  // Null if its waits cannot be ended from outside.
+  virtual Watchdog* watchdog() { return nullptr; }
 };
 
 }  // namespace hr

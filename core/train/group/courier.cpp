@@ -72,10 +72,12 @@ void Courier::post(std::function<void()> task) {
   desk_->changed.notify_all();
 }
 
-void Courier::drain() {
+bool Courier::drain(Deadline deadline) {
   std::unique_lock lock(desk_->mutex);
-  desk_->changed.wait(lock, [this] { return desk_->tasks.empty(); });
+  if (!desk_->changed.wait_until(lock, deadline, [this] { return desk_->tasks.empty(); }))
+    return false;
   if (desk_->failure) std::rethrow_exception(std::exchange(desk_->failure, nullptr));
+  return true;
 }
 
 }  // namespace hr

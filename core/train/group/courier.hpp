@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "base/deadline.hpp"
+
 namespace hr {
 
 // Runs tasks in order on a thread of its own, which starts with the first. One thread posts them.
@@ -16,7 +18,8 @@ class Courier {
   void post(std::function<void()> task);
 
   // Waits for the tasks. If one has failed, those after it were dropped, and this raises its error.
-  void drain();
+  // False if the deadline came first.
+  bool drain(Deadline deadline);
 
  private:
   struct Desk;

@@ -59,6 +59,7 @@ GradientExchange::GradientExchange(Group& group, const Model& model, const Names
 
 void GradientExchange::run(Call& call, uint64_t random_key, const Samples& samples) {
   call_ = &call;
+  loss_ = samples.loss;
   sent_ = 0;
   std::exception_ptr failure;
   try {
@@ -118,8 +119,9 @@ EventPtr GradientExchange::pack() {
                       call_->result(call_->output_count() + gradient).data(), samples_,
                       flat + offset);
     }
-    if (float* own = trailer(flat_) + kSamples; &bucket == &buckets_.back() && samples_ != own) {
-      device_.copy(own, samples_, sizeof(float), Stream::compute);
+    if (&bucket == &buckets_.back()) {
+      device_.copy(trailer(flat_) + kSamples, samples_, sizeof(float), Stream::compute);
+      device_.copy(trailer(flat_) + kLoss, loss_, sizeof(float), Stream::compute);
     }
   }
   if (device_.is_host()) return nullptr;
@@ -169,7 +171,7 @@ void GradientExchange::sum_the_rest(std::exception_ptr& failure) {
     while (sent_ + 1 < buckets_.size()) send_next();
     if (const EventPtr on_host = pack()) on_host->wait();
   } catch (const std::exception&) {
-    courier_.drain();
+    wait_for_buckets();
     throw;
   }
   if (const Fault* fault = call_ != nullptr ? call_->fault() : nullptr; fault && fault->site != 0) {
@@ -179,15 +181,21 @@ void GradientExchange::sum_the_rest(std::exception_ptr& failure) {
       failure = std::current_exception();
     }
   }
-  {
-    const Span span("train", "wait for buckets");
-    courier_.drain();
-  }
+  wait_for_buckets();
   trailer(staged_)[kFailures] = failure ? 1 : 0;
   sum(buckets_.back());
   const EventPtr on_device = device_.record(Stream::copy);
   device_.order_after(Stream::compute, on_device);
   staged_.storage()->set_pending({on_device});
+}
+
+// The program may hear of Ctrl-C on this thread alone.
+void GradientExchange::wait_for_buckets() {
+  const Span span("train", "wait for buckets");
+  const Clock::time_point start = Clock::now();
+  while (!courier_.drain(deadline_after(Watchdog::kPeriodMs))) {
+    if (Watchdog* watchdog = group_.watchdog()) watchdog->look_for_interrupt(start);
+  }
 }
 
 }  // namespace hr

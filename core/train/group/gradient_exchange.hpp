@@ -22,7 +22,8 @@ class GradientExchange final : private StepObserver {
   // What a rank's gradients are a mean over.
   struct Samples {
     int64_t rows = 0;
-    size_t counted = 0;  // The call's result that counts them instead, if it has that one.
+    size_t counted = 0;           // The call's result that counts them instead, if it has that one.
+    const float* loss = nullptr;  // The call's. Null if there are no rows.
   };
 
   // `wrt` are the parameters whose gradients follow the outputs in every call.
@@ -35,6 +36,9 @@ class GradientExchange final : private StepObserver {
 
   // On the device, in the order of `wrt`.
   std::span<const float* const> means() const { return means_; }
+
+  // On the device: the sum of the ranks' losses.
+  const float* total_loss() const { return trailer(flat_) + kLoss; }
 
  private:
   struct Slot {
@@ -51,7 +55,7 @@ class GradientExchange final : private StepObserver {
   };
 
   // What follows the gradients, in the last bucket.
-  enum Trailer : uint8_t { kSamples, kFailures, kTrailerSize };
+  enum Trailer : uint8_t { kSamples, kLoss, kFailures, kTrailerSize };
 
   void schedule(const Call& call, size_t counted);
   void after(size_t step) override;
@@ -64,6 +68,7 @@ class GradientExchange final : private StepObserver {
   // Sends what the steps have not, and divides. `failure` is that of this rank's call, or null.
   void finish(std::exception_ptr failure);
   void sum_the_rest(std::exception_ptr& failure);
+  void wait_for_buckets();
 
   float* trailer(const Tensor& flat) const { return flat.data<float>() + trailer_offset_; }
 
@@ -79,6 +84,7 @@ class GradientExchange final : private StepObserver {
   // Of the step under way.
   const Call* call_ = nullptr;
   const float* samples_ = nullptr;  // One number on the device. Null if there are none.
+  const float* loss_ = nullptr;
   size_t sent_ = 0;
 
   Courier courier_;

@@ -20,7 +20,7 @@ struct ErrandText {
 // By Errand.
 constexpr std::array<ErrandText, 9> kErrands = {{
     {"making a trainer", "arguments"},
-    {"a training step", "trainers or learning rates"},
+    {"a training step", "trainers or learning rates, or they differ in on_non_finite"},
     {"fit", "epochs, metrics or logging"},
     {"evaluate", "outputs"},
     {"save", "feeders: all or none must pass one"},
@@ -144,6 +144,9 @@ void Group::use_transport(FunctionRef<void()> collective) {
   if (alone()) return;
   if (fork_generation_ != os::fork_generation()) {
     fail(Code::state, "the group was inherited through fork, and belongs to the parent process");
+  }
+  if (Watchdog::is_in_callback()) {
+    fail(Code::state, "a callback or a signal handler cannot use the group while that waits");
   }
   const std::lock_guard lock(mutex_);
   if (!why_over_.empty()) fail(Code::state, "the group cannot go on: ", why_over_);

@@ -17,6 +17,7 @@
 #include "base/os.hpp"
 #include "tensor/tensor_map.hpp"
 #include "train/group/collectives.hpp"
+#include "train/group/watchdog.hpp"
 
 namespace hr {
 
@@ -73,6 +74,7 @@ class Group {
   void give_up(std::string reason);
 
   void set_cores_busy(bool busy) { collectives_->set_cores_busy(busy); }
+  Watchdog* watchdog() const { return collectives_ ? collectives_->watchdog() : nullptr; }
 
   // The rest may be called only after a meeting.
 

@@ -3,12 +3,14 @@
 //
 // A launcher ends the job when a process dies, or exits without finalising MPI. So a process that
 // exits with an error does just that. One that finalises first tells all others how many
-// collectives it has made, and a rank that waits in a later one fails.
+// collectives it has made, and a rank that waits in a later one fails. A rank that has given up a
+// collective aborts the job as it exits, since the launcher may be waiting for a host it has lost.
 #include "train/group/mpi.hpp"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <cstdio>
 #include <thread>
 #include <vector>
@@ -37,22 +39,31 @@ int share_of_cores(const std::vector<int>& own, std::span<const float> claims, i
   return std::max(1, static_cast<int>(share));
 }
 
+int64_t timeout_from_environment() {
+  const std::string text = os::environment("HEADRACE_MPI_TIMEOUT");
+  if (text.empty()) return -1;
+  int32_t seconds = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, seconds).ptr != end || seconds < 1) {
+    fail(Code::value, "HEADRACE_MPI_TIMEOUT is ", quote(text),
+         ", but must be a whole number of seconds, from 1");
+  }
+  return int64_t{seconds} * 1000;
+}
+
 // Lives as long as the process.
 template <class Handle>
 class Transport final : public Collectives {
  public:
   Transport(const Library& library, const Constants<Handle>& constants)
       : mpi_{library}, constants_(constants) {
+    watchdog_.set_timeout_ms(timeout_from_environment());
     initialize();
     check(mpi_.comm_dup(constants_.comm_world, &world_));
     check(mpi_.comm_set_errhandler(world_, constants_.errors_return));
     check(mpi_.comm_rank(world_, &place_.rank));
     check(mpi_.comm_size(world_, &place_.world_size));
-    if (place_.world_size == 1 && launched_ranks() > 1) {
-      fail(Code::device, "mpiexec has started ", launched_ranks(),
-           " ranks, but MPI sees only one: ",
-           "the library and mpiexec are of different MPIs; set HEADRACE_MPI_LIBRARY to its own");
-    }
+    if (place_.world_size == 1) require_launched_alone();
     share_the_machine();
     watch_for_leavers();
   }
@@ -73,6 +84,7 @@ class Transport final : public Collectives {
   }
 
   void set_cores_busy(bool busy) override { cores_busy_ = busy; }
+  Watchdog* watchdog() override { return &watchdog_; }
 
  private:
   struct Farewell {
@@ -121,7 +133,7 @@ class Transport final : public Collectives {
       static const uint64_t kGeneration = os::fork_generation();
       os::at_exit([](int status) {
         int finalized = 0;
-        if (status != 0 || kGeneration != os::fork_generation()) return;
+        if ((status != 0 && !occupied_) || kGeneration != os::fork_generation()) return;
         if (kMpi.finalized(&finalized) == 0 && finalized == 0) kMpi.finalize();
       });
     }
@@ -186,13 +198,18 @@ class Transport final : public Collectives {
   void in_pieces(size_t size, FunctionRef<int(size_t, int, Handle*)> begin) {
     if (occupied_.exchange(true)) fail(Code::state, "the program has finalised MPI");
     for (size_t first = 0; first < size; first += kLongestMessage) {
+      const Clock::time_point start = Clock::now();
+      watchdog_.check(start);
       Handle request{};
       check(begin(first, static_cast<int>(std::min(size - first, kLongestMessage)), &request));
       poll_until([&] {
         if (is_done(request)) return true;
         read_farewells();
-        if (earliest_.collectives > collectives_) return false;
-        fail(Code::state, "rank ", earliest_.rank, " has left the job, and the others need it");
+        if (earliest_.collectives <= collectives_) {
+          fail(Code::state, "rank ", earliest_.rank, " has left the job, and the others need it");
+        }
+        watchdog_.check(start);
+        return false;
       });
       ++collectives_;
     }
@@ -219,7 +236,8 @@ class Transport final : public Collectives {
       return 0;
     } catch (const std::exception&) {
       std::fflush(nullptr);
-      return mpi_.abort(world_, 1);
+      // For any other communicator, MPICH tells the ranks and not the launcher.
+      return mpi_.abort(constants_.comm_world, 1);
     }
   }
 
@@ -227,10 +245,11 @@ class Transport final : public Collectives {
   Constants<Handle> constants_;
   Handle world_{};
   Place place_;
+  Watchdog watchdog_;
   std::atomic<bool> cores_busy_ = false;
-  std::atomic<bool> occupied_ = false;  // For good, after a failure or the farewell.
-  int64_t collectives_ = 0;             // Those that are finished.
-  int staying_ = 0;                     // The other ranks that have sent no farewell.
+  static inline std::atomic<bool> occupied_ = false;  // For good, after a failure or the farewell.
+  int64_t collectives_ = 0;                           // Those that are finished.
+  int staying_ = 0;                                   // The other ranks that have sent no farewell.
   Farewell earliest_;
   Farewell arriving_;
   Handle arrival_{};

@@ -14,6 +14,9 @@ namespace {
 constexpr const char* kChosenLibrary = "HEADRACE_MPI_LIBRARY";
 constexpr const char* kOpenMpiSize = "OMPI_COMM_WORLD_SIZE";
 constexpr const char* kMpichSize = "PMI_SIZE";
+constexpr const char* kMpich = "libmpi.so.12";
+constexpr const char* kDebianMpich = "libmpich.so.12";
+constexpr const char* kOpenMpi = "libmpi.so.40";
 
 // A launcher may have come with a library that the system knows nothing of, as pip's and conda's
 // do.
@@ -26,19 +29,55 @@ void add_beside_programs(std::vector<std::string>& candidates, const std::string
   }
 }
 
-std::vector<std::string> candidates() {
-  if (const std::string chosen = os::environment(kChosenLibrary); !chosen.empty()) return {chosen};
-  std::vector<std::string> found;
-  if (os::environment(kOpenMpiSize).empty()) {
-    found = {"libmpi.so.12", "libmpich.so.12"};
-    add_beside_programs(found, "libmpi.so.12");
+bool is_set(const char* variable) { return !os::environment(variable).empty(); }
+
+int number_in(const char* variable) {
+  const std::string text = os::environment(variable);
+  int number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+// Those that may go with the launcher, the likeliest first. MPICH speaks PMIx only if it was built
+// for that, and otherwise aborts the job.
+std::vector<std::string> file_names() {
+  if (is_set(kOpenMpiSize)) return {kOpenMpi};
+  if (is_set("PMIX_RANK") && !is_set(kMpichSize)) return {kOpenMpi, kMpich, kDebianMpich};
+  return {kMpich, kDebianMpich, kOpenMpi};
+}
+
+bool is_initialized(void* library) {
+  int (*initialized)(int*) = Library::Symbol{os::find_symbol(library, "MPI_Initialized")};
+  int answer = 0;
+  return initialized != nullptr && initialized(&answer) == 0 && answer != 0;
+}
+
+// Two MPIs in one process would both answer the launcher. One that has not been initialised may be
+// there only because some other library links it, so it does not overrule an mpiexec.
+void* find_loaded() {
+  void* idle = nullptr;
+  for (const char* file_name : {kMpich, kDebianMpich, kOpenMpi}) {
+    void* library = os::find_loaded_library(file_name);
+    if (library == nullptr) continue;
+    if (is_initialized(library)) return library;
+    if (!is_set(std::string_view(file_name) == kOpenMpi ? kMpichSize : kOpenMpiSize))
+      idle = library;
   }
-  found.emplace_back("libmpi.so.40");
-  add_beside_programs(found, "libmpi.so.40");
+  return idle;
+}
+
+std::vector<std::string> candidates() {
+  if (is_set(kChosenLibrary)) return {os::environment(kChosenLibrary)};
+  std::vector<std::string> found;
+  for (const std::string& file_name : file_names()) {
+    found.push_back(file_name);
+    add_beside_programs(found, file_name);
+  }
   return found;
 }
 
 void* load() {
+  if (void* loaded = is_set(kChosenLibrary) ? nullptr : find_loaded()) return loaded;
   std::string first_error;
   for (const std::string& candidate : candidates()) {
     std::string error;
@@ -68,13 +107,19 @@ Library::Symbol Library::operator[](const char* name) const {
   return {address};
 }
 
-int launched_ranks() {
-  int ranks = 1;
-  for (const char* variable : {kMpichSize, kOpenMpiSize}) {
-    const std::string text = os::environment(variable);
-    std::from_chars(text.data(), text.data() + text.size(), ranks);
+// Under Slurm, mpiexec has srun start one task on each machine, so its own count comes first.
+void require_launched_alone() {
+  const int ranks = number_in(is_set(kOpenMpiSize) ? kOpenMpiSize : kMpichSize);
+  const int tasks = number_in("SLURM_STEP_NUM_TASKS");
+  if (ranks > 1) {
+    fail(Code::device, "mpiexec has started ", ranks, " ranks, but MPI sees only one: the library ",
+         "and mpiexec are of different MPIs; set ", kChosenLibrary, " to its own");
   }
-  return ranks;
+  if (ranks == 0 && tasks > 1) {
+    fail(Code::device, "srun has started ", tasks,
+         " tasks, but MPI sees only one; start them with ",
+         "mpiexec, or with `srun --mpi=pmi2` for MPICH or `srun --mpi=pmix` for Open MPI");
+  }
 }
 
 Constants<int> mpich_constants() {

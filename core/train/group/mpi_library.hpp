@@ -24,7 +24,8 @@ class Library {
     }
   };
 
-  // Loads the one that goes with the launcher, or says how to install one.
+  // The one that the program has loaded, or else the one that goes with the launcher. If there is
+  // none, it says how to install one.
   Library();
 
   bool is_open_mpi() const;
@@ -34,8 +35,9 @@ class Library {
   void* handle_;
 };
 
-// The number of ranks that the launcher says it has started, or 1.
-int launched_ranks();
+// For a process that MPI takes to be alone. Fails if its launcher has started others, since each
+// would train by itself as rank 0.
+void require_launched_alone();
 
 template <class Handle>
 struct Constants {

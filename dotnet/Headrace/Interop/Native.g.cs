@@ -34,6 +34,11 @@ internal sealed partial class BoundCallHandle : NativeHandle
     protected override void Release() => hr_bound_call_release(handle);
 }
 
+internal sealed partial class NamesHandle : NativeHandle
+{
+    protected override void Release() => hr_names_release(handle);
+}
+
 internal sealed partial class SourceHandle : NativeHandle
 {
     protected override void Release() => hr_source_release(handle);
@@ -415,6 +420,7 @@ internal static unsafe partial class Native
     public const int HR_ERROR_HANDLE = 14;
     public const int HR_ERROR_CALLBACK = 15;
     public const int HR_ERROR_INTERNAL = 16;
+    public const int HR_ERROR_NON_FINITE = 17;
     public const int HR_MAX_RANK = 8;
     public const int HR_FLOAT32 = 1;
     public const int HR_FLOAT64 = 2;
@@ -500,6 +506,11 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters_file(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict);
+    [LibraryImport(Name)] public static partial int hr_names_size(NamesHandle names, long* @out);
+    [LibraryImport(Name)] public static partial int hr_names_get(NamesHandle names, long index, byte** @out);
+    [LibraryImport(Name)] public static partial void hr_names_release(nint names);
+    [LibraryImport(Name)] public static partial int hr_model_load_parameters_listing(ModelHandle model, TensorMapHandle values, int strict, out NamesHandle missing, out NamesHandle unexpected);
+    [LibraryImport(Name)] public static partial int hr_model_load_parameters_file_listing(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict, out NamesHandle missing, out NamesHandle unexpected);
     [LibraryImport(Name)] public static partial int hr_model_load([MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_save(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, byte** outputs, long output_count);
     [LibraryImport(Name)] public static partial int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
@@ -542,6 +553,9 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial void hr_group_release(nint group);
     [LibraryImport(Name)] public static partial int hr_group_get_info(GroupHandle group, hr_group_info* @out);
     [LibraryImport(Name)] public static partial int hr_group_device(GroupHandle group, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_group_set_timeout(GroupHandle group, long timeout_ms);
+    [LibraryImport(Name)] public static partial int hr_group_get_timeout(GroupHandle group, long* @out);
+    [LibraryImport(Name)] public static partial int hr_group_set_interrupt(GroupHandle group, delegate* unmanaged<void*, int> callback, void* context);
     [LibraryImport(Name)] public static partial int hr_group_all_reduce(GroupHandle group, float* values, long count);
     [LibraryImport(Name)] public static partial int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
     [LibraryImport(Name)] public static partial int hr_group_barrier(GroupHandle group);
@@ -551,6 +565,9 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_trainer_get_lr(TrainerHandle trainer, double* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_set_lr(TrainerHandle trainer, double lr);
     [LibraryImport(Name)] public static partial int hr_trainer_get_steps(TrainerHandle trainer, long* @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_set_on_non_finite(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? policy);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_on_non_finite(TrainerHandle trainer, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_skipped_steps(TrainerHandle trainer, long* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_save(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? path, FeederHandle feeder);
     [LibraryImport(Name)] public static partial int hr_trainer_load(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? path, FeederHandle feeder);
     [LibraryImport(Name)] public static partial int hr_trainer_reset_carry(TrainerHandle trainer);

@@ -30,6 +30,7 @@ internal static unsafe class Status
         HR_ERROR_FORMAT => new DataFormatException(message),
         HR_ERROR_DEVICE => new DeviceException(message),
         HR_ERROR_STATE or HR_ERROR_CALLBACK => new StateException(message),
+        HR_ERROR_NON_FINITE => new NonFiniteException(message),
         _ => new InternalException(message),
     };
 }

@@ -83,7 +83,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">An output of one element.</param>
     /// <param name="wrt">Names of parameters and inputs, or null for all parameters.</param>
-    /// <param name="training">Switches dropout on.</param>
+    /// <param name="training">Switches dropout on, with new masks in each call.</param>
     public Batch Gradients(
         IReadOnlyDictionary<string, Tensor> inputs, string of = "loss", IReadOnlyList<string>? wrt = null,
         bool training = false)
@@ -118,6 +118,27 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     public void LoadParameters(string path, bool strict = true) =>
         Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
+
+    /// <summary>Overwrites parameters, and tells which names did not match.</summary>
+    /// <param name="values">The new values, by name.</param>
+    /// <param name="strict">Whether names that do not match are refused.</param>
+    /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
+    public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict, out IncompatibleKeys keys)
+    {
+        using var map = new MapArgument(values);
+        Check(hr_model_load_parameters_listing(Handle, map.Handle, strict ? 1 : 0, out var missing, out var unexpected));
+        keys = new IncompatibleKeys(missing, unexpected);
+    }
+
+    /// <summary>Overwrites parameters from a file, and tells which names did not match.</summary>
+    /// <param name="path">Safetensors, or anything that <see cref="Load"/> takes.</param>
+    /// <param name="strict">Whether names that do not match are refused.</param>
+    /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
+    public void LoadParameters(string path, bool strict, out IncompatibleKeys keys)
+    {
+        Check(hr_model_load_parameters_file_listing(Handle, path, strict ? 1 : 0, out var missing, out var unexpected));
+        keys = new IncompatibleKeys(missing, unexpected);
+    }
 
     /// <summary>The inputs, in the order of their declaration.</summary>
     public IReadOnlyList<ValueInfo> Inputs() => Values(hr_model_input_count, hr_model_input_info);

@@ -50,6 +50,21 @@ public sealed unsafe class Group : IDisposable
         }
     }
 
+    /// <summary>
+    /// The longest that a wait for the other ranks may last, or null for no limit. After that the call throws
+    /// <see cref="StateException"/>, and the group is over. Only <see cref="Mpi"/> can have one.
+    /// </summary>
+    public TimeSpan? Timeout
+    {
+        get
+        {
+            long milliseconds;
+            Check(hr_group_get_timeout(Handle, &milliseconds));
+            return milliseconds >= 0 ? TimeSpan.FromMilliseconds(milliseconds) : null;
+        }
+        set => Check(hr_group_set_timeout(Handle, value is TimeSpan limit ? Waiting.Milliseconds(limit) : Waiting.Forever));
+    }
+
     internal GroupHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Group)) : handle;
 
     /// <summary>
@@ -60,6 +75,7 @@ public sealed unsafe class Group : IDisposable
     public static Group Mpi()
     {
         Status.Check(hr_group_create_mpi(out GroupHandle handle));
+        GroupInterrupt.Watch(handle);
         return new Group(handle);
     }
 

@@ -77,6 +77,33 @@ public sealed unsafe class Trainer : IDisposable
         }
     }
 
+    /// <summary>How many of <see cref="Steps"/> have made no update. Reading it waits for the device.</summary>
+    public long SkippedSteps
+    {
+        get
+        {
+            long skipped;
+            Check(hr_trainer_get_skipped_steps(Handle, &skipped));
+            return skipped;
+        }
+    }
+
+    /// <summary>
+    /// What becomes of a step whose loss or gradients have a NaN or an infinity. "raise", the default, skips its update
+    /// and throws <see cref="NonFiniteException"/>. "skip" only skips and counts it, and "allow" lets the values reach
+    /// the weights.
+    /// </summary>
+    public string OnNonFinite
+    {
+        get
+        {
+            byte* policy;
+            Check(hr_trainer_get_on_non_finite(Handle, &policy));
+            return TextMarshaller.Read(policy);
+        }
+        set => Check(hr_trainer_set_on_non_finite(Handle, value));
+    }
+
     private TrainerHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Trainer)) : handle;
 
     /// <summary>Makes the next step start from a carried state of zeros, as each epoch of a fit does.</summary>
@@ -86,6 +113,7 @@ public sealed unsafe class Trainer : IDisposable
     /// <exception cref="OutOfRangeException">
     /// A label is out of range, and the update was skipped. On a GPU, the next host read throws this instead.
     /// </exception>
+    /// <exception cref="NonFiniteException">The same for a loss or a gradient that is not finite.</exception>
     public void Step(BatchView batch) => Check(hr_trainer_step(Handle, batch.Handle, null, 0, null));
 
     /// <inheritdoc cref="Step(BatchView)"/>
@@ -162,6 +190,7 @@ public sealed unsafe class Trainer : IDisposable
     /// <summary>
     /// Writes a checkpoint, atomically: the model, the optimizer's state, the learning rate, the random and the carried
     /// state, and the position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
+    /// Without a group, another thread may call it during <see cref="Fit"/>.
     /// </summary>
     public void Save(string path, Feeder? feeder = null)
     {
@@ -202,7 +231,7 @@ public sealed unsafe class Trainer : IDisposable
         while (state.finished == 0)
         {
             cancellationToken.ThrowIfCancellationRequested();
-            int status = hr_job_advance(job, &state);
+            int status = GroupInterrupt.Advance(job, &state, cancellationToken);
             group?.ThrowIfCallbackFailed(status);
             feeder.CheckRead(status);
             progress?.Report(new TrainingProgress(

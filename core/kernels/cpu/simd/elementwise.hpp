@@ -63,6 +63,28 @@ void dropout(const float* __restrict x, float* __restrict y, int64_t begin, int6
   }
 }
 
+// As integers, magnitudes keep their order, and those of NaNs are the largest.
+bool all_within(const float* x, int64_t count, float limit) {
+  constexpr int kUnrolled = 4;
+  Ints largest[kUnrolled] = {};
+  const auto take = [](Ints& most, Vec values) HR_INLINED {
+    const Ints bits = bits_of(magnitude(values));
+    most = bits > most ? bits : most;
+  };
+  int64_t first = 0;
+  while (count - first >= int64_t{kUnrolled} * kLanes) {
+    HR_UNROLL
+    for (Ints& most : largest) {
+      take(most, load(x + first));
+      first += kLanes;
+    }
+  }
+  for_each_vector(first, count, [&](int64_t i, int64_t n) { take(largest[0], load(x + i, n)); });
+  Ints beyond{};
+  for (const Ints& most : largest) beyond |= most > bits_of(splat(limit));
+  return sum_of_lanes(__builtin_convertvector(beyond, Vec)) == 0;
+}
+
 void update(const UpdateRule& shared_rule, const ParameterUpdate& update, int64_t begin,
             int64_t end) {
   const UpdateRule rule = shared_rule;  // A copy, which no store can alias.
@@ -80,7 +102,7 @@ void update(const UpdateRule& shared_rule, const ParameterUpdate& update, int64_
   } else if (second == nullptr) {
     apply([&](Vec weight, Vec gradient, int64_t i, int64_t n) {
       Vec velocity = load(first + i, n);
-      weight = momentum_update(rule, weight, gradient, velocity);
+      weight = momentum_update<Math>(rule, weight, gradient, velocity);
       store(first + i, velocity, n);
       return weight;
     });

@@ -51,6 +51,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .scale_channels = scale_channels,
     .response_norm = response_norm,
     .response_norm_gradient = response_norm_gradient,
+    .all_within = all_within,
     .sum_of_squares = sum_of_squares,
     .update = update,
 };

@@ -1,0 +1,58 @@
+// Keeps a NaN or an infinity from the weights. It looks at a step's loss and gradients, and leaves
+// a fault that makes the optimizer's kernel skip the update, so the host need not wait for a GPU.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/call.hpp"
+
+namespace hr {
+
+// What a trainer does with such a step. See hr_trainer_set_on_non_finite.
+enum class OnNonFinite : uint8_t { raise, skip, allow };
+
+OnNonFinite on_non_finite_named(std::string_view name);
+const char* name_of(OnNonFinite policy);
+
+// Not for use from several threads.
+class FiniteCheck final : private StepObserver {
+ public:
+  // The gradients are those of the parameters `moved`, in that order.
+  FiniteCheck(const Model& model, const std::string& loss, const Names& moved);
+
+  OnNonFinite policy = OnNonFinite::raise;
+
+  // Runs the call and checks it, so that the call's fault says whether to update. `loss` is null if
+  // it is not to be checked. A postponed product that may not be finite is made now.
+  void run(Call& call, uint64_t random_key, const float* loss,
+           std::span<const float* const> gradients);
+
+  // The same for gradients that are there already. It waits for the device, so that all ranks raise
+  // in the same step, and tells whether to update.
+  bool passes(const float* loss, std::span<const float* const> gradients);
+
+ private:
+  void before(size_t step, CallContext& context) override;
+  void after(size_t /*step*/) override {}
+
+  bool is_bounded(const float* gradient) const;
+  void check(const float* loss, std::span<const float* const> gradients, Fault* fault);
+  void raise_if_asked(const Fault& fault) const;
+
+  const Model& model_;
+  std::vector<int64_t> counts_;  // Of the gradients.
+  NonFiniteMessages messages_;   // For the loss, and then for each gradient.
+
+  // Of the step under way.
+  const Plan* plan_ = nullptr;
+  std::span<const float* const> gradients_;
+  std::vector<const float*> bounded_;  // The gradients that their factors show to be finite.
+  std::vector<FiniteSpan> spans_;
+};
+
+}  // namespace hr

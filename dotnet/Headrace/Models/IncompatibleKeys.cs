@@ -1,0 +1,29 @@
+namespace Headrace;
+
+/// <summary>Where the names given to LoadParameters and those of the model differ.</summary>
+/// <param name="MissingKeys">The parameters that got no value, and are as they were.</param>
+/// <param name="UnexpectedKeys">The values that are for no parameter, and were ignored.</param>
+public sealed record IncompatibleKeys(IReadOnlyList<string> MissingKeys, IReadOnlyList<string> UnexpectedKeys)
+{
+    // Releases both lists.
+    internal IncompatibleKeys(NamesHandle missing, NamesHandle unexpected) : this(Take(missing), Take(unexpected))
+    {
+    }
+
+    private static unsafe string[] Take(NamesHandle names)
+    {
+        using (names)
+        {
+            long count;
+            Check(hr_names_size(names, &count));
+            var read = new string[count];
+            for (int index = 0; index < count; index++)
+            {
+                byte* name;
+                Check(hr_names_get(names, index, &name));
+                read[index] = TextMarshaller.Read(name);
+            }
+            return read;
+        }
+    }
+}
