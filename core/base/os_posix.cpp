@@ -5,67 +5,31 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <thread>
 #include <vector>
 
+#include "base/cgroup.hpp"
 #include "base/library_search.hpp"
 #include "base/os.hpp"
-#include "base/sizes.hpp"
 
 namespace hr::os {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = int64_t{2} << 20;
-constexpr int kUnlimited = 1 << 20;
-constexpr size_t kLongestKernelFile = 65536;
 
 // Empty if the file cannot be read. Not os::File, because the kernel's files have no size.
 std::string read_text(const std::string& path) {
   std::string text;
   if (std::FILE* file = std::fopen(path.c_str(), "re")) {
-    text.resize(kLongestKernelFile);
-    text.resize(std::fread(text.data(), 1, text.size(), file));
+    char piece[4096];
+    while (const size_t count = std::fread(piece, 1, sizeof piece, file)) text.append(piece, count);
     std::fclose(file);
   }
   return text;
-}
-
-// The number that `text` starts with, or 0.
-int64_t leading_number(std::string_view text) {
-  int64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
-int cores_in_quota(std::string_view quota_text, std::string_view period_text) {
-  const int64_t quota = leading_number(quota_text);
-  const int64_t period = leading_number(period_text);
-  if (quota <= 0 || period <= 0) return kUnlimited;
-  return static_cast<int>(std::min<int64_t>(divide_up(quota, period), kUnlimited));
-}
-
-int cgroup_cores() {
-  const std::string root = "/sys/fs/cgroup";
-  int cores = cores_in_quota(read_text(root + "/cpu/cpu.cfs_quota_us"),
-                             read_text(root + "/cpu/cpu.cfs_period_us"));
-  // Under cgroup v2, the process's own group and each of its ancestors may set a quota.
-  const std::string membership = "\n" + read_text("/proc/self/cgroup");
-  std::string group = "/";
-  if (const size_t line = membership.find("\n0::/"); line != std::string::npos) {
-    const size_t path = membership.find('/', line);
-    group = membership.substr(path, membership.find('\n', path) - path) + "/";
-  }
-  while (!group.empty()) {
-    group.resize(group.rfind('/'));
-    const std::string limit = read_text(root + group + "/cpu.max");  // "quota period"
-    cores = std::min(cores, cores_in_quota(limit, limit.substr(limit.find(' ') + 1)));
-  }
-  return cores;
 }
 
 void* open_library(const std::string& file_name, int flags, std::string& error) {
@@ -81,7 +45,7 @@ void* open_library(const std::string& file_name, int flags, std::string& error) 
 int usable_cores() {
   size_t cores = allowed_cores().size();
   if (cores == 0) cores = std::thread::hardware_concurrency();
-  return std::max(1, std::min(static_cast<int>(cores), cgroup_cores()));
+  return std::max(1, std::min(static_cast<int>(cores), cgroup_cores(&read_text)));
 }
 
 std::vector<int> allowed_cores() {
