@@ -144,14 +144,15 @@ ValueId resnet50(const Layers& net, ValueId x) {
 struct Network {
   std::string_view name;
   ValueId (*features)(const Layers&, ValueId);
+  const char* body;  // How the names in its run of layers start, with '#' for any number.
   const char* head;
   bool he_filters;  // The deep ones learn nothing from the default's smaller first filters.
 };
 
-constexpr std::array kNetworks = {Network{"alexnet", alexnet, "classifier.6", false},
-                                  Network{"vgg16", vgg16, "classifier.6", true},
-                                  Network{"resnet18", resnet18, "fc", true},
-                                  Network{"resnet50", resnet50, "fc", true}};
+constexpr std::array kNetworks = {Network{"alexnet", alexnet, "features.#.", "classifier.6", false},
+                                  Network{"vgg16", vgg16, "features.#.", "classifier.6", true},
+                                  Network{"resnet18", resnet18, "layer#.#.", "fc", true},
+                                  Network{"resnet50", resnet50, "layer#.#.", "fc", true}};
 
 const Network& find_network(std::string_view name) {
   const auto* found = std::ranges::find(kNetworks, name, &Network::name);
@@ -184,6 +185,35 @@ Tensor given_value(const TensorMap& weights, const std::string& name, const Shap
   return as_weights(name, *value);
 }
 
+// "layer#.#.conv#.weight" for "layer3.10.conv1.weight".
+std::string without_numbers(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    const bool digit = letter >= '0' && letter <= '9';
+    if (!digit || !pattern.ends_with('#')) pattern += digit ? '#' : letter;
+  }
+  return pattern;
+}
+
+// A deeper network has every parameter of a shallower one, so only its further layers give it away.
+// Whatever else `weights` holds is harmless: another head or network, counters, optimizer state.
+void refuse_further_layers(const Network& network, const NetworkCall& call,
+                           const std::string& prefix, const TensorMap& taken) {
+  const std::string head = without_numbers(network.head) + ".";
+  std::vector<std::string_view> further;
+  for (const auto& [name, value] : *call.weights) {
+    const std::string pattern = without_numbers(name);
+    const bool within =
+        pattern.starts_with(network.body) || (call.num_classes > 0 && pattern.starts_with(head));
+    const bool learned = name.ends_with(".weight") || name.ends_with(".bias");
+    if (within && learned && taken.find(prefix + name) == nullptr) further.push_back(name);
+  }
+  if (further.empty()) return;
+  fail(Code::name, "the weights are of a deeper or different network: this one has no ",
+       quote(further[0]),
+       further.size() > 1 ? concat(", nor ", further.size() - 1, " more of them") : "");
+}
+
 ValueId add_checked(Graph& graph, const Network& network, const NetworkCall& call) {
   if (call.num_classes < 0) {
     fail(Code::value, "num_classes must not be negative, but is ", call.num_classes);
@@ -204,6 +234,7 @@ ValueId add_checked(Graph& graph, const Network& network, const NetworkCall& cal
     values.set(name, given_value(*call.weights, name.substr(prefix.size()), trial.types()[id].shape,
                                  network));
   }
+  if (call.weights != nullptr) refuse_further_layers(network, call, prefix, values);
 
   // The layers then adopt parameters that have been given their first values.
   for (const auto& [name, id] : added) {

@@ -18,7 +18,8 @@ struct NetworkCall {
   ValueId x = kNoValue;
   int64_t num_classes = 0;  // 0 leaves the last layer out.
 
-  // The parameters' first values, under names without the prefix. It may hold others too.
+  // The parameters' first values, under names without the prefix. It may hold others too, but
+  // no further layers of the network itself.
   const TensorMap* weights = nullptr;
   bool reuse = false;
 };

@@ -36,7 +36,8 @@ class Networks(Builder):
 
         It gives the logits or, with `num_classes=0`, the features that the last layer would take.
         `weights` is a safetensors file or a mapping with all its parameters, under torchvision's
-        names; what else it holds is ignored. `name` prefixes the layers and their parameters.
+        names. Those of a deeper network are refused, and what else it holds is ignored. `name`
+        prefixes the layers and their parameters.
         """
         texts = {
             "network": arguments.text(network, "network"),
