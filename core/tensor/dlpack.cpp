@@ -1,5 +1,6 @@
 #include "tensor/dlpack.hpp"
 
+#include <array>
 #include <memory>
 
 #include "base/callback_gate.hpp"
@@ -20,13 +21,22 @@ ElementType element_type(DType dtype) {
   return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
+// As numpy and PyTorch spell it.
+std::string name_of(ElementType type) {
+  const auto code = static_cast<size_t>(type.code);
+  if (code >= kTypeNames.size()) return concat("DLPack type ", code, " of ", type.bits, " bits");
+  return concat(kTypeNames[code], type.code <= TypeCode::boolean ? concat(type.bits) : "",
+                type.lanes != 1 ? concat("_x", type.lanes) : "");
+}
+
 DType dtype_of(ElementType type) {
-  for (const DType dtype :
-       {DType::float32, DType::float64, DType::int64, DType::int32, DType::uint8, DType::boolean}) {
+  constexpr std::array kDTypes = {DType::float32, DType::float64, DType::int64,
+                                  DType::int32,   DType::uint8,   DType::boolean};
+  for (const DType dtype : kDTypes) {
     if (element_type(dtype) == type) return dtype;
   }
-  fail(Code::dtype, "unsupported DLPack dtype: code ", static_cast<int>(type.code), " with ",
-       type.bits, " bits and ", type.lanes, " lanes");
+  fail(Code::dtype, "the dtype is ", name_of(type), "; Headrace has ",
+       join(kDTypes, [](DType dtype) { return dtype; }));
 }
 
 // What an exported tensor's context points at.
@@ -127,6 +137,9 @@ Tensor import_dlpack(void* managed, bool versioned, CopyMode copy,
   const auto* header = versioned ? static_cast<ManagedVersioned*>(managed) : nullptr;
   if (versioned && header->major != kMajorVersion) {
     fail(Code::value, "DLPack version ", header->major, " is not supported; version 1 is");
+  }
+  if (copy == CopyMode::never && versioned && (header->flags & kCopiedFlag) != 0) {
+    fail(Code::value, "the tensor cannot be borrowed: its producer has exported a copy");
   }
   const View& view = versioned ? header->view : static_cast<Managed*>(managed)->view;
   const auto loan = std::make_shared<Loan>(deleter_for(versioned), managed);

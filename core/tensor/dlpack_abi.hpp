@@ -1,7 +1,9 @@
 // The memory layout that DLPack 1.x lays down.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace hr::dlpack {
 
@@ -11,6 +13,12 @@ inline constexpr uint64_t kCopiedFlag = 2;
 
 enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3 };
 enum class TypeCode : uint8_t { signed_integer = 0, unsigned_integer = 1, real = 2, boolean = 6 };
+
+// By type code. Those up to bool come in several widths.
+inline constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"int", "uint", "float", "handle", "bfloat", "complex", "bool", "float8_e3m4", "float8_e4m3",
+     "float8_e4m3b11fnuz", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
+     "float8_e8m0fnu", "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"});
 
 struct ElementType {
   TypeCode code;

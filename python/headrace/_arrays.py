@@ -1,5 +1,6 @@
 """Describes numpy's memory to the core, and the core's memory to numpy."""
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,16 @@ Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 _ARRAY, _ARRAY_SIZE = ffi.typeof("hr_array*"), ffi.sizeof("hr_array")
 _INTEGERS, _SOURCE = ffi.typeof("int64_t[]"), ffi.typeof("hr_source**")
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+# The same as the core's readers of files make of these dtypes. Every value stays exact.
+_WIDER = {
+    "float16": "float32",
+    "bfloat16": "float32",
+    "int8": "int32",
+    "int16": "int32",
+    "uint16": "int32",
+    "uint32": "int64",
+}
 
 
 def host_array(value: Any, what: str, copy: bool | None = None) -> Array:
@@ -35,6 +46,18 @@ def host_array(value: Any, what: str, copy: bool | None = None) -> Array:
     if array.dtype == object and array.ndim == 0:
         raise wrong_type(what, "an array", value)
     return array
+
+
+def widened(value: Any, what: str) -> object:
+    """Weights of a narrow dtype that the core lacks, as a wider copy. Any others, as they are."""
+    dtype = getattr(value, "dtype", None)
+    wider = _WIDER.get(str(getattr(dtype, "name", dtype)).removeprefix("torch."))
+    if wider is None:
+        return value
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):  # numpy has no bfloat16, and no GPU.
+        return value.to(getattr(torch, wider))
+    return host_array(value, what).astype(wider)
 
 
 class ArrayLoan:

@@ -1,12 +1,13 @@
 """The Python side of DLPack: capsules, device pairs and the stream protocol."""
 
+from contextlib import suppress
 from typing import Any
 
 from . import _interpreter as interpreter
 from ._arguments import int64, optional_text, text, wrong_type
 from ._calls import create, get, get_int
 from ._library import CData, ffi, lib
-from .errors import DLPackError, Error, InvalidArgumentError
+from .errors import DLPackError, DTypeError, Error, InvalidArgumentError
 
 _CPU, _CUDA = 1, 2  # DLDeviceType
 _NO_ORDERING, _LEGACY_DEFAULT_STREAM = -1, 1
@@ -51,24 +52,27 @@ def export(
     return interpreter.new_dlpack_capsule(managed, _NAMES[versioned][0])
 
 
-def _request_capsule(producer: Any) -> object:
+def _request_capsule(producer: Any, may_copy: bool) -> object:
     """Asks for a tensor that is ordered before Headrace's own work on its device."""
     kind, index = producer.__dlpack_device__()
     stream = None
     if kind == _CUDA:
         device = text(f"cuda:{index}", "device")
         stream = get_int(lib.hr_device_stream, device) or _LEGACY_DEFAULT_STREAM
-    try:
+    # An older producer has fewer of these keywords, and always shares its memory.
+    if not may_copy:
+        with suppress(TypeError):
+            return producer.__dlpack__(stream=stream, max_version=_VERSION, copy=False)
+    with suppress(TypeError):
         return producer.__dlpack__(stream=stream, max_version=_VERSION)
-    except TypeError:  # A producer from before DLPack 1.0.
-        return producer.__dlpack__(stream=stream)
+    return producer.__dlpack__(stream=stream)
 
 
 def consume(producer: object, copy_mode: int, what: str) -> CData:
     """An hr_tensor from a producer, or from a capsule that nobody has used."""
     if hasattr(producer, "__dlpack__"):
         try:
-            capsule = _request_capsule(producer)
+            capsule = _request_capsule(producer, copy_mode != lib.HR_COPY_NEVER)
         except Error:
             raise
         except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
@@ -82,7 +86,11 @@ def consume(producer: object, copy_mode: int, what: str) -> CData:
             interpreter.rename_capsule(capsule, used_name)
             try:
                 return create("hr_tensor", lib.hr_tensor_from_dlpack, managed, versioned, copy_mode)
-            except Error:
+            except Error as error:
                 interpreter.rename_capsule(capsule, name)
+                if isinstance(error, DTypeError):
+                    raise DTypeError(f"{what}: {error}") from None
+                if isinstance(error, InvalidArgumentError):
+                    raise DLPackError(f"{what}: {error}") from None
                 raise
     raise wrong_type(what, "an object with __dlpack__ or an unused DLPack capsule", producer)

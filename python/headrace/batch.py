@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _arguments as arguments
+from ._arrays import widened
 from ._calls import Function, check, create, get, get_int, get_str, wait
 from ._library import CData, lib, to_str
 from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
@@ -82,11 +83,16 @@ def add_to_map(handle: CData, name: object, tensor: CData) -> None:
     check(lib.hr_tensor_map_set(handle, arguments.recurring_text(name, "a tensor's name"), tensor))
 
 
-def map_handle(values: object, what: str, copy: bool | None = None) -> CData:
-    """An hr_tensor_map for a mapping of anything array-like."""
+def map_handle(values: object, what: str, copy: bool | None = None, widen: bool = True) -> CData:
+    """An hr_tensor_map for a mapping of anything array-like.
+
+    With `widen`, narrow dtypes are taken as they are from a file, unless `copy` forbids a copy.
+    """
     if type(values) is Batch:
         return values._handle
     handle = create("hr_tensor_map", lib.hr_tensor_map_create)
     for name, value in arguments.mapping(values, what).items():
-        add_to_map(handle, name, tensor_handle(value, f"{name!r} in {what}", copy))
+        label = f"{name!r} in {what}"
+        given = widened(value, label) if widen and copy is not False else value
+        add_to_map(handle, name, tensor_handle(given, label, copy))
     return handle

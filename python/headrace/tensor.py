@@ -149,7 +149,7 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.device == "cpu":
             return np.asarray(self.numpy(), dtype, copy=copy)
-        if copy is False:
+        if _copy_mode(copy) == lib.HR_COPY_NEVER:
             raise InvalidArgumentError(f"a tensor on {self.device} reaches numpy only as a copy")
         return np.asarray(self.numpy(), dtype)
 
@@ -166,7 +166,7 @@ class Tensor:
     ) -> Any:
         device = self.device if dl_device is None else _dlpack.device_name(dl_device)
         moves = device != self.device
-        if moves and copy is False:
+        if moves and _copy_mode(copy) == lib.HR_COPY_NEVER:
             raise DLPackError(f"a tensor on {self.device} reaches {device} only as a copy")
         if device == "cpu":
             self.wait()
@@ -225,7 +225,8 @@ def asarray(array: object, copy: bool | None = None) -> Tensor:
 def from_dlpack(producer: object, copy: bool | None = None) -> Tensor:
     """A tensor over another framework's memory, on its device. `copy` is as in `asarray`.
 
-    Work that the producer has queued on its current stream is ordered before Headrace's.
+    With `copy=False`, a producer that can only export a copy is refused. Work that the producer has
+    queued on its current stream is ordered before Headrace's.
     """
     return _wrap(_dlpack.consume(producer, _copy_mode(copy), "the producer"))
 

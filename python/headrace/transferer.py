@@ -33,7 +33,8 @@ class Transferer(Native):
         Models and DLPack consumers wait for them on the device. Ordinary memory has been read on
         return. Reserved tensors are sent from where they lie: wait on them before refilling them.
         """
-        return new_batch(lib.hr_transferer_submit, self._handle, map_handle(tensors, "tensors"))
+        given = map_handle(tensors, "tensors", widen=False)
+        return new_batch(lib.hr_transferer_submit, self._handle, given)
 
     def reserve(self, specs: Mapping[str, tuple[ShapeLike, DTypeLike]]) -> Batch:
         """Pinned host tensors for {name: (shape, dtype)}, to be filled in place and submitted."""
@@ -42,4 +43,5 @@ class Transferer(Native):
 
     def download(self, tensors: Mapping[str, object]) -> Batch:
         """Starts copying device tensors to pinned host tensors, and gives these at once."""
-        return new_batch(lib.hr_transferer_download, self._handle, map_handle(tensors, "tensors"))
+        given = map_handle(tensors, "tensors", widen=False)
+        return new_batch(lib.hr_transferer_download, self._handle, given)

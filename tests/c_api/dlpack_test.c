@@ -128,13 +128,27 @@ static void a_strided_import_is_copied(void) {
   CHECK(deletions == 1);
 }
 
+static void a_producers_copy_is_not_taken_for_its_memory(void) {
+  float data[2] = {0};
+  int deletions = 0;
+  hr_tensor* tensor;
+  Versioned managed = offer(data, SHAPE(2), &deletions);
+  managed.flags = DL_COPIED;
+  FAILS(HR_ERROR_VALUE, "a copy", hr_tensor_from_dlpack(&managed, 1, HR_COPY_NEVER, &tensor));
+  CHECK(deletions == 0);
+  OK(hr_tensor_from_dlpack(&managed, 1, HR_COPY_IF_NEEDED, &tensor));
+  CHECK(info_of(tensor).data == data);
+  hr_tensor_release(tensor);
+  CHECK(deletions == 1);
+}
+
 static void a_refused_offer_stays_the_callers(void) {
   float data[2] = {0};
   int deletions = 0;
   hr_tensor* tensor;
   Versioned managed = offer(data, SHAPE(2), &deletions);
   managed.view.bits = 16;
-  FAILS(HR_ERROR_DTYPE, "16", hr_tensor_from_dlpack(&managed, 1, HR_COPY_IF_NEEDED, &tensor));
+  FAILS(HR_ERROR_DTYPE, "float16", hr_tensor_from_dlpack(&managed, 1, HR_COPY_IF_NEEDED, &tensor));
   managed.view.bits = 32;
   managed.major = 2;
   FAILS(HR_ERROR_VALUE, "version", hr_tensor_from_dlpack(&managed, 1, HR_COPY_IF_NEEDED, &tensor));
@@ -168,6 +182,7 @@ void run_dlpack_tests(void) {
   RUN(an_export_without_elements_has_no_data);
   RUN(an_import_shares_the_memory_and_owns_the_offer);
   RUN(a_strided_import_is_copied);
+  RUN(a_producers_copy_is_not_taken_for_its_memory);
   RUN(a_refused_offer_stays_the_callers);
   RUN(device_memory_makes_the_round_trip_in_place);
 }

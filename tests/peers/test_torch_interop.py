@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 import headrace as hr
 
@@ -47,8 +48,44 @@ def test_models_and_sources_take_torch_tensors():
 def test_what_torch_cannot_export_is_refused_with_its_reason():
     with pytest.raises(hr.DLPackError, match="detach"):
         hr.asarray(torch.zeros(2, requires_grad=True))
-    with pytest.raises(hr.DTypeError):
+    with pytest.raises(hr.DTypeError, match="is bfloat16"):
         hr.asarray(torch.zeros(2, dtype=torch.bfloat16))
+
+
+def test_torch_is_borrowed_from_when_a_copy_is_forbidden(shared):
+    original = torch.zeros(3, device=shared)
+    assert hr.from_dlpack(original, copy=False).data_ptr == original.data_ptr()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int8", "int16", "uint16", "uint32"])
+def test_narrow_tensors_are_widened_as_in_a_file(dtype, shared, tmp_path):
+    bits = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (4, 64), np.uint8))
+    values = bits.view(getattr(torch, dtype))
+    values = values.nan_to_num() if values.is_floating_point() else values
+    save_file({"w": values}, tmp_path / "narrow")
+    hr.write_safetensors(tmp_path / "wide", {"w": values.to(shared).T})
+    expected = hr.read_safetensors(tmp_path / "narrow")["w"].numpy()
+    widened = hr.read_safetensors(tmp_path / "wide")["w"].numpy()
+    np.testing.assert_array_equal(widened.T, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_state_dict_of_half_precision_loads(dtype, shared):
+    g = hr.Graph()
+    g.output("y", g.batch_norm(g.dense(g.input("x", ("batch", 2)), 3, name="0"), name="1"))
+    model = hr.Model(g, shared)
+    module = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3)).to(shared, dtype)
+    model.load_parameters(module.state_dict())
+    for name, value in model.parameters().items():
+        assert value.tolist() == module.state_dict()[name].tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "complex64", "uint64"])
+def test_a_refused_dtype_is_named_with_its_tensor(dtype, tmp_path):
+    with pytest.raises(hr.DTypeError, match=f"'fc.weight'.* is {dtype};"):
+        hr.write_safetensors(
+            tmp_path / "w", {"fc.weight": torch.empty(2, dtype=getattr(torch, dtype))}
+        )
 
 
 def test_torch_cannot_write_to_live_weights(shared):

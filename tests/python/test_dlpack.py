@@ -27,6 +27,48 @@ class OldProducer(Producer):
         return super().__dlpack__(stream=stream)
 
 
+class ProducerWithoutCopy(Producer):
+    def __dlpack__(self, stream=None, max_version=None):
+        return super().__dlpack__(stream=stream, max_version=max_version)
+
+
+class PrefersCopies(Producer):
+    """Shares its memory only if it is told not to copy."""
+
+    def __dlpack__(self, copy=None, **options):
+        return super().__dlpack__(copy=copy is not False, **options)
+
+
+class AlwaysCopies(Producer):
+    """Ignores what it is told, but flags its copy."""
+
+    def __dlpack__(self, copy=None, **options):
+        return super().__dlpack__(copy=True, **options)
+
+
+class RefusesToShare(Producer):
+    def __dlpack__(self, copy=None, **options):
+        if copy is False:
+            raise BufferError("there is only a copy")
+        return super().__dlpack__(copy=True, **options)
+
+
+class CopiesForNumpy:
+    """Has `__array__` alone, from before that took `copy`."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None):
+        return self.array.copy()
+
+
+def doubler():
+    g = hr.Graph()
+    g.output("y", g.input("x", (3, 4)) * 2)
+    return hr.Model(g)
+
+
 def values():
     return np.arange(12, dtype=np.float32).reshape(3, 4)
 
@@ -52,6 +94,64 @@ def test_copy_modes():
         hr.from_dlpack(array.T, copy=False)
 
 
+@pytest.mark.parametrize("producer", [PrefersCopies, ProducerWithoutCopy, OldProducer])
+def test_a_producer_that_can_share_does_so_when_a_copy_is_forbidden(producer):
+    x, y = values(), values()
+    assert hr.from_dlpack(producer(x), copy=False).data_ptr == x.ctypes.data
+    call = doubler().bind({"x": producer(x)}, {"y": producer(y)})
+    x += 1
+    call.run()
+    np.testing.assert_array_equal(y, 2 * x)
+
+
+def test_a_producer_without_the_copy_keyword_still_lends_read_only_memory():
+    array = values()
+    array.flags.writeable = False
+    assert hr.from_dlpack(ProducerWithoutCopy(array), copy=False).read_only
+
+
+@pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
+@pytest.mark.parametrize("producer", [AlwaysCopies, RefusesToShare, CopiesForNumpy, list])
+@pytest.mark.parametrize(
+    "borrow",
+    [
+        lambda given: hr.asarray(given, copy=False),
+        lambda given: doubler().run({"x": values()}, into={"y": given}),
+        lambda given: doubler().bind({"x": given}, {"y": values()}),
+        lambda given: doubler().bind({"x": values()}, {"y": given}),
+    ],
+)
+def test_a_copy_is_never_taken_for_the_memory_itself(producer, borrow):
+    with pytest.raises(hr.InvalidArgumentError, match="copy"):
+        borrow(producer(values()))
+    np.testing.assert_array_equal(hr.asarray(producer(values())), values())
+
+
+def test_a_capsule_of_a_copy_is_refused_and_stays_usable(device):
+    capsule = hr.asarray(values()).to(device).__dlpack__(max_version=(1, 0), copy=True)
+    with pytest.raises(hr.DLPackError, match="exported a copy"):
+        hr.from_dlpack(capsule, copy=False)
+    np.testing.assert_array_equal(hr.from_dlpack(capsule), values())
+
+
+def test_an_export_shares_or_refuses_when_a_copy_is_forbidden():
+    tensor = hr.asarray(values())
+    assert np.from_dlpack(tensor, copy=False).ctypes.data == tensor.data_ptr
+    assert np.asarray(tensor, copy=False).ctypes.data == tensor.data_ptr
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(tensor, np.float64, copy=False)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("no", [False, np.False_, 0])
+def test_no_export_leaves_the_device_when_a_copy_is_forbidden(device, no):
+    tensor = hr.asarray(values()).to(device)
+    with pytest.raises(hr.DLPackError, match="only as a copy"):
+        tensor.__dlpack__(dl_device=(1, 0), copy=no)
+    with pytest.raises(hr.InvalidArgumentError, match="only as a copy"):
+        tensor.__array__(copy=no)
+
+
 @pytest.mark.parametrize(
     "hold",
     [
@@ -75,7 +175,7 @@ def test_the_producer_is_held_and_then_let_go(hold):
 def test_a_refused_import_does_not_leak():
     array = np.zeros(3, np.float16)
     alive = weakref.ref(array)
-    with pytest.raises(hr.DTypeError):
+    with pytest.raises(hr.DTypeError, match="is float16"):
         hr.from_dlpack(array)
     del array
     assert alive() is None

@@ -88,6 +88,74 @@ def test_a_refused_network_leaves_the_graph_as_it_was(resnet):
         g.network("resnet18", x)
 
 
+@pytest.fixture(scope="module", params=hr.networks.names())
+def headless(request):
+    """A network's name, and weights for all but its head. Their zeros take no memory."""
+    g, x = images()
+    g.output("y", g.network(request.param, x, 0))
+    shapes = {name: value.shape for name, value in hr.Model(g).parameters().items()}
+    return request.param, {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+
+
+def test_further_layers_are_refused(headless):
+    name, weights = headless
+    further = ["features.31.weight"]
+    if name.startswith("resnet"):
+        further = ["layer3.22.conv1.weight", "layer5.0.conv1.weight", "layer1.0.se.fc1.bias"]
+    g, x = images()
+    for extra in further:
+        for prefix in None, "body":
+            with pytest.raises(hr.UnknownNameError, match=f"deeper.*no '{extra}'$"):
+                g.network(name, x, 0, weights | {extra: np.zeros(1)}, name=prefix)
+    g.output("x", x)
+    assert hr.Model(g).parameters() == {}
+
+
+def test_a_deeper_networks_file_is_refused(resnet, tmp_path):
+    weights = resnet.parameters()
+    block = {k.replace("2.1.", "2.2."): v for k, v in weights.items() if k.startswith("layer2.1.")}
+    hr.write_safetensors(tmp_path / "deeper", weights | block)
+    with pytest.raises(hr.UnknownNameError, match="'layer2.2.conv1.weight', nor 5 more"):
+        hr.networks.create("resnet18", 7, tmp_path / "deeper")
+
+
+@pytest.mark.parametrize("headless", ["alexnet"], indirect=True)
+def test_layers_past_the_head_are_refused_unless_it_is_left_out(headless):
+    weights = headless[1] | {"classifier.6.weight": np.zeros((2, 4096))}
+    weights |= {"classifier.6.bias": np.zeros(2), "classifier.8.weight": np.zeros((2, 2))}
+    g, x = images()
+    with pytest.raises(hr.UnknownNameError, match="'classifier.8.weight'"):
+        g.network("alexnet", x, 2, weights)
+    assert g.network("alexnet", x, 0, weights).shape == ("batch", 4096)
+
+
+def test_tensors_that_are_no_part_of_the_network_are_ignored(headless):
+    name, weights = headless
+    heads = ["fc.weight", "fc.1.weight", "classifier.6.0.bias", "features.weight", "layer5.weight"]
+    counters = ["layer1.0.bn1.num_batches_tracked", "features.0.total_ops"]
+    others = ["layer_norm_1.weight", "twin.layer1.2.conv1.weight", "twin.features.31.weight"]
+    g, x = images()
+    extras = dict.fromkeys(heads + counters + others, np.zeros(1))
+    assert g.network(name, x, 0, weights | extras, name="body").ndim == 2
+
+
+def test_a_checkpoint_serves_as_weights(tmp_path):
+    g = hr.Graph()
+    g.output("loss", g.mean(g.network("resnet18", g.input("image", ("batch", 3, 32, 32)), 7)))
+    model = hr.Model(g)
+    trainer = hr.Trainer(model, hr.Adam(), parameters=["layer1.0.conv1.weight", "fc.bias"])
+    trainer.step(IMAGES)
+    trainer.save(tmp_path / "checkpoint")
+    loaded = hr.networks.create("resnet18", 7, tmp_path / "checkpoint")
+    np.testing.assert_array_equal(loaded.parameters()["fc.bias"], model.parameters()["fc.bias"])
+
+
+def test_weights_may_be_float16(resnet):
+    halves = {name: value.numpy().astype(np.float16) for name, value in resnet.parameters().items()}
+    for name, value in hr.networks.create("resnet18", 7, halves).parameters().items():
+        assert np.array_equal(value, halves[name]), name
+
+
 def test_downloading_names_the_package_that_it_lacks(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(hr.Error, match="pip install huggingface_hub"):

@@ -36,7 +36,8 @@ internal static class DTypes
 
     public static DType Of(Type element) => ByElement.TryGetValue(element, out DType dtype) ? dtype
         : throw new DTypeException($"elements must be float, double, long, int, byte or bool, not {element}" +
-            (element.IsArray ? "; for a jagged array, see ArraySource.AddRows and AddSequences" : ""));
+            (element.IsArray ? "; for a jagged array, see ArraySource.AddRows and AddSequences"
+                : "; for narrower numbers, see Tensor.CopyWidened"));
 
     // As the core spells it.
     public static string Name(this DType dtype) => dtype.ToString().ToLowerInvariant();

@@ -1,5 +1,6 @@
 using System.Buffers;
 using System.IO.MemoryMappedFiles;
+using System.Numerics;
 
 namespace Headrace;
 
@@ -54,6 +55,20 @@ public sealed unsafe partial class Tensor
     public static Tensor Copy<T>(ReadOnlySpan<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
         CopyOf(values, Shapes.Fit(shape, values.Length));
 
+    /// <summary>
+    /// A host tensor with a copy of the elements, widened as those of a safetensors file are: <see cref="Half"/> to
+    /// float; sbyte, short and ushort to int; uint to long. Any other type is copied as it is.
+    /// </summary>
+    /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})" path="/param"/>
+    public static Tensor CopyWidened<T>(ReadOnlySpan<T> values, params ReadOnlySpan<long> shape)
+        where T : unmanaged, INumberBase<T> => default(T) switch
+        {
+            Half => CopyAs<T, float>(values, shape),
+            sbyte or short or ushort => CopyAs<T, int>(values, shape),
+            uint => CopyAs<T, long>(values, shape),
+            _ => Copy(values, shape),
+        };
+
     /// <summary>A host tensor with no axes.</summary>
     public static Tensor Scalar<T>(T value) where T : unmanaged => CopyOf([value], []);
 
@@ -87,7 +102,10 @@ public sealed unsafe partial class Tensor
     /// </summary>
     /// <param name="managed">A <c>DLManagedTensorVersioned*</c>.</param>
     /// <param name="versioned">False if it is the older <c>DLManagedTensor*</c>.</param>
-    /// <param name="copy">Null borrows when it can; false borrows or says why it cannot; true copies.</param>
+    /// <param name="copy">
+    /// Null borrows when it can, and true copies. False borrows or says why it cannot, as when the producer has
+    /// flagged its export as a copy.
+    /// </param>
     public static Tensor FromDLPack(nint managed, bool versioned = true, bool? copy = null)
     {
         int mode = copy switch { null => HR_COPY_IF_NEEDED, false => HR_COPY_NEVER, true => HR_COPY_ALWAYS };
@@ -102,6 +120,16 @@ public sealed unsafe partial class Tensor
             loan.Settle(hr_tensor_from_array(loan.Array, HR_COPY_NEVER, out TensorHandle borrowed));
             return new Tensor(borrowed, weight: 0);
         }
+    }
+
+    private static Tensor CopyAs<T, TWide>(ReadOnlySpan<T> values, ReadOnlySpan<long> shape)
+        where T : INumberBase<T> where TWide : unmanaged, INumberBase<TWide>
+    {
+        Tensor copy = Zeros(Shapes.Fit(shape, values.Length), DTypes.Of(typeof(TWide)));
+        using TensorLease<TWide> lease = copy.Lease<TWide>();
+        Span<TWide> wide = lease.Span;
+        for (int i = 0; i < values.Length; i++) wide[i] = TWide.CreateChecked(values[i]);
+        return copy;
     }
 
     private static Tensor CopyOf<T>(ReadOnlySpan<T> values, ReadOnlySpan<long> shape) where T : unmanaged

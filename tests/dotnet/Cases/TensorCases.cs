@@ -70,6 +70,34 @@ internal static unsafe class TensorCases
         }
     }
 
+    public static void ACopyIsNotTakenForTheProducersMemory(string device)
+    {
+        using var tensor = Tensor.Copy<float>([1, 2]).To(device);
+        nint exported = tensor.ToDLPack(copyTo: device);
+        Throws<InvalidArgumentException>(() => Tensor.FromDLPack(exported, copy: false), "a copy");
+        using var imported = Tensor.FromDLPack(exported);
+        Holds(imported, 1f, 2);
+    }
+
+    public static void NarrowNumbersAreWidenedExactly(string device)
+    {
+        Holds(Tensor.CopyWidened([Half.MaxValue, Half.Epsilon, Half.NaN]), 65504, 1f / (1 << 24), float.NaN);
+        Holds(Tensor.CopyWidened([sbyte.MinValue, sbyte.MaxValue]), -128, 127);
+        Holds(Tensor.CopyWidened([short.MinValue]), -32768);
+        Holds(Tensor.CopyWidened([ushort.MaxValue]), 65535);
+        Holds(Tensor.CopyWidened([uint.MaxValue]), 4294967295L);
+        Holds(Tensor.CopyWidened([0.1]), 0.1);
+        Holds<float>(Tensor.CopyWidened<Half>([]));
+        Throws<DTypeException>(() => Tensor.CopyWidened([1UL]), "UInt64");
+        Throws<DTypeException>(() => Tensor.Copy([Half.One]), "CopyWidened");
+        Throws<ShapeException>(() => Tensor.CopyWidened([Half.One], 2));
+
+        using var model = Classifier(device);
+        Half[] weight = [Half.One, Half.Zero, (Half)0.5, Half.NegativeOne];
+        model.LoadParameters(Named("head.weight", Tensor.CopyWidened(weight, 2, 2)), strict: false);
+        Holds(model.Parameters()["head.weight"], 1, 0, 0.5f, -1);
+    }
+
     public static void BadTensorsAreRefused()
     {
         Throws<ShapeException>(() => Tensor.Borrow(Ramp(6), 4, 2), "(4, 2)");
