@@ -1,11 +1,14 @@
 """The model library against its PyTorch twins, with random and with pretrained weights."""
 
+import os
+
 import classify_image
 import fine_tune
 import numpy as np
 import pytest
 import torch
 from benchmarks import torch_networks
+from huggingface_hub.errors import LocalEntryNotFoundError
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -17,10 +20,32 @@ def images(batch, side):
 
 
 def pretrained(name):
+    """Skips only where the hub is out of reach and the file is not cached, and never in CI."""
     try:
         return hr.networks.download(f"timm/{name}.a1_in1k")
     except hr.FileError as error:
+        if os.environ.get("CI") or not isinstance(error.__cause__, LocalEntryNotFoundError):
+            raise
         pytest.skip(str(error))
+
+
+@pytest.mark.parametrize(
+    ("ci", "cause", "outcome"),
+    [
+        ("", LocalEntryNotFoundError("offline"), pytest.skip.Exception),
+        ("true", LocalEntryNotFoundError("offline"), hr.FileError),
+        ("", OSError("the disk is full"), hr.FileError),
+    ],
+)
+def test_a_failed_download_is_excused_only_offline_and_outside_ci(monkeypatch, ci, cause, outcome):
+    def fail(*_, **__):
+        raise cause
+
+    monkeypatch.setenv("CI", ci)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
+    with pytest.raises((pytest.skip.Exception, hr.FileError)) as caught:
+        pretrained("resnet18")
+    assert caught.type is outcome
 
 
 # At these sizes, the pools before AlexNet's and VGG's dense layers have work to do.
