@@ -12,9 +12,9 @@ def version() -> str:
     return ".".join(re.findall(r"#define HR_VERSION_\w+ (\d+)", HEADER.read_text(encoding="utf-8")))
 
 
-def declarations() -> str:
+def declarations(path: Path = HEADER) -> str:
     """The header as plain C: no comments, no preprocessor and no export macro."""
-    text = re.sub(r"/\*.*?\*/", "", HEADER.read_text(encoding="utf-8"), flags=re.DOTALL)
+    text = re.sub(r"/\*.*?\*/", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
     text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
     text = re.sub(r"^#.*$", "", text, flags=re.MULTILINE)
     return text.replace("HR_API ", "")

@@ -1,12 +1,12 @@
 """The C boundary: what is exported, and that it changes only on purpose."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import abi_snapshot
 import header
+import records
 
 SNAPSHOT = Path(__file__).with_name("abi.txt")
 HANDLE_TESTS = Path(__file__).parents[1] / "c_api" / "handle_test.c"
@@ -17,13 +17,15 @@ def exported_symbols(path):
     return {line.split()[-1] for line in listing.splitlines()}
 
 
-def fields_in_old_padding(lines):
-    """New fields that begin within the recorded size of their struct."""
-    recorded = SNAPSHOT.read_text("utf-8")
-    sizes = dict(re.findall(r"^struct (\w+): (\d+)", recorded, re.MULTILINE))
-    new = "\n".join(sorted(set(lines) - set(recorded.splitlines())))
-    fields = re.findall(r"^field (\w+) \+(\d+): (.*)", new, re.MULTILINE)
-    return [field for field in fields if int(field[1]) < int(sizes.get(field[0], 0))]
+def fields_in_old_padding(recorded, lines):
+    """New fields that begin within a recorded size of their struct."""
+    sizes = re.findall(r"^struct (\w+): (\d+)", "\n".join(recorded), re.MULTILINE)
+    new = "\n".join(sorted(set(lines) - set(recorded)))
+    return [
+        f"{struct}: {field}"
+        for struct, offset, field in re.findall(r"^field (\w+) \+(\d+): (.*)", new, re.MULTILINE)
+        if any(struct == name and int(offset) < int(size) for name, size in sizes)
+    ]
 
 
 def test_the_library_exports_the_header_and_nothing_else(build_dir):
@@ -35,13 +37,23 @@ def test_the_library_exports_the_header_and_nothing_else(build_dir):
 
 
 def test_the_abi_is_the_one_recorded(op_signatures):
-    lines = abi_snapshot.describe(op_signatures)
-    assert fields_in_old_padding(lines) == [], "older callers leave these bytes undefined"
-    if os.environ.get("HEADRACE_RENEW_ABI"):
-        SNAPSHOT.write_text("\n".join(lines) + "\n", "utf-8")
-    recorded = set(SNAPSHOT.read_text("utf-8").splitlines())
-    assert sorted(recorded - set(lines)) == [], "these have changed or gone, which breaks clients"
-    assert sorted(set(lines) - recorded) == [], "these are new: record them with `make renew-abi`"
+    lines = abi_snapshot.describe(op_signatures, header.declarations())
+    in_padding = fields_in_old_padding(records.read(SNAPSHOT), lines)
+    assert in_padding == [], "older callers leave these bytes undefined"
+    records.check(SNAPSHOT, lines, abi_snapshot.still_holds)
+    new = sorted(set(lines) - records.read(SNAPSHOT))
+    assert new == [], "these are new: record them with `make renew-abi`"
+
+
+def test_the_record_has_all_of_the_released_header():
+    released = abi_snapshot.describe([], header.declarations(abi_snapshot.RELEASED_HEADER))
+    assert sorted(set(released) - records.read(SNAPSHOT)) == []
+
+
+def test_a_field_in_the_padding_of_any_recorded_size_is_found():
+    recorded = ["struct hr_s: 8 bytes", "struct hr_s: 16 bytes"]
+    lines = ["field hr_s +012: int32_t within", "field hr_s +016: int32_t past"]
+    assert fields_in_old_padding(recorded, lines) == ["hr_s: int32_t within"]
 
 
 def test_every_struct_can_grow():
