@@ -33,7 +33,7 @@ std::vector<int64_t> running_totals(const std::string& name, std::span<const int
 
 bool is_packed(ArrayView items, int64_t items_in_a_run) {
   items.shape[0] = items_in_a_run;
-  return !items.byte_swapped && items.contiguous();
+  return !items.byte_swapped && items.narrow == nullptr && items.contiguous();
 }
 
 // A shuffled row misses the TLB and every cache. Asking for its start early hides that, and the
@@ -154,7 +154,8 @@ std::byte* ArrayColumn::read_strided(int64_t row, const Converter& convert,
   ArrayView layout{.dtype = items_.dtype,
                    .shape = items_.shape,
                    .strides = items_.strides,
-                   .byte_swapped = items_.byte_swapped};
+                   .byte_swapped = items_.byte_swapped,
+                   .narrow = items_.narrow};
   layout.shape[0] = length(row);
   const int64_t count = layout.shape.count();
   const int64_t bytes = count * size_of(layout.dtype);

@@ -10,9 +10,9 @@
 #include "base/utf8.hpp"
 #include "formats/corruption.hpp"
 #include "formats/file_kind.hpp"
-#include "formats/half.hpp"
 #include "formats/json_reader.hpp"
 #include "formats/json_writer.hpp"
+#include "tensor/narrow_type.hpp"
 
 namespace hr {
 namespace {
@@ -23,58 +23,50 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr int64_t kLengthBytes = 8;
 constexpr int64_t kMostFields = 16;
 
-using Reader = void (*)(const os::File& file, int64_t offset, const Tensor& into);
-
-void read_as_is(const os::File& file, int64_t offset, const Tensor& into) {
-  file.read(offset, into.bytes(), into.data());
-}
-
-template <class Stored, class Element>
-Element widen_integer(Stored number) {
-  return number;
-}
-
-// A piece at a time, so that the narrow form is never held whole.
-template <class Stored, class Element, Element (*Widen)(Stored) = widen_integer>
-void read_widened(const os::File& file, int64_t offset, const Tensor& into) {
+// A narrow type is read a piece at a time, so that it is never held whole.
+void read_elements(const os::File& file, int64_t offset, const NarrowType* narrow,
+                   const Tensor& into) {
+  if (narrow == nullptr) return file.read(offset, into.bytes(), into.data());
   constexpr int64_t kPiece = 1 << 16;
-  constexpr int64_t kSize = sizeof(Stored);
-  std::vector<Stored> piece;
+  std::vector<std::byte> piece(std::min(kPiece, into.count()) * narrow->size);
   for (int64_t done = 0; done < into.count(); done += kPiece) {
-    piece.resize(std::min(kPiece, into.count() - done));
-    file.read(offset + done * kSize, std::ssize(piece) * kSize, piece.data());
-    std::ranges::transform(piece, into.data<Element>() + done,
-                           [](Stored number) { return Widen(number); });
+    const int64_t count = std::min(kPiece, into.count() - done);
+    file.read(offset + done * narrow->size, count * narrow->size, piece.data());
+    narrow->widen(piece.data(), narrow->size, count, false,
+                  into.data() + done * size_of(into.dtype()));
   }
 }
 
-struct StoredType {
+struct NamedType {
   std::string_view name;
-  int64_t size;
-  DType dtype;
-  Reader read = read_as_is;
+  StoredType type;
 };
 
 // The first of each dtype is the one that is written.
-constexpr auto kStoredTypes = std::to_array<StoredType>({
-    {"F32", 4, DType::float32},
-    {"F64", 8, DType::float64},
-    {"I64", 8, DType::int64},
-    {"I32", 4, DType::int32},
-    {"U8", 1, DType::uint8},
-    {"BOOL", 1, DType::boolean},
-    {"F16", 2, DType::float32, read_widened<uint16_t, float, widen_float16>},
-    {"BF16", 2, DType::float32, read_widened<uint16_t, float, widen_bfloat16>},
-    {"I8", 1, DType::int32, read_widened<int8_t, int32_t>},
-    {"I16", 2, DType::int32, read_widened<int16_t, int32_t>},
-    {"U16", 2, DType::int32, read_widened<uint16_t, int32_t>},
-    {"U32", 4, DType::int64, read_widened<uint32_t, int64_t>},
+const auto kStoredTypes = std::to_array<NamedType>({
+    {"F32", DType::float32},
+    {"F64", DType::float64},
+    {"I64", DType::int64},
+    {"I32", DType::int32},
+    {"U8", DType::uint8},
+    {"BOOL", DType::boolean},
+    {"F16", NarrowType::kFloat16},
+    {"BF16", NarrowType::kBFloat16},
+    {"I8", NarrowType::kInt8},
+    {"I16", NarrowType::kInt16},
+    {"U16", NarrowType::kUInt16},
+    {"U32", NarrowType::kUInt32},
 });
 
 // Null for a type that cannot be read. Such a tensor is refused only if it is asked for.
 const StoredType* find_stored_type(std::string_view name) {
-  const auto* found = std::ranges::find(kStoredTypes, name, &StoredType::name);
-  return found != kStoredTypes.end() ? found : nullptr;
+  const auto* found = std::ranges::find(kStoredTypes, name, &NamedType::name);
+  return found != kStoredTypes.end() ? &found->type : nullptr;
+}
+
+std::string_view stored_name(DType dtype) {
+  const auto dtype_of = [](const NamedType& named) { return named.type.dtype; };
+  return std::ranges::find(kStoredTypes, dtype, dtype_of)->name;
 }
 
 std::string read_header(const os::File& file) {
@@ -127,8 +119,7 @@ std::string make_header(const std::vector<const TensorMap::Entry*>& entries,
     const auto& [name, tensor] = *entry;
     require_storable(name);
     writer.key(name).begin_object();
-    writer.member("dtype",
-                  std::ranges::find(kStoredTypes, tensor.dtype(), &StoredType::dtype)->name);
+    writer.member("dtype", stored_name(tensor.dtype()));
     writer.key("shape").array(tensor.shape());
     writer.key("data_offsets").array(std::array{offset, offset + tensor.bytes()}).end_object();
     offset += tensor.bytes();
@@ -165,7 +156,7 @@ Tensor SafetensorsFile::read(std::string_view name) const {
          ", and only these can be read: ", list_names(kStoredTypes));
   }
   Tensor tensor = Tensor::empty(type->dtype, entry.shape);
-  type->read(file_, data_offset_ + entry.begin, tensor);
+  read_elements(file_, data_offset_ + entry.begin, type->narrow, tensor);
   return tensor;
 }
 
@@ -195,7 +186,7 @@ SafetensorsFile::Entry SafetensorsFile::parse_entry(const json::Object& fields) 
   }
   const int64_t count = byte_size(DType::uint8, entry.shape);
   const StoredType* type = find_stored_type(entry.dtype);
-  if (type != nullptr && checked_multiply(count, type->size) != entry.end - entry.begin) {
+  if (type != nullptr && checked_multiply(count, type->size()) != entry.end - entry.begin) {
     fail(Code::format, entry.dtype, " of shape ", entry.shape, " does not take ",
          entry.end - entry.begin, " bytes");
   }

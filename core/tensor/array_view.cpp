@@ -26,7 +26,8 @@ std::byte* pack_axis(const ArrayView& layout, int axis, const std::byte* from, s
   const bool scalar = layout.shape.rank() == 0;
   const int64_t extent = scalar ? 1 : layout.shape[axis];
   if (axis + 1 >= layout.shape.rank()) {
-    pack_line<Size>(from, layout.strides[axis], extent, layout.byte_swapped, out);
+    const auto pack = layout.narrow != nullptr ? layout.narrow->widen : pack_line<Size>;
+    pack(from, layout.strides[axis], extent, layout.byte_swapped, out);
     return out + extent * Size;
   }
   for (int64_t i = 0; i < extent; ++i) {
@@ -37,6 +38,7 @@ std::byte* pack_axis(const ArrayView& layout, int axis, const std::byte* from, s
 
 // Null if it can be.
 const char* why_not_borrowable(const ArrayView& view) {
+  if (view.narrow != nullptr) return "its elements must be widened";
   if (view.byte_swapped) return "its bytes are not in this machine's order";
   if (!view.contiguous()) return "it is not C-contiguous";
   if (reinterpret_cast<uintptr_t>(view.data) % size_of(view.dtype) != 0) {

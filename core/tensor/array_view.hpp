@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "tensor/narrow_type.hpp"
 #include "tensor/tensor.hpp"
 
 namespace hr {
@@ -15,6 +16,7 @@ struct ArrayView {
   Shape shape;
   Strides strides{};  // In bytes.
   bool byte_swapped = false;
+  const NarrowType* narrow = nullptr;  // What the elements are stored as, if not as `dtype`.
   bool read_only = false;
   std::shared_ptr<const void> owner;
 
@@ -24,8 +26,8 @@ struct ArrayView {
   bool contiguous() const;
 };
 
-// Writes the elements at `data`, laid out as `layout` says, to `out` in C order and native byte
-// order. `data` is apart from the layout so that one layout can serve every row of an array.
+// Writes the elements at `data`, laid out as `layout` says, to `out` in C order, native byte order
+// and `dtype`. `data` is apart from the layout so that one layout can serve every row of an array.
 void pack_elements(const ArrayView& layout, const std::byte* data, std::byte* out);
 
 // The values are those of hr_copy_mode.

@@ -11,7 +11,15 @@ from feeding_tools import assert_same_batches, epoch
 
 import headrace as hr
 
-IDX_TYPES = {"uint8": 0x08, "int32": 0x0C, "float32": 0x0D, "float64": 0x0E}
+IDX_TYPES = {
+    "uint8": 0x08,
+    "int8": 0x09,
+    "int16": 0x0B,
+    "int32": 0x0C,
+    "float32": 0x0D,
+    "float64": 0x0E,
+}
+WIDENED = {"float16": "f4", "int8": "i4", "int16": "i4", "uint16": "i4", "uint32": "i8"}
 RANDOM = np.random.default_rng(0)
 SAMPLE = RANDOM.integers(0, 200, (5, 3, 4))
 PAYLOADS = {
@@ -38,6 +46,16 @@ def npy_bytes(array, version=None):
     return file.getvalue()
 
 
+def as_read(array):
+    return array.astype(WIDENED.get(array.dtype.name, array.dtype.name))
+
+
+def any_bits(dtype, *shape):
+    """Elements from the whole of the dtype's range."""
+    size = np.dtype(dtype).itemsize
+    return RANDOM.integers(0, 256, (*shape, size), np.uint8).view(dtype).reshape(shape)
+
+
 @pytest.fixture
 def saved(tmp_path):
     def save(contents):
@@ -54,7 +72,7 @@ def saved(tmp_path):
 def test_idx(saved, pack, dtype):
     array = SAMPLE.astype(dtype)
     read = hr.read_idx(saved(pack(idx_bytes(array))))
-    np.testing.assert_array_equal(read.numpy(), array, strict=True)
+    np.testing.assert_array_equal(read.numpy(), as_read(array), strict=True)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -66,6 +84,39 @@ def test_npy(saved, pack, dtype):
         read = hr.read_npy(saved(pack(npy_bytes(form, version))))
         expected = form.astype(form.dtype.newbyteorder("="))
         np.testing.assert_array_equal(read.numpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("dtype", ["<f2", ">f2", "i1", "<i2", ">i2", "<u2", ">u2", "<u4", ">u4"])
+def test_narrow_dtypes_are_widened(saved, pack, dtype):
+    array = any_bits(dtype, 5, 3, 37)
+    for form in array, array.T, array[0, 0, 0, ...], array[:0]:
+        read = hr.read_npy(saved(pack(npy_bytes(form))))
+        np.testing.assert_array_equal(read.numpy(), as_read(form), strict=True)
+    with pytest.raises(hr.FormatError, match=f"truncated: {array.dtype.name} of shape"):
+        hr.read_npy(saved(pack(npy_bytes(array)[:-1])))
+
+
+@pytest.mark.parametrize("dtype", WIDENED)
+def test_narrow_files_are_streams(device, saved, dtype):
+    array = any_bits(dtype, 5, 7)
+    for form in array, np.asfortranarray(array), array[:, 0].copy():
+        source, wide = hr.ArraySource({"x": saved(npy_bytes(form))}), as_read(form)
+        assert_same_batches(
+            epoch(hr.Feeder(source, 3, device=device)), [{"x": wide[:3]}, {"x": wide[3:]}]
+        )
+        halves = hr.Feeder(source, 5, device=device, convert={"x": hr.Conversion(scale=0.5)})
+        with np.errstate(invalid="ignore"):
+            assert_same_batches(epoch(halves), [{"x": (wide * 0.5).astype(np.float32)}])
+
+
+def test_a_narrow_stream_is_widened_by_the_batch_and_never_whole(saved):
+    path = saved(npy_bytes(np.zeros(4, np.uint16)))
+    feeder = hr.Feeder(hr.ArraySource({"x": path}), 4)
+    with path.open("r+b") as file:
+        file.seek(-2, os.SEEK_END)
+        file.write(b"\xff\xff")
+    assert_same_batches(epoch(feeder), [{"x": np.int32([0, 0, 0, 65535])}])
 
 
 def test_a_plain_file_is_mapped_read_only(saved):
@@ -136,14 +187,14 @@ def test_no_flipped_bit_gives_wrong_values(saved):
         (hr.read_idx, b"", hr.FormatError, "empty"),
         (hr.read_idx, npy_bytes(SAMPLE), hr.FormatError, "it is a .npy file"),
         (hr.read_idx, b"<!DOCTYPE html>", hr.FormatError, "web page"),
-        (hr.read_idx, b"\0\0\x0b\1\0\0\0\0", hr.DTypeError, "int16"),
+        (hr.read_idx, b"\0\0\x0a\1\0\0\0\0", hr.FormatError, "not one of IDX's"),
         (hr.read_idx, b"\0\0\x08\x09" + bytes(36), hr.FormatError, "more than 8 axes"),
         (hr.read_idx, b"\0\0\x08\3" + b"\xff" * 12, hr.SizeOverflowError, "overflow"),
         (hr.read_idx, gzip.compress(b"\0\0\x08\2" + b"\x7f" * 8), hr.FormatError, "truncated"),
         (hr.read_idx, b"\0\0\x08\1\0\0\0\1ab", hr.FormatError, "too long"),
         (hr.read_idx, gzip.compress(b"\0\0\x08\1\0\0\0\1ab"), hr.FormatError, "too long"),
         (hr.read_npy, b"PK\3\4", hr.FormatError, "npz"),
-        (hr.read_npy, npy_bytes(np.zeros(2, np.float16)), hr.DTypeError, "'<f2'"),
+        (hr.read_npy, npy_bytes(np.zeros(2, np.uint64)), hr.DTypeError, "'<u8'.*float16"),
         (hr.read_npy, npy_bytes(np.array([None])), hr.DTypeError, "O'"),
         (hr.read_npy, npy_bytes(np.zeros(2, "i4,f4")), hr.DTypeError, "record"),
         (hr.read_npy, npy_bytes(SAMPLE).replace(b"(5,", b"(-5"), hr.FormatError, "corrupt"),

@@ -36,25 +36,28 @@ ArrayHeader parse_header(Bytes bytes, ArrayFormat format) {
 }
 
 int64_t file_size(const ArrayHeader& header) {
-  return checked_add(header.bytes, byte_size(header.dtype, header.shape));
+  const int64_t count = byte_size(header.type.dtype, header.shape) / size_of(header.type.dtype);
+  return checked_add(header.bytes, count * header.type.size());
 }
 
 [[noreturn]] void fail_size(const ArrayHeader& header, bool truncated, const std::string& has) {
   fail(Code::format, truncated ? "the file is truncated" : "the file is too long", ": ",
-       header.dtype, " of shape ", header.shape, " makes it ", file_size(header), " bytes, but ",
+       header.type, " of shape ", header.shape, " makes it ", file_size(header), " bytes, but ",
        has);
 }
 
 ArrayView view_of(const ArrayHeader& header, std::byte* file, std::shared_ptr<const void> owner) {
   const bool big_machine = std::endian::native == std::endian::big;
+  const int64_t size = header.type.size();
   ArrayView view{.data = file + header.bytes,
-                 .dtype = header.dtype,
+                 .dtype = header.type.dtype,
                  .shape = header.shape,
-                 .strides = contiguous_strides(header.shape, size_of(header.dtype)),
-                 .byte_swapped = size_of(header.dtype) > 1 && header.big_endian != big_machine,
+                 .strides = contiguous_strides(header.shape, size),
+                 .byte_swapped = size > 1 && header.big_endian != big_machine,
+                 .narrow = header.type.narrow,
                  .owner = std::move(owner)};
   if (header.fortran_order) {
-    int64_t stride = size_of(header.dtype);
+    int64_t stride = size;
     for (int axis = 0; axis < header.shape.rank(); stride *= header.shape[axis++]) {
       view.strides[axis] = stride;
     }

@@ -30,14 +30,14 @@ void add_axis(Shape& shape, int64_t extent) {
   shape.push_back(extent);
 }
 
-DType idx_dtype(char code) {
+StoredType idx_type(char code) {
   switch (code) {
     case 0x08: return DType::uint8;
     case 0x0C: return DType::int32;
     case 0x0D: return DType::float32;
     case 0x0E: return DType::float64;
-    case 0x09: return dtype_from_name("int8");
-    case 0x0B: return dtype_from_name("int16");
+    case 0x09: return NarrowType::kInt8;
+    case 0x0B: return NarrowType::kInt16;
     default: fail(Code::format, "its element type ", int{code}, " is not one of IDX's");
   }
 }
@@ -94,12 +94,18 @@ class NpyDictionary {
   }
 
   void read_dtype(ArrayHeader& header) {
-    constexpr std::array<std::pair<std::string_view, DType>, 6> kCodes{{{"f4", DType::float32},
-                                                                        {"f8", DType::float64},
-                                                                        {"i8", DType::int64},
-                                                                        {"i4", DType::int32},
-                                                                        {"u1", DType::uint8},
-                                                                        {"b1", DType::boolean}}};
+    static const auto kCodes =
+        std::to_array<std::pair<std::string_view, StoredType>>({{"f2", NarrowType::kFloat16},
+                                                                {"f4", DType::float32},
+                                                                {"f8", DType::float64},
+                                                                {"i1", NarrowType::kInt8},
+                                                                {"i2", NarrowType::kInt16},
+                                                                {"i4", DType::int32},
+                                                                {"i8", DType::int64},
+                                                                {"u1", DType::uint8},
+                                                                {"u2", NarrowType::kUInt16},
+                                                                {"u4", NarrowType::kUInt32},
+                                                                {"b1", DType::boolean}});
     const std::string_view given = accept("[") ? "a record" : read_string();
     std::string_view code = given;
     header.big_endian = code.starts_with('>');
@@ -110,7 +116,7 @@ class NpyDictionary {
       fail(Code::dtype, "its dtype is ", quote(given), "; save it as one of ",
            join(kCodes, [](const auto& kind) { return kind.second; }));
     }
-    header.dtype = found->second;
+    header.type = found->second;
   }
 
   Shape read_shape() {
@@ -140,7 +146,7 @@ bool looks_like_npy(std::string_view start) { return start.starts_with(kNpyMagic
 
 ArrayHeader parse_idx_header(std::string_view start) {
   const std::string_view magic = field(start, 0, 4);
-  ArrayHeader header{.bytes = 4, .dtype = idx_dtype(magic[2]), .big_endian = true};
+  ArrayHeader header{.bytes = 4, .type = idx_type(magic[2]), .big_endian = true};
   const int64_t rank = read_unsigned(magic.substr(3), true);
   for (int64_t axis = 0; axis < rank; ++axis, header.bytes += 4) {
     add_axis(header.shape, read_unsigned(field(start, header.bytes, 4), true));

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tensor/dtype.hpp"
+#include "tensor/narrow_type.hpp"
 #include "tensor/shape.hpp"
 
 namespace hr {
@@ -13,7 +13,7 @@ struct ArrayHeader {
   static constexpr int64_t kMostBytes = int64_t{1} << 16;
 
   int64_t bytes = 0;  // Its own: the elements follow it.
-  DType dtype = DType::uint8;
+  StoredType type = DType::uint8;
   Shape shape;
   bool big_endian = false;
   bool fortran_order = false;
