@@ -175,6 +175,9 @@ void write_graph(const Graph& graph, json::Writer& writer) {
     writer.begin_object().member("name", name).member("value", id).end_object();
   }
   writer.end_array();
+  if (!graph.defaulted_inputs().empty()) {
+    writer.key("defaulted_inputs").array(graph.defaulted_inputs());
+  }
 }
 
 std::vector<std::string> find_unsupported(const json::Object& document) {
@@ -221,6 +224,11 @@ Graph read_graph(const json::Object& document,
     graph.add_output(output.at("name").string(), read_id(output.at("value"), graph));
   }
   if (graph.outputs().empty()) fail(Code::format, "it has no outputs");
+  if (const std::optional<json::Value> names = document.find("defaulted_inputs")) {
+    for (const json::Value& name : names->array(kMostValues)) {
+      graph.add_defaulted_input(name.string());
+    }
+  }
   return graph;
 }
 

@@ -146,6 +146,7 @@ ValueIds include(Graph& graph, const Graph& source, const Inclusion& inclusion) 
   const Places places(source);
   ValueIds given(source.value_count(), kNoValue);
   for (const auto& [name, id] : inclusion.inputs) {
+    source.require_not_defaulted(name);
     const ValueId start = places.start(name);
     if (given[start] != kNoValue) fail(Code::name, "the value ", quote(name), " is given twice");
     require_stand_in(name, source.types()[start], graph.types()[id]);
@@ -175,6 +176,7 @@ Graph extract(const Graph& source, std::span<const std::string> outputs) {
   for (size_t index = 0; index < copies.size(); ++index) {
     graph.add_output(outputs[index], copies[index]);
   }
+  for (const std::string& name : source.defaulted_inputs()) graph.add_defaulted_input(name);
   return graph;
 }
 

@@ -194,6 +194,15 @@ ValueId Graph::find_parameter(std::string_view name) const {
   return values_[found->second].origin == Value::Origin::parameter ? found->second : kNoValue;
 }
 
+void Graph::require_not_defaulted(const std::string& input) const {
+  if (!defaulted_inputs_.contains(input)) return;
+  const bool is_parameter = find_parameter(input) != kNoValue;
+  fail(Code::value, quote(input), " cannot be given as an input: its default in the ONNX file is ",
+       is_parameter ? "a parameter of the model. Set it with load_parameters, or "
+                    : "built into the model. Leave it out, or ",
+       "remove its initializer from the file to make it an ordinary input");
+}
+
 ValueId Graph::add_value(Value value, const ValueType& type) {
   types_.push_back(type);
   values_.push_back(std::move(value));

@@ -58,6 +58,10 @@ class Graph {
   // inputs, and are any float32 values of the shapes, and in the order, that the op lists.
   ValueIds apply_with_parameters(const OpCall& call, const ValueIds& parameters);
 
+  // For loaders: the file lets callers replace the value `name`, but this graph has its default
+  // built in. A call that gives it is refused, where another unknown input would be ignored.
+  void add_defaulted_input(std::string name) { defaulted_inputs_.insert(std::move(name)); }
+
   // Gives a parameter other first values, or none, and returns those that it had.
   Tensor exchange_data(ValueId parameter, Tensor data);
 
@@ -73,11 +77,13 @@ class Graph {
   ValueId value_count() const { return static_cast<ValueId>(values_.size()); }
   const ValueTypes& types() const { return types_; }
   const NamedValues& inputs() const { return inputs_; }
+  const std::set<std::string>& defaulted_inputs() const { return defaulted_inputs_; }
   const NamedValues& parameters() const { return parameters_; }
   NamedValues trainable_parameters() const;  // Those that are no statistics.
   const NamedValues& outputs() const { return outputs_; }
 
   ValueId find_parameter(std::string_view name) const;  // kNoValue if there is none.
+  void require_not_defaulted(const std::string& input) const;
   bool has_layer(std::string_view name) const { return layer_uses_.contains(name); }
 
  private:
@@ -96,6 +102,7 @@ class Graph {
   NamedValues inputs_;
   NamedValues parameters_;
   NamedValues outputs_;
+  std::set<std::string> defaulted_inputs_;
   std::map<std::string, ValueId, std::less<>> inputs_and_parameters_;
   std::set<std::string, std::less<>> output_names_;
   std::map<std::string, int, std::less<>> layer_uses_;

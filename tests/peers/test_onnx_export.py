@@ -28,11 +28,9 @@ def has_elements(case):
     return all(x.size for x in case.arrays.values())
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_an_op(op, tmp_path):
-    rng = np.random.default_rng(zlib.crc32(op.encode()))
+def drawn_models(op, rng, count):
     drawn = (OPS[op].draw(rng) for _ in itertools.count())
-    for index, case in enumerate(itertools.islice(filter(has_elements, drawn), CASES)):
+    for index, case in enumerate(itertools.islice(filter(has_elements, drawn), count)):
 
         def build(graph, *values, case=case):
             named = (
@@ -49,7 +47,45 @@ def test_an_op(op, tmp_path):
         )
         model = build_model("cpu", build, case.inputs, symbolic=not fixed and index % 2 == 0)
         model.load_parameters({f"op.{name}": value for name, value in case.parameters.items()})
+        yield case, model
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_an_op(op, tmp_path):
+    for case, model in drawn_models(op, np.random.default_rng(zlib.crc32(op.encode())), CASES):
         assert_exports(model, tmp_path / "op.onnx", case.inputs, context=f"{op}({case})")
+
+
+# Where ONNX Runtime has its own result for the ONNX op that Headrace writes. The manual lists them.
+PEER_DIFFERS = {
+    **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
+    **dict.fromkeys(["max_pool1d", "max_pool2d", "global_max_pool"], ("-inf", "nan")),
+    **dict.fromkeys(["max", "min", "argmax", "accuracy"], ("nan",)),
+}
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_an_op_with_infinities_and_nan(op, tmp_path):
+    rng, path = np.random.default_rng(zlib.crc32(op.encode())), tmp_path / "op.onnx"
+    for case, model in drawn_models(op, rng, CASES // 2):
+        model.save(path)
+        session, loaded = session_of(path), hr.load(path)
+        for special, share in itertools.product(["inf", "-inf", "nan"], [0.05, 0.6]):
+            inputs = {name: x.copy() for name, x in case.inputs.items()}
+            for name, x in inputs.items():
+                if x.dtype.kind == "f" and name not in {"weight", "min", "max"}:
+                    x[rng.random(x.shape) < share] = float(special)
+            expected, context = run(model, inputs), f"{op}({case}) with {special}"
+            assert_same(run(loaded, inputs), expected, context=f"loaded again, {context}")
+            if special not in PEER_DIFFERS.get(op, ()):
+                assert_same(run_in_peer(session, inputs), expected, context=context)
+
+
+def test_a_masked_class_adds_nothing_to_the_exported_loss(tmp_path):
+    inputs = {"logits": np.float32([[0, -np.inf, 0]]), "target": np.float32([[0.5, 0, 0.5]])}
+    build_model("cpu", hr.Graph.cross_entropy, inputs).save(tmp_path / "loss.onnx")
+    loss = run_in_peer(session_of(tmp_path / "loss.onnx"), inputs)["y"]
+    np.testing.assert_allclose(loss, np.log(2), 1e-6)
 
 
 def outputs_of(graph, *results):
@@ -90,6 +126,15 @@ def test_a_recurrent_layer(op, plain, batch_first, tmp_path):
     ]
     loaded = assert_exports(hr.Model(graph), tmp_path / "layer.onnx", *examples)
     assert [node.op for node in loaded.nodes()].count(op) == (1 if plain else 2)
+
+
+@pytest.mark.parametrize("op", LAYERS)
+def test_a_recurrent_layer_with_infinities_and_nan_in_its_padding(op, tmp_path):
+    x = normal(np.random.default_rng(0), 3, 4, 2)
+    x[0, 1, 0], x[1, 2, 1], x[2, 3] = np.inf, -np.inf, np.nan
+    inputs = {"x": x, "lengths": np.array([4, 4, 3])}
+    model = build_model("cpu", lambda g, x, n: getattr(g, op)(x, 3, lengths=n)[0], inputs)
+    assert_exports(model, tmp_path / "layer.onnx", inputs)
 
 
 @pytest.mark.parametrize("op", CELLS)

@@ -1,5 +1,6 @@
 """What the node tests leave out: older opsets, recurrent options, external data and refusals."""
 
+import os
 import subprocess
 import sys
 
@@ -69,6 +70,42 @@ def test_a_backward_slice_starts_within_the_axis(declared, start, end, rng, tmp_
     nodes = [node("Slice", ["x", *lists], ["y"])]
     path = saved(make_model(nodes, inputs, lists, shapes={"x": (2, declared)}), tmp_path)
     assert_exports(assert_imports(path, inputs), tmp_path / "again.onnx", inputs)
+
+
+@pytest.mark.parametrize("expanded", [False, True])
+@pytest.mark.parametrize("op", GATES)
+def test_an_initial_state_is_trained_even_from_zero(op, expanded, rng, tmp_path):
+    states = ["h0", "c0"][: 1 + (op == "LSTM")]
+    inputs = {"x": normal(rng, 4, 2, 3)}
+    weights = recurrent_weights(rng, op, 1) | {"shape": np.array([1, 2, 5])}
+    nodes = [
+        *(node("Expand", [s, "shape"], [f"all_{s}"]) for s in states if expanded),
+        node(op, ["x", "W", "R", "B", "", *(f"all_{s}" if expanded else s for s in states)], ["y"]),
+        node("ReduceSumSquare", ["y"], ["loss"], keepdims=0),
+    ]
+
+    def trained(start):
+        first = {s: np.full((1, 2 - expanded, 5), start, np.float32) for s in states}
+        model = hr.load(saved(make_model(nodes, inputs, weights | first, ["loss"]), tmp_path))
+        hr.Trainer(model, hr.SGD(lr=0.1)).step(inputs)
+        return {name: value.numpy() for name, value in model.parameters().items()}
+
+    from_zero = trained(0)
+    assert_same(from_zero, trained(1e-20))
+    assert all(np.abs(from_zero[state]).max() > 1e-3 for state in states)
+
+
+def test_bounds_are_trained_even_from_those_of_relu6(tmp_path):
+    nodes = [
+        node("Split", ["bounds"], ["first", "second"], num_outputs=2),
+        node("Squeeze", ["first"], ["low"]),
+        node("Squeeze", ["second"], ["high"]),
+        node("Clip", ["x", "low", "high"], ["y"]),
+        node("ReduceSum", ["y"], ["loss"], keepdims=0),
+    ]
+    inputs = {"x": np.float32([-1, 3, 7, 8])}
+    model = make_model(nodes, inputs, {"bounds": np.float32([0, 6])}, ["loss"])
+    assert hr.load(saved(model, tmp_path)).gradients(inputs)["bounds"].tolist() == [1, 2]
 
 
 def test_recurrent_weights_that_are_inputs_can_be_exported_again(rng, tmp_path):
@@ -264,6 +301,19 @@ def test_a_small_file_cannot_ask_for_huge_constants(tmp_path):
         hr.load(saved(model, tmp_path))
 
 
+def test_constants_past_the_limit_are_refused_before_any_is_computed(tmp_path):
+    """The first output would fail in another way if it were computed."""
+    nodes = [
+        node("Constant", [], ["table"], value_floats=[1.0]),
+        node("Gather", ["table", "indices"], ["first"]),
+    ]
+    nodes += [node("ConstantOfShape", ["shape"], [f"y{i}"]) for i in range(3)]
+    weights = {"indices": np.array([5]), "shape": np.array([3 << 26])}
+    model = make_model(nodes, {}, weights, outputs=["first", "y0", "y1", "y2"])
+    with pytest.raises(hr.FormatError, match="more than 2 GiB .* limit"):
+        hr.load(saved(model, tmp_path))
+
+
 def test_a_long_chain_takes_no_stack_and_a_longer_one_is_refused(tmp_path):
     def chain(length):
         nodes = [node("Neg", [f"v{i}"], [f"v{i + 1}"]) for i in range(length)]
@@ -314,6 +364,50 @@ def test_a_download_cache_s_links_are_followed(external, tmp_path):
     assert_same(
         run(hr.load(tmp_path / "snapshot" / "m.onnx"), inputs), run(hr.load(path), inputs), 0
     )
+
+
+def in_hub_cache(path, cache, shared, subfolder=""):
+    """Lays the files out as huggingface_hub does, with those in `shared` in the common store."""
+    repository = cache / "models--someone--model"
+    snapshot = repository / "snapshots" / ("c" * 40) / subfolder
+    for name, digest in ("m.onnx", "1a" * 32), ("weights.bin", "2b" * 32):
+        own = repository / "blobs" / digest[::-1]
+        stored = cache / "blobs" / digest[:2] / digest if name in shared else own
+        for folder in stored.parent, own.parent, snapshot:
+            folder.mkdir(parents=True, exist_ok=True)
+        stored.write_bytes((path.parent / name).read_bytes())
+        if stored != own:
+            own.symlink_to(os.path.relpath(stored, own.parent))
+        (snapshot / name).symlink_to(os.path.relpath(own, snapshot))
+    return snapshot / "m.onnx"
+
+
+@pytest.mark.parametrize("subfolder", ["", "onnx", "snapshots/1"])
+@pytest.mark.parametrize("shared", [[], ["m.onnx"], ["weights.bin"], ["m.onnx", "weights.bin"]])
+def test_the_hugging_face_cache_is_read(shared, subfolder, external, tmp_path):
+    path, inputs = external
+    cached = in_hub_cache(path, tmp_path / "snapshots" / "hub", shared, subfolder)
+    assert_same(run(hr.load(cached), inputs), run(hr.load(path), inputs), 0)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "hub/token",
+        "hub/blobs/2b/notes",
+        "hub/blobs/ff/" + "2b" * 32,
+        "hub/models--someone--other/blobs/" + "2b" * 32,
+        "elsewhere/blobs/2b/" + "2b" * 32,
+    ],
+)
+def test_a_link_in_the_cache_leads_only_to_a_blob(target, external, tmp_path):
+    cached = in_hub_cache(external[0], tmp_path / "hub", ["m.onnx", "weights.bin"])
+    blob, outside = cached.with_name("weights.bin").resolve(), tmp_path / target
+    outside.parent.mkdir(parents=True, exist_ok=True)
+    blob.rename(outside)
+    blob.symlink_to(outside)
+    with pytest.raises(hr.FormatError, match="is not inside the model's folder"):
+        hr.load(cached)
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,24 @@ def test_a_network(network, dynamo, tmp_path):
         )
 
 
+class TwoStates(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.gru = nn.LSTM(3, 4), nn.GRU(4, 6)
+        self.h0 = nn.Parameter(torch.zeros(1, 1, 6))
+
+    def forward(self, x):
+        return self.gru(self.lstm(x)[0], self.h0)[0]
+
+
+@pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
+def test_of_two_zero_states_only_the_module_s_own_is_a_parameter(dynamo, tmp_path):
+    module, path = TwoStates().eval(), tmp_path / "m.onnx"
+    torch.onnx.export(module, (torch.ones(5, 1, 3),), path, dynamo=dynamo, verbose=False)
+    parameters = hr.load(path).parameters()
+    assert [value.shape for value in parameters.values() if len(value.shape) == 3] == [(1, 1, 6)]
+
+
 def test_packed_sequences_of_any_length(tmp_path):
     torch.manual_seed(0)
     rng, module = np.random.default_rng(0), Packed()

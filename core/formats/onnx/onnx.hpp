@@ -11,7 +11,8 @@ namespace hr::onnx {
 // Each parameter's Value::data holds its values, in writable memory that nothing else refers to.
 Graph import_model(const os::File& file);
 
-// Writes the graph in evaluation mode, atomically. Each parameter's Value::data holds its values.
+// Writes what the outputs need, in evaluation mode, and all the parameters, atomically. Each
+// parameter's Value::data holds its values.
 void export_model(const Graph& graph, std::string_view path);
 
 }  // namespace hr::onnx

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "tensor/dtype.hpp"
 
@@ -12,8 +13,12 @@ namespace hr::onnx {
 // Protocol Buffers' own limit on a message.
 inline constexpr int64_t kLargestFile = INT32_MAX;
 
+// The key of the metadata in which an export lists its parameters, as a JSON object. Each
+// initializer's name leads to its parameter's, or to the array of those that it is a stack of.
+inline constexpr std::string_view kParametersKey = "headrace.parameters";
+
 struct ModelField {
-  enum : uint8_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8 };
+  enum : uint8_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata = 14 };
 };
 
 struct OpsetField {
@@ -21,7 +26,15 @@ struct OpsetField {
 };
 
 struct GraphField {
-  enum : uint8_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse = 15 };
+  enum : uint8_t {
+    node = 1,
+    name = 2,
+    initializer = 5,
+    input = 11,
+    output = 12,
+    value_info = 13,
+    sparse = 15
+  };
 };
 
 struct NodeField {
@@ -62,6 +75,7 @@ struct ValueField {
   enum : uint8_t {
     name = 1,
     type = 2,
+    metadata = 4,
     tensor_type = 1,
     elem_type = 1,
     shape = 2,

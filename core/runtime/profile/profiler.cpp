@@ -146,6 +146,7 @@ Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
   executable_ =
       std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
 
+  for (const auto& [name, given] : inputs) graph_.require_not_defaulted(name);
   for (const auto& [name, id] : executable_->inputs()) {
     const Tensor& input = require_input(inputs, name);
     input_types_.push_back({input.dtype(), input.shape()});

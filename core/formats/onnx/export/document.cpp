@@ -87,6 +87,10 @@ std::string Document::reserve_output(const std::string& name) {
   return value_names_.claim(value_names_.has(name) ? name + "_out" : name);
 }
 
+void Document::reserve_parameter(const std::string& name) {
+  unwritten_[name] = value_names_.claim(name);
+}
+
 void Document::add_output(const std::string& reserved, Ref value, const ValueType& type) {
   if (slots_[value.index].producer < 0)
     value = add_node("Identity", reserved, {value}, {}, 1).front();
@@ -94,16 +98,31 @@ void Document::add_output(const std::string& reserved, Ref value, const ValueTyp
   interface_.message(GraphField::output, describe_value(reserved, type));
 }
 
-Ref Document::add_initializer(const std::string& name, const Shape& shape,
+Ref Document::add_parameter(const std::string& name, const Tensor& data) {
+  const std::string reserved = unwritten_.at(name);
+  unwritten_.erase(name);
+  parameter_list_.member(reserved, name);
+  return add_initializer(reserved, data.shape(), {Bytes(data.data(), data.bytes())});
+}
+
+Ref Document::add_stack(const std::string& name, const std::vector<std::string>& members,
+                        const Shape& shape, std::vector<Bytes> pieces) {
+  const std::string reserved = value_names_.claim(name);
+  for (const std::string& member : members) unwritten_.erase(member);
+  parameter_list_.key(reserved).array(members);
+  return add_initializer(reserved, shape, std::move(pieces));
+}
+
+Ref Document::add_initializer(const std::string& reserved, const Shape& shape,
                               std::vector<Bytes> pieces) {
-  const Ref value = add_slot(name);
+  slots_.push_back({reserved});
   const int64_t size = total_size(pieces);
   Writer tensor = describe_tensor(DType::float32, shape);
-  tensor.text(TensorField::name, slots_.back().name).begin(TensorField::raw_data, size);
+  tensor.text(TensorField::name, reserved).begin(TensorField::raw_data, size);
   Writer head;
   head.begin(GraphField::initializer, tensor.size() + size).append(tensor);
   initializers_.push_back({std::move(head), std::move(pieces)});
-  return value;
+  return {static_cast<int>(slots_.size() - 1)};
 }
 
 Refs Document::add_node(std::string_view op, const std::string& name, const Refs& inputs,
@@ -123,9 +142,9 @@ Refs Document::add_node(std::string_view op, const std::string& name, const Refs
   return steps_.emplace_back(std::move(step)).outputs;
 }
 
-void Document::rename_producer(Ref value, const std::string& name) {
+void Document::rename_producer(Ref value, const std::string& layer) {
   Step& step = steps_[slots_[value.index].producer];
-  step.name = node_names_.claim(name);
+  step.name = layer;
   for (const Ref output : step.outputs) slots_[output.index].name = value_names_.claim(step.name);
 }
 
@@ -141,6 +160,10 @@ void Document::write(std::string_view path) const {
       .text(ModelField::producer_name, "Headrace")
       .message(ModelField::opset_import,
                Writer().text(OpsetField::domain, "").integer(OpsetField::version, opset_))
+      .message(ModelField::metadata,
+               Writer()
+                   .text(EntryField::key, kParametersKey)
+                   .text(EntryField::value, json::Writer(parameter_list_).end_object().text()))
       .begin(ModelField::graph, graph.size() + weights)
       .append(graph);
   if (model.size() + weights > kLargestFile) {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "formats/json_writer.hpp"
 #include "formats/onnx/unique_names.hpp"
 #include "formats/protobuf_writer.hpp"
 #include "graph/node.hpp"
@@ -34,19 +36,28 @@ using Settings = std::vector<Setting>;
 
 class Document {
  public:
-  // Inputs come first, and then the outputs' names, so that those are the ones that stay as given.
+  // Inputs come first, then the outputs' names and then the parameters', so that those are the
+  // ones that stay as given. Layers' names come before any node is added.
   Ref add_input(const std::string& name, const ValueType& type);
   std::string reserve_output(const std::string& name);
+  void reserve_parameter(const std::string& name);
+  void reserve_layer(const std::string& name) { node_names_.claim(name); }
   void add_output(const std::string& reserved, Ref value, const ValueType& type);
 
-  // Its elements are `pieces`, one after the other, which must outlive this.
-  Ref add_initializer(const std::string& name, const Shape& shape, std::vector<Bytes> pieces);
+  // An initializer. `data` must outlive this.
+  Ref add_parameter(const std::string& name, const Tensor& data);
+
+  // One that holds the parameters `members`. Its elements are `pieces`, one after the other.
+  Ref add_stack(const std::string& name, const std::vector<std::string>& members,
+                const Shape& shape, std::vector<Bytes> pieces);
+
+  bool has_parameter(const std::string& name) const { return !unwritten_.contains(name); }
 
   Refs add_node(std::string_view op, const std::string& name, const Refs& inputs,
                 const Settings& settings, int output_count);
 
-  // Names the node that gives `value`, and its outputs, afresh.
-  void rename_producer(Ref value, const std::string& name);
+  // Gives a layer's reserved name to the node that gives `value`, and names its outputs afresh.
+  void rename_producer(Ref value, const std::string& layer);
 
   // Every op is written in a form that all opsets from the oldest on agree on.
   void require_opset(int64_t version) { opset_ = std::max(opset_, version); }
@@ -75,11 +86,14 @@ class Document {
   };
 
   Ref add_slot(const std::string& name, int producer = -1);
+  Ref add_initializer(const std::string& reserved, const Shape& shape, std::vector<Bytes> pieces);
   protobuf::Writer encode(const Step& step) const;
 
   int64_t opset_ = kOldestOpset;
   UniqueNames value_names_;
   UniqueNames node_names_;
+  std::map<std::string, std::string> unwritten_;  // Parameters, with their reserved names.
+  json::Writer parameter_list_ = json::Writer().begin_object();  // Not yet closed.
   std::vector<Slot> slots_;
   std::vector<Step> steps_;
   std::vector<Initializer> initializers_;

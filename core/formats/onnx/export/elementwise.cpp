@@ -1,5 +1,6 @@
 // Activations, arithmetic and reductions.
 #include <algorithm>
+#include <cmath>
 
 #include "formats/onnx/export/node_export.hpp"
 #include "graph/extents.hpp"
@@ -78,7 +79,11 @@ Refs trunc_divide(NodeExport& op) {
 Refs clip(NodeExport& op) {
   const auto is_scalar = [&](int bound) { return !op.has(bound) || op.rank(bound) == 0; };
   if (op.dtype(0) == DType::float32 && is_scalar(1) && is_scalar(2)) {
-    return {op.add("Clip", {op.input(0), op.input(1), op.input(2)})};
+    // A bound that is left out would be the largest finite number.
+    const auto bound = [&](int input, double absent) {
+      return op.has(input) ? op.input(input) : op.scalar(absent);
+    };
+    return {op.add("Clip", {op.input(0), bound(1, -HUGE_VAL), bound(2, HUGE_VAL)})};
   }
   const Ref raised = op.has(1) ? op.add("Max", {op.input(0), op.input(1)}) : op.input(0);
   return {op.has(2) ? op.add("Min", {raised, op.input(2)}) : raised};

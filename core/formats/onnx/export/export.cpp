@@ -1,5 +1,6 @@
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "graph/copying.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -20,7 +21,10 @@ const Exporter& exporter_of(const Node& node) {
 
 }  // namespace
 
-void export_model(const Graph& graph, std::string_view path) {
+void export_model(const Graph& whole, std::string_view path) {
+  std::vector<std::string> outputs;
+  for (const NamedValue& output : whole.outputs()) outputs.push_back(output.name);
+  const Graph graph = extract(whole, outputs);
   Export state{.graph = graph, .values = Refs(graph.value_count())};
   Document& document = state.document;
   for (const auto& [name, id] : graph.inputs()) {
@@ -30,17 +34,23 @@ void export_model(const Graph& graph, std::string_view path) {
   for (const NamedValue& output : graph.outputs()) {
     output_names.push_back(document.reserve_output(output.name));
   }
+  for (const NamedValue& parameter : whole.parameters()) document.reserve_parameter(parameter.name);
+  for (const Node& node : graph.nodes()) document.reserve_layer(node.name);
   for (const Node& node : graph.nodes()) {
     NodeExport op(node, state);
-    const Refs outputs = exporter_of(node)(op);
+    const Refs results = exporter_of(node)(op);
     op.finish();
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      state.values[node.outputs[index]] = outputs[index];
+    for (size_t index = 0; index < results.size(); ++index) {
+      state.values[node.outputs[index]] = results[index];
     }
   }
   for (size_t index = 0; index < output_names.size(); ++index) {
     const ValueId id = graph.outputs()[index].id;
     document.add_output(output_names[index], value_of(state, id), graph.types()[id]);
+  }
+  // A strict load needs those that nothing reads, too.
+  for (const auto& [name, id] : whole.parameters()) {
+    if (!document.has_parameter(name)) document.add_parameter(name, whole.value(id).data);
   }
   document.write(path);
 }

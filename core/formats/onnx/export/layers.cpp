@@ -146,18 +146,29 @@ Refs average_pool(NodeExport& op) {
   return {windows.trimmed(y)};
 }
 
-// (outputs, inputs): row o is the mean of the pixels that overlap the o-th of equal parts of a
-// side.
-Ref averaging_matrix(NodeExport& op, int axis, int64_t outputs) {
-  const Ref n = op.extent(op.input(kX), axis);
-  const Ref m = op.scalar(static_cast<double>(outputs), DType::int64);
-  // Where each begins, on a side that is m * n long.
-  const Ref pixels = op.add("Mul", {op.count_to(n), m});
-  const Ref parts = op.unsqueeze(op.add("Mul", {op.count_to(m), n}), {1});
-  const Ref overlap = op.add("And", {op.add("Less", {pixels, op.add("Add", {parts, n})}),
-                                     op.add("Less", {parts, op.add("Add", {pixels, m})})});
-  const Ref ones = op.cast(overlap, DType::float32);
-  return op.add("Div", {ones, op.add("ReduceSum", {ones, op.integers({1})})});
+// For each of equal parts of one side, the mean of the pixels that overlap it. They are gathered,
+// because a product with a matrix of weights would spread an infinity to all the parts, as NaN.
+Ref average_parts(NodeExport& op, Ref x, int axis, int64_t parts) {
+  const auto integer = [&](int64_t value) {
+    return op.scalar(static_cast<double>(value), DType::int64);
+  };
+  const Ref side = op.extent(op.input(kX), axis);
+  // Each is (parts, 1), and `pixels` is (parts, the most pixels in a part).
+  const Ref edges = op.unsqueeze(op.add("Mul", {op.count_to(integer(parts)), side}), {1});
+  const Ref starts = op.add("Div", {edges, integer(parts)});
+  const Ref last_edges = op.add("Sub", {op.add("Add", {edges, side}), integer(1)});
+  const Ref lasts = op.add("Div", {last_edges, integer(parts)});
+  const Ref most = op.add("Add", {op.add("Div", {side, integer(parts)}), integer(2)});
+  const Ref pixels = op.add("Add", {starts, op.count_to(most)});
+
+  Ref inside = op.add("LessOrEqual", {pixels, lasts});
+  if (axis == 2) inside = op.unsqueeze(inside, {2});
+  const Ref gathered = op.add("Gather", {x, op.add("Min", {pixels, lasts})}, {{"axis", axis}});
+  const auto sum = [&](Ref terms, int64_t along) {
+    return op.add("ReduceSum", {terms, op.integers({along})}, {{"keepdims", 0}});
+  };
+  return op.add("Div", {sum(op.add("Where", {inside, gathered, op.scalar(0)}), axis + 1),
+                        sum(op.cast(inside, DType::float32), 1)});
 }
 
 Refs adaptive_pool(NodeExport& op) {
@@ -169,9 +180,7 @@ Refs adaptive_pool(NodeExport& op) {
     const Integers kernel{sides[0] / outputs[0], sides[1] / outputs[1]};
     return op.add_main("AveragePool", {x}, {{"kernel_shape", kernel}, {"strides", kernel}});
   }
-  const Ref narrow =
-      op.add("MatMul", {x, op.transpose(averaging_matrix(op, 3, outputs[1]), {1, 0})});
-  return {op.add("MatMul", {averaging_matrix(op, 2, outputs[0]), narrow})};
+  return {average_parts(op, average_parts(op, x, 2, outputs[0]), 3, outputs[1])};
 }
 
 Exporter global_pool(std::string_view onnx_op) {

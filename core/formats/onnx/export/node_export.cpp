@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "formats/onnx/schema.hpp"
 #include "tensor/element_cast.hpp"
@@ -15,8 +16,7 @@ Ref value_of(Export& state, ValueId id) {
   const Value& value = state.graph.value(id);
   const Tensor& data = value.data;
   known = value.origin == Value::Origin::parameter
-              ? state.document.add_initializer(value.name, data.shape(),
-                                               {Bytes(data.data(), data.bytes())})
+              ? state.document.add_parameter(value.name, data)
               : state.document.add_node("Constant", "constant", {}, {{"value", data}}, 1).front();
   return known;
 }
@@ -37,8 +37,10 @@ Ref NodeExport::add(std::string_view op, const Refs& inputs, const Settings& set
 
 Refs NodeExport::add_main(std::string_view op, const Refs& inputs, const Settings& settings,
                           int output_count) {
-  has_main_ = true;
-  return state_.document.add_node(op, node().name, inputs, settings, output_count);
+  Refs outputs = state_.document.add_node(op, hr::concat(node().name, "/", op), inputs, settings,
+                                          output_count);
+  if (!std::exchange(has_main_, true)) state_.document.rename_producer(outputs[0], node().name);
+  return outputs;
 }
 
 void NodeExport::finish() {

@@ -36,7 +36,7 @@ class NodeExport : public Operands {
   // Adds a node that is named after the layer and the op: "hidden/Relu".
   Ref add(std::string_view op, const Refs& inputs, const Settings& settings = {});
 
-  // Adds the node that does the layer's work, and has its name.
+  // Adds the node that does the layer's work. The first such node has the layer's name.
   Refs add_main(std::string_view op, const Refs& inputs, const Settings& settings = {},
                 int output_count = 1);
 

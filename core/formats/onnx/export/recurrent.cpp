@@ -4,9 +4,14 @@
 
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/gates.hpp"
+#include "graph/copying.hpp"
 
 namespace hr::onnx {
 namespace {
+
+int64_t directions_of(const Attributes& attributes) {
+  return attributes.has("bidirectional") && attributes.flag("bidirectional") ? 2 : 1;
+}
 
 class Recurrent {
  public:
@@ -15,7 +20,7 @@ class Recurrent {
         attributes_(op.attributes()),
         gates_(std::move(gates)),
         hidden_(attributes_.integer("hidden_size")),
-        directions_(attributes_.has("bidirectional") && attributes_.flag("bidirectional") ? 2 : 1),
+        directions_(directions_of(attributes_)),
         first_parameter_(static_cast<int>(op.node().op->inputs.size())),
         states_(gates_.op == "lstm" ? 2 : 1) {}
 
@@ -108,12 +113,31 @@ class Recurrent {
     const Shape each = state.graph.types()[ids.front()].shape;
     const Shape shape =
         Shape{directions_, std::ssize(members) * each[0]}.followed_by(each.axes(1, each.rank()));
-    const auto is_stored = [&](ValueId id) { return state.graph.value(id).data.defined(); };
-    known = std::ranges::all_of(ids, is_stored)
-                ? state.document.add_initializer(concat(op_.node().name, ".", name, "_l", layer),
-                                                 shape, pieces(ids))
-                : computed(ids, shape);
-    return known;
+    if (!is_only_use_of(ids)) return known = computed(ids, shape);
+    std::vector<std::string> names;
+    for (const ValueId id : ids) names.push_back(state.graph.value(id).name);
+    return known = state.document.add_stack(concat(op_.node().name, ".", name, "_l", layer), names,
+                                            shape, pieces(ids));
+  }
+
+  // Whether they are parameters that only this layer reads, each in one place. The file then needs
+  // them in no other form.
+  bool is_only_use_of(const ValueIds& ids) const {
+    const Graph& graph = op_.state().graph;
+    const ValueIds own = split_inputs(op_.node()).parameters;
+    const auto is_member = [&](ValueId id) { return std::ranges::count(ids, id) > 0; };
+    const auto is_single_parameter = [&](ValueId id) {
+      return graph.value(id).origin == Value::Origin::parameter && std::ranges::count(own, id) == 1;
+    };
+    const auto reads_otherwise = [&](const Node& node) {
+      const auto [inputs, parameters] = split_inputs(node);
+      const bool reuses_layer = node.op == op_.node().op && parameters == own &&
+                                directions_of(node.attributes) == directions_;
+      return std::ranges::any_of(reuses_layer ? inputs : node.inputs, is_member);
+    };
+    return std::ranges::all_of(ids, is_single_parameter) &&
+           std::ranges::none_of(graph.nodes(), reads_otherwise) &&
+           std::ranges::none_of(graph.outputs(), is_member, &NamedValue::id);
   }
 
   std::vector<Bytes> pieces(const ValueIds& ids) const {
@@ -126,7 +150,7 @@ class Recurrent {
     return all;
   }
 
-  // For an imported layer whose weights are inputs.
+  // For weights that are shared with something else, or are no parameters.
   Ref computed(const ValueIds& ids, const Shape& shape) {
     Refs all;
     for (const ValueId id : ids) {

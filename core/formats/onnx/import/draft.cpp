@@ -17,9 +17,9 @@ namespace {
 constexpr size_t kMostValues = 1 << 18;
 
 // A small file can describe huge constants, or the same work again and again. So folding may make
-// this many bytes, and this many more for each one that is stored. A value counts as at least a
-// page.
-constexpr int64_t kFoldedBytes = int64_t{1} << 30;
+// this many bytes, which is all that a file can hold, and this many more for each one that is
+// stored. A value counts as at least a page.
+constexpr int64_t kFoldedBytes = int64_t{2} << 30;
 constexpr int64_t kFoldedPerStoredByte = 16;
 constexpr int64_t kLeastCost = 4096;
 
@@ -58,6 +58,7 @@ ValueId Draft::add_stored(TensorMessage tensor) {
 }
 
 ValueId Draft::add_parameter(std::string_view name, ValueId value) {
+  if (keeps_to_list_) return value;
   return add({.source = Source::parameters, .name = plain_name(name), .start = value},
              ValueType(types_[value]));
 }
@@ -68,6 +69,26 @@ ValueId Draft::shared_parameter(ValueId origin, std::string_view role, std::stri
   const auto found = shared_parameters_.find(key);
   if (found != shared_parameters_.end()) return found->second;
   return shared_parameters_.emplace(key, add_parameter(name, make_value())).first->second;
+}
+
+ValueId Draft::add_listed_parameter(const std::string& name, FunctionRef<ValueId()> make_value) {
+  const auto found = listed_parameters_.find(name);
+  if (found != listed_parameters_.end()) return found->second;
+  require_valid_name(name);
+  const ValueId value = make_value();
+  return listed_parameters_[name] =
+             add({.source = Source::parameters, .name = name, .start = value},
+                 ValueType(types_[value]));
+}
+
+void Draft::list_members(ValueId stack, std::vector<std::string> names) {
+  listed_members_[stack] = std::move(names);
+}
+
+const std::string* Draft::listed_member(ValueId stack, int64_t index, int64_t count) const {
+  const auto found = listed_members_.find(stack);
+  const bool listed = found != listed_members_.end() && std::ssize(found->second) == count;
+  return listed ? &found->second[index] : nullptr;
 }
 
 ValueIds Draft::apply(std::string_view op, ValueIds inputs, const Attributes& attributes,
@@ -98,20 +119,28 @@ void Draft::name_nodes(std::string_view name) {
       std::ranges::find_if(fresh, [](const Node& node) { return is_layer(*node.op); });
   const Node* main = layer != fresh.end() ? &*layer : &nodes_.back();
   const std::string stem = plain_name(name);
-  for (Node& node : fresh) node.name = &node == main ? stem : concat(stem, "/", node.op->name);
+  for (Node& node : fresh) {
+    const std::string_view label = node.name.empty() ? node.op->name : node.name;
+    node.name = &node == main ? stem : concat(stem, "/", label);
+  }
 }
 
-Tensor Draft::evaluate(ValueId id) {
-  // By id, which is an order in which they can be computed.
-  std::map<ValueId, int> readers{{id, 1}};
+Tensor Draft::evaluate(ValueId id) { return compute(id, schedule(id)); }
+
+Draft::Schedule Draft::schedule(ValueId id) {
+  Schedule readers{{id, 1}};
   for (ValueIds pending{id}; !pending.empty();) {
     const ValueId next = pending.back();
     pending.pop_back();
-    spend(types_[next]);
+    spend(next);
     for (const ValueId operand : operands_of(next)) {
       if (operand != kNoValue && readers[operand]++ == 0) pending.push_back(operand);
     }
   }
+  return readers;
+}
+
+Tensor Draft::compute(ValueId id, Schedule readers) {
   std::map<ValueId, Tensor> live;
   for (const ValueId next : std::views::keys(readers)) {
     std::vector<Tensor> operands;
@@ -133,6 +162,14 @@ Tensor Draft::evaluate(ValueId id) {
 
 Graph Draft::finish(const NamedValues& outputs) {
   const std::vector<bool> needed = find_needed(outputs);
+  // A file that is past the limit is refused before any of this is computed.
+  std::map<ValueId, Schedule> schedules;
+  for (ValueId id = 0; id < std::ssize(values_); ++id) {
+    if (needed[id] && (is_parameter(id) || source(id) == Source::constants)) {
+      schedules[id] = schedule(id);
+    }
+  }
+  const auto folded = [&](ValueId id) { return compute(id, std::move(schedules[id])); };
   Graph graph;
   UniqueNames value_names;
   UniqueNames layer_names;
@@ -151,9 +188,9 @@ Graph Draft::finish(const NamedValues& outputs) {
     if (!needed[id] || ids[id] != kNoValue) continue;
     const Entry& entry = values_[id];
     if (is_parameter(id)) {
-      ids[id] = graph.adopt_parameter(value_names.claim(entry.name), evaluate(id));
+      ids[id] = graph.adopt_parameter(value_names.claim(entry.name), folded(id));
     } else if (entry.source == Source::constants) {
-      ids[id] = graph.adopt_constant(evaluate(id));
+      ids[id] = graph.adopt_constant(folded(id));
     } else {
       const Node& node = *entry.producer;
       const auto [inputs, parameters] = split_inputs(node);
@@ -193,11 +230,12 @@ ValueIds Draft::operands_of(ValueId id) const {
   return is_parameter(id) ? ValueIds{values_[id].start} : ValueIds{};
 }
 
-void Draft::spend(const ValueType& type) {
-  evaluated_bytes_ =
-      checked_add(evaluated_bytes_, std::max(byte_size(type.dtype, type.shape), kLeastCost));
+void Draft::spend(ValueId id) {
+  // A parameter takes over the memory of its first value.
+  const int64_t bytes = is_parameter(id) ? 0 : byte_size(types_[id].dtype, types_[id].shape);
+  evaluated_bytes_ = checked_add(evaluated_bytes_, std::max(bytes, kLeastCost));
   if ((evaluated_bytes_ - kFoldedBytes) / kFoldedPerStoredByte > stored_bytes_) {
-    fail(Code::format, "computing its constants takes more than 1 GiB plus ", kFoldedPerStoredByte,
+    fail(Code::format, "computing its constants takes more than 2 GiB plus ", kFoldedPerStoredByte,
          " times the size of its tensors, which is the limit");
   }
 }
@@ -205,6 +243,7 @@ void Draft::spend(const ValueType& type) {
 std::vector<bool> Draft::find_needed(const NamedValues& outputs) const {
   std::vector<bool> needed(values_.size());
   for (const NamedValue& output : outputs) needed[output.id] = true;
+  for (const auto& [name, id] : listed_parameters_) needed[id] = true;
   for (auto id = static_cast<ValueId>(values_.size()); id-- > 0;) {
     if (!needed[id] || source(id) == Source::constants || is_parameter(id)) continue;
     for (const ValueId operand : operands_of(id)) {

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,22 @@ class Draft {
   ValueId shared_parameter(ValueId origin, std::string_view role, std::string_view name,
                            FunctionRef<ValueId()> make_value);
 
+  // An export lists its parameters. After `keep_to_list`, the two functions above make no others,
+  // and give back the value itself.
+  void keep_to_list() { keeps_to_list_ = true; }
+
+  // Made once for each name, and kept even if nothing reads it.
+  ValueId add_listed_parameter(const std::string& name, FunctionRef<ValueId()> make_value);
+
+  // Says that `stack` holds these parameters of a recurrent layer. The second gives one's name, or
+  // null if no `count` of them were listed.
+  void list_members(ValueId stack, std::vector<std::string> names);
+  const std::string* listed_member(ValueId stack, int64_t index, int64_t count) const;
+
+  // An initializer that the exporter computed from torch.zeros, and not only from parameters.
+  void mark_from_zeros(ValueId id) { from_zeros_.insert(id); }
+  bool is_from_zeros(ValueId id) const { return from_zeros_.contains(id); }
+
   // Adds a public op. Where its result is a few integers that are already known, that is a
   // constant.
   ValueIds apply(std::string_view op, ValueIds inputs, const Attributes& attributes,
@@ -39,6 +56,9 @@ class Draft {
 
   // Names the nodes since the last call. The one that does the work gets `name` itself.
   void name_nodes(std::string_view name);
+
+  // The others are called "<name>/<op>", or with this "<name>/<label>".
+  void label_last_node(std::string_view label) { nodes_.back().name = label; }
 
   const ValueType& type(ValueId id) const { return types_[id]; }
   Source source(ValueId id) const { return values_[id].source; }
@@ -62,10 +82,16 @@ class Draft {
     ValueId start = kNoValue;  // A parameter's first value.
   };
 
+  // The values that one is computed from, with their numbers of readers. The order of the ids is
+  // one in which they can be computed.
+  using Schedule = std::map<ValueId, int>;
+
+  Schedule schedule(ValueId id);  // Counts the work against the limit.
+  Tensor compute(ValueId id, Schedule readers);
   ValueId add(Entry entry, const ValueType& type);
   ValueId known_as_constant(ValueId id);
   ValueIds operands_of(ValueId id) const;
-  void spend(const ValueType& type);
+  void spend(ValueId id);
   std::vector<bool> find_needed(const NamedValues& outputs) const;
 
   TensorStore& store_;
@@ -75,6 +101,10 @@ class Draft {
   std::deque<Node> nodes_;
   size_t named_nodes_ = 0;
   std::map<std::pair<ValueId, std::string>, ValueId> shared_parameters_;
+  bool keeps_to_list_ = false;
+  std::map<std::string, ValueId> listed_parameters_;
+  std::map<ValueId, std::vector<std::string>> listed_members_;
+  std::set<ValueId> from_zeros_;
   int64_t stored_bytes_ = 0;
   int64_t evaluated_bytes_ = 0;
 };

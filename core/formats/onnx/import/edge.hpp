@@ -27,6 +27,9 @@ class Edge {
   // Whether the file alone decides its elements.
   bool is_fixed() const { return draft_->source(id_) != Draft::Source::inputs; }
 
+  // Whether training leaves them alone too, so that a rule may look at them to simplify itself.
+  bool is_constant() const { return draft_->source(id_) == Draft::Source::constants; }
+
   // New constants: a scalar of this value's dtype, and an int64 vector.
   Edge scalar(double number) const;
   Edge integers(const Integers& values) const;

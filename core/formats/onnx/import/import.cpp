@@ -1,7 +1,10 @@
 #include <map>
 #include <set>
 
+#include "base/utf8.hpp"
+#include "formats/json_reader.hpp"
 #include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/import/validity.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/unique_names.hpp"
 
@@ -38,16 +41,26 @@ class Importer {
       used_.insert(node.inputs.begin(), node.inputs.end());
     for (const ValueMessage& output : model.outputs) used_.insert(output.name);
     used_.erase("");
+    if (model.parameter_list.empty()) return;
+    listed_ =
+        with_context([] { return concat("its metadata ", quote(kParametersKey)); },
+                     [&] { return json::Value::parse(model.parameter_list).object(kMostEntries); });
   }
 
   Graph finish() && {
     if (model_.has_sparse_initializers) fail(Code::format, "sparse initializers are unsupported");
     for (const TensorMessage& tensor : model_.initializers) {
-      if (used_.contains(tensor.name)) define(tensor.name, [&] { return initializer(tensor); });
+      if (used_.contains(tensor.name) || listing_of(tensor)) {
+        define(tensor.name, [&] { return initializer(tensor); });
+      }
       initializers_.insert(tensor.name);
     }
+    for (const std::string_view name : model_.from_zeros) {
+      if (values_.contains(name)) draft_.mark_from_zeros(find(name).id());
+    }
+    if (listed_) draft_.keep_to_list();
     for (const ValueMessage& input : model_.inputs) {
-      if (initializers_.contains(input.name)) continue;  // Older files list those as inputs too.
+      if (initializers_.contains(input.name)) continue;
       define(input.name, [&] { return draft_.add_input(input.name, input_type(input)); });
     }
     for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
@@ -57,15 +70,37 @@ class Importer {
     for (const ValueMessage& output : model_.outputs) {
       outputs.push_back({std::string(output.name), find(output.name).id()});
     }
-    return draft_.finish(outputs);
+    Graph graph = draft_.finish(outputs);
+    // Many files list all their weights and settings as inputs, so those must stay what they are.
+    for (const ValueMessage& input : model_.inputs) {
+      if (initializers_.contains(input.name) && used_.contains(input.name)) {
+        graph.add_defaulted_input(as_utf8(input.name));
+      }
+    }
+    return graph;
   }
 
  private:
+  std::optional<json::Value> listing_of(const TensorMessage& tensor) const {
+    return listed_ ? listed_->find(tensor.name) : std::nullopt;
+  }
+
+  ValueId listed_initializer(ValueId stored, const json::Value& listing) {
+    if (listing.kind() == json::Value::Kind::string) {
+      return draft_.add_listed_parameter(listing.string(), [&] { return stored; });
+    }
+    std::vector<std::string> names;
+    for (const json::Value& name : listing.array(kMostEntries)) names.push_back(name.string());
+    draft_.list_members(stored, std::move(names));
+    return stored;
+  }
+
   // Exporters store scalars such as 0.5 in the same way as weights, but nobody wants them trained.
   ValueId initializer(const TensorMessage& tensor) {
     const Edge stored(draft_, draft_.add_stored(tensor));
-    const bool trained = stored.dtype() == DType::float32 && stored.rank() > 0;
-    return trained ? draft_.add_parameter(tensor.name, stored.id()) : stored.id();
+    if (stored.dtype() != DType::float32) return stored.id();
+    if (const auto listing = listing_of(tensor)) return listed_initializer(stored.id(), *listing);
+    return stored.rank() > 0 ? draft_.add_parameter(tensor.name, stored.id()) : stored.id();
   }
 
   void define(std::string_view name, FunctionRef<ValueId()> make) {
@@ -124,8 +159,13 @@ class Importer {
       convertible = convertible && (name.empty() || inputs.back());
     }
     if (!convertible) return {};
+    if (model_.opset == 0) fail(Code::format, "the file names no opset for the standard ops");
     try {
-      return complete(node, rule.convert(NodeImport(node, draft_, inputs)));
+      validate(node, draft_, inputs);
+      const NodeImport import(node, draft_, inputs);
+      Edges outputs = complete(node, rule.convert(import));
+      import.require_all_read();
+      return outputs;
     } catch (const Unsupported& feature) {
       lacking.emplace_back(feature.what());
     } catch (const Error& error) {
@@ -176,6 +216,7 @@ class Importer {
   Draft draft_;
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;
+  std::optional<json::Object> listed_;  // See kParametersKey.
   std::map<std::string_view, Edge> values_;
   std::map<std::string, Sightings> missing_;
 };

@@ -31,8 +31,7 @@ Edges gemm(const NodeImport& node) {
   const Edge weight = node.flag("transB") ? node.weight(1) : swap_last_axes(node.weight(1));
   const double alpha = node.number("alpha", 1);
   const double beta = node.number("beta", 1);
-  if (!node.has_input(2) || beta == 0) return {linear(x, weight, {}) * alpha};
-  if (weight.rank() != 2) fail(Code::format, "'B' must have two axes");
+  if (!node.optional_input(2) || beta == 0) return {linear(x, weight, {}) * alpha};
   const Shape c = node.input(2).shape();
   const int64_t units = weight.shape()[0];
   if (alpha == 1 && beta == 1 && is_known(units)) {

@@ -1,5 +1,6 @@
 #include "formats/onnx/import/messages.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -62,6 +63,23 @@ std::string_view standard_as_empty(std::string_view domain) {
   return domain == "ai.onnx" ? std::string_view() : domain;
 }
 
+// Empty if there is no such key among the entries of the field `number`.
+std::string_view metadata_in(std::string_view message, int number, std::string_view key) {
+  std::string_view value;
+  for_each(message, number, [&](const Field& entry) {
+    if (bytes_in(entry.bytes(), EntryField::key) != key) return;
+    value = bytes_in(entry.bytes(), EntryField::value);
+  });
+  return value;
+}
+
+// PyTorch's exporter lists the values from which it has folded one. They are named after their ops.
+bool was_folded_from_zeros(std::string_view value) {
+  const std::string_view origins =
+      metadata_in(value, ValueField::metadata, "pkg.onnxscript.optimizer.folded_from");
+  return origins.find("zeros") != std::string_view::npos;
+}
+
 // Counts what it keeps, because two bytes of a file can ask for a hundred of memory.
 class Parser {
  public:
@@ -109,6 +127,11 @@ class Parser {
         case GraphField::initializer: keep(model.initializers, tensor(field.bytes())); break;
         case GraphField::input: keep(model.inputs, value(field.bytes())); break;
         case GraphField::output: keep(model.outputs, value(field.bytes())); break;
+        case GraphField::value_info:
+          if (was_folded_from_zeros(field.bytes())) {
+            keep(model.from_zeros, bytes_in(field.bytes(), ValueField::name));
+          }
+          break;
         case GraphField::sparse: model.has_sparse_initializers = true; break;
         default: break;
       }
@@ -219,9 +242,11 @@ ModelMessage parse_model(std::string_view bytes) {
   for_each(bytes, ModelField::opset_import, [&](const Field& opset) {
     has_opsets = true;
     if (standard_as_empty(bytes_in(opset.bytes(), OpsetField::domain)).empty()) {
-      model.opset = integer_in(opset.bytes(), OpsetField::version);
+      // ONNX binds a node to the highest, if there are several.
+      model.opset = std::max(model.opset, integer_in(opset.bytes(), OpsetField::version));
     }
   });
+  model.parameter_list = metadata_in(bytes, ModelField::metadata, kParametersKey);
   if (!has_opsets) fail(Code::format, "it is truncated or corrupt: it names no opset");
   Parser().graph(graph->bytes(), model);
   return model;

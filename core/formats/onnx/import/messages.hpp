@@ -73,6 +73,8 @@ struct ModelMessage {
   bool has_sparse_initializers = false;
   std::vector<ValueMessage> inputs;
   std::vector<ValueMessage> outputs;
+  std::vector<std::string_view> from_zeros;  // Values that the exporter computed from torch.zeros.
+  std::string_view parameter_list;           // See kParametersKey. Empty in other exporters' files.
 };
 
 ModelMessage parse_model(std::string_view bytes);

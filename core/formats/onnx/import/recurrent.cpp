@@ -46,7 +46,8 @@ void check(const NodeView& node, Features& lacking) {
   }
 }
 
-bool is_all_zeros(Edge x) {
+// What x repeats, as exporters do to give a state the batch's size.
+Edge repeated_value(Edge x) {
   const Node* producer = x.draft().producer(x.id());
   if (producer != nullptr &&
       (producer->op->name == "broadcast_to" || producer->op->name == "slice")) {
@@ -55,6 +56,10 @@ bool is_all_zeros(Edge x) {
     const bool repeats = earlier != nullptr && earlier->op->name == "broadcast_to";
     x = repeats ? Edge(x.draft(), earlier->inputs[0]) : source;
   }
+  return x;
+}
+
+bool is_all_zeros(Edge x) {
   return x.is_fixed() && std::ranges::all_of(numbers_in(x), [](double n) { return n == 0; });
 }
 
@@ -83,7 +88,7 @@ class Recurrent {
   }
 
   Edges convert() const {
-    if (node_.has_input(kPeepholes) && !is_all_zeros(node_.input(kPeepholes)))
+    if (node_.has_input(kPeepholes) && !is_all_zeros(repeated_value(node_.input(kPeepholes))))
       unsupported("peepholes");
     const int steps_axis = batch_first_ ? 1 : 0;
     const bool flipped = reverse_ && !mirrored_;
@@ -122,7 +127,12 @@ class Recurrent {
   }
 
   Edge initial_state(Input input) const {
-    if (!node_.has_input(input) || is_all_zeros(node_.input(input))) return {};
+    if (!node_.has_input(input)) return {};
+    // A parameter stays even while it is zero, since training will move it. But for a fixed batch
+    // size, PyTorch's exporter folds the zeros of a layer without a state into an initializer too.
+    const Edge repeated = repeated_value(node_.input(input));
+    const bool trained = !repeated.is_constant() && !node_.draft().is_from_zeros(repeated.id());
+    if (!trained && is_all_zeros(repeated)) return {};
     Edge state = batch_first_ ? transpose(node_.input(input), {1, 0, 2}) : node_.input(input);
     const Edge x = node_.input(kX);
     const int batch_axis = batch_first_ ? 0 : 1;
@@ -133,7 +143,7 @@ class Recurrent {
   }
 
   // The layer that the parameters are named after, and their depth in it. An export of a stack has
-  // a node for each depth, whose W is called "<layer>.W_l<depth>".
+  // a node for each depth, whose W is called "<layer>.W_l<depth>". Those of 0.3.0 list no names.
   std::pair<std::string, std::string> place_in_stack() const {
     constexpr std::string_view kMark = ".W_l";
     const std::string_view name = node_.message().inputs[kW];
@@ -156,6 +166,9 @@ class Recurrent {
     };
     Draft& draft = node_.draft();
     if (!all.is_fixed()) return {draft, reordered()};
+    if (const std::string* name = draft.listed_member(all.id(), index, groups)) {
+      return {draft, draft.add_listed_parameter(*name, reordered)};
+    }
     const std::string key = concat(gates_.op, " ", role);
     return {draft, draft.shared_parameter(all.id(), key, concat(place_in_stack().first, ".", role),
                                           reordered)};

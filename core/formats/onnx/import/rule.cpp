@@ -52,7 +52,15 @@ Integers NodeView::integers(std::string_view attribute, const Integers& absent) 
 
 Edge NodeImport::input(size_t index) const {
   if (!has_input(index)) fail(Code::format, "input ", index, " is missing");
+  read_[index] = true;
   return inputs_[index];
+}
+
+void NodeImport::require_all_read() const {
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    if (!has_input(index) || read_[index]) continue;
+    fail(Code::format, "it has an input too many: ", quote(message().inputs[index]));
+  }
 }
 
 Edges NodeImport::all_inputs() const {
@@ -64,7 +72,7 @@ Edges NodeImport::all_inputs() const {
 Edge NodeImport::weight(size_t index) const {
   const Edge value = input(index);
   if (value.dtype() != DType::float32) unsupported("inputs of ", value.dtype());
-  if (draft_.source(value.id()) != Draft::Source::constants) return value;
+  if (!value.is_constant()) return value;
   return {draft_, draft_.shared_parameter(value.id(), "", message().inputs[index],
                                           [&] { return value.id(); })};
 }

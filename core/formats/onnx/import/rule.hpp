@@ -47,12 +47,15 @@ class NodeView {
 class NodeImport : public NodeView {
  public:
   NodeImport(const NodeView& node, Draft& draft, Edges inputs)
-      : NodeView(node), draft_(draft), inputs_(std::move(inputs)) {}
+      : NodeView(node), draft_(draft), inputs_(std::move(inputs)), read_(inputs_.size()) {}
 
   Draft& draft() const { return draft_; }
   Edge input(size_t index) const;
-  Edge optional_input(size_t index) const { return has_input(index) ? inputs_[index] : Edge(); }
+  Edge optional_input(size_t index) const { return has_input(index) ? input(index) : Edge(); }
   Edges all_inputs() const;
+
+  // An input that the rule never asked for is one that the op does not have.
+  void require_all_read() const;
 
   // An input that is to be trained. If it is a constant, it becomes a parameter.
   Edge weight(size_t index) const;
@@ -73,6 +76,7 @@ class NodeImport : public NodeView {
  private:
   Draft& draft_;
   Edges inputs_;
+  mutable std::vector<bool> read_;
 };
 
 using Features = std::vector<std::string>;

@@ -57,6 +57,27 @@ bool lies_in(std::string_view path, std::string folder) {
   return path.starts_with(folder);
 }
 
+// The Hugging Face cache links each file in <cache>/<kind>--<name>/snapshots/ to a blob that is
+// named by its hash. That lies in the repository's own blobs/, or in <cache>/blobs/<2 digits>/,
+// which all repositories share. Neither path has links in it.
+bool is_hub_blob(std::string_view path, std::string_view folder) {
+  constexpr size_t kShortestHash = 40;
+  const std::string_view hash = path.substr(path.rfind('/') + 1);
+  if (hash.size() < kShortestHash ||
+      hash.find_first_not_of("0123456789abcdef") != std::string_view::npos) {
+    return false;
+  }
+  for (size_t end = 0; (end = folder.find("/snapshots/", end + 1)) != std::string_view::npos;) {
+    const std::string_view repository = folder.substr(0, end);
+    const std::string_view cache = repository.substr(0, repository.rfind('/'));
+    if (path == concat(repository, "/blobs/", hash) ||
+        path == concat(cache, "/blobs/", hash.substr(0, 2), "/", hash)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool is_lfs_pointer(const os::File& file) {
   constexpr std::string_view kStart = "version https://git-lfs";
   std::string start(std::min(file.size(), static_cast<int64_t>(kStart.size())), '\0');
@@ -118,7 +139,8 @@ const os::File& TensorStore::open(std::string_view location) {
       with_context([] { return "its external data"; },
                    [&] { return os::real_path(concat(folder, "/", location)); });
   // A download cache links both the model and its data to one other folder.
-  if (!lies_in(path, os::real_path(folder)) &&
+  const std::string real_folder = os::real_path(folder);
+  if (!lies_in(path, real_folder) && !is_hub_blob(path, real_folder) &&
       !lies_in(path, os::folder_of(os::real_path(file_.path())))) {
     refuse();
   }
