@@ -40,6 +40,7 @@ def fuzz(fuzzer, target, seconds):
         f"-max_total_time={seconds}",
         f"-max_len={LARGEST}",
         "-timeout=100",
+        "-rss_limit_mb=4096",  # A valid ONNX file may fold 2 GiB of constants.
         "-dict=dictionary",
     )
     run = subprocess.run(

@@ -81,6 +81,21 @@ def test_an_op_with_infinities_and_nan(op, tmp_path):
                 assert_same(run_in_peer(session, inputs), expected, context=context)
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g, x: g.clip(x, min=0.0),
+        lambda g, x: g.clip(x, max=0.0),
+        lambda g, x: g.adaptive_avg_pool2d(x, (3, 4)),
+        lambda g, x: g.adaptive_avg_pool2d(x, (7, 2)),
+    ],
+)
+def test_an_infinity_stays_one_and_stays_in_its_place(build, tmp_path):
+    inputs = {"x": normal(np.random.default_rng(0), 1, 2, 5, 7)}
+    inputs["x"][0, :, 0, 0] = np.inf, -np.inf
+    assert_exports(build_model("cpu", build, inputs), tmp_path / "op.onnx", inputs)
+
+
 def test_a_masked_class_adds_nothing_to_the_exported_loss(tmp_path):
     inputs = {"logits": np.float32([[0, -np.inf, 0]]), "target": np.float32([[0.5, 0, 0.5]])}
     build_model("cpu", hr.Graph.cross_entropy, inputs).save(tmp_path / "loss.onnx")

@@ -21,22 +21,22 @@ const Exporter& exporter_of(const Node& node) {
 
 }  // namespace
 
-void export_model(const Graph& whole, std::string_view path) {
+void export_model(const Graph& graph, std::string_view path) {
   std::vector<std::string> outputs;
-  for (const NamedValue& output : whole.outputs()) outputs.push_back(output.name);
-  const Graph graph = extract(whole, outputs);
-  Export state{.graph = graph, .values = Refs(graph.value_count())};
+  for (const NamedValue& output : graph.outputs()) outputs.push_back(output.name);
+  const Graph needed = extract(graph, outputs);
+  Export state{.graph = needed, .values = Refs(needed.value_count())};
   Document& document = state.document;
-  for (const auto& [name, id] : graph.inputs()) {
-    state.values[id] = document.add_input(name, graph.types()[id]);
+  for (const auto& [name, id] : needed.inputs()) {
+    state.values[id] = document.add_input(name, needed.types()[id]);
   }
   std::vector<std::string> output_names;
-  for (const NamedValue& output : graph.outputs()) {
+  for (const NamedValue& output : needed.outputs()) {
     output_names.push_back(document.reserve_output(output.name));
   }
-  for (const NamedValue& parameter : whole.parameters()) document.reserve_parameter(parameter.name);
-  for (const Node& node : graph.nodes()) document.reserve_layer(node.name);
-  for (const Node& node : graph.nodes()) {
+  for (const NamedValue& parameter : graph.parameters()) document.reserve_parameter(parameter.name);
+  for (const Node& node : needed.nodes()) document.reserve_layer(node.name);
+  for (const Node& node : needed.nodes()) {
     NodeExport op(node, state);
     const Refs results = exporter_of(node)(op);
     op.finish();
@@ -45,12 +45,12 @@ void export_model(const Graph& whole, std::string_view path) {
     }
   }
   for (size_t index = 0; index < output_names.size(); ++index) {
-    const ValueId id = graph.outputs()[index].id;
-    document.add_output(output_names[index], value_of(state, id), graph.types()[id]);
+    const ValueId id = needed.outputs()[index].id;
+    document.add_output(output_names[index], value_of(state, id), needed.types()[id]);
   }
   // A strict load needs those that nothing reads, too.
-  for (const auto& [name, id] : whole.parameters()) {
-    if (!document.has_parameter(name)) document.add_parameter(name, whole.value(id).data);
+  for (const auto& [name, id] : graph.parameters()) {
+    if (!document.has_parameter(name)) document.add_parameter(name, graph.value(id).data);
   }
   document.write(path);
 }
