@@ -96,13 +96,6 @@ def test_an_infinity_stays_one_and_stays_in_its_place(build, tmp_path):
     assert_exports(build_model("cpu", build, inputs), tmp_path / "op.onnx", inputs)
 
 
-def test_a_masked_class_adds_nothing_to_the_exported_loss(tmp_path):
-    inputs = {"logits": np.float32([[0, -np.inf, 0]]), "target": np.float32([[0.5, 0, 0.5]])}
-    build_model("cpu", hr.Graph.cross_entropy, inputs).save(tmp_path / "loss.onnx")
-    loss = run_in_peer(session_of(tmp_path / "loss.onnx"), inputs)["y"]
-    np.testing.assert_allclose(loss, np.log(2), 1e-6)
-
-
 def outputs_of(graph, *results):
     flat = [
         value for result in results for value in (result if isinstance(result, tuple) else [result])

@@ -77,9 +77,7 @@ Refs cross_entropy(NodeExport& op) {
   const Ref logarithms = op.add("LogSoftmax", {op.input(kPrediction)});
   Ref terms;
   if (has_probabilities(op)) {
-    // A class without probability adds nothing, even if minus infinity masks it.
-    const Ref absent = op.add("Equal", {op.input(kTarget), op.scalar(0)});
-    terms = op.add("Mul", {op.add("Where", {absent, op.scalar(0), logarithms}), op.input(kTarget)});
+    terms = op.add("Mul", {logarithms, op.input(kTarget)});
   } else {
     const Ref classes = op.count_to(op.extent(logarithms, class_axis));
     terms = masked(op, logarithms,
