@@ -1,5 +1,7 @@
 """Runs a function of arrays as a graph, and holds it and its gradients against float64."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 import headrace as hr
@@ -11,7 +13,9 @@ STEP = 1e-6
 # The rounding error of a central difference in float64, in float32 epsilons of the value.
 DIFFERENCE_NOISE = np.finfo(float).eps / STEP / EPSILON
 KINK = 1e-2  # If the reference's slope jumps by this much within a step, it has none to compare.
+CURVATURE = 1e-4  # A steep slope, such as a quotient's, may also change by this share of itself.
 PROBED_ELEMENTS = 8
+MOST_SKIPPED = 0.02  # The share of the probes that may meet a kink.
 
 
 def declare(graph, name, array, symbolic=False):
@@ -77,8 +81,28 @@ def directions(rng, x):
     yield np.asarray(rng.uniform(0.5, 1, x.shape) * rng.choice([-1, 1], x.shape))
 
 
-def assert_gradients_match(rng, found, reference, arrays, weights, context):
-    """Holds `found`, by name, against central differences of sum(reference(*arrays) * weights)."""
+@dataclass
+class Probes:
+    """Counts the directions in which gradients were compared, and those skipped at a kink."""
+
+    compared: int = 0
+    skipped: int = 0
+
+    def assert_enough(self, context):
+        total = self.compared + self.skipped
+        assert self.compared > 0, f"{context}: none of {total} probes was compared"
+        assert self.skipped <= MOST_SKIPPED * total, (
+            f"{context}: {self.skipped} of {total} probes were skipped"
+        )
+
+
+def assert_gradients_match(rng, found, reference, arrays, weights, context, probes=None):
+    """Holds `found`, by name, against central differences of sum(reference(*arrays) * weights).
+
+    It fails if too many probes are skipped. A caller with many small cases passes `probes`, and
+    checks their total instead.
+    """
+    counts = probes or Probes()
 
     def moved(name, step):
         return in_float64(reference, (arrays | {name: arrays[name].astype(float) + step}).values())
@@ -90,8 +114,11 @@ def assert_gradients_match(rng, found, reference, arrays, weights, context):
         assert not gradient[np.isnan(x)].any(), f"{context}: the padding of {name} has a gradient"
         for direction in directions(rng, x) if x.size else ():
             ahead, behind = moved(name, STEP * direction), moved(name, -STEP * direction)
-            if np.abs(ahead - 2 * y + behind).max(initial=0) > KINK * STEP:
+            bend = np.abs(ahead - 2 * y + behind)
+            if (bend > KINK * STEP + CURVATURE * np.abs(ahead - behind)).any():
+                counts.skipped += 1
                 continue
+            counts.compared += 1
             terms = (ahead - behind) / (2 * STEP) * weights
             products = gradient * direction
             # The 1 is for slopes that come from a difference of values near 1, as tanh's does.
@@ -101,3 +128,5 @@ def assert_gradients_match(rng, found, reference, arrays, weights, context):
             assert_close(
                 np.asarray(products.sum()), np.asarray(terms.sum()), GRADIENT_EPSILONS, scale, where
             )
+    if probes is None:
+        counts.assert_enough(context)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from op_cases import floats
-from op_checks import assert_close, assert_gradients_match, build_model, in_float64
+from op_checks import Probes, assert_close, assert_gradients_match, build_model, in_float64
 from op_table import OPS
 
 import headrace as hr
@@ -67,7 +67,7 @@ def test_values_match_the_reference(device, op):
 
 @pytest.mark.parametrize("op", [op for op, row in OPS.items() if row.differentiable])
 def test_gradients_match_finite_differences(device, op):
-    checked = 0
+    checked, probes = 0, Probes()
     for rng, case, context in cases_of(op):
         reference = partial(OPS[op].reference, **case.attributes)
         y = in_float64(reference, case.arrays.values())
@@ -78,6 +78,15 @@ def test_gradients_match_finite_differences(device, op):
             weights = floats(rng, y.shape)
             found = model_of(device, op, case, rng, weights).gradients(case.inputs, "score", names)
             assert list(found) == names
-            assert_gradients_match(rng, found, reference, arrays, weights, context)
+            assert_gradients_match(rng, found, reference, arrays, weights, context, probes)
             checked += 1
     assert checked > CASES / 3
+    probes.assert_enough(op)
+
+
+@pytest.mark.parametrize(("kinks", "message"), [(9, "none of"), (1, "were skipped")])
+def test_a_gradient_check_fails_if_kinks_hide_the_gradient(kinks, message):
+    x = np.float32(np.arange(9) >= kinks)
+    found, rng = {"x": hr.asarray(np.sign(x))}, np.random.default_rng(0)
+    with pytest.raises(AssertionError, match=message):
+        assert_gradients_match(rng, found, np.abs, {"x": x}, np.ones(9), "abs")
