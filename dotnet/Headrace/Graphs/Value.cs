@@ -1,6 +1,10 @@
 namespace Headrace;
 
 /// <summary>A value in a <see cref="Headrace.Graph"/>. Its operators add ops, with numpy's broadcasting.</summary>
+/// <remarks>
+/// Comparisons such as <c>x &lt; y</c> and <c>tokens != 0</c> give bool values. Between two values, <c>==</c> compares
+/// references, and <see cref="Graph.Equal"/> compares elements.
+/// </remarks>
 public sealed class Value
 {
     internal Value(Graph graph, long id) => (Graph, Id) = (graph, id);
@@ -49,6 +53,64 @@ public sealed class Value
     /// <inheritdoc cref="Graph.Div"/>
     public static Value operator /(double a, Value b) => b.Graph.Div(a, b);
 
+    /// <inheritdoc cref="Graph.Less"/>
+    public static Value operator <(Value a, Operand b) => a.Graph.Less(a, b);
+
+    /// <inheritdoc cref="Graph.Less"/>
+    public static Value operator <(double a, Value b) => b.Graph.Less(a, b);
+
+    /// <inheritdoc cref="Graph.LessEqual"/>
+    public static Value operator <=(Value a, Operand b) => a.Graph.LessEqual(a, b);
+
+    /// <inheritdoc cref="Graph.LessEqual"/>
+    public static Value operator <=(double a, Value b) => b.Graph.LessEqual(a, b);
+
+    /// <inheritdoc cref="Graph.Greater"/>
+    public static Value operator >(Value a, Operand b) => a.Graph.Greater(a, b);
+
+    /// <inheritdoc cref="Graph.Greater"/>
+    public static Value operator >(double a, Value b) => b.Graph.Greater(a, b);
+
+    /// <inheritdoc cref="Graph.GreaterEqual"/>
+    public static Value operator >=(Value a, Operand b) => a.Graph.GreaterEqual(a, b);
+
+    /// <inheritdoc cref="Graph.GreaterEqual"/>
+    public static Value operator >=(double a, Value b) => b.Graph.GreaterEqual(a, b);
+
+    // == and != take numbers, not operands, so that between two values or with null they still compare references.
+
+    /// <inheritdoc cref="Graph.Equal"/>
+    public static Value operator ==(Value a, double b) => a.Graph.Equal(a, b);
+
+    /// <summary>Whether a differs from b, as bool.</summary>
+    public static Value operator !=(Value a, double b) => Not(a == b);
+
+    /// <inheritdoc cref="Graph.Equal"/>
+    public static Value operator ==(Value a, long b) => a.Graph.Equal(a, b);
+
+    /// <summary>Whether a differs from b, as bool.</summary>
+    public static Value operator !=(Value a, long b) => Not(a == b);
+
+    /// <inheritdoc cref="Graph.Equal"/>
+    public static Value operator ==(double a, Value b) => b.Graph.Equal(a, b);
+
+    /// <summary>Whether a differs from b, as bool.</summary>
+    public static Value operator !=(double a, Value b) => Not(a == b);
+
+    /// <inheritdoc cref="Graph.Equal"/>
+    public static Value operator ==(long a, Value b) => b.Graph.Equal(a, b);
+
+    /// <summary>Whether a differs from b, as bool.</summary>
+    public static Value operator !=(long a, Value b) => Not(a == b);
+
+    /// <summary>Whether <paramref name="obj"/> is this very object. <see cref="Graph.Equal"/> compares elements.</summary>
+    public override bool Equals(object? obj) => ReferenceEquals(this, obj);
+
+    /// <inheritdoc/>
+    public override int GetHashCode() => base.GetHashCode();
+
     /// <summary>The type and shape, as in "Value(float32, (batch, 10))".</summary>
     public override string ToString() => $"Value({DType.Name()}, ({string.Join(", ", Shape)}))";
+
+    private static Value Not(Value mask) => mask.Graph.Cast(mask, DType.Int32) == 0;
 }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -10,6 +12,7 @@ from .._arguments import DTYPES
 from .._arrays import Array
 from .._calls import get_struct
 from .._library import CData, lib, to_str
+from ..errors import ArgumentTypeError
 from ..tensor import Tensor
 
 if TYPE_CHECKING:
@@ -40,7 +43,11 @@ def read_value_info(info: CData) -> ValueInfo:
 
 
 class Value:
-    """An input, parameter, constant or result in one graph. Its operators add ops to that graph."""
+    """An input, parameter, constant or result in one graph. Its operators add ops to that graph.
+
+    Comparisons give bool values, as in `tokens != 0`. As a key or in a list, a value is equal only
+    to itself.
+    """
 
     __slots__ = ("_graph", "_id")
     __array_ufunc__ = None  # Makes `array * value` call __rmul__ once, and not for each element.
@@ -125,3 +132,70 @@ class Value:
 
     def __rmatmul__(self, other: Operand) -> Value:
         return self._graph._apply("matmul", [other, self])
+
+    def __lt__(self, other: Operand) -> Value:
+        return _Ordering(self._graph, self._graph._apply("less", [self, other])._id)
+
+    def __le__(self, other: Operand) -> Value:
+        return _Ordering(self._graph, self._graph._apply("less_equal", [self, other])._id)
+
+    def __gt__(self, other: Operand) -> Value:
+        return _Ordering(self._graph, self._graph._apply("greater", [self, other])._id)
+
+    def __ge__(self, other: Operand) -> Value:
+        return _Ordering(self._graph, self._graph._apply("greater_equal", [self, other])._id)
+
+    def __eq__(self, other: object) -> Value:  # type: ignore[override]
+        if not isinstance(other, _COMPARABLE):
+            return NotImplemented
+        return _Equality(self, other, negated=False)
+
+    def __ne__(self, other: object) -> Value:  # type: ignore[override]
+        if not isinstance(other, _COMPARABLE):
+            return NotImplemented
+        return _Equality(self, other, negated=True)
+
+    __hash__ = object.__hash__
+
+
+_COMPARABLE = (Value, int, float, np.number, np.bool_, np.ndarray, Tensor, list, tuple)
+_ADVICE = "a value's elements are not known until a model runs; choose by them with Graph.where"
+
+
+class _Ordering(Value):
+    """The result of `<`, `<=`, `>` or `>=`."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        raise ArgumentTypeError(f"a comparison is neither true nor false: {_ADVICE}")
+
+
+class _Equality(Value):
+    """The result of `==` or `!=`.
+
+    Python also makes these to search a list, and then asks only for their truth, which is whether
+    both sides are one object. So the ops are added on first use: a search never changes the graph,
+    and never fails on shapes or dtypes.
+    """
+
+    def __init__(self, value: Value, other: Any, negated: bool) -> None:
+        self._graph = value._graph
+        self._value = value
+        self._other = other
+        if isinstance(other, np.ndarray | Tensor | list):  # The caller may refill it before then.
+            self._other = other.copy() if isinstance(other, list) else np.array(other)
+        self._negated = negated
+
+    @cached_property
+    def _id(self) -> int:  # type: ignore[override]
+        graph = self.graph
+        equal = graph.equal(self._value, self._other)
+        return (graph.equal(graph.cast(equal, "int32"), 0) if self._negated else equal)._id
+
+    def __bool__(self) -> bool:
+        # `if x == 0` cannot be told from `x in [0, x]`, which has to work, so this cannot raise.
+        if not isinstance(self._other, Value):
+            message = f"the truth of == and != only tells whether two objects are one: {_ADVICE}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return (self._value is self._other) != self._negated
