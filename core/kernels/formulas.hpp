@@ -165,6 +165,22 @@ HR_PORTABLE Real unary_gradient_value(Unary kind, float alpha, Real saved, Real 
   return dy;
 }
 
+// A softmax's gradient is softmax_slope, given the line's total of softmax_term, or of dy for the
+// logarithm. A line that is masked whole has NaN for y. If nothing reads it, so that its dy is
+// zero, its gradient is zero too.
+template <class Math, class Real>
+HR_PORTABLE Real softmax_term(Real y, Real dy) {
+  return dy == Math::splat(0) ? dy : y * dy;
+}
+
+template <class Math, class Real>
+HR_PORTABLE Real softmax_slope(bool logarithm, Real y, Real dy, Real total) {
+  const Real zero = Math::splat(0);
+  if (logarithm) return total == zero ? dy : dy - Math::exp(y) * total;
+  const Real excess = dy - total;
+  return excess == zero ? zero : y * excess;
+}
+
 template <class Real>
 HR_PORTABLE Real larger_or_nan(Real a, Real b) {
   return a != a ? a : (a > b ? a : b);
@@ -190,7 +206,7 @@ HR_PORTABLE Real binary_value(Binary kind, Real a, Real b) {
     case Binary::less_equal: return a <= b ? Math::splat(1) : Math::splat(0);
     case Binary::from_end: return a < Math::splat(0) ? (a < -b ? a : a + b) : a;
     case Binary::step:
-      return a > b ? Math::splat(1) : (a == b ? Math::splat(0.5F) : Math::splat(0));
+      return a < b ? Math::splat(0) : (a == b ? Math::splat(0.5F) : Math::splat(1));
   }
   return a + b;
 }

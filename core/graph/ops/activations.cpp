@@ -86,6 +86,11 @@ void require_activation(std::string_view name) {
        "; there are: ", list_names(kFunctions));
 }
 
+// That is what relu's gradient does.
+Term keep_where(Term mask, Term x) {
+  return emit("activation_gradient", {x, mask}, pack({Unary::relu}));
+}
+
 Attributes pack(Activation activation, Attributes others) {
   others.set("activation", static_cast<int64_t>(activation.kind));
   others.set("alpha", static_cast<double>(activation.alpha));

@@ -28,12 +28,31 @@ struct Comparison {
   int first;  // The input that is the kernel's `a`.
 };
 
+bool is_nonzero_number(Term x) {
+  const Value& value = x.emitter().graph().value(x.id());
+  return value.origin == Value::Origin::constant && x.rank() == 0 && *value.data.data<float>() != 0;
+}
+
 std::array<Term, 2> power_slopes(Term dy, Term a, Term b, Term y) {
   // Adding the masks turns 0 * infinity into the limit 0, at b = 0 and at a = 0.
   const Term zero = a.scalar(0);
   const Term exponent = b - a.scalar(1) + emit("equal_mask", {b, zero});
-  return {dy * b * emit("pow", {a, exponent}),
-          dy * y * emit("log", {a + emit("equal_mask", {a, zero})})};
+  Term da = dy * b * emit("pow", {a, exponent});
+  // Where b is 0, y does not depend on a, even if dy is infinite.
+  if (!is_nonzero_number(b)) da = keep_where(emit("expand", {emit("abs", {b}), y}), da);
+  return {da, dy * y * emit("log", {a + emit("equal_mask", {a, zero})})};
+}
+
+// The share of dy that goes to `a` if the larger of a and b is taken. A tie splits it.
+Term share_of_larger(Term dy, Term a, Term b) {
+  const Term share = emit("step", {a, b});
+  return keep_where(share, dy * share);
+}
+
+// The slopes of x and of a bound, if x is kept where low <= high. On the bound, x gets all of dy.
+std::array<Term, 2> bound_slopes(Term dy, Term low, Term high) {
+  return {keep_where(emit("less_equal_mask", {low, high}), dy),
+          keep_where(emit("less_mask", {high, low}), dy)};
 }
 
 constexpr auto kFunctions = std::to_array<Function>({
@@ -50,13 +69,28 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"pow", Binary::power, Takes::floats, power_slopes},
     {"maximum", Binary::maximum, Takes::both,
      [](Term dy, Term a, Term b, Term) {
-       return std::array{dy * emit("step", {a, b}), dy * emit("step", {b, a})};
+       return std::array{share_of_larger(dy, a, b), share_of_larger(dy, b, a)};
      }},
     {"minimum", Binary::minimum, Takes::both,
      [](Term dy, Term a, Term b, Term) {
-       return std::array{dy * emit("step", {b, a}), dy * emit("step", {a, b})};
+       return std::array{share_of_larger(dy, b, a), share_of_larger(dy, a, b)};
      }},
     {"trunc_divide", Binary::divide, Takes::integers},
+    {.name = "clip_below",
+     .kind = Binary::maximum,
+     .takes = Takes::both,
+     .slopes = [](Term dy, Term x, Term low, Term) { return bound_slopes(dy, low, x); },
+     .internal = true},
+    {.name = "clip_above",
+     .kind = Binary::minimum,
+     .takes = Takes::both,
+     .slopes = [](Term dy, Term x, Term high, Term) { return bound_slopes(dy, x, high); },
+     .internal = true},
+    {.name = "less_mask", .kind = Binary::less, .takes = Takes::floats, .internal = true},
+    {.name = "less_equal_mask",
+     .kind = Binary::less_equal,
+     .takes = Takes::floats,
+     .internal = true},
     {.name = "equal_mask", .kind = Binary::equal, .takes = Takes::floats, .internal = true},
     {.name = "step", .kind = Binary::step, .takes = Takes::floats, .internal = true},
     {.name = "from_end", .kind = Binary::from_end, .takes = Takes::integers, .internal = true},

@@ -77,6 +77,10 @@ std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others);
 Attributes pack(Activation activation, Attributes others = {});
 Activation unpack_activation(const Attributes& attributes);
 
+// x where `mask`, of the same shape, is positive or NaN, and 0 elsewhere. Unlike a product with the
+// mask, it stops infinity and NaN. It is for the backward pass, and has no gradient itself.
+Term keep_where(Term mask, Term x);
+
 // x, with dropout if the graph is being compiled for training. `use` tells a node's uses apart.
 Term drop_out(const Lowering& op, Term x, double p, int64_t use = 0);
 

@@ -1,6 +1,9 @@
 // Losses and metrics. Each takes a prediction, a target and perhaps lengths, computes one value for
 // each position, zero on padding, and reduces those.
+#include <cmath>
+
 #include "graph/ops/families.hpp"
+#include "graph/ops/walks.hpp"
 
 namespace hr::ops {
 namespace {
@@ -58,9 +61,34 @@ Terms lower_cross_entropy(const Lowering& op) {
   const Term lengths = checked_lengths(op.input(kLengths), logits);
   if (!has_probabilities(op))
     return reduce(op, emit("label_loss", {logits, labels(op), lengths}), lengths);
-  const Term weighted = emit("log_softmax", {without_padding(logits, lengths)}) *
-                        without_padding(op.input(kTarget), lengths);
+  const Term weighted =
+      emit("weigh_logarithms", {emit("log_softmax", {without_padding(logits, lengths)}),
+                                without_padding(op.input(kTarget), lengths)});
   return reduce(op, -emit("sum", {weighted}, {{"axis", -1}}), lengths);
+}
+
+// logarithms * target, but 0 where the target is, even for a class masked by minus infinity.
+Launch bind_weigh_logarithms(Binder& op) {
+  const Shape shape = op.output_shape();
+  return [walk = make_walk(shape, contiguous_strides(shape), contiguous_strides(shape)),
+          offset = op.reserve(byte_size(DType::float32, shape))](const Frame& frame) {
+    Kernels& kernels = frame.kernels();
+    float* mask = frame.workspace(offset);
+    float* y = frame.out();
+    // As keep_where does, with the target's magnitude as the mask.
+    kernels.unary({Unary::abs}, frame.in(kTarget), mask, walk.count);
+    kernels.unary_gradient({Unary::relu}, mask, frame.in(kPrediction), y, walk.count);
+    kernels.binary(Binary::multiply, DType::float32, walk, y, frame.in(kTarget), y);
+  };
+}
+
+// A masked class gives its target no gradient, so that a teacher with the same mask can be trained.
+void weigh_logarithms_gradient(Backprop& op) {
+  const Term dy = op.output_gradient();
+  const Term logarithms = op.input(kPrediction);
+  const Term unmasked = emit("less_mask", {logarithms.scalar(-HUGE_VAL), logarithms});
+  op.give(kPrediction, dy * op.input(kTarget));
+  op.give(kTarget, keep_where(unmasked, dy * logarithms));
 }
 
 Terms lower_accuracy(const Lowering& op) {
@@ -151,6 +179,12 @@ void add_losses(Table& table) {
                    .attributes = {reduction},
                    .infer = infer_mse,
                    .lower = lower_mse});
+  table.push_back({.name = "weigh_logarithms",
+                   .inputs = {{"logarithms"}, {"target"}},
+                   .internal = true,
+                   .infer = same_floats,
+                   .bind = bind_weigh_logarithms,
+                   .gradient = weigh_logarithms_gradient});
   table.push_back({.name = "label_loss",
                    .inputs = scored,
                    .internal = true,

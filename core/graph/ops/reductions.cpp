@@ -97,7 +97,7 @@ Launch bind_spread(Binder& op) {
 void extreme_gradient(Backprop& op) {
   const Term chosen = emit("equal_mask", {op.input(0), spread(op, op.output(), false)});
   const Term share = op.output_gradient() / emit("sum", {chosen}, op.attributes());
-  op.give(0, chosen * spread(op, share, false));
+  op.give(0, keep_where(chosen, spread(op, share, false)));
 }
 
 // The product of the other elements. With zeros replaced by ones, that is a quotient.
@@ -108,7 +108,8 @@ void product_gradient(Backprop& op) {
   const Term product = emit("prod", {factors}, op.attributes());
   const Term zeros = spread(op, emit("sum", {is_zero}, op.attributes()), false);
   const Term no_other_zero = emit("equal_mask", {zeros, is_zero});
-  op.give(0, spread(op, op.output_gradient() * product, false) / factors * no_other_zero);
+  op.give(0,
+          keep_where(no_other_zero, spread(op, op.output_gradient() * product, false) / factors));
 }
 
 std::vector<AttributeSpec> reduction_attributes() {

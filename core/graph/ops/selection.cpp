@@ -32,8 +32,8 @@ ValueTypes infer_clip(const Operands& op) {
 
 Terms lower_clip(const Lowering& op) {
   Term x = op.input(0);
-  if (op.has(kLowest)) x = emit("maximum", {x, op.input(kLowest)});
-  return {op.has(kHighest) ? emit("minimum", {x, op.input(kHighest)}) : x};
+  if (op.has(kLowest)) x = emit("clip_below", {x, op.input(kLowest)});
+  return {op.has(kHighest) ? emit("clip_above", {x, op.input(kHighest)}) : x};
 }
 
 Symbol evaluate_clip(const Operands& op, int64_t index) {

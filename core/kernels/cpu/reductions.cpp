@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/cpu_kernels.hpp"
 #include "kernels/formulas.hpp"
@@ -15,14 +16,22 @@ struct Bundle {
   int64_t index;   // Of the first line among all.
 };
 
+// Threads share out whole vectors of lines. The compiler may round a partial vector differently, so
+// which lines fall into one must follow from the shape alone.
 template <class Body>
 void for_each_bundle(Axis axis, Body body) {
-  parallel_ranges(axis.outer * axis.inner, grain_for(axis.extent), [&](int64_t first, int64_t end) {
-    int64_t outer = first / axis.inner;
-    for (int64_t inner = first % axis.inner; first < end;
-         first += axis.inner - inner, inner = 0, ++outer) {
-      const Lines lines{axis.extent, axis.inner, std::min(axis.inner - inner, end - first)};
-      body(Bundle{lines, outer, outer * axis.extent * axis.inner + inner, first});
+  const int64_t lanes = simd().lanes;
+  const int64_t vectors = divide_up(axis.inner, lanes);  // For each outer index.
+  const int64_t grain = grain_for(axis.extent * std::min(axis.inner, lanes));
+  parallel_ranges(axis.outer * vectors, grain, [&](int64_t first, int64_t end) {
+    int64_t outer = first / vectors;
+    for (int64_t skipped = first % vectors; first < end;
+         first += vectors - skipped, skipped = 0, ++outer) {
+      const int64_t inner = skipped * lanes;
+      const Lines lines{axis.extent, axis.inner,
+                        std::min(axis.inner - inner, (end - first) * lanes)};
+      body(Bundle{lines, outer, outer * axis.extent * axis.inner + inner,
+                  outer * axis.inner + inner});
     }
   });
 }

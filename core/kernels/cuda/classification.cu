@@ -96,13 +96,13 @@ void CudaKernels::softmax_gradient(const Softmax& softmax, const float* y, const
     const int64_t length = valid_length(softmax, line);
     float total = 0;
     line.for_each_pack(0, length, [&](Slice slice, int64_t) {
-      const auto times = [](float a, float b) { return a * b; };
+      const auto term = [](float output, float slope) { return softmax_term<Math>(output, slope); };
       const Pack<float> slopes = load(dy, slice);
-      total += sum_of(softmax.logarithm ? slopes : map(times, slopes, load(y, slice)));
+      total += sum_of(softmax.logarithm ? slopes : map(term, load(y, slice), slopes));
     });
     total = line.team.sum(total);
     const auto gradient = [&](float output, float slope) {
-      return softmax.logarithm ? slope - expf(output) * total : output * (slope - total);
+      return softmax_slope<Math>(softmax.logarithm, output, slope, total);
     };
     line.for_each_pack(0, length, [&](Slice slice, int64_t) {
       store(dx, slice, map(gradient, load(y, slice), load(dy, slice)));

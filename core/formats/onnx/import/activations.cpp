@@ -26,8 +26,11 @@ Edge leaky_relu(const NodeImport& node, Edge x) {
   return apply("leaky_relu", {x}, {{"negative_slope", node.number("alpha", 0.01)}});
 }
 
+// At 0 the slope is the weight, as in PyTorch: relu passes no gradient there, and clip all of it.
 Edge prelu(const NodeImport& node, Edge x) {
-  return relu(node, x) - node.weight(1) * relu(node, -x);
+  const Edge weight = node.weight(1);
+  const Edge positive = relu(node, x);
+  return positive + weight * apply("clip", {x, Edge(), x.scalar(0)});
 }
 
 Edge thresholded_relu(const NodeImport& node, Edge x) {
@@ -101,7 +104,6 @@ void add_activation_rules(Rules& rules) {
                              same("Log", "log"),
                              same("Sigmoid", "sigmoid"),
                              same("Softplus", "softplus"),
-                             same("Sqrt", "sqrt"),
                              same("Tanh", "tanh"),
                              unary("Celu", {"alpha"}, celu),
                              unary("Elu", {"alpha"}, elu),

@@ -20,8 +20,19 @@ Rule binary(std::string_view onnx_op, std::string_view op) {
           }};
 }
 
-Rule variadic(std::string_view onnx_op, std::string_view op) {
-  return {onnx_op, {}, [op](const NodeImport& node) -> Edges { return {fold(node, op)}; }};
+// PyTorch exports a clamp on one side as Max or Min with a number. Only the gradient at a tie
+// differs.
+Rule extreme(std::string_view onnx_op, bool largest) {
+  const auto convert = [largest](const NodeImport& node) -> Edges {
+    const Edges inputs = node.all_inputs();
+    const Edge bound = inputs.back();
+    if (inputs.size() != 2 || bound.dtype() != DType::float32 || bound.rank() > 0 ||
+        !bound.is_fixed()) {
+      return {fold(node, largest ? "maximum" : "minimum")};
+    }
+    return {apply("clip", {inputs[0], largest ? bound : Edge(), largest ? Edge() : bound})};
+  };
+  return {onnx_op, {}, convert};
 }
 
 Edge logical_not(Edge x) { return arithmetic("equal", x, x.scalar(0)); }
@@ -31,10 +42,36 @@ Edges mean(const NodeImport& node) {
   return {sum / sum.scalar(static_cast<double>(node.all_inputs().size()))};
 }
 
+// Whether x is a sum or a mean, but for up to `steps` factors and changes of shape.
+bool is_total(Edge x, int steps = 4) {
+  constexpr auto kTotals = std::to_array<std::string_view>({"sum", "mean", "global_avg_pool"});
+  constexpr auto kSteps = std::to_array<std::string_view>(
+      {"mul", "div", "reshape", "dynamic_reshape", "squeeze", "unsqueeze"});
+  const Node* node = x.draft().producer(x.id());
+  if (node == nullptr) return false;
+  if (std::ranges::count(kTotals, node->op->name) > 0) return true;
+  return steps > 0 && std::ranges::count(kSteps, node->op->name) > 0 &&
+         std::ranges::any_of(node->inputs,
+                             [&](ValueId id) { return is_total({x.draft(), id}, steps - 1); });
+}
+
+// Exporters spell a norm or a standard deviation as the root of a total. PyTorch gives those the
+// gradient 0 at 0, where a root's own slope is infinite. So there, x is replaced by a constant.
+Edge radicand(Edge x) {
+  if (!is_total(x)) return x;
+  const Edge zero = x.scalar(0);
+  return apply("where", {apply("equal", {x, zero}), zero, x});
+}
+
+Edges square_root(const NodeImport& node) { return {apply("sqrt", {radicand(node.input(0))})}; }
+
 Edges power(const NodeImport& node) {
+  const Edge x = node.input(0);
   const Edge exponent = node.input(1);
-  return {apply("pow", {node.input(0),
-                        is_integer(exponent.dtype()) ? cast(exponent, DType::float32) : exponent})};
+  if (is_integer(exponent.dtype())) return {apply("pow", {x, cast(exponent, DType::float32)})};
+  const bool is_root = is_total(x) && exponent.is_fixed() && exponent.shape().count() == 1 &&
+                       numbers_in(exponent).front() < 1;
+  return {apply("pow", {is_root ? radicand(x) : x, exponent})};
 }
 
 Edges remainder(const NodeImport& node) {
@@ -52,7 +89,9 @@ Edges absolute(const NodeImport& node) {
 
 Edges sign(const NodeImport& node) {
   const Edge x = node.input(0);
-  const Edge minus = apply("where", {arithmetic("less", x, x.scalar(0)), x.scalar(-1), x});
+  // Zero and NaN stand for themselves, but have no slope.
+  const Edge itself = is_integer(x.dtype()) ? x : apply("detach", {x});
+  const Edge minus = apply("where", {arithmetic("less", x, x.scalar(0)), x.scalar(-1), itself});
   return {apply("where", {arithmetic("greater", x, x.scalar(0)), x.scalar(1), minus})};
 }
 
@@ -99,11 +138,12 @@ void add_arithmetic_rules(Rules& rules) {
                 binary("And", "minimum"),
                 binary("Or", "maximum"),
                 binary("Xor", "sub"),
-                variadic("Sum", "add"),
-                variadic("Max", "maximum"),
-                variadic("Min", "minimum"),
+                {"Sum", {}, [](Node node) -> Edges { return {fold(node, "add")}; }},
+                extreme("Max", true),
+                extreme("Min", false),
                 {"Mean", {}, mean},
                 {"Pow", {}, power},
+                {"Sqrt", {}, square_root},
                 {"Mod", {"fmod"}, remainder},
                 {"Abs", {}, absolute},
                 {"Sign", {}, sign},

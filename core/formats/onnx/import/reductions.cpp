@@ -68,6 +68,11 @@ Edge mean(const Reduction& reduce, Edge x) {
 
 Edge sum_of_squares(const Reduction& reduce, Edge x) { return reduce("sum", x * x); }
 
+// relu changes no sum of squares, but gives a norm of 0 the gradient 0, as PyTorch does.
+Edge euclidean_norm(const Reduction& reduce, Edge x) {
+  return apply("sqrt", {apply("relu", {sum_of_squares(reduce, x)})});
+}
+
 Edge log_sum_exp(const Reduction& reduce, Edge x) {
   const Edge highest = largest({reduce.axes, true}, x);
   const Edge shift =
@@ -102,9 +107,8 @@ void add_reduction_rules(Rules& rules) {
                  [](Reduce reduce, Edge x) { return apply("log", {reduce("sum", x)}); }),
        reduction("ReduceL1",
                  [](Reduce reduce, Edge x) { return reduce("sum", apply("abs", {x})); }),
-       reduction("ReduceL2",
-                 [](Reduce reduce, Edge x) { return apply("sqrt", {sum_of_squares(reduce, x)}); }),
-       position_of_extreme("ArgMax", true), position_of_extreme("ArgMin", false)});
+       reduction("ReduceL2", euclidean_norm), position_of_extreme("ArgMax", true),
+       position_of_extreme("ArgMin", false)});
 }
 
 }  // namespace hr::onnx

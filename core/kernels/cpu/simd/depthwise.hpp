@@ -120,7 +120,8 @@ HR_INLINE void filter_in_strips(const DepthwiseRun& run, const Finish& finish) {
     each_tap([&](const float* x, const float* tap) {
       const Vec weight = load(tap, lanes);
       HR_UNROLL
-      for (int n = 0; n < Count; ++n) sums[n] += weight * load(x + n * spacing, lanes);
+      for (int n = 0; n < Count; ++n)
+        sums[n] = add_product(sums[n], weight, load(x + n * spacing, lanes));
     });
     const Finisher finisher(finish, run.y, channel, lanes);
     HR_UNROLL

@@ -151,7 +151,7 @@ template <int Rows, int Columns>
     for (int i = 0; i < Rows; ++i) {
       const Vec of_a = load(a + i * a_stride + k, n);
       HR_UNROLL
-      for (int j = 0; j < Columns; ++j) sums[i][j] += of_a * of_b[j];
+      for (int j = 0; j < Columns; ++j) sums[i][j] = add_product(sums[i][j], of_a, of_b[j]);
     }
   });
   HR_UNROLL

@@ -125,12 +125,15 @@ void softmax_gradient(bool logarithm, Lines lines, const float* y_lines, const f
     const auto dy = elements(dy_lines + first);
     if (logarithm) {
       const Vec total = fold<Reduction::sum>(line, dy);
-      assign(line, dx + first,
-             [=](int64_t i, int64_t n) { return dy(i, n) - Math::exp(y(i, n)) * total; });
+      assign(line, dx + first, [=](int64_t i, int64_t n) {
+        return softmax_slope<Math>(true, y(i, n), dy(i, n), total);
+      });
     } else {
-      const Vec total =
-          fold<Reduction::sum>(line, [=](int64_t i, int64_t n) { return y(i, n) * dy(i, n); });
-      assign(line, dx + first, [=](int64_t i, int64_t n) { return y(i, n) * (dy(i, n) - total); });
+      const Vec total = fold<Reduction::sum>(
+          line, [=](int64_t i, int64_t n) { return softmax_term<Math>(y(i, n), dy(i, n)); });
+      assign(line, dx + first, [=](int64_t i, int64_t n) {
+        return softmax_slope<Math>(false, y(i, n), dy(i, n), total);
+      });
     }
   });
 }

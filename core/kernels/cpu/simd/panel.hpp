@@ -41,7 +41,7 @@ HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
 }
 
 // Stores the sums of the rows from `first_row` on. The last vector of each has `lanes`. Of the
-// activations it does relu.
+// activations it does relu. Each size of strip must round alike, since threads cut the strips.
 template <int Rows, int Vectors>
 HR_INLINE void put(const Epilogue& epilogue, int64_t first_row, Vec (&sums)[Rows][Vectors],
                    int64_t lanes) {
@@ -52,7 +52,7 @@ HR_INLINE void put(const Epilogue& epilogue, int64_t first_row, Vec (&sums)[Rows
   if (epilogue.accumulate) {
     const Vec of_c = splat(epilogue.c_scale);
     if (epilogue.product_scale != 1) {
-      for_each_sum(sums, [&](Vec& sum, int, int) { sum *= epilogue.product_scale; });
+      for_each_sum(sums, [&](Vec& sum, int, int) { sum = unfused(sum * epilogue.product_scale); });
     }
     for_each_place(sums, c, stride, [&](Vec& sum, const float* place, int v) {
       sum = add_product(sum, load(place, width(v)), of_c);
@@ -68,7 +68,7 @@ HR_INLINE void put(const Epilogue& epilogue, int64_t first_row, Vec (&sums)[Rows
           sums, [&](Vec& sum, int, int v) { combine(sum, load(values + v * kLanes, width(v))); });
     }
   };
-  with_each(epilogue.scale, [](Vec& sum, Vec scale) { sum *= scale; });
+  with_each(epilogue.scale, [](Vec& sum, Vec scale) { sum = unfused(sum * scale); });
   with_each(epilogue.bias, [](Vec& sum, Vec bias) { sum += bias; });
   if (epilogue.residual != nullptr) {
     for_each_place(sums, epilogue.residual + first_row * stride, stride, add);

@@ -48,7 +48,8 @@ HR_INLINE Scalar opaque(Scalar value) {
 }
 
 // sum + a * b, in sum's register. With no register to spare, GCC's own choice among the three forms
-// of the instruction ends in moves and spills.
+// of the instruction ends in moves and spills. It also fuses or not by the shape of the loop, so
+// code that has a copy for each size of strip uses this to round alike in all of them.
 HR_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
 #if defined(__FMA__) && !defined(HR_CHECKING_ONLY)
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -56,6 +57,16 @@ HR_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
 #else
   return sum + a * b;
 #endif
+}
+
+// The same value, which the compiler then cannot fuse with an addition that follows.
+HR_INLINE Vec unfused(Vec product) {
+#if defined(__FMA__) && (HR_LANES < 16 || defined(__AVX512F__))
+  asm("" : "+v"(product));
+#elif defined(__aarch64__) && HR_LANES == 4
+  asm("" : "+w"(product));
+#endif
+  return product;
 }
 
 // Subtracting zero keeps the sign of -0, which adding would lose.
@@ -139,7 +150,7 @@ HR_INLINE Vec pad(Vec value, int64_t count, float rest) {
 }
 
 // Calls body(offset, lanes) for each vector of [begin, end). The last, partial one goes through the
-// same arithmetic as the others, so no result depends on where a range was cut.
+// same arithmetic as the others. tests/ops/test_op_threads.py checks that it rounds alike too.
 template <class Body>
 HR_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
   for (; begin + kLanes <= end; begin += kLanes) body(begin, kLanes);

@@ -1,0 +1,379 @@
+"""Every op and every ONNX rule at its kinks, bounds, ties, zeros and infinities.
+
+Wherever PyTorch's float32 gradient is finite, Headrace's must be the same. Each case is tried with
+an ordinary gradient of its result; with zeros, as if a later op masked it; and with infinities, as
+if a root or a logarithm of zero followed.
+"""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from onnx import TensorProto
+from onnx_support import make_model, node, saved
+
+import headrace as hr
+
+torch.set_num_threads(1)
+INF = np.inf
+
+
+def array(*values):
+    return np.array(values, np.float32)
+
+
+POINTS = array(0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 6, 20, -20, 100, -100, 1e4, -1e4, INF, -INF)
+FEW = array(0, 0.5, 1, -1, 2, -3, INF, -INF)
+PAIRS = tuple(np.array(np.meshgrid(FEW, FEW)))
+TRIPLES = tuple(np.array(np.meshgrid(FEW, FEW, FEW)))
+# PyTorch gives neither of two equal bounds the gradient of an x below them, which loses it.
+BOUNDED = tuple(x[TRIPLES[1] != TRIPLES[2]] for x in TRIPLES)
+FINITE_ROWS = array(
+    [0, 0, 0, 0], [2, 2, 2, 2], [3, 1, 3, -1], [-1, 1, -1, 1], [0, 2, 3, 4], [0, 2, 0, -4]
+)
+MASKED_ROWS = array([-INF, 0, 1, -INF], [-INF, -INF, -INF, 5], [-INF] * 4, [1e4, -1e4, 0, 1e3])
+ROWS = np.concatenate([FINITE_ROWS, MASKED_ROWS, array([INF, 0, 1, 2], [0, 1e30, 1e20, 1])])
+# Whole channels and windows of zeros, of equal values and of minus infinity.
+IMAGES = np.stack([np.roll(FINITE_ROWS, shift, 0) for shift in range(4)]).reshape(2, 2, 6, 4)
+IMAGES[0, 0] = 0
+FLAT_IMAGES = IMAGES * array([[0]], [[1]])  # A channel with no variance in the whole batch.
+MASKED_IMAGES = np.where(IMAGES > 2, IMAGES, np.float32(-INF))
+SIGNALS = IMAGES.reshape(2, 2, 24)
+FILTERS = array([[[1, 0, -1]] * 3, [[0, 0, 0]] * 3], [[[2, 1, 0]] * 3, [[0, -1, 1]] * 3])
+GAINS = array(0, -2)
+LABELS = np.arange(len(ROWS)) % 4
+
+OPS, RULES = {}, {}
+
+
+def add(table, name, *row):
+    number = sum(key.startswith(f"{name}-") for key in table)
+    table[f"{name}-{number}"] = row
+
+
+def op(name, theirs, *inputs, build=None, **attributes):
+    """`theirs` gets the inputs, and then the parameters of a layer."""
+
+    def call(g, *values):
+        result = getattr(g, name)(*values, **attributes, name="op")
+        return result[0] if isinstance(result, tuple) else result
+
+    add(OPS, name, build or call, theirs, inputs)
+
+
+def rule(name, theirs, *inputs, constants=(), **attributes):
+    """One node, whose inputs are followed by `constants`."""
+    add(RULES, name, theirs, inputs, constants, attributes)
+
+
+def both(name, onnx_name, theirs, *inputs):
+    op(name, theirs, *inputs)
+    rule(onnx_name, theirs, *inputs)
+
+
+# ---- Element by element
+
+for name in "Relu", "Sigmoid", "Tanh", "Gelu", "Softplus", "HardSwish", "Elu":
+    both(name.lower(), name, getattr(F, name.lower()), POINTS)
+for name in "Erf", "Exp", "Log", "Sqrt", "Abs", "Neg":
+    both(name.lower(), name, getattr(torch, name.lower()), POINTS)
+for name in "Selu", "Mish", "Softsign":
+    rule(name, getattr(F, name.lower()), POINTS)
+both("silu", "Swish", F.silu, POINTS)
+both("leaky_relu", "LeakyRelu", F.leaky_relu, POINTS)
+op("leaky_relu", lambda x: F.leaky_relu(x, -2), POINTS, negative_slope=-2.0)
+op("elu", lambda x: F.elu(x, 0.3), POINTS, alpha=0.3)
+op("relu6", F.relu6, POINTS)
+op("hardsigmoid", F.hardsigmoid, POINTS)
+op("cast", torch.Tensor.float, POINTS, dtype="float32")
+op("dropout", lambda x: F.dropout(x, 1), POINTS, p=1.0)
+rule("HardSigmoid", F.hardsigmoid, POINTS, alpha=1 / 6)
+rule("HardSigmoid", lambda x: (x / 4 + 0.5).clamp(0, 1), POINTS, alpha=0.25)
+rule("Celu", lambda x: F.celu(x, 0.5), POINTS, alpha=0.5)
+rule("Gelu", lambda x: F.gelu(x, approximate="tanh"), POINTS, approximate="tanh")
+rule("Swish", lambda x: x * (2 * x).sigmoid(), POINTS, alpha=2.0)
+rule("ThresholdedRelu", lambda x: F.threshold(x, 1, 0), POINTS)
+rule("PRelu", F.prelu, POINTS[None], np.full(len(POINTS), 0.25, np.float32))
+rule("Sign", torch.sign, POINTS)
+rule("Reciprocal", torch.reciprocal, POINTS)
+rule("Cast", torch.Tensor.double, POINTS, to=TensorProto.DOUBLE)
+rule("CastLike", torch.Tensor.double, POINTS, constants=[np.float64(0)])
+rule("Dropout", lambda x: F.dropout(x, 0), POINTS, constants=[np.float32(0)])
+
+for name in "Add", "Sub", "Mul", "Div", "Pow":
+    both(name.lower(), name, getattr(torch, name.lower()), *PAIRS)
+for exponent in 0.5, 1, 2, 3, -1:
+    op("pow", lambda x, b=exponent: x**b, POINTS, b=exponent)
+both("maximum", "Max", torch.maximum, *PAIRS)
+both("minimum", "Min", torch.minimum, *PAIRS)
+op("maximum", torch.maximum, array(np.nan, 1), array(1, np.nan))
+rule("Max", lambda a, b, c: a.maximum(b).maximum(c), *TRIPLES)
+rule("Max", partial(torch.clamp, min=1), POINTS, constants=array(1))
+rule("Min", partial(torch.clamp, max=1), POINTS, constants=array(1))
+rule("Sum", lambda a, b, c: a + b + c, *TRIPLES)
+rule("Mean", lambda a, b, c: (a + b + c) / 3, *TRIPLES)
+both("where", "Where", torch.where, PAIRS[0] > 0, *PAIRS)
+op("clip", torch.clamp, *BOUNDED)
+op("clip", torch.clamp_min, *PAIRS)
+op("clip", torch.clamp_max, *PAIRS, build=lambda g, x, high: g.clip(x, max=high))
+for low, high in (0, 1), (-1, 6), (2, 2), (3, -3):
+    clamp = partial(torch.clamp, min=low, max=high)
+    op("clip", clamp, POINTS, min=low, max=high)
+    rule("Clip", clamp, POINTS, constants=array(low, high))
+rule("Clip", F.relu6, POINTS, constants=array(0, 6))
+
+# ---- Along an axis
+
+LAST = [np.array([1])]
+for name, onnx_name, theirs in [
+    ("sum", "ReduceSum", torch.sum),
+    ("mean", "ReduceMean", torch.mean),
+    ("prod", "ReduceProd", torch.prod),
+    ("max", "ReduceMax", torch.amax),
+    ("min", "ReduceMin", torch.amin),
+    (None, "ReduceL1", partial(torch.linalg.vector_norm, ord=1)),
+    (None, "ReduceL2", torch.linalg.vector_norm),
+    (None, "ReduceSumSquare", lambda x, dim: x.square().sum(dim)),
+    (None, "ReduceLogSum", lambda x, dim: x.sum(dim).log()),
+    (None, "ReduceLogSumExp", torch.logsumexp),
+]:
+    along_rows = partial(theirs, dim=1)
+    rule(onnx_name, along_rows, ROWS, constants=LAST, keepdims=0)
+    if name:
+        op(name, along_rows, ROWS, axis=1)
+for name, onnx_name in ("softmax", "Softmax"), ("log_softmax", "LogSoftmax"):
+    both(name, onnx_name, lambda x, name=name: getattr(x, name)(1), ROWS)
+    op(name, lambda x, name=name: getattr(x, name)(0), ROWS.T.copy(), axis=0)
+
+
+def cross_entropy(logits, target):
+    return F.cross_entropy(logits, target, reduction="none")
+
+
+op("cross_entropy", cross_entropy, ROWS, LABELS, reduction="none")
+op("cross_entropy", cross_entropy, ROWS, np.eye(4, dtype="f")[LABELS], reduction="none")
+op("mse_loss", lambda a, b: F.mse_loss(a, b, reduction="none"), *PAIRS, reduction="none")
+
+# ---- Layers
+
+both("matmul", "MatMul", torch.matmul, FINITE_ROWS, FINITE_ROWS.T.copy())
+op("linear", F.linear, FINITE_ROWS, FINITE_ROWS)
+rule("Gemm", F.linear, FINITE_ROWS, FINITE_ROWS, transB=1)
+# Without a bias, zeros reach the kink of an activation that is fused into the layer.
+for name in "relu", "relu6", "leaky_relu", "elu":
+    activation = getattr(F, name)
+    settings = {"activation": name, "bias": False}
+    op("dense", lambda x, w, f=activation: f(F.linear(x, w)), FINITE_ROWS, units=3, **settings)
+    settings |= {"out_channels": 3, "kernel_size": 3}
+    op("conv1d", lambda x, w, f=activation: f(F.conv1d(x, w)), SIGNALS, **settings)
+    op("conv2d", lambda x, w, f=activation: f(F.conv2d(x, w)), FLAT_IMAGES, **settings)
+both("convolve", "Conv", F.conv2d, IMAGES, FILTERS)
+op("embedding", F.embedding, np.array([0, 2, 2]), num_embeddings=4, embedding_dim=3)
+
+for x in IMAGES, MASKED_IMAGES:
+    signals = x.reshape(SIGNALS.shape)
+    op(
+        "max_pool1d",
+        lambda x: F.max_pool1d(x, 3, 2, 1),
+        signals,
+        kernel_size=3,
+        stride=2,
+        padding=1,
+    )
+    op("max_pool2d", lambda x: F.max_pool2d(x, 3, 2, 1), x, kernel_size=3, stride=2, padding=1)
+    op("avg_pool1d", lambda x: F.avg_pool1d(x, 3), signals, kernel_size=3)
+    op("avg_pool2d", lambda x: F.avg_pool2d(x, 2), x, kernel_size=2)
+    op("adaptive_avg_pool2d", lambda x: F.adaptive_avg_pool2d(x, 3), x, output_size=3)
+    op("global_avg_pool", lambda x: x.mean((2, 3)), x)
+    op("global_max_pool", lambda x: x.amax((2, 3)), x)
+    rule("MaxPool", lambda x: F.max_pool2d(x, 2, 1), x, kernel_shape=[2, 2])
+    rule("AveragePool", lambda x: F.avg_pool2d(x, 2, 1), x, kernel_shape=[2, 2])
+    rule("GlobalAveragePool", lambda x: x.mean((2, 3), True), x)
+    rule("GlobalMaxPool", lambda x: x.amax((2, 3), True), x)
+
+op("layer_norm", lambda x, w, b: F.layer_norm(x, [4], w, b), FINITE_ROWS)
+op("batch_norm", lambda x, w, b: F.batch_norm(x, None, None, w, b, True), FLAT_IMAGES)
+op("local_response_norm", lambda x: F.local_response_norm(x, 3, 0.5), IMAGES, size=3, alpha=0.5)
+rule("LRN", lambda x: F.local_response_norm(x, 3, 0.5), IMAGES, size=3, alpha=0.5)
+rule("LayerNormalization", lambda x, w: F.layer_norm(x, [4], w), FINITE_ROWS, FINITE_ROWS[4])
+rule("RMSNormalization", lambda x, w: F.rms_norm(x, [4], w, 1e-5), FINITE_ROWS, FINITE_ROWS[4])
+rule(
+    "InstanceNormalization", lambda x, *p: F.instance_norm(x, None, None, *p), IMAGES, GAINS, GAINS
+)
+rule("GroupNormalization", lambda x, *p: F.group_norm(x, 2, *p), IMAGES, GAINS, GAINS, num_groups=2)
+rule(
+    "BatchNormalization",
+    lambda x, w, b: F.batch_norm(x, None, None, w, b, True),
+    *(FLAT_IMAGES, GAINS, GAINS),
+    constants=[GAINS * 0, GAINS * 0],
+)
+attend = partial(F.scaled_dot_product_attention, is_causal=True)
+op("attention", attend, IMAGES, IMAGES, IMAGES, causal=True)
+
+# Zeros keep a layer without biases at zero, and large inputs saturate its gates.
+STEPS = np.stack([np.zeros((3, 4), "f"), np.float32(1e4) * FINITE_ROWS[1:4]])
+
+
+def recurrent(function):
+    def run(x, *weights):
+        h = torch.zeros(1, 2, 3)
+        state = (h, h) if function is torch.lstm else h
+        return function(x, state, weights, False, 1, 0.0, False, False, True)[0]
+
+    return run
+
+
+def cell(function):
+    h = torch.zeros(2, 3)
+    return lambda x, *w: (
+        function(x, (h, h), *w)[0] if function is torch.lstm_cell else function(x, h, *w)
+    )
+
+
+UNBIASED = {"hidden_size": 3, "bias": False}
+op("lstm", recurrent(torch.lstm), STEPS, **UNBIASED)
+op("gru", recurrent(torch.gru), STEPS, **UNBIASED)
+op("rnn", recurrent(torch.rnn_tanh), STEPS, **UNBIASED)
+op("rnn", recurrent(torch.rnn_relu), STEPS, nonlinearity="relu", **UNBIASED)
+op("lstm_cell", cell(torch.lstm_cell), STEPS[:, 0].copy(), **UNBIASED)
+op("gru_cell", cell(torch.gru_cell), STEPS[:, 0].copy(), **UNBIASED)
+
+# ---- Picking: what is left out gets zero, whatever it holds
+
+INDICES = np.array([1, 1, 3])
+op("slice", lambda x: x[:, 1::2], ROWS, axis=1, start=1, step=2)
+op("dynamic_slice", lambda x: x[:, 1:3], ROWS, axis=1, start=1, stop=3)
+op("take", lambda x, indices: x[:, indices], ROWS, INDICES, axis=1)
+op("pad", lambda x: F.pad(x, (2, -1), value=-INF), ROWS, padding=[(2, -1)], value=-INF)
+rule("Gather", lambda x, indices: x[:, indices], ROWS, INDICES, axis=1)
+rule("Slice", lambda x: x[1:7], ROWS, constants=np.array([[1], [7]]))
+rule("Trilu", torch.triu, ROWS)
+for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap"):
+    pad = partial(F.pad, pad=(2, 1), mode=mode)
+    rule("Pad", pad, ROWS, constants=[np.array([0, 2, 0, 1])], mode=onnx_mode)
+    if mode != "circular":
+        op("pad", pad, ROWS, padding=[(2, 1)], mode=mode)
+
+# Those that have no gradient, and those that only move every element.
+OTHER_OPS = """accuracy arange argmax detach equal greater greater_equal less less_equal shape
+    trunc_divide  broadcast_to concat dynamic_reshape flatten reshape squeeze transpose unsqueeze"""
+# The same, and the recurrent rules, which only reorder the weights of the ops above.
+OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater GreaterOrEqual Hardmax
+    IsNaN Less LessOrEqual Mod Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
+    Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""
+
+FINITE_UPSTREAM = {"ordinary": 1, "zero": 0}
+UPSTREAM = FINITE_UPSTREAM | {"infinite": INF}
+
+
+def assert_gradients_match(device, build, theirs, arrays, upstreams=UPSTREAM):
+    inputs = {f"x{index}": x for index, x in enumerate(arrays)}
+    g = hr.Graph()
+    y = g.cast(build(g, *(g.input(n, x.shape, x.dtype.name) for n, x in inputs.items())), "float32")
+    g.output("loss", g.sum(y * g.input("dy", y.shape)))
+    model = hr.Model(g, device)
+    own = {n: x.numpy() for n, x in model.parameters().items() if re.match(r"op\.(?!running)", n)}
+    given = inputs | own
+    tensors = {name: torch.tensor(x, requires_grad=x.dtype == "f") for name, x in given.items()}
+    leaves = {name: x for name, x in tensors.items() if x.requires_grad}
+    result = theirs(*tensors.values()).float()
+    ordinary = np.random.default_rng(0).uniform(0.5, 2, y.shape).astype(np.float32)
+    for upstream, factor in upstreams.items():
+        dy = np.asarray(ordinary * np.float32(factor))
+        found = model.gradients(inputs | {"dy": dy}, wrt=list(leaves), training=True)
+        expected = torch.autograd.grad(result, list(leaves.values()), torch.tensor(dy), True)
+        for name, slope in zip(leaves, expected, strict=True):
+            finite = slope.isfinite().numpy()
+            assert finite.any() or upstream == "infinite", "nothing is compared"
+            actual, wanted = found[name].numpy()[finite], slope.numpy()[finite]
+            where = f"{name}, {upstream} upstream"
+            # Both sides are float32, and a sum cancels to a few roundings of its terms.
+            floor = 1e-5 * max(np.median(np.abs(wanted)) if wanted.size else 0, 1)
+            np.testing.assert_allclose(actual, wanted, 1e-4, floor, err_msg=where)
+
+
+def names_in(table):
+    return {key.partition("-")[0] for key in table}
+
+
+def test_every_op_and_every_rule_is_accounted_for(op_signatures):
+    ops = [line.partition("(")[0] for line in op_signatures]
+    assert sorted([*names_in(OPS), *OTHER_OPS.split()]) == sorted(ops)
+    manual = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text("utf-8")
+    table = manual.partition("| Family | ONNX ops |")[2].partition("\n\n")[0]
+    assert sorted([*names_in(RULES), *OTHER_RULES.split()]) == sorted(re.findall(r"`(\w+)`", table))
+
+
+@pytest.mark.parametrize("case", OPS)
+def test_an_op_has_pytorchs_gradient(device, case):
+    assert_gradients_match(device, *OPS[case])
+
+
+def included(path):
+    def build(g, *values):
+        return g.include(hr.load(path), {value.name: value for value in values}, ["y"])["y"]
+
+    return build
+
+
+@pytest.mark.parametrize("case", RULES)
+def test_an_imported_node_has_pytorchs_gradient(device, case, tmp_path):
+    theirs, arrays, constants, attributes = RULES[case]
+    inputs = {f"x{index}": x for index, x in enumerate(arrays)}
+    weights = {f"constant{index}": x for index, x in enumerate(constants)}
+    nodes = [node(case.partition("-")[0], [*inputs, *weights], ["y"], **attributes)]
+    path = saved(make_model(nodes, inputs, weights, opset=24), tmp_path)
+    # An infinity at a positive x makes PRelu's weight NaN, where PyTorch passes it only to x.
+    upstreams = FINITE_UPSTREAM if case.startswith("PRelu") else UPSTREAM
+    assert_gradients_match(device, included(path), theirs, arrays, upstreams)
+
+
+# ---- What PyTorch's exporters spell out as several nodes
+
+
+def masked_attention(x):
+    sees = torch.tensor([[1, 1, 0, 1, 0, 1]]).bool() & torch.tensor([[1, 0, 1, 1, 0, 1]]).bool().T
+    x = x[None, None] / 4
+    return F.scaled_dot_product_attention(x, x, x, sees)
+
+
+SPELLED_OUT = {
+    "std": lambda x: x.std(1),
+    "biased_std": lambda x: x.std(1, correction=0, keepdim=True),
+    "std_mean": lambda x: torch.std_mean(x, 1)[0],
+    "norm": lambda x: x.norm(dim=1),
+    "cubic_norm": lambda x: x.norm(3, dim=1),
+    "largest_norm": lambda x: x.norm(INF, dim=1),
+    "frobenius_norm": lambda x: torch.linalg.matrix_norm(x.reshape(-1, 2, 2)),
+    "normalize": lambda x: F.normalize(x, eps=0.01),
+    "distance": lambda x: F.pairwise_distance(x, x.abs(), eps=0.0),
+    "clamp": lambda x: x.clamp(min=0) + x.clamp(max=2),
+}
+
+
+class SpelledOut(torch.nn.Module):
+    def __init__(self, functions):
+        super().__init__()
+        self.functions = functions
+
+    def forward(self, *inputs):
+        pairs = zip(self.functions, inputs, strict=True)
+        return torch.cat([function(x).flatten() for function, x in pairs])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
+def test_an_exported_function_keeps_its_gradient(device, dynamo, tmp_path):
+    """They share a file, since an export takes seconds."""
+    # dynamo masks with a finite number, so its file has other results for a fully masked row.
+    functions = [*SPELLED_OUT.values(), *([] if dynamo else [masked_attention])]
+    path, arrays = tmp_path / "model.onnx", [FINITE_ROWS.copy() for _ in functions]
+    theirs = SpelledOut(functions).eval()
+    names = {"input_names": [f"x{index}" for index in range(len(arrays))], "output_names": ["y"]}
+    examples = tuple(map(torch.from_numpy, arrays))
+    torch.onnx.export(theirs, examples, path, dynamo=dynamo, verbose=False, **names)
+    assert_gradients_match(device, included(path), theirs, arrays, FINITE_UPSTREAM)
