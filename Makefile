@@ -185,8 +185,8 @@ plots: $(call packages,dev)
 curves: native $(call packages,torch examples)
 	$(RUN) examples/python/perplexity_curves.py docs
 
-renew-abi: native
-	HEADRACE_RENEW_ABI=1 $(PYTEST) tests/project/test_abi.py
+renew-abi: dotnet
+	HEADRACE_RENEW_ABI=1 $(PYTEST) tests/project/test_abi.py tests/project/test_released_surfaces.py
 
 # ---- Style -------------------------------------------------------------------------------------
 

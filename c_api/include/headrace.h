@@ -207,7 +207,8 @@ HR_API void hr_tensor_release(hr_tensor* tensor);
  * `copy_to` is null to share the memory, or names the device of a copy that is the consumer's
  * alone. Shared memory that is read-only has no unversioned form.
  *
- * Import: takes ownership on success. Have the producer order its work before hr_device_stream. */
+ * Import: takes ownership on success. Have the producer order its work before hr_device_stream.
+ * HR_COPY_NEVER also refuses a tensor that its producer has flagged as a copy (IS_COPIED). */
 HR_API hr_status hr_tensor_to_dlpack(const hr_tensor* tensor, int32_t versioned, int64_t stream,
                                      const char* copy_to, void** managed);
 HR_API hr_status hr_tensor_from_dlpack(void* managed, int32_t versioned, hr_copy_mode copy,
@@ -336,7 +337,8 @@ typedef struct hr_network_call {
 
 /* Adds the layers of a network of the model library; *out is (batch, classes or features). Its
  * parameters start as copies of `weights`, which must have them all, under names without the
- * prefix, and may have others. If that is null, they are drawn. */
+ * prefix. It may have others, but not the further layers of a deeper network (HR_ERROR_NAME). If it
+ * is null, they are drawn. */
 HR_API hr_status hr_graph_network(hr_graph* graph, const hr_network_call* call,
                                   const hr_tensor_map* weights, hr_value* out);
 

@@ -46,7 +46,7 @@ enum class Binary : uint8_t {
   minimum,
   // float32 only:
   power,
-  step,  // 1 where a > b, 1/2 where a == b, else 0: the slope of maximum.
+  step,  // 0 where a < b, 1/2 where a == b, else 1: the slope of maximum.
 };
 
 enum class Reduction : uint8_t { sum, max, min, product };

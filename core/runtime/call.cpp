@@ -85,6 +85,7 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
     : model_(model),
       executable_(std::move(executable)),
       context_{.kernels = &model.kernels(), .weight_cache = &model.weight_cache()} {
+  for (const auto& [name, given] : inputs) model.graph().require_not_defaulted(name);
   const NamedValues& needed = executable_->inputs();
   Device& device = model.device();
   ValueTypes types;

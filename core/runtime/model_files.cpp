@@ -39,7 +39,7 @@ void save_model(const Model& model, std::string_view path, const std::optional<N
   if (outputs && outputs->empty()) fail(Code::value, "a saved model needs at least one output");
   Graph graph = outputs ? extract(model.snapshot(), *outputs) : model.snapshot();
   if (names_onnx(path)) {
-    onnx::export_model(extract(graph, names_of(graph.outputs())), path);
+    onnx::export_model(graph, path);
   } else {
     write_model_file(path, {std::move(graph), model.seed()});
   }

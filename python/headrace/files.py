@@ -26,5 +26,8 @@ def read_safetensors(path: PathLike) -> dict[str, Tensor]:
 
 
 def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:
-    """Writes arrays or tensors by name. The file is replaced whole, or not at all."""
+    """Writes arrays or tensors by name. The file is replaced whole, or not at all.
+
+    16-bit floats are written as float32, and narrow integers as int32 or int64.
+    """
     check(lib.hr_tensor_map_write_safetensors(map_handle(tensors, "tensors"), arguments.path(path)))

@@ -74,7 +74,7 @@ ONLY_IN_CSHARP = {
     *("BatchView", "Enumerator", "TensorLease`1"),
     # What Python tells by the type of a stream, or does through numpy.
     *("ArraySource.Add", "ArraySource.AddFile", "ArraySource.AddRows", "ArraySource.AddSequences"),
-    *("Tensor.Copy", "Tensor.CopyTo", "Tensor.Scalar"),
+    *("Tensor.Copy", "Tensor.CopyTo", "Tensor.CopyWidened", "Tensor.Scalar"),
     # Null, where Python's source has no len().
     *("Source.RowCount", "FillSource.RowCount", "IterableSource.RowCount"),
     # IReadOnlyDictionary, where Python has Mapping, and tasks.

@@ -35,6 +35,12 @@ def test_parameters_load_from_float16(device):
     assert weights(model) == {name: np.float32(value).tobytes() for name, value in halves.items()}
 
 
+def test_a_parameter_starts_from_float16():
+    g = hr.Graph()
+    g.output("w", g.parameter("w", value=np.float16([0.5, 65504])))
+    assert hr.Model(g).parameters()["w"].tolist() == [0.5, 65504]
+
+
 @pytest.mark.parametrize("dtype", ["complex64", "uint64"])
 def test_another_dtype_is_named_with_its_tensor(dtype):
     with pytest.raises(hr.DTypeError, match=f"'head.bias'.* is {dtype};"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _arguments as arguments
 from .._arguments import DTypeLike, ShapeLike
+from .._arrays import widened
 from .._calls import Function, Native, check, create, get_int
 from .._library import NULL, ffi, lib, new_struct
 from ..errors import InvalidArgumentError
@@ -100,7 +101,9 @@ class Builder(Native):
         if init is not None:
             raise InvalidArgumentError(f"parameter {name!r} takes init= only with shape=")
         if value is not None:
-            return self._add(lib.hr_graph_parameter_from, key, tensor_handle(value, "value"))
+            what = f"the value of {name!r}"
+            first = tensor_handle(widened(value, what), what)
+            return self._add(lib.hr_graph_parameter_from, key, first)
         return self._add(lib.hr_graph_find_parameter, key)
 
     def constant(self, value: object) -> Value:

@@ -77,7 +77,11 @@ Refs cross_entropy(NodeExport& op) {
   const Ref logarithms = op.add("LogSoftmax", {op.input(kPrediction)});
   Ref terms;
   if (has_probabilities(op)) {
-    terms = op.add("Mul", {logarithms, op.input(kTarget)});
+    // A class that is masked by minus infinity adds nothing if its probability is 0.
+    const Ref likely = op.add("Not", {op.add("Equal", {op.input(kTarget), op.scalar(0)})});
+    const Ref unmasked = op.add("Greater", {logarithms, op.scalar(-HUGE_VAL)});
+    const Ref counts = op.add("Or", {likely, unmasked});
+    terms = op.add("Mul", {masked(op, logarithms, counts), op.input(kTarget)});
   } else {
     const Ref classes = op.count_to(op.extent(logarithms, class_axis));
     terms = masked(op, logarithms,

@@ -96,7 +96,7 @@ Edges sign(const NodeImport& node) {
 }
 
 bool is_number(Edge bound, double number) {
-  return bound && bound.is_fixed() && bound.rank() == 0 && numbers_in(bound).front() == number;
+  return bound && bound.is_constant() && bound.rank() == 0 && numbers_in(bound).front() == number;
 }
 
 Edges clip(const NodeImport& node) {

@@ -6,7 +6,9 @@ public sealed unsafe partial class Graph
     /// <param name="network">One of <see cref="Networks.Names"/>.</param>
     /// <param name="x">Images, (batch, channels, height, width).</param>
     /// <param name="numClasses">0 leaves the last layer out, and gives the features that it would take.</param>
-    /// <param name="weights">All its parameters, under torchvision's names. Other tensors are ignored.</param>
+    /// <param name="weights">
+    /// All its parameters, under torchvision's names. A deeper network's are refused, and other tensors are ignored.
+    /// </param>
     /// <param name="name">Prefixes the layers and their parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier network of this name, instead of refusing.</param>
     public Value Network(
