@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
@@ -16,37 +18,56 @@ int64_t class_size(int64_t bytes) {
   return round_up(std::max(bytes, kSmallest), std::max(step, kSmallest));
 }
 
+// Those whose blocks can serve a request of `size`, smallest first.
+auto serving(auto& classes, int64_t size) {
+  return std::ranges::subrange(classes.lower_bound(size),
+                               classes.upper_bound(size + std::min(size, INT64_MAX - size)));
+}
+
 }  // namespace
 
 BlockCache::Block BlockCache::take(int64_t bytes) {
-  const int64_t size = class_size(bytes);
-  const auto hand_out = [&](void* data) {
-    stats_.bytes_in_use += size;
-    capacity_ = std::max(capacity_, stats_.bytes_in_use);
-    return Block{data, size};
+  const int64_t needed = class_size(bytes);
+  const auto hand_out = [&](Block block) {
+    stats_.bytes_in_use += block.bytes;
+    most_in_use_ = std::max(most_in_use_, stats_.bytes_in_use);
+    capacity_ = std::max(capacity_, most_in_use_);
+    return block;
   };
-  {
-    const std::lock_guard lock(mutex_);
-    const auto found = classes_.find(size);
-    if (found != classes_.end() && !found->second.blocks.empty()) {
-      void* data = found->second.blocks.back();
-      found->second.blocks.pop_back();
-      stats_.bytes_cached -= size;
-      return hand_out(data);
-    }
+  std::unique_lock lock(mutex_);
+  for (auto& [size, size_class] : serving(classes_, needed)) {
+    if (size_class.blocks.empty()) continue;
+    void* data = size_class.blocks.back();
+    size_class.blocks.pop_back();
+    stats_.bytes_cached -= size;
+    return hand_out({data, size});
   }
-  void* data = system_.allocate(size);
-  if (data == nullptr) {
+  const int64_t size = size_after_miss(needed);
+  lock.unlock();
+  Block block{system_.allocate(size), size};
+  if (block.data == nullptr) {
     clear();
-    data = system_.allocate(size);
+    block = {system_.allocate(needed), needed};
   }
-  const std::lock_guard lock(mutex_);
-  if (data == nullptr) {
+  lock.lock();
+  if (block.data == nullptr) {
     fail(Code::memory, "out of ", system_.name, ": could not allocate ", bytes, " bytes, with ",
          stats_.bytes_in_use, " in use");
   }
   ++stats_.system_allocations;
-  return hand_out(data);
+  return hand_out(block);
+}
+
+// If an evicted block would have served, the cap was too low. The largest such is brought back, so
+// that a few blocks come to cover a whole range of sizes.
+int64_t BlockCache::size_after_miss(int64_t size) {
+  constexpr int64_t kMostGrowth = 4;
+  for (auto& [evicted_size, size_class] : serving(classes_, size) | std::views::reverse) {
+    if (!std::exchange(size_class.evicted, false)) continue;
+    capacity_ = std::max(capacity_, std::min(capacity_ + evicted_size, kMostGrowth * most_in_use_));
+    return evicted_size;
+  }
+  return size;
 }
 
 void BlockCache::give_back(Block block) noexcept {
@@ -69,13 +90,18 @@ void BlockCache::give_back(Block block) noexcept {
 void BlockCache::shrink_to(int64_t bytes) noexcept {
   std::unique_lock lock(mutex_);
   while (stats_.bytes_cached > bytes) {
-    const auto stalest = classes_.extract(std::ranges::min_element(
-        classes_, {}, [](const auto& entry) { return entry.second.last_use; }));
-    stats_.bytes_cached -= stalest.key() * std::ssize(stalest.mapped().blocks);
+    auto& [size, stalest] = *std::ranges::min_element(classes_, {}, [](const auto& entry) {
+      return std::pair(entry.second.blocks.empty(), entry.second.last_use);
+    });
+    void* data = stalest.blocks.back();
+    stalest.blocks.pop_back();
+    stalest.evicted = true;
+    stats_.bytes_cached -= size;
     lock.unlock();
-    for (void* data : stalest.mapped().blocks) system_.release(data);
+    system_.release(data);
     lock.lock();
   }
+  if (bytes == 0) classes_.clear();
 }
 
 MemoryStats BlockCache::stats() const {

@@ -15,8 +15,10 @@ struct MemoryStats {
   int64_t system_allocations = 0;
 };
 
-// Keeps released blocks by size class, so that a steady loop asks the system for nothing.
-// What it keeps is capped at `spare_bytes` or the most that was ever in use, whichever is larger.
+// Keeps released blocks by size class, so that a steady loop asks the system for nothing, even if
+// its sizes vary: a request takes the smallest block that it fills at least half. What it keeps is
+// capped at `spare_bytes` or the most that was ever in use, whichever is larger. A loop that comes
+// back for what was evicted raises the cap, to four times that most at the utmost.
 class BlockCache {
  public:
   struct System {
@@ -49,9 +51,13 @@ class BlockCache {
   struct SizeClass {
     std::vector<void*> blocks;
     uint64_t last_use = 0;
+    bool evicted = false;  // For want of room, and not allocated again since.
   };
 
-  // Frees the classes that have gone unused for longest.
+  // The size to ask the system for when no cached block serves.
+  int64_t size_after_miss(int64_t size);
+
+  // Frees the blocks that have gone unused for longest. At 0 it also forgets what it has evicted.
   void shrink_to(int64_t bytes) noexcept;
 
   System system_;
@@ -60,6 +66,7 @@ class BlockCache {
   MemoryStats stats_;
   int64_t capacity_;
   uint64_t clock_ = 0;
+  int64_t most_in_use_ = 0;
 };
 
 }  // namespace hr
