@@ -23,14 +23,21 @@ bool wait_until(const Event& event, Deadline deadline) {
   return true;
 }
 
+// Queued work never touches such memory, so it needs no lock, which a fork could catch held.
+bool is_pageable(const Storage& storage) {
+  return storage.device().is_host() && !storage.traits().pinned;
+}
+
 }  // namespace
 
 Pending Storage::pending() const {
+  if (is_pageable(*this)) return {};
   const std::lock_guard lock(mutex_);
   return pending_;
 }
 
 void Storage::set_pending(Pending pending) {
+  if (is_pageable(*this)) return;
   const std::lock_guard lock(mutex_);
   std::swap(pending_, pending);
 }
