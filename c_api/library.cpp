@@ -35,7 +35,7 @@ hr_status hr_device_name(int32_t index, const char** out) {
 }
 
 hr_status hr_cuda_unavailable_reason(const char** out) {
-  return guard([&] { required(out, "out") = cuda::unavailable_reason().c_str(); });
+  return guard([&] { required(out, "out") = why_no_gpu(); });
 }
 
 hr_status hr_device_synchronize(const char* device) {
@@ -64,4 +64,7 @@ hr_status hr_add_library_directory(const char* path) {
   return guard([&] { os::add_library_directory(text(path, "path")); });
 }
 
-void hr_shutdown(void) { close_callback_gate(); }
+void hr_shutdown(void) {
+  close_callback_gate();
+  cuda::shut_down();
+}

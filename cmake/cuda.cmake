@@ -40,9 +40,13 @@ set_target_properties(headrace_cuda PROPERTIES
 
 set(nvcc_flags --extended-lambda --expt-relaxed-constexpr)
 if(NOT CMAKE_CUDA_ARCHITECTURES)
-  # One pass of the front end serves all: its PTX is assembled for the A100 and the H100, and is
-  # kept for the driver to assemble for any other card from Turing on.
-  list(APPEND nvcc_flags "--generate-code=arch=compute_75,code=[sm_80,sm_90,compute_75]")
+  # One pass of the front end serves all: its PTX is assembled for each generation from Turing on,
+  # whose later members run the same code, and is kept for the driver to assemble for other cards.
+  set(code sm_75,sm_80,sm_90)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    string(APPEND code ,sm_100,sm_120)
+  endif()
+  list(APPEND nvcc_flags "--generate-code=arch=compute_75,code=[${code},compute_75]")
 endif()
 if(HEADRACE_WERROR)
   # A kernel that spills registers, or keeps an array in local memory, then fails the build.

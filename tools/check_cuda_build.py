@@ -96,6 +96,17 @@ def check_that_spills_fail(folder: Path) -> None:
         sys.exit(f"A kernel that spills registers was not refused for it:\n{result.stderr}")
 
 
+def check_machine_code(folder: Path) -> None:
+    """A card without any needs a driver as new as the toolkit."""
+    version = subprocess.check_output([nvcc_command(folder)[0], "--version"], text=True)
+    wanted = {"75", "80", "90"}
+    if tuple(map(int, re.findall(r"release (\d+)\.(\d+)", version)[0])) >= (12, 8):
+        wanted |= {"100", "120"}
+    result = compile_text(folder, "__global__ void kernel() {}", "-Xptxas=-v")
+    if missing := wanted - set(re.findall(r"for 'sm_(\d+)'", result.stderr)):
+        sys.exit(f"The build has no machine code for {sorted(missing)}:\n{result.stderr}")
+
+
 def check_cublas(folder: Path) -> None:
     """Every function and constant of cublas_api.hpp, against the real header and library."""
     wheel = cublas_wheel() or sys.exit("The nvidia-cublas wheel is not installed.")
@@ -165,6 +176,7 @@ def main() -> None:
     checks = (
         build,
         check_that_spills_fail,
+        check_machine_code,
         check_cublas,
         check_training_without_a_gpu,
         check_exports,

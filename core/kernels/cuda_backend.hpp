@@ -13,10 +13,19 @@ int device_count();
 // Why device_count() is 0, and what to do about it. Empty otherwise.
 const std::string& unavailable_reason();
 
-// For an index below device_count().
+// For an index below device_count(), as are the next two. Starts the card, and says why it cannot
+// run this build's kernels and what to do about it. Empty if it can.
+const std::string& obstacle(int index);
+
 Device& device(int index);
 
 // Loads cuBLAS, or says why it cannot.
 Kernels& kernels(int index);
+
+// For a thread of Headrace's own that uses a GPU, and may still be running when the process ends.
+void mark_background_thread();
+
+// Waits a bounded time for those threads' calls to CUDA, and makes their later ones raise.
+void shut_down();
 
 }  // namespace hr::cuda

@@ -34,7 +34,7 @@ Device& find_device(std::string_view name) {
   if (cuda::device_count() == 0) {
     fail(Code::device, "device ", quote(name), " is unavailable: ", cuda::unavailable_reason());
   }
-  if (name == "cuda") return device_for(own_local_rank);
+  if (name == "cuda") return cuda::device(own_local_rank % cuda::device_count());
   const auto& names = device_names();
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
@@ -45,7 +45,18 @@ Device& find_device(std::string_view name) {
 
 Device& device_for(int local_rank) {
   const int count = cuda::device_count();
-  return count > 0 ? cuda::device(local_rank % count) : host_device();
+  const bool usable = count > 0 && cuda::obstacle(local_rank % count).empty();
+  return usable ? cuda::device(local_rank % count) : host_device();
+}
+
+const char* why_no_gpu() {
+  const int count = cuda::device_count();
+  if (count == 0) return cuda::unavailable_reason().c_str();
+  try {
+    return cuda::obstacle(own_local_rank % count).c_str();
+  } catch (const Error&) {
+    return "";  // The card is there, and cannot be started at the moment. Using it will say why.
+  }
 }
 
 void set_local_rank(int local_rank) { own_local_rank = local_rank; }

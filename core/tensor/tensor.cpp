@@ -1,6 +1,9 @@
 #include "tensor/tensor.hpp"
 
+#include <algorithm>
 #include <cstring>
+
+#include "tensor/staging.hpp"
 
 namespace hr {
 namespace {
@@ -10,12 +13,28 @@ Tensor stage(const Tensor& like, Device& device) {
   return {device.allocate_pinned(like.bytes()), 0, like.dtype(), like.shape()};
 }
 
-// Both are on one device, or one of them is pinned.
+// Its bytes from `first` on, as many as one staging buffer takes.
+Tensor piece_of(const Tensor& tensor, int64_t first) {
+  return {tensor.storage(),
+          tensor.data() - tensor.storage()->data() + first,
+          DType::uint8,
+          {std::min(kStagingPieceBytes, tensor.bytes() - first)}};
+}
+
+// An empty tensor has one piece too, so that its pending work is passed on.
+template <class Visit>
+void for_each_piece(const Tensor& tensor, Visit visit) {
+  for (int64_t first = 0; first == 0 || first < tensor.bytes(); first += kStagingPieceBytes) {
+    visit(first);
+  }
+}
+
+// Both are on one device, or one of them is pinned. `from` may be the longer.
 void queue_copy(Device& device, const Tensor& to, const Tensor& from) {
   const Pending source = from.storage()->pending();
   device.order_after(Stream::compute, source.event);
   device.order_after(Stream::compute, to.storage()->pending().event);
-  device.copy(to.data(), from.data(), from.bytes(), Stream::compute);
+  device.copy(to.data(), from.data(), to.bytes(), Stream::compute);
   const EventPtr copied = device.record(Stream::compute);
   to.storage()->set_pending({copied, source.verdict});
   if (from.device().is_host()) from.storage()->set_pending({copied, nullptr});
@@ -29,9 +48,11 @@ Tensor Tensor::empty(DType dtype, const Shape& shape, Device& device) {
 
 Tensor Tensor::zeros(DType dtype, const Shape& shape, Device& device) {
   Tensor tensor = empty(dtype, shape, device);
-  const Tensor zeroed = device.is_host() ? tensor : stage(tensor, device);
+  const Tensor zeroed = device.is_host() ? tensor : stage(piece_of(tensor, 0), device);
   std::memset(zeroed.data(), 0, zeroed.bytes());
-  if (!device.is_host()) queue_copy(device, tensor, zeroed);
+  if (device.is_host()) return tensor;
+  for_each_piece(tensor,
+                 [&](int64_t first) { queue_copy(device, piece_of(tensor, first), zeroed); });
   return tensor;
 }
 
@@ -58,14 +79,19 @@ void copy_elements(const Tensor& to, const Tensor& from) {
     target.copy(to.data(), from.data(), from.bytes(), Stream::compute);
   } else if (&target == &origin) {
     queue_copy(target, to, from);
-  } else if (origin.is_host()) {
-    const Tensor staged = stage(from, target);
-    copy_elements(staged, from);
-    queue_copy(target, to, staged);
   } else {
-    const Tensor staged = stage(from, origin);
-    queue_copy(origin, staged, from);
-    copy_elements(to, staged);
+    StagingWindow window;
+    for_each_piece(from, [&](int64_t first) {
+      const Tensor piece = piece_of(from, first);
+      window.make_room(piece.bytes());
+      const Tensor staged = stage(piece, target.is_host() ? origin : target);
+      origin.is_host() ? copy_elements(staged, piece) : queue_copy(origin, staged, piece);
+      if (target.is_host()) return copy_elements(piece_of(to, first), staged);
+      staged.storage()->wait();
+      staged.storage()->set_pending({});  // It is another device's, and over.
+      queue_copy(target, piece_of(to, first), staged);
+      window.add(piece.bytes(), staged.storage()->pending().event);
+    });
   }
 }
 

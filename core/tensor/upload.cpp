@@ -1,13 +1,12 @@
 #include "tensor/upload.hpp"
 
+#include <algorithm>
 #include <exception>
 
 namespace hr {
 
 Upload::Upload(const Tensor& source, Device& device)
-    : source_(source),
-      destination_(Tensor::empty(source.dtype(), source.shape(), device)),
-      pinned_(device.allocate_pinned(source.bytes())) {
+    : source_(source), destination_(Tensor::empty(source.dtype(), source.shape(), device)) {
   source.storage()->wait();
   // Earlier calls may still be using the destination's memory.
   device.order_after(Stream::copy, device.record(Stream::compute));
@@ -22,14 +21,18 @@ Upload::~Upload() {
 }
 
 EventPtr Upload::send(int64_t bytes) {
-  if (bytes <= sent_) return arrival_;
   Device& device = destination_.device();
-  std::byte* staged = pinned_->data() + sent_;
-  host_device().copy(staged, source_.data() + sent_, bytes - sent_, Stream::compute);
-  device.copy(destination_.data() + sent_, staged, bytes - sent_, Stream::copy);
-  arrival_ = device.record(Stream::copy);
-  pinned_->set_pending({arrival_});
-  sent_ = bytes;
+  while (sent_ < bytes) {
+    const int64_t piece = std::min(kStagingPieceBytes, bytes - sent_);
+    window_.make_room(piece);
+    const std::shared_ptr<Storage> staged = device.allocate_pinned(piece);
+    host_device().copy(staged->data(), source_.data() + sent_, piece, Stream::compute);
+    device.copy(destination_.data() + sent_, staged->data(), piece, Stream::copy);
+    arrival_ = device.record(Stream::copy);
+    staged->set_pending({arrival_});
+    window_.add(piece, arrival_);
+    sent_ += piece;
+  }
   return arrival_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "tensor/staging.hpp"
 #include "tensor/tensor.hpp"
 
 namespace hr {
@@ -10,7 +11,7 @@ namespace hr {
 // for it. The device can then work on one piece while the host stages and sends the next.
 class Upload {
  public:
-  // Takes all the memory that it needs, and sends nothing yet.
+  // Takes the destination's memory, and sends nothing yet.
   Upload(const Tensor& source, Device& device);
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
@@ -30,7 +31,7 @@ class Upload {
  private:
   Tensor source_;
   Tensor destination_;
-  std::shared_ptr<Storage> pinned_;
+  StagingWindow window_;
   int64_t sent_ = 0;
   EventPtr arrival_;  // Of the latest piece.
 };

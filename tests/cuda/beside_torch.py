@@ -5,6 +5,7 @@ the same tests with both libraries on the CPU, which checks the tests and nothin
 """
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -62,6 +63,19 @@ def test_gradients_match_torchs(device):
     torch.nn.functional.cross_entropy(logits, label).backward()
     for name, gradient in model.gradients(batch).items():
         np.testing.assert_allclose(gradient.numpy(), weights[name].grad.cpu().numpy(), atol=1e-6)
+
+
+@pytest.mark.cuda
+def test_a_feeder_runs_while_torch_captures_a_graph():
+    data, x = samples(4096), torch.ones(4, device="cuda")
+    feeder = hr.Feeder(hr.ArraySource(data), batch_size=8, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph), ThreadPoolExecutor(1) as pool:
+        y = x + 1
+        labels = pool.submit(lambda: [batch["label"].numpy() for batch in feeder]).result()
+    graph.replay()
+    assert y.tolist() == [2] * 4
+    np.testing.assert_array_equal(np.concatenate(labels), data["label"])
 
 
 @pytest.mark.cuda

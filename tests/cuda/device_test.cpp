@@ -8,6 +8,7 @@
 #include "check.hpp"
 #include "comparison.hpp"
 #include "kernels/conversion.hpp"
+#include "tensor/staging.hpp"
 #include "tensor/storage.hpp"
 
 using namespace hr;
@@ -48,6 +49,15 @@ TEST(staging_memory_is_not_reused_before_its_copy_has_run) {
   for (int64_t i = 0; i < 50; ++i) {
     CHECK_EQUAL(uploaded[i].to(host_device()).data<int64_t>()[998], i);
   }
+}
+
+TEST(a_view_of_several_staging_buffers_reaches_every_device_and_comes_back) {
+  constexpr int64_t kCount = kStagingPieceBytes / 8 + 3;
+  const Tensor whole = Tensor::empty(DType::int64, {kCount + 1});
+  std::iota(whole.data<int64_t>(), whole.data<int64_t>() + kCount + 1, 0);
+  const Tensor view(whole.storage(), 8, DType::int64, {kCount});
+  const Tensor back = view.to(gpu()).to(find_device(device_names().back())).to(host_device());
+  CHECK(std::memcmp(back.data(), view.data(), view.bytes()) == 0);
 }
 
 TEST(polling_an_event_makes_progress_and_timed_events_measure) {

@@ -66,6 +66,15 @@ class Emulator:
     def copy(self, to, source, nbytes, stream):
         self._call("copy", c_void_p(to), c_void_p(source), c_int64(nbytes), c_int64(stream))
 
+    @contextlib.contextmanager
+    def capture(self):
+        """Of a graph, in the global mode. It fails at the end if an unsafe call came between."""
+        self._call("begin_capture")
+        try:
+            yield
+        finally:
+            self._call("end_capture")
+
     def order_after(self, stream, earlier_stream):
         self._call("order_after", c_int64(stream), c_int64(earlier_stream))
 

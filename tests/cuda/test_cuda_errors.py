@@ -1,42 +1,13 @@
 """What goes wrong with a GPU is named, and leaves the program able to go on."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from cuda_support import doubler, samples, sgd_trainer, weights
+from fresh_process import run_python
 
 import headrace as hr
 
 pytestmark = pytest.mark.cuda
-
-PRELUDE = """
-import os
-import headrace as hr
-from cuda_support import *
-from emulator_control import Emulator
-
-def attempt(call):
-    try:
-        call()
-        print("worked")
-    except hr.Error as error:
-        print(type(error).__name__, error, flush=True)
-"""
-
-
-def run_python(code, **environment):
-    """The lines that a fresh process prints."""
-    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
-    return subprocess.check_output(
-        [sys.executable, "-c", PRELUDE + code],
-        env={**os.environ, "PYTHONPATH": path, **environment},
-        text=True,
-        timeout=120,
-    ).splitlines()
 
 
 @pytest.mark.emulator
@@ -59,6 +30,29 @@ print_info()
     assert error.startswith("DeviceError") and cause in error and remedy in error
     assert devices == "['cpu'] cpu"
     assert cause in info[-1]
+
+
+@pytest.mark.emulator
+def test_auto_passes_over_a_card_that_the_build_has_no_code_for():
+    code = """
+print(hr.Model(network(), "auto").device, doubler("auto")(np.ones(1, np.float32)).item())
+print(hr.cuda_unavailable_reason())
+attempt(lambda: hr.Model(network(), "cuda"))
+attempt(lambda: hr.Transferer("cuda:1"))
+"""
+    machine = "chip=t4,machine_code=0,driver_version=13000"
+    chosen, *complaints = run_python(code, HEADRACE_EMULATOR=machine)
+    assert chosen == "cpu 2.0"
+    assert [line.startswith("DeviceError") for line in complaints] == [False, True, True]
+    for line in complaints:
+        assert "update the driver to one for CUDA 13.1" in line and "ARCHITECTURES=75" in line
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize("machine", ["machine_code=0", "driver_version=13000"])
+def test_either_machine_code_or_a_new_driver_will_do(machine):
+    code = 'print(doubler("auto")(np.ones(1, np.float32)).device)'
+    assert run_python(code, HEADRACE_EMULATOR=machine) == ["cuda:0"]
 
 
 @pytest.mark.emulator
@@ -86,6 +80,31 @@ emulator = Emulator()
 print(emulator["math_mode"], bin(emulator["contexts"]))
 """
     assert run_python(code, HEADRACE_TF32=setting) == [f"{math_mode} 0b10"]
+
+
+@pytest.mark.emulator
+def test_tf32_rounds_dense_layers_and_leaves_winograd_within_its_bound():
+    code = """
+x, dy = np.random.default_rng(0).standard_normal((2, 2, 64, 8, 64), np.float32)
+
+def results(layer, device):
+    g = hr.Graph()
+    y = layer(g, g.input("x", x.shape))
+    g.output("y", y)
+    g.output("score", g.sum(y * g.input("dy", dy.shape)))
+    model, inputs = hr.Model(g, device), {"x": x, "dy": dy}
+    gradients = model.gradients(inputs, "score", ["x", "layer.weight"])
+    return [t.numpy() for t in (model.run(inputs, ["y"])["y"], *gradients.values())]
+
+for layer in (
+    lambda g, x: g.conv2d(x, 64, 3, padding=1, algorithm="winograd_4", name="layer"),
+    lambda g, x: g.dense(x, 64, name="layer"),
+):
+    pairs = zip(results(layer, "cpu"), results(layer, "cuda"))
+    print(max(abs(ours - exact).max() / abs(exact).max() for exact, ours in pairs))
+"""
+    winograd, dense = map(float, run_python(code, HEADRACE_TF32="1"))
+    assert winograd < 1e-5 < dense < 1e-3
 
 
 def test_a_bad_tf32_setting_is_refused():

@@ -90,6 +90,16 @@ def test_a_steady_step_neither_allocates_nor_synchronises(emulator, batches):
     assert not epoch.of_kind("download")
 
 
+def test_varying_batch_sizes_reuse_the_largest_ones_memory(emulator):
+    trainer = sgd_trainer("cuda")
+    hr.empty_cache("cuda")
+    counts = []
+    for size in 400, 400, *range(380, 200, -20):
+        trainer.step(samples(size), ["loss"])["loss"].item()
+        counts.append(emulator["allocations"])
+    assert counts[-1] == counts[1]
+
+
 def test_the_host_waits_only_for_the_oldest_call_in_flight(emulator):
     resident = {name: hr.asarray(array).to("cuda") for name, array in samples(BATCH_SIZE).items()}
     epoch = Epoch(emulator, lambda: [resident] * STEPS)

@@ -1,6 +1,7 @@
 #include "control.h"
 
 #include <bit>
+#include <utility>
 
 #include "machine.hpp"
 #include "streams.hpp"
@@ -73,6 +74,19 @@ int32_t hr_emulator_order_after(int64_t stream, int64_t earlier_stream) {
   return call([&] {
     emulator::find_stream(as_stream(stream))
         .wait_for(emulator::find_stream(as_stream(earlier_stream)).end());
+  });
+}
+
+int32_t hr_emulator_begin_capture() {
+  return call([] { machine().capture = {std::this_thread::get_id()}; });
+}
+
+int32_t hr_emulator_end_capture() {
+  return call([] {
+    const auto capture = std::exchange(machine().capture, std::nullopt);
+    if (capture && capture->invalidated) {
+      emulator::refuse(cudaErrorStreamCaptureInvalidated, "the capture was invalidated");
+    }
   });
 }
 

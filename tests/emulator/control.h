@@ -27,9 +27,16 @@ enum {
  *   driver_version   as cudaDriverGetVersion gives it; 0 for no driver
  *   devices          0 to 2
  *   cublas           0 if it cannot be loaded
+ *   machine_code     0 if the build has only PTX for this chip
+ *   async_free       0 if cudaFreeAsync is not supported
+ *   teardown_ms      how long the runtime's teardown at exit lasts; a call from another thread
+ *                    then aborts the process
+ * The variable alone takes chip=tiny, t4, a100 or h100, as a device's properties are read once.
  * Counters:
  *   allocations, frees   of device and pinned memory
+ *   most_pinned      bytes at any one time
  *   events           created
+ *   event_queries    calls of cudaEventQuery
  *   event_waits      by the host
  *   stream_waits     by the host, for a stream or a device, with those that a pageable copy implies
  *   queued           operations that have yet to run
@@ -61,6 +68,11 @@ HR_API int32_t hr_emulator_allocate(int64_t bytes, int32_t pinned, void** out);
 HR_API int32_t hr_emulator_copy(void* to, const void* from, int64_t bytes, int64_t stream);
 HR_API int32_t hr_emulator_order_after(int64_t stream, int64_t earlier_stream);
 HR_API int32_t hr_emulator_synchronize(int64_t stream);
+
+/* Captures a graph on this thread, in the global mode. The end fails if an unsafe call came
+ * between. */
+HR_API int32_t hr_emulator_begin_capture(void);
+HR_API int32_t hr_emulator_end_capture(void);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,8 @@
 // the caller: each matrix must lie in one allocation of the device, and the results must not
 // overlap.
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <deque>
 #include <vector>
 
@@ -13,6 +15,7 @@
 struct cublasContext {
   int device;
   cudaStream_t stream = nullptr;
+  bool tf32 = false;
 };
 
 namespace emulator {
@@ -64,18 +67,25 @@ struct Matrix {
 
 using Input = Matrix<const float>;
 
+// To the nearest value with 10 bits after the point.
+float round_to_tf32(float value) {
+  if (!std::isfinite(value)) return value;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~uint32_t{0x1FFF});
+}
+
 void multiply(float alpha, const Input& a, const Input& b, float beta, const Matrix<float>& c,
-              int64_t batch) {
+              int64_t batch, bool tf32) {
+  const auto rounded = [tf32](float value) { return tf32 ? round_to_tf32(value) : value; };
   std::vector<float> packed(a.rows * a.columns);
   for (int64_t inner = 0; inner < a.columns; ++inner) {
     for (int64_t row = 0; row < a.rows; ++row)
-      packed[inner * a.rows + row] = a.at(batch, row, inner);
+      packed[inner * a.rows + row] = rounded(a.at(batch, row, inner));
   }
   std::vector<float> sums(c.rows);
   for (int64_t column = 0; column < c.columns; ++column) {
     std::ranges::fill(sums, 0.0F);
     for (int64_t inner = 0; inner < a.columns; ++inner) {
-      const float factor = b.at(batch, inner, column);
+      const float factor = rounded(b.at(batch, inner, column));
       for (int64_t row = 0; row < c.rows; ++row) sums[row] += packed[inner * a.rows + row] * factor;
     }
     for (int64_t row = 0; row < c.rows; ++row) {
@@ -98,9 +108,11 @@ Status set_stream(Handle handle, cudaStream_t stream) {
   return blas_call([&] { handle->stream = stream; });
 }
 
-// Only noted: TF32's rounding is not emulated.
-Status set_math_mode(Handle /*handle*/, hr::cublas::MathMode mode) {
-  return blas_call([&] { machine().math_mode = static_cast<int64_t>(mode); });
+Status set_math_mode(Handle handle, hr::cublas::MathMode mode) {
+  return blas_call([&] {
+    machine().math_mode = static_cast<int64_t>(mode);
+    handle->tf32 = mode == hr::cublas::MathMode::tf32;
+  });
 }
 
 const char* describe(Status /*status*/) { return cudaGetErrorString(cudaErrorInvalidValue); }
@@ -125,9 +137,9 @@ Status batched_gemm(Handle handle, Operation a_op, Operation b_op, int64_t m, in
     if (batches > 1 && m > 0 && n > 0 && c_stride < result.span() && !side_by_side) {
       refuse(cudaErrorInvalidValue, "the results of a batched product overlap");
     }
-    stream.submit({"gemm", reached, [=, alpha = *alpha, beta = *beta] {
+    stream.submit({"gemm", reached, [=, alpha = *alpha, beta = *beta, tf32 = handle->tf32] {
                      for (int64_t batch = 0; batch < batches; ++batch) {
-                       multiply(alpha, left, right, beta, result, batch);
+                       multiply(alpha, left, right, beta, result, batch, tf32);
                      }
                    }});
   });

@@ -69,6 +69,12 @@ namespace {
 constexpr size_t kGuardBytes = size_t{64} << 10;
 constexpr size_t kStackBytes = size_t{128} << 10;
 
+// A guard keeps the stacks from merging into one mapping, of which Linux allows a process 65,530:
+// too few for a cooperative launch on a large chip. Its threads all run the same code, so some will
+// do.
+constexpr size_t kMostGuarded = 8192;
+size_t alive = 0;
+
 struct Stack {
   const void* bottom = nullptr;
   size_t bytes = 0;
@@ -106,15 +112,15 @@ Stack switch_to(Stack to, void* stack_pointer, void** save) {
 }  // namespace
 
 Fiber::Fiber(void (*body)()) : body_(body) {
-  void* mapping =
-      mmap(nullptr, kGuardBytes + kStackBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = mmap(nullptr, kGuardBytes + kStackBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = static_cast<std::byte*>(mapping);
-  if (mprotect(mapping_ + kGuardBytes, kStackBytes, PROT_READ | PROT_WRITE) != 0) {
+  static size_t created = 0;
+  if (alive++ < kMostGuarded && mprotect(mapping_, kGuardBytes, PROT_NONE) != 0) {
     throw std::bad_alloc();
   }
   // Staggered, or the tops of all stacks would compete for the same cache sets.
-  static size_t created = 0;
   std::byte* top = mapping_ + kGuardBytes + kStackBytes - created++ % 64 * 448;
   void** frame = reinterpret_cast<void**>(top) - kFrameWords;
   frame[kReturnAddressWord] = reinterpret_cast<void*>(start);
@@ -122,6 +128,7 @@ Fiber::Fiber(void (*body)()) : body_(body) {
 }
 
 Fiber::~Fiber() {
+  --alive;
   forget_frames({mapping_ + kGuardBytes, kStackBytes});
   munmap(mapping_, kGuardBytes + kStackBytes);
 }

@@ -1,4 +1,4 @@
-// Checks a launch against the limits of compute capability 8.0, and queues it.
+// Checks a launch against the limits of the chip, and queues it.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -12,10 +12,6 @@ namespace emulator {
 namespace {
 
 constexpr size_t kArgumentLimit = 4096;
-constexpr int64_t kThreadsPerMultiprocessor = 2048;
-constexpr int64_t kBlocksPerMultiprocessor = 32;
-constexpr int64_t kSharedPerMultiprocessor = int64_t{164} << 10;
-constexpr int64_t kReservedSharedPerBlock = 1024;
 
 // Of the kernels that have asked for more than the default.
 std::map<const void*, size_t>& dynamic_shared_limits() {
@@ -24,10 +20,17 @@ std::map<const void*, size_t>& dynamic_shared_limits() {
 }
 
 uint64_t occupancy(uint64_t threads, size_t shared_bytes) {
-  return std::min(
-      {kBlocksPerMultiprocessor,
-       kThreadsPerMultiprocessor / hr::round_up(static_cast<int64_t>(threads), 32),
-       kSharedPerMultiprocessor / (static_cast<int64_t>(shared_bytes) + kReservedSharedPerBlock)});
+  const Chip& chip = machine().chip;
+  const int64_t taken = static_cast<int64_t>(shared_bytes) + chip.reserved_shared_bytes;
+  return std::min({chip.blocks, chip.threads / hr::round_up(static_cast<int64_t>(threads), 32),
+                   chip.shared_bytes / std::max<int64_t>(taken, 1)});
+}
+
+// Without machine code, the driver has to compile the PTX, and cannot read a newer toolkit's.
+void require_code() {
+  if (machine().machine_code == 0 && machine().driver_version < CUDART_VERSION) {
+    refuse(cudaErrorUnsupportedPtxVersion, "the PTX was compiled with an unsupported toolchain");
+  }
 }
 
 void check_extents(const char* what, dim3 size, dim3 limit, uint64_t most) {
@@ -51,7 +54,7 @@ void check_limits(const GridShape& shape, const KernelCall& kernel) {
            " bytes of dynamic shared memory are more than this kernel's ", shared_limit);
   }
   const uint64_t resident =
-      kMultiprocessors * occupancy(volume(shape.threads), shape.dynamic_shared_bytes);
+      machine().chip.multiprocessors * occupancy(volume(shape.threads), shape.dynamic_shared_bytes);
   if (shape.cooperative && volume(shape.blocks) > resident) {
     refuse(cudaErrorCooperativeLaunchTooLarge, "a cooperative launch of ", volume(shape.blocks),
            " blocks, where ", resident, " can be resident");
@@ -87,6 +90,10 @@ void KernelCall::add_argument(std::span<const std::byte> bytes) {
   }
 }
 
+cudaError_t load_kernels() {
+  return call([] { require_code(); });
+}
+
 cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
   const bool cooperative = std::ranges::any_of(
       std::span(config.attrs, config.numAttrs),
@@ -97,6 +104,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
     if (stream.device() != current_device()) {
       refuse(cudaErrorInvalidResourceHandle, "a launch on a stream of another device");
     }
+    require_code();
     check_limits(shape, kernel);
     stream.submit({cooperative ? "cooperative_kernel" : "kernel",
                    reachable_memory(kernel, stream.device()),
@@ -106,7 +114,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
 
 cudaError_t allow_dynamic_shared_bytes(const void* function, int bytes) {
   return call([&] {
-    if (bytes < 0 || bytes > kSharedPerMultiprocessor - kReservedSharedPerBlock) {
+    if (bytes < 0 || bytes > machine().chip.most_shared_bytes_of_a_block()) {
       refuse(cudaErrorInvalidValue, "a block cannot have ", bytes, " bytes of shared memory");
     }
     dynamic_shared_limits()[function] = bytes;

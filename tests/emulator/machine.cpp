@@ -1,6 +1,9 @@
 #include "machine.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
@@ -11,6 +14,26 @@ namespace emulator {
 namespace {
 
 thread_local std::string last_message;
+thread_local bool exiting_thread = false;
+
+Chip chip_named(const std::string& name) {
+  const Chip* found = std::ranges::find(kChips, name, &Chip::name);
+  if (found == std::end(kChips)) {
+    throw std::invalid_argument(
+        "HEADRACE_EMULATOR has the unknown chip " + name + "; there are " +
+        hr::join(kChips, [](const Chip& chip) { return std::string(chip.name); }));
+  }
+  return *found;
+}
+
+// As CUDA's own, this handler is registered by the first call, and so runs after any later one.
+void tear_down() {
+  const std::chrono::milliseconds duration(machine().teardown_ms);
+  if (duration.count() == 0) return;
+  exiting_thread = true;
+  call([] { machine().torn_down = true; });
+  std::this_thread::sleep_for(duration);
+}
 
 }  // namespace
 
@@ -19,6 +42,10 @@ Machine::Machine() {
   for (const auto part : std::views::split(settings, ',')) {
     const std::string setting(part.begin(), part.end());
     const size_t equals = setting.find('=');
+    if (setting.starts_with("chip=")) {
+      chip = chip_named(setting.substr(equals + 1));
+      continue;
+    }
     int64_t* target = variable(setting.substr(0, equals));
     if (target == nullptr || equals == std::string::npos) {
       throw std::invalid_argument("HEADRACE_EMULATOR has an unknown setting: " + setting);
@@ -26,6 +53,7 @@ Machine::Machine() {
     *target = std::stoll(setting.substr(equals + 1));
   }
   random.seed(seed);
+  std::atexit(tear_down);
 }
 
 int64_t* Machine::variable(std::string_view name) {
@@ -38,9 +66,14 @@ int64_t* Machine::variable(std::string_view name) {
       {"driver_version", &driver_version},
       {"devices", &devices},
       {"cublas", &cublas},
+      {"machine_code", &machine_code},
+      {"async_free", &async_free},
+      {"teardown_ms", &teardown_ms},
       {"allocations", &allocations},
       {"frees", &frees},
+      {"most_pinned", &most_pinned},
       {"events", &events},
+      {"event_queries", &event_queries},
       {"event_waits", &event_waits},
       {"stream_waits", &stream_waits},
       {"queued", &queued},
@@ -79,8 +112,27 @@ void raise_if_failed(int device) {
   if (const auto& failure = machine().failures[device]) throw Failure(*failure);
 }
 
+cudaStreamCaptureMode& capture_mode() {
+  thread_local cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  return mode;
+}
+
+void refuse_during_capture(const char* function, bool waits_for_device) {
+  std::optional<Capture>& capture = machine().capture;
+  if (!capture) return;
+  const bool ignores_it = capture_mode() == cudaStreamCaptureModeThreadLocal &&
+                          capture->thread != std::this_thread::get_id();
+  if (ignores_it && !waits_for_device) return;
+  capture->invalidated = true;
+  refuse(cudaErrorStreamCaptureUnsupported, function, " is not permitted during a graph's capture");
+}
+
 cudaError_t call(hr::FunctionRef<void()> body) {
   const std::lock_guard lock(machine().mutex);
+  if (machine().torn_down && !exiting_thread) {
+    std::fputs("the emulator was called during its teardown\n", stderr);
+    std::abort();
+  }
   try {
     body();
     return cudaSuccess;

@@ -10,15 +10,16 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "base/function_ref.hpp"
 #include "base/text.hpp"
+#include "chips.hpp"
 #include "control.h"
 
 namespace emulator {
 
 inline constexpr int kMaxDevices = 2;
-inline constexpr int kMultiprocessors = 2;
 
 // Reads as NaN in floats, and as -1 in integers.
 inline constexpr int kPoison = 0xFF;
@@ -33,10 +34,15 @@ struct Variables {
   int64_t driver_version = CUDART_VERSION;
   int64_t devices = kMaxDevices;
   int64_t cublas = 1;
+  int64_t machine_code = 1;
+  int64_t async_free = 1;
+  int64_t teardown_ms = 0;
 
   int64_t allocations = 0;
   int64_t frees = 0;
+  int64_t most_pinned = 0;
   int64_t events = 0;
+  int64_t event_queries = 0;
   int64_t event_waits = 0;
   int64_t stream_waits = 0;
   int64_t queued = 0;
@@ -55,6 +61,12 @@ template <class... Parts>
   throw Failure(status, hr::concat(parts...));
 }
 
+// Another library's capture of a graph, in the global mode.
+struct Capture {
+  std::thread::id thread;
+  bool invalidated = false;
+};
+
 struct Machine : Variables {
   Machine();
 
@@ -63,6 +75,9 @@ struct Machine : Variables {
 
   std::mutex mutex;  // Held by every call, and while queued work runs.
   std::mt19937_64 random;
+  Chip chip = kChips[0];
+  std::optional<Capture> capture;
+  bool torn_down = false;
   // As on a GPU, the failure of a kernel fails every later call on its device.
   std::array<std::optional<Failure>, kMaxDevices> failures;
 };
@@ -76,6 +91,12 @@ int& current_context();
 int current_device();
 void start_device(int device);
 void raise_if_failed(int device);
+
+cudaStreamCaptureMode& capture_mode();  // Of this thread.
+
+// For the calls that CUDA counts as unsafe during a capture, which they also invalidate. Those that
+// wait for the whole device are refused whatever the thread's mode is.
+void refuse_during_capture(const char* function, bool waits_for_device = false);
 
 // Runs an API call under the lock, and turns a Failure into its status.
 cudaError_t call(hr::FunctionRef<void()> body);

@@ -76,6 +76,7 @@ void* allocate(int device, size_t bytes) {
 
   heap().allocations.emplace(allocation.data, allocation);
   in_use += size;
+  if (device == kPinned) machine().most_pinned = std::max(machine().most_pinned, in_use);
   ++machine().allocations;
   return allocation.data;
 }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/deadline.hpp"
@@ -40,8 +41,29 @@ const char* kind_of_copy(const Allocation* to, const Allocation* from) {
 // CUDA does not promise that this waits for queued work, so here it never does.
 cudaError_t free_memory(void* data, bool pinned) {
   return call([&] {
+    refuse_during_capture("freeing memory");
     fail_queued_uses(find_allocation(data));
     release(data, pinned);
+  });
+}
+
+// Of cudaFreeAsync, with the point in its stream after which it may be taken away.
+std::vector<std::pair<void*, Point>>& retired_memory() {
+  static auto* const blocks = new std::vector<std::pair<void*, Point>>;
+  return *blocks;
+}
+
+// As in CUDA, that memory can be allocated again only after a wait on the host.
+cudaError_t synchronize(const char* function, bool whole_device, hr::FunctionRef<void()> wait) {
+  return call([&] {
+    refuse_during_capture(function, whole_device);
+    wait();
+    std::erase_if(retired_memory(), [](const auto& retired) {
+      if (!retired.second.passed()) return false;
+      fail_queued_uses(find_allocation(retired.first));
+      release(retired.first, false);
+      return true;
+    });
   });
 }
 
@@ -53,7 +75,7 @@ cudaError_t cudaDriverGetVersion(int* version) {
 
 cudaError_t cudaGetDeviceCount(int* count) {
   return call([&] {
-    if (machine().driver_version < CUDART_VERSION) {
+    if (machine().driver_version / 1000 < CUDART_VERSION / 1000) {
       refuse(cudaErrorInsufficientDriver, "the driver is missing or too old");
     }
     if (machine().devices <= 0) refuse(cudaErrorNoDevice, "there is no device");
@@ -62,7 +84,13 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"Headrace's emulator, not a GPU", kMultiprocessors};
+  const Chip& chip = machine().chip;
+  *properties = {.name = "Headrace's emulator, not a GPU",
+                 .multiProcessorCount = chip.multiprocessors,
+                 .sharedMemPerBlockOptin = static_cast<size_t>(chip.most_shared_bytes_of_a_block()),
+                 .l2CacheSize = chip.cache_bytes,
+                 .major = chip.capability / 10,
+                 .minor = chip.capability % 10};
   return cudaSuccess;
 }
 
@@ -71,21 +99,37 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  return call([] { host_wait_for_device(current_device()); });
+  return synchronize(__func__, true, [] { host_wait_for_device(current_device()); });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode());
+  return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** data, size_t bytes) {
-  return call([&] { *data = allocate(current_device(), bytes); });
+  return call([&] {
+    refuse_during_capture("cudaMalloc");
+    *data = allocate(current_device(), bytes);
+  });
 }
 
 cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned /*flags*/) {
   return call([&] {
+    refuse_during_capture("cudaHostAlloc");
     current_device();
     *data = allocate(kPinned, bytes);
   });
 }
 
 cudaError_t cudaFree(void* data) { return free_memory(data, false); }
+
+cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
+  return call([&] {
+    if (machine().async_free == 0) refuse(cudaErrorNotSupported, "there are no memory pools");
+    retired_memory().emplace_back(data, find_stream(stream).end());
+  });
+}
 
 cudaError_t cudaFreeHost(void* data) { return free_memory(data, true); }
 
@@ -126,7 +170,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return call([&] { host_wait_for_stream(find_stream(stream)); });
+  return synchronize(__func__, false, [&] { host_wait_for_stream(find_stream(stream)); });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
@@ -156,6 +200,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   bool passed = true;
   const cudaError_t status = call([&] {
+    ++machine().event_queries;
+    refuse_during_capture("cudaEventQuery");
     if (const std::optional<Point>& point = event->point) {
       if (++event->polls >= machine().patience) point->stream->run_until(point->operations);
       passed = point->passed();
@@ -166,7 +212,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return call([&] {
+  return synchronize(__func__, false, [&] {
     if (event->point) host_wait_for_event(*event->point);
   });
 }

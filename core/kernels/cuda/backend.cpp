@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernels/cuda/cuda_device.hpp"
 #include "kernels/cuda/cuda_kernels.hpp"
@@ -30,6 +31,28 @@ std::string explain(cudaError_t status) {
   return concat("CUDA could not start: ", describe(status), "; check that nvidia-smi works");
 }
 
+// Empty unless the kernels cannot be loaded for want of code. Without machine code for the card,
+// the driver has to compile their PTX, which it cannot do for a toolkit newer than itself.
+std::string find_obstacle(const Context& context) {
+  const cudaError_t status = context.load_a_kernel();
+  switch (status) {
+    case cudaErrorInvalidDeviceFunction:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorInvalidPtx:
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorUnsupportedPtxVersion:
+    case cudaErrorJitCompilationDisabled: break;
+    default: context.check(status, "load a kernel"); return "";
+  }
+  const std::string update =
+      status == cudaErrorUnsupportedPtxVersion
+          ? concat("update the driver to one for CUDA ", version_text(CUDART_VERSION), ", or ")
+          : "";
+  return concat("this build has no code that ", context.description(),
+                " can run: ", describe(status), "; ", update,
+                "build Headrace with -DCMAKE_CUDA_ARCHITECTURES=", context.capability());
+}
+
 class Backend {
  public:
   Backend() {
@@ -46,7 +69,13 @@ class Backend {
   int count() const { return static_cast<int>(gpus_.size()); }
   const std::string& reason() const { return reason_; }
 
+  const std::string& obstacle(int index) {
+    return created(gpus_.at(index).obstacle,
+                   [&] { return std::make_unique<std::string>(find_obstacle(Context(index))); });
+  }
+
   CudaDevice& device(int index) {
+    if (const std::string& found = obstacle(index); !found.empty()) fail(Code::device, found);
     return created(gpus_.at(index).device, [&] { return std::make_unique<CudaDevice>(index); });
   }
 
@@ -57,6 +86,7 @@ class Backend {
 
  private:
   struct Gpu {
+    std::unique_ptr<std::string> obstacle;
     std::unique_ptr<CudaDevice> device;
     std::unique_ptr<CudaKernels> kernels;
   };
@@ -85,6 +115,8 @@ Backend& backend() {
 int device_count() { return backend().count(); }
 
 const std::string& unavailable_reason() { return backend().reason(); }
+
+const std::string& obstacle(int index) { return backend().obstacle(index); }
 
 CudaDevice& cuda_device(int index) { return backend().device(index); }
 

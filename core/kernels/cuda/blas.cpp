@@ -45,27 +45,33 @@ cublas::Operation operation(const MatrixOperand& matrix) {
 
 Blas::Blas(Queue queue) : context_(queue.context), mode_(math_mode()) {
   const Context::Scope scope(context_);
-  handle_for(queue.stream);
+  handle_for(queue.stream, mode_);
 }
 
-cublas::Handle Blas::handle_for(cudaStream_t stream) {
-  if (const auto found = handles_.find(stream); found != handles_.end()) return found->second;
-  cublas::Handle handle = nullptr;
-  check(functions().create(&handle), "start cuBLAS");
-  check(functions().set_stream(handle, stream), "give cuBLAS its stream");
-  check(functions().set_math_mode(handle, mode_), "set cuBLAS's precision");
-  return handles_[stream] = handle;
+cublas::Handle Blas::handle_for(cudaStream_t stream, cublas::MathMode mode) {
+  if (!handles_.contains(stream)) {
+    cublas::Handle handle = nullptr;
+    check(functions().create(&handle), "start cuBLAS");
+    check(functions().set_stream(handle, stream), "give cuBLAS its stream");
+    handles_[stream] = {handle, cublas::MathMode::float32};  // cuBLAS's default.
+  }
+  Handle& found = handles_.at(stream);
+  if (found.mode != mode) {
+    check(functions().set_math_mode(found.handle, mode), "set cuBLAS's precision");
+    found.mode = mode;
+  }
+  return found.handle;
 }
 
 // Read as column-major, a row-major matrix is its own transpose, so this computes c' = b' a'.
-void Blas::multiply(Queue queue, const Gemm& product) {
+void Blas::multiply(Queue queue, const Gemm& product, cublas::MathMode mode) {
   const MatrixOperand& a = product.a;
   const MatrixOperand& b = product.b;
   const float alpha = 1;
   const float beta = product.accumulate ? 1 : 0;
   const Context::Scope scope(context_);
   const std::lock_guard lock(mutex_);
-  cublas::Handle handle = handle_for(queue.stream);
+  cublas::Handle handle = handle_for(queue.stream, mode);
   const cublas::Status status =
       product.batches == 1
           ? functions().gemm(handle, operation(b), operation(a), product.n, product.m, product.k,

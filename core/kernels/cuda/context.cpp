@@ -35,12 +35,17 @@ void* current_context() {
 Context::Scope::Scope(const Context& context) {
   refuse_after_fork();
   previous_ = current_context();
-  if (previous_ == context.handle_) return;
-  check_driver(driver().set_context(context.handle_));
-  restore_ = driver().set_context;
+  if (previous_ != context.handle_) {
+    check_driver(driver().set_context(context.handle_));
+    restore_ = driver().set_context;
+  }
+  // Only now, since on a thread without a context it would start device 0. It fails only where the
+  // call that follows does too.
+  cudaThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
 Context::Scope::~Scope() {
+  cudaThreadExchangeStreamCaptureMode(&capture_mode_);
   // This fails only if the caller's context is gone, which its own next call will report.
   if (restore_ != nullptr) restore_(previous_);
 }
@@ -49,6 +54,7 @@ Context::Context(int index) : description_(concat("cuda:", index)) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "read its properties");
   description_ += concat(" (", properties.name, ")");
+  capability_ = 10 * properties.major + properties.minor;
   multiprocessors_ = properties.multiProcessorCount;
   most_shared_bytes_ = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
   cache_bytes_ = properties.l2CacheSize;
@@ -59,6 +65,7 @@ Context::Context(int index) : description_(concat("cuda:", index)) {
   handle_ = current_context();
   check_driver(driver().set_context(previous));
   check(status, "start");
+  shut_down_at_exit();
 }
 
 void Context::check(cudaError_t status, const char* action) const {

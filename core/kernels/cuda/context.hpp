@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "kernels/cuda/shutdown.hpp"
+
 namespace hr::cuda {
 
 // The release of the toolkit that this was built with: 13 for CUDA 13.x.
@@ -14,7 +16,9 @@ inline constexpr int kMajorVersion = CUDART_VERSION / 1000;
 // A device's primary context, which other libraries in the process share.
 class Context {
  public:
-  // Makes the context current on this thread, and then puts back the one that was.
+  // Makes the context current on this thread, and then puts back the one that was. Meanwhile the
+  // thread ignores other threads' captures of graphs, which by default forbid it to allocate, query
+  // or wait, and fail if it tries. Headrace's streams take no part in them.
   class Scope {
    public:
     explicit Scope(const Context& context);
@@ -23,6 +27,9 @@ class Context {
     ~Scope();
 
    private:
+    ShutdownGuard shutdown_guard_;
+    cudaStreamCaptureMode capture_mode_ =
+        cudaStreamCaptureModeThreadLocal;  // The one not in force.
     void* previous_ = nullptr;
     int (*restore_)(void* context) = nullptr;  // Null if the context was current already.
   };
@@ -31,10 +38,14 @@ class Context {
 
   // "cuda:0 (NVIDIA H100 80GB HBM3)".
   const std::string& description() const { return description_; }
+  int capability() const { return capability_; }  // 90 for sm_90.
   int multiprocessors() const { return multiprocessors_; }
   int64_t most_shared_bytes() const { return most_shared_bytes_; }  // That a block can ask for.
   int64_t cache_bytes() const { return cache_bytes_; }              // Of L2.
   bool cooperative() const { return cooperative_; }  // Whether it has cooperative launches.
+
+  // Fails if the build has no code that this card and its driver can run. In probe.cu.
+  cudaError_t load_a_kernel() const;
 
   // Raises unless `status` is success. `action` completes "could not ...".
   void check(cudaError_t status, const char* action) const;
@@ -49,6 +60,7 @@ class Context {
  private:
   void* handle_ = nullptr;
   std::string description_;
+  int capability_ = 0;
   int multiprocessors_ = 0;
   int64_t most_shared_bytes_ = 0;
   int64_t cache_bytes_ = 0;

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <exception>
-#include <new>
 #include <utility>
 
 #include "base/text.hpp"
@@ -74,8 +73,7 @@ void CudaDevice::release_after_queued_work(std::shared_ptr<const void> owner) no
     loan.owner = std::move(owner);
     reaper_.add(std::move(loan));
   } catch (const std::exception&) {
-    // There is no telling when the memory is free, after a fork or a failure, so it stays lent.
-    static_cast<void>(new (std::nothrow) std::shared_ptr<const void>(std::move(owner)));
+    never_release(std::move(owner));
   }
 }
 

@@ -52,7 +52,7 @@ class CudaDevice final : public Device {
   cudaStream_t side_;
   EventPool events_{context_, cudaEventDisableTiming};
   EventPool timed_events_{context_, cudaEventDefault};
-  DeviceMemory memory_{*this, context_};
+  DeviceMemory memory_{*this, {context_, compute_}};
   PinnedMemory pinned_{context_};
   Reaper reaper_;
 };

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <bit>
-#include <exception>
 
 namespace hr::cuda {
 
@@ -83,14 +82,6 @@ void EventPool::give_back(cudaEvent_t event) noexcept {
   if (inherited_through_fork()) return;
   const std::lock_guard lock(mutex_);
   spare_.push_back(event);
-}
-
-bool done_or_failed(const Event& event) noexcept {
-  try {
-    return event.done();
-  } catch (const std::exception&) {
-    return true;
-  }
 }
 
 }  // namespace hr::cuda

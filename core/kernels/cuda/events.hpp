@@ -32,7 +32,4 @@ class EventPool {
   size_t created_ = 0;
 };
 
-// For code that only reclaims memory: a device that has failed will never touch it again.
-bool done_or_failed(const Event& event) noexcept;
-
 }  // namespace hr::cuda

@@ -1,10 +1,10 @@
 #include "kernels/cuda/memory.hpp"
 
 #include <exception>
+#include <functional>
 #include <utility>
 
 #include "base/error.hpp"
-#include "kernels/cuda/events.hpp"
 #include "tensor/storage.hpp"
 
 namespace hr::cuda {
@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kSpareBytes = int64_t{256} << 20;
 
 BlockCache::System driver_memory(const Context& context, const char* kind,
-                                 cudaError_t (*allocate)(void**, size_t),
-                                 cudaError_t (*release)(void*)) {
+                                 const std::function<cudaError_t(void**, size_t)>& allocate,
+                                 const std::function<cudaError_t(void*)>& release) {
   return {
       .name = concat(kind, " on ", context.description()),
       .allocate = [&context, allocate](int64_t bytes) -> void* {
@@ -36,10 +36,22 @@ BlockCache::System driver_memory(const Context& context, const char* kind,
   };
 }
 
-// Queued work may still be using a cached block, and cudaFree does not promise to wait for it.
-cudaError_t free_when_idle(void* data) {
-  const cudaError_t status = cudaDeviceSynchronize();
-  return status == cudaSuccess ? cudaFree(data) : status;
+// Work on the compute stream may still be using a cached block, so its free is queued there too,
+// and nobody waits. The driver has the memory back after the next wait for that stream.
+BlockCache::System device_memory(Queue compute) {
+  const auto allocate = [stream = compute.stream](void** data, size_t bytes) {
+    cudaError_t status = cudaMalloc(data, bytes);
+    if (status != cudaErrorMemoryAllocation) return status;
+    status = cudaStreamSynchronize(stream);
+    return status == cudaSuccess ? cudaMalloc(data, bytes) : status;
+  };
+  const auto release = [stream = compute.stream](void* data) {
+    if (cudaFreeAsync(data, stream) == cudaSuccess) return cudaSuccess;
+    // Some virtual GPUs have no stream-ordered allocator, and cudaFree does not promise to wait.
+    const cudaError_t status = cudaStreamSynchronize(stream);
+    return status == cudaSuccess ? cudaFree(data) : status;
+  };
+  return driver_memory(compute.context, "device memory", allocate, release);
 }
 
 // Portable and mapped: the copies and kernels of every device reach it by its host address.
@@ -61,12 +73,16 @@ class DeviceMemory::Lease final : public Storage {
   DeviceMemory& memory_;
 };
 
-DeviceMemory::DeviceMemory(Device& device, const Context& context)
-    : device_(device),
-      cache_(driver_memory(context, "device memory", cudaMalloc, free_when_idle), kSpareBytes) {}
+DeviceMemory::DeviceMemory(Device& device, Queue compute)
+    : device_(device), compute_(compute), cache_(device_memory(compute), kSpareBytes) {}
 
 std::shared_ptr<Storage> DeviceMemory::allocate(int64_t bytes) {
   return std::make_shared<Lease>(*this, cache_.take(bytes));
+}
+
+void DeviceMemory::empty_cache() {
+  cache_.clear();
+  compute_.context.run("finish its work", [&] { return cudaStreamSynchronize(compute_.stream); });
 }
 
 class PinnedMemory::Lease final : public Storage {
@@ -113,7 +129,7 @@ void PinnedMemory::give_back(BusyBlock released) noexcept {
 // Work finishes roughly in the order of release, so this stops asking at the first busy block.
 void PinnedMemory::reclaim_idle_blocks() {
   const std::lock_guard lock(mutex_);
-  while (!busy_.empty() && done_or_failed(*busy_.front().last_use)) {
+  while (!busy_.empty() && busy_.front().last_use->done()) {
     cache_.give_back(busy_.front().block);
     busy_.pop_front();
   }

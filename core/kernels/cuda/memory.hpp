@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "kernels/cuda/context.hpp"
+#include "kernels/cuda/queue.hpp"
 #include "tensor/block_cache.hpp"
 #include "tensor/device.hpp"
 
@@ -13,16 +13,17 @@ namespace hr::cuda {
 
 class DeviceMemory {
  public:
-  DeviceMemory(Device& device, const Context& context);
+  DeviceMemory(Device& device, Queue compute);
 
   std::shared_ptr<Storage> allocate(int64_t bytes);
   MemoryStats stats() const { return cache_.stats(); }
-  void empty_cache() { cache_.clear(); }
+  void empty_cache();
 
  private:
   class Lease;
 
   Device& device_;
+  Queue compute_;
   BlockCache cache_;
 };
 

@@ -1,12 +1,18 @@
 #include "kernels/cuda/reaper.hpp"
 
 #include <chrono>
+#include <exception>
+#include <new>
 #include <utility>
 
 #include "base/os.hpp"
-#include "kernels/cuda/events.hpp"
+#include "kernels/cuda_backend.hpp"
 
 namespace hr::cuda {
+
+void never_release(std::shared_ptr<const void> owner) noexcept {
+  static_cast<void>(new (std::nothrow) std::shared_ptr<const void>(std::move(owner)));
+}
 
 void Reaper::add(Loan loan) {
   const std::lock_guard lock(mutex_);
@@ -26,14 +32,19 @@ void Reaper::serve() {
   // Waiting on an event would spin, and take a core from the feeder.
   constexpr auto kPause = std::chrono::microseconds(500);
   os::name_this_thread("hr-cuda-reaper");
+  mark_background_thread();
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return !loans_.empty(); });
     Loan loan = std::move(loans_.front());
     loans_.pop_front();
     lock.unlock();
-    for (const EventPtr& use : loan.last_uses) {
-      while (!done_or_failed(*use)) std::this_thread::sleep_for(kPause);
+    try {
+      for (const EventPtr& use : loan.last_uses) {
+        while (!use->done()) std::this_thread::sleep_for(kPause);
+      }
+    } catch (const std::exception&) {
+      never_release(std::move(loan.owner));
     }
     loan = {};
     lock.lock();

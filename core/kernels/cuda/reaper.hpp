@@ -11,6 +11,10 @@
 
 namespace hr::cuda {
 
+// For borrowed memory that the device may still be using, when there is no way to ask: after a
+// fork, a failure or a shutdown.
+void never_release(std::shared_ptr<const void> owner) noexcept;
+
 // Lets go of the owners of borrowed memory once the device is done with it. Their deleters are
 // foreign code, so they run on a thread of their own, which holds nobody's lock. It is started at
 // first need, and the reaper must then live as long as the process.

@@ -13,9 +13,15 @@ const std::string& unavailable_reason() {
   return *reason;
 }
 
+const std::string& obstacle(int /*index*/) { return unavailable_reason(); }
+
 Device& device(int /*index*/) { fail(Code::device, unavailable_reason()); }
 
 Kernels& kernels(int /*index*/) { fail(Code::device, unavailable_reason()); }
+
+void mark_background_thread() {}
+
+void shut_down() {}
 
 void widen(int /*index*/, const Conversion& /*conversion*/, const void* /*from*/, void* /*to*/,
            int64_t /*count*/) {

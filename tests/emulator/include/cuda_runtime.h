@@ -10,7 +10,8 @@
 
 #include "device_builtins.h"
 
-#define CUDART_VERSION 13000
+// Not a first release, so that a driver can be older and still start.
+#define CUDART_VERSION 13010
 
 enum cudaError_t : uint16_t {
   cudaSuccess = 0,
@@ -19,13 +20,22 @@ enum cudaError_t : uint16_t {
   cudaErrorInvalidConfiguration = 9,
   cudaErrorStubLibrary = 34,
   cudaErrorInsufficientDriver = 35,
+  cudaErrorInvalidDeviceFunction = 98,
   cudaErrorNoDevice = 100,
   cudaErrorInvalidDevice = 101,
+  cudaErrorNoKernelImageForDevice = 209,
+  cudaErrorInvalidPtx = 218,
+  cudaErrorJitCompilerNotFound = 221,
+  cudaErrorUnsupportedPtxVersion = 222,
+  cudaErrorJitCompilationDisabled = 223,
   cudaErrorInvalidResourceHandle = 400,
   cudaErrorNotReady = 600,
   cudaErrorIllegalAddress = 700,
   cudaErrorLaunchFailure = 719,
   cudaErrorCooperativeLaunchTooLarge = 720,
+  cudaErrorNotSupported = 801,
+  cudaErrorStreamCaptureUnsupported = 900,
+  cudaErrorStreamCaptureInvalidated = 901,
 };
 
 enum cudaMemcpyKind : uint8_t { cudaMemcpyDefault = 4 };
@@ -33,6 +43,11 @@ enum cudaFuncAttribute : uint8_t { cudaFuncAttributeMaxDynamicSharedMemorySize =
 enum cudaLaunchAttributeID : uint8_t {
   cudaLaunchAttributeIgnore = 0,
   cudaLaunchAttributeCooperative = 2
+};
+
+enum cudaStreamCaptureMode : uint8_t {
+  cudaStreamCaptureModeGlobal = 0,
+  cudaStreamCaptureModeThreadLocal = 1
 };
 
 using cudaStream_t = struct CUstream_st*;
@@ -50,10 +65,14 @@ inline constexpr unsigned cudaHostAllocMapped = 2;
 struct cudaDeviceProp {
   const char* name;
   int multiProcessorCount;
-  size_t sharedMemPerBlockOptin = size_t{163} << 10;
-  int l2CacheSize = 1 << 18;  // Tiny, so that small convolutions have several groups.
+  size_t sharedMemPerBlockOptin;
+  int l2CacheSize;
+  int major;
+  int minor;
   int cooperativeLaunch = 1;
 };
+
+struct cudaFuncAttributes {};
 
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
@@ -80,9 +99,11 @@ cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
 
 cudaError_t cudaMalloc(void** data, size_t bytes);
 cudaError_t cudaFree(void* data);
+cudaError_t cudaFreeAsync(void* data, cudaStream_t stream);
 cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned flags);
 cudaError_t cudaFreeHost(void* data);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
@@ -111,6 +132,7 @@ struct KernelCall {
   void add_argument(std::span<const std::byte> bytes);
 };
 
+cudaError_t load_kernels();
 cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel);
 cudaError_t allow_dynamic_shared_bytes(const void* function, int bytes);
 cudaError_t resident_blocks(int* blocks, int threads, size_t dynamic_shared_bytes);
@@ -144,6 +166,11 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
   return emulator::launch(*config, emulator::bind(kernel, arguments...));
+}
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel* /*kernel*/) {
+  return emulator::load_kernels();
 }
 
 template <class Kernel>
