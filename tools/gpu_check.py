@@ -1,55 +1,29 @@
-"""Builds, tests and benchmarks Headrace on a GPU, and writes one report.
+"""Builds, tests and benchmarks Headrace on a GPU, and prints and saves what it finds.
 
 It needs no network and no .NET, carries on past failures, and ends within ten minutes.
 """
 
 import argparse
-import contextlib
 import importlib.util
 import os
-import shlex
 import shutil
-import signal
 import subprocess
 import sys
-import tempfile
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from steps import Cases, Command, Runner, Step, check
 
 ROOT = Path(__file__).resolve().parent.parent
 WHEELS = ROOT / ".tools" / "wheels"
 GPU_TARGETS = ["headrace", "cuda_tests", "c_api_cpu_tests", "bare_copy", "train_loop"]
-EMULATED_TARGETS = [
-    "headrace_emulated",
-    "cuda_tests_emulated",
-    "c_api_cuda_tests",
-    "bare_copy_emulated",
-    "train_loop_emulated",
-]
 TOTAL_SECONDS = 570
-KEPT_LINES = 200  # Of a step's output, from each end.
+CORES = len(os.sched_getaffinity(0))
 
 TITLE = "# GPU check"
 REHEARSAL_TITLE = """# GPU check: REHEARSAL on the emulator
 
 No GPU ran any of this. It shows that the steps work, and its figures say nothing about a GPU."""
-
-
-@dataclass
-class Step:
-    name: str
-    command: list[object]
-    seconds: int  # Its own limit. It also ends when the total is spent.
-    bad_news: dict[str, str] = field(default_factory=dict)  # Verdicts, by phrases of its output.
-
-
-@dataclass
-class Outcome:
-    step: Step
-    verdict: str
-    seconds: float
-    output: str
 
 
 def cublas_wheel() -> Path | None:
@@ -58,178 +32,210 @@ def cublas_wheel() -> Path | None:
     return next((path.parent.parent for path in found), None)
 
 
-def build_steps(build: Path, rehearse: bool) -> list[Step]:
-    hardware = [Step("driver", ["nvidia-smi"], 20), Step("compiler", ["nvcc", "--version"], 20)]
-    steps = [] if rehearse else hardware
+def cffi_steps(build: Path) -> list[Step]:
+    probe = "import cffi, numpy, tqdm; cffi.FFI().new('int*')"
+    steps = [Step("cffi", [sys.executable, "-c", probe], 30, vital=True)]
     if importlib.util.find_spec("cffi") is None:
         offline = ["--no-index", "--find-links", WHEELS, "--upgrade", "--target", build / "site"]
-        steps.append(Step("cffi", [sys.executable, "-m", "pip", "install", *offline, "cffi"], 30))
-    options = ["-G", "Ninja", "-DHEADRACE_TESTS=ON", f"-DHEADRACE_CUDA={int(not rehearse)}"]
-    targets = [*(EMULATED_TARGETS if rehearse else GPU_TARGETS), "fma_peak"]
-    jobs = len(os.sched_getaffinity(0))
-    steps += [
-        Step("configure", ["cmake", "-S", ROOT, "-B", build, *options], 60),
-        Step("build", ["ninja", "-C", build, "--quiet", "-k", 0, "-j", jobs, *targets], 300),
+        install = [sys.executable, "-m", "pip", "install", *offline, "cffi"]
+        steps.insert(0, Step("installing cffi from --fetch-cffi", install, 30, vital=True))
+    return steps
+
+
+def ninja(build: Path, targets: Command) -> Command:
+    return ["ninja", "-C", build, "--quiet", "-k", 0, "-j", CORES, *targets]
+
+
+def library_steps(build: Path, rehearse: bool) -> list[Step]:
+    """Left to itself, CMake would answer an unusable nvcc with a whole CPU-only build."""
+    probe = ["nvcc", "-std=c++20", f"-I{ROOT}/core", "-c", "core/kernels/cuda/probe.cu"]
+    compiler = [
+        Step("nvcc", ["nvcc", "--version"], 20, figures=True, vital=True),
+        Step("nvcc on one kernel", [*probe, "-o", os.devnull], 60, vital=True),
     ]
-    if shutil.which("dotnet"):
+    options = ["-G", "Ninja", "-DHEADRACE_TESTS=ON", f"-DHEADRACE_CUDA={int(not rehearse)}"]
+    configure = ["cmake", "-S", ROOT, "-B", build, *options]
+    no_cuda = {"this build is CPU-only": "FAILED: CMake cannot use nvcc"}
+    library = "headrace_emulated" if rehearse else "headrace"
+    return [
+        *([] if rehearse else compiler),
+        Step("configure", configure, 60, vital=True, bad_news=no_cuda),
+        Step("build", ninja(build, [library]), TOTAL_SECONDS, vital=True),
+    ]
+
+
+def with_programs(steps: list[Step], build: Path) -> list[Step]:
+    """Builds what the steps need just before the first that does, so the library is tried first."""
+    programs = dict.fromkeys(program.name for step in steps for program in step.programs)
+    if not programs:
+        return steps
+    builds = [Step("build of the test programs", ninja(build, list(programs)), 300)]
+    if shutil.which("dotnet") and any(name.startswith("train_loop") for name in programs):
         project = ROOT / "benchmarks/csharp/StepLoop.csproj"
         command = ["dotnet", "build", project, "-c", "Release", "--disable-build-servers"]
-        steps.append(Step("C# benchmark's build", command, 60))
-    return steps
-
-
-def sanitizer_steps(tests: Path, rehearse: bool) -> list[Step]:
-    """On the kernel tests, which are small. A rehearsal can only run them bare."""
-    options = {
-        # One test runs out of memory on purpose, and every call's status is checked anyway.
-        "memcheck": ["--report-api-errors", "no"],
-        # Only the kernels of hr::cuda, by their mangled names: cuBLAS's would take too long.
-        "racecheck": ["--kernel-name", "kns=2hr4cuda"],
-    }
-    steps = []
-    for tool, own_options in options.items():
-        prefix = ["compute-sanitizer", "--tool", tool, "--error-exitcode", 1, *own_options]
-        name = f"{tool} (without compute-sanitizer)" if rehearse else tool
-        steps.append(Step(name, [tests] if rehearse else [*prefix, tests], 70))
-    return steps
+        builds.append(Step("C# benchmark's build", command, 60))
+    first = next(index for index, step in enumerate(steps) if step.programs)
+    return [*steps[:first], *builds, *steps[first:]]
 
 
 def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
     """The most telling steps come first, in case the time runs out."""
-    python = [sys.executable, "-m"]
-    pytest = [*python, "pytest", "-q", "--tb=short", "--maxfail=20", "-p", "no:cacheprovider"]
-    without_dotnet = ["--ignore=tests/dotnet", "--ignore=tests/parity"]
-    device_tests = ["tests", "--device=cuda", "-m", "device and not emulator", *without_dotnet]
-    kernel_tests = build / "tests/cuda" / ("cuda_tests_emulated" if rehearse else "cuda_tests")
+    suffix = "_emulated" if rehearse else ""
+    kernels = build / f"tests/cuda/cuda_tests{suffix}"
     c_tests = build / "tests/c_api" / ("c_api_cuda_tests" if rehearse else "c_api_cpu_tests")
-    beside_torch = ["tests/cuda/beside_torch.py", f"--device={'cpu' if rehearse else 'cuda'}"]
+
+    def first_run(name: str, part: str) -> Step:
+        return Step(name, [sys.executable, "tests/cuda/first_run.py", part], 60, figures=True)
+
+    def benchmark(name: str, part: str, seconds: int, program: str = "") -> Step:
+        command = [sys.executable, "-m", "benchmarks.gpu", part, output / "figures.jsonl"]
+        programs = [build / "benchmarks" / f"{program}{suffix}"] if program else []
+        missed = {": MISSED": "FAILED: a target was missed"}
+        return Step(name, command, seconds, programs=programs, figures=True, bad_news=missed)
+
+    def native(name: str, prefix: Command, tests: Command, seconds: int, part: str = "") -> Step:
+        cases = Cases([*tests, "--list"], rf"^(?=.*{part})(\w+)$", lambda test: f"={test}", 45)
+        return Step(name, [*prefix, *tests], seconds, cases, programs=[Path(str(tests[0]))])
+
+    def python(name: str, path: str, pattern: str, seconds: int, *options: str) -> Step:
+        pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
+        cases = Cases([*pytest, "--collect-only", path], pattern, str, 90)
+        reporting = ["--tb=short", "--maxfail=5", "-o", "faulthandler_timeout=60"]
+        return Step(name, [*pytest, *reporting], seconds, cases)
+
+    def sanitizer(tool: str, *options: str) -> Step:
+        prefix = ["compute-sanitizer", "--tool", tool, "--error-exitcode", 1, *options]
+        name = f"{tool} (without compute-sanitizer)" if rehearse else tool
+        return native(name, [] if rehearse else prefix, [kernels], 70)
+
+    device_tests = ["--device=cuda", "-m", "device and not emulator"]
+    without_dotnet = ["--ignore=tests/dotnet", "--ignore=tests/parity"]
+    torch_device = f"--device={'cpu' if rehearse else 'cuda'}"
     elements = f"HEADRACE_TEST_ELEMENTS={1000 if rehearse else 2**31 + 5}"
     scale = f"HEADRACE_TEST_SCALE={2 if rehearse else 132}"
-    benchmarks = [*python, "benchmarks", "gpu", "--json", output / "gpu.json"]
-    rnn_benchmarks = [*python, "benchmarks", "gpu_rnn", "--json", output / "gpu_rnn.json"]
-    conv_benchmarks = [*python, "benchmarks", "gpu_conv", "--json", output / "gpu_conv.json"]
-    shortfalls = {"Not run:": "FAILED: some did not run", ": MISSED": "FAILED: a target was missed"}
     return [
-        Step("info", [*python, "headrace", "info"], 30),
-        Step("kernels against the CPU's", [kernel_tests], 40),
-        Step("a long tensor", ["env", elements, kernel_tests, "long_tensor"], 30),
-        Step("large convolutions", ["env", scale, kernel_tests, "at_scale"], 60),
-        Step("C API", [c_tests, "cuda"], 40),
-        Step("Python device tests", [*pytest, *device_tests], 150),
-        Step("beside PyTorch", [*pytest, *beside_torch], 60),
-        Step("benchmarks", benchmarks, 200, shortfalls),
-        *sanitizer_steps(kernel_tests, rehearse),
-        Step("convolution benchmarks", conv_benchmarks, 400, shortfalls),
-        Step("recurrent benchmarks", rnn_benchmarks, 400, shortfalls),
+        first_run("smoke test", "smoke"),
+        first_run("a small training run", "training"),
+        benchmark("transferer benchmarks: copies", "copies", 60, "bare_copy"),
+        benchmark("transferer benchmarks: overlap", "overlap", 90),
+        benchmark("one recurrent layer beside cuDNN", "one_rnn", 60),
+        benchmark("one convolution beside cuDNN", "one_conv", 60),
+        native("kernels against the CPU's", [], [kernels], 120),
+        native("a long tensor", ["env", elements], [kernels], 45, "long_tensor"),
+        native("large convolutions", ["env", scale], [kernels], 60, "at_scale"),
+        native("C API", [], [c_tests, "cuda"], 90),
+        python("Python device tests", "tests", r"^(\S+)::", 180, *device_tests, *without_dotnet),
+        python("beside PyTorch", "tests/cuda/beside_torch.py", r"^(\S+::\w+)$", 90, torch_device),
+        benchmark("training benchmarks", "training", 120, "train_loop"),
+        benchmark("op benchmarks", "ops", 60),
+        # One test runs out of memory on purpose, and every call's status is checked anyway.
+        sanitizer("memcheck", "--report-api-errors", "no"),
+        # Only the kernels of hr::cuda, by their mangled names: cuBLAS's would take too long.
+        sanitizer("racecheck", "--kernel-name", "kns=2hr4cuda"),
+        benchmark("convolution benchmarks", "conv", 500),
+        benchmark("recurrent benchmarks", "rnn", 500),
     ]
 
 
-def environment(build: Path, rehearse: bool) -> dict[str, str]:
+def info_step() -> Step:
+    command = [sys.executable, "-m", "headrace", "info"]
+    no_gpu = {"unavailable:": "FAILED: there is no usable GPU"}
+    return Step("info", command, 60, figures=True, vital=True, bad_news=no_gpu)
+
+
+def environment(library: Path, build: Path, rehearse: bool) -> dict[str, str]:
     def search_path(name: str, *first: object) -> dict[str, str]:
         return {name: os.pathsep.join(str(part) for part in (*first, os.getenv(name)) if part)}
 
     wheel = cublas_wheel()
-    library = "libheadrace_emulated.so" if rehearse else "libheadrace.so"
     return {
         **os.environ,
         **search_path("PATH", Path(sys.executable).parent),
         **search_path("PYTHONPATH", ROOT / "python", build / "site"),
-        **search_path("LD_LIBRARY_PATH", wheel and wheel / "lib"),
-        "HEADRACE_BUILD_DIR": str(build),
-        "HEADRACE_LIBRARY": str(build / library),
+        # Programs that were built elsewhere look for the library where it was then.
+        **search_path("LD_LIBRARY_PATH", library.parent, wheel and wheel / "lib"),
+        "HEADRACE_BUILD_DIR": str(library.parent),
+        "HEADRACE_LIBRARY": str(library),
         "HEADRACE_TEST_HIDDEN": "20" if rehearse else "501",  # Of the widest recurrent tests.
         "PYTHONUNBUFFERED": "1",
         "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
     }
 
 
-def run(step: Step, variables: dict[str, str], deadline: float) -> Outcome:
-    start = time.monotonic()
-    limit = min(step.seconds, deadline - start)
-    if limit <= 0:
-        return Outcome(step, "NOT RUN: no time was left", 0, "")
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        try:
-            process = subprocess.Popen(
-                [str(word) for word in step.command],
-                cwd=ROOT,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return Outcome(step, "FAILED to start", 0, str(error))
-        try:
-            status = process.wait(limit)
-            verdict = "passed" if status == 0 else f"FAILED with status {status}"
-        except subprocess.TimeoutExpired:
-            verdict = "FAILED: out of time"
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # With whatever it left running.
-        log.seek(0)
-        output = log.read()
-    if verdict == "passed":
-        verdict = next((bad for phrase, bad in step.bad_news.items() if phrase in output), verdict)
-    return Outcome(step, verdict, time.monotonic() - start, output)
-
-
-def summary(outcomes: list[Outcome]) -> str:
-    rows = [f"| {o.step.name} | {o.verdict} | {o.seconds:.0f} |" for o in outcomes]
-    return "\n".join(["| Step | Outcome | Seconds |", "|---|---|---|", *rows])
-
-
-def details(outcome: Outcome) -> str:
-    lines = outcome.output.strip().splitlines()
-    if len(lines) > 2 * KEPT_LINES:
-        lines[KEPT_LINES:-KEPT_LINES] = [f"[{len(lines) - 2 * KEPT_LINES} lines left out]"]
-    command = shlex.join(str(word) for word in outcome.step.command)
-    return "\n".join([f"## {outcome.step.name}", "", "```", f"$ {command}", *lines, "```"])
-
-
-def check(steps: list[Step], variables: dict[str, str], title: str, report: Path) -> bool:
-    """The report is written again after each step, so that a lost machine loses little."""
-    deadline = time.monotonic() + TOTAL_SECONDS
-    outcomes: list[Outcome] = []
-    for step in steps:
-        outcomes.append(run(step, variables, deadline))
-        print(f"{step.name}: {outcomes[-1].verdict}", flush=True)
-        report.write_text("\n\n".join([title, summary(outcomes), *map(details, outcomes)]) + "\n")
-    print(title, summary(outcomes), f"The report is {report}", sep="\n\n")
-    return all(outcome.verdict == "passed" for outcome in outcomes)
-
-
-def main() -> int:
+def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rehearse", action="store_true", help="run on the emulator instead")
-    parser.add_argument("--build-dir", type=Path, help="default: build/gpu-check or gpu-rehearsal")
-    parser.add_argument("--output", type=Path, help="folder for the report; default: the build's")
-    parser.add_argument(
-        "--only", default="", help="after the build, only steps with this in their name"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("--rehearse", action="store_true", help="run on the emulator instead")
+    add("--build-dir", type=Path, help="default: build/gpu-check or gpu-rehearsal")
+    add("--library", type=Path, help="build nothing: use this library, and the programs beside it")
+    add("--output", type=Path, help="folder for the report and the figures; default: the build's")
+    for option, verb in ("--only", "run only"), ("--skip", "leave out"):
+        add(
+            option,
+            action="extend",
+            type=lambda words: words.split(","),
+            default=[],
+            metavar="WORDS",
+            help=f"{verb} the steps with one of these, between commas, in their name",
+        )
+    add("--list", action="store_true", help="print the chosen steps' names, and run nothing")
+    add("--seconds", type=int, default=TOTAL_SECONDS, help="for it all; default: %(default)s")
+    add("--jobs", type=int, default=min(CORES, 8), help="tests at once; default: %(default)s")
+    add(
         "--fetch-cffi",
         metavar="PYTHON_VERSION",
         help="only download cffi into .tools/wheels, for a machine without it or a network",
     )
+    return parser
+
+
+def main() -> int:
+    parser = command_line()
     options = parser.parse_args()
     if options.fetch_cffi:
         target = ["--python-version", options.fetch_cffi, "--only-binary=:all:", "--dest", WHEELS]
         return subprocess.call([sys.executable, "-m", "pip", "download", *target, "cffi"])
+    if options.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    if options.library and not options.library.is_file():
+        parser.error(f"there is no library {options.library}")
 
-    rehearse = options.rehearse
+    rehearse = options.rehearse or (options.library and "emulated" in options.library.name)
     default_build = ROOT / "build" / ("gpu-rehearsal" if rehearse else "gpu-check")
     build = (options.build_dir or default_build).resolve()
+    own_library = build / ("libheadrace_emulated.so" if rehearse else "libheadrace.so")
+    library = (options.library or own_library).absolute()
     output = (options.output or build).resolve()
+
+    info = info_step()
+    known = plan(library.parent, output, rehearse)
+    for word in options.only + options.skip:
+        if not any(word in step.name for step in [info, *known]):
+            parser.error(f"no step has {word!r} in its name; --list prints them")
+    chosen = [
+        step
+        for step in known
+        if any(word in step.name for word in options.only or [""])
+        and not any(word in step.name for word in options.skip)
+    ]
+    if options.list:
+        print(*(step.name for step in chosen), sep="\n")
+        return 0
+
+    steps = cffi_steps(build)
+    if not rehearse:
+        card = "--query-gpu=name,compute_cap,driver_version,memory.total,compute_mode"
+        steps.append(Step("driver", ["nvidia-smi", card, "--format=csv"], 20, figures=True))
+    if options.library:
+        steps += [info, *chosen]
+    else:
+        steps += [*library_steps(build, rehearse), info, *with_programs(chosen, build)]
     output.mkdir(parents=True, exist_ok=True)
+    (output / "figures.jsonl").unlink(missing_ok=True)
+    variables = environment(library, build, rehearse)
+    runner = Runner(ROOT, variables, options.jobs, time.monotonic() + options.seconds)
     title = REHEARSAL_TITLE if rehearse else TITLE
-    chosen = [step for step in plan(build, output, rehearse) if options.only in step.name]
-    if not chosen:
-        parser.error(f"no step has {options.only!r} in its name")
-    steps, variables = build_steps(build, rehearse) + chosen, environment(build, rehearse)
-    return 0 if check(steps, variables, title, output / "report.md") else 1
+    return 0 if check(steps, runner, title, output / "report.md") else 1
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ def checked(name: str, layer: Layer, call: Call, expected: Mapping[str, Any]) ->
 
 def against_cudnn(shape: Shape, mode: str) -> list[Result]:
     """The last result is the lead over cuDNN in float32."""
+    import_torch().backends.cudnn.benchmark = True
     layer, training, name = Layer(shape), mode == "training", f"{shape} {mode}"
     contenders = {
         "ours": checked(name, layer, layer.in_headrace(training), expected_of(layer, training))
@@ -138,6 +139,11 @@ def dissection(shape: Shape) -> Iterator[Result]:
         yield Result(f"  auto / {name}", rates["auto"] / rates[name], "x")
 
 
+def one_layer() -> Iterator[Result]:
+    for mode in "forward", "training":
+        yield from against_cudnn(sized(Shape(32, 128, 28), rehearsal=STANDARD[0]), mode)
+
+
 def results() -> Iterator[Result]:
     """The targets come first, in case the time runs out."""
     yield from standard_shapes("forward")
@@ -151,5 +157,4 @@ def results() -> Iterator[Result]:
 
 def run() -> Iterator[Result]:
     require_device()
-    import_torch().backends.cudnn.benchmark = True
     yield from map(labelled, results())

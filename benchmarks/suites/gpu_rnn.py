@@ -87,6 +87,12 @@ def measure(name: str, problem: Problem, training: bool) -> list[Result]:
     ]
 
 
+def one_layer() -> Iterator[Result]:
+    problem = Problem(Case("lstm", *sized((64, 25, 512), rehearsal=SHAPES[0])))
+    for mode in "forward", "training":
+        yield from measure(f"{problem.case} {mode}", problem, training=mode == "training")
+
+
 def results() -> Iterator[Result]:
     leads: dict[str, list[float]] = {"forward": [], "training": []}
     for case in (Case(cell, *shape) for shape in SHAPES for cell in GATES):

@@ -1,4 +1,4 @@
-/* Tests the C API as a C99 client: c_api_tests DEVICE [PART_OF_A_NAME] */
+/* Tests the C API as a C99 client: c_api_tests DEVICE [PART_OF_A_NAME | =NAME | --list] */
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -9,12 +9,19 @@
 const char* device;
 
 static const char* wanted;
+static int listing;
 static jmp_buf end_of_test;
 static int passed;
 static int failed;
 
 void run_test(const char* name, void (*test)(void)) {
-  if (!strstr(name, wanted)) return;
+  if (listing) {
+    puts(name);
+    return;
+  }
+  if (wanted[0] == '=' ? strcmp(name, wanted + 1) != 0 : !strstr(name, wanted)) return;
+  printf("RUN %s\n", name);
+  fflush(stdout); /* The last name is then that of a test that hangs or crashes. */
   if (setjmp(end_of_test) == 0) {
     test();
     ++passed;
@@ -41,6 +48,7 @@ void check_status(const char* file, int line, const char* what, hr_status actual
 int main(int argc, char** argv) {
   device = argc > 1 ? argv[1] : "cpu";
   wanted = argc > 2 ? argv[2] : "";
+  listing = strcmp(wanted, "--list") == 0;
   run_tensor_tests();
   run_dlpack_tests();
   run_graph_tests();
@@ -54,6 +62,7 @@ int main(int argc, char** argv) {
   run_checkpoint_tests();
   run_handle_tests();
   run_bad_input_tests();
+  if (listing) return 0;
   printf("%d passed, %d failed\n", passed, failed);
   return failed > 0 || passed == 0;
 }

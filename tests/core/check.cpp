@@ -52,11 +52,20 @@ void check_near(const char* file, int line, const char* what, double actual, dou
 }  // namespace hr::test
 
 int main(int argc, char** argv) {
-  const std::string_view filter = argc > 1 ? argv[1] : "";
+  const std::string_view wanted = argc > 1 ? argv[1] : "";
+  if (wanted == "--list") {
+    for (const auto& test : hr::test::tests()) std::puts(test.name);
+    return 0;
+  }
   int passed = 0;
   int failed = 0;
   for (const auto& [name, body] : hr::test::tests()) {
-    if (std::string_view(name).find(filter) == std::string_view::npos) continue;
+    const bool chosen = wanted.starts_with('=')
+                            ? wanted.substr(1) == name
+                            : std::string_view(name).find(wanted) != std::string_view::npos;
+    if (!chosen) continue;
+    std::printf("RUN %s\n", name);
+    std::fflush(stdout);  // The last name is then that of a test that hangs or crashes.
     try {
       body();
       ++passed;

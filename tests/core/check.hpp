@@ -1,4 +1,5 @@
-// A test harness of one page. A test program runs the tests whose names contain its argument.
+// A test harness of one page. A test program runs the tests whose names contain its argument, or
+// the one that "=NAME" names. "--list" prints the names.
 #pragma once
 
 #include <string>

@@ -1,0 +1,131 @@
+"""tools/gpu_check.py, on the emulator and on programs that go wrong."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.emulator
+
+TOOL = Path(__file__).resolve().parents[2] / "tools" / "gpu_check.py"
+LIBRARY = Path(os.environ.get("HEADRACE_LIBRARY", ""))
+TAIL = 12_000  # Characters, which must hold the failures and the figures.
+
+
+def gpu_check(folder, *options, **variables):
+    command = [sys.executable, TOOL, "--build-dir", folder, *options]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def write_program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+def library_beside(folder, kernel_tests):
+    write_program(folder / "tests/cuda/cuda_tests_emulated", kernel_tests)
+    (folder / LIBRARY.name).symlink_to(LIBRARY)
+    return f"--library={folder / LIBRARY.name}"
+
+
+def steps_of(result):
+    return [line[3:] for line in result.stdout.splitlines() if line.startswith("== ")]
+
+
+def test_the_most_telling_steps_come_first_and_any_can_be_chosen(tmp_path):
+    names = gpu_check(tmp_path, "--list").stdout.splitlines()
+    firsts = [
+        "smoke",
+        "training",
+        "transferer",
+        "transferer",
+        "recurrent",
+        "convolution",
+        "kernels",
+    ]
+    assert all(word in name for word, name in zip(firsts, names[:7], strict=True))
+    chosen = gpu_check(tmp_path, "--list", "--only=smoke,cuDNN", "--skip=recurrent")
+    assert chosen.stdout.splitlines() == ["smoke test", "one convolution beside cuDNN"]
+    assert "no step has 'smock'" in gpu_check(tmp_path, "--skip=smock").stderr
+
+
+def test_a_prebuilt_library_is_checked_and_its_figures_are_printed_and_saved(tmp_path):
+    only = "--only=smoke,small training,transferer,large convolutions"
+    result = gpu_check(tmp_path, f"--library={LIBRARY}", only, f"--output={tmp_path / 'out'}")
+    assert result.returncode == 0, result.stdout
+    assert not any("build" in name for name in steps_of(result))
+    recap = result.stdout[result.stdout.index("REHEARSAL") :]
+    report = (tmp_path / "out/report.md").read_text()
+    figures = (tmp_path / "out/figures.jsonl").read_text().splitlines()
+    assert len(figures) >= 10
+    for name in "the loss went from", *(json.loads(line)["name"] for line in figures):
+        assert name in report
+        assert name.removeprefix("[emulator, no GPU]").strip() in recap
+    assert "2 passed, 0 failed" in result.stdout
+
+
+def test_a_failure_a_crash_and_a_hang_each_point_at_their_own_test(tmp_path):
+    script = """case $1 in
+      --list) printf 'wrong\\ncrashes\\nright\\nhangs\\nlate\\n';;
+      =wrong) seq 100000; echo 'element 3 is 1, not 2'; exit 1;;
+      =crashes) kill -SEGV $$;;
+      =hangs) echo 'got this far'; kill -TERM $PPID; exec sleep 600;;
+    esac"""
+    result = gpu_check(
+        tmp_path, library_beside(tmp_path, script), "--only=kernels,C API", "--jobs=1"
+    )
+    assert result.returncode == 1
+    for text in result.stdout[-TAIL:], (tmp_path / "report.md").read_text():
+        assert "wrong: FAILED with status 1" in text and "element 3 is 1, not 2" in text
+        assert "crashes: FAILED: Segmentation fault" in text
+        assert "hangs: FAILED: stopped after" in text and "got this far" in text
+        assert "1 passed, 3 failed, 1 not run" in text
+        assert "c_api_cuda_tests is not built" in text
+
+
+def test_the_end_of_the_output_keeps_the_figures_when_every_test_fails(tmp_path):
+    script = 'if [ $1 = --list ]; then seq 100; else seq 500; echo "message of $1."; exit 1; fi'
+    result = gpu_check(tmp_path, library_beside(tmp_path, script), "--only=smoke,kernels")
+    assert all(f"message of ={test}." in result.stdout for test in range(1, 101))
+    for phrase in "REHEARSAL", "A kernel is right", "message of =1.", "more failures", "100 failed":
+        assert phrase in result.stdout[-TAIL:]
+
+
+def test_nothing_runs_once_the_time_is_spent(tmp_path):
+    result = gpu_check(tmp_path, f"--library={LIBRARY}", "--seconds=0")
+    assert result.returncode == 1 and "no time was left" in result.stdout
+
+
+def test_it_stops_at_once_without_cffi(tmp_path):
+    (tmp_path / "cffi.py").write_text("raise ImportError('no _cffi_backend')")
+    result = gpu_check(tmp_path, PYTHONPATH=str(tmp_path))
+    assert (result.returncode, steps_of(result)) == (1, ["cffi"])
+    assert "no _cffi_backend" in result.stdout
+
+
+def test_it_stops_at_once_if_nvcc_cannot_compile(tmp_path):
+    write_program(tmp_path / "nvcc", "[ $1 = --version ] || { echo unsupported GNU; exit 1; }")
+    write_program(tmp_path / "nvidia-smi", "echo a card")
+    result = gpu_check(tmp_path, PATH=f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert (result.returncode, steps_of(result)[-1]) == (1, "nvcc on one kernel")
+    assert "unsupported GNU" in result.stdout
+
+
+def test_it_stops_at_once_without_a_gpu(tmp_path):
+    result = gpu_check(tmp_path, f"--library={LIBRARY}", HEADRACE_EMULATOR="devices=0")
+    assert (result.returncode, steps_of(result)[-1]) == (1, "info")
+    assert "sees no GPU" in result.stdout
+
+
+@pytest.mark.parametrize("program", ["cuda/cuda_tests_emulated", "c_api/c_api_cuda_tests cuda"])
+def test_native_tests_are_listed_and_announced_by_name(build_dir, program):
+    name, *device = program.split()
+    command = [build_dir / "tests" / name, *device]
+    last = subprocess.check_output([*command, "--list"], text=True).splitlines()[-1]
+    output = subprocess.check_output([*command, f"={last}"], text=True)
+    assert output == f"RUN {last}\n1 passed, 0 failed\n"
+    assert subprocess.run([*command, f"={last[:-1]}"], capture_output=True).returncode == 1
