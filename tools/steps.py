@@ -17,6 +17,7 @@ from pathlib import Path
 KEPT_LINES = 200  # Of a process's output, from each end.
 GRACE_SECONDS = 3  # For a process that is out of time to say where it was.
 RECAP_CHARACTERS = 11_000  # A remote job often returns only the end of its output.
+STOPPED = "FAILED: stopped"
 
 Command = Sequence[object]
 
@@ -101,6 +102,8 @@ class Runner:
         def run_case(name: str) -> Outcome:
             own_deadline = min(deadline, time.monotonic() + cases.seconds)
             outcome = self._run_process(name, [*step.command, cases.argument(name)], own_deadline)
+            if outcome.verdict.startswith(STOPPED) and own_deadline == deadline:
+                outcome.verdict += ", which was all that the step had left"
             if outcome.failed:
                 print(f"{details(outcome)}\n", end="", flush=True)
             return outcome
@@ -142,7 +145,7 @@ class Runner:
             while process.poll() is None and in_time():
                 time.sleep(0.01)
             if (status := process.returncode) is None:
-                verdict = f"FAILED: stopped after {time.monotonic() - start:.0f} s"
+                verdict = f"{STOPPED} after {time.monotonic() - start:.0f} s"
                 process.send_signal(signal.SIGINT)  # pytest then prints its failures so far.
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(GRACE_SECONDS)

@@ -1,6 +1,8 @@
 """tools/gpu_check.py, on the emulator and on programs that go wrong."""
 
+import importlib
 import json
+import math
 import os
 import subprocess
 import sys
@@ -93,6 +95,15 @@ def test_the_end_of_the_output_keeps_the_figures_when_every_test_fails(tmp_path)
     assert all(f"message of ={test}." in result.stdout for test in range(1, 101))
     for phrase in "REHEARSAL", "A kernel is right", "message of =1.", "more failures", "100 failed":
         assert phrase in result.stdout[-TAIL:]
+
+
+def test_a_test_that_hangs_is_stopped_and_the_next_one_runs(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(TOOL.parent)
+    steps = importlib.import_module("steps")
+    cases = steps.Cases(["echo", "600 0"], r"(\d+)", str, seconds=2)
+    runner = steps.Runner(tmp_path, dict(os.environ), jobs=1, deadline=math.inf)
+    hung, after = runner.run(steps.Step("sleeps", ["sleep"], 600, cases)).cases
+    assert hung.verdict.startswith("FAILED: stopped") and after.passed
 
 
 def test_nothing_runs_once_the_time_is_spent(tmp_path):
