@@ -84,7 +84,8 @@ HR_API hr_status hr_get_num_threads(int32_t* out);
 HR_API hr_status hr_device_count(int32_t* out);
 HR_API hr_status hr_device_name(int32_t index, const char** out);
 
-/* Why there is no CUDA device, and what to do about it. Empty when there is one. */
+/* Why there is no usable CUDA device, and what to do about it. Empty when there is one. It starts
+ * the GPU that "cuda" names, to see whether that can run this build's kernels. */
 HR_API hr_status hr_cuda_unavailable_reason(const char** out);
 
 /* Waits for all the work queued on a device. */
@@ -109,7 +110,8 @@ HR_API hr_status hr_device_empty_cache(const char* device);
 HR_API hr_status hr_add_library_directory(const char* path);
 
 /* For language runtimes about to exit. Waits up to two seconds for callbacks that are running, and
- * makes no further ones: deleters are skipped, and callback sources fail. */
+ * makes no further ones: deleters are skipped, and callback sources fail. It does the same for
+ * the CUDA calls of Headrace's own threads, so GPU feeders that are already open fail too. */
 HR_API void hr_shutdown(void);
 
 /* ---- Tensors ------------------------------------------------------------------------------ */

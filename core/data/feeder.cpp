@@ -14,6 +14,7 @@
 #include "data/batch_queue.hpp"
 #include "data/source.hpp"
 #include "data/transferer.hpp"
+#include "kernels/cuda_backend.hpp"
 #include "tensor/trace.hpp"
 
 namespace hr {
@@ -141,6 +142,7 @@ Feeder::Feeder(const Source& source, const FeederOptions& options) {
     shared_->thread = std::thread([shared = shared_, pipeline = shared_->pipeline]() mutable {
       os::name_this_thread("headrace-feeder");
       name_this_lane("feeder");
+      cuda::mark_background_thread();
       pipeline->serve(shared->queue);
       pipeline.reset();
       shared->thread_finished.set_value();
