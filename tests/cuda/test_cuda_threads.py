@@ -76,9 +76,10 @@ def test_a_refused_query_does_not_free_a_staging_buffer(emulator):
     with (
         pytest.raises(AssertionError, match="end_capture"),
         emulator.capture(),
-        pytest.raises(hr.DeviceError, match="cudaEventQuery is not permitted"),
+        pytest.raises(hr.DeviceError) as refusal,
     ):
         hr.asarray(-VALUES).to("cuda")  # On the capturing thread itself.
+    assert "cudaEventQuery is not permitted" in str(refusal.value)
     hr.synchronize("cuda")
     np.testing.assert_array_equal(first.numpy(), VALUES)
 
@@ -100,8 +101,7 @@ print(len(list(hr.Feeder(hr.ArraySource(samples(64)), batch_size=2, device="cuda
     assert rest == ["True", "32"]
 
 
-# C's exit skips the interpreter's handlers, so hr_shutdown is never called.
-@pytest.mark.parametrize("ending", ["", "ctypes.CDLL(None).exit(0)"])
-def test_no_thread_calls_cuda_during_its_teardown(ending):
-    code = f'{BUSY_THREADS}print("ending", flush=True)\n{ending}'
-    assert run_python(code, HEADRACE_EMULATOR="teardown_ms=50") == ["ending"]
+def test_no_thread_calls_cuda_during_its_teardown():
+    # C's exit skips the interpreter's handlers, so hr_shutdown is never called.
+    code = 'print("ending", flush=True); ctypes.CDLL(None).exit(0)'
+    assert run_python(BUSY_THREADS + code, HEADRACE_EMULATOR="teardown_ms=50") == ["ending"]

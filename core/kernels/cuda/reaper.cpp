@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/os.hpp"
+#include "kernels/cuda/shutdown.hpp"
 #include "kernels/cuda_backend.hpp"
 
 namespace hr::cuda {
@@ -43,6 +44,8 @@ void Reaper::serve() {
       for (const EventPtr& use : loan.last_uses) {
         while (!use->done()) std::this_thread::sleep_for(kPause);
       }
+      const ShutdownGuard guard;  // A deleter may well call CUDA itself.
+      loan.owner.reset();
     } catch (const std::exception&) {
       never_release(std::move(loan.owner));
     }
