@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/locks.hpp"
 #include "base/file.hpp"
 #include "base/utf8.hpp"
 #include "formats/protobuf_writer.hpp"
@@ -90,8 +91,8 @@ void log_scalars(std::string_view folder, int64_t step, std::span<const Scalar> 
                                                                        static_cast<float>(value)));
   }
 
-  static auto* mutex = new std::mutex;
-  const std::lock_guard lock(*mutex);
+  static ForkSafeMutex mutex;
+  const std::lock_guard lock(mutex);
   const std::string path = concat(folder, "/", file_name());
   std::string records;
   if (!has_records(path)) {

@@ -19,7 +19,7 @@ void wait_for_zero(const std::atomic<int>& count) {
 }
 
 // The handler that is registered last prepares first. Guarded work allocates, so it must have ended
-// before the host's cache locks itself for the fork.
+// before the host's cache locks itself for the fork. Made at load, neither can be caught half made.
 [[maybe_unused]] const bool kRegistered = [] {
   host_device().memory_stats();
   os::on_fork({.prepare =

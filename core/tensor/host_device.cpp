@@ -49,11 +49,6 @@ class HostDevice final : public Device {
   std::string name_ = "cpu";
 };
 
-// Both are made at load, so that no fork can catch them half made. The cache's fork handlers are
-// then also the first, so its lock is taken last, after any whose holder may still have to
-// allocate.
-[[maybe_unused]] const MemoryStats kAtLoad = host_device().memory_stats();
-
 }  // namespace
 
 Device& host_device() {
