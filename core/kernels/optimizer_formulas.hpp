@@ -22,6 +22,7 @@ struct UpdateRule {
   float second_rate;      // 1 - beta2
   float second_unbiased;  // 1 / sqrt(1 - beta2^step)
   float eps;
+  float largest;  // FLT_MAX. Given a constant, GCC would compare and blend to take a minimum.
 };
 
 // `step` counts from 1. `squared_norm` is of all gradients, and is read only when clipping.
@@ -33,6 +34,7 @@ HR_PORTABLE UpdateRule update_rule(const OptimizerSettings& settings, int64_t st
   const double second_bias = adam ? 1 - pow(settings.beta2, static_cast<double>(step)) : 1;
   const double clip =
       settings.clip_grad_norm > 0 ? settings.clip_grad_norm / (sqrt(squared_norm) + 1e-6) : 1;
+  constexpr double kLeastEps = 0x1p-63;  // The root of the largest second moment that is flushed.
   return {
       .nesterov = settings.nesterov,
       .gradient_scale = static_cast<float>(clip > 1 ? 1 : clip),
@@ -43,7 +45,8 @@ HR_PORTABLE UpdateRule update_rule(const OptimizerSettings& settings, int64_t st
       .first_rate = static_cast<float>(1 - settings.beta1),
       .second_rate = static_cast<float>(1 - settings.beta2),
       .second_unbiased = static_cast<float>(1 / sqrt(second_bias)),
-      .eps = static_cast<float>(settings.eps),
+      .eps = static_cast<float>(settings.eps > kLeastEps ? settings.eps : kLeastEps),
+      .largest = FLT_MAX,
   };
 }
 
@@ -80,16 +83,14 @@ template <class Math, class Real>
 HR_PORTABLE Real adam_update(const UpdateRule& rule, Real weight, Real gradient, Real& first,
                              Real& second) {
   gradient = effective_gradient(rule, weight, gradient);
-  first = flush_subnormal<Math>(first + (gradient - first) * rule.first_rate);
+  const Real mean = first + (gradient - first) * rule.first_rate;
   // The square of a finite gradient may overflow. As in PyTorch, the moment then stays infinite.
-  const Real largest = Math::splat(FLT_MAX);
-  second += (gradient * gradient - (largest < second ? largest : second)) * rule.second_rate;
-  // A moment that is flushed still divides as the smallest normal number, since eps may be 0.
-  const auto subnormal = second < FLT_MIN;
-  const Real root = Math::sqrt(subnormal ? Math::splat(FLT_MIN) : second);
-  second = subnormal ? Math::splat(0) : second;
-  const Real spread = root * rule.second_unbiased + rule.eps;
-  return flush_subnormal<Math>(weight * rule.weight_scale - first / spread * rule.step_size);
+  const Real finite = second < rule.largest ? second : Math::splat(rule.largest);
+  const Real variance = second + (gradient * gradient - finite) * rule.second_rate;
+  const Real spread = Math::sqrt(variance) * rule.second_unbiased + rule.eps;
+  first = flush_subnormal<Math>(mean);
+  second = variance < FLT_MIN ? Math::splat(0) : variance;
+  return flush_subnormal<Math>(weight * rule.weight_scale - mean / spread * rule.step_size);
 }
 
 }  // namespace hr
