@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "base/locks.hpp"
 #include "base/file.hpp"
+#include "base/locks.hpp"
 #include "base/utf8.hpp"
 #include "formats/protobuf_writer.hpp"
 

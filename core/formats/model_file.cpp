@@ -61,7 +61,9 @@ TensorMap tensors_of(const SavedModel& model) {
 
 std::string graph_text(const SavedModel& model) {
   json::Writer writer;
-  write_graph(model.graph, writer.begin_object().member("seed", model.seed));
+  writer.begin_object().member("seed", model.seed);
+  if (model.seeds_taken > 0) writer.member("seeds_taken", model.seeds_taken);
+  write_graph(model.graph, writer);
   return writer.end_object().text();
 }
 
@@ -152,6 +154,8 @@ SavedModel read_contents(const CheckedFile& file, const json::Object& document, 
   const auto constant_data = [&](ValueId id) { return file.read(concat(kConstantPrefix, id)); };
   SavedModel model{.graph = read_graph(document, parameter_data, constant_data),
                    .seed = document.at("seed").unsigned_integer()};
+  if (const auto taken = document.find("seeds_taken"))
+    model.seeds_taken = taken->unsigned_integer();
   for (const auto& [key, text] : file.document(kSettings, kMostTensors)) {
     model.settings[key] = text.string();
   }

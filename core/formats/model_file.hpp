@@ -16,6 +16,7 @@ inline constexpr int64_t kFormatVersion = 1;
 struct SavedModel {
   Graph graph;  // Each parameter has its values as its `data`.
   uint64_t seed = 0;
+  uint64_t seeds_taken = 0;  // From it, by trainers and calls that draw dropout masks.
 
   // What a checkpoint adds, under any names. The file keeps them apart from the model's own.
   TensorMap state;

@@ -45,8 +45,12 @@ void IncompatibleKeys::require_none() const {
        unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
 }
 
-Model::Model(Graph graph, Device& device, uint64_t seed)
-    : graph_(std::move(graph)), device_(device), kernels_(kernels_of(device)), seed_(seed) {
+Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken)
+    : graph_(std::move(graph)),
+      device_(device),
+      kernels_(kernels_of(device)),
+      seed_(seed),
+      seeds_taken_(seeds_taken) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
     resident_.push_back(resident_tensor(graph_, id, device, seed));
@@ -149,7 +153,7 @@ void Model::write_weights(FunctionRef<void()> write) {
 }
 
 uint64_t Model::take_seed() const {
-  const int64_t taken = seeds_taken_++;
+  const uint64_t taken = seeds_taken_++;
   return taken == 0 ? seed_ : derive_key(seed_, taken);
 }
 

@@ -39,11 +39,12 @@ struct IncompatibleKeys {
 class Model {
  public:
   // Takes over the parameters' data where nothing else holds it, and otherwise copies it.
-  Model(Graph graph, Device& device, uint64_t seed);
+  Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken = 0);
 
   const Graph& graph() const { return graph_; }
   Device& device() const { return device_; }
   uint64_t seed() const { return seed_; }
+  uint64_t seeds_taken() const { return seeds_taken_; }
 
   TensorMap run(const TensorMap& inputs, const Names& outputs, const TensorMap& into) const;
   TensorMap gradients(const TensorMap& inputs, const std::string& of, const Names& wrt,
@@ -94,7 +95,7 @@ class Model {
   std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
   TurnLock change_lock_;
-  mutable std::atomic<int64_t> seeds_taken_{0};
+  mutable std::atomic<uint64_t> seeds_taken_;
 };
 
 }  // namespace hr

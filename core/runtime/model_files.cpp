@@ -32,7 +32,7 @@ std::shared_ptr<Model> load_model(std::string_view path, Device& device) {
   const os::File file(path);
   SavedModel saved = identify(file) == FileKind::onnx ? SavedModel{onnx::import_model(file)}
                                                       : read_model_file(path, false);
-  return std::make_shared<Model>(std::move(saved.graph), device, saved.seed);
+  return std::make_shared<Model>(std::move(saved.graph), device, saved.seed, saved.seeds_taken);
 }
 
 void save_model(const Model& model, std::string_view path, const std::optional<Names>& outputs) {
@@ -41,7 +41,7 @@ void save_model(const Model& model, std::string_view path, const std::optional<N
   if (names_onnx(path)) {
     onnx::export_model(graph, path);
   } else {
-    write_model_file(path, {std::move(graph), model.seed()});
+    write_model_file(path, {std::move(graph), model.seed(), model.seeds_taken()});
   }
 }
 

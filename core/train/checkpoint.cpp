@@ -151,6 +151,7 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
     if (!group_->leads()) return;
     write_model_file(path, {.graph = model_->snapshot(),
                             .seed = seed_,
+                            .seeds_taken = 1,  // By this trainer.
                             .state = std::move(state),
                             .settings = {{std::string(kRule), to_string(optimizer_.settings())}}});
   });

@@ -46,6 +46,15 @@ def test_what_draws_no_mask_changes_no_later_one():
     assert masks(model) == masks(new_model("cpu"))
 
 
+def test_a_saved_model_goes_on_where_its_masks_had_got_to(tmp_path):
+    model = new_model("cpu")
+    earlier = masks(model)
+    model.save(tmp_path / "model")
+    later = masks(hr.load(tmp_path / "model"))
+    assert later == masks(model)
+    assert not {*earlier} & {*later}
+
+
 def test_a_second_trainer_resumes_its_own_masks(tmp_path):
     model = new_model("cpu")
     _, second = (hr.Trainer(model, hr.SGD()) for _ in range(2))
