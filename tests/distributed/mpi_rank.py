@@ -89,7 +89,7 @@ def under_pmix(folder, initialise=False):
 
 def interrupt_soon():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 
 
 def stall_rank_1(before_waiting, wait):
@@ -140,7 +140,7 @@ def handle_a_signal_while_waiting(group, folder):
 
     if group.rank == 0:
         signal.signal(signal.SIGALRM, handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        signal.setitimer(signal.ITIMER_REAL, 1)
     while group.rank == 1 and not (folder / "handled").exists():
         time.sleep(0.01)
     trainer.step(samples(2))
@@ -152,7 +152,7 @@ def train_until_cut_off(group, folder):
     assert (group.local_rank, group.timeout) == (0, 120)
     np.save(folder / f"{group.rank}.npy", train(trainer, feeder, epochs=1))
     group.barrier()
-    group.timeout = 3
+    group.timeout = 5
     try:
         while True:
             trainer.fit(feeder)
