@@ -5,25 +5,24 @@ Each figure is printed and saved as it comes, so a part that is cut short keeps 
 
 import argparse
 import json
+import pkgutil
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.gpu import ops, training, transfers
 from benchmarks.gpu.setting import labelled, require_device
-from benchmarks.harness import Result, UnavailableError
-from benchmarks.suites import gpu_conv, gpu_rnn
+from benchmarks.harness import UnavailableError
 
-PARTS: dict[str, Callable[[], Iterator[Result]]] = {
-    "copies": transfers.copy_rates,
-    "overlap": transfers.overlap,
-    "one_rnn": gpu_rnn.one_layer,
-    "one_conv": gpu_conv.one_layer,
-    "training": training.train,
-    "ops": ops.single_ops,
-    "rnn": gpu_rnn.results,
-    "conv": gpu_conv.results,
+# Each is imported only when it runs, since the transferer's figures need no PyTorch.
+PARTS = {
+    "copies": "benchmarks.gpu.transfers:copy_rates",
+    "overlap": "benchmarks.gpu.transfers:overlap",
+    "one_rnn": "benchmarks.suites.gpu_rnn:one_layer",
+    "one_conv": "benchmarks.suites.gpu_conv:one_layer",
+    "training": "benchmarks.gpu.training:train",
+    "ops": "benchmarks.gpu.ops:single_ops",
+    "rnn": "benchmarks.suites.gpu_rnn:results",
+    "conv": "benchmarks.suites.gpu_conv:results",
 }
 
 
@@ -34,8 +33,9 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         require_device()
+        part = pkgutil.resolve_name(PARTS[arguments.part])
         with arguments.figures.open("a") as figures:
-            for result in map(labelled, PARTS[arguments.part]()):
+            for result in map(labelled, part()):
                 print(report.format_row(result), flush=True)
                 row = {"part": arguments.part, **report.to_json(result)}
                 print(json.dumps(row), file=figures, flush=True)

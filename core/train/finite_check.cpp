@@ -19,7 +19,7 @@ std::string message_about(const std::string& subject) {
 }  // namespace
 
 OnNonFinite on_non_finite_named(std::string_view name) {
-  const auto found = std::ranges::find(kPolicyNames, name);
+  const auto* found = std::ranges::find(kPolicyNames, name);
   if (found == kPolicyNames.end()) {
     fail(Code::value, "on_non_finite must be 'raise', 'skip' or 'allow', not ", quote(name));
   }

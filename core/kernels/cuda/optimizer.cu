@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kBlockSize)
     report_non_finite_kernel(const int64_t* found, int64_t count, Fault* fault) {
   int64_t first = kAllFinite;
   for (int64_t i = threadIdx.x; i < count; i += kBlockSize) {
-    if (found[i] < first) first = found[i];
+    first = found[i] < first ? found[i] : first;
   }
   first = least_in_block(first);
   if (threadIdx.x == 0 && first != kAllFinite && fault->site == 0) {
