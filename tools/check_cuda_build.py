@@ -17,7 +17,7 @@ from pathlib import Path
 from gpu_check import GPU_TARGETS, ROOT, cublas_wheel
 
 SPILLING_KERNEL = """
-__global__ void __launch_bounds__(1024, 2) spill(volatile float* data) {
+__global__ void __launch_bounds__(1024, 1) spill(volatile float* data) {
   float held[100];
 #pragma unroll
   for (int i = 0; i < 100; ++i) held[i] = data[i];
