@@ -27,7 +27,7 @@ headrace_precompile_headers(headrace_objects)
 set_source_files_properties(c_api/library.cpp PROPERTIES
   COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
 # Unfused, so that a conversion gives the same bits on every CPU and on a GPU.
-set_source_files_properties(core/data/convert.cpp PROPERTIES
+set_source_files_properties(core/data/gather/convert.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(headrace_headers INTERFACE)

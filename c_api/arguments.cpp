@@ -27,20 +27,20 @@ LentArray read_array(const hr_array* array) {
   if ((given.flags & ~uint32_t{HR_READ_ONLY | HR_BYTE_SWAPPED | HR_PINNED}) != 0) {
     fail(Code::value, "the array's flags, ", given.flags, ", have a bit with no meaning");
   }
-  auto loan = std::make_shared<Loan>(given.deleter, given.deleter_context);
+  auto buffer = std::make_shared<ExternalBuffer>(given.deleter, given.deleter_context);
   ArrayView view{.data = static_cast<std::byte*>(given.data),
                  .dtype = dtype_from_code(given.dtype),
                  .shape = read_shape(given.rank, given.shape),
                  .byte_swapped = (given.flags & HR_BYTE_SWAPPED) != 0,
                  .read_only = (given.flags & HR_READ_ONLY) != 0,
-                 .owner = loan};
+                 .owner = buffer};
   if (byte_size(view.dtype, view.shape) > 0) required(view.data, "data");
   if (given.strides != nullptr) {
     std::copy_n(given.strides, given.rank, view.strides.begin());
   } else {
     view.strides = contiguous_strides(view.shape, size_of(view.dtype));
   }
-  return {std::move(view), std::move(loan)};
+  return {std::move(view), std::move(buffer)};
 }
 
 }  // namespace hr::c_api

@@ -101,10 +101,10 @@ std::vector<std::string> read_names(const char* const* names, int64_t count, con
 Shape read_shape(int32_t rank, const int64_t* extents);
 Device& read_device(const char* name);
 
-// The view's owner is the loan. Accept it once nothing can fail any more.
+// The view's owner is `buffer`. Accept it once nothing can fail any more.
 struct LentArray {
   ArrayView view;
-  std::shared_ptr<Loan> loan;
+  std::shared_ptr<ExternalBuffer> buffer;
 };
 
 LentArray read_array(const hr_array* array);

@@ -1,7 +1,7 @@
 #include "data/feeder.hpp"
 
 #include "arguments.hpp"
-#include "data/source.hpp"
+#include "data/sources/source.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 

@@ -22,8 +22,8 @@ hr_ctf_options default_ctf_options() {
   return {.chunk_bytes = defaults.chunk_bytes, .window_bytes = defaults.window_bytes};
 }
 
-std::vector<ctf::Stream> read_ctf_streams(const hr_ctf_stream* streams, int64_t count) {
-  std::vector<ctf::Stream> read;
+std::vector<ctf::ColumnFormat> read_ctf_columns(const hr_ctf_stream* streams, int64_t count) {
+  std::vector<ctf::ColumnFormat> read;
   for (const hr_ctf_stream& given : read_structs(streams, count, "streams")) {
     const std::string name(text(given.name, "name"));
     read.push_back({name, given.alias != nullptr ? given.alias : name, given.dimension,
@@ -68,7 +68,7 @@ hr_status hr_source_create_ctf(const char* path, const hr_ctf_stream* streams, i
   return guard([&] {
     create(out, [&] {
       const hr_ctf_options given = read_options(options, default_ctf_options());
-      return ctf::make_source(text(path, "path"), read_ctf_streams(streams, stream_count),
+      return ctf::make_source(text(path, "path"), read_ctf_columns(streams, stream_count),
                               {given.chunk_bytes, given.window_bytes});
     });
   });

@@ -6,7 +6,7 @@
 #include "graph/copying.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 #include "value_info.hpp"
 #include "values.hpp"
 

@@ -16,12 +16,15 @@ class Callbacks final : public Collectives {
  public:
   Callbacks(hr_all_reduce_callback all_reduce, hr_broadcast_callback broadcast, void* context,
             hr_deleter deleter)
-      : all_reduce_(all_reduce), broadcast_(broadcast), context_(context), loan_(deleter, context) {
+      : all_reduce_(all_reduce),
+        broadcast_(broadcast),
+        context_(context),
+        buffer_(deleter, context) {
     if (all_reduce == nullptr) fail(Code::handle, "the argument 'all_reduce' is null");
     if (broadcast == nullptr) fail(Code::handle, "the argument 'broadcast' is null");
   }
 
-  Loan& loan() { return loan_; }
+  ExternalBuffer& buffer() { return buffer_; }
 
   void all_reduce(std::span<float> values) override {
     call("all_reduce", [&] { return all_reduce_(context_, values.data(), std::ssize(values)); });
@@ -42,7 +45,7 @@ class Callbacks final : public Collectives {
   hr_all_reduce_callback all_reduce_;
   hr_broadcast_callback broadcast_;
   void* context_;
-  Loan loan_;
+  ExternalBuffer buffer_;
 };
 
 Watchdog& watchdog_of(const hr_group* group) {
@@ -62,11 +65,11 @@ hr_status hr_group_create(int32_t rank, int32_t world_size, int32_t local_rank,
                           void* context, hr_deleter deleter, hr_group** out) {
   return guard([&] {
     auto callbacks = std::make_unique<Callbacks>(all_reduce, broadcast, context, deleter);
-    Loan& loan = callbacks->loan();
+    ExternalBuffer& buffer = callbacks->buffer();
     create(out, [&] {
       return std::make_shared<Group>(Place{rank, world_size, local_rank}, std::move(callbacks));
     });
-    loan.accept();
+    buffer.accept();
   });
 }
 
@@ -109,7 +112,7 @@ hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count) {
   return guard([&] {
     Group& ranks = *unwrap(group);
     const std::span<float> checked = ranks.attempt([&] { return items(values, count, "values"); });
-    ranks.meet(Errand::all_reduce, count);
+    ranks.rendezvous(CollectiveTag::all_reduce, count);
     ranks.all_reduce(checked);
   });
 }
@@ -121,11 +124,11 @@ hr_status hr_group_broadcast(hr_group* group, void* data, int64_t bytes, int32_t
       require_rank("root", root, ranks.place());
       return items(static_cast<std::byte*>(data), bytes, "data");
     });
-    ranks.meet(Errand::broadcast, derive_key(bytes, root));
+    ranks.rendezvous(CollectiveTag::broadcast, derive_key(bytes, root));
     ranks.broadcast(checked, root);
   });
 }
 
 hr_status hr_group_barrier(hr_group* group) {
-  return guard([&] { unwrap(group)->meet(Errand::barrier); });
+  return guard([&] { unwrap(group)->rendezvous(CollectiveTag::barrier); });
 }

@@ -1,9 +1,9 @@
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 
 #include "arguments.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
-#include "runtime/bound_call.hpp"
+#include "runtime/executor/bound_call.hpp"
 #include "runtime/model_files.hpp"
 #include "value_info.hpp"
 

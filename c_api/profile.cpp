@@ -5,9 +5,9 @@
 #include "base/file.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
-#include "runtime/profile/profiler.hpp"
-#include "runtime/profile/reports.hpp"
-#include "runtime/profile/tracer.hpp"
+#include "runtime/profiler/profiler.hpp"
+#include "runtime/profiler/reports.hpp"
+#include "runtime/profiler/tracer.hpp"
 
 using namespace hr;
 using namespace hr::c_api;

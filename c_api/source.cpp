@@ -1,4 +1,4 @@
-#include "data/source.hpp"
+#include "data/sources/source.hpp"
 
 #include "guard.hpp"
 #include "source_arguments.hpp"
@@ -24,9 +24,9 @@ hr_status hr_source_create_arrays(hr_source** out) {
 
 hr_status hr_source_add_array(hr_source* source, const char* name, const hr_array* array) {
   return guard([&] {
-    const auto [view, loan] = read_array(array);
+    const auto [view, buffer] = read_array(array);
     add_column(source, name, view);
-    loan->accept();
+    buffer->accept();
   });
 }
 
@@ -37,9 +37,9 @@ hr_status hr_source_add_tensor(hr_source* source, const char* name, const hr_ten
 hr_status hr_source_add_sequences(hr_source* source, const char* name, const hr_array* steps,
                                   const int64_t* lengths, int64_t count) {
   return guard([&] {
-    const auto [view, loan] = read_array(steps);
+    const auto [view, buffer] = read_array(steps);
     add_column(source, name, view, items(lengths, count, "lengths"));
-    loan->accept();
+    buffer->accept();
   });
 }
 
@@ -49,10 +49,10 @@ hr_status hr_source_add_jagged(hr_source* source, const char* name, const hr_arr
     hr_array layout = read_struct(item, "item");
     layout.data = &layout;  // Never read, but an array's data may not be null.
     layout.strides = nullptr;
-    auto [view, loan] = read_array(&layout);
+    auto [view, buffer] = read_array(&layout);
     view.data = nullptr;
     add_column(source, name, view, items(rows, count, "rows"), lengths);
-    loan->accept();
+    buffer->accept();
   });
 }
 

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "arguments.hpp"
-#include "data/array_source.hpp"
+#include "data/sources/array_source.hpp"
 #include "handles.hpp"
 
 namespace hr::c_api {
 
-inline std::vector<StreamSpec> read_specs(const hr_tensor_spec* specs, int64_t count,
+inline std::vector<ColumnSpec> read_specs(const hr_tensor_spec* specs, int64_t count,
                                           const char* argument) {
-  std::vector<StreamSpec> read;
+  std::vector<ColumnSpec> read;
   for (const hr_tensor_spec& spec : read_structs(specs, count, argument)) {
     read.push_back({std::string(text(spec.name, "name")), dtype_from_code(spec.dtype),
                     read_shape(spec.rank, spec.shape)});

@@ -1,4 +1,4 @@
-#include "data/callback_source.hpp"
+#include "data/sources/callback_source.hpp"
 #include "guard.hpp"
 #include "source_arguments.hpp"
 
@@ -17,17 +17,17 @@ void require_callback(Callback callback, const char* argument) {
   if (callback == nullptr) fail(Code::handle, "the argument '", argument, "' is null");
 }
 
-// `make` gets the translated `begin_epoch`, which holds the loan of the context.
+// `make` gets the translated `begin_epoch`, which keeps the context alive.
 template <class Make>
 void create_with_context(hr_begin_epoch_callback begin_epoch, void* context, hr_deleter deleter,
                          hr_source** out, Make make) {
-  const auto loan = std::make_shared<Loan>(deleter, context);
+  const auto buffer = std::make_shared<ExternalBuffer>(deleter, context);
   create(out, [&] {
-    return make([begin_epoch, context, loan](int64_t epoch) {
+    return make([begin_epoch, context, buffer](int64_t epoch) {
       if (begin_epoch != nullptr) check_status(begin_epoch(context, epoch), "begin_epoch");
     });
   });
-  loan->accept();
+  buffer->accept();
 }
 
 }  // namespace

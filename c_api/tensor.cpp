@@ -22,7 +22,7 @@ hr_status hr_tensor_from_array(const hr_array* array, hr_copy_mode copy, hr_tens
   return guard([&] {
     const LentArray lent = read_array(array);
     create(out, [&] { return to_tensor(lent.view, read_copy_mode(copy)); });
-    lent.loan->accept();
+    lent.buffer->accept();
   });
 }
 

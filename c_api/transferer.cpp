@@ -1,4 +1,4 @@
-#include "data/transferer.hpp"
+#include "data/transfer/transferer.hpp"
 
 #include "guard.hpp"
 #include "source_arguments.hpp"

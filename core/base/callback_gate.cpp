@@ -48,7 +48,7 @@ void close_callback_gate() {
   }
 }
 
-Loan::~Loan() {
+ExternalBuffer::~ExternalBuffer() {
   if (accepted_ && deleter_ != nullptr) call_foreign([this] { deleter_(context_); });
 }
 

@@ -12,16 +12,16 @@ bool call_foreign(FunctionRef<void()> callback);
 // Waits a bounded time for the callbacks that other threads are running.
 void close_callback_gate();
 
-// The loan of a caller's memory or context. Its deleter runs when the last holder lets go, but only
-// once the loan is accepted: a call that fails leaves the memory with the caller.
-class Loan {
+// Memory or a context that the caller lends. Its deleter runs when the last holder lets go, but
+// only once it is accepted: a call that fails leaves the memory with the caller.
+class ExternalBuffer {
  public:
   using Deleter = void (*)(void*);
 
-  Loan(Deleter deleter, void* context) : deleter_(deleter), context_(context) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan();
+  ExternalBuffer(Deleter deleter, void* context) : deleter_(deleter), context_(context) {}
+  ExternalBuffer(const ExternalBuffer&) = delete;
+  ExternalBuffer& operator=(const ExternalBuffer&) = delete;
+  ~ExternalBuffer();
 
   void accept() { accepted_ = true; }
 

@@ -44,9 +44,9 @@ bool spin_until(Ready ready, Deadline deadline) {
   return true;
 }
 
-class Pool {
+class ThreadPool {
  public:
-  explicit Pool(int threads) : shares_(threads) {
+  explicit ThreadPool(int threads) : shares_(threads) {
     try {
       for (int index = 1; index < threads; ++index) {
         workers_.emplace_back([this, index] { serve(index); });
@@ -56,10 +56,10 @@ class Pool {
     }
   }
 
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
 
-  ~Pool() {
+  ~ThreadPool() {
     stopping_ = true;
     announce();
     for (std::thread& worker : workers_) worker.join();
@@ -159,7 +159,7 @@ class Pool {
 std::atomic<int> configured_threads{0};
 std::atomic<bool> pool_taken{false};
 // Belongs to whoever has set pool_taken. It is never destroyed at exit.
-Pool* pool = nullptr;
+ThreadPool* pool = nullptr;
 
 // Exclusive use of the pool, if nobody else has it.
 class PoolClaim {
@@ -220,7 +220,7 @@ void parallel_tasks(int64_t count, FunctionRef<void(int64_t)> task) {
     if (const PoolClaim claim; claim.held()) {
       if (pool == nullptr || pool->size() != threads) {
         delete std::exchange(pool, nullptr);
-        pool = new Pool(threads);
+        pool = new ThreadPool(threads);
       }
       pool->run(count, task);
       return;

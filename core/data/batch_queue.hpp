@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "data/feeder.hpp"
-#include "data/source.hpp"
+#include "data/sources/source.hpp"
 
 namespace hr {
 

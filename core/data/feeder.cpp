@@ -12,8 +12,8 @@
 #include "base/os.hpp"
 #include "base/random.hpp"
 #include "data/batch_queue.hpp"
-#include "data/source.hpp"
-#include "data/transferer.hpp"
+#include "data/sources/source.hpp"
+#include "data/transfer/transferer.hpp"
 #include "kernels/cuda_backend.hpp"
 #include "tensor/trace.hpp"
 
@@ -64,7 +64,7 @@ struct Pipeline {
         gatherer(*options.device, options.conversions),
         transferer(*options.device, options.prefetch) {}
 
-  std::optional<Parcel> gather() {
+  std::optional<StagingBuffer> gather() {
     const Span span("feeder", "gather");
     return reader->read(gatherer);
   }
@@ -74,12 +74,12 @@ struct Pipeline {
     for (; queue.wait_for_room(pass.ticket); ++index) {
       transferer.make_room();
       const Clock::time_point start = Clock::now();
-      std::optional<Parcel> parcel = gather();
-      if (!parcel) return;
+      std::optional<StagingBuffer> buffer = gather();
+      if (!buffer) return;
       if (index < pass.start.batches) continue;
       const double gather_seconds = seconds_since(start);
-      Batch batch{transferer.send(*parcel), parcel->rows};
-      parcel.reset();  // So that the consumer's release frees the memory there and then.
+      Batch batch{transferer.send(*buffer), buffer->rows};
+      buffer.reset();  // So that the consumer's release frees the memory there and then.
       queue.push(pass.ticket, std::move(batch), gather_seconds);
     }
   }

@@ -7,12 +7,12 @@
 
 #include "base/deadline.hpp"
 #include "base/locks.hpp"
-#include "data/feeder_options.hpp"
 #include "tensor/tensor_map.hpp"
 
 namespace hr {
 
 class Source;
+struct FeederOptions;
 
 // On a GPU the tensors may still be on their way: order their use after their pending event.
 struct Batch {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 
 namespace hr {
 

@@ -67,7 +67,7 @@ void run_deleter(void* managed) {
   if (header->deleter != nullptr) header->deleter(header);
 }
 
-Loan::Deleter deleter_for(bool versioned) {
+ExternalBuffer::Deleter deleter_for(bool versioned) {
   return versioned ? run_deleter<ManagedVersioned> : run_deleter<Managed>;
 }
 
@@ -142,10 +142,10 @@ Tensor import_dlpack(void* managed, bool versioned, CopyMode copy,
     fail(Code::value, "the tensor cannot be borrowed: its producer has exported a copy");
   }
   const View& view = versioned ? header->view : static_cast<Managed*>(managed)->view;
-  const auto loan = std::make_shared<Loan>(deleter_for(versioned), managed);
+  const auto buffer = std::make_shared<ExternalBuffer>(deleter_for(versioned), managed);
   ArrayView array = read_view(view);
   array.read_only = versioned && (header->flags & kReadOnlyFlag) != 0;
-  array.owner = loan;
+  array.owner = buffer;
 
   Tensor tensor;
   if (view.device_type == DeviceType::cpu || view.device_type == DeviceType::cuda_host) {
@@ -157,7 +157,7 @@ Tensor import_dlpack(void* managed, bool versioned, CopyMode copy,
     fail(Code::device, "DLPack device type ", static_cast<int>(view.device_type),
          " is not supported; CPU and CUDA memory are");
   }
-  loan->accept();
+  buffer->accept();
   return tensor;
 }
 

@@ -12,7 +12,7 @@ namespace hr {
 inline constexpr int64_t kStagingPieceBytes = int64_t{16} << 20;
 
 // Bounds the pinned memory of one upload.
-class StagingWindow {
+class StagingLimit {
  public:
   // Enough for a large batch to be staged whole while the step before it runs.
   static constexpr int64_t kBytes = 8 * kStagingPieceBytes;

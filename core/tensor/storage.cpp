@@ -43,13 +43,13 @@ void Storage::set_pending(Pending pending) {
 }
 
 bool Storage::wait(Deadline deadline) const {
-  const auto [event, verdict] = pending();
+  const auto [event, error] = pending();
   if (event && deadline == kNoDeadline) {
     event->wait();
   } else if (event && !wait_until(*event, deadline)) {
     return false;
   }
-  if (verdict) verdict->raise_if_failed();
+  if (error) error->raise_if_failed();
   return true;
 }
 

@@ -12,16 +12,16 @@
 namespace hr {
 
 // What queued work found wrong with its input, which the host can learn only once it has run.
-class Verdict {
+class DeferredError {
  public:
-  virtual ~Verdict() = default;
+  virtual ~DeferredError() = default;
   virtual void raise_if_failed() const = 0;
 };
 
 // The latest queued work that fills a storage, or that reads a pinned one.
 struct Pending {
   EventPtr event;
-  std::shared_ptr<const Verdict> verdict;
+  std::shared_ptr<const DeferredError> error;
 };
 
 // A run of bytes on one device. A subclass says who owns them, and its destructor gives them back.
@@ -45,8 +45,8 @@ class Storage {
   Pending pending() const;
   void set_pending(Pending pending);
 
-  // Waits on the host for the pending work, and raises its verdict. False if the deadline came
-  // first.
+  // Waits on the host for the pending work, and raises its deferred error. False if the deadline
+  // came first.
   bool wait(Deadline deadline = kNoDeadline) const;
 
  protected:

@@ -36,7 +36,7 @@ void queue_copy(Device& device, const Tensor& to, const Tensor& from) {
   device.order_after(Stream::compute, to.storage()->pending().event);
   device.copy(to.data(), from.data(), to.bytes(), Stream::compute);
   const EventPtr copied = device.record(Stream::compute);
-  to.storage()->set_pending({copied, source.verdict});
+  to.storage()->set_pending({copied, source.error});
   if (from.device().is_host()) from.storage()->set_pending({copied, nullptr});
 }
 
@@ -80,17 +80,17 @@ void copy_elements(const Tensor& to, const Tensor& from) {
   } else if (&target == &origin) {
     queue_copy(target, to, from);
   } else {
-    StagingWindow window;
+    StagingLimit limit;
     for_each_piece(from, [&](int64_t first) {
       const Tensor piece = piece_of(from, first);
-      window.make_room(piece.bytes());
+      limit.make_room(piece.bytes());
       const Tensor staged = stage(piece, target.is_host() ? origin : target);
       origin.is_host() ? copy_elements(staged, piece) : queue_copy(origin, staged, piece);
       if (target.is_host()) return copy_elements(piece_of(to, first), staged);
       staged.storage()->wait();
       staged.storage()->set_pending({});  // It is another device's, and over.
       queue_copy(target, piece_of(to, first), staged);
-      window.add(piece.bytes(), staged.storage()->pending().event);
+      limit.add(piece.bytes(), staged.storage()->pending().event);
     });
   }
 }

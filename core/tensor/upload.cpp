@@ -24,13 +24,13 @@ EventPtr Upload::send(int64_t bytes) {
   Device& device = destination_.device();
   while (sent_ < bytes) {
     const int64_t piece = std::min(kStagingPieceBytes, bytes - sent_);
-    window_.make_room(piece);
+    limit_.make_room(piece);
     const std::shared_ptr<Storage> staged = device.allocate_pinned(piece);
     host_device().copy(staged->data(), source_.data() + sent_, piece, Stream::compute);
     device.copy(destination_.data() + sent_, staged->data(), piece, Stream::copy);
     arrival_ = device.record(Stream::copy);
     staged->set_pending({arrival_});
-    window_.add(piece, arrival_);
+    limit_.add(piece, arrival_);
     sent_ += piece;
   }
   return arrival_;

@@ -31,7 +31,7 @@ class Upload {
  private:
   Tensor source_;
   Tensor destination_;
-  StagingWindow window_;
+  StagingLimit limit_;
   int64_t sent_ = 0;
   EventPtr arrival_;  // Of the latest piece.
 };

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/call.hpp"
+#include "runtime/executor/call.hpp"
 
 namespace hr {
 

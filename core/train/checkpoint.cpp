@@ -136,7 +136,7 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
                             static_cast<int64_t>(fingerprint)};
     own.set("feeder", pack(words, DType::int64, {std::ssize(words)}));
   });
-  group_->meet(Errand::save, feeder != nullptr ? 1 : 0);
+  group_->rendezvous(CollectiveTag::save, feeder != nullptr ? 1 : 0);
 
   const int64_t ranks = group_->place().world_size;
   TensorMap state;
@@ -155,14 +155,14 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
                             .state = std::move(state),
                             .settings = {{std::string(kRule), to_string(optimizer_.settings())}}});
   });
-  group_->meet(Errand::save);
+  group_->rendezvous(CollectiveTag::save);
 }
 
 void Trainer::load(std::string_view path, Feeder* feeder) {
   const CheckpointLocks locks = lock_for_checkpoint(feeder);
   TensorMap saved = group_->attempt(
       [&] { return group_->leads() ? read_checkpoint(path, optimizer_.settings()) : TensorMap(); });
-  group_->meet(Errand::load, feeder != nullptr ? 1 : 0);
+  group_->rendezvous(CollectiveTag::load, feeder != nullptr ? 1 : 0);
   saved = group_->share(saved);
 
   // Every rank checks all of it before any changes a thing.
@@ -193,7 +193,7 @@ void Trainer::load(std::string_view path, Feeder* feeder) {
   };
   group_->attempt(
       [&] { with_context([&] { return concat("cannot resume from ", path); }, check); });
-  group_->meet(Errand::load);
+  group_->rendezvous(CollectiveTag::load);
 
   if (position) feeder->set_state(*position);
   const auto turn = model_->take_turn_to_change();

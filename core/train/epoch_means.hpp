@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/call.hpp"
+#include "runtime/executor/call.hpp"
 #include "train/group/group.hpp"
 
 namespace hr {
@@ -11,7 +11,7 @@ namespace hr {
 // NaN where there has been no sample.
 std::vector<double> means_of(const std::vector<RunningMean>& sums);
 
-// Each sum over all ranks, which have met.
+// Each sum over all ranks, after a rendezvous.
 std::vector<RunningMean> pooled(Group& group, const std::vector<RunningMean>& own);
 
 // The means of some outputs over the samples of many batches. They are summed on the device, so

@@ -1,4 +1,4 @@
-// The job that takes means in evaluation mode. Ranks meet before each batch, so that one's
+// The job that takes means in evaluation mode. Ranks rendezvous before each batch, so that one's
 // failure stops the others at once.
 #include <utility>
 
@@ -26,10 +26,12 @@ class Evaluation final : public Job {
   int64_t begin_pass() override { return feeder().begin_extra_pass(); }
 
   // Whether any rank has a batch.
-  bool meet(bool has_batch) { return group().meet(Errand::evaluate, terms_, has_batch) > 0; }
+  bool rendezvous(bool has_batch) {
+    return group().rendezvous(CollectiveTag::evaluate, terms_, has_batch) > 0;
+  }
 
   void take(const Batch& batch, EpochMeans& means) override {
-    meet(true);
+    rendezvous(true);
     group().attempt([&] {
       Call call = carry_.prepare(executable_, batch.tensors);
       call.run();
@@ -39,18 +41,18 @@ class Evaluation final : public Job {
     });
   }
 
-  bool help_other_ranks(const EpochMeans& /*means*/) override { return meet(false); }
+  bool help_other_ranks(const EpochMeans& /*means*/) override { return rendezvous(false); }
 
   std::vector<double> end_epoch(const EpochMeans& means) override {
     const std::vector<RunningMean> own = group().attempt([&] { return means.read(); });
-    meet(false);
+    rendezvous(false);
     std::vector<double> results = means_of(pooled(group(), own));
     group().attempt([&] {
       if (const auto& options = log(); options && group().leads()) {
         log_scalars(options->folder, trainer().steps(), tagged("evaluate/", outputs_, results));
       }
     });
-    meet(false);
+    rendezvous(false);
     return results;
   }
 

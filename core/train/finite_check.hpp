@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/call.hpp"
+#include "runtime/executor/call.hpp"
 
 namespace hr {
 

@@ -56,7 +56,8 @@ class Fit final : public Job {
       if (const auto& options = log()) prepare_log(*options);
       step_ = trainer().compile_step(outputs_, true);
     });
-    group().meet(Errand::fit, derive_key(derive_key(epochs_, every_), join(outputs_, quote)));
+    group().rendezvous(CollectiveTag::fit,
+                       derive_key(derive_key(epochs_, every_), join(outputs_, quote)));
     return outputs_;
   }
 
@@ -140,7 +141,7 @@ class Fit final : public Job {
   // This rank's own sums, once all have theirs.
   std::vector<RunningMean> read_together(const EpochMeans& means) {
     std::vector<RunningMean> sums = group().attempt([&] { return means.read(); });
-    group().meet(Errand::fit);
+    group().rendezvous(CollectiveTag::fit);
     return sums;
   }
 
@@ -150,7 +151,7 @@ class Fit final : public Job {
 
   void write_together(const std::vector<Scalar>& scalars) {
     group().attempt([&] { write(scalars); });
-    group().meet(Errand::fit);
+    group().rendezvous(CollectiveTag::fit);
   }
 
   int64_t epochs_;

@@ -114,7 +114,7 @@ void Trainer::step(const std::shared_ptr<const Executable>& executable, const Ba
 
 bool Trainer::step_without_batch() {
   const std::lock_guard lock(mutex_);
-  if (!exchange_ || !meet_for_step(false)) return false;
+  if (!exchange_ || !rendezvous_for_step(false)) return false;
   exchange_->run_without_batch();
   update_with_ranks(nullptr, 0, nullptr);
   return true;
@@ -225,7 +225,7 @@ void Trainer::learn(Call& call, const Executable& executable, int64_t rows, Epoc
   // A mean over no rows is NaN, and harms nothing.
   const float* loss = rows > 0 ? call.result(index).data<float>() : nullptr;
   if (!exchange_) return learn_alone(call, loss, rows, means);
-  meet_for_step(true);
+  rendezvous_for_step(true);
   // Each rank draws its own dropout masks.
   exchange_->run(
       call, derive_key(random_key(seed_, steps_), group_->place().rank),
@@ -259,11 +259,11 @@ void Trainer::update_with_ranks(const Call* call, int64_t rows, EpochMeans* mean
   if (call != nullptr && means != nullptr) means->add(*call, rows);
 }
 
-bool Trainer::meet_for_step(bool has_batch) {
+bool Trainer::rendezvous_for_step(bool has_batch) {
   const Span span("train", "wait for ranks");
   uint64_t terms = derive_key(agreed_, std::bit_cast<uint64_t>(optimizer_.settings().lr));
   terms = derive_key(terms, static_cast<uint64_t>(finite_check_.policy));
-  return group_->meet(Errand::step, terms, has_batch) > 0;
+  return group_->rendezvous(CollectiveTag::step, terms, has_batch) > 0;
 }
 
 void Trainer::update(std::span<const float* const> gradients, std::span<const Gemm> products,

@@ -12,7 +12,7 @@
 
 #include "base/locks.hpp"
 #include "data/feeder.hpp"
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 #include "train/carry.hpp"
 #include "train/epoch_means.hpp"
 #include "train/finite_check.hpp"
@@ -69,8 +69,8 @@ class Trainer {
   // to it. False, without a step, once all have run out.
   bool step_without_batch();
 
-  // Between these, a job's thread meets the other ranks at times that no other thread can foresee.
-  // So in a group, no other may save or load.
+  // Between these, a job's thread waits for the other ranks at times that no other thread can
+  // foresee. So in a group, no other may save or load.
   void reserve_for_this_thread();
   void end_reservation() { reserved_by_ = 0; }
 
@@ -101,7 +101,7 @@ class Trainer {
   void learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means);
   void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);
   void update_with_ranks(const Call* call, int64_t rows, EpochMeans* means);
-  bool meet_for_step(bool has_batch);
+  bool rendezvous_for_step(bool has_batch);
   void update(std::span<const float* const> gradients, std::span<const Gemm> products,
               const Fault* fault);
 

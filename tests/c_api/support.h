@@ -73,7 +73,7 @@ enum {
 typedef struct Problem {
   float features[ROWS][FEATURES];
   int64_t labels[ROWS];
-  int deletions; /* Of the source's two loans. */
+  int deletions; /* Of the source's two external buffers. */
   hr_graph* graph;
   hr_model* model;
   hr_trainer* trainer;

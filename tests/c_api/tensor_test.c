@@ -1,4 +1,4 @@
-/* Tensors, their loans and their maps. */
+/* Tensors, their external buffers and their maps. */
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ static void the_deleter_runs_once_after_the_last_view(void) {
   CHECK(deletions == 1);
 }
 
-static void a_copy_ends_the_loan_at_once(void) {
+static void a_copy_releases_the_external_buffer_at_once(void) {
   float data[2] = {1, 2};
   float seen[2];
   int deletions = 0;
@@ -195,7 +195,7 @@ void run_tensor_tests(void) {
   RUN(a_borrowed_tensor_is_the_callers_memory);
   RUN(a_model_reads_and_writes_the_callers_memory);
   RUN(the_deleter_runs_once_after_the_last_view);
-  RUN(a_copy_ends_the_loan_at_once);
+  RUN(a_copy_releases_the_external_buffer_at_once);
   RUN(awkward_layouts_give_their_logical_values);
   RUN(copies_on_the_device_are_independent);
   RUN(released_memory_is_cached_and_zeroed_again);

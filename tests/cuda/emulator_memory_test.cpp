@@ -70,7 +70,7 @@ TEST(an_eviction_waits_where_frees_cannot_be_queued) {
 TEST(a_large_tensor_travels_through_bounded_pinned_memory) {
   const Emulated gpu;
   const Setting never_ready("patience", INT64_MAX);
-  constexpr int64_t kCount = (StagingWindow::kBytes + kStagingPieceBytes) / 8 + 5;
+  constexpr int64_t kCount = (StagingLimit::kBytes + kStagingPieceBytes) / 8 + 5;
   const Tensor host = Tensor::empty(DType::int64, {kCount});
   std::iota(host.data<int64_t>(), host.data<int64_t>() + kCount, 0);
   const auto arrives = [&](FunctionRef<Tensor()> send) {
@@ -79,7 +79,7 @@ TEST(a_large_tensor_travels_through_bounded_pinned_memory) {
     const Tensor sent = send();
     gpu.device.synchronize();
     const Tensor back = sent.to(host_device());
-    CHECK(variable("most_pinned") <= StagingWindow::kBytes + 4 * kMiB);  // With the odd pieces.
+    CHECK(variable("most_pinned") <= StagingLimit::kBytes + 4 * kMiB);  // With the odd pieces.
     return std::memcmp(back.data(), host.data(), host.bytes()) == 0;
   };
   CHECK(arrives([&] { return host.to(gpu.device); }));

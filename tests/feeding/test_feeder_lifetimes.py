@@ -26,7 +26,7 @@ def feeder_threads():
             names.append((task / "comm").read_text())
         except (FileNotFoundError, ProcessLookupError):
             continue
-    return names.count("headrace-feeder\n") + names.count("headrace-crew\n")
+    return names.count("headrace-feeder\n") + names.count("headrace-worker\n")
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,7 @@ void read_gzip(std::string_view input) {
 }
 
 void read_ctf(std::string_view input) {
-  const std::vector<ctf::Stream> streams = {
+  const std::vector<ctf::ColumnFormat> streams = {
       {"x", "x", 2}, {"s", "s", 9, true}, {"w", "w", 1000, true, true}};
   const ctf::Options options{.chunk_bytes = 16, .window_bytes = input.size() % 2 == 0 ? 1000 : 40};
   Feeder feeder(*ctf::make_source(as_file(input), streams, options),

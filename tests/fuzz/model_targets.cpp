@@ -7,7 +7,7 @@
 #include "formats/model_file.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 #include "targets.hpp"
 
 namespace hr::fuzz {

@@ -7,19 +7,27 @@ from pathlib import Path
 import pytest
 
 CORE = Path(__file__).resolve().parents[2] / "core"
-LAYERS = ["base", "tensor", "kernels", "data", "graph", "formats", "runtime", "train"]
+LAYERS = [
+    *("base", "tensor", "kernels"),
+    *("data/sampling", "data/gather", "data/transfer", "data/sources", "data/files", "data/ctf"),
+    *("data", "graph", "formats"),
+    *("runtime/compiler", "runtime/executor", "runtime/profiler", "runtime", "train"),
+]
+
+
+def layer_of(path):
+    """A subfolder that is not listed belongs to its parent. What is outside the core comes last."""
+    places = (place for place, layer in enumerate(LAYERS) if path.is_relative_to(CORE / layer))
+    return next(places, len(LAYERS))
 
 
 def forbidden_includes(source, text):
     """Quoted includes are found as a compiler finds them: beside the file, then under core/."""
-    allowed = [
-        CORE / layer for layer in LAYERS[: LAYERS.index(source.relative_to(CORE).parts[0]) + 1]
-    ]
     for bracket, name in re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]', text, re.MULTILINE):
         beside = source.parent / name
         target = (beside if beside.exists() else CORE / name).resolve()
         ours = bracket == '"' or target.exists() or name == "headrace.h"
-        if ours and not any(map(target.is_relative_to, allowed)):
+        if ours and layer_of(target) > layer_of(source):
             yield name
 
 
@@ -39,6 +47,14 @@ def defined_types(text):
 
 def test_every_folder_has_its_place():
     assert {path.name for path in CORE.iterdir()} <= set(LAYERS)
+    assert [layer for layer in LAYERS if not (CORE / layer).is_dir()] == []
+
+
+def test_the_tests_of_the_core_lie_in_folders_named_after_its_own():
+    tests = CORE.parent / "tests" / "core"
+    folders = {path.parent.relative_to(tests).as_posix() for path in tests.rglob("*_test.cpp")}
+    assert folders
+    assert folders <= set(LAYERS)
 
 
 def test_no_file_includes_a_later_layer():
@@ -66,3 +82,9 @@ def test_no_type_is_defined_twice():
 def test_a_planted_include_is_found(target):
     text = f'#include <vector>\n#include "base/error.hpp"\n#include {target}\n'
     assert list(forbidden_includes(CORE / "base" / "planted.cpp", text)) == [target[1:-1]]
+
+
+def test_a_planted_include_of_a_later_subfolder_is_found():
+    text = '#include "runtime/compiler/plan.hpp"\n#include "runtime/executor/call.hpp"\n'
+    planted = CORE / "runtime" / "compiler" / "planted.cpp"
+    assert list(forbidden_includes(planted, text)) == ["runtime/executor/call.hpp"]

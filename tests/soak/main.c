@@ -80,10 +80,10 @@ static int64_t bytes_in_use(const char* where) {
 /* A feeder's thread may outlive its handle for a moment. */
 static void check_that_nothing_is_held(void) {
   const double limit = now() + 10;
-  while ((bytes_in_use(device) || bytes_in_use("cpu") || open_loans()) && now() < limit) {
+  while ((bytes_in_use(device) || bytes_in_use("cpu") || borrowed_buffers()) && now() < limit) {
     usleep(10000);
   }
-  CHECK(open_loans() == 0);
+  CHECK(borrowed_buffers() == 0);
   CHECK(bytes_in_use(device) == 0);
   CHECK(bytes_in_use("cpu") == 0);
 }

@@ -4,28 +4,28 @@
 
 enum { MOST_STEPS = 12, MOST_ROWS = 40 };
 
-static int loans;
+static int borrowed;
 
-int open_loans(void) { return __atomic_load_n(&loans, __ATOMIC_RELAXED); }
+int borrowed_buffers(void) { return __atomic_load_n(&borrowed, __ATOMIC_RELAXED); }
 
 /* The count is relaxed, as it would otherwise order threads, and hide races from the sanitizer. */
 static void* lend(size_t bytes) {
   void* memory = calloc(1, bytes);
   CHECK(memory);
-  __atomic_add_fetch(&loans, 1, __ATOMIC_RELAXED);
+  __atomic_add_fetch(&borrowed, 1, __ATOMIC_RELAXED);
   return memory;
 }
 
-static void end_loan(void* memory) {
+static void release_borrowed(void* memory) {
   free(memory);
-  __atomic_sub_fetch(&loans, 1, __ATOMIC_RELAXED);
+  __atomic_sub_fetch(&borrowed, 1, __ATOMIC_RELAXED);
 }
 
 static hr_array lent_array(hr_dtype dtype, int32_t rank, const int64_t* shape) {
   size_t bytes = dtype == HR_INT64 ? sizeof(int64_t) : sizeof(float);
   for (int axis = 0; axis < rank; ++axis) bytes *= (size_t)shape[axis];
   hr_array array = describe(lend(bytes), dtype, rank, shape, NULL);
-  array.deleter = end_loan;
+  array.deleter = release_borrowed;
   array.deleter_context = array.data;
   return array;
 }
@@ -123,7 +123,7 @@ hr_feeder* draw_feeder(Dice* dice) {
   } else {
     Dice* own = lend(sizeof *own);
     own->state = (uint64_t)roll(dice, 0, 1 << 30);
-    OK(hr_source_create_iterable(NULL, next_drawn_batch, own, end_loan, &source));
+    OK(hr_source_create_iterable(NULL, next_drawn_batch, own, release_borrowed, &source));
   }
   hr_feeder* feeder;
   OK(hr_feeder_create(source, &options, &feeder));

@@ -30,8 +30,8 @@ hr_tensor_map* draw_batch(Dice* dice);
 hr_feeder* draw_feeder(Dice* dice);
 void check_batch(const hr_tensor_map* batch);
 
-/* The loans of memory whose deleters have not run. */
-int open_loans(void);
+/* The external buffers whose deleters have not run. */
+int borrowed_buffers(void);
 
 /* A copy of the elements, to be freed. */
 void* contents(const hr_tensor_map* map, const char* name);

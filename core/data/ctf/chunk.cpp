@@ -53,15 +53,15 @@ class Parser {
         text_(buffer_.data(), buffer_.size() - kLookAhead),
         grammar_(grammar),
         depth_(depth),
-        last_line_of_(grammar.streams.size()) {
-    chunk_.streams.resize(grammar.streams.size());
-    for (Samples& samples : chunk_.streams) samples.sample_starts.push_back(0);
+        last_line_of_(grammar.columns.size()) {
+    chunk_.columns.resize(grammar.columns.size());
+    for (Samples& samples : chunk_.columns) samples.sample_starts.push_back(0);
   }
 
   Chunk parse() && {
     const char* const end = text_.data() + text_.size();
     for (const char* at = text_.data(); at < end; ++at) at = parse_line(at);
-    for (Samples& samples : chunk_.streams) {
+    for (Samples& samples : chunk_.columns) {
       if (grammar_.sequences) samples.row_starts.push_back(samples.count);
       for (auto* list : {&samples.row_starts, &samples.sample_starts, &samples.indices}) {
         list->shrink_to_fit();
@@ -75,7 +75,7 @@ class Parser {
   // Returns its line end.
   const char* parse_line(const char* at) {
     line_ = at;
-    stream_ = nullptr;
+    column_ = nullptr;
     const std::string_view start = text_.substr(at - text_.data());
     if (std::ssize(start) > kMostLineBytes && first_line_is_too_long(start)) {
       reject(at, line_too_long());
@@ -91,7 +91,7 @@ class Parser {
     if (grammar_.sequences && !head.id.empty() && head.id != id_) {
       id_ = head.id;
       ++chunk_.rows;
-      for (Samples& samples : chunk_.streams) samples.row_starts.push_back(samples.count);
+      for (Samples& samples : chunk_.columns) samples.row_starts.push_back(samples.count);
     }
     bool has_samples = false;
     while (*at == '|') {
@@ -107,40 +107,41 @@ class Parser {
     const auto missing =
         std::ranges::find_if(last_line_of_, [&](auto* line) { return line != line_; });
     if (missing == last_line_of_.end()) return;
-    stream_ = &grammar_.streams[missing - last_line_of_.begin()];
-    reject(at, "the line has no '|", stream_->alias, "', which every line needs in a file without ",
+    column_ = &grammar_.columns[missing - last_line_of_.begin()];
+    reject(at, "the line has no '|", column_->alias, "', which every line needs in a file without ",
            "sequence ids", undeclared_hint(chunk_.undeclared));
   }
 
   // From after the pipe to the next one, or to the line end.
   const char* parse_item(const char* at) {
-    const auto found = std::ranges::find_if(
-        grammar_.streams, [at](const Stream& stream) { return is_word_at(at, stream.alias); });
-    if (found == grammar_.streams.end()) return skip_undeclared(at);
-    const size_t index = found - grammar_.streams.begin();
-    stream_ = &*found;
+    const auto found = std::ranges::find_if(grammar_.columns, [at](const ColumnFormat& column) {
+      return is_word_at(at, column.alias);
+    });
+    if (found == grammar_.columns.end()) return skip_undeclared(at);
+    const size_t index = found - grammar_.columns.begin();
+    column_ = &*found;
     if (last_line_of_[index] == line_) reject(at, "the line has this stream twice");
     last_line_of_[index] = line_;
 
-    Samples& samples = chunk_.streams[index];
+    Samples& samples = chunk_.columns[index];
     ++samples.count;
-    at = skip_blanks(at + stream_->alias.size());
+    at = skip_blanks(at + column_->alias.size());
     if (depth_ == Depth::outline) return skip_item(at);
-    if (stream_->indices) return parse_one_hot(at, samples);
-    return stream_->sparse ? parse_sparse(at, samples) : parse_dense(at, samples.values);
+    if (column_->indices) return parse_one_hot(at, samples);
+    return column_->sparse ? parse_sparse(at, samples) : parse_dense(at, samples.values);
   }
 
   const char* skip_undeclared(const char* at) {
     const std::string_view name = word_at(at);
-    stream_ = nullptr;
+    column_ = nullptr;
     if (name.empty()) reject(at, "a stream's name must come right after the '|'");
     // Skipping "|x 1" because of a no-break space would lose a sample without a word.
-    for (const Stream& stream : grammar_.streams) {
-      if (!name.starts_with(stream.alias)) continue;
-      const std::string_view rest = name.substr(stream.alias.size());
+    for (const ColumnFormat& column : grammar_.columns) {
+      if (!name.starts_with(column.alias)) continue;
+      const std::string_view rest = name.substr(column.alias.size());
       if (rest.starts_with("\xC2\xA0") || rest.starts_with('\xA0')) {
-        stream_ = &stream;
-        reject(at + stream.alias.size(), "a no-break space follows the name; use a space or a tab");
+        column_ = &column;
+        reject(at + column.alias.size(), "a no-break space follows the name; use a space or a tab");
       }
     }
     std::vector<std::string>& known = chunk_.undeclared;
@@ -164,14 +165,14 @@ class Parser {
     const char* hint = "";
     if (word.find(',') != std::string_view::npos) {
       hint = "; write decimals with a point, and separate values with spaces";
-    } else if (word.find(':') != std::string_view::npos && !stream_->sparse) {
+    } else if (word.find(':') != std::string_view::npos && !column_->sparse) {
       hint = "; declare the stream sparse if it has index:value pairs";
     }
     reject(at, "expected a number that float32 can hold, but found ", quote(word), hint);
   }
 
   const char* parse_dense(const char* at, std::vector<float>& values) const {
-    const int64_t dimension = stream_->dimension;
+    const int64_t dimension = column_->dimension;
     // A value takes two characters or more. Room that is never written costs nothing.
     if (values.empty()) values.reserve(std::min(text_.size() / 2, kMostReserved));
     values.resize(values.size() + dimension);
@@ -202,9 +203,9 @@ class Parser {
     if (colon == at || *colon != ':') {
       reject(at, "expected index:value, as the stream is sparse, but found ", quote(word_at(at)));
     }
-    if (colon - at > kMostDigits || std::cmp_greater_equal(number, stream_->dimension)) {
+    if (colon - at > kMostDigits || std::cmp_greater_equal(number, column_->dimension)) {
       reject(at, "the index ", quote({at, colon}), " is not below the dimension ",
-             stream_->dimension, "; indices start at 0");
+             column_->dimension, "; indices start at 0");
     }
     index = static_cast<uint32_t>(number);
     if (is_word_at(colon + 1, "1")) {
@@ -247,7 +248,7 @@ class Parser {
         file_.line_at(begin_) + count_line_ends(text_.substr(0, line_ - text_.data()));
     const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
     fail(Code::format, place(file_, line, std::count_if(line_, at, starts_character) + 1),
-         stream_ != nullptr ? concat(", stream ", quote(stream_->name)) : "", ": ", parts...);
+         column_ != nullptr ? concat(", stream ", quote(column_->name)) : "", ": ", parts...);
   }
 
   const TextFile& file_;
@@ -259,9 +260,9 @@ class Parser {
   Chunk chunk_;
 
   const char* line_ = nullptr;
-  const Stream* stream_ = nullptr;         // The one being read, if any.
+  const ColumnFormat* column_ = nullptr;   // The one being read, if any.
   std::string_view id_;                    // Of the sequence being read.
-  std::vector<const char*> last_line_of_;  // Each stream.
+  std::vector<const char*> last_line_of_;  // Each column.
   std::vector<uint32_t> sorted_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace hr::ctf {
 
-// One stream's samples in a chunk.
+// One column's samples in a chunk.
 struct Samples {
   std::vector<uint32_t> row_starts;     // Of sequences: each one's first sample, then the total.
   std::vector<uint32_t> sample_starts;  // Of sparse samples: each one's first pair, then the total.
@@ -25,12 +25,12 @@ struct Samples {
 // The rows in a run of whole sequences.
 struct Chunk {
   int64_t rows = 0;
-  std::vector<Samples> streams;
-  std::vector<std::string> undeclared;  // The first few other streams that it has.
+  std::vector<Samples> columns;
+  std::vector<std::string> undeclared;  // The first few other columns that it has.
 };
 
 struct Grammar {
-  std::span<const Stream> streams;
+  std::span<const ColumnFormat> columns;
   bool sequences = false;  // Whether ids join lines into rows.
 };
 
@@ -40,7 +40,7 @@ enum class Depth : uint8_t { outline, values };
 Chunk parse_chunk(const TextFile& file, int64_t begin, int64_t end, const Grammar& grammar,
                   Depth depth);
 
-// The end of a message about a missing stream, which may be there under another name.
+// The end of a message about a missing column, which may be there under another name.
 std::string undeclared_hint(std::span<const std::string> undeclared);
 
 }  // namespace hr::ctf

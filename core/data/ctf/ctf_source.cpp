@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "data/ctf/window.hpp"
-#include "data/sampled_reader.hpp"
+#include "data/ctf/chunk_cache.hpp"
+#include "data/sources/sampled_reader.hpp"
 
 namespace hr::ctf {
 namespace {
@@ -17,23 +17,20 @@ const std::byte* bytes_at(const Element* elements) {
 
 class CtfColumn final : public Column {
  public:
-  CtfColumn(const IndexedFile& file, const Window& window, size_t index)
-      : Column(file.specs()[index]),
-        stream_(file.streams()[index]),
-        window_(window),
-        index_(index) {}
+  CtfColumn(const IndexedFile& file, const ChunkCache& cache, size_t index)
+      : Column(file.specs()[index]), format_(file.columns()[index]), cache_(cache), index_(index) {}
 
   int64_t length(int64_t row) const override {
-    const auto [chunk, index] = window_.find(row);
-    return chunk.streams[index_].length(index);
+    const auto [chunk, index] = cache_.find(row);
+    return chunk.columns[index_].length(index);
   }
 
   void gather(std::span<const int64_t> rows, int64_t steps, const Converter& convert,
               std::byte* out) const override {
     const int64_t row_bytes = steps * byte_size(convert.conversion().to, spec().item);
     for (const int64_t row : rows) {
-      const auto [chunk, index] = window_.find(row);
-      const Samples& samples = chunk.streams[index_];
+      const auto [chunk, index] = cache_.find(row);
+      const Samples& samples = chunk.columns[index_];
       std::byte* padding =
           write(samples, samples.first(index), samples.first(index + 1), convert, out);
       out += row_bytes;
@@ -45,13 +42,13 @@ class CtfColumn final : public Column {
   // The samples [first, last). Returns the end of what it wrote.
   std::byte* write(const Samples& samples, int64_t first, int64_t last, const Converter& convert,
                    std::byte* out) const {
-    const int64_t dimension = stream_.dimension;
-    if (!stream_.sparse) {
+    const int64_t dimension = format_.dimension;
+    if (!format_.sparse) {
       return convert(bytes_at(samples.values.data() + first * dimension),
                      (last - first) * dimension, out);
     }
     for (int64_t sample = first; sample < last; ++sample) {
-      if (stream_.indices) {
+      if (format_.indices) {
         const int64_t index = samples.indices[sample];
         out = convert(bytes_at(&index), 1, out);
       } else {
@@ -66,7 +63,7 @@ class CtfColumn final : public Column {
                           std::byte* out) const {
     static constexpr std::array<float, 1024> kZeros{};
     std::byte* end = out;
-    for (int64_t left = stream_.dimension; left > 0; left -= std::ssize(kZeros)) {
+    for (int64_t left = format_.dimension; left > 0; left -= std::ssize(kZeros)) {
       end = convert(bytes_at(kZeros.data()), std::min(left, std::ssize(kZeros)), end);
     }
     const int64_t element_bytes = size_of(convert.conversion().to);
@@ -77,8 +74,8 @@ class CtfColumn final : public Column {
     return end;
   }
 
-  const Stream& stream_;
-  const Window& window_;
+  const ColumnFormat& format_;
+  const ChunkCache& cache_;
   size_t index_;
 };
 
@@ -87,9 +84,9 @@ class CtfReader final : public SampledReader {
   CtfReader(const std::shared_ptr<const IndexedFile>& file, const FeederOptions& options)
       : SampledReader(options, file->specs(), file->blocks()),
         file_(file),
-        window_(file, options.sampling.shuffle) {
-    for (size_t index = 0; index < file->streams().size(); ++index) {
-      columns_.push_back(std::make_shared<CtfColumn>(*file, window_, index));
+        cache_(file, options.sampling.shuffle) {
+    for (size_t index = 0; index < file->columns().size(); ++index) {
+      columns_.push_back(std::make_shared<CtfColumn>(*file, cache_, index));
     }
   }
 
@@ -98,13 +95,13 @@ class CtfReader final : public SampledReader {
 
   const Columns& columns_with(std::span<const int64_t> rows,
                               std::span<const int64_t> upcoming) override {
-    window_.move_to(rows, upcoming);
+    cache_.move_to(rows, upcoming);
     return columns_;
   }
 
  private:
   std::shared_ptr<const IndexedFile> file_;
-  Window window_;
+  ChunkCache cache_;
   Columns columns_;
 };
 
@@ -124,10 +121,10 @@ class CtfSource final : public Source {
 
 }  // namespace
 
-std::shared_ptr<Source> make_source(std::string_view path, std::vector<Stream> streams,
+std::shared_ptr<Source> make_source(std::string_view path, std::vector<ColumnFormat> columns,
                                     const Options& options) {
   return std::make_shared<CtfSource>(
-      std::make_shared<IndexedFile>(path, std::move(streams), options));
+      std::make_shared<IndexedFile>(path, std::move(columns), options));
 }
 
 }  // namespace hr::ctf

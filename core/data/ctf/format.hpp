@@ -9,11 +9,11 @@ namespace hr::ctf {
 inline constexpr int64_t kMostLineBytes = int64_t{64} << 20;
 inline constexpr int64_t kMostChunkBytes = int64_t{1} << 30;  // Also of one sequence.
 inline constexpr int64_t kMostDimension = int64_t{1} << 24;
-inline constexpr int64_t kMostIndexDimension = INT32_MAX;  // Of a stream that is never made dense.
+inline constexpr int64_t kMostIndexDimension = INT32_MAX;  // Of a column that is never made dense.
 
 // These mirror hr_ctf_stream and hr_ctf_options, where each field is described.
 
-struct Stream {
+struct ColumnFormat {
   std::string name;
   std::string alias;
   int64_t dimension = 0;

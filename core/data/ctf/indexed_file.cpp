@@ -4,33 +4,33 @@
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
-#include "data/crew.hpp"
+#include "base/worker_pool.hpp"
 #include "data/ctf/lines.hpp"
 
 namespace hr::ctf {
 namespace {
 
-void check_stream(const Stream& stream, std::span<const Stream> all) {
-  const std::string subject = concat("the stream ", quote(stream.name));
-  if (stream.indices && !stream.sparse) fail(Code::value, subject, " must be sparse to be indices");
-  const int64_t most = stream.indices ? kMostIndexDimension : kMostDimension;
-  if (stream.dimension < 1 || stream.dimension > most) {
-    fail(Code::value, subject, " has the dimension ", stream.dimension,
+void check_column(const ColumnFormat& column, std::span<const ColumnFormat> all) {
+  const std::string subject = concat("the stream ", quote(column.name));
+  if (column.indices && !column.sparse) fail(Code::value, subject, " must be sparse to be indices");
+  const int64_t most = column.indices ? kMostIndexDimension : kMostDimension;
+  if (column.dimension < 1 || column.dimension > most) {
+    fail(Code::value, subject, " has the dimension ", column.dimension,
          ", which must be from 1 to ", most);
   }
-  if (stream.alias.empty() || stream.alias.starts_with('#') ||
-      stream.alias.find_first_of(" \t\r\n|") != std::string::npos) {
-    fail(Code::name, subject, " cannot be called ", quote(stream.alias),
+  if (column.alias.empty() || column.alias.starts_with('#') ||
+      column.alias.find_first_of(" \t\r\n|") != std::string::npos) {
+    fail(Code::name, subject, " cannot be called ", quote(column.alias),
          " in a file; give an alias ", "that has no blank or '|' and does not start with '#'");
   }
-  if (std::ranges::count(all, stream.alias, &Stream::alias) > 1) {
-    fail(Code::name, "more than one stream is called ", quote(stream.alias), " in the file");
+  if (std::ranges::count(all, column.alias, &ColumnFormat::alias) > 1) {
+    fail(Code::name, "more than one stream is called ", quote(column.alias), " in the file");
   }
 }
 
-std::vector<Stream> checked(std::vector<Stream> streams, const Options& options) {
-  if (streams.empty()) fail(Code::value, "the source has no streams");
-  for (const Stream& stream : streams) check_stream(stream, streams);
+std::vector<ColumnFormat> checked(std::vector<ColumnFormat> columns, const Options& options) {
+  if (columns.empty()) fail(Code::value, "the source has no streams");
+  for (const ColumnFormat& column : columns) check_column(column, columns);
   if (options.chunk_bytes < 1 || options.chunk_bytes > kMostChunkBytes) {
     fail(Code::value, "chunk_bytes must be from 1 to ", kMostChunkBytes, ", not ",
          options.chunk_bytes);
@@ -38,25 +38,26 @@ std::vector<Stream> checked(std::vector<Stream> streams, const Options& options)
   if (options.window_bytes < 1) {
     fail(Code::value, "window_bytes must be at least 1, not ", options.window_bytes);
   }
-  return streams;
+  return columns;
 }
 
 uint32_t longest_in(const Chunk& chunk, int64_t row) {
   int64_t longest = 0;
-  for (const Samples& samples : chunk.streams) longest = std::max(longest, samples.length(row));
+  for (const Samples& samples : chunk.columns) longest = std::max(longest, samples.length(row));
   return static_cast<uint32_t>(longest);
 }
 
 }  // namespace
 
-IndexedFile::IndexedFile(std::string_view path, std::vector<Stream> streams, const Options& options)
-    : streams_(checked(std::move(streams), options)),
+IndexedFile::IndexedFile(std::string_view path, std::vector<ColumnFormat> columns,
+                         const Options& options)
+    : columns_(checked(std::move(columns), options)),
       file_(path),
       sequences_(has_sequence_ids(file_)) {
-  for (const Stream& stream : streams_) {
-    StreamSpec spec{stream.name, stream.indices ? DType::int64 : DType::float32, {}, sequences_};
-    if (!stream.indices) spec.item = {stream.dimension};
-    check_new_stream(spec, specs_);
+  for (const ColumnFormat& column : columns_) {
+    ColumnSpec spec{column.name, column.indices ? DType::int64 : DType::float32, {}, sequences_};
+    if (!column.indices) spec.item = {column.dimension};
+    check_new_column(spec, specs_);
     specs_.push_back(std::move(spec));
   }
   const int64_t chunk_bytes = std::min(options.chunk_bytes, options.window_bytes);
@@ -72,19 +73,19 @@ IndexedFile::IndexedFile(std::string_view path, std::vector<Stream> streams, con
 void IndexedFile::index(Depth depth) {
   constexpr int64_t kChunksAtATime = 256;
   const int64_t count = std::ssize(offsets_) - 1;
-  std::vector<bool> present(streams_.size());
+  std::vector<bool> present(columns_.size());
   std::vector<std::string> undeclared;
-  Crew crew;
+  WorkerPool workers;
   for (int64_t first = 0; first < count; first += kChunksAtATime) {
     std::vector<Chunk> chunks(std::min(kChunksAtATime, count - first));
-    crew.run(std::ssize(chunks), [&](int64_t i) { chunks[i] = parse(first + i, depth); });
+    workers.run(std::ssize(chunks), [&](int64_t i) { chunks[i] = parse(first + i, depth); });
     for (Chunk& chunk : chunks) {
       blocks_.starts.push_back(blocks_.rows() + chunk.rows);
       for (int64_t row = 0; sequences_ && row < chunk.rows; ++row) {
         longest_lengths_.push_back(longest_in(chunk, row));
       }
-      for (size_t stream = 0; stream < streams_.size(); ++stream) {
-        if (chunk.streams[stream].count > 0) present[stream] = true;
+      for (size_t column = 0; column < columns_.size(); ++column) {
+        if (chunk.columns[column].count > 0) present[column] = true;
       }
       if (chunk.undeclared.size() > undeclared.size()) undeclared = chunk.undeclared;
       if (depth == Depth::values) kept_.push_back(std::make_shared<Chunk>(std::move(chunk)));
@@ -92,9 +93,9 @@ void IndexedFile::index(Depth depth) {
   }
   if (blocks_.rows() == 0) fail(Code::format, file_.path(), ": the file has no samples");
   if (const auto absent = std::ranges::find(present, false); absent != present.end()) {
-    const Stream& stream = streams_[absent - present.begin()];
-    fail(Code::format, file_.path(), ", stream ", quote(stream.name), ": no line has '|",
-         stream.alias, "'", undeclared_hint(undeclared));
+    const ColumnFormat& column = columns_[absent - present.begin()];
+    fail(Code::format, file_.path(), ", stream ", quote(column.name), ": no line has '|",
+         column.alias, "'", undeclared_hint(undeclared));
   }
 }
 
@@ -108,7 +109,7 @@ std::shared_ptr<const Chunk> IndexedFile::load(int64_t chunk) const {
 }
 
 Chunk IndexedFile::parse(int64_t chunk, Depth depth) const {
-  return parse_chunk(file_, offsets_[chunk], offsets_[chunk + 1], {streams_, sequences_}, depth);
+  return parse_chunk(file_, offsets_[chunk], offsets_[chunk + 1], {columns_, sequences_}, depth);
 }
 
 }  // namespace hr::ctf

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "data/column.hpp"
 #include "data/ctf/chunk.hpp"
-#include "data/row_order.hpp"
+#include "data/gather/column.hpp"
+#include "data/sampling/row_order.hpp"
 
 namespace hr::ctf {
 
@@ -15,10 +15,10 @@ namespace hr::ctf {
 // A file that fits in the window is parsed by that pass, and kept.
 class IndexedFile {
  public:
-  IndexedFile(std::string_view path, std::vector<Stream> streams, const Options& options);
+  IndexedFile(std::string_view path, std::vector<ColumnFormat> columns, const Options& options);
 
-  const std::vector<Stream>& streams() const { return streams_; }
-  const std::vector<StreamSpec>& specs() const { return specs_; }
+  const std::vector<ColumnFormat>& columns() const { return columns_; }
+  const std::vector<ColumnSpec>& specs() const { return specs_; }
   const Blocks& blocks() const { return blocks_; }
 
   // The steps of a row's longest sequence, in a file that has sequences.
@@ -31,10 +31,10 @@ class IndexedFile {
   Chunk parse(int64_t chunk, Depth depth) const;
   void index(Depth depth);
 
-  std::vector<Stream> streams_;
+  std::vector<ColumnFormat> columns_;
   TextFile file_;
   bool sequences_;
-  std::vector<StreamSpec> specs_;
+  std::vector<ColumnSpec> specs_;
   std::vector<int64_t> offsets_;
   Blocks blocks_{{0}};
   std::vector<uint32_t> longest_lengths_;

@@ -73,7 +73,7 @@ std::vector<std::string> describe_training(const Graph& graph, const std::string
 uint64_t require_agreement(Group& group, const std::vector<std::string>& phrases) {
   std::string own;
   for (const std::string& phrase : phrases) own += phrase + '\n';
-  group.meet(Errand::create);
+  group.rendezvous(CollectiveTag::create);
   const std::string first = group.share(own);
   group.attempt([&] {
     std::string_view rest = first;
@@ -86,7 +86,7 @@ uint64_t require_agreement(Group& group, const std::vector<std::string>& phrases
       rest.remove_prefix(theirs.size() + 1);
     }
   });
-  group.meet(Errand::create);
+  group.rendezvous(CollectiveTag::create);
   return mix(0, own);
 }
 

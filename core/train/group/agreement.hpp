@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/model.hpp"
+#include "runtime/executor/model.hpp"
 #include "train/group/group.hpp"
 
 namespace hr {

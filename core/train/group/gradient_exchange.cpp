@@ -132,7 +132,7 @@ EventPtr GradientExchange::pack() {
 }
 
 void GradientExchange::send_next() {
-  courier_.post([this, &bucket = buckets_[sent_], on_host = pack()] {
+  communication_.post([this, &bucket = buckets_[sent_], on_host = pack()] {
     if (on_host) on_host->wait();
     sum(bucket);
   });
@@ -157,7 +157,7 @@ void GradientExchange::finish(std::exception_ptr failure) {
   }
   if (trailer(staged_)[kFailures] > 0) {
     if (failure) group_.attempt([&] { std::rethrow_exception(failure); });
-    group_.meet(Errand::step);
+    group_.rendezvous(CollectiveTag::step);
   }
   if (trailer(staged_)[kSamples] == 0) return;
   kernels_.binary(Binary::divide, DType::float32, beside_scalar(trailer_offset_), flat_.data(),
@@ -193,7 +193,7 @@ void GradientExchange::sum_the_rest(std::exception_ptr& failure) {
 void GradientExchange::wait_for_buckets() {
   const Span span("train", "wait for buckets");
   const Clock::time_point start = Clock::now();
-  while (!courier_.drain(deadline_after(Watchdog::kPeriodMs))) {
+  while (!communication_.drain(deadline_after(Watchdog::kPeriodMs))) {
     if (Watchdog* watchdog = group_.watchdog()) watchdog->look_for_interrupt(start);
   }
 }

@@ -2,8 +2,9 @@
 //
 // The gradients lie in one flat tensor, in about the order in which the backward pass makes them,
 // cut into buckets. When the last step that a bucket needs has been launched, its gradients are
-// multiplied by this rank's number of samples, and a courier sums the bucket over the ranks while
-// the pass goes on. The last bucket also sums those numbers, by which all is then divided.
+// multiplied by this rank's number of samples, and a communication thread sums the bucket over the
+// ranks while the pass goes on. The last bucket also sums those numbers, by which all is then
+// divided.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/call.hpp"
-#include "train/group/courier.hpp"
+#include "runtime/executor/call.hpp"
+#include "train/group/communication_thread.hpp"
 #include "train/group/group.hpp"
 
 namespace hr {
@@ -29,8 +30,8 @@ class GradientExchange final : private StepObserver {
   // `wrt` are the parameters whose gradients follow the outputs in every call.
   GradientExchange(Group& group, const Model& model, const Names& wrt);
 
-  // Every rank calls one of these two after a meeting. They wait for the device, and if any rank's
-  // call fails, they fail on all.
+  // Every rank calls one of these two after a rendezvous. They wait for the device, and if any
+  // rank's call fails, they fail on all.
   void run(Call& call, uint64_t random_key, const Samples& samples);
   void run_without_batch();
 
@@ -87,7 +88,7 @@ class GradientExchange final : private StepObserver {
   const float* loss_ = nullptr;
   size_t sent_ = 0;
 
-  Courier courier_;
+  CommunicationThread communication_;
 };
 
 }  // namespace hr

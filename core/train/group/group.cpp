@@ -12,13 +12,13 @@
 namespace hr {
 namespace {
 
-struct ErrandText {
+struct TagText {
   const char* name;
   const char* terms;
 };
 
-// By Errand.
-constexpr std::array<ErrandText, 9> kErrands = {{
+// By CollectiveTag.
+constexpr std::array<TagText, 9> kTags = {{
     {"making a trainer", "arguments"},
     {"a training step", "trainers or learning rates, or they differ in on_non_finite"},
     {"fit", "epochs, metrics or logging"},
@@ -31,24 +31,24 @@ constexpr std::array<ErrandText, 9> kErrands = {{
 }};
 
 // Counts of ranks, which floats hold exactly.
-struct Roll {
-  std::array<float, kErrands.size()> errands{};
+struct Tally {
+  std::array<float, kTags.size()> tags{};
   std::array<float, 32> term_bits{};  // Where all agree, each is 0 or the world size.
   float busy = 0;
   float failed = 0;
 };
 
-Roll call_roll(Group& group, const Roll& own) {
-  auto counts = std::bit_cast<std::array<float, sizeof(Roll) / sizeof(float)>>(own);
+Tally sum_tallies(Group& group, const Tally& own) {
+  auto counts = std::bit_cast<std::array<float, sizeof(Tally) / sizeof(float)>>(own);
   group.all_reduce(counts);
-  return std::bit_cast<Roll>(counts);
+  return std::bit_cast<Tally>(counts);
 }
 
-std::string describe_errands(const Roll& roll) {
+std::string describe_tags(const Tally& tally) {
   std::vector<std::string> parts;
-  for (size_t index = 0; index < kErrands.size(); ++index) {
-    const auto ranks = static_cast<int>(roll.errands[index]);
-    if (ranks > 0) parts.push_back(concat(ranks, " in ", kErrands[index].name));
+  for (size_t index = 0; index < kTags.size(); ++index) {
+    const auto ranks = static_cast<int>(tally.tags[index]);
+    if (ranks > 0) parts.push_back(concat(ranks, " in ", kTags[index].name));
   }
   return join(parts, std::identity());
 }
@@ -83,26 +83,26 @@ Group::Group(const Place& place, std::unique_ptr<Collectives> collectives)
   require_rank("local_rank", place.local_rank, place);
 }
 
-int Group::meet(Errand errand, uint64_t terms, bool busy) {
+int Group::rendezvous(CollectiveTag tag, uint64_t terms, bool busy) {
   if (alone()) return busy ? 1 : 0;
-  const auto own = static_cast<size_t>(errand);
-  Roll roll{.busy = busy ? 1.0F : 0.0F};
-  roll.errands[own] = 1;
+  const auto own = static_cast<size_t>(tag);
+  Tally tally{.busy = busy ? 1.0F : 0.0F};
+  tally.tags[own] = 1;
   uint64_t hash = random_bits(terms, 0);
-  for (float& bit : roll.term_bits) bit = static_cast<float>(std::exchange(hash, hash >> 1) & 1);
+  for (float& bit : tally.term_bits) bit = static_cast<float>(std::exchange(hash, hash >> 1) & 1);
 
-  roll = call_roll(*this, roll);
+  tally = sum_tallies(*this, tally);
   const auto all = static_cast<float>(place_.world_size);
-  if (roll.failed > 0) throw first_failure(nullptr);
-  if (roll.errands[own] != all) {
+  if (tally.failed > 0) throw first_failure(nullptr);
+  if (tally.tags[own] != all) {
     fail(Code::state, "every rank must make the same calls in the same order, but there are ",
-         describe_errands(roll));
+         describe_tags(tally));
   }
-  if (std::ranges::any_of(roll.term_bits, [&](float ones) { return ones != 0 && ones != all; })) {
-    fail(Code::value, "the ranks have come to ", kErrands[own].name, " with different ",
-         kErrands[own].terms);
+  if (std::ranges::any_of(tally.term_bits, [&](float ones) { return ones != 0 && ones != all; })) {
+    fail(Code::value, "the ranks have come to ", kTags[own].name, " with different ",
+         kTags[own].terms);
   }
-  return static_cast<int>(roll.busy);
+  return static_cast<int>(tally.busy);
 }
 
 void Group::give_up(std::string reason) {
@@ -172,7 +172,7 @@ void Group::announce_failure() {
   if (alone()) return;
   const Error own = current_error();
   try {
-    call_roll(*this, {.failed = 1});
+    sum_tallies(*this, {.failed = 1});
     first_failure(&own);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The group is over, as its next call will say. This rank's own failure came first.

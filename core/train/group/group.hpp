@@ -1,7 +1,7 @@
 // The processes that train one model together.
 //
 // Ranks that disagree on the size of a collective hang or corrupt memory. So whatever they do
-// together starts with a meeting, whose size is fixed: there they find out whether all have come
+// together starts with a rendezvous, whose size is fixed: there they find out whether all have come
 // for the same thing, and whether any has failed on its way.
 #pragma once
 
@@ -21,8 +21,8 @@
 
 namespace hr {
 
-// What ranks meet for.
-enum class Errand : uint8_t {
+// Which collective operation a rank has come to a rendezvous for.
+enum class CollectiveTag : uint8_t {
   create,
   step,
   fit,
@@ -55,11 +55,11 @@ class Group {
   bool leads() const { return place_.rank == 0; }
 
   // Waits for all ranks, and returns how many are `busy`. Fails on all of them if one has failed an
-  // attempt, or if they differ in the errand or in its `terms`, which are hashed.
-  int meet(Errand errand, uint64_t terms = 0, bool busy = false);
+  // attempt, or if they differ in the tag or in its `terms`, which are hashed.
+  int rendezvous(CollectiveTag tag, uint64_t terms = 0, bool busy = false);
 
-  // Runs this rank's own work on the way to a meeting. If it fails, that meeting fails for the
-  // other ranks, and this one does not go there.
+  // Runs this rank's own work on the way to a rendezvous. If it fails, that rendezvous fails for
+  // the other ranks, and this one does not go there.
   template <class Work>
   decltype(auto) attempt(Work work) {
     try {
@@ -76,7 +76,7 @@ class Group {
   void set_cores_busy(bool busy) { collectives_->set_cores_busy(busy); }
   Watchdog* watchdog() const { return collectives_ ? collectives_->watchdog() : nullptr; }
 
-  // The rest may be called only after a meeting.
+  // The rest may be called only after a rendezvous.
 
   void all_reduce(std::span<float> values);
   void broadcast(std::span<std::byte> bytes, int root);

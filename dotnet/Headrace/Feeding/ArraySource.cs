@@ -15,7 +15,7 @@ public sealed unsafe class ArraySource() : Source(Create())
     /// <param name="values">The elements in row-major order.</param>
     /// <param name="shape">Rows first. One extent may be -1, to be inferred. No extents mean one element a row.</param>
     public ArraySource Add<T>(string name, ReadOnlyMemory<T> values, params ReadOnlySpan<long> shape)
-        where T : unmanaged => Add(name, Loan.Of(values, shape, readOnly: true));
+        where T : unmanaged => Add(name, ExternalBuffer.Of(values, shape, readOnly: true));
 
     /// <inheritdoc cref="Add{T}(string, ReadOnlyMemory{T}, ReadOnlySpan{long})"/>
     public ArraySource Add<T>(string name, Memory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
@@ -26,14 +26,14 @@ public sealed unsafe class ArraySource() : Source(Create())
         Add(name, (values ?? throw new ArgumentNullException(nameof(values))).AsMemory(), shape);
 
     /// <summary>Adds a multidimensional array, such as a <c>float[,]</c>, whose first index is the row.</summary>
-    public ArraySource Add(string name, Array values) => Add(name, Loan.Of(values));
+    public ArraySource Add(string name, Array values) => Add(name, ExternalBuffer.Of(values));
 
     /// <summary>
     /// Takes over a pooled buffer, which may be longer than the shape, and disposes it once this source and its
     /// feeders are done. If this throws, the buffer is still the caller's.
     /// </summary>
     public ArraySource Add<T>(string name, IMemoryOwner<T> owner, params ReadOnlySpan<long> shape)
-        where T : unmanaged => Add(name, Loan.Of(owner, shape));
+        where T : unmanaged => Add(name, ExternalBuffer.Of(owner, shape));
 
     /// <summary>Adds a mapped file's view, of any size. The view may be disposed: the file stays mapped.</summary>
     /// <param name="name">The stream's name in each batch.</param>
@@ -42,7 +42,7 @@ public sealed unsafe class ArraySource() : Source(Create())
     /// <param name="byteStrides">The distance along each axis, for a field of records. None means contiguous.</param>
     public ArraySource Add<T>(
         string name, MemoryMappedViewAccessor view, ReadOnlySpan<long> shape, ReadOnlySpan<long> byteStrides = default)
-        where T : unmanaged => Add(name, Loan.Of<T>(view, shape, byteStrides));
+        where T : unmanaged => Add(name, ExternalBuffer.Of<T>(view, shape, byteStrides));
 
     /// <summary>Adds a host tensor whose rows lie along the first axis.</summary>
     public ArraySource Add(string name, Tensor tensor)
@@ -106,10 +106,10 @@ public sealed unsafe class ArraySource() : Source(Create())
     /// <param name="lengths">How many of them each sequence has. This is copied.</param>
     public ArraySource AddSequences(string name, Tensor steps, ReadOnlySpan<long> lengths)
     {
-        using Loan loan = Loan.Of(steps);
+        using ExternalBuffer buffer = ExternalBuffer.Of(steps);
         fixed (long* table = lengths)
         {
-            loan.Settle(hr_source_add_sequences(Handle, name, loan.Array, table, lengths.Length));
+            buffer.Settle(hr_source_add_sequences(Handle, name, buffer.Array, table, lengths.Length));
         }
         return this;
     }
@@ -124,9 +124,9 @@ public sealed unsafe class ArraySource() : Source(Create())
         rows.Select((row, index) => new ReadOnlyMemory<T>(
             row ?? throw new InvalidArgumentException($"row {index} of '{name}' is null")));
 
-    private ArraySource Add(string name, Loan loan)
+    private ArraySource Add(string name, ExternalBuffer buffer)
     {
-        using (loan) loan.Settle(hr_source_add_array(Handle, name, loan.Array));
+        using (buffer) buffer.Settle(hr_source_add_array(Handle, name, buffer.Array));
         return this;
     }
 
@@ -134,9 +134,9 @@ public sealed unsafe class ArraySource() : Source(Create())
         where T : unmanaged
     {
         using var scratch = new Scratch();
-        using Loan loan = Loan.OfRows(rows, item);
+        using ExternalBuffer buffer = ExternalBuffer.OfRows(rows, item);
         long* table = lengths is null ? null : scratch.Copy(lengths);
-        loan.Settle(hr_source_add_jagged(Handle, name, loan.Array, loan.Rows, table, rows.Length));
+        buffer.Settle(hr_source_add_jagged(Handle, name, buffer.Array, buffer.Rows, table, rows.Length));
         return this;
     }
 }

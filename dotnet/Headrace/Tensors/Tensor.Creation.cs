@@ -13,32 +13,32 @@ public sealed unsafe partial class Tensor
     /// <param name="values">The elements in row-major order.</param>
     /// <param name="shape">One extent may be -1, to be inferred. No extents mean one axis.</param>
     public static Tensor Borrow<T>(Memory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
-        Adopt(Loan.Of<T>(values, shape, readOnly: false));
+        Adopt(ExternalBuffer.Of<T>(values, shape, readOnly: false));
 
     /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})"/>
     /// <returns>A read-only tensor.</returns>
     public static Tensor Borrow<T>(ReadOnlyMemory<T> values, params ReadOnlySpan<long> shape) where T : unmanaged =>
-        Adopt(Loan.Of(values, shape, readOnly: true));
+        Adopt(ExternalBuffer.Of(values, shape, readOnly: true));
 
     /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})"/>
     public static Tensor Borrow<T>(T[] values, params ReadOnlySpan<long> shape) where T : unmanaged =>
         Borrow((values ?? throw new ArgumentNullException(nameof(values))).AsMemory(), shape);
 
     /// <summary>Pins a multidimensional array, such as a <c>float[,]</c>, and takes its shape.</summary>
-    public static Tensor Borrow(Array values) => Adopt(Loan.Of(values));
+    public static Tensor Borrow(Array values) => Adopt(ExternalBuffer.Of(values));
 
     /// <summary>
     /// Takes over a pooled buffer, which may be longer than the shape, and disposes it after its last use.
     /// If this throws, the buffer is still the caller's.
     /// </summary>
     public static Tensor Borrow<T>(IMemoryOwner<T> owner, params ReadOnlySpan<long> shape) where T : unmanaged =>
-        Adopt(Loan.Of(owner, shape));
+        Adopt(ExternalBuffer.Of(owner, shape));
 
     /// <summary>
     /// A tensor over the start of a mapped file's view, of any size. The view may be disposed: the file stays mapped.
     /// </summary>
     public static Tensor Borrow<T>(MemoryMappedViewAccessor view, params ReadOnlySpan<long> shape)
-        where T : unmanaged => Adopt(Loan.Of<T>(view, shape, byteStrides: []));
+        where T : unmanaged => Adopt(ExternalBuffer.Of<T>(view, shape, byteStrides: []));
 
     /// <summary>A tensor over native host memory, which the caller keeps alive for as long as it is used.</summary>
     public static Tensor Borrow(nint address, DType dtype, params ReadOnlySpan<long> shape)
@@ -113,11 +113,11 @@ public sealed unsafe partial class Tensor
         return new Tensor(imported);
     }
 
-    private static Tensor Adopt(Loan loan)
+    private static Tensor Adopt(ExternalBuffer buffer)
     {
-        using (loan)
+        using (buffer)
         {
-            loan.Settle(hr_tensor_from_array(loan.Array, HR_COPY_NEVER, out TensorHandle borrowed));
+            buffer.Settle(hr_tensor_from_array(buffer.Array, HR_COPY_NEVER, out TensorHandle borrowed));
             return new Tensor(borrowed, weight: 0);
         }
     }

@@ -3,9 +3,9 @@
 // A block makes one tile of the result. It moves both operands through shared memory in slabs of
 // kSlabDepth, and loads the next slab into registers while it multiplies this one.
 //
-// Everywhere, rows and columns come in strands: a few of them that lie 32 apart. A strand is one
-// vector in shared memory, and yet neighbouring threads load and store neighbouring elements, so no
-// operand needs to be aligned. A thread sums two strands of rows by two of columns.
+// Everywhere, rows and columns come in fragments: a few of them that lie 32 apart. A fragment is
+// one vector in shared memory, and yet neighbouring threads load and store neighbouring elements,
+// so no operand needs to be aligned. A thread sums two fragments of rows by two of columns.
 //
 // A Problem has
 //   kDepthIsContiguous   whether neighbours in memory are steps of the depth, or rows and columns
@@ -36,7 +36,7 @@ struct Range {
   int end;
 };
 
-// The lengths of a block's strands. Its tile is 32 times as large each way.
+// The lengths of a block's fragments. Its tile is 32 times as large each way.
 struct GemmTile {
   int rows;
   int columns;
@@ -64,7 +64,7 @@ inline int choose_gemm_tile(const GemmShape& shape, int multiprocessors) {
 
 template <int Rows, int Columns>
 struct Slab {
-  // The spare strands shift each step by four banks, for writers that go along the depth.
+  // The spare fragments shift each step by four banks, for writers that go along the depth.
   Vector<Rows> left[kSlabDepth][kWarpSize + 4 / Rows];
   Vector<Columns> right[kSlabDepth][kWarpSize + 4 / Columns];
 };
@@ -95,11 +95,11 @@ __global__ void __launch_bounds__(kBlockSize, 2)
   const int product = block / row_tiles / column_tiles;
   const Range depth = problem.depth_of(product);
 
-  // Of each slab, a thread loads one strand of either operand.
+  // Of each slab, a thread loads one fragment of either operand.
   const int own_step = Problem::kDepthIsContiguous ? thread % kSlabDepth : thread / kWarpSize;
-  const int own_strand = Problem::kDepthIsContiguous ? thread / kSlabDepth : thread % kWarpSize;
+  const int own_fragment = Problem::kDepthIsContiguous ? thread / kSlabDepth : thread % kWarpSize;
   const typename Problem::template Reader<Rows, Columns> reader(
-      problem, product, first_row + own_strand, first_column + own_strand);
+      problem, product, first_row + own_fragment, first_column + own_fragment);
   Vector<Rows> left;
   Vector<Columns> right;
   const auto load_slab = [&](int first) {
@@ -114,8 +114,8 @@ __global__ void __launch_bounds__(kBlockSize, 2)
   for (int first = depth.begin, turn = 0; first < depth.end; first += kSlabDepth, turn ^= 1) {
     // Its last readers have passed the barrier of the turn between.
     Slab<Rows, Columns>& slab = slabs[turn];
-    slab.left[own_step][own_strand] = left;
-    slab.right[own_step][own_strand] = right;
+    slab.left[own_step][own_fragment] = left;
+    slab.right[own_step][own_fragment] = right;
     __syncthreads();
     load_slab(first + kSlabDepth);
 #pragma unroll

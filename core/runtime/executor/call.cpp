@@ -1,0 +1,234 @@
+#include "runtime/executor/call.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "tensor/trace.hpp"
+#include "tensor/upload.hpp"
+
+namespace hr {
+namespace {
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto first = [](const Tensor& tensor) {
+    return reinterpret_cast<uintptr_t>(tensor.data());
+  };
+  return &a.device() == &b.device() &&
+         std::max(first(a), first(b)) < std::min(first(a) + a.bytes(), first(b) + b.bytes());
+}
+
+void check_buffer_names(const TensorMap& into, const Names& outputs) {
+  for (int64_t index = 0; index < into.size(); ++index) {
+    const auto& [name, buffer] = into[index];
+    if (std::ranges::find(outputs, name) == outputs.end()) {
+      fail(Code::name, "there is a buffer for ", quote(name),
+           ", but the outputs asked for are: ", join(outputs, quote));
+    }
+    for (int64_t earlier = 0; earlier < index; ++earlier) {
+      if (overlap(buffer, into[earlier].tensor)) {
+        fail(Code::value, "the buffers for ", quote(into[earlier].name), " and ", quote(name),
+             " overlap");
+      }
+    }
+  }
+}
+
+void check_buffer(const std::string& name, const Tensor& buffer, const ValueType& type) {
+  const auto subject = [&] { return concat("the buffer for ", quote(name)); };
+  if (buffer.storage()->traits().read_only) fail(Code::value, subject(), " is read-only");
+  if (buffer.dtype() != type.dtype) {
+    fail(Code::dtype, subject(), " is ", buffer.dtype(), ", but the output is ", type.dtype);
+  }
+  if (buffer.shape() != type.shape) {
+    fail(Code::shape, subject(), " has shape ", buffer.shape(), ", but the output has shape ",
+         type.shape);
+  }
+}
+
+Tensor traced_copy(const Tensor& tensor, Device& device) {
+  const Span span("copy", "copy input", &device);
+  return tensor.to(device);
+}
+
+// Whether a host input is worth sending to a GPU piece by piece. The first step must convolve it,
+// and read it in no other way.
+bool goes_in_pieces(const Plan& plan, ValueId id, const Tensor& input) {
+  constexpr int64_t kFewestBytes = int64_t{1} << 20;
+  if (input.bytes() < kFewestBytes || plan.steps.empty() || Recording::active()) return false;
+  const Node& first = *plan.steps.front().node;
+  return first.op->name == "convolution" && first.inputs.front() == id &&
+         std::ranges::count(first.inputs, id) == 1 &&
+         std::ranges::count(plan.aliases, id, &Plan::Alias::owner) == 0;
+}
+
+}  // namespace
+
+Tensor make_usable(const Tensor& tensor, Device& device) {
+  Tensor usable = &tensor.device() == &device ? tensor : traced_copy(tensor, device);
+  if (device.is_host()) {
+    usable.storage()->wait();
+  } else if (&tensor.device() == &device) {
+    device.order_after(Stream::compute, usable.storage()->pending().event);
+  }
+  return usable;
+}
+
+const Tensor& require_input(const TensorMap& inputs, std::string_view name) {
+  if (const Tensor* input = inputs.find(name)) return *input;
+  fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
+}
+
+Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
+           const TensorMap& inputs, const TensorMap& into)
+    : model_(model),
+      executable_(std::move(executable)),
+      context_{.kernels = &model.kernels(), .weight_cache = &model.weight_cache()} {
+  for (const auto& [name, given] : inputs) model.graph().require_not_defaulted(name);
+  const NamedValues& needed = executable_->inputs();
+  Device& device = model.device();
+  ValueTypes types;
+  types.reserve(needed.size());
+  inputs_.reserve(needed.size());
+  for (const auto& [name, id] : needed) {
+    const Tensor& input = inputs_.emplace_back(require_input(inputs, name));
+    types.push_back({input.dtype(), input.shape()});
+  }
+  bound_ = executable_->bind(types);
+  plan_ = {bound_, &bound_->plan};
+  const Program& program = *bound_->linked->program;
+  context_.addresses = bound_->linked->addresses;
+
+  check_buffer_names(into, executable_->request().outputs);
+  results_.resize(program.results.size());
+  for (size_t index = 0; index < results_.size(); ++index) {
+    if (program.results[index] == kNoValue) continue;
+    const auto& [type, written] = plan_->results[index];
+    Tensor& result = results_[index] = accept_buffer(index, into);
+    if (!result.defined()) result = Tensor::empty(type.dtype, type.shape, device);
+    if (written != kNoValue) context_.addresses[written] = result.data();
+  }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    Tensor& input = inputs_[index];
+    if (!device.is_host() && input.device().is_host() &&
+        goes_in_pieces(*plan_, needed[index].id, input)) {
+      upload_ = std::make_unique<Upload>(input, device);
+      context_.upload = upload_.get();
+      input = upload_->destination();
+    } else {
+      input = make_usable(input, device);
+    }
+    context_.addresses[needed[index].id] = input.data();
+  }
+  arena_ = device.allocate(plan_->arena_bytes);
+  for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
+  for (const auto& [id, owner] : plan_->aliases) context_.addresses[id] = context_.addresses[owner];
+
+  if (!plan_->fault_sites.empty()) make_room_for_fault();
+}
+
+Call::~Call() {
+  // After an error, kernels that were already queued may still write the report.
+  if (report_) model_.device().release_after_queued_work(std::move(report_));
+}
+
+void Call::make_room_for_fault() {
+  if (!model_.device().is_host()) report_ = std::make_shared<FaultReport>(model_.device(), plan_);
+  context_.fault = report_ ? report_->fault() : &host_fault_;
+}
+
+Fault* Call::fault_for_check(NonFiniteMessages messages) {
+  if (context_.fault == nullptr) make_room_for_fault();
+  if (report_) report_->set_messages(std::move(messages));
+  return context_.fault;
+}
+
+Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
+  const Names& outputs = executable_->request().outputs;
+  const Tensor* buffer = result < outputs.size() ? into.find(outputs[result]) : nullptr;
+  if (buffer == nullptr) return {};
+  check_buffer(outputs[result], *buffer, plan_->results[result].type);
+  // Steps write the buffer themselves only if that cannot spoil an input, or leave a refused call
+  // half done.
+  bool direct = &buffer->device() == &model_.device() && plan_->fault_sites.empty();
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    const Tensor& input = inputs_[index];
+    if (!overlap(*buffer, input)) continue;
+    if (buffer->data() != input.data() || buffer->bytes() != input.bytes()) {
+      fail(Code::value, "the buffer for ", quote(outputs[result]), " overlaps the input ",
+           quote(executable_->inputs()[index].name), " in part");
+    }
+    direct = false;
+  }
+  if (direct) return make_usable(*buffer, model_.device());
+  copied_buffers_.emplace_back(result, *buffer);
+  return {};
+}
+
+void Call::run(uint64_t random_key, StepObserver* observer) {
+  context_.random_key = random_key;
+  const auto lock = model_.read_weights();
+  const bool traced = Recording::active();
+  if (observer != nullptr) finish_upload();  // It is no part of a step's time.
+  for (size_t index = 0; index < plan_->steps.size(); ++index) {
+    const Plan::Step& step = plan_->steps[index];
+    if (observer != nullptr) observer->before(index, context_);
+    traced ? launch_traced(step) : launch(step);
+    if (observer != nullptr) observer->after(index);
+  }
+  const ValueIds& ids = bound_->linked->program->results;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    if (ids[index] == kNoValue || plan_->results[index].written != kNoValue) continue;
+    const Tensor& result = results_[index];
+    model_.device().copy(result.data(), context_.addresses[ids[index]], result.bytes(),
+                         Stream::compute);
+  }
+}
+
+void Call::launch(const Plan::Step& step) {
+  step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
+  finish_upload();
+  if (host_fault_.site != 0) plan_->raise(host_fault_);
+}
+
+void Call::finish_upload() {
+  if (context_.upload != nullptr) std::exchange(context_.upload, nullptr)->finish();
+}
+
+void Call::launch_traced(const Plan::Step& step) {
+  const Node& node = *step.node;
+  std::string detail(node.op->name);
+  if (!step.work.algorithm.empty()) detail += ", " + step.work.algorithm;
+  if (!node.absorbed.empty()) detail += ", with " + join(node.absorbed, std::identity());
+  const Span span(is_backward(program(), node) ? "backward" : "forward", node.name,
+                  &model_.device(), Stream::compute, detail);
+  launch(step);
+}
+
+void Call::wait() const {
+  if (const EventPtr done = model_.device().record(Stream::compute)) done->wait();
+  if (report_) report_->raise_if_failed();
+}
+
+TensorMap Call::finish(const Names& names, bool raise_later) {
+  if (Device& device = model_.device(); !device.is_host()) {
+    const EventPtr done = device.record(Stream::compute);
+    const std::shared_ptr<FaultReport> report = std::move(report_);
+    if (report) report->written_until(done);
+    const Pending pending{done, model_.queued_calls().deferred_error(report)};
+    for (size_t index = 0; index < names.size(); ++index)
+      results_[index].storage()->set_pending(pending);
+    model_.queued_calls().add(done, raise_later ? report : nullptr);
+  }
+  for (const auto& [index, buffer] : copied_buffers_) {
+    copy_elements(buffer, results_[index]);
+    results_[index] = buffer;
+  }
+  TensorMap named;
+  for (size_t index = 0; index < names.size(); ++index)
+    named.set(names[index], std::move(results_[index]));
+  return named;
+}
+
+}  // namespace hr

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "graph/launch.hpp"
+#include "runtime/executor/model.hpp"
+
+namespace hr {
+
+// `tensor` on `device`, with its pending work ordered before whatever that device computes next.
+Tensor make_usable(const Tensor& tensor, Device& device);
+
+const Tensor& require_input(const TensorMap& inputs, std::string_view name);
+
+inline bool is_backward(const Program& program, const Node& step) {
+  return step.outputs.front() >= program.first_gradient;
+}
+
+// Is told of each step as a call launches it, by its index in the plan.
+class StepObserver {
+ public:
+  virtual ~StepObserver() = default;
+  virtual void before(size_t /*step*/, CallContext& /*context*/) {}
+  virtual void after(size_t step) = 0;
+};
+
+// One execution of an executable, in an arena of its own.
+class Call {
+ public:
+  // Checks the inputs, and takes all the memory that the call needs. `into` has the caller's
+  // buffers for some of the request's outputs.
+  Call(const Model& model, std::shared_ptr<const Executable> executable, const TensorMap& inputs,
+       const TensorMap& into = {});
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  // On the CPU this raises a fault at once. On a GPU it only queues the work.
+  void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
+
+  // Keeps packed weights there, and not in the model's cache.
+  void use_cache(WeightCache& cache) { context_.weight_cache = &cache; }
+
+  // For a call whose results are not wanted: waits for the device, and raises a fault.
+  void wait() const;
+
+  const Program& program() const { return *bound_->linked->program; }
+  const Plan& plan() const { return *plan_; }
+
+  // In the program's order; undefined where it has none. More kernels may be queued on them, and on
+  // fault(), until the call is finished.
+  const Tensor& result(size_t index) const { return results_[index]; }
+  size_t result_count() const { return results_.size(); }
+  size_t output_count() const { return executable_->request().outputs.size(); }
+  const Fault* fault() const { return context_.fault; }
+
+  // Where check_finite is to report on the results. On a GPU, `messages` are raised as the call's
+  // own faults are. On the CPU, raising is left to the caller.
+  Fault* fault_for_check(NonFiniteMessages messages);
+
+  // The products that were left undone. Each one's c is the gradient that it would have made.
+  std::vector<Gemm>& postponed() { return context_.postponed; }
+
+  // Hands over the first results under these names. With `raise_later`, a fault on a GPU is also
+  // raised by the model's next step or host read, in case nobody reads these.
+  TensorMap finish(const Names& names, bool raise_later = false);
+
+ private:
+  // Returns the tensor that the steps should write, if they can write the caller's own.
+  Tensor accept_buffer(size_t result, const TensorMap& into);
+
+  void make_room_for_fault();
+  void launch(const Plan::Step& step);
+  void launch_traced(const Plan::Step& step);
+  void finish_upload();
+
+  const Model& model_;
+  std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<const Executable::Bound> bound_;
+  std::shared_ptr<const Plan> plan_;  // That of `bound_`.
+  CallContext context_;
+  std::vector<Tensor> inputs_;
+  std::unique_ptr<Upload> upload_;  // Of the input that the first step sends for, if there is one.
+  std::vector<Tensor> results_;
+  std::vector<std::pair<size_t, Tensor>> copied_buffers_;  // By result, filled when the call ends.
+  std::shared_ptr<Storage> arena_;
+  Fault host_fault_;
+  std::shared_ptr<FaultReport> report_;  // On a GPU, until the call is finished.
+};
+
+}  // namespace hr

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "runtime/compiler/plan.hpp"
+#include "runtime/compiler/program.hpp"
+#include "runtime/executor/recent_cache.hpp"
+
+namespace hr {
+
+// A request joined to one model's parameters, with the plans for the shapes that it has lately
+// seen.
+class Executable {
+ public:
+  // A program, and where its parameters and constants lie.
+  struct Linked {
+    std::unique_ptr<const Program> program;
+    std::vector<Tensor> own_constants;
+    std::vector<std::byte*> addresses;  // By ValueId. Null for other values.
+  };
+
+  struct Bound {
+    std::shared_ptr<const Linked> linked;
+    Plan plan;
+  };
+
+  // `resident` has the model's parameters and constants on `device`, by ValueId. It and the graph
+  // must outlive this.
+  Executable(const Graph& graph, Request request, const std::vector<Tensor>& resident,
+             Device& device);
+
+  const Request& request() const { return request_; }
+  const Program& program() const { return *general_->program; }  // Whatever the shapes.
+  const NamedValues& inputs() const { return program().inputs; }
+
+  std::shared_ptr<const Bound> bind(const ValueTypes& inputs) const;
+
+ private:
+  static constexpr size_t kMostPlans = 128;
+
+  std::shared_ptr<const Linked> link(const Graph& graph) const;
+  std::shared_ptr<const Linked> specialize(const ValueTypes& inputs) const;
+
+  const Graph& graph_;
+  Request request_;
+  const std::vector<Tensor>& resident_;
+  Device& device_;
+  std::shared_ptr<const Linked> general_;
+  mutable RecentCache<ValueTypes, Bound> plans_{kMostPlans};
+};
+
+}  // namespace hr

@@ -1,0 +1,251 @@
+#include "runtime/profiler/profiler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "base/deadline.hpp"
+#include "base/error.hpp"
+#include "base/thread_pool.hpp"
+#include "runtime/executor/call.hpp"
+#include "runtime/profiler/attribution.hpp"
+
+namespace hr {
+namespace {
+
+constexpr int64_t kSliceMs = 100;
+constexpr int64_t kMostRepeats = 10'000;
+
+// Left to itself, the profiler stops at the first of these that it has reached.
+struct Effort {
+  int64_t rounds;
+  double seconds;
+};
+constexpr std::array<Effort, 3> kEnough = {{{200, 0}, {15, 1}, {3, 5}}};
+
+// Phase timers slow a kernel down, so they get passes of their own.
+constexpr int64_t kPhasePasses = 3;
+
+constexpr const char* kOwnLoss = "(sum of outputs)";
+
+// Marks moments by the device's own clock, without waiting for it.
+class Stopwatch : public StepObserver {
+ public:
+  Stopwatch(Device& device, size_t laps) : device_(device) { marks_.reserve(laps + 1); }
+
+  void mark() { marks_.push_back({Clock::now(), device_.record_timed(Stream::compute)}); }
+
+  void before(size_t step, CallContext& /*context*/) override {
+    if (step == 0) mark();
+  }
+  void after(size_t /*step*/) override { mark(); }
+
+  // The seconds from each mark to the next.
+  std::vector<double> laps() const {
+    std::vector<double> laps;
+    for (size_t index = 1; index < marks_.size(); ++index) {
+      const Mark& start = marks_[index - 1];
+      const Mark& end = marks_[index];
+      if (end.event) end.event->wait();
+      laps.push_back(end.event ? end.event->seconds_since(*start.event)
+                               : std::chrono::duration<double>(end.time - start.time).count());
+    }
+    return laps;
+  }
+
+ private:
+  struct Mark {
+    Clock::time_point time;
+    EventPtr event;  // Null on the host.
+  };
+
+  Device& device_;
+  std::vector<Mark> marks_;
+};
+
+struct PhaseCollector : StepObserver {
+  explicit PhaseCollector(size_t steps) : phases(steps) {}
+
+  void before(size_t step, CallContext& context) override { context.phases = &phases[step]; }
+  void after(size_t /*step*/) override {}
+
+  std::vector<PhaseSeconds> phases;
+};
+
+double sum(const std::vector<double>& seconds) {
+  return std::accumulate(seconds.begin(), seconds.end(), 0.0);
+}
+
+// The mean of the faster half, since interruptions only ever add time.
+double typical(std::vector<double> seconds) {
+  std::ranges::sort(seconds);
+  seconds.resize((seconds.size() + 1) / 2);
+  return sum(seconds) / static_cast<double>(seconds.size());
+}
+
+template <class Pass, class Read>
+double typical(const std::vector<Pass>& passes, Read read) {
+  std::vector<double> seconds(passes.size());
+  std::ranges::transform(passes, seconds.begin(), read);
+  return typical(std::move(seconds));
+}
+
+// A typical pass, shared out by each step's typical time. So an interruption is spread over the
+// steps, and does not fall on the one that it happened to meet.
+std::vector<double> typical_steps(const std::vector<std::vector<double>>& passes) {
+  std::vector<double> steps(passes.front().size());
+  for (size_t step = 0; step < steps.size(); ++step) {
+    steps[step] = typical(passes, [&](const auto& pass) { return pass[step]; });
+  }
+  const double scale = sum(steps) > 0 ? typical(passes, sum) / sum(steps) : 0;
+  for (double& seconds : steps) seconds *= scale;
+  return steps;
+}
+
+// By step, those of the pass that was least interrupted in it.
+void keep_fastest(std::vector<PhaseSeconds>& kept, const std::vector<PhaseSeconds>& pass) {
+  for (size_t step = 0; step < kept.size(); ++step) {
+    if (total(kept[step]) == 0 || total(pass[step]) < total(kept[step])) kept[step] = pass[step];
+  }
+}
+
+void add_sum_of_outputs(Graph& graph, const Names& outputs) {
+  const auto append = [&](std::string_view op, ValueIds inputs) {
+    return graph.append(find_op(op), kOwnLoss, std::move(inputs), {}).front();
+  };
+  ValueId loss = kNoValue;
+  for (const std::string& name : outputs) {
+    const ValueId output = require_named(graph.outputs(), name, "output");
+    if (graph.types()[output].dtype != DType::float32) continue;
+    const ValueId part = append("sum", {output});
+    loss = loss == kNoValue ? part : append("add", {loss, part});
+  }
+  if (loss == kNoValue) fail(Code::dtype, "a backward pass needs an output of float32");
+  graph.add_output(kOwnLoss, loss);
+}
+
+}  // namespace
+
+Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
+                   ProfileOptions options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      graph_(model_->graph()),
+      training_cache_(model_->device()) {
+  if (options_.repeats < 0 || options_.repeats > kMostRepeats) {
+    fail(Code::value, "repeats must be from 0 to ", kMostRepeats, ", not ", options_.repeats);
+  }
+  if (options_.of && !options_.backward) fail(Code::value, "'of' is only for a backward pass");
+  for (ValueId id = 0; id < graph_.value_count(); ++id) {
+    const Tensor& tensor = resident_.emplace_back(model_->parameter(id));
+    if (tensor.defined()) training_cache_.add_resident(tensor.data());
+  }
+  Request request = make_request();
+  resident_.resize(graph_.value_count());
+  executable_ =
+      std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
+
+  for (const auto& [name, given] : inputs) graph_.require_not_defaulted(name);
+  for (const auto& [name, id] : executable_->inputs()) {
+    const Tensor& input = require_input(inputs, name);
+    input_types_.push_back({input.dtype(), input.shape()});
+    inputs_.set(name, input.to(model_->device()));
+  }
+  bound_ = executable_->bind(input_types_);
+  phases_.resize(bound_->plan.steps.size());
+}
+
+Request Profiler::make_request() {
+  if (!options_.backward) return {.outputs = options_.outputs};
+  const bool has_loss = std::ranges::count(options_.outputs, "loss") > 0;
+  if (!options_.of && !has_loss) add_sum_of_outputs(graph_, options_.outputs);
+  Request request{.training = true, .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss)};
+  request.wrt = names_of(graph_.trainable_parameters());
+  if (!request.wrt.empty()) return request;
+  const auto forward = compile(graph_, request);
+  for (const NamedValue& input : forward->inputs) {
+    if (graph_.types()[input.id].dtype == DType::float32) request.wrt.push_back(input.name);
+  }
+  return request;
+}
+
+std::optional<Profile> Profiler::advance() {
+  if (!warm_) {  // The first pass packs the weights, and is the first to touch its memory.
+    run(nullptr);
+    warm_ = true;
+  }
+  const Deadline deadline = deadline_after(kSliceMs);
+  while (!has_enough()) {
+    if (Clock::now() > deadline) return std::nullopt;
+    run_round();
+  }
+  return conclude();
+}
+
+void Profiler::queue(Call& call, StepObserver* observer) {
+  if (options_.backward) {
+    training_cache_.invalidate();
+    call.use_cache(training_cache_);
+  }
+  call.run(random_key(model_->seed(), 0), observer);
+}
+
+void Profiler::run(StepObserver* observer) {
+  Call call(*model_, executable_, inputs_);
+  queue(call, observer);
+  call.wait();
+}
+
+void Profiler::run_round() {
+  const Clock::time_point start = Clock::now();
+  const std::vector<Plan::Step>& steps = bound_->plan.steps;
+  const auto has_phases = [](const Plan::Step& step) {
+    return step.work.algorithm.starts_with("winograd");
+  };
+  if (std::ssize(timed_) < kPhasePasses && std::ranges::any_of(steps, has_phases)) {
+    PhaseCollector collector(steps.size());
+    run(&collector);
+    keep_fastest(phases_, collector.phases);
+  }
+
+  Stopwatch whole(model_->device(), 1);
+  whole.mark();
+  {
+    Call call(*model_, executable_, inputs_);
+    queue(call, nullptr);
+    whole.mark();
+  }
+  const double untimed = whole.laps().front();
+
+  Stopwatch parts(model_->device(), steps.size());
+  run(&parts);
+  timed_.push_back(parts.laps());
+  untimed_.push_back(untimed);
+  seconds_spent_ += seconds_since(start);
+}
+
+bool Profiler::has_enough() const {
+  const int64_t rounds = std::ssize(timed_);
+  if (options_.repeats > 0) return rounds >= options_.repeats;
+  return std::ranges::any_of(kEnough, [&](const Effort& enough) {
+    return rounds >= enough.rounds && seconds_spent_ >= enough.seconds;
+  });
+}
+
+Profile Profiler::conclude() const {
+  Profile profile{.title = options_.title,
+                  .device = model_->device().name(),
+                  .threads = thread_count(),
+                  .backward = options_.backward,
+                  .repeats = std::ssize(timed_),
+                  .total_seconds = typical(untimed_)};
+  for (const auto& [name, tensor] : inputs_) profile.inputs.push_back({name, tensor.shape()});
+  const Program& program = *bound_->linked->program;
+  attribute({graph_, program, bound_->plan, infer_types(program, input_types_),
+             typical_steps(timed_), phases_},
+            profile);
+  return profile;
+}
+
+}  // namespace hr

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/executor/model.hpp"
+#include "runtime/profiler/profile.hpp"
+
+namespace hr {
+
+class Call;
+class StepObserver;
+
+struct ProfileOptions {
+  Names outputs;
+  bool backward = false;
+  std::optional<std::string> of;
+  int64_t repeats = 0;  // 0: by the clock.
+  std::string title;
+};
+
+// Times a model's real plan, in rounds of one pass without timers and one with a timer after each
+// step. So both sorts meet the same noise, and the total owes nothing to the timers.
+class Profiler {
+ public:
+  // Checks the request and the inputs, and runs nothing.
+  Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs, ProfileOptions options);
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+
+  // Works for about 100 ms, or for one round if that is longer. Returns the profile once it is
+  // done.
+  std::optional<Profile> advance();
+
+ private:
+  Request make_request();
+  void queue(Call& call, StepObserver* observer);
+  void run(StepObserver* observer);
+  void run_round();
+  bool has_enough() const;
+  Profile conclude() const;
+
+  std::shared_ptr<const Model> model_;
+  ProfileOptions options_;
+  Graph graph_;  // The model's, with a loss if it needs one.
+  std::vector<Tensor> resident_;
+  WeightCache training_cache_;  // Stale at each pass, as the model's is after each update.
+  std::shared_ptr<const Executable> executable_;
+  TensorMap inputs_;  // On the model's device.
+  ValueTypes input_types_;
+  std::shared_ptr<const Executable::Bound> bound_;
+
+  bool warm_ = false;
+  double seconds_spent_ = 0;
+  std::vector<double> untimed_;             // The seconds of each pass.
+  std::vector<std::vector<double>> timed_;  // Those of each pass's steps.
+  std::vector<PhaseSeconds> phases_;        // By step. Only their proportions count.
+};
+
+}  // namespace hr

@@ -1,0 +1,64 @@
+// What the table and the page say alike. A cell with nothing to report is empty.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+
+#include "base/text.hpp"
+#include "runtime/profiler/profile.hpp"
+#include "runtime/profiler/text_table.hpp"
+
+namespace hr::wording {
+
+struct Phase {
+  const char* name;
+  double PhaseSeconds::* seconds;
+};
+
+inline constexpr std::array kPhases = {
+    Phase{"filters", &PhaseSeconds::filters}, Phase{"input", &PhaseSeconds::input},
+    Phase{"product", &PhaseSeconds::product}, Phase{"output", &PhaseSeconds::output}};
+
+// "cpu, 2 threads; image (1, 3, 224, 224); forward".
+inline std::string setting(const Profile& profile) {
+  const auto input = [](const Profile::Input& given) {
+    return concat(given.name, " ", given.shape);
+  };
+  const std::string threads =
+      concat(", ", profile.threads, profile.threads == 1 ? " thread" : " threads");
+  return concat(profile.device, profile.device == "cpu" ? threads : "", "; ",
+                profile.inputs.empty() ? "no inputs" : join(profile.inputs, input),
+                profile.backward ? "; forward and backward" : "; forward");
+}
+
+inline std::string milliseconds(const Profile& profile, double seconds) {
+  return seconds > 0 ? fixed(1000 * seconds, profile.total_seconds < 1e-3 ? 4 : 3) : "";
+}
+
+inline std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
+
+inline std::string gflops(const Cost& cost) {
+  return cost.operations > 0 ? fixed(cost.gflops(), 1) : "";
+}
+
+inline std::string parameters(int64_t count) { return count > 0 ? with_commas(count) : ""; }
+
+// "winograd_6 / winograd_4" if the backward pass differs.
+inline std::string algorithms(const LayerProfile& layer) {
+  const bool differs =
+      !layer.backward_algorithm.empty() && layer.backward_algorithm != layer.algorithm;
+  return differs ? concat(layer.algorithm, " / ", layer.backward_algorithm) : layer.algorithm;
+}
+
+inline std::string fused(const LayerProfile& layer) { return join(layer.fused, std::identity()); }
+
+// Of the slowest of `parts`, and never zero.
+template <class Parts>
+double longest_seconds(const Parts& parts) {
+  double longest = 1e-12;
+  for (const Cost& part : parts) longest = std::max(longest, part.seconds());
+  return longest;
+}
+
+}  // namespace hr::wording

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/deadline.hpp"
+
+namespace hr {
+
+// Runs tasks in order on a thread of its own, which starts with the first. One thread posts them.
+class CommunicationThread {
+ public:
+  CommunicationThread();
+  CommunicationThread(const CommunicationThread&) = delete;
+  CommunicationThread& operator=(const CommunicationThread&) = delete;
+  ~CommunicationThread();
+
+  void post(std::function<void()> task);
+
+  // Waits for the tasks. If one has failed, those after it were dropped, and this raises its error.
+  // False if the deadline came first.
+  bool drain(Deadline deadline);
+
+ private:
+  struct Queue;
+
+  std::unique_ptr<Queue> queue_;
+};
+
+}  // namespace hr

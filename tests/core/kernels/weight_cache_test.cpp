@@ -1,0 +1,28 @@
+#include "kernels/weight_cache.hpp"
+
+#include "check.hpp"
+
+namespace hr {
+namespace {
+
+TEST(weight_cache_refills_once_for_each_version_and_form) {
+  const float resident = 1;
+  const float passing = 2;
+  WeightCache cache(host_device());
+  cache.add_resident(&resident);
+  int fills = 0;
+  const auto get = [&](const float* weights, int64_t form) {
+    return *cache.get(weights, {form}, 1,
+                      [&](float* made) { *made = static_cast<float>(++fills); });
+  };
+  CHECK_EQUAL(get(&resident, 0), 1);
+  CHECK_EQUAL(get(&resident, 1), 2);
+  CHECK_EQUAL(get(&resident, 0), 1);
+  cache.invalidate();
+  CHECK_EQUAL(get(&resident, 0), 3);
+  CHECK_EQUAL(get(&passing, 0), 4);
+  CHECK_EQUAL(get(&passing, 0), 5);
+}
+
+}  // namespace
+}  // namespace hr
