@@ -62,8 +62,10 @@ class Part {
   }
 
   NamedValues missing_inputs() const {
-    NamedValues missing = source_.inputs();
-    std::erase_if(missing, [&](const NamedValue& input) { return !needed_[input.id]; });
+    NamedValues missing;
+    for (const NamedValue& input : source_.inputs()) {
+      if (needed_[input.id]) missing.push_back(input);
+    }
     return missing;
   }
 
@@ -160,9 +162,9 @@ ValueIds include(Graph& graph, const Graph& source, const Inclusion& inclusion) 
          ", which were not given");
   }
   // A layer may refuse its new inputs half way, and the graph must then be as it was.
-  Graph rehearsal = graph;
-  part.copy_into(rehearsal, inclusion.prefix, inclusion.reuse);
-  return part.copy_into(graph, inclusion.prefix, inclusion.reuse);
+  ValueIds copies;
+  graph.add_atomically([&] { copies = part.copy_into(graph, inclusion.prefix, inclusion.reuse); });
+  return copies;
 }
 
 Graph extract(const Graph& source, std::span<const std::string> outputs) {

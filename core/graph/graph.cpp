@@ -72,13 +72,8 @@ void require_valid_name(std::string_view name) {
   }
 }
 
-ValueId find_named(const NamedValues& values, std::string_view name) {
-  const auto found = std::ranges::find(values, name, &NamedValue::name);
-  return found != values.end() ? found->id : kNoValue;
-}
-
 ValueId require_named(const NamedValues& values, std::string_view name, std::string_view kind) {
-  const ValueId id = find_named(values, name);
+  const ValueId id = values.find(name);
   if (id == kNoValue) {
     fail(Code::name, "there is no ", kind, " ", quote(name), "; there are: ", list_names(values));
   }
@@ -137,10 +132,32 @@ ValueIds Graph::apply(const OpCall& call) {
 
 void Graph::add_output(std::string_view name, ValueId value) {
   require_valid_name(name);
-  if (!output_names_.emplace(name).second) {
+  if (outputs_.find(name) != kNoValue) {
     fail(Code::name, "the graph already has an output ", quote(name));
   }
   outputs_.push_back({std::string(name), value});
+}
+
+void Graph::add_atomically(FunctionRef<void()> build) {
+  const size_t values = values_.size(), nodes = nodes_.size(), statistics = statistics_.size();
+  const size_t inputs = inputs_.size(), parameters = parameters_.size(), outputs = outputs_.size();
+  try {
+    build();
+  } catch (...) {
+    for (; statistics_.size() > statistics; statistics_.pop_back()) {
+      values_[statistics_.back()].statistic = false;
+    }
+    for (; nodes_.size() > nodes; nodes_.pop_back()) layer_uses_.erase(nodes_.back().name);
+    // These counts only say where the search for a free name starts, so lower ones are as good.
+    for (auto& [layer, uses] : layer_uses_) uses = 1;
+    next_numbers_.clear();
+    values_.resize(values);
+    types_.resize(values);
+    inputs_.truncate(inputs);
+    parameters_.truncate(parameters);
+    outputs_.truncate(outputs);
+    throw;
+  }
 }
 
 ValueId Graph::adopt_parameter(std::string_view name, const Tensor& value) {
@@ -164,8 +181,7 @@ ValueIds Graph::apply_with_parameters(const OpCall& call, const ValueIds& parame
                  require_parameters(node, specs, parameters, types_);
                });
   for (size_t index = 0; index < specs.size(); ++index) {
-    Value& value = values_[parameters[index]];
-    value.statistic |= specs[index].statistic && value.origin == Value::Origin::parameter;
+    if (specs[index].statistic) mark_statistic(parameters[index]);
     node.inputs.push_back(parameters[index]);
   }
   return finish_layer(std::move(node), output_types);
@@ -183,15 +199,11 @@ ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
 }
 
 NamedValues Graph::trainable_parameters() const {
-  NamedValues trainable = parameters_;
-  std::erase_if(trainable, [&](const NamedValue& named) { return values_[named.id].statistic; });
+  NamedValues trainable;
+  for (const NamedValue& parameter : parameters_) {
+    if (!values_[parameter.id].statistic) trainable.push_back(parameter);
+  }
   return trainable;
-}
-
-ValueId Graph::find_parameter(std::string_view name) const {
-  const auto found = inputs_and_parameters_.find(name);
-  if (found == inputs_and_parameters_.end()) return kNoValue;
-  return values_[found->second].origin == Value::Origin::parameter ? found->second : kNoValue;
 }
 
 void Graph::require_not_defaulted(const std::string& input) const {
@@ -212,7 +224,6 @@ ValueId Graph::add_value(Value value, const ValueType& type) {
 ValueId Graph::add_named(NamedValues& list, Value value, const ValueType& type) {
   const ValueId id = add_value(std::move(value), type);
   list.push_back({values_[id].name, id});
-  inputs_and_parameters_.emplace(values_[id].name, id);
   return id;
 }
 
@@ -223,10 +234,16 @@ ValueIds Graph::add_node(Node node, const ValueTypes& output_types) {
   return nodes_.emplace_back(std::move(node)).outputs;
 }
 
+void Graph::mark_statistic(ValueId id) {
+  if (values_[id].origin != Value::Origin::parameter || values_[id].statistic) return;
+  statistics_.push_back(id);
+  values_[id].statistic = true;
+}
+
 // Inputs and parameters share their names, because a gradient may be asked of either.
 void Graph::require_free(std::string_view name) const {
   require_valid_name(name);
-  if (inputs_and_parameters_.contains(name)) {
+  if (inputs_.find(name) != kNoValue || find_parameter(name) != kNoValue) {
     fail(Code::name, "the graph already has ",
          find_parameter(name) == kNoValue ? "an input " : "a parameter ", quote(name));
   }
@@ -285,7 +302,7 @@ void Graph::attach_parameters(Node& node, bool reuse) {
   for (const auto& [name, shape, initializer, statistic] : specs) {
     const ValueId shared = find_parameter(name);
     node.inputs.push_back(shared != kNoValue ? shared : add_parameter(name, shape, initializer));
-    if (statistic) values_[node.inputs.back()].statistic = true;
+    if (statistic) mark_statistic(node.inputs.back());
   }
 }
 

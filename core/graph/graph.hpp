@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "graph/node.hpp"
 #include "graph/op.hpp"
 
@@ -18,10 +19,34 @@ struct NamedValue {
   ValueId id;
 };
 
-using NamedValues = std::vector<NamedValue>;
+// In the order in which they were added, and indexed by name.
+class NamedValues {
+ public:
+  void push_back(const NamedValue& value) {
+    values_.push_back(value);
+    ids_.emplace(value.name, value.id);
+  }
 
-// kNoValue if there is none of that name.
-ValueId find_named(const NamedValues& values, std::string_view name);
+  void truncate(size_t size) {
+    for (; values_.size() > size; values_.pop_back()) ids_.erase(values_.back().name);
+  }
+
+  // kNoValue if there is none of that name.
+  ValueId find(std::string_view name) const {
+    const auto found = ids_.find(name);
+    return found != ids_.end() ? found->second : kNoValue;
+  }
+
+  bool empty() const { return values_.empty(); }
+  size_t size() const { return values_.size(); }
+  const NamedValue& operator[](size_t index) const { return values_[index]; }
+  auto begin() const { return values_.begin(); }
+  auto end() const { return values_.end(); }
+
+ private:
+  std::vector<NamedValue> values_;
+  std::map<std::string, ValueId, std::less<>> ids_;
+};
 
 // `kind` is for the message: "output".
 ValueId require_named(const NamedValues& values, std::string_view name, std::string_view kind);
@@ -48,6 +73,9 @@ class Graph {
   ValueId add_scalar(double number, DType dtype);
   ValueIds apply(const OpCall& call);
   void add_output(std::string_view name, ValueId value);
+
+  // Runs `build`, which adds to this graph. If it throws, all that it added is removed.
+  void add_atomically(FunctionRef<void()> build);
 
   // For loaders: these share `value` instead of copying it. It is on the host, and nobody writes it
   // afterwards. A parameter that is not float32 is still converted.
@@ -82,7 +110,7 @@ class Graph {
   NamedValues trainable_parameters() const;  // Those that are no statistics.
   const NamedValues& outputs() const { return outputs_; }
 
-  ValueId find_parameter(std::string_view name) const;  // kNoValue if there is none.
+  ValueId find_parameter(std::string_view name) const { return parameters_.find(name); }
   void require_not_defaulted(const std::string& input) const;
   bool has_layer(std::string_view name) const { return layer_uses_.contains(name); }
 
@@ -90,6 +118,7 @@ class Graph {
   ValueId add_value(Value value, const ValueType& type);
   ValueId add_named(NamedValues& list, Value value, const ValueType& type);
   ValueIds add_node(Node node, const ValueTypes& output_types);
+  void mark_statistic(ValueId id);
   void require_free(std::string_view name) const;
   Node start_layer(const OpCall& call);
   ValueIds finish_layer(Node node, const ValueTypes& output_types);
@@ -103,8 +132,7 @@ class Graph {
   NamedValues parameters_;
   NamedValues outputs_;
   std::set<std::string> defaulted_inputs_;
-  std::map<std::string, ValueId, std::less<>> inputs_and_parameters_;
-  std::set<std::string, std::less<>> output_names_;
+  ValueIds statistics_;  // In the order in which they became that.
   std::map<std::string, int, std::less<>> layer_uses_;
   std::map<std::string, int, std::less<>> next_numbers_;  // By op: all lower ones are taken.
 };

@@ -47,7 +47,7 @@ Carry::Carry(const Model& model, std::vector<CarryLink> links)
 
 std::vector<CarryLink> Carry::links_for(const Executable& executable) const {
   const auto is_read = [&](const CarryLink& link) {
-    return find_named(executable.inputs(), link.input) != kNoValue;
+    return executable.inputs().find(link.input) != kNoValue;
   };
   return std::ranges::any_of(links_, is_read) ? links_ : std::vector<CarryLink>();
 }
@@ -109,7 +109,7 @@ Carry Carry::with_state(const TensorMap& state) const {
   for (const CarryLink& link : links_) {
     const Tensor* tensor = state.find(link.input);
     if (tensor == nullptr) break;
-    const ValueType& type = graph.types()[find_named(graph.inputs(), link.input)];
+    const ValueType& type = graph.types()[graph.inputs().find(link.input)];
     if (tensor->dtype() != type.dtype || !unify(tensor->shape(), type.shape)) {
       fail(Code::shape, "the state carried to ", quote(link.input), " is ", tensor->dtype(), " ",
            tensor->shape(), ", but the input is ", type.dtype, " ", type.shape);
@@ -126,7 +126,7 @@ Carry Carry::with_state(const TensorMap& state) const {
 
 ValueType Carry::type_for(const std::string& input, const TensorMap& batch) const {
   const Graph& graph = model_->graph();
-  ValueType type = graph.types()[find_named(graph.inputs(), input)];
+  ValueType type = graph.types()[graph.inputs().find(input)];
   for (int axis = 0; axis < type.shape.rank(); ++axis) {
     int64_t& extent = type.shape[axis];
     if (extent < kUnknown) extent = extent_in(batch, graph, extent);

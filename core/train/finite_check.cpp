@@ -46,9 +46,13 @@ void FiniteCheck::run(Call& call, uint64_t random_key, const float* loss,
   const bool on_host = model_.device().is_host();
   Fault* fault = call.fault_for_check(policy == OnNonFinite::raise ? messages_ : nullptr);
   plan_ = &call.plan();
-  gradients_ = gradients;
+  if (on_host) {
+    gradients_.assign(gradients.begin(), gradients.end());
+    std::ranges::sort(gradients_);
+  }
   bounded_.clear();
   call.run(random_key, on_host ? static_cast<StepObserver*>(this) : nullptr);
+  std::ranges::sort(bounded_);
   for (const Gemm& product : call.postponed()) {
     if (!is_bounded(product.c)) model_.kernels().gemm(product);
   }
@@ -78,7 +82,7 @@ void FiniteCheck::before(size_t step, CallContext& context) {
   if (inputs.empty()) return;
   const auto floats = [&](ValueId id) { return reinterpret_cast<float*>(context.addresses[id]); };
   const float* output = floats(plan_->steps[step].node->outputs[0]);
-  if (std::ranges::find(gradients_, output) == gradients_.end()) return;
+  if (!std::ranges::binary_search(gradients_, output)) return;
   spans_.clear();
   for (const auto& [id, count] : inputs) spans_.push_back({floats(id), count, limit});
   Fault too_large;
@@ -87,7 +91,7 @@ void FiniteCheck::before(size_t step, CallContext& context) {
 }
 
 bool FiniteCheck::is_bounded(const float* gradient) const {
-  return std::ranges::find(bounded_, gradient) != bounded_.end();
+  return std::ranges::binary_search(bounded_, gradient);
 }
 
 void FiniteCheck::check(const float* loss, std::span<const float* const> gradients, Fault* fault) {

@@ -50,8 +50,8 @@ class FiniteCheck final : private StepObserver {
 
   // Of the step under way.
   const Plan* plan_ = nullptr;
-  std::span<const float* const> gradients_;
-  std::vector<const float*> bounded_;  // The gradients that their factors show to be finite.
+  std::vector<const float*> gradients_;  // Sorted.
+  std::vector<const float*> bounded_;    // Those that their factors show to be finite.
   std::vector<FiniteSpan> spans_;
 };
 

@@ -13,8 +13,7 @@ namespace {
 // The float32 scalars among the outputs that can be computed from `inputs`.
 Names scalars_from(const Graph& graph, const NamedValues& inputs) {
   std::vector<bool> needs_more(graph.value_count());
-  for (const auto& [name, id] : graph.inputs())
-    needs_more[id] = find_named(inputs, name) == kNoValue;
+  for (const auto& [name, id] : graph.inputs()) needs_more[id] = inputs.find(name) == kNoValue;
   for (const Node& node : graph.nodes()) {
     const bool any = std::ranges::any_of(
         node.inputs, [&](ValueId id) { return id != kNoValue && needs_more[id]; });

@@ -93,8 +93,8 @@ void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients
                        std::span<const Gemm> products, const Fault* fault) {
   remaining_.clear();
   for (size_t index = 0; index < updates_.size(); ++index) {
-    const auto product = std::ranges::find(products, gradients[index], &Gemm::c);
-    if (product == products.end()) {
+    const auto product = std::ranges::lower_bound(products, gradients[index], {}, &Gemm::c);
+    if (product == products.end() || product->c != gradients[index]) {
       remaining_.emplace_back(updates_[index]).gradient = gradients[index];
       continue;
     }

@@ -37,7 +37,7 @@ class Optimizer {
   int64_t update_count() const;
 
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
-  // been computed. Nothing changes if `fault` holds one.
+  // been computed. `products` are sorted by c. Nothing changes if `fault` holds one.
   void update(Kernels& kernels, std::span<const float* const> gradients,
               std::span<const Gemm> products, const Fault* fault);
 

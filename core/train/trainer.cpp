@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -147,8 +148,8 @@ Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   Names asked = names_of(graph.trainable_parameters());
   if (chosen) {
     for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");
-    std::erase_if(asked,
-                  [&](const std::string& name) { return std::ranges::count(*chosen, name) == 0; });
+    const std::set<std::string_view> kept(chosen->begin(), chosen->end());
+    std::erase_if(asked, [&](const std::string& name) { return !kept.contains(name); });
   }
   const size_t trainable = asked.size();
   for (const auto& [name, id] : graph.parameters()) {
@@ -241,6 +242,7 @@ void Trainer::learn_alone(Call& call, const float* loss, int64_t rows, EpochMean
   }
   finite_check_.run(call, random_key(seed_, steps_), loss, gradients);
   carry_.keep(call);
+  std::ranges::sort(call.postponed(), {}, &Gemm::c);
   update(gradients, call.postponed(), call.fault());
   if (means == nullptr) return;
   const bool skips = finite_check_.policy == OnNonFinite::skip;

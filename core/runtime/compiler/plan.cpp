@@ -78,7 +78,7 @@ class Planner {
     const auto is_parameter = [&](ValueId id) {
       return program_.graph.value(owners_[id]).origin == Value::Origin::parameter;
     };
-    return std::ranges::count(program_.postponable, node.outputs[0]) > 0 &&
+    return program_.postponable[node.outputs[0]] &&
            std::ranges::none_of(read_inputs(node), is_parameter);
   }
 

@@ -52,7 +52,7 @@ void require_loss(std::string_view name, const ValueType& type) {
 }
 
 ValueId find_differentiable(const Graph& graph, const std::string& name, bool statistics) {
-  const ValueId input = find_named(graph.inputs(), name);
+  const ValueId input = graph.inputs().find(name);
   if (input == kNoValue) {
     const ValueId parameter = require_named(graph.parameters(), name, "parameter");
     if (graph.value(parameter).statistic && !statistics) {
@@ -149,10 +149,11 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     read_bytes_in_place(program->graph, program->steps, roots);
     transpose_in_convolutions(program->graph, program->steps, roots);
   }
+  program->postponable.resize(value_count);
   if (request.postpone_products) {
     const std::vector<int> readers = count_readers(program->graph, program->steps, roots);
     for (const ValueId id : std::span(results).subspan(outputs.size(), wrt.size())) {
-      if (id != kNoValue && readers[id] == 1) program->postponable.push_back(id);
+      if (id != kNoValue && readers[id] == 1) program->postponable[id] = true;
     }
   }
   program->needs_shapes = emitter.needs_shapes();

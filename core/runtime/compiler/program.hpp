@@ -47,7 +47,9 @@ struct Program {
   // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
   ValueIds results;
 
-  ValueIds postponable;  // The gradients that nothing else reads, if the request allows it.
+  // By ValueId: whether it is a gradient that nothing else reads, and the request allows
+  // postponing.
+  std::vector<bool> postponable;
 
   // An op is to be unrolled, so each set of shapes needs a program of its own.
   bool needs_shapes = false;

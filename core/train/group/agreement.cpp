@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <string_view>
 #include <variant>
 
@@ -59,13 +60,14 @@ uint64_t hash_of(const Graph& graph, ValueId root) {
 std::vector<std::string> describe_training(const Graph& graph, const std::string& loss,
                                            const Names& moved) {
   std::vector<std::string> phrases;
+  const std::set<std::string_view> trained(moved.begin(), moved.end());
   for (const auto& [name, id] : graph.parameters()) {
-    const bool frozen = std::ranges::find(moved, name) == moved.end();
+    const bool frozen = !trained.contains(name);
     phrases.push_back(concat("the ", frozen ? "untrained " : "", "parameter ", quote(name),
                              " of shape ", graph.types()[id].shape));
   }
   phrases.emplace_back("no more parameters");
-  const uint64_t hash = hash_of(graph, find_named(graph.outputs(), loss));
+  const uint64_t hash = hash_of(graph, graph.outputs().find(loss));
   phrases.push_back(concat("a loss whose ops, attributes and constants hash to ", hash));
   return phrases;
 }

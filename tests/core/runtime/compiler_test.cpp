@@ -106,5 +106,19 @@ TEST(arena_blocks_never_overlap_and_gaps_merge) {
   CHECK_EQUAL(layout.take(layout.size()), 0);
 }
 
+TEST(arena_takes_the_smallest_gap_that_fits_or_else_extends_the_last) {
+  constexpr int64_t kUnit = kBufferAlignment;
+  ArenaLayout layout;
+  layout.take(10 * kUnit);
+  layout.give_back(0, 3 * kUnit);
+  layout.give_back(4 * kUnit, 2 * kUnit);
+  layout.give_back(9 * kUnit, kUnit);
+  CHECK_EQUAL(layout.take(2 * kUnit), 4 * kUnit);
+  CHECK_EQUAL(layout.take(4 * kUnit), 9 * kUnit);
+  CHECK_EQUAL(layout.size(), 13 * kUnit);
+  CHECK_EQUAL(layout.take(kUnit), 0);
+  CHECK_EQUAL(layout.take(2 * kUnit), kUnit);
+}
+
 }  // namespace
 }  // namespace hr
