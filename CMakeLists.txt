@@ -7,9 +7,11 @@ option(HEADRACE_CUDA "Compile the CUDA back end if nvcc is found" ON)
 option(HEADRACE_TESTS "Build the tests, the emulator, the C examples and the benchmarks" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 option(HEADRACE_STATIC_RUNTIME "Link libstdc++ into the library, as the packages do" OFF)
+option(HEADRACE_UNITY "Compile a folder at a time: quicker from scratch, slower after an edit" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(cmake/options.cmake)
+include(cmake/compile_time.cmake)
 find_package(Threads REQUIRED)
 
 # Everything but the CUDA back end, of which a library takes one of three: cuda/ through nvcc,
@@ -24,6 +26,8 @@ endif()
 add_library(headrace_objects OBJECT ${core_sources})
 target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
 headrace_precompile_headers(headrace_objects)
+# In these folders, files follow one pattern and so have the same file-local names.
+headrace_unite_folders(headrace_objects core/graph/ops core/kernels core/formats/onnx/import)
 set_source_files_properties(c_api/library.cpp PROPERTIES
   COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
 # Unfused, so that a conversion gives the same bits on every CPU and on a GPU.

@@ -3,7 +3,11 @@
 PYTHON ?= python3
 FUZZ_CXX ?= clang++
 SOAK_SECONDS ?= 600
+SLOW_TESTS := ops/test_convolution python/test_networks python/test_process python/test_text_examples
+QUICK_TESTS ?= tests/ops tests/python $(SLOW_TESTS:%=--ignore=tests/%.py)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# Whether there is a GPU's driver: NVIDIA's own, or WSL's.
+DEMO_CUDA ?= $(if $(wildcard /dev/nvidiactl /dev/dxg /proc/driver/nvidia/version),ON,OFF)
 
 # An environment given as VENV=... is used as it is: nothing is installed into it.
 ifdef VENV
@@ -16,7 +20,8 @@ endif
 BIN := $(abspath $(VENV))/bin
 BUILD := $(CURDIR)/build/native
 export PATH := $(BIN):$(PATH)
-PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+PIP_INSTALL := $(PIP) install --quiet
 
 # The package from the source tree, on the library that `make native` built.
 LIBRARY = libheadrace.so
@@ -40,7 +45,7 @@ CROSS_PLATFORMS := linux-arm64 win-x64
 PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 
 .NOTPARALLEL:
-.PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
+.PHONY: demo configure native dotnet quick test test-native test-python test-isas test-emulator \
   test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
   curves fuzz soak soak-asan soak-tsan soak-bindings lint format renew-abi clean
 
@@ -78,10 +83,14 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	$(PIP_INSTALL) 'nvidia-cublas==13.0.*'
 	touch $@
 
-.venv/headrace.installed: CMakeLists.txt pyproject.toml \
+# With --verbose, pip shows the count of files compiled.
+.venv/headrace-cuda-$(DEMO_CUDA).installed: CMakeLists.txt pyproject.toml \
     $(shell find c_api cmake core python -type f -not -name '*.pyc') | .venv/created
-	@echo "Compiling and installing Headrace; the first time, this takes a few minutes."
-	$(PIP_INSTALL) .
+	@echo "Compiling and installing Headrace, with DEMO_CUDA=$(DEMO_CUDA). This takes a few minutes."
+	rm -f .venv/headrace-cuda-*.installed
+	$(PIP_INSTALL) --only-deps .
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --verbose --no-deps . \
+	  -Ccmake.define.HEADRACE_CUDA=$(DEMO_CUDA)
 	touch $@
 
 configure: $(call packages,dev)
@@ -93,13 +102,19 @@ native: configure
 dotnet: native
 	tools/dotnet.sh build $(SOLUTION) -c Release
 
-demo: $(call packages,headrace)
+demo: $(call packages,headrace-cuda-$(DEMO_CUDA))
 	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 dist: $(call packages,dev dist)
 	$(BIN)/python tools/dist.py --platforms $(PLATFORMS)
 
 # ---- Tests -------------------------------------------------------------------------------------
+
+# For the loop of editing and testing: the CPU library alone, and no .NET.
+quick: configure
+	$(COMPILE) $(BUILD) headrace core_tests
+	$(CTEST) $(BUILD) -R '^core$$'
+	$(PARALLEL_PYTEST) $(QUICK_TESTS)
 
 test: test-native test-python test-isas test-emulator
 
@@ -124,13 +139,13 @@ test-peers: dotnet $(call packages,torch onnx tensorboard examples hub)
 	$(PYTEST) tests/peers
 
 test-asan: $(call packages,dev)
-	$(CONFIGURE) -B build/asan -DHEADRACE_SANITIZE=address,undefined
+	$(CONFIGURE) -B build/asan -DHEADRACE_SANITIZE=address,undefined -DHEADRACE_UNITY=ON
 	$(COMPILE) build/asan
 	$(CTEST) build/asan
 
 # The emulator's fibers are beyond ThreadSanitizer, and so are some kernels' random address spaces.
 test-tsan: $(call packages,dev)
-	$(CONFIGURE) -B build/tsan -DHEADRACE_SANITIZE=thread
+	$(CONFIGURE) -B build/tsan -DHEADRACE_SANITIZE=thread -DHEADRACE_UNITY=ON
 	$(COMPILE) build/tsan core_tests c_api_cpu_tests tests/soak/soak
 	setarch --addr-no-randomize $(CTEST) build/tsan -R '^(core|c_api_cpu|soak)$$'
 
@@ -163,7 +178,7 @@ soak: soak-asan soak-tsan soak-bindings
 soak-asan: SANITIZE = address,undefined
 soak-tsan: SANITIZE = thread
 soak-asan soak-tsan: soak-%: $(call packages,dev)
-	$(CONFIGURE) -B build/$* -DHEADRACE_SANITIZE=$(SANITIZE)
+	$(CONFIGURE) -B build/$* -DHEADRACE_SANITIZE=$(SANITIZE) -DHEADRACE_UNITY=ON
 	$(COMPILE) build/$* tests/soak/soak
 	cd build/$* && setarch --addr-no-randomize tests/soak/soak cpu $(SOAK_SECONDS)
 

@@ -35,14 +35,3 @@ if(MINGW)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
-
-# Much of a file's time goes on the standard headers. A compiler cache cannot share what is compiled
-# this way, and GCC 12 crashes on it under the sanitizers, so it is only for the cross builds.
-function(headrace_precompile_headers target)
-  if(CMAKE_CROSSCOMPILING)
-    set(headers algorithm array atomic chrono cmath condition_variable functional map memory mutex
-      optional ranges span string thread unordered_map variant vector)
-    list(TRANSFORM headers REPLACE ".+" "<\\0>")
-    target_precompile_headers(${target} PRIVATE ${headers})
-  endif()
-endfunction()

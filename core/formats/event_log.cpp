@@ -19,7 +19,7 @@ constexpr int kValue = 1;
 constexpr int kTag = 1, kSimpleValue = 2;
 
 // CRC-32C, rotated and offset as the format asks. Records are too short to need a table.
-uint32_t checksum(std::string_view bytes) {
+uint32_t masked_crc(std::string_view bytes) {
   uint32_t crc = ~0U;
   for (const char byte : bytes) {
     crc ^= static_cast<uint8_t>(byte);
@@ -40,7 +40,7 @@ std::string little_endian(Unsigned number) {
 // The length and then the event, each followed by its checksum.
 std::string record_of(const protobuf::Writer& event) {
   const auto checked = [](const std::string& bytes) {
-    return bytes + little_endian(checksum(bytes));
+    return bytes + little_endian(masked_crc(bytes));
   };
   return checked(little_endian<uint64_t>(event.size())) + checked(event.bytes());
 }

@@ -41,11 +41,11 @@ constexpr auto kImpostors = std::to_array<Impostor>({
     {"\0\0\0\0\0\0\0\0\0"sv, "full of zeros at its start, as from an unfinished download"},
 });
 
-constexpr size_t kLengthBytes = 8;
+constexpr size_t kHeaderLengthBytes = 8;
 
 // A length and a brace. No other format has four zeros before one.
 bool is_safetensors(std::string_view start) {
-  return start.size() > kLengthBytes && start.substr(4).starts_with("\0\0\0\0{"sv);
+  return start.size() > kHeaderLengthBytes && start.substr(4).starts_with("\0\0\0\0{"sv);
 }
 
 // Fields are written in order, so ModelProto starts with its IR version, or failing that with its
@@ -68,7 +68,7 @@ FileKind identify(const os::File& file) {
   file.read(0, std::ssize(start), start.data());
   if (is_safetensors(start)) return FileKind::safetensors;
   if (start.empty()) fail(Code::format, file.path(), ": the file is empty");
-  if (start.size() <= kLengthBytes) {
+  if (start.size() <= kHeaderLengthBytes) {
     fail(Code::format, file.path(), ": the file is truncated: it ends after byte ", start.size());
   }
   if (is_protobuf(start)) return FileKind::onnx;

@@ -11,7 +11,7 @@
 namespace hr {
 namespace {
 
-constexpr int64_t kMostFields = 256;  // Of an entry, and of a layer's attributes.
+constexpr int64_t kMostEntryFields = 256;  // Of an entry, and of a layer's attributes.
 
 using Kind = json::Value::Kind;
 
@@ -144,7 +144,7 @@ ValueIds read_ids(const json::Value& list, const Graph& graph) {
 void read_layer(const json::Object& entry, Graph& graph) {
   const Op& op = find_op(entry.at("op").string());
   OpCall call{op.name, entry.at("name").string(), read_ids(entry.at("inputs"), graph)};
-  for (const auto& [name, value] : entry.at("attributes").object(kMostFields)) {
+  for (const auto& [name, value] : entry.at("attributes").object(kMostEntryFields)) {
     call.attributes.set(name, read_attribute(value, find_attribute(op, name)));
   }
   graph.apply_with_parameters(call, read_ids(entry.at("parameters"), graph));
@@ -183,7 +183,7 @@ void write_graph(const Graph& graph, json::Writer& writer) {
 std::vector<std::string> find_unsupported(const json::Object& document) {
   std::set<std::string> unsupported;
   for (const json::Value& item : document.at("entries").array(kMostValues)) {
-    const json::Object entry = item.object(kMostFields);
+    const json::Object entry = item.object(kMostEntryFields);
     if (entry.at("kind").string() != "layer") continue;
     const std::string name = entry.at("op").string();
     const Op* op = find_public_op(name);
@@ -191,7 +191,7 @@ std::vector<std::string> find_unsupported(const json::Object& document) {
       unsupported.insert(concat("the op ", quote(name)));
       continue;
     }
-    for (const auto& [key, value] : entry.at("attributes").object(kMostFields)) {
+    for (const auto& [key, value] : entry.at("attributes").object(kMostEntryFields)) {
       if (find_attribute(*op, key) != nullptr) continue;
       unsupported.insert(concat("the attribute ", quote(key), " of ", name));
     }
@@ -204,7 +204,7 @@ Graph read_graph(const json::Object& document,
                  FunctionRef<Tensor(ValueId id)> constant_data) {
   Graph graph;
   for (const json::Value& item : document.at("entries").array(kMostValues)) {
-    const json::Object entry = item.object(kMostFields);
+    const json::Object entry = item.object(kMostEntryFields);
     if (const std::string kind = entry.at("kind").string(); kind == "layer") {
       read_layer(entry, graph);
     } else if (kind == "input") {
@@ -220,7 +220,7 @@ Graph read_graph(const json::Object& document,
     require_within_limit(graph);
   }
   for (const json::Value& item : document.at("outputs").array(kMostValues)) {
-    const json::Object output = item.object(kMostFields);
+    const json::Object output = item.object(kMostEntryFields);
     graph.add_output(output.at("name").string(), read_id(output.at("value"), graph));
   }
   if (graph.outputs().empty()) fail(Code::format, "it has no outputs");

@@ -21,7 +21,7 @@ static_assert(std::endian::native == std::endian::little, "the format's byte ord
 
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr int64_t kLengthBytes = 8;
-constexpr int64_t kMostFields = 16;
+constexpr int64_t kMostTensorFields = 16;
 
 // A narrow type is read a piece at a time, so that it is never held whole.
 void read_elements(const os::File& file, int64_t offset, const NarrowType* narrow,
@@ -165,7 +165,7 @@ void SafetensorsFile::parse_header(std::string_view header) {
     if (name != kMetadataKey) {
       require_storable(name);
       with_context([&] { return concat("the tensor ", quote(name)); },
-                   [&] { entries_.emplace(name, parse_entry(value.object(kMostFields))); });
+                   [&] { entries_.emplace(name, parse_entry(value.object(kMostTensorFields))); });
     } else if (value.kind() != json::Value::Kind::null) {
       for (const auto& [key, text] : value.object(kMostTensors)) metadata_[key] = text.string();
     }

@@ -33,7 +33,7 @@ void write_layer(json::Writer& json, const Profile& profile, const LayerProfile&
 }
 
 // A spreadsheet would run what starts like a formula, even in quotes, so that gets an apostrophe.
-std::string text_cell(std::string_view text) {
+std::string csv_cell(std::string_view text) {
   const std::string shown = printable(text);
   const size_t first = shown.find_first_not_of(' ');
   const bool formula = first != std::string::npos && shown.find_first_of("=+-@") == first;
@@ -77,7 +77,7 @@ std::string as_csv(const Profile& profile) {
     const std::string shape = concat("[", join(layer.shape, std::identity()), "]");
     for (const std::string& text : {layer.name, layer.op, layer.kind, layer.algorithm,
                                     layer.backward_algorithm, wording::fused(layer), shape}) {
-      csv += text_cell(text) + ',';
+      csv += csv_cell(text) + ',';
     }
     for (const double number : {1000 * layer.forward_seconds, 1000 * layer.backward_seconds,
                                 profile.share(layer), layer.gflops()}) {
