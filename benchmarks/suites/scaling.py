@@ -3,10 +3,11 @@
 The layers are tiny, so that what is timed is the runtime's own work on the graph.
 """
 
-import gc
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,6 +59,7 @@ def branches(layers: int) -> hr.Model:
 
 
 def time_phases(layers: int, path: Path) -> dict[str, float]:
+    hr.set_num_threads(1)  # Workers that spin would count as processor time.
     seconds: dict[str, float] = {}
 
     def phase(name: str, work: Callable[[], T], repeats: int = 1) -> T:
@@ -79,15 +81,15 @@ def time_phases(layers: int, path: Path) -> dict[str, float]:
     chosen = list(model.parameters())[::2]
     phase("make a trainer of half the weights", lambda: hr.Trainer(model, sgd(), parameters=chosen))
     for name, optimizer in [("SGD", sgd()), ("Adam", hr.Adam(lr=1e-3))]:
-        trainer = phase(f"make a trainer, {name}", lambda o=optimizer: hr.Trainer(model, o))
-        phase(f"first step, {name}", lambda t=trainer: t.step(BATCH))
-        phase(f"step, {name}", lambda t=trainer: t.step(BATCH), repeats=5)
+        trainer = phase(f"make a trainer, {name}", partial(hr.Trainer, model, optimizer))
+        phase(f"first step, {name}", partial(trainer.step, BATCH))
+        phase(f"step, {name}", partial(trainer.step, BATCH), repeats=5)
 
     phase("save a checkpoint", lambda: trainer.save(path))
     phase("resume", lambda: trainer.load(path))
     for kind, file in [("a model", path), ("ONNX", path.with_suffix(".onnx"))]:
-        phase(f"save {kind}", lambda f=file: model.save(f))
-        phase(f"load {kind}", lambda f=file: hr.load(f))
+        phase(f"save {kind}", partial(model.save, file))
+        phase(f"load {kind}", partial(hr.load, file))
     return seconds
 
 
@@ -96,16 +98,11 @@ def sgd() -> hr.SGD:
 
 
 def run() -> Iterator[Result]:
-    threads = hr.get_num_threads()
-    hr.set_num_threads(1)  # Workers that spin would count as processor time.
-    gc.disable()  # Its passes depend on what other suites have left behind.
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "model.safetensors"
-            rounds = [[time_phases(layers, path) for layers in SIZES] for _ in range(ROUNDS)]
-    finally:
-        gc.enable()
-        hr.set_num_threads(threads)
+    # A process for each measurement, since a heap that a larger graph has used slows the next one.
+    processes = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
+    with processes, tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.safetensors"
+        rounds = [[processes.apply(time_phases, (n, path)) for n in SIZES] for _ in range(ROUNDS)]
     for name in rounds[0][0]:
         small, large = (Samples(tuple(1000 * r[size][name] for r in rounds)) for size in (0, 1))
         yield Result(f"{name}: {SIZES[1]:,} layers", large, "ms")
