@@ -133,7 +133,7 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
     Graph& self = *unwrap(graph);
     const OpCall read = read_call(graph, read_struct(call, "call"));
     const std::span<hr_value> values = items(outputs, output_count, "outputs");
-    if (const int count = find_op(read.op).output_count; count != output_count) {
+    if (const int64_t count = find_op(read.op).output_count(); count != output_count) {
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
     std::ranges::transform(self.apply(read), values.begin(),

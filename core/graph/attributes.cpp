@@ -9,13 +9,20 @@ namespace hr {
 namespace {
 
 std::string_view type_name(AttributeType type) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"int", "bool", "float", "string", "ints", "ints|string"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"int", "bool", "float", "string", "ints", "ints", "ints", "ints|string"});
   return kNames[static_cast<size_t>(type)];
+}
+
+std::string chosen(const AttributeSpec& spec, const std::string& text) {
+  if (spec.choices.empty() || std::ranges::count(spec.choices, text) > 0) return text;
+  fail(Code::value, spec.name, " must be one of ", join(spec.choices, quote), ", not ",
+       quote(text));
 }
 
 AttributeValue coerce(const AttributeSpec& spec, const AttributeValue& value) {
   const auto* integer = std::get_if<int64_t>(&value);
+  const auto* text = std::get_if<std::string>(&value);
   switch (spec.type) {
     case AttributeType::integer:
       if (integer != nullptr) return value;
@@ -28,12 +35,14 @@ AttributeValue coerce(const AttributeSpec& spec, const AttributeValue& value) {
       if (std::holds_alternative<double>(value)) return value;
       break;
     case AttributeType::string:
-      if (std::holds_alternative<std::string>(value)) return value;
+      if (text != nullptr) return chosen(spec, *text);
       break;
     case AttributeType::integers_or_string:
-      if (std::holds_alternative<std::string>(value)) return value;
+      if (text != nullptr) return chosen(spec, *text);
       [[fallthrough]];
     case AttributeType::integers:
+    case AttributeType::integers_per_axis:
+    case AttributeType::integer_pairs:
       if (integer != nullptr) return Integers{*integer};
       if (std::holds_alternative<Integers>(value)) return value;
       break;
@@ -47,10 +56,8 @@ std::string fallback_text(const AttributeSpec& spec, const AttributeValue& value
     case AttributeType::boolean: return std::get<int64_t>(value) != 0 ? "true" : "false";
     case AttributeType::number: return concat(std::get<double>(value));
     case AttributeType::string: return concat('"', std::get<std::string>(value), '"');
-    case AttributeType::integers:
-    case AttributeType::integers_or_string: break;
+    default: return concat("[", join(std::get<Integers>(value), std::identity{}), "]");
   }
-  return concat("[", join(std::get<Integers>(value), std::identity{}), "]");
 }
 
 }  // namespace
@@ -101,15 +108,6 @@ const AttributeValue* Attributes::find(std::string_view name) const {
 const AttributeValue& Attributes::at(std::string_view name) const {
   if (const AttributeValue* value = find(name)) return *value;
   fail(Code::internal, "the attribute ", quote(name), " is not set");
-}
-
-std::string_view choice(const Attributes& attributes, std::string_view name,
-                        std::initializer_list<std::string_view> options) {
-  const std::string& chosen = attributes.text(name);
-  if (std::ranges::find(options, chosen) == options.end()) {
-    fail(Code::value, name, " must be one of ", join(options, quote), ", not ", quote(chosen));
-  }
-  return chosen;
 }
 
 void require_probability(const Attributes& attributes, std::string_view name) {

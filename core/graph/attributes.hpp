@@ -21,14 +21,18 @@ enum class AttributeType : uint8_t {
   number,
   string,
   integers,
-  integers_or_string,
+  integers_per_axis,   // One for each side of a signal or an image, or one for all of them.
+  integer_pairs,       // (before, after) for each of some axes, as one list.
+  integers_or_string,  // A window's padding.
 };
 
 struct AttributeSpec {
   std::string_view name;
   AttributeType type;
   std::optional<AttributeValue> fallback;
-  bool optional = false;  // It may be absent, though it has no fallback.
+  std::string_view doc;
+  bool optional = false;                  // It may be absent, though it has no fallback.
+  std::vector<std::string_view> choices;  // If there are any, a string must be one of them.
 };
 
 // "axis: int = -1".
@@ -60,7 +64,8 @@ class Attributes {
   const std::string& text(std::string_view name) const { return std::get<std::string>(at(name)); }
   const Integers& integers(std::string_view name) const { return std::get<Integers>(at(name)); }
 
-  // These attributes with their names and types checked, and with fallbacks for the missing.
+  // These attributes with their names, types and choices checked, and with fallbacks for the
+  // missing.
   Attributes completed(std::span<const AttributeSpec> specs) const;
 
  private:
@@ -69,10 +74,6 @@ class Attributes {
 
   std::vector<Entry> entries_;
 };
-
-// A string attribute, which must be one of `options`.
-std::string_view choice(const Attributes& attributes, std::string_view name,
-                        std::initializer_list<std::string_view> options);
 
 void require_probability(const Attributes& attributes, std::string_view name);
 

@@ -14,13 +14,17 @@ std::string to_string(const Op& op) {
                                                                         : "");
   };
   return concat(op.name, "(", join(op.inputs, describe), op.attributes.empty() ? "" : "; ",
-                join(op.attributes, std::identity{}), ") -> ", op.output_count);
+                join(op.attributes, std::identity{}), ") -> ", op.output_count());
 }
 
 std::span<const Op> all_ops() {
   static const auto* table = [] {
     auto* ops = new std::vector<Op>;
-    for (const auto add_family : ops::kFamilies) add_family(*ops);
+    for (const auto& [topic, add_family] : ops::kFamilies) {
+      const size_t first = ops->size();
+      add_family(*ops);
+      for (Op& op : std::span(*ops).subspan(first)) op.topic = topic;
+    }
     std::ranges::sort(*ops, {}, &Op::name);
     return ops;
   }();

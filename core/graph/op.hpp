@@ -1,6 +1,7 @@
 // What an op is. A composite op says what it is made of, with `lower`. A primitive says how it
 // runs, with `bind`, and what its gradient is made of. Both say what they accept and give, with
-// `infer`.
+// `infer`. A public op's methods in Python, C# and C, and its entry in the reference, are generated
+// from this record: see "Adding an op" in docs/contributing.md.
 #pragma once
 
 #include <algorithm>
@@ -35,8 +36,16 @@ struct InputSpec {
     variadic,    // One or more. It comes last.
     shape_only,  // Its elements are not read, so they need not be kept, or even computed.
   };
+  // What a binding accepts in place of a value, and turns into a constant.
+  enum class Literal : uint8_t {
+    none,
+    number,    // It takes the dtype of the other such inputs, or else of the first input.
+    integers,  // They are int64, whatever the other inputs are.
+  };
   std::string_view name;
   Kind kind = Kind::required;
+  std::string_view doc;
+  Literal literal = Literal::none;
 };
 
 struct ParameterSpec {
@@ -48,9 +57,21 @@ struct ParameterSpec {
 
 struct Op {
   std::string_view name;
+  std::string_view doc;  // Markdown, with a paragraph on each line. The first is the summary.
   std::vector<InputSpec> inputs;
   std::vector<AttributeSpec> attributes;
-  int output_count = 1;      // Of an op that is not internal.
+
+  // The arguments that come first in the op's methods: "x, state(h0, c0), *, bias". A group is one
+  // argument, and in Python those after the star are keyword-only. The rest follow in the default
+  // order: required inputs, required attributes, optional inputs, optional attributes.
+  std::string_view order;
+
+  // The arguments that the op gained after its first release, with an entry for each later one.
+  std::vector<std::string_view> additions;
+
+  std::string_view results = "y";  // Of a public op: "y, state(h, c)" is three values.
+  std::string_view topic;          // That of its family, which all_ops fills in.
+
   bool internal = false;     // Only the compiler may use it, so it is no part of the API.
   bool elementwise = false;  // Its inputs broadcast, and the order of their axes does not matter.
 
@@ -69,6 +90,8 @@ struct Op {
   // One element of output 0. It is asked for if that can have symbols, and the inputs whose
   // elements are read have them. What an op is lowered to must have it if the op does.
   std::function<Symbol(const Operands&, int64_t index)> evaluate;
+
+  int64_t output_count() const { return 1 + std::ranges::count(results, ','); }
 
   // Inputs past the declared ones are of the last one's kind.
   const InputSpec& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }

@@ -10,28 +10,32 @@ namespace {
 struct Function {
   std::string_view name;
   Unary kind;
+  std::string_view doc;
   std::string_view alpha_name;  // Of its one attribute, if it has one.
   double alpha = 0;
 };
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"relu", Unary::relu},
-    {"leaky_relu", Unary::leaky_relu, "negative_slope", 0.01},
-    {"elu", Unary::elu, "alpha", 1},
-    {"gelu", Unary::gelu},
-    {"silu", Unary::silu},
-    {"sigmoid", Unary::sigmoid},
-    {"tanh", Unary::tanh},
-    {"softplus", Unary::softplus},
-    {"relu6", Unary::relu6},
-    {"hardsigmoid", Unary::hardsigmoid},
-    {"hardswish", Unary::hardswish},
-    {"erf", Unary::erf},
-    {"exp", Unary::exp},
-    {"log", Unary::log},
-    {"sqrt", Unary::sqrt},
-    {"abs", Unary::abs},
-    {"neg", Unary::negative},
+    {"relu", Unary::relu, "`max(x, 0)`."},
+    {"leaky_relu", Unary::leaky_relu,
+     "`x` where it is positive, and `negative_slope * x` elsewhere.", "negative_slope", 0.01},
+    {"elu", Unary::elu, "`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.", "alpha",
+     1},
+    {"gelu", Unary::gelu,
+     "`x` times the standard normal distribution function of `x`: the exact form."},
+    {"silu", Unary::silu, "`x * sigmoid(x)`."},
+    {"sigmoid", Unary::sigmoid, "`1 / (1 + exp(-x))`."},
+    {"tanh", Unary::tanh, "The hyperbolic tangent."},
+    {"softplus", Unary::softplus, "`log(1 + exp(x))`."},
+    {"relu6", Unary::relu6, "`x`, limited to the range from 0 to 6."},
+    {"hardsigmoid", Unary::hardsigmoid, "`relu6(x + 3) / 6`."},
+    {"hardswish", Unary::hardswish, "`x * hardsigmoid(x)`."},
+    {"erf", Unary::erf, "The error function."},
+    {"exp", Unary::exp, "e to the power `x`."},
+    {"log", Unary::log, "The natural logarithm."},
+    {"sqrt", Unary::sqrt, "The square root."},
+    {"abs", Unary::abs, "The absolute value."},
+    {"neg", Unary::negative, "`-x`."},
 });
 
 const Function* find_function(std::string_view name) {
@@ -45,7 +49,11 @@ Activation configured(const Function& function, const Attributes& attributes) {
 }
 
 Op function_op(const Function& function) {
-  Op op{.name = function.name, .inputs = {{"x"}}, .elementwise = true, .infer = same_floats};
+  Op op{.name = function.name,
+        .doc = function.doc,
+        .inputs = {{"x"}},
+        .elementwise = true,
+        .infer = same_floats};
   if (!function.alpha_name.empty()) {
     op.attributes = {{function.alpha_name, AttributeType::number, function.alpha}};
   }
@@ -80,10 +88,11 @@ std::optional<Activation> activation_of(const Node& node) {
   return configured(*function, node.attributes);
 }
 
-void require_activation(std::string_view name) {
-  if (find_function(name) != nullptr) return;
-  fail(Code::value, "there is no activation ", quote(name),
-       "; there are: ", list_names(kFunctions));
+AttributeSpec activation_attribute() {
+  AttributeSpec spec =
+      optional_attribute("activation", AttributeType::string, "The op to apply to the result.");
+  for (const Function& function : kFunctions) spec.choices.push_back(function.name);
+  return spec;
 }
 
 // That is what relu's gradient does.

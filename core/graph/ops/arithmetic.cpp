@@ -17,8 +17,8 @@ struct Function {
   std::string_view name;
   Binary kind;
   Takes takes;
+  std::string_view doc;  // An internal op has none.
   Slopes slopes = nullptr;
-  bool internal = false;
 };
 
 // It gives bool.
@@ -26,6 +26,7 @@ struct Comparison {
   std::string_view name;
   Binary kind;
   int first;  // The input that is the kernel's `a`.
+  std::string_view doc;
 };
 
 bool is_nonzero_number(Term x) {
@@ -56,52 +57,45 @@ std::array<Term, 2> bound_slopes(Term dy, Term low, Term high) {
 }
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"add", Binary::add, Takes::both, [](Term dy, Term, Term, Term) { return std::array{dy, dy}; }},
-    {"sub", Binary::subtract, Takes::both,
+    {"add", Binary::add, Takes::both, "`a + b`. Also for int64 and int32, which wrap.",
+     [](Term dy, Term, Term, Term) { return std::array{dy, dy}; }},
+    {"sub", Binary::subtract, Takes::both, "`a - b`. Also for int64 and int32, which wrap.",
      [](Term dy, Term, Term, Term) { return std::array{dy, -dy}; }},
-    {"mul", Binary::multiply, Takes::both,
+    {"mul", Binary::multiply, Takes::both, "`a * b`. Also for int64 and int32, which wrap.",
      [](Term dy, Term a, Term b, Term) { return std::array{dy * b, dy * a}; }},
-    {"div", Binary::divide, Takes::floats,
+    {"div", Binary::divide, Takes::floats, "`a / b`, in float32.",
      [](Term dy, Term, Term b, Term y) {
        const Term da = dy / b;
        return std::array{da, -(da * y)};
      }},
-    {"pow", Binary::power, Takes::floats, power_slopes},
-    {"maximum", Binary::maximum, Takes::both,
+    {"pow", Binary::power, Takes::floats, "`a` to the power `b`, in float32.", power_slopes},
+    {"maximum", Binary::maximum, Takes::both, "The larger of each pair. Also for int64 and int32.",
      [](Term dy, Term a, Term b, Term) {
        return std::array{share_of_larger(dy, a, b), share_of_larger(dy, b, a)};
      }},
-    {"minimum", Binary::minimum, Takes::both,
+    {"minimum", Binary::minimum, Takes::both, "The smaller of each pair. Also for int64 and int32.",
      [](Term dy, Term a, Term b, Term) {
        return std::array{share_of_larger(dy, b, a), share_of_larger(dy, a, b)};
      }},
-    {"trunc_divide", Binary::divide, Takes::integers},
-    {.name = "clip_below",
-     .kind = Binary::maximum,
-     .takes = Takes::both,
-     .slopes = [](Term dy, Term x, Term low, Term) { return bound_slopes(dy, low, x); },
-     .internal = true},
-    {.name = "clip_above",
-     .kind = Binary::minimum,
-     .takes = Takes::both,
-     .slopes = [](Term dy, Term x, Term high, Term) { return bound_slopes(dy, x, high); },
-     .internal = true},
-    {.name = "less_mask", .kind = Binary::less, .takes = Takes::floats, .internal = true},
-    {.name = "less_equal_mask",
-     .kind = Binary::less_equal,
-     .takes = Takes::floats,
-     .internal = true},
-    {.name = "equal_mask", .kind = Binary::equal, .takes = Takes::floats, .internal = true},
-    {.name = "step", .kind = Binary::step, .takes = Takes::floats, .internal = true},
-    {.name = "from_end", .kind = Binary::from_end, .takes = Takes::integers, .internal = true},
+    {"trunc_divide", Binary::divide, Takes::integers,
+     "`a / b` for int64 or int32, rounded toward zero. It is 0 where `b` is."},
+    {"clip_below", Binary::maximum, Takes::both, "",
+     [](Term dy, Term x, Term low, Term) { return bound_slopes(dy, low, x); }},
+    {"clip_above", Binary::minimum, Takes::both, "",
+     [](Term dy, Term x, Term high, Term) { return bound_slopes(dy, x, high); }},
+    {"less_mask", Binary::less, Takes::floats},
+    {"less_equal_mask", Binary::less_equal, Takes::floats},
+    {"equal_mask", Binary::equal, Takes::floats},
+    {"step", Binary::step, Takes::floats},
+    {"from_end", Binary::from_end, Takes::integers},
 });
 
 constexpr auto kComparisons = std::to_array<Comparison>({
-    {"equal", Binary::equal, 0},
-    {"less", Binary::less, 0},
-    {"less_equal", Binary::less_equal, 0},
-    {"greater", Binary::less, 1},
-    {"greater_equal", Binary::less_equal, 1},
+    {"equal", Binary::equal, 0, "`a == b`, as bool. Also for int64 and int32."},
+    {"less", Binary::less, 0, "`a < b`, as bool. Also for int64 and int32."},
+    {"less_equal", Binary::less_equal, 0, "`a <= b`, as bool. Also for int64 and int32."},
+    {"greater", Binary::less, 1, "`a > b`, as bool. Also for int64 and int32."},
+    {"greater_equal", Binary::less_equal, 1, "`a >= b`, as bool. Also for int64 and int32."},
 });
 
 Shape joint_shape(const Operands& op, Takes takes) {
@@ -159,7 +153,8 @@ Launch bind_comparison(const Comparison& comparison, Binder& op) {
 
 Op comparison_op(const Comparison& comparison) {
   return {.name = comparison.name,
-          .inputs = {{"a"}, {"b"}},
+          .doc = comparison.doc,
+          .inputs = {or_number("a"), or_number("b")},
           .elementwise = true,
           .infer = [](const Operands& op) -> ValueTypes {
             return {{DType::boolean, joint_shape(op, Takes::both)}};
@@ -173,8 +168,9 @@ Op comparison_op(const Comparison& comparison) {
 
 Op function_op(const Function& function) {
   Op op{.name = function.name,
-        .inputs = {{"a"}, {"b"}},
-        .internal = function.internal,
+        .doc = function.doc,
+        .inputs = {or_number("a"), or_number("b")},
+        .internal = function.doc.empty(),
         .elementwise = true,
         .infer = [&function](const Operands& op) -> ValueTypes {
           return {{op.dtype(0), joint_shape(op, function.takes)}};
@@ -226,12 +222,16 @@ void convert_gradient(Backprop& op) { op.give(0, as_dtype(op.output_gradient(), 
 void add_arithmetic(Table& table) {
   for (const Function& function : kFunctions) table.push_back(function_op(function));
   for (const Comparison& comparison : kComparisons) table.push_back(comparison_op(comparison));
-  table.push_back({.name = "cast",
-                   .inputs = {{"x"}},
-                   .attributes = {{"dtype", AttributeType::string}},
-                   .infer = infer_cast,
-                   .lower = lower_cast,
-                   .evaluate = evaluate_cast});
+  table.push_back(
+      {.name = "cast",
+       .doc =
+           "`x`, of any dtype, with elements of another.\n"
+           "A float becomes an integer by truncation. Out of range it saturates, and NaN gives 0.",
+       .inputs = {{"x"}},
+       .attributes = {{"dtype", AttributeType::string}},
+       .infer = infer_cast,
+       .lower = lower_cast,
+       .evaluate = evaluate_cast});
   table.push_back(
       {.name = "convert",
        .inputs = {{"x"}},

@@ -78,13 +78,23 @@ Terms lower(const Lowering& op) {
 
 void add_attention(Table& table) {
   using enum AttributeType;
-  table.push_back({.name = "attention",
-                   .inputs = {{"query"}, {"key"}, {"value"}, {"lengths", kOptional}},
-                   .attributes = {optional_attribute("scale", number),
-                                  {"causal", boolean, 0},
-                                  {"dropout", number, 0.0}},
-                   .infer = infer,
-                   .lower = lower});
+  table.push_back(
+      {.name = "attention",
+       .doc = "Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.\n"
+              "The result is (..., queries, value_features). The leading axes, such as (batch,) or "
+              "(batch, heads), broadcast.",
+       .inputs = {{"query", kRequired, "Of shape (..., queries, features)."},
+                  {"key", kRequired, "Of shape (..., steps, features)."},
+                  {"value", kRequired, "Of shape (..., steps, value_features)."},
+                  {"lengths", kOptional,
+                   "Of shape (batch,). Keys and values past a length are ignored, even if NaN."}},
+       .attributes = {optional_attribute("scale", number, "By default, `1 / sqrt(features)`."),
+                      {"causal", boolean, 0, "Whether query i sees only the steps up to i."},
+                      {"dropout", number, 0.0,
+                       "The probability with which training drops each weight."}},
+       .order = "query, key, value, *",
+       .infer = infer,
+       .lower = lower});
 }
 
 }  // namespace hr::ops

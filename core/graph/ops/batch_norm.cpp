@@ -167,12 +167,20 @@ void add_batch_norm(Table& table) {
   using enum AttributeType;
   const AttributeSpec eps{"eps", number, 1e-5};
   const AttributeSpec momentum{"momentum", number, 0.1};
-  table.push_back({.name = "batch_norm",
-                   .inputs = {{"x"}},
-                   .attributes = {eps, momentum, {"affine", boolean, 1}},
-                   .infer = infer_layer,
-                   .parameters = parameters,
-                   .lower = lower});
+  table.push_back(
+      {.name = "batch_norm",
+       .doc =
+           "`(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.\n"
+           "`x` is (batch, channels), with up to two more axes. Training uses the batch's own mean "
+           "and variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by "
+           "`momentum`. Evaluation uses those two. With `affine`, there are also `<name>.weight`, "
+           "of ones, and `<name>.bias`, of zeros. See [Batch norm](ops.md#batch-norm).",
+       .inputs = {{"x"}},
+       .attributes = {eps, momentum, {"affine", boolean, 1}},
+       .order = "x, *",
+       .infer = infer_layer,
+       .parameters = parameters,
+       .lower = lower});
   table.push_back(
       {.name = "normalize_batch",
        .inputs = {{"x"}, {"mean"}, {"variance"}, {"weight", kOptional}, {"bias", kOptional}},

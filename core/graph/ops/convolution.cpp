@@ -11,9 +11,7 @@ constexpr int kX = 0, kWeight = 1, kBias = 2, kScale = 3, kShift = 4, kResidual 
 
 // The tile that `algorithm` names, or 0.
 int named_tile(const Attributes& attributes) {
-  const std::string_view name =
-      choice(attributes, "algorithm",
-             {"auto", "direct", "winograd", "winograd_2", "winograd_4", "winograd_6"});
+  const std::string& name = attributes.text("algorithm");
   return name.starts_with("winograd_") ? name.back() - '0' : 0;
 }
 
@@ -80,7 +78,6 @@ Shape layer_weight(const Operands& op) {
 template <int Axes>
 ValueTypes infer_layer(const Operands& op) {
   const Shape weight = layer_weight<Axes>(op);
-  if (op.attributes().has("activation")) require_activation(op.attributes().text("activation"));
   return output_types(op.attributes(), {op.shape(kX), Layout::channels_first}, weight);
 }
 
@@ -218,23 +215,31 @@ void gradient(Backprop& op) {
 std::vector<AttributeSpec> with_geometry(std::vector<AttributeSpec> before,
                                          const std::vector<AttributeSpec>& after) {
   using enum AttributeType;
-  before.insert(before.end(), {{"stride", integers, Integers{1}},
-                               {"padding", integers_or_string, Integers{0}},
-                               {"dilation", integers, Integers{1}},
-                               {"groups", integer, 1},
-                               {"algorithm", string, "auto"}});
+  before.insert(
+      before.end(),
+      {{"stride", integers_per_axis, Integers{1}, "The step from one window to the next."},
+       padding_attribute(),
+       dilation_attribute(),
+       {"groups", integer, 1, "Splits the channels and the filters into independent parts."},
+       choice_attribute("algorithm",
+                        {"auto", "direct", "winograd", "winograd_2", "winograd_4", "winograd_6"},
+                        "A number fixes Winograd's tile. See [Convolution](convolution.md).")});
   before.insert(before.end(), after.begin(), after.end());
   return before;
 }
 
 template <int Axes>
-Op layer_op(std::string_view name) {
+Op layer_op(std::string_view name, std::string_view doc) {
   using enum AttributeType;
   return {
       .name = name,
+      .doc = doc,
       .inputs = {{"x"}},
-      .attributes = with_geometry({{"out_channels", integer}, {"kernel_size", integers}},
-                                  {{"bias", boolean, 1}, optional_attribute("activation", string)}),
+      .attributes = with_geometry({{"out_channels", integer, {}, "The number of filters."},
+                                   {"kernel_size", integers_per_axis}},
+                                  {{"bias", boolean, 1}, activation_attribute()}),
+      .order =
+          "x, out_channels, kernel_size, stride, padding, dilation, groups, bias, *, activation",
       .infer = infer_layer<Axes>,
       .parameters = layer_parameters<Axes>,
       .lower = lower};
@@ -244,13 +249,21 @@ Op layer_op(std::string_view name) {
 
 void add_convolution(Table& table) {
   using enum AttributeType;
-  table.push_back(layer_op<1>("conv1d"));
-  table.push_back(layer_op<2>("conv2d"));
-  table.push_back({.name = "convolve",
-                   .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
-                   .attributes = with_geometry({}, {}),
-                   .infer = infer_function,
-                   .lower = lower});
+  table.push_back(layer_op<1>("conv1d", "`conv2d` for `x` of shape (batch, channels, length)."));
+  table.push_back(layer_op<2>(
+      "conv2d",
+      "A convolutional layer, from (batch, channels, height, width) to (batch, out_channels, new "
+      "height, new width).\n"
+      "It creates `<name>.weight`, of shape (out_channels, channels / groups, kernel height, "
+      "kernel width), and with `bias` also `<name>.bias`. The padding is zeros."));
+  table.push_back(
+      {.name = "convolve",
+       .doc = "`conv1d` or `conv2d`, by the rank of `x`, with a weight and a bias of your own.",
+       .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
+       .attributes = with_geometry({}, {}),
+       .order = "x, weight, bias, stride, padding, dilation, groups, *",
+       .infer = infer_function,
+       .lower = lower});
 
   const std::vector<AttributeSpec> settings =
       with_activation(with_geometry({}, {{"x_channels_last", boolean},

@@ -35,11 +35,16 @@ Term drop_out(const Lowering& op, Term x, double p, int64_t use) {
 }
 
 void add_dropout(Table& table) {
-  table.push_back({.name = "dropout",
-                   .inputs = {{"x"}},
-                   .attributes = {{"p", AttributeType::number, 0.5}},
-                   .infer = infer_dropout,
-                   .lower = lower_dropout});
+  table.push_back(
+      {.name = "dropout",
+       .doc =
+           "In training, zeroes elements with probability `p` and scales the rest by `1 / (1 - "
+           "p)`.\n"
+           "It acts only in training steps, and in gradients that are asked for with `training`.",
+       .inputs = {{"x"}},
+       .attributes = {{"p", AttributeType::number, 0.5}},
+       .infer = infer_dropout,
+       .lower = lower_dropout});
   table.push_back({.name = "random_mask",
                    .inputs = {{"x"}},
                    .attributes = {{"p", AttributeType::number}, {"stream", AttributeType::integer}},

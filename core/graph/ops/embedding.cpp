@@ -123,13 +123,19 @@ void add_embedding(Table& table) {
   using enum AttributeType;
   table.push_back(
       {.name = "embedding",
+       .doc = "A learned vector for each integer token of `indices`, on a new last axis.\n"
+              "It creates `<name>.weight`, of shape (num_embeddings, embedding_dim) and standard "
+              "normal. To tie an output layer to it, look that parameter up and give it to "
+              "`linear`. A token outside the vocabulary is an error when the model runs.",
        .inputs = {{"indices"}},
        .attributes = {{"num_embeddings", integer}, {"embedding_dim", integer}},
        .infer = [](const Operands& op) { return infer_rows(op, DType::float32, table_shape(op)); },
        .parameters = parameters,
        .lower = lower_embedding});
   table.push_back({.name = "take",
-                   .inputs = {{"x"}, {"indices"}},
+                   .doc = "The slices of `x`, of any dtype, along `axis` that `indices` name, as "
+                          "in numpy. Negative ones count from the end.",
+                   .inputs = {{"x"}, or_integers("indices")},
                    .attributes = {{"axis", integer, 0}},
                    .infer = infer_take,
                    .lower = lower_take,

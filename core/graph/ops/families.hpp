@@ -39,19 +39,57 @@ void add_shape_values(Table& table);
 void add_softmax(Table& table);
 void add_views(Table& table);
 
-inline constexpr std::array kFamilies = {
-    add_activations,      add_arithmetic, add_attention,     add_batch_norm, add_convolution,
-    add_dropout,          add_embedding,  add_layer_norm,    add_layout,     add_losses,
-    add_margins,          add_padding,    add_pooling,       add_products,   add_recurrence,
-    add_recurrent_layers, add_reductions, add_response_norm, add_selection,  add_shape_values,
-    add_softmax,          add_views};
+struct Family {
+  std::string_view topic;  // Names a section of the reference, and a file in each binding.
+  void (*add)(Table&);
+};
 
+inline constexpr auto kFamilies = std::to_array<Family>({{"activations", add_activations},
+                                                         {"activations", add_dropout},
+                                                         {"activations", add_softmax},
+                                                         {"arithmetic", add_arithmetic},
+                                                         {"convolution", add_convolution},
+                                                         {"losses", add_losses},
+                                                         {"normalization", add_batch_norm},
+                                                         {"normalization", add_layer_norm},
+                                                         {"normalization", add_response_norm},
+                                                         {"pooling", add_pooling},
+                                                         {"products", add_products},
+                                                         {"reductions", add_reductions},
+                                                         {"selection", add_embedding},
+                                                         {"selection", add_selection},
+                                                         {"sequences", add_attention},
+                                                         {"sequences", add_padding},
+                                                         {"sequences", add_recurrence},
+                                                         {"sequences", add_recurrent_layers},
+                                                         {"shapes", add_layout},
+                                                         {"shapes", add_margins},
+                                                         {"shapes", add_shape_values},
+                                                         {"shapes", add_views}});
+
+inline constexpr auto kRequired = InputSpec::Kind::required;
 inline constexpr auto kOptional = InputSpec::Kind::optional;
 inline constexpr auto kVariadic = InputSpec::Kind::variadic;
 inline constexpr auto kShapeOnly = InputSpec::Kind::shape_only;
 
-inline AttributeSpec optional_attribute(std::string_view name, AttributeType type) {
-  return {.name = name, .type = type, .optional = true};
+inline InputSpec or_number(std::string_view name, InputSpec::Kind kind = kRequired) {
+  return {.name = name, .kind = kind, .literal = InputSpec::Literal::number};
+}
+
+inline InputSpec or_integers(std::string_view name, InputSpec::Kind kind = kRequired) {
+  return {.name = name, .kind = kind, .literal = InputSpec::Literal::integers};
+}
+
+inline AttributeSpec optional_attribute(std::string_view name, AttributeType type,
+                                        std::string_view doc = {}) {
+  return {.name = name, .type = type, .doc = doc, .optional = true};
+}
+
+// The first choice is the default.
+inline AttributeSpec choice_attribute(std::string_view name,
+                                      const std::vector<std::string_view>& choices,
+                                      std::string_view doc = {}) {
+  return {name, AttributeType::string, std::string(choices.front()), doc, false, choices};
 }
 
 // Common forms of `infer` and `bind`.
@@ -69,8 +107,8 @@ inline Launch bind_alias(Binder& op) {
 // The function of an element-wise node, or nothing if it is another op.
 std::optional<Activation> activation_of(const Node& node);
 
-// Refuses a name that is no element-wise op's.
-void require_activation(std::string_view name);
+// A layer's `activation`, which names an element-wise op.
+AttributeSpec activation_attribute();
 
 // An activation as two attributes of an internal op.
 std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others);

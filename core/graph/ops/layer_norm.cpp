@@ -80,8 +80,13 @@ void add_layer_norm(Table& table) {
   using enum AttributeType;
   const AttributeSpec eps{"eps", number, 1e-5};
   table.push_back({.name = "layer_norm",
+                   .doc =
+                       "`(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axis.\n"
+                       "With `elementwise_affine` it creates `<name>.weight`, of ones, and if "
+                       "`bias` is set too `<name>.bias`, of zeros.",
                    .inputs = {{"x"}},
                    .attributes = {eps, {"elementwise_affine", boolean, 1}, {"bias", boolean, 1}},
+                   .order = "x, *",
                    .infer = infer_layer,
                    .parameters = parameters,
                    .lower = lower});

@@ -291,26 +291,34 @@ void add_layout(Table& table) {
                                               optional_attribute("start", integer),
                                               optional_attribute("stop", integer),
                                               {"step", integer, 1}};
-  table.push_back({.name = "transpose",
-                   .inputs = {{"x"}},
-                   .attributes = {optional_attribute("axes", integers)},
-                   .infer = infer_transpose,
-                   .bind = bind_transpose,
-                   .gradient = transpose_gradient});
+  table.push_back(
+      {.name = "transpose",
+       .doc = "Permutes the axes of `x`, of any dtype, as numpy does.\n"
+              "Axis i of the result is `axes[i]` of `x`. Without `axes`, they are reversed.",
+       .inputs = {{"x"}},
+       .attributes = {optional_attribute("axes", integers)},
+       .infer = infer_transpose,
+       .bind = bind_transpose,
+       .gradient = transpose_gradient});
   table.push_back({.name = "slice",
+                   .doc = "Python's `x[start:stop:step]` along `axis`, for any dtype. Negative "
+                          "positions count from the end, and a negative step goes backwards.",
                    .inputs = {{"x"}},
                    .attributes = slicing,
                    .infer = infer_slice,
                    .bind = bind_slice,
                    .gradient = slice_gradient,
                    .evaluate = evaluate_slice});
-  table.push_back({.name = "dynamic_slice",
-                   .inputs = {{"x"}, {"start", kShapeOnly}, {"stop", kShapeOnly}},
-                   .attributes = {{"axis", integer}, {"step", integer, 1}},
-                   .infer = infer_slice,
-                   .bind = bind_slice,
-                   .gradient = slice_gradient,
-                   .evaluate = evaluate_slice});
+  table.push_back(
+      {.name = "dynamic_slice",
+       .doc = "`slice`, with bounds that come from shapes.",
+       .inputs = {{"x"}, or_integers("start", kShapeOnly), or_integers("stop", kShapeOnly)},
+       .attributes = {{"axis", integer}, {"step", integer, 1}},
+       .order = "x, axis",
+       .infer = infer_slice,
+       .bind = bind_slice,
+       .gradient = slice_gradient,
+       .evaluate = evaluate_slice});
   table.push_back({.name = "slice_gradient",
                    .inputs = {{"dy"}, {"x", kShapeOnly}},
                    .attributes = slicing,
@@ -318,6 +326,7 @@ void add_layout(Table& table) {
                    .infer = shaped_like_second,
                    .bind = bind_slice_gradient});
   table.push_back({.name = "concat",
+                   .doc = "Joins values, of any dtype, along an axis that they all have.",
                    .inputs = {{"values", kVariadic}},
                    .attributes = {{"axis", integer, 0}},
                    .infer = infer_concat,

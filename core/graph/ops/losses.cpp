@@ -19,7 +19,7 @@ bool has_probabilities(const Operands& op) { return op.dtype(kTarget) == DType::
 
 std::string_view reduction_of(const Operands& op) {
   if (!op.attributes().has("reduction")) return "mean";
-  return choice(op.attributes(), "reduction", {"mean", "sum", "none"});
+  return op.attributes().text("reduction");
 }
 
 ValueTypes infer_reduced(const Operands& op, const Shape& each) {
@@ -162,23 +162,37 @@ Launch bind_label_hits(Binder& op) {
 }  // namespace
 
 void add_losses(Table& table) {
-  const InputSpec lengths{"lengths", kOptional};
-  const std::vector<InputSpec> scored = {{"logits"}, {"target"}, lengths};
-  const AttributeSpec reduction{"reduction", AttributeType::string, "mean"};
-  table.push_back({.name = "cross_entropy",
-                   .inputs = scored,
-                   .attributes = {reduction},
-                   .infer = infer_classification,
-                   .lower = lower_cross_entropy});
-  table.push_back({.name = "accuracy",
-                   .inputs = scored,
-                   .infer = infer_classification,
-                   .lower = lower_accuracy});
-  table.push_back({.name = "mse_loss",
-                   .inputs = {{"prediction"}, {"target"}, lengths},
-                   .attributes = {reduction},
-                   .infer = infer_mse,
-                   .lower = lower_mse});
+  const InputSpec lengths{
+      "lengths", kOptional,
+      "Of shape (batch,). Axis 1 then holds steps, and those past a length are left out."};
+  const std::vector<InputSpec> scored = {
+      {"logits", kRequired, "Scores, with the classes on the last axis."},
+      {"target", kRequired,
+       "Integer class indices, or float32 probabilities of the logits' shape."},
+      lengths};
+  const AttributeSpec reduction = choice_attribute("reduction", {"mean", "sum", "none"});
+  table.push_back(
+      {.name = "cross_entropy",
+       .doc = "The cross entropy of `softmax(logits)` against `target`.\n"
+              "A class whose logit is minus infinity and whose probability is 0 adds nothing.",
+       .inputs = scored,
+       .attributes = {reduction},
+       .infer = infer_classification,
+       .lower = lower_cross_entropy});
+  table.push_back(
+      {.name = "accuracy",
+       .doc =
+           "The share of positions whose largest logit is the target's class. It has no gradient.",
+       .inputs = scored,
+       .infer = infer_classification,
+       .lower = lower_accuracy});
+  table.push_back(
+      {.name = "mse_loss",
+       .doc = "The squared difference of two values of one shape: it refuses to broadcast.",
+       .inputs = {{"prediction"}, {"target"}, lengths},
+       .attributes = {reduction},
+       .infer = infer_mse,
+       .lower = lower_mse});
   table.push_back({.name = "weigh_logarithms",
                    .inputs = {{"logarithms"}, {"target"}},
                    .internal = true,

@@ -36,9 +36,7 @@ std::vector<AxisMargins> margins_of(const Operands& op) {
   return margins;
 }
 
-std::string_view mode_of(const Operands& op) {
-  return choice(op.attributes(), "mode", {"constant", "reflect", "replicate"});
-}
+std::string_view mode_of(const Operands& op) { return op.attributes().text("mode"); }
 
 int64_t padded_extent(const Operands& op, int axis, AxisMargins margins) {
   const int64_t extent = op.shape(kX)[axis];
@@ -214,13 +212,21 @@ void gradient(Backprop& op) {
 
 void add_margins(Table& table) {
   using enum AttributeType;
-  const AttributeSpec padding{"padding", integers};
-  const AttributeSpec mode{"mode", string, "constant"};
-  table.push_back({.name = "pad",
-                   .inputs = {{"x"}},
-                   .attributes = {padding, mode, {"value", number, 0.0}},
-                   .infer = infer,
-                   .lower = lower});
+  const AttributeSpec padding{"padding",
+                              integer_pairs,
+                              {},
+                              "A (before, after) pair for each of the last axes, in their order, "
+                              "such as `[(top, bottom), (left, right)]`."};
+  const AttributeSpec mode = choice_attribute("mode", {"constant", "reflect", "replicate"},
+                                              "A reflection is about the outermost element.");
+  table.push_back(
+      {.name = "pad",
+       .doc = "Extends the last axes of `x`, of any dtype, or crops them by negative amounts. See "
+              "[Pad](ops.md#pad).",
+       .inputs = {{"x"}},
+       .attributes = {padding, mode, {"value", number, 0.0, "What \"constant\" pads with."}},
+       .infer = infer,
+       .lower = lower});
   table.push_back({.name = "add_margins",
                    .inputs = {{"x"}, {"value"}},
                    .attributes = {padding, mode},

@@ -141,41 +141,64 @@ void gradient(Backprop& op) {
 }
 
 Op pool_op(std::string_view name, int axes, std::vector<AttributeSpec> attributes,
-           Terms (*lower)(const Lowering&)) {
+           Terms (*lower)(const Lowering&), std::string_view order, std::string_view doc) {
   const auto infer = [axes](const Operands& op) {
     return floats(pooled_shape(op.attributes(), images_of(op, axes), Layout::channels_first));
   };
   return {.name = name,
+          .doc = doc,
           .inputs = {{"x"}},
           .attributes = std::move(attributes),
+          .order = order,
           .infer = infer,
           .lower = lower};
 }
 
-Op global_op(std::string_view name, std::string_view reduction) {
-  return {.name = name, .inputs = {{"x"}}, .infer = infer_global, .lower = [=](const Lowering& op) {
-            return Terms{reduce_pixels(reduction, op.input(kX))};
-          }};
+Op global_op(std::string_view name, std::string_view reduction, std::string_view doc) {
+  return {
+      .name = name,
+      .doc = doc,
+      .inputs = {{"x"}},
+      .infer = infer_global,
+      .lower = [=](const Lowering& op) { return Terms{reduce_pixels(reduction, op.input(kX))}; }};
 }
 
 }  // namespace
 
 void add_pooling(Table& table) {
   using enum AttributeType;
-  std::vector<AttributeSpec> window = {{"kernel_size", integers},
-                                       optional_attribute("stride", integers),
-                                       {"padding", integers_or_string, Integers{0}},
-                                       {"dilation", integers, Integers{1}},
-                                       {"ceil_mode", boolean, 0}};
-  table.push_back(pool_op("max_pool1d", 1, window, lower_max));
-  table.push_back(pool_op("max_pool2d", 2, window, lower_max));
+  std::vector<AttributeSpec> window = {
+      {"kernel_size", integers_per_axis},
+      optional_attribute("stride", integers_per_axis, "By default, `kernel_size`."),
+      padding_attribute(),
+      dilation_attribute(),
+      {"ceil_mode", boolean, 0, "Keeps a last window that hangs over the edge."}};
+  const std::string_view max_order = "x, kernel_size, stride, padding, dilation, *";
+  table.push_back(pool_op("max_pool1d", 1, window, lower_max, max_order,
+                          "`max_pool2d` for `x` of shape (batch, channels, length)."));
+  table.push_back(pool_op(
+      "max_pool2d", 2, window, lower_max, max_order,
+      "The largest element of each window of `x`, which is (batch, channels, height, width).\n"
+      "NaN counts as the largest, and padding never does. The first of equals gets the gradient."));
+
   std::vector<AttributeSpec> averaged = window;
-  averaged.push_back({"count_include_pad", boolean, 1});
-  table.push_back(pool_op("avg_pool1d", 1, averaged, lower_mean));
-  table.push_back(pool_op("avg_pool2d", 2, averaged, lower_mean));
-  table.push_back(pool_op("adaptive_avg_pool2d", 2, {{"output_size", integers}}, lower_adaptive));
-  table.push_back(global_op("global_avg_pool", "mean"));
-  table.push_back(global_op("global_max_pool", "max"));
+  averaged.push_back({"count_include_pad", boolean, 1,
+                      "Whether padding counts as zeros, or not at all. What `ceil_mode` reaches "
+                      "beyond it never counts."});
+  const std::string_view mean_order = "x, kernel_size, stride, padding, *";
+  table.push_back(pool_op("avg_pool1d", 1, averaged, lower_mean, mean_order,
+                          "`avg_pool2d` for `x` of shape (batch, channels, length)."));
+  table.push_back(
+      pool_op("avg_pool2d", 2, averaged, lower_mean, mean_order,
+              "The mean of each window of `x`, which is (batch, channels, height, width)."));
+  table.push_back(pool_op("adaptive_avg_pool2d", 2, {{"output_size", integers_per_axis}},
+                          lower_adaptive, {},
+                          "Means over a grid of `output_size` windows that covers the image."));
+  table.push_back(
+      global_op("global_avg_pool", "mean",
+                "`mean` over every axis after the channels, giving (batch, channels)."));
+  table.push_back(global_op("global_max_pool", "max",
+                            "`max` over every axis after the channels, giving (batch, channels)."));
 
   // Either kernel_size or output_size is given.
   window.front().optional = true;

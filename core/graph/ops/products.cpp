@@ -181,7 +181,6 @@ ValueTypes infer_dense(const Operands& op) {
   if (units < 1) fail(Code::value, "units must be at least 1, not ", units);
   if (!is_known(x.back()))
     fail(Code::shape, "the last extent of ", op.describe(0), " must be fixed");
-  if (op.attributes().has("activation")) require_activation(op.attributes().text("activation"));
   return with_last_extent(x, units);
 }
 
@@ -203,20 +202,28 @@ Terms lower_dense(const Lowering& op) {
 
 void add_products(Table& table) {
   using enum AttributeType;
-  table.push_back({.name = "dense",
-                   .inputs = {{"x"}},
-                   .attributes = {{"units", integer},
-                                  optional_attribute("activation", string),
-                                  {"bias", boolean, 1}},
-                   .infer = infer_dense,
-                   .parameters = dense_parameters,
-                   .lower = lower_dense});
+  table.push_back(
+      {.name = "dense",
+       .doc = "A fully connected layer: `activation(x @ weight.T + bias)`, over the last axis.\n"
+              "That axis must have a fixed extent, and becomes one of `units`. It creates "
+              "`<name>.weight`, of shape (units, in), and with `bias` also `<name>.bias`.",
+       .inputs = {{"x"}},
+       .attributes = {{"units", integer}, activation_attribute(), {"bias", boolean, 1}},
+       .infer = infer_dense,
+       .parameters = dense_parameters,
+       .lower = lower_dense});
   table.push_back({.name = "linear",
+                   .doc = "`x @ weight.T + bias`, with a weight of shape (out, in) and a bias of "
+                          "your own, such as tied ones.",
                    .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
                    .infer = infer_linear,
                    .lower = lower_linear});
   table.push_back(
-      {.name = "matmul", .inputs = {{"a"}, {"b"}}, .infer = infer_matmul, .lower = lower_matmul});
+      {.name = "matmul",
+       .doc = "The matrix product by numpy's rules, with vectors and broadcast batch axes.",
+       .inputs = {{"a"}, {"b"}},
+       .infer = infer_matmul,
+       .lower = lower_matmul});
   table.push_back(
       {.name = "product",
        .inputs = {{"a"}, {"b"}, {"bias", kOptional}},

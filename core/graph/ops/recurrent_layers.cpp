@@ -31,7 +31,7 @@ struct Settings {
       return attributes.flag("linear_before_reset") ? Cell::gru : Cell::gru_reset_first;
     }
     if (!attributes.has("nonlinearity")) return Cell::lstm;
-    return choice(attributes, "nonlinearity", {"tanh", "relu"}) == "tanh" ? Cell::tanh : Cell::relu;
+    return attributes.text("nonlinearity") == "tanh" ? Cell::tanh : Cell::relu;
   }
 
   // The inputs are x, lengths if it is a layer, the states, and the parameters of each sweep.
@@ -51,10 +51,6 @@ struct Settings {
 };
 
 constexpr int kLengths = 1;
-
-std::string_view algorithm_of(const Operands& op) {
-  return choice(op.attributes(), "algorithm", {"auto", "fused", "unfused"});
-}
 
 void check_input(const Operands& op, int rank, std::string_view layout) {
   const Shape x = op.float_shape(0);
@@ -78,7 +74,6 @@ ValueTypes with_states(const Operands& op, const Settings& settings, const Shape
 
 ValueTypes infer_layer(const Operands& op) {
   const Settings settings(op);
-  algorithm_of(op);
   require_probability(op.attributes(), "dropout");
   check_input(op, 3,
               settings.batch_first ? "(batch, steps, features)" : "(steps, batch, features)");
@@ -138,7 +133,7 @@ Term joined(const Terms& parts, int axis) {
 }
 
 bool is_unrolled(const Lowering& op, const Settings& settings) {
-  if (algorithm_of(op) != "unfused") return false;
+  if (op.attributes().text("algorithm") != "unfused") return false;
   if (!op.shape(0).known()) op.emitter().ask_for_shapes();
   return op.shape(0).known() && op.shape(0)[settings.batch_first ? 1 : 0] > 0;
 }
@@ -186,53 +181,89 @@ Terms lower_cell(const Lowering& op) {
   return c ? Terms{h, c} : Terms{h};
 }
 
-Op layer_op(std::string_view name, const std::vector<InputSpec>& states,
-            const std::vector<AttributeSpec>& own) {
+// `op` has what is a kind's own: its name, its doc, its states as inputs, and further attributes.
+Op layer_op(Op op) {
   using enum AttributeType;
-  Op op{.name = name,
-        .inputs = {{"x"}, {"lengths", kOptional}},
-        .attributes = {{"hidden_size", integer},
-                       {"num_layers", integer, 1},
-                       {"bias", boolean, 1},
-                       {"bidirectional", boolean, 0},
-                       {"dropout", number, 0.0},
-                       {"batch_first", boolean, 1},
-                       {"algorithm", string, "auto"}},
-        .output_count = 1 + static_cast<int>(states.size()),
-        .infer = infer_layer,
-        .parameters = parameters,
-        .lower = lower_layer};
-  op.inputs.insert(op.inputs.end(), states.begin(), states.end());
-  op.attributes.insert(op.attributes.end(), own.begin(), own.end());
+  const bool paired = op.inputs.size() == 2;
+  op.inputs.insert(
+      op.inputs.begin(),
+      {{"x", kRequired, "Of shape (batch, steps, features)."},
+       {"lengths", kOptional, "Of shape (batch,). They may be unsorted, and may be zero."}});
+  op.attributes.insert(
+      op.attributes.begin(),
+      {{"hidden_size", integer, {}, "The width of each direction's state."},
+       {"num_layers", integer, 1, "How many layers are stacked."},
+       {"bias", boolean, 1},
+       {"bidirectional", boolean, 0, "Adds a direction that starts at each sequence's last step."},
+       {"dropout", number, 0.0, "The rate of dropout between layers, in training."},
+       {"batch_first", boolean, 1, "If false, steps come before the batch in `x` and `y`."},
+       choice_attribute("algorithm", {"auto", "fused", "unfused"},
+                        "\"unfused\" composes ordinary ops step by step.")});
+  op.order = paired ? "x, hidden_size, num_layers, bidirectional, dropout, lengths, state(h0, c0), "
+                      "batch_first, algorithm, *"
+                    : "x, hidden_size, num_layers, bidirectional, dropout, lengths, state(h0), "
+                      "batch_first, algorithm, *";
+  op.results = paired ? "y, state(h, c)" : "y, h";
+  op.infer = infer_layer;
+  op.parameters = parameters;
+  op.lower = lower_layer;
   return op;
 }
 
-Op cell_op(std::string_view name, const std::vector<InputSpec>& states,
-           const std::vector<AttributeSpec>& own) {
-  Op op{
-      .name = name,
-      .inputs = {{"x"}},
-      .attributes = {{"hidden_size", AttributeType::integer}, {"bias", AttributeType::boolean, 1}},
-      .output_count = static_cast<int>(states.size()),
-      .infer = infer_cell,
-      .parameters = parameters,
-      .lower = lower_cell};
-  op.inputs.insert(op.inputs.end(), states.begin(), states.end());
-  op.attributes.insert(op.attributes.end(), own.begin(), own.end());
+Op cell_op(Op op) {
+  using enum AttributeType;
+  const bool paired = op.inputs.size() == 2;
+  op.inputs.insert(op.inputs.begin(), {"x", kRequired, "Of shape (batch, features)."});
+  op.attributes.insert(op.attributes.begin(), {{"hidden_size", integer}, {"bias", boolean, 1}});
+  op.order = paired ? "x, hidden_size, state(h0, c0), *" : "x, hidden_size, state(h0), *";
+  op.results = paired ? "h, c" : "h";
+  op.infer = infer_cell;
+  op.parameters = parameters;
+  op.lower = lower_cell;
   return op;
 }
 
 }  // namespace
 
 void add_recurrent_layers(Table& table) {
-  const InputSpec h0{"h0", kOptional};
-  const InputSpec c0{"c0", kOptional};
-  const AttributeSpec reset_form{"linear_before_reset", AttributeType::boolean, 1};
-  table.push_back(layer_op("lstm", {h0, c0}, {}));
-  table.push_back(layer_op("gru", {h0}, {reset_form}));
-  table.push_back(layer_op("rnn", {h0}, {{"nonlinearity", AttributeType::string, "tanh"}}));
-  table.push_back(cell_op("lstm_cell", {h0, c0}, {}));
-  table.push_back(cell_op("gru_cell", {h0}, {reset_form}));
+  const InputSpec h0{"h0", kOptional,
+                     "The initial state, shaped like the final one. By default, zeros."};
+  const InputSpec c0{"c0", kOptional, h0.doc};
+  const AttributeSpec reset_form{"linear_before_reset", AttributeType::boolean, 1,
+                                 "Whether the reset gate scales `h @ weight.T + bias`, as in "
+                                 "PyTorch and cuDNN, or `h`, as in ONNX's default."};
+  table.push_back(layer_op(
+      {.name = "lstm",
+       .doc = "Long short-term memory over whole sequences.\n"
+              "`y` is (batch, steps, directions * hidden_size), and zero past each length. The "
+              "final state is taken at each row's length, and each of its parts is (num_layers * "
+              "directions, batch, hidden_size).\n"
+              "Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`, "
+              "`<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, "
+              "and so on for each layer. See [Sequences](sequences.md).",
+       .inputs = {h0, c0}}));
+  table.push_back(layer_op(
+      {.name = "gru",
+       .doc =
+           "Gated recurrent units over whole sequences, with shapes and parameters as in `lstm`.",
+       .inputs = {h0},
+       .attributes = {reset_form}}));
+  table.push_back(
+      layer_op({.name = "rnn",
+                .doc = "The plain recurrent layer, with shapes and parameters as in `lstm`.",
+                .inputs = {h0},
+                .attributes = {choice_attribute("nonlinearity", {"tanh", "relu"})}}));
+  table.push_back(
+      cell_op({.name = "lstm_cell",
+               .doc = "One step of an LSTM. Each part of the state is (batch, hidden_size).\n"
+                      "It creates `<name>.weight_ih`, `<name>.weight_hh`, `<name>.bias_ih` and "
+                      "`<name>.bias_hh`. Later steps share them with `reuse`.",
+               .inputs = {h0, c0}}));
+  table.push_back(
+      cell_op({.name = "gru_cell",
+               .doc = "One step of a GRU, with shapes and parameters as in `lstm_cell`.",
+               .inputs = {h0},
+               .attributes = {reset_form}}));
 }
 
 }  // namespace hr::ops

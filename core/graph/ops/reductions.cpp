@@ -113,12 +113,13 @@ void product_gradient(Backprop& op) {
 }
 
 std::vector<AttributeSpec> reduction_attributes() {
-  return {optional_attribute("axis", AttributeType::integers),
-          {"keepdims", AttributeType::boolean, 0}};
+  return {
+      optional_attribute("axis", AttributeType::integers, "One axis or several. By default, all."),
+      {"keepdims", AttributeType::boolean, 0, "Keeps the reduced axes, with an extent of 1."}};
 }
 
-Op reduction_op(std::string_view name, Reduction kind, bool mean = false) {
-  Op op{.name = name, .inputs = {{"x"}}, .attributes = reduction_attributes()};
+Op reduction_op(std::string_view name, Reduction kind, std::string_view doc, bool mean = false) {
+  Op op{.name = name, .doc = doc, .inputs = {{"x"}}, .attributes = reduction_attributes()};
   op.infer = [kind](const Operands& op) {
     const AxisSet axes = reduced_axes(op.attributes(), op.float_shape(0).rank());
     if (kind == Reduction::max || kind == Reduction::min) require_elements(op, axes);
@@ -169,16 +170,20 @@ Term sum_to(Term gradient, Term like) {
 
 void add_reductions(Table& table) {
   using enum AttributeType;
-  table.push_back(reduction_op("sum", Reduction::sum));
-  table.push_back(reduction_op("mean", Reduction::sum, true));
-  table.push_back(reduction_op("prod", Reduction::product));
-  table.push_back(reduction_op("max", Reduction::max));
-  table.push_back(reduction_op("min", Reduction::min));
-  table.push_back({.name = "argmax",
-                   .inputs = {{"x"}},
-                   .attributes = {{"axis", integer, -1}, {"keepdims", boolean, 0}},
-                   .infer = infer_argmax,
-                   .bind = bind_argmax});
+  table.push_back(reduction_op("sum", Reduction::sum, "The sum of the elements."));
+  table.push_back(reduction_op("mean", Reduction::sum, "The mean of the elements.", true));
+  table.push_back(reduction_op("prod", Reduction::product, "The product of the elements."));
+  table.push_back(
+      reduction_op("max", Reduction::max, "The largest element. Ties share the gradient."));
+  table.push_back(
+      reduction_op("min", Reduction::min, "The smallest element. Ties share the gradient."));
+  table.push_back(
+      {.name = "argmax",
+       .doc = "The int64 position of the first largest element along `axis`. NaN is the largest.",
+       .inputs = {{"x"}},
+       .attributes = {{"axis", integer, -1}, {"keepdims", boolean, 0}},
+       .infer = infer_argmax,
+       .bind = bind_argmax});
   table.push_back({.name = "sum_to",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

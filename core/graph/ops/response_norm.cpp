@@ -69,8 +69,13 @@ void add_response_norm(Table& table) {
                                                {"k", number, 1.0},
                                                optional_attribute("before", integer)};
   table.push_back({.name = "local_response_norm",
+                   .doc = "`x / pow(k + alpha * mean(x * x), beta)`, with the mean over `size` "
+                          "neighbouring channels.\n"
+                          "`before` of those channels precede `x`'s own. By default that is half "
+                          "of `size`, rounded down, as in PyTorch; ONNX takes half of `size - 1`.",
                    .inputs = {{"x"}},
                    .attributes = settings,
+                   .order = "x, size, alpha, beta, k, *",
                    .infer = infer,
                    .lower = lower});
   table.push_back({.name = "normalize_response",

@@ -103,13 +103,17 @@ Symbol evaluate_where(const Operands& op, int64_t index) {
 }  // namespace
 
 void add_selection(Table& table) {
-  table.push_back({.name = "clip",
-                   .inputs = {{"x"}, {"min", kOptional}, {"max", kOptional}},
-                   .infer = infer_clip,
-                   .lower = lower_clip,
-                   .evaluate = evaluate_clip});
+  table.push_back(
+      {.name = "clip",
+       .doc = "`x`, raised to `min` and then lowered to `max`. Either bound may be left out.",
+       .inputs = {{"x"}, or_number("min", kOptional), or_number("max", kOptional)},
+       .infer = infer_clip,
+       .lower = lower_clip,
+       .evaluate = evaluate_clip});
   table.push_back({.name = "where",
-                   .inputs = {{"condition"}, {"a"}, {"b"}},
+                   .doc = "`a` where the bool `condition` holds, and `b` elsewhere. They may have "
+                          "any dtype, and all three broadcast.",
+                   .inputs = {{"condition"}, or_number("a"), or_number("b")},
                    .infer = infer_where,
                    .lower = lower_where,
                    .evaluate = evaluate_where});

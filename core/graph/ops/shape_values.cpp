@@ -96,24 +96,32 @@ ValueTypes infer_broadcast(const Operands& op) {
 
 void add_shape_values(Table& table) {
   table.push_back({.name = "shape",
+                   .doc = "The int64 extents that `x` has in a call.\n"
+                          "They, and integers computed from them and from constants, can be given "
+                          "to `arange`, `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See "
+                          "[Shapes as values](ops.md#shapes-as-values).",
                    .inputs = {{"x", kShapeOnly}},
                    .infer = infer_shape,
                    .bind = bind_shape,
                    .evaluate = evaluate_shape});
   table.push_back({.name = "arange",
-                   .inputs = {{"stop", kShapeOnly}},
+                   .doc = "The int64 numbers from 0 to below `stop`, which may come from a shape.",
+                   .inputs = {or_integers("stop", kShapeOnly)},
                    .infer = infer_arange,
                    .bind = bind_arange,
                    .evaluate = [](const Operands&, int64_t index) { return Symbol{index, true}; }});
-  table.push_back({.name = "dynamic_reshape",
-                   .inputs = {{"x"}, {"shape", kShapeOnly}},
-                   .infer = infer_reshape,
-                   .bind = bind_alias,
-                   .gradient = view_gradient,
-                   .evaluate = same_symbol});
+  table.push_back(
+      {.name = "dynamic_reshape",
+       .doc = "`x` in a shape that comes from other shapes. One extent may be -1, and 0 means 0.",
+       .inputs = {{"x"}, or_integers("shape", kShapeOnly)},
+       .infer = infer_reshape,
+       .bind = bind_alias,
+       .gradient = view_gradient,
+       .evaluate = same_symbol});
   table.push_back(
       {.name = "broadcast_to",
-       .inputs = {{"x"}, {"shape", kShapeOnly}},
+       .doc = "`x`, repeated as it would be beside an operand of `shape`.",
+       .inputs = {{"x"}, or_integers("shape", kShapeOnly)},
        .infer = infer_broadcast,
        .bind = bind_expand,
        .gradient = [](Backprop& op) { op.give(0, sum_to(op.output_gradient(), op.input(0))); },

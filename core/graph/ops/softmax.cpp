@@ -50,11 +50,16 @@ void add_softmax(Table& table) {
   const AttributeSpec logarithm{"logarithm", AttributeType::boolean};
   const AttributeSpec causal{"causal", AttributeType::boolean, 0};
   table.push_back({.name = "softmax",
+                   .doc = "`exp(x)`, scaled to sum to 1 along `axis`.\n"
+                          "With `lengths`, of shape (batch,), axis 0 is the batch, and the "
+                          "positions past each row's length are left out and get 0.",
                    .inputs = {{"x"}, {"lengths", kOptional}},
                    .attributes = {axis},
+                   .order = "x, axis, *",
                    .infer = infer_softmax,
                    .lower = [](const Lowering& op) { return lower_softmax(op, false); }});
   table.push_back({.name = "log_softmax",
+                   .doc = "The logarithm of the softmax along `axis`, computed without overflow.",
                    .inputs = {{"x"}},
                    .attributes = {axis},
                    .infer = infer_softmax,

@@ -60,8 +60,9 @@ ValueTypes infer_unsqueeze(const Operands& op) {
 }
 
 Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
-           ValueTypes (*infer)(const Operands&)) {
+           ValueTypes (*infer)(const Operands&), std::string_view doc) {
   return {.name = name,
+          .doc = doc,
           .inputs = {{"x"}},
           .attributes = std::move(attributes),
           .infer = infer,
@@ -74,12 +75,23 @@ Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
 
 void add_views(Table& table) {
   using enum AttributeType;
-  table.push_back(view_op("reshape", {{"shape", integers}}, infer_reshape));
   table.push_back(
-      view_op("flatten", {{"start_axis", integer, 1}, {"end_axis", integer, -1}}, infer_flatten));
-  table.push_back(view_op("squeeze", {{"axis", integer}}, infer_squeeze));
-  table.push_back(view_op("unsqueeze", {{"axis", integer}}, infer_unsqueeze));
-  table.push_back({.name = "detach", .inputs = {{"x"}}, .infer = same_type, .bind = bind_alias});
+      view_op("reshape", {{"shape", integers}}, infer_reshape,
+              "`x`, of any dtype, in another shape, at no cost.\n"
+              "One extent may be -1, which is inferred, and 0 keeps `x`'s extent on that axis."));
+  table.push_back(view_op("flatten", {{"start_axis", integer, 1}, {"end_axis", integer, -1}},
+                          infer_flatten,
+                          "Merges the axes from `start_axis` to `end_axis`, both included: by "
+                          "default, all but the batch. It takes any dtype, and costs nothing."));
+  table.push_back(view_op("squeeze", {{"axis", integer}}, infer_squeeze,
+                          "Removes an axis of extent 1. It takes any dtype, and costs nothing."));
+  table.push_back(view_op("unsqueeze", {{"axis", integer}}, infer_unsqueeze,
+                          "Inserts an axis of extent 1. It takes any dtype, and costs nothing."));
+  table.push_back({.name = "detach",
+                   .doc = "`x`, with no gradient flowing back through it.",
+                   .inputs = {{"x"}},
+                   .infer = same_type,
+                   .bind = bind_alias});
   table.push_back({.name = "reshape_like",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

@@ -21,8 +21,7 @@ void require_range(std::string_view name, const Integers& values, int64_t least)
 int64_t reach_of(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
 void pad_by_name(const Attributes& attributes, int axes, WindowAxis& axis) {
-  const std::string_view name =
-      choice(attributes, "padding", {"valid", "same", "same_lower", "causal"});
+  const std::string& name = attributes.text("padding");
   if (name == "valid") return;
   if (name == "causal") {
     if (axes != 1) fail(Code::value, "causal padding is only for 1D");
@@ -98,6 +97,23 @@ Shape per_axis(const Attributes& attributes, std::string_view name, int axes) {
   require_range(name, values, 1);
   values.resize(axes, values.front());
   return Shape(values);
+}
+
+AttributeSpec padding_attribute() {
+  return {.name = "padding",
+          .type = AttributeType::integers_or_string,
+          .fallback = Integers{0},
+          .doc =
+              "What is added on each side: one number, one for each axis, or a (before, after) "
+              "pair for each axis. \"valid\" adds nothing, and \"same\" enough for `ceil(side / "
+              "stride)` outputs. Of an odd amount the extra goes last, or first with "
+              "\"same_lower\". In 1D, with \"causal\" no output sees a later input.",
+          .choices = {"valid", "same", "same_lower", "causal"}};
+}
+
+AttributeSpec dilation_attribute() {
+  return {"dilation", AttributeType::integers_per_axis, Integers{1},
+          "The step from one element of a window to the next."};
 }
 
 Window window_of(const Attributes& attributes, const Shape& sides, const Shape& kernel) {

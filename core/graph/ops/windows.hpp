@@ -30,12 +30,14 @@ Layout layout_attribute(const Attributes& attributes, std::string_view name);
 // An attribute that has a positive number for each of `axes`, or one for all of them.
 Shape per_axis(const Attributes& attributes, std::string_view name, int axes);
 
+// The same for convolutions and pools.
+AttributeSpec padding_attribute();
+AttributeSpec dilation_attribute();
+
 // Reads these attributes, each of which may be absent:
 //   stride     Absent means the kernel's size, as for a pool.
 //   dilation
-//   padding    One number, one for each axis, or (before, after) for each axis. Or "valid", "same"
-//              (ceil(input / stride) outputs, with an odd zero at the end), "same_lower" (with it
-//              at the start) or "causal" (1D, all at the start).
+//   padding
 //   ceil_mode  Keeps a last window that is incomplete, unless it would begin in the padding.
 // Refuses what is impossible. An unknown side gives an unknown output.
 Window window_of(const Attributes& attributes, const Shape& sides, const Shape& kernel);
