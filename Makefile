@@ -32,7 +32,7 @@ CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM=
 COMPILE = $(BIN)/ninja -j $(JOBS) -C
 CTEST = $(BIN)/ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
-NATIVE_FOLDERS := core c_api tests examples benchmarks
+NATIVE_FOLDERS := core c_api tests examples benchmarks tools
 SOURCES = $(shell find $(NATIVE_FOLDERS) -name '*.c' -o -name '*.cpp' -o -name '*.cu')
 HEADERS = $(shell find $(NATIVE_FOLDERS) -name '*.h' -o -name '*.hpp' -o -name '*.cuh')
 SOLUTION := dotnet/Headrace.slnx
@@ -42,7 +42,7 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet test test-native test-python test-isas test-emulator \
   test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
-  curves fuzz soak soak-asan soak-tsan soak-bindings lint format renew-abi clean
+  curves fuzz soak soak-asan soak-tsan soak-bindings lint format ops renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -184,6 +184,11 @@ plots: $(call packages,dev)
 
 curves: native $(call packages,torch examples)
 	$(RUN) examples/python/perplexity_curves.py docs
+
+ops: configure
+	$(COMPILE) $(BUILD) describe_ops
+	$(RUN) -m tools.generate_ops $(BUILD)
+	$(MAKE) renew-abi
 
 renew-abi: dotnet
 	HEADRACE_RENEW_ABI=1 $(PYTEST) tests/project/test_abi.py tests/project/test_released_surfaces.py

@@ -1,10 +1,10 @@
-# What is installed: the library and its header inside the Python package, or else the C SDK.
+# What is installed: the library and its headers inside the Python package, or else the C SDK.
 
 if(SKBUILD)
   # A wheel cannot hold symbolic links, so this library has no version in its name.
   install(TARGETS headrace
     LIBRARY DESTINATION headrace/lib RUNTIME DESTINATION headrace/lib ARCHIVE DESTINATION headrace/lib)
-  install(FILES c_api/include/headrace.h DESTINATION headrace/include)
+  install(DIRECTORY c_api/include/ DESTINATION headrace/include)
   return()
 endif()
 
@@ -14,7 +14,7 @@ include(GNUInstallDirs)
 set_target_properties(headrace PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS headrace EXPORT headrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES c_api/include/headrace.h TYPE INCLUDE)
+install(DIRECTORY c_api/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/headrace)

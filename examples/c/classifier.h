@@ -2,7 +2,7 @@
 #ifndef CLASSIFIER_H
 #define CLASSIFIER_H
 
-#include <headrace.h>
+#include <headrace_ops.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,54 +12,31 @@ static void check(hr_status status) {
   exit(EXIT_FAILURE);
 }
 
-static hr_value apply(hr_graph* graph, hr_op_call call) {
-  hr_value result;
-  call.struct_size = sizeof call;
-  check(hr_graph_apply(graph, &call, &result, 1));
-  return result;
-}
-
-static hr_value binary(hr_graph* graph, const char* op, hr_value a, hr_value b) {
-  return apply(graph, (hr_op_call){.op = op, .inputs = (hr_value[]){a, b}, .input_count = 2});
-}
-
-/* `activation` may be null. */
-static hr_value dense(hr_graph* graph, hr_value x, int64_t units, const char* activation,
-                      const char* name) {
-  const hr_attribute attributes[] = {
-      {.name = "units", .kind = HR_ATTRIBUTE_INT, .integer = units},
-      {.name = "activation", .kind = HR_ATTRIBUTE_STRING, .string = activation}};
-  return apply(graph, (hr_op_call){.op = "dense",
-                                   .name = name,
-                                   .inputs = &x,
-                                   .input_count = 1,
-                                   .attributes = attributes,
-                                   .attribute_count = activation ? 2 : 1});
-}
-
 static hr_model* create_model(const char* device) {
   const char* const axes[] = {"batch", NULL, NULL};
-  const hr_attribute to_float = {.name = "dtype", .kind = HR_ATTRIBUTE_STRING, .string = "float32"};
   hr_graph* graph;
-  hr_value image;
+  hr_value x;
   hr_value label;
-  hr_value scale;
   check(hr_graph_create(&graph));
-  check(hr_graph_input(graph, "image", HR_UINT8, 3, (int64_t[]){0, 28, 28}, axes, &image));
+  check(hr_graph_input(graph, "image", HR_UINT8, 3, (int64_t[]){0, 28, 28}, axes, &x));
   check(hr_graph_input(graph, "label", HR_UINT8, 1, (int64_t[]){0}, axes, &label));
 
-  hr_value x = apply(graph, (hr_op_call){.op = "flatten", .inputs = &image, .input_count = 1});
-  x = apply(graph, (hr_op_call){.op = "cast",
-                                .inputs = &x,
-                                .input_count = 1,
-                                .attributes = &to_float,
-                                .attribute_count = 1});
+  hr_value scale;
+  check(hr_graph_flatten(graph, x, NULL, &x));
+  check(hr_graph_cast(graph, x, HR_FLOAT32, NULL, &x));
   check(hr_graph_scalar(graph, 1.0 / 256, x, &scale));
-  x = dense(graph, binary(graph, "mul", x, scale), 200, "relu", "hidden");
-  const hr_value logits = dense(graph, x, 10, NULL, "head");
-  check(hr_graph_output(graph, "logits", logits));
-  check(hr_graph_output(graph, "loss", binary(graph, "cross_entropy", logits, label)));
-  check(hr_graph_output(graph, "accuracy", binary(graph, "accuracy", logits, label)));
+  check(hr_graph_mul(graph, x, scale, NULL, &x));
+  check(hr_graph_dense(graph, x, 200,
+                       &(hr_graph_dense_options){.name = "hidden", .activation = "relu"}, &x));
+  check(hr_graph_dense(graph, x, 10, &(hr_graph_dense_options){.name = "head"}, &x));
+  check(hr_graph_output(graph, "logits", x));
+
+  hr_value loss;
+  hr_value accuracy;
+  check(hr_graph_cross_entropy(graph, x, label, NULL, &loss));
+  check(hr_graph_accuracy(graph, x, label, NULL, &accuracy));
+  check(hr_graph_output(graph, "loss", loss));
+  check(hr_graph_output(graph, "accuracy", accuracy));
 
   hr_model* model;
   check(hr_model_create(graph, device, 0, &model));

@@ -30,7 +30,7 @@ from .errors import (
 from .event_log import log_scalar
 from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
-from .graph import Graph, Value, ValueInfo
+from .graph import Graph, Value
 from .group import Collectives, Group, mpi
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
@@ -54,6 +54,7 @@ from .sources import ArraySource, CtfSource, FillSource, IterableSource, Sequenc
 from .tensor import Tensor, asarray, from_dlpack, read_idx, read_npy, zeros
 from .trainer import Trainer
 from .transferer import Transferer
+from .value_info import ValueInfo
 
 __version__ = _library.to_str(_library.lib.hr_version())
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import PathLike
-from ._calls import Function, Native, check, create, error_for, get_int, get_str, get_struct
+from ._calls import Native, check, create, error_for, get_int, get_str
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
 from .errors import ArgumentTypeError
 from .graph import Graph
-from .graph.value import ValueInfo, read_value_info
 from .profiling import Profile
 from .tensor import Tensor
+from .value_info import ModelBase
 
 _run_bound = lib.hr_bound_call_run
 
@@ -53,7 +53,7 @@ class BoundCall(Native):
             raise error_for(status)
 
 
-class Model(Native):
+class Model(ModelBase):
     """A graph as it stands now, with parameters drawn from `seed`, on one device.
 
     Many threads may run one model at once, even while it trains: each call sees one whole version
@@ -204,24 +204,10 @@ class Model(Native):
         kept = arguments.Names(outputs, "outputs")
         check(lib.hr_model_save(self._handle, arguments.path(path), kept.pointer, kept.count))
 
-    def inputs(self) -> list[ValueInfo]:
-        """The name, shape and dtype of each input."""
-        infos = self._list("hr_value_info", lib.hr_model_input_count, lib.hr_model_input_info)
-        return [read_value_info(info) for info in infos]
-
-    def outputs(self) -> list[ValueInfo]:
-        """The name, shape and dtype of each output."""
-        infos = self._list("hr_value_info", lib.hr_model_output_count, lib.hr_model_output_info)
-        return [read_value_info(info) for info in infos]
-
     def nodes(self) -> list[NodeInfo]:
         """The ops, in the order in which they were added."""
         infos = self._list("hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info)
         return [NodeInfo(to_str(info.name), to_str(info.op)) for info in infos]
-
-    def _list(self, struct: str, count: Function, info: Function) -> list[CData]:
-        indices = range(get_int(count, self._handle))
-        return [get_struct(struct, info, self._handle, index) for index in indices]
 
     def __repr__(self) -> str:
         outputs = [info.name for info in self.outputs()]

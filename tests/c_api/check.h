@@ -26,6 +26,7 @@ void run_feeding_tests(void);
 void run_graph_tests(void);
 void run_handle_tests(void);
 void run_model_file_tests(void);
+void run_op_helpers_tests(void);
 void run_image_layers_tests(void);
 void run_profile_tests(void);
 void run_sequence_layers_tests(void);

@@ -52,6 +52,7 @@ int main(int argc, char** argv) {
   run_tensor_tests();
   run_dlpack_tests();
   run_graph_tests();
+  run_op_helpers_tests();
   run_recurrent_tests();
   run_feeding_tests();
   run_training_tests();

@@ -64,6 +64,7 @@ def test_the_wheel_is_small_and_whole(tmp_path):
         archive.extractall(tmp_path)
     assert (tmp_path / "headrace/py.typed").exists()
     assert (tmp_path / "headrace/include/headrace.h").exists()
+    assert (tmp_path / "headrace/include/headrace_ops.h").exists()
     assert (tmp_path / f"headrace-{VERSION}.dist-info/licenses/LICENSE").exists()
     (library,) = tmp_path.rglob("*.so*")
     has_kernels = ".nv_fatbin" in run(tmp_path, "readelf", "--sections", "--wide", library)

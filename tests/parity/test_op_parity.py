@@ -1,16 +1,16 @@
-"""The same call of any op, with any of its arguments, builds the same model in Python and C#.
-
-C names ops and attributes itself, and tests/python/test_graph_building.py holds Python to those.
-"""
+"""The same call of any op, with any of its arguments, builds the same model in each language."""
 
 import inspect
 import json
+import subprocess
 import zlib
 
+import c_op_calls
 import numpy as np
 import pytest
 from dotnet_programs import command, output
 from op_table import OPS
+from tools.generate_ops import files, registry
 
 import headrace as hr
 
@@ -100,12 +100,24 @@ def flattened(result):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, build_dir):
-    """With the model that C# has built for each op."""
+def folder(tmp_path_factory):
+    """With the model that Python has built for each op."""
     folder = tmp_path_factory.mktemp("ops")
-    (folder / "calls.json").write_text(json.dumps({op: [*described_calls(op)] for op in CALLS}))
-    output([*command("Headrace.Tests"), "ops", "cpu", folder], build_dir)
+    for op in CALLS:
+        g = hr.Graph()
+        for index, call in enumerate(described_calls(op)):
+            result = getattr(g, op)(**{name: read(g, value) for name, value in call.items()})
+            for part, value in enumerate(flattened(result)):
+                g.output(f"y{index}.{part}", value)
+        hr.Model(g).save(folder / f"{op}.python")
     return folder
+
+
+def unlike_python(folder, language):
+    def saved(op, language):
+        return (folder / f"{op}.{language}").read_bytes()
+
+    return [op for op in CALLS if saved(op, "python") != saved(op, language)]
 
 
 def test_every_op_is_called(op_signatures):
@@ -124,16 +136,17 @@ def test_every_argument_is_given_something_other_than_its_default():
     assert untried == []
 
 
-def test_both_languages_save_the_same_bytes(folder):
-    for op in CALLS:
-        g = hr.Graph()
-        for index, call in enumerate(described_calls(op)):
-            result = getattr(g, op)(**{name: read(g, value) for name, value in call.items()})
-            for part, value in enumerate(flattened(result)):
-                g.output(f"y{index}.{part}", value)
-        hr.Model(g).save(folder / f"{op}.python")
+def test_csharp_saves_the_same_bytes(folder, build_dir):
+    (folder / "calls.json").write_text(json.dumps({op: [*described_calls(op)] for op in CALLS}))
+    output([*command("Headrace.Tests"), "ops", "cpu", folder], build_dir)
+    assert unlike_python(folder, "csharp") == []
 
-    def saved(op, language):
-        return (folder / f"{op}.{language}").read_bytes()
 
-    assert [op for op in CALLS if saved(op, "python") != saved(op, "csharp")] == []
+def test_c_saves_the_same_bytes(folder, build_dir):
+    ops = registry.read(registry.describe(build_dir))
+    (folder / "calls.c").write_text(c_op_calls.program(ops, described_calls))
+    options = ["-std=c99", "-pedantic-errors", "-Wall", "-Werror", f"-I{files.C_HEADER.parent}"]
+    linking = [f"-L{build_dir}", f"-Wl,-rpath,{build_dir}", "-lheadrace"]
+    subprocess.run(["cc", *options, "calls.c", *linking, "-o", "calls"], cwd=folder, check=True)
+    subprocess.run([folder / "calls"], cwd=folder, check=True)
+    assert unlike_python(folder, "c") == []

@@ -49,6 +49,18 @@ def describe(op_signatures, declarations):
     return sorted(lines)
 
 
+def describe_helpers(text):
+    """Of headrace_ops.h. Programs compile these in, so only their source can break."""
+    text = " ".join(re.sub(r"/\*.*?\*/|\\\n", "", text, flags=re.DOTALL).split())
+    for name, parameters in re.findall(r"static inline hr_status (hr_graph_\w+)\( ?(.*?)\)", text):
+        yield f"inline {name}({parameters})"
+    for name, body in re.findall(r"typedef struct (\w+) \{(.*?); \}", text):
+        for position, field in enumerate(body.split(";")):
+            yield f"member {name} #{position:02}:{field}"
+    for macro in re.findall(r"#define (HR_(?!DETAIL_)\w+\(.*?\))", text):
+        yield f"macro {macro}"
+
+
 def parse_op(text):
     """Of "x, y?; axis: int = 0) -> 1": the inputs, the attributes and the number of results."""
     arguments, _, results = text.rpartition(") -> ")

@@ -9,6 +9,7 @@ import header
 import records
 
 SNAPSHOT = Path(__file__).with_name("abi.txt")
+HELPERS = header.HEADER.with_name("headrace_ops.h")
 HANDLE_TESTS = Path(__file__).parents[1] / "c_api" / "handle_test.c"
 
 
@@ -38,6 +39,7 @@ def test_the_library_exports_the_header_and_nothing_else(build_dir):
 
 def test_the_abi_is_the_one_recorded(op_signatures):
     lines = abi_snapshot.describe(op_signatures, header.declarations())
+    lines += abi_snapshot.describe_helpers(HELPERS.read_text("utf-8"))
     in_padding = fields_in_old_padding(records.read(SNAPSHOT), lines)
     assert in_padding == [], "older callers leave these bytes undefined"
     records.check(SNAPSHOT, lines, abi_snapshot.still_holds)

@@ -119,13 +119,18 @@ public sealed unsafe partial class Graph : IDisposable
         return new Value(this, id);
     }
 
+    // An operand that is a number takes the type of `like`.
+    private Value? Beside(Operand? operand, Value? like) =>
+        operand is { } given ? given.Value ?? Scalar(given.Number, like) : null;
+
     // A null input is an optional one that is left out.
     private Value Apply(
         string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
         bool reuse = false) => ApplyMany(1, op, name, inputs, settings, reuse)[0];
 
     private Value[] ApplyMany(
-        int count, string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings, bool reuse)
+        int count, string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
+        bool reuse = false)
     {
         using var scratch = new Scratch();
         hr_attribute[] attributes = [.. (settings ?? []).Where(setting => setting.Content is not null)

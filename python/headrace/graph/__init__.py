@@ -1,39 +1,19 @@
-"""Graphs: what a model computes. Each family of ops has a module here."""
+"""Graphs: what a model computes. The methods of the ops, in `ops`, are generated."""
 
-from .activations import Activations
-from .arithmetic import Arithmetic
-from .attention import Attention
-from .convolution import Convolution
-from .layers import Layers
-from .losses import Losses
 from .networks import Networks
-from .pooling import Pooling
-from .recurrent import Recurrent
-from .reductions import Reductions
-from .shapes import Shapes
-from .value import Value, ValueInfo
+from .ops import Ops
+from .value import Value
 
-__all__ = ["Graph", "Value", "ValueInfo"]
+__all__ = ["Graph", "Value"]
 
 
-class Graph(
-    Activations,
-    Arithmetic,
-    Attention,
-    Convolution,
-    Layers,
-    Losses,
-    Networks,
-    Pooling,
-    Recurrent,
-    Reductions,
-    Shapes,
-):
+class Graph(Ops, Networks):
     """A network, built by calling a method for each op and then handed to `Model`.
 
-    Shapes and dtypes are checked as each op is added. Wherever an op takes a value, an array
-    stands for a constant, and a number for a constant of the other operand's dtype. Every op takes
-    `name=`, which labels it in errors and prefixes a layer's parameters.
+    Shapes and dtypes are checked as each op is added. Operands broadcast as in numpy, and dtypes
+    are never promoted. Wherever an op takes a value, an array stands for a constant, and a number
+    for a constant of the other operand's dtype. Every op takes `name=`, which labels it in errors
+    and prefixes a layer's parameters.
     """
 
     __slots__ = ()

@@ -1,9 +1,9 @@
-"""What every family of ops stands on: inputs, parameters, constants and the one generic call."""
+"""What the methods of the ops stand on: inputs, parameters, constants and the one generic call."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from numbers import Real
 
 import numpy as np
 
@@ -14,22 +14,10 @@ from .._calls import Function, Native, check, create, get_int
 from .._library import NULL, ffi, lib, new_struct
 from ..errors import InvalidArgumentError
 from ..tensor import asarray, tensor_handle
+from ..value_info import ModelBase
 from .value import Operand, Value
 
-if TYPE_CHECKING:
-    from ..model import Model
-
 _LARGEST_EXACT_DOUBLE = 2**53
-
-
-def given(**attributes: object) -> dict[str, Any]:
-    """The optional attributes that are not None."""
-    return {name: value for name, value in attributes.items() if value is not None}
-
-
-def given_axes(**attributes: ShapeLike | None) -> dict[str, Any]:
-    """The same, for lists of axes."""
-    return {name: arguments.int64s(axes, name) for name, axes in given(**attributes).items()}
 
 
 def _attribute(op: str, name: str, value: object) -> dict[str, object]:
@@ -112,7 +100,7 @@ class Builder(Native):
 
     def include(
         self,
-        model: Model,
+        model: ModelBase,
         inputs: Mapping[str, Value],
         outputs: Iterable[str] | None = None,
         *,
@@ -125,13 +113,12 @@ class Builder(Native):
         `prefix` goes before the names of the copied layers and parameters. A parameter's name that
         is taken raises, unless `reuse`, which shares that parameter.
         """
-        from ..model import Model  # That module imports this one.
-
-        source = arguments.instance(model, Model, "model")
+        if not isinstance(model, ModelBase):
+            raise arguments.wrong_type("model", "a Model", model)
         starts = arguments.Names(list(arguments.mapping(inputs, "inputs")), "inputs")
         values = [arguments.instance(inputs[name], Value, f"{name!r} in inputs") for name in inputs]
         if outputs is None:
-            outputs = [info.name for info in source.outputs()]
+            outputs = [info.name for info in model.outputs()]
         ends = arguments.Names(outputs, "outputs")
         pointers = {
             "input_names": starts.pointer,
@@ -147,7 +134,7 @@ class Builder(Native):
             **pointers,
         )
         out = ffi.new("hr_value[]", ends.count)
-        check(lib.hr_graph_include(self._handle, source._handle, inclusion, out))
+        check(lib.hr_graph_include(self._handle, model._handle, inclusion, out))
         return {name: Value(self, out[index]) for index, name in enumerate(ends.names)}
 
     def _add(self, function: Function, *passed: object) -> Value:
@@ -175,12 +162,18 @@ class Builder(Native):
         # numpy makes float64 unless told otherwise, and networks compute in float32.
         return self.constant(np.asarray(tensor, np.float32) if tensor.dtype == "f8" else tensor)
 
+    def _alike(self, op: str, *operands: Operand) -> list[Operand]:
+        """Numbers among `operands` take the dtype of a value among them, not of other inputs."""
+        like = next((self._own(x) for x in operands if isinstance(x, Value)), None)
+        return [self._operand(op, x, like) if isinstance(x, Real) else x for x in operands]
+
     def _apply(
         self,
         op: str,
         inputs: Sequence[Operand | None],
         name: str | None = None,
         reuse: bool = False,
+        /,
         **attributes: object,
     ) -> Value:
         """Adds an op that gives one value. None stands for an optional input that is left out."""
@@ -192,7 +185,8 @@ class Builder(Native):
         op: str,
         inputs: Sequence[Operand | None],
         name: str | None,
-        reuse: bool,
+        reuse: bool = False,
+        /,
         **attributes: object,
     ) -> list[Value]:
         """The same, for an op that gives `count` values."""

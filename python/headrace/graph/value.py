@@ -4,42 +4,21 @@ from __future__ import annotations
 
 import warnings
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from .._arguments import DTYPES
 from .._arrays import Array
-from .._calls import get_struct
-from .._library import CData, lib, to_str
+from .._calls import Native, get_struct
+from .._library import lib
 from ..errors import ArgumentTypeError
 from ..tensor import Tensor
+from ..value_info import Extent, ValueInfo, read_value_info
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A value's graph gives values, so the two types can only name each other.
     from . import Graph
-    from .builder import Builder
 
 Operand: TypeAlias = "Value | float | np.generic | Array | Tensor"
-Extent: TypeAlias = int | str | None
-
-
-class ValueInfo(NamedTuple):
-    """What is known of a value before it is computed."""
-
-    name: str
-    shape: tuple[Extent, ...]
-    """For each axis its extent, else its name, else None."""
-    dtype: np.dtype[Any]
-
-
-def read_value_info(info: CData) -> ValueInfo:
-    def extent(axis: int) -> Extent:
-        if info.shape[axis] >= 0:
-            return int(info.shape[axis])
-        return to_str(info.axis_names[axis]) if info.axis_names[axis] else None
-
-    name = to_str(info.name) if info.name else ""
-    return ValueInfo(name, tuple(map(extent, range(info.rank))), DTYPES[info.dtype])
 
 
 class Value:
@@ -52,8 +31,8 @@ class Value:
     __slots__ = ("_graph", "_id")
     __array_ufunc__ = None  # Makes `array * value` call __rmul__ once, and not for each element.
 
-    def __init__(self, graph: Builder, identifier: int) -> None:
-        self._graph = graph
+    def __init__(self, graph: Native, identifier: int) -> None:
+        self._graph = cast("Graph", graph)
         self._id = identifier
 
     def _info(self) -> ValueInfo:
@@ -65,7 +44,7 @@ class Value:
     @property
     def graph(self) -> Graph:
         """The graph that it belongs to."""
-        return cast("Graph", self._graph)
+        return self._graph
 
     @property
     def name(self) -> str:

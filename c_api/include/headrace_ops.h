@@ -1,0 +1,1809 @@
+/* Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+ *
+ * Headrace: a typed function for each op. C99, and usable from C++. Each is an inline call of
+ * hr_graph_apply, whose rules and errors it has:
+ *
+ *   hr_graph_relu(graph, x, NULL, &y);
+ *   hr_graph_dense(graph, x, 10, &(hr_graph_dense_options){.name = "head", HR_SET(bias, 0)}, &y);
+ *
+ *  - The op's required arguments are parameters, and the others are fields of its options.
+ *  - Null options, or a field that is zero, mean the default. The options may gain fields at their
+ *    end, so initialize them by name.
+ *  - `name` labels the op in errors, and prefixes a layer's parameters. Null picks one.
+ *  - Names that begin with hr_detail_ or HR_DETAIL_ are private, and may change.
+ */
+#ifndef HEADRACE_OPS_H
+#define HEADRACE_OPS_H
+
+#include <stddef.h>
+
+#include "headrace.h"
+
+/* A list, which is read only during the call. If both fields are zero, it is left out. */
+typedef struct hr_ints {
+  const int64_t* values;
+  int64_t count;
+} hr_ints;
+
+/* HR_INTS(3, 3) is a list of two. In C++, which has no compound literals, write {array, 2}. */
+#define HR_INTS(...)                         \
+  ((hr_ints){(const int64_t[]){__VA_ARGS__}, \
+             (int64_t)(sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))})
+
+/* An option that is a number or a truth value, for which 0 may differ from the default. */
+typedef struct hr_optional_int {
+  int32_t is_set;
+  int64_t value;
+} hr_optional_int;
+
+typedef struct hr_optional_float {
+  int32_t is_set;
+  double value;
+} hr_optional_float;
+
+/* In an initializer, HR_SET(axis, 0) sets the field optional_axis. The field is not called `axis`
+ * so that `.axis = 0`, which would leave the default, does not compile. */
+#define HR_SET(option, value) .optional_##option = {1, (value)}
+
+/* ---- Private ------------------------------------------------------------------------------ */
+
+/* clang-format off */
+#ifdef __cplusplus
+#define HR_DETAIL_ZEROS {}
+#else
+#define HR_DETAIL_ZEROS {0}
+#endif
+/* clang-format on */
+
+/* One that is not given has no kind, and hr_detail_apply drops it. */
+static inline hr_attribute hr_detail_attribute(const char* name, hr_attribute_kind kind,
+                                               int given) {
+  hr_attribute attribute = HR_DETAIL_ZEROS;
+  attribute.name = name;
+  attribute.kind = given ? kind : 0;
+  return attribute;
+}
+
+static inline hr_attribute hr_detail_int(const char* name, int64_t value) {
+  hr_attribute attribute = hr_detail_attribute(name, HR_ATTRIBUTE_INT, 1);
+  attribute.integer = value;
+  return attribute;
+}
+
+static inline hr_attribute hr_detail_float(const char* name, double value) {
+  hr_attribute attribute = hr_detail_attribute(name, HR_ATTRIBUTE_FLOAT, 1);
+  attribute.number = value;
+  return attribute;
+}
+
+static inline hr_attribute hr_detail_optional_int(const char* name, hr_optional_int option) {
+  return option.is_set ? hr_detail_int(name, option.value) : hr_detail_attribute(name, 0, 0);
+}
+
+static inline hr_attribute hr_detail_optional_float(const char* name, hr_optional_float option) {
+  return option.is_set ? hr_detail_float(name, option.value) : hr_detail_attribute(name, 0, 0);
+}
+
+static inline hr_attribute hr_detail_string(const char* name, const char* text) {
+  hr_attribute attribute = hr_detail_attribute(name, HR_ATTRIBUTE_STRING, text != NULL);
+  attribute.string = text;
+  return attribute;
+}
+
+static inline hr_attribute hr_detail_ints(const char* name, hr_ints list) {
+  hr_attribute attribute = hr_detail_attribute(name, HR_ATTRIBUTE_INTS, list.values || list.count);
+  attribute.integers = list.values;
+  attribute.integer_count = list.count;
+  return attribute;
+}
+
+static inline hr_attribute hr_detail_ints_or_string(const char* name, hr_ints list,
+                                                    const char* text) {
+  return text ? hr_detail_string(name, text) : hr_detail_ints(name, list);
+}
+
+static inline hr_attribute hr_detail_dtype(const char* name, hr_dtype dtype) {
+  switch (dtype) {
+    case HR_FLOAT32: return hr_detail_string(name, "float32");
+    case HR_FLOAT64: return hr_detail_string(name, "float64");
+    case HR_INT64: return hr_detail_string(name, "int64");
+    case HR_INT32: return hr_detail_string(name, "int32");
+    case HR_UINT8: return hr_detail_string(name, "uint8");
+    case HR_BOOL: return hr_detail_string(name, "bool");
+    default: return hr_detail_string(name, dtype ? "not an hr_dtype" : NULL);
+  }
+}
+
+static inline hr_status hr_detail_apply(hr_graph* graph, const char* op, const char* name,
+                                        int32_t reuse, const hr_value* inputs, int64_t input_count,
+                                        hr_attribute* attributes, int64_t attribute_count,
+                                        hr_value* out, int64_t output_count) {
+  hr_op_call call = HR_DETAIL_ZEROS;
+  call.struct_size = sizeof call;
+  call.op = op;
+  call.name = name;
+  call.reuse = reuse;
+  call.inputs = inputs;
+  call.input_count = input_count;
+  call.attributes = attributes;
+  for (int64_t index = 0; index < attribute_count; ++index) {
+    if (attributes[index].kind) attributes[call.attribute_count++] = attributes[index];
+  }
+  return hr_graph_apply(graph, &call, out, output_count);
+}
+
+/* ---- Activations -------------------------------------------------------------------------- */
+
+typedef struct hr_graph_abs_options {
+  const char* name;
+} hr_graph_abs_options;
+
+/* The absolute value. */
+static inline hr_status hr_graph_abs(hr_graph* graph, hr_value x,
+                                     const hr_graph_abs_options* options, hr_value* out) {
+  const hr_graph_abs_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "abs", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_dropout_options {
+  const char* name;
+  /* By default, 0.5. */
+  hr_optional_float optional_p;
+} hr_graph_dropout_options;
+
+/* In training, zeroes elements with probability `p` and scales the rest by `1 / (1 - p)`.
+ * It acts only in training steps, and in gradients that are asked for with `training`. */
+static inline hr_status hr_graph_dropout(hr_graph* graph, hr_value x,
+                                         const hr_graph_dropout_options* options, hr_value* out) {
+  const hr_graph_dropout_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_float("p", options->optional_p)};
+  return hr_detail_apply(graph, "dropout", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_elu_options {
+  const char* name;
+  /* By default, 1.0. */
+  hr_optional_float optional_alpha;
+} hr_graph_elu_options;
+
+/* `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere. */
+static inline hr_status hr_graph_elu(hr_graph* graph, hr_value x,
+                                     const hr_graph_elu_options* options, hr_value* out) {
+  const hr_graph_elu_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_float("alpha", options->optional_alpha)};
+  return hr_detail_apply(graph, "elu", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_erf_options {
+  const char* name;
+} hr_graph_erf_options;
+
+/* The error function. */
+static inline hr_status hr_graph_erf(hr_graph* graph, hr_value x,
+                                     const hr_graph_erf_options* options, hr_value* out) {
+  const hr_graph_erf_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "erf", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_exp_options {
+  const char* name;
+} hr_graph_exp_options;
+
+/* e to the power `x`. */
+static inline hr_status hr_graph_exp(hr_graph* graph, hr_value x,
+                                     const hr_graph_exp_options* options, hr_value* out) {
+  const hr_graph_exp_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "exp", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_gelu_options {
+  const char* name;
+} hr_graph_gelu_options;
+
+/* `x` times the standard normal distribution function of `x`: the exact form. */
+static inline hr_status hr_graph_gelu(hr_graph* graph, hr_value x,
+                                      const hr_graph_gelu_options* options, hr_value* out) {
+  const hr_graph_gelu_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "gelu", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_hardsigmoid_options {
+  const char* name;
+} hr_graph_hardsigmoid_options;
+
+/* `relu6(x + 3) / 6`. */
+static inline hr_status hr_graph_hardsigmoid(hr_graph* graph, hr_value x,
+                                             const hr_graph_hardsigmoid_options* options,
+                                             hr_value* out) {
+  const hr_graph_hardsigmoid_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "hardsigmoid", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_hardswish_options {
+  const char* name;
+} hr_graph_hardswish_options;
+
+/* `x * hardsigmoid(x)`. */
+static inline hr_status hr_graph_hardswish(hr_graph* graph, hr_value x,
+                                           const hr_graph_hardswish_options* options,
+                                           hr_value* out) {
+  const hr_graph_hardswish_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "hardswish", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_leaky_relu_options {
+  const char* name;
+  /* By default, 0.01. */
+  hr_optional_float optional_negative_slope;
+} hr_graph_leaky_relu_options;
+
+/* `x` where it is positive, and `negative_slope * x` elsewhere. */
+static inline hr_status hr_graph_leaky_relu(hr_graph* graph, hr_value x,
+                                            const hr_graph_leaky_relu_options* options,
+                                            hr_value* out) {
+  const hr_graph_leaky_relu_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_optional_float("negative_slope", options->optional_negative_slope)};
+  return hr_detail_apply(graph, "leaky_relu", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_log_options {
+  const char* name;
+} hr_graph_log_options;
+
+/* The natural logarithm. */
+static inline hr_status hr_graph_log(hr_graph* graph, hr_value x,
+                                     const hr_graph_log_options* options, hr_value* out) {
+  const hr_graph_log_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "log", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_log_softmax_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+} hr_graph_log_softmax_options;
+
+/* The logarithm of the softmax along `axis`, computed without overflow. */
+static inline hr_status hr_graph_log_softmax(hr_graph* graph, hr_value x,
+                                             const hr_graph_log_softmax_options* options,
+                                             hr_value* out) {
+  const hr_graph_log_softmax_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "log_softmax", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_neg_options {
+  const char* name;
+} hr_graph_neg_options;
+
+/* `-x`. */
+static inline hr_status hr_graph_neg(hr_graph* graph, hr_value x,
+                                     const hr_graph_neg_options* options, hr_value* out) {
+  const hr_graph_neg_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "neg", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_relu_options {
+  const char* name;
+} hr_graph_relu_options;
+
+/* `max(x, 0)`. */
+static inline hr_status hr_graph_relu(hr_graph* graph, hr_value x,
+                                      const hr_graph_relu_options* options, hr_value* out) {
+  const hr_graph_relu_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "relu", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_relu6_options {
+  const char* name;
+} hr_graph_relu6_options;
+
+/* `x`, limited to the range from 0 to 6. */
+static inline hr_status hr_graph_relu6(hr_graph* graph, hr_value x,
+                                       const hr_graph_relu6_options* options, hr_value* out) {
+  const hr_graph_relu6_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "relu6", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_sigmoid_options {
+  const char* name;
+} hr_graph_sigmoid_options;
+
+/* `1 / (1 + exp(-x))`. */
+static inline hr_status hr_graph_sigmoid(hr_graph* graph, hr_value x,
+                                         const hr_graph_sigmoid_options* options, hr_value* out) {
+  const hr_graph_sigmoid_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "sigmoid", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_silu_options {
+  const char* name;
+} hr_graph_silu_options;
+
+/* `x * sigmoid(x)`. */
+static inline hr_status hr_graph_silu(hr_graph* graph, hr_value x,
+                                      const hr_graph_silu_options* options, hr_value* out) {
+  const hr_graph_silu_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "silu", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_softmax_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  hr_value lengths;
+} hr_graph_softmax_options;
+
+/* `exp(x)`, scaled to sum to 1 along `axis`.
+ * With `lengths`, of shape (batch,), axis 0 is the batch, and the positions past each row's
+ * length are left out and get 0. */
+static inline hr_status hr_graph_softmax(hr_graph* graph, hr_value x,
+                                         const hr_graph_softmax_options* options, hr_value* out) {
+  const hr_graph_softmax_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->lengths};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "softmax", options->name, 0, inputs, 2, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_softplus_options {
+  const char* name;
+} hr_graph_softplus_options;
+
+/* `log(1 + exp(x))`. */
+static inline hr_status hr_graph_softplus(hr_graph* graph, hr_value x,
+                                          const hr_graph_softplus_options* options, hr_value* out) {
+  const hr_graph_softplus_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "softplus", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_sqrt_options {
+  const char* name;
+} hr_graph_sqrt_options;
+
+/* The square root. */
+static inline hr_status hr_graph_sqrt(hr_graph* graph, hr_value x,
+                                      const hr_graph_sqrt_options* options, hr_value* out) {
+  const hr_graph_sqrt_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "sqrt", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_tanh_options {
+  const char* name;
+} hr_graph_tanh_options;
+
+/* The hyperbolic tangent. */
+static inline hr_status hr_graph_tanh(hr_graph* graph, hr_value x,
+                                      const hr_graph_tanh_options* options, hr_value* out) {
+  const hr_graph_tanh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "tanh", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+/* ---- Arithmetic --------------------------------------------------------------------------- */
+
+typedef struct hr_graph_add_options {
+  const char* name;
+} hr_graph_add_options;
+
+/* `a + b`. Also for int64 and int32, which wrap. */
+static inline hr_status hr_graph_add(hr_graph* graph, hr_value a, hr_value b,
+                                     const hr_graph_add_options* options, hr_value* out) {
+  const hr_graph_add_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "add", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_cast_options {
+  const char* name;
+} hr_graph_cast_options;
+
+/* `x`, of any dtype, with elements of another.
+ * A float becomes an integer by truncation. Out of range it saturates, and NaN gives 0. */
+static inline hr_status hr_graph_cast(hr_graph* graph, hr_value x, hr_dtype dtype,
+                                      const hr_graph_cast_options* options, hr_value* out) {
+  const hr_graph_cast_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_dtype("dtype", dtype)};
+  return hr_detail_apply(graph, "cast", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_div_options {
+  const char* name;
+} hr_graph_div_options;
+
+/* `a / b`, in float32. */
+static inline hr_status hr_graph_div(hr_graph* graph, hr_value a, hr_value b,
+                                     const hr_graph_div_options* options, hr_value* out) {
+  const hr_graph_div_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "div", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_equal_options {
+  const char* name;
+} hr_graph_equal_options;
+
+/* `a == b`, as bool. Also for int64 and int32. */
+static inline hr_status hr_graph_equal(hr_graph* graph, hr_value a, hr_value b,
+                                       const hr_graph_equal_options* options, hr_value* out) {
+  const hr_graph_equal_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "equal", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_greater_options {
+  const char* name;
+} hr_graph_greater_options;
+
+/* `a > b`, as bool. Also for int64 and int32. */
+static inline hr_status hr_graph_greater(hr_graph* graph, hr_value a, hr_value b,
+                                         const hr_graph_greater_options* options, hr_value* out) {
+  const hr_graph_greater_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "greater", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_greater_equal_options {
+  const char* name;
+} hr_graph_greater_equal_options;
+
+/* `a >= b`, as bool. Also for int64 and int32. */
+static inline hr_status hr_graph_greater_equal(hr_graph* graph, hr_value a, hr_value b,
+                                               const hr_graph_greater_equal_options* options,
+                                               hr_value* out) {
+  const hr_graph_greater_equal_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "greater_equal", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_less_options {
+  const char* name;
+} hr_graph_less_options;
+
+/* `a < b`, as bool. Also for int64 and int32. */
+static inline hr_status hr_graph_less(hr_graph* graph, hr_value a, hr_value b,
+                                      const hr_graph_less_options* options, hr_value* out) {
+  const hr_graph_less_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "less", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_less_equal_options {
+  const char* name;
+} hr_graph_less_equal_options;
+
+/* `a <= b`, as bool. Also for int64 and int32. */
+static inline hr_status hr_graph_less_equal(hr_graph* graph, hr_value a, hr_value b,
+                                            const hr_graph_less_equal_options* options,
+                                            hr_value* out) {
+  const hr_graph_less_equal_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "less_equal", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_maximum_options {
+  const char* name;
+} hr_graph_maximum_options;
+
+/* The larger of each pair. Also for int64 and int32. */
+static inline hr_status hr_graph_maximum(hr_graph* graph, hr_value a, hr_value b,
+                                         const hr_graph_maximum_options* options, hr_value* out) {
+  const hr_graph_maximum_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "maximum", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_minimum_options {
+  const char* name;
+} hr_graph_minimum_options;
+
+/* The smaller of each pair. Also for int64 and int32. */
+static inline hr_status hr_graph_minimum(hr_graph* graph, hr_value a, hr_value b,
+                                         const hr_graph_minimum_options* options, hr_value* out) {
+  const hr_graph_minimum_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "minimum", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_mul_options {
+  const char* name;
+} hr_graph_mul_options;
+
+/* `a * b`. Also for int64 and int32, which wrap. */
+static inline hr_status hr_graph_mul(hr_graph* graph, hr_value a, hr_value b,
+                                     const hr_graph_mul_options* options, hr_value* out) {
+  const hr_graph_mul_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "mul", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_pow_options {
+  const char* name;
+} hr_graph_pow_options;
+
+/* `a` to the power `b`, in float32. */
+static inline hr_status hr_graph_pow(hr_graph* graph, hr_value a, hr_value b,
+                                     const hr_graph_pow_options* options, hr_value* out) {
+  const hr_graph_pow_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "pow", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_sub_options {
+  const char* name;
+} hr_graph_sub_options;
+
+/* `a - b`. Also for int64 and int32, which wrap. */
+static inline hr_status hr_graph_sub(hr_graph* graph, hr_value a, hr_value b,
+                                     const hr_graph_sub_options* options, hr_value* out) {
+  const hr_graph_sub_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "sub", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_trunc_divide_options {
+  const char* name;
+} hr_graph_trunc_divide_options;
+
+/* `a / b` for int64 or int32, rounded toward zero. It is 0 where `b` is. */
+static inline hr_status hr_graph_trunc_divide(hr_graph* graph, hr_value a, hr_value b,
+                                              const hr_graph_trunc_divide_options* options,
+                                              hr_value* out) {
+  const hr_graph_trunc_divide_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "trunc_divide", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+/* ---- Convolution -------------------------------------------------------------------------- */
+
+typedef struct hr_graph_conv1d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The step from one window to the next. By default, 1. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. By default, 1. */
+  hr_ints dilation;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
+   * "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv1d_options;
+
+/* `conv2d` for `x` of shape (batch, channels, length).
+ * out_channels: The number of filters. */
+static inline hr_status hr_graph_conv1d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                        hr_ints kernel_size, const hr_graph_conv1d_options* options,
+                                        hr_value* out) {
+  const hr_graph_conv1d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv1d", options->name, options->reuse, inputs, 1, attributes, 9,
+                         out, 1);
+}
+
+typedef struct hr_graph_conv2d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The step from one window to the next. One number, or one for each axis. By default, 1. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
+   * "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv2d_options;
+
+/* A convolutional layer, from (batch, channels, height, width) to (batch, out_channels, new
+ * height, new width).
+ * It creates `<name>.weight`, of shape (out_channels, channels / groups, kernel height, kernel
+ * width), and with `bias` also `<name>.bias`. The padding is zeros.
+ * out_channels: The number of filters.
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_conv2d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                        hr_ints kernel_size, const hr_graph_conv2d_options* options,
+                                        hr_value* out) {
+  const hr_graph_conv2d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv2d", options->name, options->reuse, inputs, 1, attributes, 9,
+                         out, 1);
+}
+
+typedef struct hr_graph_convolve_options {
+  const char* name;
+  hr_value bias;
+  /* The step from one window to the next. One number, or one for each axis. By default, 1. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_convolve_options;
+
+/* `conv1d` or `conv2d`, by the rank of `x`, with a weight and a bias of your own. */
+static inline hr_status hr_graph_convolve(hr_graph* graph, hr_value x, hr_value weight,
+                                          const hr_graph_convolve_options* options, hr_value* out) {
+  const hr_graph_convolve_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, weight, options->bias};
+  hr_attribute attributes[] = {
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm)};
+  return hr_detail_apply(graph, "convolve", options->name, 0, inputs, 3, attributes, 5, out, 1);
+}
+
+/* ---- Losses ------------------------------------------------------------------------------- */
+
+typedef struct hr_graph_accuracy_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+} hr_graph_accuracy_options;
+
+/* The share of positions whose largest logit is the target's class. It has no gradient.
+ * logits: Scores, with the classes on the last axis.
+ * target: Integer class indices, or float32 probabilities of the logits' shape. */
+static inline hr_status hr_graph_accuracy(hr_graph* graph, hr_value logits, hr_value target,
+                                          const hr_graph_accuracy_options* options, hr_value* out) {
+  const hr_graph_accuracy_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {logits, target, options->lengths};
+  return hr_detail_apply(graph, "accuracy", options->name, 0, inputs, 3, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_cross_entropy_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* One of "mean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+} hr_graph_cross_entropy_options;
+
+/* The cross entropy of `softmax(logits)` against `target`.
+ * A class whose logit is minus infinity and whose probability is 0 adds nothing.
+ * logits: Scores, with the classes on the last axis.
+ * target: Integer class indices, or float32 probabilities of the logits' shape. */
+static inline hr_status hr_graph_cross_entropy(hr_graph* graph, hr_value logits, hr_value target,
+                                               const hr_graph_cross_entropy_options* options,
+                                               hr_value* out) {
+  const hr_graph_cross_entropy_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {logits, target, options->lengths};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "cross_entropy", options->name, 0, inputs, 3, attributes, 1, out,
+                         1);
+}
+
+typedef struct hr_graph_mse_loss_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* One of "mean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+} hr_graph_mse_loss_options;
+
+/* The squared difference of two values of one shape: it refuses to broadcast. */
+static inline hr_status hr_graph_mse_loss(hr_graph* graph, hr_value prediction, hr_value target,
+                                          const hr_graph_mse_loss_options* options, hr_value* out) {
+  const hr_graph_mse_loss_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {prediction, target, options->lengths};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "mse_loss", options->name, 0, inputs, 3, attributes, 1, out, 1);
+}
+
+/* ---- Normalization ------------------------------------------------------------------------ */
+
+typedef struct hr_graph_batch_norm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* By default, 1e-05. */
+  hr_optional_float optional_eps;
+  /* By default, 0.1. */
+  hr_optional_float optional_momentum;
+  /* By default, 1. */
+  hr_optional_int optional_affine;
+} hr_graph_batch_norm_options;
+
+/* `(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.
+ * `x` is (batch, channels), with up to two more axes. Training uses the batch's own mean and
+ * variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by `momentum`.
+ * Evaluation uses those two. With `affine`, there are also `<name>.weight`, of ones, and
+ * `<name>.bias`, of zeros. See docs/ops.md#batch-norm. */
+static inline hr_status hr_graph_batch_norm(hr_graph* graph, hr_value x,
+                                            const hr_graph_batch_norm_options* options,
+                                            hr_value* out) {
+  const hr_graph_batch_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_float("eps", options->optional_eps),
+                               hr_detail_optional_float("momentum", options->optional_momentum),
+                               hr_detail_optional_int("affine", options->optional_affine)};
+  return hr_detail_apply(graph, "batch_norm", options->name, options->reuse, inputs, 1, attributes,
+                         3, out, 1);
+}
+
+typedef struct hr_graph_layer_norm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* By default, 1e-05. */
+  hr_optional_float optional_eps;
+  /* By default, 1. */
+  hr_optional_int optional_elementwise_affine;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+} hr_graph_layer_norm_options;
+
+/* `(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axis.
+ * With `elementwise_affine` it creates `<name>.weight`, of ones, and if `bias` is set too
+ * `<name>.bias`, of zeros. */
+static inline hr_status hr_graph_layer_norm(hr_graph* graph, hr_value x,
+                                            const hr_graph_layer_norm_options* options,
+                                            hr_value* out) {
+  const hr_graph_layer_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_optional_float("eps", options->optional_eps),
+      hr_detail_optional_int("elementwise_affine", options->optional_elementwise_affine),
+      hr_detail_optional_int("bias", options->optional_bias)};
+  return hr_detail_apply(graph, "layer_norm", options->name, options->reuse, inputs, 1, attributes,
+                         3, out, 1);
+}
+
+typedef struct hr_graph_local_response_norm_options {
+  const char* name;
+  /* By default, 0.0001. */
+  hr_optional_float optional_alpha;
+  /* By default, 0.75. */
+  hr_optional_float optional_beta;
+  /* By default, 1.0. */
+  hr_optional_float optional_k;
+  hr_optional_int optional_before;
+} hr_graph_local_response_norm_options;
+
+/* `x / pow(k + alpha * mean(x * x), beta)`, with the mean over `size` neighbouring channels.
+ * `before` of those channels precede `x`'s own. By default that is half of `size`, rounded down,
+ * as in PyTorch; ONNX takes half of `size - 1`. */
+static inline hr_status hr_graph_local_response_norm(
+    hr_graph* graph, hr_value x, int64_t size, const hr_graph_local_response_norm_options* options,
+    hr_value* out) {
+  const hr_graph_local_response_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("size", size),
+                               hr_detail_optional_float("alpha", options->optional_alpha),
+                               hr_detail_optional_float("beta", options->optional_beta),
+                               hr_detail_optional_float("k", options->optional_k),
+                               hr_detail_optional_int("before", options->optional_before)};
+  return hr_detail_apply(graph, "local_response_norm", options->name, 0, inputs, 1, attributes, 5,
+                         out, 1);
+}
+
+/* ---- Pooling ------------------------------------------------------------------------------ */
+
+typedef struct hr_graph_adaptive_avg_pool2d_options {
+  const char* name;
+} hr_graph_adaptive_avg_pool2d_options;
+
+/* Means over a grid of `output_size` windows that covers the image.
+ * output_size: One number, or one for each axis. */
+static inline hr_status hr_graph_adaptive_avg_pool2d(
+    hr_graph* graph, hr_value x, hr_ints output_size,
+    const hr_graph_adaptive_avg_pool2d_options* options, hr_value* out) {
+  const hr_graph_adaptive_avg_pool2d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("output_size", output_size)};
+  return hr_detail_apply(graph, "adaptive_avg_pool2d", options->name, 0, inputs, 1, attributes, 1,
+                         out, 1);
+}
+
+typedef struct hr_graph_avg_pool1d_options {
+  const char* name;
+  /* By default, `kernel_size`. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. By default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+  /* Whether padding counts as zeros, or not at all. What `ceil_mode` reaches beyond it never
+   * counts. By default, 1. */
+  hr_optional_int optional_count_include_pad;
+} hr_graph_avg_pool1d_options;
+
+/* `avg_pool2d` for `x` of shape (batch, channels, length). */
+static inline hr_status hr_graph_avg_pool1d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_avg_pool1d_options* options,
+                                            hr_value* out) {
+  const hr_graph_avg_pool1d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode),
+      hr_detail_optional_int("count_include_pad", options->optional_count_include_pad)};
+  return hr_detail_apply(graph, "avg_pool1d", options->name, 0, inputs, 1, attributes, 6, out, 1);
+}
+
+typedef struct hr_graph_avg_pool2d_options {
+  const char* name;
+  /* By default, `kernel_size`. One number, or one for each axis. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+  /* Whether padding counts as zeros, or not at all. What `ceil_mode` reaches beyond it never
+   * counts. By default, 1. */
+  hr_optional_int optional_count_include_pad;
+} hr_graph_avg_pool2d_options;
+
+/* The mean of each window of `x`, which is (batch, channels, height, width).
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_avg_pool2d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_avg_pool2d_options* options,
+                                            hr_value* out) {
+  const hr_graph_avg_pool2d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode),
+      hr_detail_optional_int("count_include_pad", options->optional_count_include_pad)};
+  return hr_detail_apply(graph, "avg_pool2d", options->name, 0, inputs, 1, attributes, 6, out, 1);
+}
+
+typedef struct hr_graph_global_avg_pool_options {
+  const char* name;
+} hr_graph_global_avg_pool_options;
+
+/* `mean` over every axis after the channels, giving (batch, channels). */
+static inline hr_status hr_graph_global_avg_pool(hr_graph* graph, hr_value x,
+                                                 const hr_graph_global_avg_pool_options* options,
+                                                 hr_value* out) {
+  const hr_graph_global_avg_pool_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "global_avg_pool", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_global_max_pool_options {
+  const char* name;
+} hr_graph_global_max_pool_options;
+
+/* `max` over every axis after the channels, giving (batch, channels). */
+static inline hr_status hr_graph_global_max_pool(hr_graph* graph, hr_value x,
+                                                 const hr_graph_global_max_pool_options* options,
+                                                 hr_value* out) {
+  const hr_graph_global_max_pool_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "global_max_pool", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_max_pool1d_options {
+  const char* name;
+  /* By default, `kernel_size`. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. By default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+} hr_graph_max_pool1d_options;
+
+/* `max_pool2d` for `x` of shape (batch, channels, length). */
+static inline hr_status hr_graph_max_pool1d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_max_pool1d_options* options,
+                                            hr_value* out) {
+  const hr_graph_max_pool1d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size), hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
+  return hr_detail_apply(graph, "max_pool1d", options->name, 0, inputs, 1, attributes, 5, out, 1);
+}
+
+typedef struct hr_graph_max_pool2d_options {
+  const char* name;
+  /* By default, `kernel_size`. One number, or one for each axis. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+} hr_graph_max_pool2d_options;
+
+/* The largest element of each window of `x`, which is (batch, channels, height, width).
+ * NaN counts as the largest, and padding never does. The first of equals gets the gradient.
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_max_pool2d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_max_pool2d_options* options,
+                                            hr_value* out) {
+  const hr_graph_max_pool2d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size), hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
+  return hr_detail_apply(graph, "max_pool2d", options->name, 0, inputs, 1, attributes, 5, out, 1);
+}
+
+/* ---- Products ----------------------------------------------------------------------------- */
+
+typedef struct hr_graph_dense_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
+   * "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+} hr_graph_dense_options;
+
+/* A fully connected layer: `activation(x @ weight.T + bias)`, over the last axis.
+ * That axis must have a fixed extent, and becomes one of `units`. It creates `<name>.weight`, of
+ * shape (units, in), and with `bias` also `<name>.bias`. */
+static inline hr_status hr_graph_dense(hr_graph* graph, hr_value x, int64_t units,
+                                       const hr_graph_dense_options* options, hr_value* out) {
+  const hr_graph_dense_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("units", units),
+                               hr_detail_string("activation", options->activation),
+                               hr_detail_optional_int("bias", options->optional_bias)};
+  return hr_detail_apply(graph, "dense", options->name, options->reuse, inputs, 1, attributes, 3,
+                         out, 1);
+}
+
+typedef struct hr_graph_linear_options {
+  const char* name;
+  hr_value bias;
+} hr_graph_linear_options;
+
+/* `x @ weight.T + bias`, with a weight of shape (out, in) and a bias of your own, such as tied
+ * ones. */
+static inline hr_status hr_graph_linear(hr_graph* graph, hr_value x, hr_value weight,
+                                        const hr_graph_linear_options* options, hr_value* out) {
+  const hr_graph_linear_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, weight, options->bias};
+  return hr_detail_apply(graph, "linear", options->name, 0, inputs, 3, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_matmul_options {
+  const char* name;
+} hr_graph_matmul_options;
+
+/* The matrix product by numpy's rules, with vectors and broadcast batch axes. */
+static inline hr_status hr_graph_matmul(hr_graph* graph, hr_value a, hr_value b,
+                                        const hr_graph_matmul_options* options, hr_value* out) {
+  const hr_graph_matmul_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "matmul", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+/* ---- Reductions --------------------------------------------------------------------------- */
+
+typedef struct hr_graph_argmax_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  /* By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_argmax_options;
+
+/* The int64 position of the first largest element along `axis`. NaN is the largest. */
+static inline hr_status hr_graph_argmax(hr_graph* graph, hr_value x,
+                                        const hr_graph_argmax_options* options, hr_value* out) {
+  const hr_graph_argmax_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "argmax", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_max_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_max_options;
+
+/* The largest element. Ties share the gradient. */
+static inline hr_status hr_graph_max(hr_graph* graph, hr_value x,
+                                     const hr_graph_max_options* options, hr_value* out) {
+  const hr_graph_max_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "max", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_mean_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_mean_options;
+
+/* The mean of the elements. */
+static inline hr_status hr_graph_mean(hr_graph* graph, hr_value x,
+                                      const hr_graph_mean_options* options, hr_value* out) {
+  const hr_graph_mean_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "mean", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_min_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_min_options;
+
+/* The smallest element. Ties share the gradient. */
+static inline hr_status hr_graph_min(hr_graph* graph, hr_value x,
+                                     const hr_graph_min_options* options, hr_value* out) {
+  const hr_graph_min_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "min", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_prod_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_prod_options;
+
+/* The product of the elements. */
+static inline hr_status hr_graph_prod(hr_graph* graph, hr_value x,
+                                      const hr_graph_prod_options* options, hr_value* out) {
+  const hr_graph_prod_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "prod", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_sum_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_sum_options;
+
+/* The sum of the elements. */
+static inline hr_status hr_graph_sum(hr_graph* graph, hr_value x,
+                                     const hr_graph_sum_options* options, hr_value* out) {
+  const hr_graph_sum_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "sum", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+/* ---- Selection ---------------------------------------------------------------------------- */
+
+typedef struct hr_graph_clip_options {
+  const char* name;
+  hr_value min;
+  hr_value max;
+} hr_graph_clip_options;
+
+/* `x`, raised to `min` and then lowered to `max`. Either bound may be left out. */
+static inline hr_status hr_graph_clip(hr_graph* graph, hr_value x,
+                                      const hr_graph_clip_options* options, hr_value* out) {
+  const hr_graph_clip_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->min, options->max};
+  return hr_detail_apply(graph, "clip", options->name, 0, inputs, 3, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_embedding_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+} hr_graph_embedding_options;
+
+/* A learned vector for each integer token of `indices`, on a new last axis.
+ * It creates `<name>.weight`, of shape (num_embeddings, embedding_dim) and standard normal. To
+ * tie an output layer to it, look that parameter up and give it to `linear`. A token outside the
+ * vocabulary is an error when the model runs. */
+static inline hr_status hr_graph_embedding(hr_graph* graph, hr_value indices,
+                                           int64_t num_embeddings, int64_t embedding_dim,
+                                           const hr_graph_embedding_options* options,
+                                           hr_value* out) {
+  const hr_graph_embedding_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {indices};
+  hr_attribute attributes[] = {hr_detail_int("num_embeddings", num_embeddings),
+                               hr_detail_int("embedding_dim", embedding_dim)};
+  return hr_detail_apply(graph, "embedding", options->name, options->reuse, inputs, 1, attributes,
+                         2, out, 1);
+}
+
+typedef struct hr_graph_take_options {
+  const char* name;
+  /* By default, 0. */
+  hr_optional_int optional_axis;
+} hr_graph_take_options;
+
+/* The slices of `x`, of any dtype, along `axis` that `indices` name, as in numpy. Negative ones
+ * count from the end. */
+static inline hr_status hr_graph_take(hr_graph* graph, hr_value x, hr_value indices,
+                                      const hr_graph_take_options* options, hr_value* out) {
+  const hr_graph_take_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, indices};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "take", options->name, 0, inputs, 2, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_where_options {
+  const char* name;
+} hr_graph_where_options;
+
+/* `a` where the bool `condition` holds, and `b` elsewhere. They may have any dtype, and all
+ * three broadcast. */
+static inline hr_status hr_graph_where(hr_graph* graph, hr_value condition, hr_value a, hr_value b,
+                                       const hr_graph_where_options* options, hr_value* out) {
+  const hr_graph_where_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {condition, a, b};
+  return hr_detail_apply(graph, "where", options->name, 0, inputs, 3, NULL, 0, out, 1);
+}
+
+/* ---- Sequences ---------------------------------------------------------------------------- */
+
+typedef struct hr_graph_attention_options {
+  const char* name;
+  /* Of shape (batch,). Keys and values past a length are ignored, even if NaN. */
+  hr_value lengths;
+  /* By default, `1 / sqrt(features)`. */
+  hr_optional_float optional_scale;
+  /* Whether query i sees only the steps up to i. By default, 0. */
+  hr_optional_int optional_causal;
+  /* The probability with which training drops each weight. By default, 0.0. */
+  hr_optional_float optional_dropout;
+} hr_graph_attention_options;
+
+/* Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
+ * The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch,
+ * heads), broadcast.
+ * query: Of shape (..., queries, features).
+ * key: Of shape (..., steps, features).
+ * value: Of shape (..., steps, value_features). */
+static inline hr_status hr_graph_attention(hr_graph* graph, hr_value query, hr_value key,
+                                           hr_value value,
+                                           const hr_graph_attention_options* options,
+                                           hr_value* out) {
+  const hr_graph_attention_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {query, key, value, options->lengths};
+  hr_attribute attributes[] = {hr_detail_optional_float("scale", options->optional_scale),
+                               hr_detail_optional_int("causal", options->optional_causal),
+                               hr_detail_optional_float("dropout", options->optional_dropout)};
+  return hr_detail_apply(graph, "attention", options->name, 0, inputs, 4, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_gru_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How many layers are stacked. By default, 1. */
+  hr_optional_int optional_num_layers;
+  /* Adds a direction that starts at each sequence's last step. By default, 0. */
+  hr_optional_int optional_bidirectional;
+  /* The rate of dropout between layers, in training. By default, 0.0. */
+  hr_optional_float optional_dropout;
+  /* Of shape (batch,). They may be unsorted, and may be zero. */
+  hr_value lengths;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value h0;
+  /* If false, steps come before the batch in `x` and `y`. By default, 1. */
+  hr_optional_int optional_batch_first;
+  /* "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused". By
+   * default, "auto". */
+  const char* algorithm;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* Whether the reset gate scales `h @ weight.T + bias`, as in PyTorch and cuDNN, or `h`, as in
+   * ONNX's default. By default, 1. */
+  hr_optional_int optional_linear_before_reset;
+} hr_graph_gru_options;
+
+/* Gated recurrent units over whole sequences, with shapes and parameters as in `lstm`. Gives `y,
+ * h`.
+ * x: Of shape (batch, steps, features).
+ * hidden_size: The width of each direction's state. */
+static inline hr_status hr_graph_gru(hr_graph* graph, hr_value x, int64_t hidden_size,
+                                     const hr_graph_gru_options* options, hr_value out[2]) {
+  const hr_graph_gru_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->lengths, options->h0};
+  hr_attribute attributes[] = {
+      hr_detail_int("hidden_size", hidden_size),
+      hr_detail_optional_int("num_layers", options->optional_num_layers),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_optional_int("bidirectional", options->optional_bidirectional),
+      hr_detail_optional_float("dropout", options->optional_dropout),
+      hr_detail_optional_int("batch_first", options->optional_batch_first),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_optional_int("linear_before_reset", options->optional_linear_before_reset)};
+  return hr_detail_apply(graph, "gru", options->name, options->reuse, inputs, 3, attributes, 8, out,
+                         2);
+}
+
+typedef struct hr_graph_gru_cell_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value h0;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* Whether the reset gate scales `h @ weight.T + bias`, as in PyTorch and cuDNN, or `h`, as in
+   * ONNX's default. By default, 1. */
+  hr_optional_int optional_linear_before_reset;
+} hr_graph_gru_cell_options;
+
+/* One step of a GRU, with shapes and parameters as in `lstm_cell`.
+ * x: Of shape (batch, features). */
+static inline hr_status hr_graph_gru_cell(hr_graph* graph, hr_value x, int64_t hidden_size,
+                                          const hr_graph_gru_cell_options* options, hr_value* out) {
+  const hr_graph_gru_cell_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->h0};
+  hr_attribute attributes[] = {
+      hr_detail_int("hidden_size", hidden_size),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_optional_int("linear_before_reset", options->optional_linear_before_reset)};
+  return hr_detail_apply(graph, "gru_cell", options->name, options->reuse, inputs, 2, attributes, 3,
+                         out, 1);
+}
+
+typedef struct hr_graph_lstm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How many layers are stacked. By default, 1. */
+  hr_optional_int optional_num_layers;
+  /* Adds a direction that starts at each sequence's last step. By default, 0. */
+  hr_optional_int optional_bidirectional;
+  /* The rate of dropout between layers, in training. By default, 0.0. */
+  hr_optional_float optional_dropout;
+  /* Of shape (batch,). They may be unsorted, and may be zero. */
+  hr_value lengths;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value h0;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value c0;
+  /* If false, steps come before the batch in `x` and `y`. By default, 1. */
+  hr_optional_int optional_batch_first;
+  /* "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused". By
+   * default, "auto". */
+  const char* algorithm;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+} hr_graph_lstm_options;
+
+/* Long short-term memory over whole sequences. Gives `y, (h, c)`.
+ * `y` is (batch, steps, directions * hidden_size), and zero past each length. The final state is
+ * taken at each row's length, and each of its parts is (num_layers * directions, batch,
+ * hidden_size).
+ * Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`,
+ * `<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, and so on for
+ * each layer. See docs/sequences.md.
+ * x: Of shape (batch, steps, features).
+ * hidden_size: The width of each direction's state. */
+static inline hr_status hr_graph_lstm(hr_graph* graph, hr_value x, int64_t hidden_size,
+                                      const hr_graph_lstm_options* options, hr_value out[3]) {
+  const hr_graph_lstm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->lengths, options->h0, options->c0};
+  hr_attribute attributes[] = {
+      hr_detail_int("hidden_size", hidden_size),
+      hr_detail_optional_int("num_layers", options->optional_num_layers),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_optional_int("bidirectional", options->optional_bidirectional),
+      hr_detail_optional_float("dropout", options->optional_dropout),
+      hr_detail_optional_int("batch_first", options->optional_batch_first),
+      hr_detail_string("algorithm", options->algorithm)};
+  return hr_detail_apply(graph, "lstm", options->name, options->reuse, inputs, 4, attributes, 7,
+                         out, 3);
+}
+
+typedef struct hr_graph_lstm_cell_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value h0;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value c0;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+} hr_graph_lstm_cell_options;
+
+/* One step of an LSTM. Each part of the state is (batch, hidden_size). Gives `h, c`.
+ * It creates `<name>.weight_ih`, `<name>.weight_hh`, `<name>.bias_ih` and `<name>.bias_hh`.
+ * Later steps share them with `reuse`.
+ * x: Of shape (batch, features). */
+static inline hr_status hr_graph_lstm_cell(hr_graph* graph, hr_value x, int64_t hidden_size,
+                                           const hr_graph_lstm_cell_options* options,
+                                           hr_value out[2]) {
+  const hr_graph_lstm_cell_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->h0, options->c0};
+  hr_attribute attributes[] = {hr_detail_int("hidden_size", hidden_size),
+                               hr_detail_optional_int("bias", options->optional_bias)};
+  return hr_detail_apply(graph, "lstm_cell", options->name, options->reuse, inputs, 3, attributes,
+                         2, out, 2);
+}
+
+typedef struct hr_graph_rnn_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How many layers are stacked. By default, 1. */
+  hr_optional_int optional_num_layers;
+  /* Adds a direction that starts at each sequence's last step. By default, 0. */
+  hr_optional_int optional_bidirectional;
+  /* The rate of dropout between layers, in training. By default, 0.0. */
+  hr_optional_float optional_dropout;
+  /* Of shape (batch,). They may be unsorted, and may be zero. */
+  hr_value lengths;
+  /* The initial state, shaped like the final one. By default, zeros. */
+  hr_value h0;
+  /* If false, steps come before the batch in `x` and `y`. By default, 1. */
+  hr_optional_int optional_batch_first;
+  /* "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused". By
+   * default, "auto". */
+  const char* algorithm;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* One of "tanh" or "relu". By default, "tanh". */
+  const char* nonlinearity;
+} hr_graph_rnn_options;
+
+/* The plain recurrent layer, with shapes and parameters as in `lstm`. Gives `y, h`.
+ * x: Of shape (batch, steps, features).
+ * hidden_size: The width of each direction's state. */
+static inline hr_status hr_graph_rnn(hr_graph* graph, hr_value x, int64_t hidden_size,
+                                     const hr_graph_rnn_options* options, hr_value out[2]) {
+  const hr_graph_rnn_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->lengths, options->h0};
+  hr_attribute attributes[] = {
+      hr_detail_int("hidden_size", hidden_size),
+      hr_detail_optional_int("num_layers", options->optional_num_layers),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_optional_int("bidirectional", options->optional_bidirectional),
+      hr_detail_optional_float("dropout", options->optional_dropout),
+      hr_detail_optional_int("batch_first", options->optional_batch_first),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_string("nonlinearity", options->nonlinearity)};
+  return hr_detail_apply(graph, "rnn", options->name, options->reuse, inputs, 3, attributes, 8, out,
+                         2);
+}
+
+/* ---- Shapes ------------------------------------------------------------------------------- */
+
+typedef struct hr_graph_arange_options {
+  const char* name;
+} hr_graph_arange_options;
+
+/* The int64 numbers from 0 to below `stop`, which may come from a shape. */
+static inline hr_status hr_graph_arange(hr_graph* graph, hr_value stop,
+                                        const hr_graph_arange_options* options, hr_value* out) {
+  const hr_graph_arange_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {stop};
+  return hr_detail_apply(graph, "arange", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_broadcast_to_options {
+  const char* name;
+} hr_graph_broadcast_to_options;
+
+/* `x`, repeated as it would be beside an operand of `shape`. */
+static inline hr_status hr_graph_broadcast_to(hr_graph* graph, hr_value x, hr_value shape,
+                                              const hr_graph_broadcast_to_options* options,
+                                              hr_value* out) {
+  const hr_graph_broadcast_to_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, shape};
+  return hr_detail_apply(graph, "broadcast_to", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_concat_options {
+  const char* name;
+  /* By default, 0. */
+  hr_optional_int optional_axis;
+} hr_graph_concat_options;
+
+/* Joins values, of any dtype, along an axis that they all have. */
+static inline hr_status hr_graph_concat(hr_graph* graph, const hr_value* values, int64_t count,
+                                        const hr_graph_concat_options* options, hr_value* out) {
+  const hr_graph_concat_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "concat", options->name, 0, values, count, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_detach_options {
+  const char* name;
+} hr_graph_detach_options;
+
+/* `x`, with no gradient flowing back through it. */
+static inline hr_status hr_graph_detach(hr_graph* graph, hr_value x,
+                                        const hr_graph_detach_options* options, hr_value* out) {
+  const hr_graph_detach_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "detach", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_dynamic_reshape_options {
+  const char* name;
+} hr_graph_dynamic_reshape_options;
+
+/* `x` in a shape that comes from other shapes. One extent may be -1, and 0 means 0. */
+static inline hr_status hr_graph_dynamic_reshape(hr_graph* graph, hr_value x, hr_value shape,
+                                                 const hr_graph_dynamic_reshape_options* options,
+                                                 hr_value* out) {
+  const hr_graph_dynamic_reshape_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, shape};
+  return hr_detail_apply(graph, "dynamic_reshape", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_dynamic_slice_options {
+  const char* name;
+  /* By default, 1. */
+  hr_optional_int optional_step;
+} hr_graph_dynamic_slice_options;
+
+/* `slice`, with bounds that come from shapes. */
+static inline hr_status hr_graph_dynamic_slice(hr_graph* graph, hr_value x, int64_t axis,
+                                               hr_value start, hr_value stop,
+                                               const hr_graph_dynamic_slice_options* options,
+                                               hr_value* out) {
+  const hr_graph_dynamic_slice_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, start, stop};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis),
+                               hr_detail_optional_int("step", options->optional_step)};
+  return hr_detail_apply(graph, "dynamic_slice", options->name, 0, inputs, 3, attributes, 2, out,
+                         1);
+}
+
+typedef struct hr_graph_flatten_options {
+  const char* name;
+  /* By default, 1. */
+  hr_optional_int optional_start_axis;
+  /* By default, -1. */
+  hr_optional_int optional_end_axis;
+} hr_graph_flatten_options;
+
+/* Merges the axes from `start_axis` to `end_axis`, both included: by default, all but the batch.
+ * It takes any dtype, and costs nothing. */
+static inline hr_status hr_graph_flatten(hr_graph* graph, hr_value x,
+                                         const hr_graph_flatten_options* options, hr_value* out) {
+  const hr_graph_flatten_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("start_axis", options->optional_start_axis),
+                               hr_detail_optional_int("end_axis", options->optional_end_axis)};
+  return hr_detail_apply(graph, "flatten", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_pad_options {
+  const char* name;
+  /* A reflection is about the outermost element. One of "constant", "reflect" or "replicate". By
+   * default, "constant". */
+  const char* mode;
+  /* What "constant" pads with. By default, 0.0. */
+  hr_optional_float optional_value;
+} hr_graph_pad_options;
+
+/* Extends the last axes of `x`, of any dtype, or crops them by negative amounts. See
+ * docs/ops.md#pad.
+ * padding: A (before, after) pair for each of the last axes, in their order, such as `[(top,
+ * bottom), (left, right)]`. The pairs make one flat list. */
+static inline hr_status hr_graph_pad(hr_graph* graph, hr_value x, hr_ints padding,
+                                     const hr_graph_pad_options* options, hr_value* out) {
+  const hr_graph_pad_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("padding", padding),
+                               hr_detail_string("mode", options->mode),
+                               hr_detail_optional_float("value", options->optional_value)};
+  return hr_detail_apply(graph, "pad", options->name, 0, inputs, 1, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_reshape_options {
+  const char* name;
+} hr_graph_reshape_options;
+
+/* `x`, of any dtype, in another shape, at no cost.
+ * One extent may be -1, which is inferred, and 0 keeps `x`'s extent on that axis. */
+static inline hr_status hr_graph_reshape(hr_graph* graph, hr_value x, hr_ints shape,
+                                         const hr_graph_reshape_options* options, hr_value* out) {
+  const hr_graph_reshape_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("shape", shape)};
+  return hr_detail_apply(graph, "reshape", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_shape_options {
+  const char* name;
+} hr_graph_shape_options;
+
+/* The int64 extents that `x` has in a call.
+ * They, and integers computed from them and from constants, can be given to `arange`,
+ * `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See docs/ops.md#shapes-as-values. */
+static inline hr_status hr_graph_shape(hr_graph* graph, hr_value x,
+                                       const hr_graph_shape_options* options, hr_value* out) {
+  const hr_graph_shape_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "shape", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_slice_options {
+  const char* name;
+  hr_optional_int optional_start;
+  hr_optional_int optional_stop;
+  /* By default, 1. */
+  hr_optional_int optional_step;
+} hr_graph_slice_options;
+
+/* Python's `x[start:stop:step]` along `axis`, for any dtype. Negative positions count from the
+ * end, and a negative step goes backwards. */
+static inline hr_status hr_graph_slice(hr_graph* graph, hr_value x, int64_t axis,
+                                       const hr_graph_slice_options* options, hr_value* out) {
+  const hr_graph_slice_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis),
+                               hr_detail_optional_int("start", options->optional_start),
+                               hr_detail_optional_int("stop", options->optional_stop),
+                               hr_detail_optional_int("step", options->optional_step)};
+  return hr_detail_apply(graph, "slice", options->name, 0, inputs, 1, attributes, 4, out, 1);
+}
+
+typedef struct hr_graph_squeeze_options {
+  const char* name;
+} hr_graph_squeeze_options;
+
+/* Removes an axis of extent 1. It takes any dtype, and costs nothing. */
+static inline hr_status hr_graph_squeeze(hr_graph* graph, hr_value x, int64_t axis,
+                                         const hr_graph_squeeze_options* options, hr_value* out) {
+  const hr_graph_squeeze_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis)};
+  return hr_detail_apply(graph, "squeeze", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_transpose_options {
+  const char* name;
+  hr_ints axes;
+} hr_graph_transpose_options;
+
+/* Permutes the axes of `x`, of any dtype, as numpy does.
+ * Axis i of the result is `axes[i]` of `x`. Without `axes`, they are reversed. */
+static inline hr_status hr_graph_transpose(hr_graph* graph, hr_value x,
+                                           const hr_graph_transpose_options* options,
+                                           hr_value* out) {
+  const hr_graph_transpose_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axes", options->axes)};
+  return hr_detail_apply(graph, "transpose", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_unsqueeze_options {
+  const char* name;
+} hr_graph_unsqueeze_options;
+
+/* Inserts an axis of extent 1. It takes any dtype, and costs nothing. */
+static inline hr_status hr_graph_unsqueeze(hr_graph* graph, hr_value x, int64_t axis,
+                                           const hr_graph_unsqueeze_options* options,
+                                           hr_value* out) {
+  const hr_graph_unsqueeze_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis)};
+  return hr_detail_apply(graph, "unsqueeze", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+#endif

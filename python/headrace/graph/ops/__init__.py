@@ -1,0 +1,30 @@
+# Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+"""A method for each op, in a module for each topic."""
+
+from .activations import Activations
+from .arithmetic import Arithmetic
+from .convolution import Convolution
+from .losses import Losses
+from .normalization import Normalization
+from .pooling import Pooling
+from .products import Products
+from .reductions import Reductions
+from .selection import Selection
+from .sequences import Sequences
+from .shapes import Shapes
+
+
+class Ops(
+    Activations,
+    Arithmetic,
+    Convolution,
+    Losses,
+    Normalization,
+    Pooling,
+    Products,
+    Reductions,
+    Selection,
+    Sequences,
+    Shapes,
+):
+    __slots__ = ()

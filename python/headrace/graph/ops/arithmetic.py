@@ -1,0 +1,71 @@
+# Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+
+from __future__ import annotations
+
+from ..._arguments import DTypeLike
+from .. import convert
+from ..builder import Builder
+from ..value import Operand, Value
+
+
+class Arithmetic(Builder):
+    __slots__ = ()
+
+    def add(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a + b`. Also for int64 and int32, which wrap."""
+        return self._apply("add", [a, b], name)
+
+    def cast(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> Value:
+        """`x`, of any dtype, with elements of another.
+
+        A float becomes an integer by truncation. Out of range it saturates, and NaN gives 0.
+        """
+        return self._apply("cast", [x], name, dtype=convert.dtype_name(dtype))
+
+    def div(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a / b`, in float32."""
+        return self._apply("div", [a, b], name)
+
+    def equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a == b`, as bool. Also for int64 and int32."""
+        return self._apply("equal", [a, b], name)
+
+    def greater(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a > b`, as bool. Also for int64 and int32."""
+        return self._apply("greater", [a, b], name)
+
+    def greater_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a >= b`, as bool. Also for int64 and int32."""
+        return self._apply("greater_equal", [a, b], name)
+
+    def less(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a < b`, as bool. Also for int64 and int32."""
+        return self._apply("less", [a, b], name)
+
+    def less_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a <= b`, as bool. Also for int64 and int32."""
+        return self._apply("less_equal", [a, b], name)
+
+    def maximum(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """The larger of each pair. Also for int64 and int32."""
+        return self._apply("maximum", [a, b], name)
+
+    def minimum(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """The smaller of each pair. Also for int64 and int32."""
+        return self._apply("minimum", [a, b], name)
+
+    def mul(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a * b`. Also for int64 and int32, which wrap."""
+        return self._apply("mul", [a, b], name)
+
+    def pow(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a` to the power `b`, in float32."""
+        return self._apply("pow", [a, b], name)
+
+    def sub(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a - b`. Also for int64 and int32, which wrap."""
+        return self._apply("sub", [a, b], name)
+
+    def trunc_divide(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a / b` for int64 or int32, rounded toward zero. It is 0 where `b` is."""
+        return self._apply("trunc_divide", [a, b], name)

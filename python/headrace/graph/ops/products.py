@@ -1,0 +1,49 @@
+# Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+
+from __future__ import annotations
+
+from ..builder import Builder
+from ..convert import given
+from ..value import Operand, Value
+
+
+class Products(Builder):
+    __slots__ = ()
+
+    def dense(
+        self,
+        x: Operand,
+        units: int,
+        activation: str | None = None,
+        bias: bool = True,
+        *,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> Value:
+        """A fully connected layer: `activation(x @ weight.T + bias)`, over the last axis.
+
+        That axis must have a fixed extent, and becomes one of `units`. It creates `<name>.weight`,
+        of shape (units, in), and with `bias` also `<name>.bias`.
+
+        Args:
+            activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
+                "silu", "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf",
+                "exp", "log", "sqrt", "abs" or "neg".
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        return self._apply(
+            "dense", [x], name, reuse, units=units, bias=bias, **given(activation=activation)
+        )
+
+    def linear(
+        self, x: Operand, weight: Operand, bias: Operand | None = None, *, name: str | None = None
+    ) -> Value:
+        """`x @ weight.T + bias`, with a weight of shape (out, in) and a bias of your own, such
+        as tied ones.
+        """
+        return self._apply("linear", [x, weight, bias], name)
+
+    def matmul(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """The matrix product by numpy's rules, with vectors and broadcast batch axes."""
+        return self._apply("matmul", [a, b], name)

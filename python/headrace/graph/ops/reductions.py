@@ -1,0 +1,98 @@
+# Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+
+from __future__ import annotations
+
+from ..._arguments import ShapeLike
+from ..builder import Builder
+from ..convert import given_lists
+from ..value import Operand, Value
+
+
+class Reductions(Builder):
+    __slots__ = ()
+
+    def argmax(
+        self, x: Operand, axis: int = -1, keepdims: bool = False, *, name: str | None = None
+    ) -> Value:
+        """The int64 position of the first largest element along `axis`. NaN is the largest."""
+        return self._apply("argmax", [x], name, axis=axis, keepdims=keepdims)
+
+    def max(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The largest element. Ties share the gradient.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("max", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
+    def mean(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The mean of the elements.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("mean", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
+    def min(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The smallest element. Ties share the gradient.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("min", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
+    def prod(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The product of the elements.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("prod", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
+    def sum(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """The sum of the elements.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("sum", [x], name, keepdims=keepdims, **given_lists(axis=axis))

@@ -1,0 +1,271 @@
+# Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .. import convert
+from ..builder import Builder
+from ..convert import given
+from ..value import Operand, Value
+
+
+class Sequences(Builder):
+    __slots__ = ()
+
+    def attention(
+        self,
+        query: Operand,
+        key: Operand,
+        value: Operand,
+        *,
+        lengths: Operand | None = None,
+        scale: float | None = None,
+        causal: bool = False,
+        dropout: float = 0.0,
+        name: str | None = None,
+    ) -> Value:
+        """Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
+
+        The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch,
+        heads), broadcast.
+
+        Args:
+            query: Of shape (..., queries, features).
+            key: Of shape (..., steps, features).
+            value: Of shape (..., steps, value_features).
+            lengths: Of shape (batch,). Keys and values past a length are ignored, even if NaN.
+            scale: By default, `1 / sqrt(features)`.
+            causal: Whether query i sees only the steps up to i.
+            dropout: The probability with which training drops each weight.
+        """
+        return self._apply(
+            "attention",
+            [query, key, value, lengths],
+            name,
+            causal=causal,
+            dropout=dropout,
+            **given(scale=scale),
+        )
+
+    def gru(
+        self,
+        x: Operand,
+        hidden_size: int,
+        num_layers: int = 1,
+        bidirectional: bool = False,
+        dropout: float = 0.0,
+        lengths: Operand | None = None,
+        state: Operand | None = None,
+        batch_first: bool = True,
+        algorithm: str = "auto",
+        *,
+        bias: bool = True,
+        linear_before_reset: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> tuple[Value, Value]:
+        """Gated recurrent units over whole sequences, with shapes and parameters as in `lstm`.
+        Gives `y, h`.
+
+        Args:
+            x: Of shape (batch, steps, features).
+            hidden_size: The width of each direction's state.
+            num_layers: How many layers are stacked.
+            bidirectional: Adds a direction that starts at each sequence's last step.
+            dropout: The rate of dropout between layers, in training.
+            lengths: Of shape (batch,). They may be unsorted, and may be zero.
+            state: The initial state, shaped like the final one. By default, zeros.
+            batch_first: If false, steps come before the batch in `x` and `y`.
+            algorithm: "unfused" composes ordinary ops step by step. One of "auto", "fused" or
+                "unfused".
+            linear_before_reset: Whether the reset gate scales `h @ weight.T + bias`, as in PyTorch
+                and cuDNN, or `h`, as in ONNX's default.
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        h0 = convert.alone(state, "h", "gru's state")
+        y, h = self._apply_many(
+            2,
+            "gru",
+            [x, lengths, h0],
+            name,
+            reuse,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            bidirectional=bidirectional,
+            dropout=dropout,
+            batch_first=batch_first,
+            algorithm=algorithm,
+            linear_before_reset=linear_before_reset,
+        )
+        return y, h
+
+    def gru_cell(
+        self,
+        x: Operand,
+        hidden_size: int,
+        state: Operand | None = None,
+        *,
+        bias: bool = True,
+        linear_before_reset: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> Value:
+        """One step of a GRU, with shapes and parameters as in `lstm_cell`.
+
+        Args:
+            x: Of shape (batch, features).
+            state: The initial state, shaped like the final one. By default, zeros.
+            linear_before_reset: Whether the reset gate scales `h @ weight.T + bias`, as in PyTorch
+                and cuDNN, or `h`, as in ONNX's default.
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        h0 = convert.alone(state, "h", "gru_cell's state")
+        return self._apply(
+            "gru_cell",
+            [x, h0],
+            name,
+            reuse,
+            hidden_size=hidden_size,
+            bias=bias,
+            linear_before_reset=linear_before_reset,
+        )
+
+    def lstm(
+        self,
+        x: Operand,
+        hidden_size: int,
+        num_layers: int = 1,
+        bidirectional: bool = False,
+        dropout: float = 0.0,
+        lengths: Operand | None = None,
+        state: Sequence[Operand | None] | None = None,
+        batch_first: bool = True,
+        algorithm: str = "auto",
+        *,
+        bias: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> tuple[Value, tuple[Value, Value]]:
+        """Long short-term memory over whole sequences. Gives `y, (h, c)`.
+
+        `y` is (batch, steps, directions * hidden_size), and zero past each length. The final state
+        is taken at each row's length, and each of its parts is (num_layers * directions, batch,
+        hidden_size).
+
+        Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`,
+        `<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, and so on
+        for each layer. See docs/sequences.md.
+
+        Args:
+            x: Of shape (batch, steps, features).
+            hidden_size: The width of each direction's state.
+            num_layers: How many layers are stacked.
+            bidirectional: Adds a direction that starts at each sequence's last step.
+            dropout: The rate of dropout between layers, in training.
+            lengths: Of shape (batch,). They may be unsorted, and may be zero.
+            state: The initial state, shaped like the final one. By default, zeros.
+            batch_first: If false, steps come before the batch in `x` and `y`.
+            algorithm: "unfused" composes ordinary ops step by step. One of "auto", "fused" or
+                "unfused".
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        h0, c0 = convert.parts(state, ("h", "c"), "lstm's state")
+        y, h, c = self._apply_many(
+            3,
+            "lstm",
+            [x, lengths, h0, c0],
+            name,
+            reuse,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            bidirectional=bidirectional,
+            dropout=dropout,
+            batch_first=batch_first,
+            algorithm=algorithm,
+        )
+        return y, (h, c)
+
+    def lstm_cell(
+        self,
+        x: Operand,
+        hidden_size: int,
+        state: Sequence[Operand | None] | None = None,
+        *,
+        bias: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> tuple[Value, Value]:
+        """One step of an LSTM. Each part of the state is (batch, hidden_size). Gives `h, c`.
+
+        It creates `<name>.weight_ih`, `<name>.weight_hh`, `<name>.bias_ih` and `<name>.bias_hh`.
+        Later steps share them with `reuse`.
+
+        Args:
+            x: Of shape (batch, features).
+            state: The initial state, shaped like the final one. By default, zeros.
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        h0, c0 = convert.parts(state, ("h", "c"), "lstm_cell's state")
+        h, c = self._apply_many(
+            2, "lstm_cell", [x, h0, c0], name, reuse, hidden_size=hidden_size, bias=bias
+        )
+        return h, c
+
+    def rnn(
+        self,
+        x: Operand,
+        hidden_size: int,
+        num_layers: int = 1,
+        bidirectional: bool = False,
+        dropout: float = 0.0,
+        lengths: Operand | None = None,
+        state: Operand | None = None,
+        batch_first: bool = True,
+        algorithm: str = "auto",
+        *,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> tuple[Value, Value]:
+        """The plain recurrent layer, with shapes and parameters as in `lstm`. Gives `y, h`.
+
+        Args:
+            x: Of shape (batch, steps, features).
+            hidden_size: The width of each direction's state.
+            num_layers: How many layers are stacked.
+            bidirectional: Adds a direction that starts at each sequence's last step.
+            dropout: The rate of dropout between layers, in training.
+            lengths: Of shape (batch,). They may be unsorted, and may be zero.
+            state: The initial state, shaped like the final one. By default, zeros.
+            batch_first: If false, steps come before the batch in `x` and `y`.
+            algorithm: "unfused" composes ordinary ops step by step. One of "auto", "fused" or
+                "unfused".
+            nonlinearity: One of "tanh" or "relu".
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        h0 = convert.alone(state, "h", "rnn's state")
+        y, h = self._apply_many(
+            2,
+            "rnn",
+            [x, lengths, h0],
+            name,
+            reuse,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            bidirectional=bidirectional,
+            dropout=dropout,
+            batch_first=batch_first,
+            algorithm=algorithm,
+            nonlinearity=nonlinearity,
+        )
+        return y, h

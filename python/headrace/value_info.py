@@ -1,0 +1,52 @@
+"""What is known of a graph's values, and of a model's inputs and outputs, before a run."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arguments import DTYPES
+from ._calls import Function, Native, get_int, get_struct
+from ._library import CData, lib, to_str
+
+Extent: TypeAlias = int | str | None
+
+
+class ValueInfo(NamedTuple):
+    """What is known of a value before it is computed."""
+
+    name: str
+    shape: tuple[Extent, ...]
+    """For each axis its extent, else its name, else None."""
+    dtype: np.dtype[Any]
+
+
+def read_value_info(info: CData) -> ValueInfo:
+    def extent(axis: int) -> Extent:
+        if info.shape[axis] >= 0:
+            return int(info.shape[axis])
+        return to_str(info.axis_names[axis]) if info.axis_names[axis] else None
+
+    name = to_str(info.name) if info.name else ""
+    return ValueInfo(name, tuple(map(extent, range(info.rank))), DTYPES[info.dtype])
+
+
+class ModelBase(Native):
+    """As much of a `Model` as a graph needs to include it. The rest of it depends on `Graph`."""
+
+    __slots__ = ()
+
+    def inputs(self) -> list[ValueInfo]:
+        """The name, shape and dtype of each input."""
+        infos = self._list("hr_value_info", lib.hr_model_input_count, lib.hr_model_input_info)
+        return [read_value_info(info) for info in infos]
+
+    def outputs(self) -> list[ValueInfo]:
+        """The name, shape and dtype of each output."""
+        infos = self._list("hr_value_info", lib.hr_model_output_count, lib.hr_model_output_info)
+        return [read_value_info(info) for info in infos]
+
+    def _list(self, struct: str, count: Function, info: Function) -> list[CData]:
+        indices = range(get_int(count, self._handle))
+        return [get_struct(struct, info, self._handle, index) for index in indices]

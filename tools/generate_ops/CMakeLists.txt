@@ -1,0 +1,3 @@
+add_executable(describe_ops describe_ops.cpp)
+target_link_libraries(describe_ops PRIVATE headrace_core headrace_no_cuda)
+set_target_properties(describe_ops PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,1 @@
+"""Generates each op's methods in Python, C# and C, and its reference, from the core's registry."""
