@@ -10,21 +10,21 @@ namespace {
 
 // The channels-last value of which x is the transpose, if it is one.
 Term channels_last_source(Term x) {
-  const Node* producer = x.emitter().producer(x.id());
+  const Node* producer = emitter_of(x).producer(x.id());
   if (producer == nullptr || producer->op->name != "transpose") return {};
-  const Operands transpose(*producer, x.emitter().graph().types());
+  const Operands transpose(*producer, emitter_of(x).graph().types());
   if (x.rank() < 3 || ops::permutation(transpose) != axes_to(Layout::channels_first, x.rank())) {
     return {};
   }
-  return {x.emitter(), producer->inputs[0]};
+  return {x.builder(), producer->inputs[0]};
 }
 
-bool awaits_transpose(Term x) { return x && x.emitter().is_in_api_layout(x.id()); }
+bool awaits_transpose(Term x) { return x && emitter_of(x).is_in_api_layout(x.id()); }
 
 // An operand that broadcasts against images of `rank`, for the same images in the own layout.
 Term operand_in_own_layout(Term x, int rank) {
   if (x.rank() == 0) return x;
-  while (x.rank() < rank) x = emit("unsqueeze", {x}, {{"axis", 0}});
+  while (x.rank() < rank) x = unsqueeze(x, 0);
   return to_own_layout(x);
 }
 
@@ -39,14 +39,14 @@ Integers axes_to(Layout layout, int rank) {
 }
 
 Term to_own_layout(Term x) {
-  if (x.emitter().layout() == Layout::channels_first) return x;
+  if (emitter_of(x).layout() == Layout::channels_first) return x;
   return emit("transpose", {x}, {{"axes", axes_to(Layout::channels_last, x.rank())}});
 }
 
 Term from_own_layout(Term x) {
-  if (x.emitter().layout() == Layout::channels_first) return x;
+  if (emitter_of(x).layout() == Layout::channels_first) return x;
   const Term y = emit("transpose", {x}, {{"axes", axes_to(Layout::channels_first, x.rank())}});
-  if (channels_last_source(y)) x.emitter().note_api_layout(y.id());
+  if (channels_last_source(y)) emitter_of(x).note_api_layout(y.id());
   return y;
 }
 

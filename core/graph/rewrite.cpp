@@ -48,14 +48,8 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   return outputs;
 }
 
-Terms Emitter::emit(std::string_view op, const Terms& inputs, const Attributes& attributes) {
-  ValueIds ids;
-  for (const Term& input : inputs) ids.push_back(input.id());
-  Terms outputs;
-  for (const ValueId id : emit({.op = &find_op(op), .attributes = attributes}, ids)) {
-    outputs.emplace_back(*this, id);
-  }
-  return outputs;
+ValueIds Emitter::apply(std::string_view op, ValueIds inputs, const Attributes& attributes) {
+  return emit({.op = &find_op(op), .attributes = attributes}, inputs);
 }
 
 ValueId Emitter::weight_of(ValueId mean) const { return find_or(weights_, mean, kNoValue); }
@@ -64,18 +58,6 @@ ValueId Emitter::step_of(ValueId statistic) const { return find_or(steps_, stati
 
 const Node* Emitter::producer(ValueId id) const {
   return find_or<const Node*>(producers_, id, nullptr);
-}
-
-Term Term::scalar(double number) const {
-  return {*emitter_, emitter_->graph().add_scalar(number, type().dtype)};
-}
-
-Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes) {
-  return emit_all(op, inputs, attributes).front();
-}
-
-Terms emit_all(std::string_view op, const Terms& inputs, const Attributes& attributes) {
-  return inputs.front().emitter().emit(op, inputs, attributes);
 }
 
 void Backprop::give(int input, Term gradient) {

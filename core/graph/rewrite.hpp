@@ -8,12 +8,13 @@
 
 #include "graph/graph.hpp"
 #include "graph/operands.hpp"
+#include "graph/term.hpp"
 #include "kernels/window.hpp"
 
 namespace hr {
 
 // Appends primitives to the compiler's graph, lowering composite ops on the way.
-class Emitter {
+class Emitter : public TermBuilder {
  public:
   Emitter(Graph& graph, Layout layout, bool training, bool differentiating)
       : graph_(graph), layout_(layout), training_(training), differentiating_(differentiating) {}
@@ -32,7 +33,11 @@ class Emitter {
 
   // `node` gives the op and its attributes; its own inputs and outputs are ignored.
   ValueIds emit(const Node& node, const ValueIds& inputs);
-  Terms emit(std::string_view op, const Terms& inputs, const Attributes& attributes);
+
+  const ValueType& type(ValueId id) const override { return graph_.types()[id]; }
+  ValueId add_constant(const Tensor& value) override { return graph_.add_constant(value); }
+  ValueId add_scalar(double x, DType dtype) override { return graph_.add_scalar(x, dtype); }
+  ValueIds apply(std::string_view op, ValueIds inputs, const Attributes& attributes) override;
 
   // Notes that `mean` is a mean over `count` items, which weights it in a mean over batches.
   void set_weight(ValueId mean, ValueId count) { weights_[mean] = count; }
@@ -62,35 +67,7 @@ class Emitter {
   std::set<ValueId> in_api_layout_;
 };
 
-// A value that can be computed with. The default one stands for an input that is left out.
-class Term {
- public:
-  Term() = default;
-  Term(Emitter& emitter, ValueId id) : emitter_(&emitter), id_(id) {}
-
-  explicit operator bool() const { return id_ != kNoValue; }
-  ValueId id() const { return id_; }
-  Emitter& emitter() const { return *emitter_; }
-  ValueType type() const { return emitter_->graph().types()[id_]; }
-  int rank() const { return type().shape.rank(); }
-
-  // A constant of this term's dtype.
-  Term scalar(double number) const;
-
- private:
-  Emitter* emitter_ = nullptr;
-  ValueId id_ = kNoValue;
-};
-
-// The first output of a new node, or all of them. The first input must be present.
-Term emit(std::string_view op, const Terms& inputs, const Attributes& attributes = {});
-Terms emit_all(std::string_view op, const Terms& inputs, const Attributes& attributes = {});
-
-inline Term operator+(Term a, Term b) { return emit("add", {a, b}); }
-inline Term operator-(Term a, Term b) { return emit("sub", {a, b}); }
-inline Term operator*(Term a, Term b) { return emit("mul", {a, b}); }
-inline Term operator/(Term a, Term b) { return emit("div", {a, b}); }
-inline Term operator-(Term x) { return emit("neg", {x}); }
+inline Emitter& emitter_of(Term x) { return dynamic_cast<Emitter&>(x.builder()); }
 inline Term zeros_like(Term x) { return emit("expand", {x.scalar(0), x}); }
 
 class Lowering : public Operands {

@@ -30,7 +30,7 @@ struct Comparison {
 };
 
 bool is_nonzero_number(Term x) {
-  const Value& value = x.emitter().graph().value(x.id());
+  const Value& value = emitter_of(x).graph().value(x.id());
   return value.origin == Value::Origin::constant && x.rank() == 0 && *value.data.data<float>() != 0;
 }
 
@@ -215,7 +215,7 @@ Launch bind_convert(const Binder& op) {
 }
 
 // Fusion, which alone sets the scale, comes after differentiation.
-void convert_gradient(Backprop& op) { op.give(0, as_dtype(op.output_gradient(), op.dtype(0))); }
+void convert_gradient(Backprop& op) { op.give(0, cast(op.output_gradient(), op.dtype(0))); }
 
 }  // namespace
 

@@ -31,7 +31,7 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
 }
 
 Terms lower_embedding(const Lowering& op) {
-  return {emit("lookup", {as_dtype(op.input(kTokens), DType::int64), op.input(kTable)},
+  return {emit("lookup", {cast(op.input(kTokens), DType::int64), op.input(kTable)},
                {{"noun", "token"}})};
 }
 
@@ -69,16 +69,13 @@ Term move_back(Term x, int count, int passed) {
 Terms lower_take(const Lowering& op) {
   const int axis = op.axis("axis", op.rank(0));
   const Term table = move_back(as_words(op.input(0)), axis, 1);
-  const Term indices = as_dtype(op.input(kIndices), DType::int64);
+  const Term indices = cast(op.input(kIndices), DType::int64);
   const int64_t extent = op.shape(0)[axis];
-  const Term rows =
-      is_known(extent)
-          ? indices.scalar(static_cast<double>(extent))
-          : emit("squeeze", {emit("slice", {emit("shape", {table})}, {{"axis", 0}, {"stop", 1}})},
-                 {{"axis", 0}});
+  const Term rows = is_known(extent) ? indices.scalar(static_cast<double>(extent))
+                                     : squeeze(extents(table, 0, 1), 0);
   const Term picked =
       emit("lookup", {emit("from_end", {indices, rows}), table}, {{"noun", "index"}});
-  return {as_dtype(move_back(picked, op.rank(kIndices), axis), op.dtype(0))};
+  return {cast(move_back(picked, op.rank(kIndices), axis), op.dtype(0))};
 }
 
 // ---- The primitives
@@ -112,9 +109,9 @@ Launch bind_backward(Binder& op) {
 }
 
 void gradient(Backprop& op) {
-  const Term dy = as_dtype(op.output_gradient(), DType::float32);
+  const Term dy = cast(op.output_gradient(), DType::float32);
   const Term sums = emit("lookup_gradient", {op.input(kTokens), op.input(kTable), dy});
-  op.give(kTable, as_dtype(sums, op.dtype(kTable)));
+  op.give(kTable, cast(sums, op.dtype(kTable)));
 }
 
 }  // namespace

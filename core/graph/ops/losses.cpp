@@ -37,7 +37,7 @@ Terms reduce(const Lowering& op, Term each, Term lengths) {
   return {mean};
 }
 
-Term labels(const Lowering& op) { return emit("cast", {op.input(kTarget)}, {{"dtype", "int64"}}); }
+Term labels(const Lowering& op) { return cast(op.input(kTarget), DType::int64); }
 
 ValueTypes infer_classification(const Operands& op) {
   const Shape each = positions(op);

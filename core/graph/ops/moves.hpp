@@ -19,13 +19,7 @@ inline void view_gradient(Backprop& op) {
 // Input 0, broadcast to the shape of output 0.
 Launch bind_expand(Binder& op);
 
-inline Term as_dtype(Term x, DType dtype) {
-  return emit("cast", {x}, {{"dtype", to_string(dtype)}});
-}
-
 // x, as int32 if its elements are smaller than that.
-inline Term as_words(Term x) {
-  return size_of(x.type().dtype) == 1 ? as_dtype(x, DType::int32) : x;
-}
+inline Term as_words(Term x) { return size_of(x.dtype()) == 1 ? cast(x, DType::int32) : x; }
 
 }  // namespace hr::ops

@@ -47,8 +47,7 @@ void infer_lengths(const Operands& op, int lengths, int subject, const Shape& sh
 
 Term checked_lengths(Term lengths, Term subject, int steps_axis) {
   if (!lengths) return lengths;
-  return emit("check_lengths", {emit("cast", {lengths}, {{"dtype", "int64"}}), subject},
-              {{"axis", steps_axis}});
+  return emit("check_lengths", {cast(lengths, DType::int64), subject}, {{"axis", steps_axis}});
 }
 
 Padding padding_of(const Shape& shape, int steps_axis) {

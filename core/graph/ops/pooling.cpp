@@ -50,7 +50,7 @@ Shape pooled_shape(const Attributes& attributes, const Images& x, Layout layout)
 
 // Over all the axes past the channels. An input that is not in the own layout yet stays as it is.
 Term reduce_pixels(std::string_view reduction, Term x) {
-  const bool channels_last = x.emitter().is_in_api_layout(x.id());
+  const bool channels_last = emitter_of(x).is_in_api_layout(x.id());
   Integers axes(x.rank() - 2);
   std::iota(axes.begin(), axes.end(), channels_last ? 1 : 2);
   return emit(reduction, {channels_last ? to_own_layout(x) : x}, {{"axis", axes}});

@@ -108,9 +108,7 @@ Launch bind_product(Binder& op) {
       };
 }
 
-Term as_matrix(Term x) {
-  return x.rank() == 2 ? x : emit("flatten", {x}, {{"start_axis", 0}, {"end_axis", -2}});
-}
+Term as_matrix(Term x) { return x.rank() == 2 ? x : flatten(x, 0, -2); }
 
 // Fusion, which alone transposes `a` in the forward pass or sets an activation, comes later.
 void product_gradient(Backprop& op) {
@@ -127,9 +125,6 @@ void product_gradient(Backprop& op) {
   }
   op.give(1, sum_to(transposed ? product(dy, true, a, false) : product(a, true, dy, false), b));
 }
-
-Term unsqueeze(Term x, int axis) { return emit("unsqueeze", {x}, {{"axis", axis}}); }
-Term squeeze(Term x, int axis) { return emit("squeeze", {x}, {{"axis", axis}}); }
 
 ValueTypes infer_matmul(const Operands& op) {
   const Shape a = op.float_shape(0, 1);

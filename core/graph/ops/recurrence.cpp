@@ -137,7 +137,7 @@ SweepResults fused_sweep(const Sweep& sweep) {
                                  {{"cell", static_cast<int64_t>(sweep.cell)},
                                   {"reverse", sweep.reverse},
                                   {"batch_first", sweep.batch_first},
-                                  {"save", sweep.x.emitter().differentiating()}});
+                                  {"save", emitter_of(sweep.x).differentiating()}});
   return {results[kY], results[kH], sweep.cell == Cell::lstm ? results[kC] : Term()};
 }
 

@@ -62,16 +62,15 @@ Term swap_batch_and_time(Term x) { return emit("transpose", {x}, {{"axes", Integ
 }  // namespace
 
 SweepResults unfused_sweep(const Sweep& sweep) {
-  Emitter& emitter = sweep.x.emitter();
   Term x = sweep.batch_first ? sweep.x : swap_batch_and_time(sweep.x);
-  const Shape shape = x.type().shape;
+  const Shape shape = x.shape();
   const int64_t steps = shape[1];
   const auto zeros = [&](const Shape& extents) {
-    return Term(emitter, emitter.graph().add_constant(Tensor::zeros(DType::float32, extents)));
+    return Term(x.builder(), x.builder().add_constant(Tensor::zeros(DType::float32, extents)));
   };
   const auto by_step = [&](Term sequences) {
     Terms each = split(sequences, 1, steps);
-    for (Term& step : each) step = emit("squeeze", {step}, {{"axis", 1}});
+    for (Term& step : each) step = squeeze(step, 1);
     return each;
   };
 
@@ -83,7 +82,7 @@ SweepResults unfused_sweep(const Sweep& sweep) {
     masks = by_step(emit("zero_padding", {zeros({shape[0], steps, 1}) + one, sweep.lengths}));
   }
 
-  const Term blank = zeros({shape[0], sweep.weight_hh.type().shape[1]});
+  const Term blank = zeros({shape[0], sweep.weight_hh.shape()[1]});
   State state{sweep.h0 ? sweep.h0 : blank, sweep.c0 ? sweep.c0 : blank};
   const UnfusedCell cell(sweep);
   const Terms inputs = by_step(x);
@@ -95,7 +94,7 @@ SweepResults unfused_sweep(const Sweep& sweep) {
       return sweep.lengths && next ? masked(next) + old * (one - masks[time]) : next;
     };
     const State next = cell(inputs[time], state);
-    outputs[time] = emit("unsqueeze", {masked(next.h)}, {{"axis", 1}});
+    outputs[time] = unsqueeze(masked(next.h), 1);
     state = {carried(next.h, state.h), carried(next.c, state.c)};
   }
   const Term y = emit("concat", outputs, {{"axis", 1}});

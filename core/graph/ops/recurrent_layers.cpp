@@ -128,10 +128,6 @@ Term initial_state(const Lowering& op, const Settings& settings, int state) {
   return state < settings.states() ? op.input(settings.first_state() + state) : Term();
 }
 
-Term joined(const Terms& parts, int axis) {
-  return parts.size() == 1 ? parts[0] : emit("concat", parts, {{"axis", axis}});
-}
-
 bool is_unrolled(const Lowering& op, const Settings& settings) {
   if (op.attributes().text("algorithm") != "unfused") return false;
   if (!op.shape(0).known()) op.emitter().ask_for_shapes();
@@ -143,10 +139,7 @@ Terms lower_layer(const Lowering& op) {
   const auto run = is_unrolled(op, settings) ? unfused_sweep : fused_sweep;
   const auto state_of = [&](int state, int64_t index) {
     const Term all = initial_state(op, settings, state);
-    if (!all) return all;
-    return emit("squeeze",
-                {emit("slice", {all}, {{"axis", 0}, {"start", index}, {"stop", index + 1}})},
-                {{"axis", 0}});
+    return all ? squeeze(slice(all, 0, index, index + 1), 0) : all;
   };
   Term x = op.input(0);
   const Term lengths = checked_lengths(op.input(kLengths), x, settings.batch_first ? 1 : 0);
@@ -161,20 +154,20 @@ Terms lower_layer(const Lowering& op) {
       sweep.lengths = lengths;
       const auto [y, h, c] = run(sweep);
       outputs.push_back(y);
-      final_states[0].push_back(emit("unsqueeze", {h}, {{"axis", 0}}));
-      if (c) final_states[1].push_back(emit("unsqueeze", {c}, {{"axis", 0}}));
+      final_states[0].push_back(unsqueeze(h, 0));
+      if (c) final_states[1].push_back(unsqueeze(c, 0));
     }
-    x = joined(outputs, 2);
+    x = concatenate(outputs, 2);
   }
   Terms results{x};
   for (int state = 0; state < settings.states(); ++state)
-    results.push_back(joined(final_states[state], 0));
+    results.push_back(concatenate(final_states[state], 0));
   return results;
 }
 
 Terms lower_cell(const Lowering& op) {
   const Settings settings(op);
-  Sweep sweep = sweep_of(op, settings, 0, emit("unsqueeze", {op.input(0)}, {{"axis", 1}}));
+  Sweep sweep = sweep_of(op, settings, 0, unsqueeze(op.input(0), 1));
   sweep.h0 = initial_state(op, settings, 0);
   sweep.c0 = initial_state(op, settings, 1);
   const auto [y, h, c] = fused_sweep(sweep);

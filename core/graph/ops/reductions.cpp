@@ -163,9 +163,8 @@ Launch bind_argmax(const Binder& op) {
 }  // namespace
 
 Term sum_to(Term gradient, Term like) {
-  if (always_equal(gradient.type().shape, like.type().shape)) return gradient;
-  const Term sums = emit("sum_to", {emit("cast", {gradient}, {{"dtype", "float32"}}), like});
-  return emit("cast", {sums}, {{"dtype", to_string(gradient.type().dtype)}});
+  if (always_equal(gradient.shape(), like.shape())) return gradient;
+  return cast(emit("sum_to", {cast(gradient, DType::float32), like}), gradient.dtype());
 }
 
 void add_reductions(Table& table) {

@@ -62,7 +62,7 @@ ValueTypes infer_where(const Operands& op) {
 Terms lower_where(const Lowering& op) {
   const Term a = op.input(kA);
   const Term y = emit("select", {op.input(kCondition), as_words(a), as_words(op.input(kB))});
-  return {as_dtype(y, a.type().dtype)};
+  return {cast(y, a.dtype())};
 }
 
 // (a - b) * condition + b, on the elements' bits. Integers wrap, so that is exactly one of the two,

@@ -5,94 +5,92 @@
 namespace hr::onnx {
 namespace {
 
-using Function = std::function<Edge(const NodeImport& node, Edge x)>;
+using Function = std::function<Term(const NodeImport& node, Term x)>;
 
 Rule unary(std::string_view onnx_op, std::vector<std::string_view> attributes, Function function) {
   return {onnx_op, std::move(attributes),
-          [function = std::move(function)](const NodeImport& node) -> Edges {
+          [function = std::move(function)](const NodeImport& node) -> Terms {
             return {function(node, node.input(0))};
           }};
 }
 
 Rule same(std::string_view onnx_op, std::string_view op) {
-  return unary(onnx_op, {}, [op](const NodeImport&, Edge x) { return apply(op, {x}); });
+  return unary(onnx_op, {}, [op](const NodeImport&, Term x) { return emit(op, {x}); });
 }
 
-Edge relu(const NodeImport& /*node*/, Edge x) {
-  return is_integer(x.dtype()) ? arithmetic("maximum", x, x.scalar(0)) : apply("relu", {x});
+Term relu(const NodeImport& /*node*/, Term x) {
+  return is_integer(x.dtype()) ? arithmetic("maximum", x, x.scalar(0)) : emit("relu", {x});
 }
 
-Edge leaky_relu(const NodeImport& node, Edge x) {
-  return apply("leaky_relu", {x}, {{"negative_slope", node.number("alpha", 0.01)}});
+Term leaky_relu(const NodeImport& node, Term x) {
+  return emit("leaky_relu", {x}, {{"negative_slope", node.number("alpha", 0.01)}});
 }
 
 // At 0 the slope is the weight, as in PyTorch: relu passes no gradient there, and clip all of it.
-Edge prelu(const NodeImport& node, Edge x) {
-  const Edge weight = node.weight(1);
-  const Edge positive = relu(node, x);
-  return positive + weight * apply("clip", {x, Edge(), x.scalar(0)});
+Term prelu(const NodeImport& node, Term x) {
+  const Term weight = node.weight(1);
+  const Term positive = relu(node, x);
+  return positive + weight * emit("clip", {x, Term(), x.scalar(0)});
 }
 
-Edge thresholded_relu(const NodeImport& node, Edge x) {
-  return apply("where", {apply("greater", {x, x.scalar(node.number("alpha", 1))}), x, x.scalar(0)});
+Term thresholded_relu(const NodeImport& node, Term x) {
+  return emit("where", {emit("greater", {x, x.scalar(node.number("alpha", 1))}), x, x.scalar(0)});
 }
 
-Edge elu(const NodeImport& node, Edge x) {
-  return apply("elu", {x}, {{"alpha", node.number("alpha", 1)}});
+Term elu(const NodeImport& node, Term x) {
+  return emit("elu", {x}, {{"alpha", node.number("alpha", 1)}});
 }
 
-Edge selu(const NodeImport& node, Edge x) {
-  return apply("elu", {x}, {{"alpha", node.number("alpha", 1.6732632423543772)}}) *
+Term selu(const NodeImport& node, Term x) {
+  return emit("elu", {x}, {{"alpha", node.number("alpha", 1.6732632423543772)}}) *
          node.number("gamma", 1.0507009873554805);
 }
 
-Edge celu(const NodeImport& node, Edge x) {
-  const Edge alpha = x.scalar(node.number("alpha", 1));
-  return apply("elu", {x / alpha}) * alpha;
+Term celu(const NodeImport& node, Term x) {
+  const Term alpha = x.scalar(node.number("alpha", 1));
+  return emit("elu", {x / alpha}) * alpha;
 }
 
-Edge gelu(const NodeImport& node, Edge x) {
-  if (node.text("approximate", "none") != "tanh") return apply("gelu", {x});
+Term gelu(const NodeImport& node, Term x) {
+  if (node.text("approximate", "none") != "tanh") return emit("gelu", {x});
   constexpr double kRootOfTwoOverPi = 0.7978845608028654;
-  return x * apply("sigmoid", {(x + x * x * x * 0.044715) * (2 * kRootOfTwoOverPi)});
+  return x * emit("sigmoid", {(x + x * x * x * 0.044715) * (2 * kRootOfTwoOverPi)});
 }
 
-Edge swish(const NodeImport& node, Edge x) {
+Term swish(const NodeImport& node, Term x) {
   const double alpha = node.number("alpha", 1);
-  return alpha == 1 ? apply("silu", {x}) : x * apply("sigmoid", {x * alpha});
+  return alpha == 1 ? emit("silu", {x}) : x * emit("sigmoid", {x * alpha});
 }
 
-Edge mish(const NodeImport& /*node*/, Edge x) {
-  return x * apply("tanh", {apply("softplus", {x})});
-}
+Term mish(const NodeImport& /*node*/, Term x) { return x * emit("tanh", {emit("softplus", {x})}); }
 
-Edge softsign(const NodeImport& /*node*/, Edge x) { return x / (apply("abs", {x}) + 1); }
+Term softsign(const NodeImport& /*node*/, Term x) { return x / (emit("abs", {x}) + 1); }
 
-Edge hard_sigmoid(const NodeImport& node, Edge x) {
+Term hard_sigmoid(const NodeImport& node, Term x) {
   const double alpha = node.number("alpha", 0.2);
   const double beta = node.number("beta", 0.5);
-  if (std::abs(alpha * 6 - 1) < 1e-7 && beta == 0.5) return apply("hardsigmoid", {x});
-  return apply("clip", {x * alpha + beta, x.scalar(0), x.scalar(1)});
+  if (std::abs(alpha * 6 - 1) < 1e-7 && beta == 0.5) return emit("hardsigmoid", {x});
+  return emit("clip", {x * alpha + beta, x.scalar(0), x.scalar(1)});
 }
 
-Edge hardmax(Edge x, int axis) {
-  const Edge best = apply("argmax", {x}, {{"axis", axis}, {"keepdims", 1}});
-  return cast(apply("equal", {positions(x, axis), best}), DType::float32);
+Term hardmax(Term x, int axis) {
+  const Term best = emit("argmax", {x}, {{"axis", axis}, {"keepdims", 1}});
+  return cast(emit("equal", {positions(x, axis), best}), DType::float32);
 }
 
 // Before opset 13, these ops took all the axes from `axis` on as one.
-Rule along_axis(std::string_view onnx_op, std::function<Edge(Edge, int)> function) {
-  return unary(onnx_op, {"axis"}, [function = std::move(function)](const NodeImport& node, Edge x) {
+Rule along_axis(std::string_view onnx_op, std::function<Term(Term, int)> function) {
+  return unary(onnx_op, {"axis"}, [function = std::move(function)](const NodeImport& node, Term x) {
     const bool merges = node.opset() < 13;
     const int axis = node.axis(merges ? 1 : -1, x.rank());
     if (!merges || axis == x.rank() - 1) return function(x, axis);
-    const Edge shape = extents(x, 0, x.rank());
+    const Term shape = extents(x, 0, x.rank());
     return reshape(function(flatten(x, axis, -1), axis), shape);
   });
 }
 
 Rule along_axis(std::string_view onnx_op, std::string_view op) {
-  return along_axis(onnx_op, [op](Edge x, int axis) { return apply(op, {x}, {{"axis", axis}}); });
+  return along_axis(onnx_op, [op](Term x, int axis) { return emit(op, {x}, {{"axis", axis}}); });
 }
 
 }  // namespace

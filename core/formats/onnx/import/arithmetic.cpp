@@ -8,14 +8,14 @@ namespace hr::onnx {
 namespace {
 
 // Max and the like take any number of inputs.
-Edge fold(const NodeImport& node, std::string_view op) {
-  const Edges inputs = node.all_inputs();
+Term fold(const NodeImport& node, std::string_view op) {
+  const Terms inputs = node.all_inputs();
   return std::accumulate(inputs.begin() + 1, inputs.end(), inputs.front(),
-                         [&](Edge a, Edge b) { return arithmetic(op, a, b); });
+                         [&](Term a, Term b) { return arithmetic(op, a, b); });
 }
 
 Rule binary(std::string_view onnx_op, std::string_view op) {
-  return {onnx_op, {}, [op](const NodeImport& node) -> Edges {
+  return {onnx_op, {}, [op](const NodeImport& node) -> Terms {
             return {arithmetic(op, node.input(0), node.input(1))};
           }};
 }
@@ -23,94 +23,94 @@ Rule binary(std::string_view onnx_op, std::string_view op) {
 // PyTorch exports a clamp on one side as Max or Min with a number. Only the gradient at a tie
 // differs.
 Rule extreme(std::string_view onnx_op, bool largest) {
-  const auto convert = [largest](const NodeImport& node) -> Edges {
-    const Edges inputs = node.all_inputs();
-    const Edge bound = inputs.back();
+  const auto convert = [largest](const NodeImport& node) -> Terms {
+    const Terms inputs = node.all_inputs();
+    const Term bound = inputs.back();
     if (inputs.size() != 2 || bound.dtype() != DType::float32 || bound.rank() > 0 ||
-        !bound.is_fixed()) {
+        !is_fixed(bound)) {
       return {fold(node, largest ? "maximum" : "minimum")};
     }
-    return {apply("clip", {inputs[0], largest ? bound : Edge(), largest ? Edge() : bound})};
+    return {emit("clip", {inputs[0], largest ? bound : Term(), largest ? Term() : bound})};
   };
   return {onnx_op, {}, convert};
 }
 
-Edge logical_not(Edge x) { return arithmetic("equal", x, x.scalar(0)); }
+Term logical_not(Term x) { return arithmetic("equal", x, x.scalar(0)); }
 
-Edges mean(const NodeImport& node) {
-  const Edge sum = fold(node, "add");
+Terms mean(const NodeImport& node) {
+  const Term sum = fold(node, "add");
   return {sum / sum.scalar(static_cast<double>(node.all_inputs().size()))};
 }
 
 // Whether x is a sum or a mean, but for up to `steps` factors and changes of shape.
-bool is_total(Edge x, int steps = 4) {
+bool is_total(Term x, int steps = 4) {
   constexpr auto kTotals = std::to_array<std::string_view>({"sum", "mean", "global_avg_pool"});
   constexpr auto kSteps = std::to_array<std::string_view>(
       {"mul", "div", "reshape", "dynamic_reshape", "squeeze", "unsqueeze"});
-  const Node* node = x.draft().producer(x.id());
+  const Node* node = builder_of(x).producer(x.id());
   if (node == nullptr) return false;
   if (std::ranges::count(kTotals, node->op->name) > 0) return true;
   return steps > 0 && std::ranges::count(kSteps, node->op->name) > 0 &&
          std::ranges::any_of(node->inputs,
-                             [&](ValueId id) { return is_total({x.draft(), id}, steps - 1); });
+                             [&](ValueId id) { return is_total({x.builder(), id}, steps - 1); });
 }
 
 // Exporters spell a norm or a standard deviation as the root of a total. PyTorch gives those the
 // gradient 0 at 0, where a root's own slope is infinite. So there, x is replaced by a constant.
-Edge radicand(Edge x) {
+Term radicand(Term x) {
   if (!is_total(x)) return x;
-  const Edge zero = x.scalar(0);
-  return apply("where", {apply("equal", {x, zero}), zero, x});
+  const Term zero = x.scalar(0);
+  return emit("where", {emit("equal", {x, zero}), zero, x});
 }
 
-Edges square_root(const NodeImport& node) { return {apply("sqrt", {radicand(node.input(0))})}; }
+Terms square_root(const NodeImport& node) { return {emit("sqrt", {radicand(node.input(0))})}; }
 
-Edges power(const NodeImport& node) {
-  const Edge x = node.input(0);
-  const Edge exponent = node.input(1);
-  if (is_integer(exponent.dtype())) return {apply("pow", {x, cast(exponent, DType::float32)})};
-  const bool is_root = is_total(x) && exponent.is_fixed() && exponent.shape().count() == 1 &&
+Terms power(const NodeImport& node) {
+  const Term x = node.input(0);
+  const Term exponent = node.input(1);
+  if (is_integer(exponent.dtype())) return {emit("pow", {x, cast(exponent, DType::float32)})};
+  const bool is_root = is_total(x) && is_fixed(exponent) && exponent.shape().count() == 1 &&
                        numbers_in(exponent).front() < 1;
-  return {apply("pow", {is_root ? radicand(x) : x, exponent})};
+  return {emit("pow", {is_root ? radicand(x) : x, exponent})};
 }
 
-Edges remainder(const NodeImport& node) {
-  const Edge a = node.input(0);
-  const Edge b = node.input(1);
+Terms remainder(const NodeImport& node) {
+  const Term a = node.input(0);
+  const Term b = node.input(1);
   if (!is_integer(a.dtype())) unsupported("inputs of ", a.dtype());
   return {node.flag("fmod") ? a - a / b * b : modulo(a, b)};
 }
 
-Edges absolute(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms absolute(const NodeImport& node) {
+  const Term x = node.input(0);
   if (x.dtype() == DType::uint8) return {x};
-  return {is_integer(x.dtype()) ? arithmetic("maximum", x, -x) : apply("abs", {x})};
+  return {is_integer(x.dtype()) ? arithmetic("maximum", x, -x) : emit("abs", {x})};
 }
 
-Edges sign(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms sign(const NodeImport& node) {
+  const Term x = node.input(0);
   // Zero and NaN stand for themselves, but have no slope.
-  const Edge itself = is_integer(x.dtype()) ? x : apply("detach", {x});
-  const Edge minus = apply("where", {arithmetic("less", x, x.scalar(0)), x.scalar(-1), itself});
-  return {apply("where", {arithmetic("greater", x, x.scalar(0)), x.scalar(1), minus})};
+  const Term itself = is_integer(x.dtype()) ? x : emit("detach", {x});
+  const Term minus = emit("where", {arithmetic("less", x, x.scalar(0)), x.scalar(-1), itself});
+  return {emit("where", {arithmetic("greater", x, x.scalar(0)), x.scalar(1), minus})};
 }
 
-bool is_number(Edge bound, double number) {
-  return bound && bound.is_constant() && bound.rank() == 0 && numbers_in(bound).front() == number;
+bool is_number(Term bound, double number) {
+  return bound && is_constant(bound) && bound.rank() == 0 && numbers_in(bound).front() == number;
 }
 
-Edges clip(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms clip(const NodeImport& node) {
+  Term x = node.input(0);
   const auto bound = [&](std::string_view attribute, size_t input) {
     return node.find(attribute) != nullptr ? x.scalar(node.at(attribute).number())
                                            : node.optional_input(input);
   };
-  const Edge low = bound("min", 1);
-  const Edge high = bound("max", 2);
+  const Term low = bound("min", 1);
+  const Term high = bound("max", 2);
   if (x.dtype() == DType::float32 && is_number(low, 0) && is_number(high, 6)) {
-    return {apply("relu6", {x})};
+    return {emit("relu6", {x})};
   }
-  if (x.dtype() != DType::uint8) return {apply("clip", {x, low, high})};
+  if (x.dtype() != DType::uint8) return {emit("clip", {x, low, high})};
   if (low) x = arithmetic("maximum", x, low);
   return {high ? arithmetic("minimum", x, high) : x};
 }
@@ -138,7 +138,7 @@ void add_arithmetic_rules(Rules& rules) {
                 binary("And", "minimum"),
                 binary("Or", "maximum"),
                 binary("Xor", "sub"),
-                {"Sum", {}, [](Node node) -> Edges { return {fold(node, "add")}; }},
+                {"Sum", {}, [](Node node) -> Terms { return {fold(node, "add")}; }},
                 extreme("Max", true),
                 extreme("Min", false),
                 {"Mean", {}, mean},
@@ -148,28 +148,28 @@ void add_arithmetic_rules(Rules& rules) {
                 {"Abs", {}, absolute},
                 {"Sign", {}, sign},
                 {"Clip", {"min", "max"}, clip},
-                {"Neg", {}, [](Node node) -> Edges { return {-node.input(0)}; }},
+                {"Neg", {}, [](Node node) -> Terms { return {-node.input(0)}; }},
                 {"Reciprocal",
                  {},
-                 [](Node node) -> Edges { return {node.input(0).scalar(1) / node.input(0)}; }},
-                {"Not", {}, [](Node node) -> Edges { return {logical_not(node.input(0))}; }},
+                 [](Node node) -> Terms { return {node.input(0).scalar(1) / node.input(0)}; }},
+                {"Not", {}, [](Node node) -> Terms { return {logical_not(node.input(0))}; }},
                 {"IsNaN",
                  {},
-                 [](Node node) -> Edges {
-                   return {logical_not(apply("equal", {node.input(0), node.input(0)}))};
+                 [](Node node) -> Terms {
+                   return {logical_not(emit("equal", {node.input(0), node.input(0)}))};
                  }},
                 {"Where",
                  {},
-                 [](Node node) -> Edges {
-                   return {apply("where", {node.input(0), node.input(1), node.input(2)})};
+                 [](Node node) -> Terms {
+                   return {emit("where", {node.input(0), node.input(1), node.input(2)})};
                  }},
                 {"Cast",
                  {"to", "saturate", "round_mode"},
-                 [](Node node) -> Edges {
+                 [](Node node) -> Terms {
                    return {cast(node.input(0), supported_dtype(node.at("to").integer()))};
                  },
                  check_cast},
-                {"CastLike", {"saturate", "round_mode"}, [](Node node) -> Edges {
+                {"CastLike", {"saturate", "round_mode"}, [](Node node) -> Terms {
                    return {cast(node.input(0), node.input(1).dtype())};
                  }}});
 }

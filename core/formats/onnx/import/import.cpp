@@ -32,11 +32,11 @@ ValueType input_type(const ValueMessage& input) {
   return {dtype, shape};
 }
 
-// An ONNX model's nodes, one after the other, into a draft. A value that comes of something
-// unsupported is kept as an absent edge, and the nodes that read it are only checked.
+// An ONNX model's nodes, one after the other, into an ImportBuilder. A value that comes of
+// something unsupported is kept as an absent term, and the nodes that read it are only checked.
 class Importer {
  public:
-  Importer(const ModelMessage& model, TensorStore& store) : model_(model), draft_(store) {
+  Importer(const ModelMessage& model, TensorStore& store) : model_(model), builder_(store) {
     for (const NodeMessage& node : model.nodes)
       used_.insert(node.inputs.begin(), node.inputs.end());
     for (const ValueMessage& output : model.outputs) used_.insert(output.name);
@@ -56,12 +56,12 @@ class Importer {
       initializers_.insert(tensor.name);
     }
     for (const std::string_view name : model_.from_zeros) {
-      if (values_.contains(name)) draft_.mark_from_zeros(find(name).id());
+      if (values_.contains(name)) builder_.mark_from_zeros(find(name).id());
     }
-    if (listed_) draft_.keep_to_list();
+    if (listed_) builder_.keep_to_list();
     for (const ValueMessage& input : model_.inputs) {
       if (initializers_.contains(input.name)) continue;
-      define(input.name, [&] { return draft_.add_input(input.name, input_type(input)); });
+      define(input.name, [&] { return builder_.add_input(input.name, input_type(input)); });
     }
     for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
     if (!missing_.empty()) refuse();
@@ -70,7 +70,7 @@ class Importer {
     for (const ValueMessage& output : model_.outputs) {
       outputs.push_back({std::string(output.name), find(output.name).id()});
     }
-    Graph graph = draft_.finish(outputs);
+    Graph graph = builder_.finish(outputs);
     // Many files list all their weights and settings as inputs, so those must stay what they are.
     for (const ValueMessage& input : model_.inputs) {
       if (initializers_.contains(input.name) && used_.contains(input.name)) {
@@ -87,38 +87,38 @@ class Importer {
 
   ValueId listed_initializer(ValueId stored, const json::Value& listing) {
     if (listing.kind() == json::Value::Kind::string) {
-      return draft_.add_listed_parameter(listing.string(), [&] { return stored; });
+      return builder_.add_listed_parameter(listing.string(), [&] { return stored; });
     }
     std::vector<std::string> names;
     for (const json::Value& name : listing.array(kMostEntries)) names.push_back(name.string());
-    draft_.list_members(stored, std::move(names));
+    builder_.list_members(stored, std::move(names));
     return stored;
   }
 
   // Exporters store scalars such as 0.5 in the same way as weights, but nobody wants them trained.
   ValueId initializer(const TensorMessage& tensor) {
-    const Edge stored(draft_, draft_.add_stored(tensor));
+    const Term stored(builder_, builder_.add_stored(tensor));
     if (stored.dtype() != DType::float32) return stored.id();
     if (const auto listing = listing_of(tensor)) return listed_initializer(stored.id(), *listing);
-    return stored.rank() > 0 ? draft_.add_parameter(tensor.name, stored.id()) : stored.id();
+    return stored.rank() > 0 ? builder_.add_parameter(tensor.name, stored.id()) : stored.id();
   }
 
   void define(std::string_view name, FunctionRef<ValueId()> make) {
-    Edge value;
+    Term value;
     try {
-      value = {draft_, make()};
+      value = {builder_, make()};
     } catch (const Unsupported& feature) {
       note(feature.what(), name);
     }
     define(name, value);
   }
 
-  void define(std::string_view name, Edge value) {
+  void define(std::string_view name, Term value) {
     if (values_.emplace(name, value).second) return;
     fail(Code::format, "it is corrupt: two values are named ", quote(name));
   }
 
-  Edge find(std::string_view name) const {
+  Term find(std::string_view name) const {
     const auto found = values_.find(name);
     if (found != values_.end()) return found->second;
     fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
@@ -128,7 +128,7 @@ class Importer {
     const NodeMessage& message = node.message();
     const std::string name = node.layer_name();
     const Rule* rule = find_rule(message);
-    Edges outputs;
+    Terms outputs;
     if (rule == nullptr) {
       const std::string_view dot = message.domain.empty() ? "" : ".";
       note(concat("the op ", quote(plain_name(concat(message.domain, dot, message.op)))), name);
@@ -138,7 +138,7 @@ class Importer {
                              [&] { return convert(*rule, node, lacking); });
       for (const std::string& feature : lacking) note(concat(rule->op, " with ", feature), name);
     }
-    draft_.name_nodes(name);
+    builder_.name_nodes(name);
     outputs.resize(message.outputs.size());
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (!message.outputs[index].empty()) define(message.outputs[index], outputs[index]);
@@ -146,24 +146,24 @@ class Importer {
   }
 
   // No outputs, if anything about the node or before it is unsupported.
-  Edges convert(const Rule& rule, const NodeView& node, Features& lacking) {
+  Terms convert(const Rule& rule, const NodeView& node, Features& lacking) {
     for (const AttributeMessage& attribute : node.message().attributes) {
       if (std::ranges::count(rule.attributes, attribute.name) > 0) continue;
       lacking.push_back(concat("the attribute ", quote(plain_name(attribute.name))));
     }
     if (rule.check) rule.check(node, lacking);
     bool convertible = lacking.empty();
-    Edges inputs;
+    Terms inputs;
     for (const std::string_view name : node.message().inputs) {
-      inputs.push_back(name.empty() ? Edge() : find(name));
+      inputs.push_back(name.empty() ? Term() : find(name));
       convertible = convertible && (name.empty() || inputs.back());
     }
     if (!convertible) return {};
     if (model_.opset == 0) fail(Code::format, "the file names no opset for the standard ops");
     try {
-      validate(node, draft_, inputs);
-      const NodeImport import(node, draft_, inputs);
-      Edges outputs = complete(node, rule.convert(import));
+      validate(node, builder_, inputs);
+      const NodeImport import(node, builder_, inputs);
+      Terms outputs = complete(node, rule.convert(import));
       import.require_all_read();
       return outputs;
     } catch (const Unsupported& feature) {
@@ -175,7 +175,7 @@ class Importer {
     return {};
   }
 
-  static Edges complete(const NodeView& node, Edges outputs) {
+  static Terms complete(const NodeView& node, Terms outputs) {
     for (size_t index = 0; index < node.message().outputs.size(); ++index) {
       const bool made = index < outputs.size() && outputs[index];
       if (node.wants_output(index) && !made) unsupported("output ", index);
@@ -183,9 +183,9 @@ class Importer {
     return outputs;
   }
 
-  static std::string dtypes_of(const Edges& inputs) {
+  static std::string dtypes_of(const Terms& inputs) {
     std::set<DType> dtypes;
-    for (const Edge input : inputs) {
+    for (const Term input : inputs) {
       if (input) dtypes.insert(input.dtype());
     }
     return join(dtypes, std::identity{});
@@ -213,11 +213,11 @@ class Importer {
   };
 
   const ModelMessage& model_;
-  Draft draft_;
+  ImportBuilder builder_;
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;
   std::optional<json::Object> listed_;  // See kParametersKey.
-  std::map<std::string_view, Edge> values_;
+  std::map<std::string_view, Term> values_;
   std::map<std::string, Sightings> missing_;
 };
 

@@ -9,16 +9,16 @@ namespace {
 // ---- Products
 
 // x times the transpose of `weight`, as the layer that a user would have written if there is one.
-Edge linear(Edge x, Edge weight, Edge bias) {
-  const bool is_dense = weight.draft().is_parameter(weight.id()) && weight.rank() == 2 &&
+Term linear(Term x, Term weight, Term bias) {
+  const bool is_dense = builder_of(weight).is_parameter(weight.id()) && weight.rank() == 2 &&
                         x.rank() > 0 && x.shape().back() == weight.shape()[1] &&
                         weight.shape()[0] > 0;
-  if (!is_dense) return apply("linear", {x, weight, bias});
-  return apply("dense", {x}, {{"units", weight.shape()[0]}, {"bias", static_cast<bool>(bias)}},
-               bias ? Edges{weight, bias} : Edges{weight});
+  if (!is_dense) return emit("linear", {x, weight, bias});
+  return emit_layer("dense", {x}, {{"units", weight.shape()[0]}, {"bias", static_cast<bool>(bias)}},
+                    bias ? Terms{weight, bias} : Terms{weight})[0];
 }
 
-Edge swap_last_axes(Edge x) {
+Term swap_last_axes(Term x) {
   if (x.rank() < 2) return x;
   Integers axes(x.rank());
   std::iota(axes.begin(), axes.end(), 0);
@@ -26,9 +26,9 @@ Edge swap_last_axes(Edge x) {
   return transpose(x, axes);
 }
 
-Edges gemm(const NodeImport& node) {
-  const Edge x = node.flag("transA") ? swap_last_axes(node.input(0)) : node.input(0);
-  const Edge weight = node.flag("transB") ? node.weight(1) : swap_last_axes(node.weight(1));
+Terms gemm(const NodeImport& node) {
+  const Term x = node.flag("transA") ? swap_last_axes(node.input(0)) : node.input(0);
+  const Term weight = node.flag("transB") ? node.weight(1) : swap_last_axes(node.weight(1));
   const double alpha = node.number("alpha", 1);
   const double beta = node.number("beta", 1);
   if (!node.optional_input(2) || beta == 0) return {linear(x, weight, {}) * alpha};
@@ -41,7 +41,7 @@ Edges gemm(const NodeImport& node) {
   return {linear(x, weight, {}) * alpha + node.input(2) * beta};
 }
 
-Edges matmul(const NodeImport& node) { return {apply("matmul", {node.input(0), node.weight(1)})}; }
+Terms matmul(const NodeImport& node) { return {emit("matmul", {node.input(0), node.weight(1)})}; }
 
 // ---- Windows
 
@@ -58,7 +58,7 @@ void check_window(const NodeView& node, Features& lacking) {
   }
 }
 
-int spatial_axes(Edge x) {
+int spatial_axes(Term x) {
   if (x.rank() < 3) fail(Code::format, "its input of shape ", x.shape(), " has no spatial axes");
   if (x.rank() > 4) unsupported(x.rank() - 2, " spatial axes");
   return x.rank() - 2;
@@ -79,22 +79,22 @@ Attributes window_settings(const NodeImport& node, int axes) {
   return settings;
 }
 
-Edges convolution(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms convolution(const NodeImport& node) {
+  const Term x = node.input(0);
   const int axes = spatial_axes(x);
-  const Edge weight = node.weight(1);
-  const Edge bias = node.has_input(2) ? node.weight(2) : Edge();
+  const Term weight = node.weight(1);
+  const Term bias = node.has_input(2) ? node.weight(2) : Term();
   Attributes settings = window_settings(node, axes);
   settings.set("groups", node.integer("group", 1));
   const Shape filters = weight.shape();
-  if (!weight.is_fixed() || filters.rank() != x.rank() || !is_known(x.shape()[1])) {
-    return {apply("convolve", {x, weight, bias}, settings)};
+  if (!is_fixed(weight) || filters.rank() != x.rank() || !is_known(x.shape()[1])) {
+    return {emit("convolve", {x, weight, bias}, settings)};
   }
   settings.set("out_channels", filters[0]);
   settings.set("kernel_size", Integers(filters.begin() + 2, filters.end()));
   settings.set("bias", static_cast<bool>(bias));
-  return {
-      apply(concat("conv", axes, "d"), {x}, settings, bias ? Edges{weight, bias} : Edges{weight})};
+  return emit_layer(concat("conv", axes, "d"), {x}, settings,
+                    bias ? Terms{weight, bias} : Terms{weight});
 }
 
 Attributes pool_settings(const NodeImport& node) {
@@ -104,10 +104,10 @@ Attributes pool_settings(const NodeImport& node) {
   return settings;
 }
 
-Edges max_pool(const NodeImport& node) {
-  const Edge x = node.input(0);
-  const Edge floats = x.dtype() == DType::uint8 ? cast(x, DType::float32) : x;
-  return {cast(apply(concat("max_pool", spatial_axes(x), "d"), {floats}, pool_settings(node)),
+Terms max_pool(const NodeImport& node) {
+  const Term x = node.input(0);
+  const Term floats = x.dtype() == DType::uint8 ? cast(x, DType::float32) : x;
+  return {cast(emit(concat("max_pool", spatial_axes(x), "d"), {floats}, pool_settings(node)),
                x.dtype())};
 }
 
@@ -116,37 +116,37 @@ void check_max_pool(const NodeView& node, Features& lacking) {
   if (node.wants_output(1)) lacking.emplace_back("the output 'Indices'");
 }
 
-Edges average_pool(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms average_pool(const NodeImport& node) {
+  const Term x = node.input(0);
   Attributes settings = pool_settings(node);
   settings.set("count_include_pad", node.flag("count_include_pad"));
-  return {apply(concat("avg_pool", spatial_axes(x), "d"), {x}, settings)};
+  return {emit(concat("avg_pool", spatial_axes(x), "d"), {x}, settings)};
 }
 
 Rule global_pool(std::string_view onnx_op, std::string_view op) {
-  return {onnx_op, {}, [op](const NodeImport& node) -> Edges {
-            const Edge x = node.input(0);
+  return {onnx_op, {}, [op](const NodeImport& node) -> Terms {
+            const Term x = node.input(0);
             Integers shape{0, 0};
             shape.resize(std::max(x.rank(), 2), 1);
-            const Edge pooled = apply(op, {x.rank() > 4 ? flatten(x, 3, -1) : x});
-            return {apply("reshape", {pooled}, {{"shape", shape}})};
+            const Term pooled = emit(op, {x.rank() > 4 ? flatten(x, 3, -1) : x});
+            return {emit("reshape", {pooled}, {{"shape", shape}})};
           }};
 }
 
 // ---- Dropout, which acts once the model is trained further
 
-Edges dropout(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms dropout(const NodeImport& node) {
+  const Term x = node.input(0);
   const double p = node.has_input(1) ? node.fixed_number(1, "ratio") : node.number("ratio", 0.5);
   if (node.has_input(2) && node.fixed_number(2, "training_mode") != 0 && p != 0) {
     unsupported("training_mode");
   }
-  Edge mask;
+  Term mask;
   if (node.wants_output(1)) {
-    const Edge kept = node.opset() < 10 ? x.scalar(1) : cast(x.scalar(1), DType::boolean);
-    mask = apply("broadcast_to", {kept, extents(x, 0, x.rank())});
+    const Term kept = node.opset() < 10 ? x.scalar(1) : cast(x.scalar(1), DType::boolean);
+    mask = emit("broadcast_to", {kept, extents(x, 0, x.rank())});
   }
-  return {apply("dropout", {x}, {{"p", p}}), mask};
+  return {emit("dropout", {x}, {{"p", p}}), mask};
 }
 
 }  // namespace

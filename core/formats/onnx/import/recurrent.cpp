@@ -47,20 +47,20 @@ void check(const NodeView& node, Features& lacking) {
 }
 
 // What x repeats, as exporters do to give a state the batch's size.
-Edge repeated_value(Edge x) {
-  const Node* producer = x.draft().producer(x.id());
+Term repeated_value(Term x) {
+  const Node* producer = builder_of(x).producer(x.id());
   if (producer != nullptr &&
       (producer->op->name == "broadcast_to" || producer->op->name == "slice")) {
-    const Edge source(x.draft(), producer->inputs[0]);
-    const Node* earlier = x.draft().producer(source.id());
+    const Term source(x.builder(), producer->inputs[0]);
+    const Node* earlier = builder_of(x).producer(source.id());
     const bool repeats = earlier != nullptr && earlier->op->name == "broadcast_to";
-    x = repeats ? Edge(x.draft(), earlier->inputs[0]) : source;
+    x = repeats ? Term(x.builder(), earlier->inputs[0]) : source;
   }
   return x;
 }
 
-bool is_all_zeros(Edge x) {
-  return x.is_fixed() && std::ranges::all_of(numbers_in(x), [](double n) { return n == 0; });
+bool is_all_zeros(Term x) {
+  return is_fixed(x) && std::ranges::all_of(numbers_in(x), [](double n) { return n == 0; });
 }
 
 // One node. Its directions are ONNX's, and its sweeps are those of the layer that it becomes.
@@ -87,23 +87,23 @@ class Recurrent {
     require_shape(kB, "B", {directions_, checked_multiply(2, rows)});
   }
 
-  Edges convert() const {
+  Terms convert() const {
     if (node_.has_input(kPeepholes) && !is_all_zeros(repeated_value(node_.input(kPeepholes))))
       unsupported("peepholes");
     const int steps_axis = batch_first_ ? 1 : 0;
     const bool flipped = reverse_ && !mirrored_;
-    Edge x = with_extent(node_.input(kX), 2, features_);
+    Term x = with_extent(node_.input(kX), 2, features_);
     if (flipped) x = flip(x, steps_axis);
-    Edges inputs{x, node_.optional_input(kLengths), initial_state(kH0)};
+    Terms inputs{x, node_.optional_input(kLengths), initial_state(kH0)};
     if (gates_.op == "lstm") inputs.push_back(initial_state(kC0));
 
-    Edges outputs = apply_all(gates_.op, inputs, settings(), parameters());
-    Edge& y = outputs[0];
+    Terms outputs = emit_layer(gates_.op, inputs, settings(), parameters());
+    Term& y = outputs[0];
     if (flipped) y = flip(y, steps_axis);
     if (mirrored_) y = slice(y, 2, hidden_, 2 * hidden_);
-    y = apply("reshape", {y}, {{"shape", Integers{0, 0, directions_, hidden_}}});
+    y = emit("reshape", {y}, {{"shape", Integers{0, 0, directions_, hidden_}}});
     if (!batch_first_) y = transpose(y, {0, 2, 1, 3});
-    for (Edge& state : std::span(outputs).subspan(1)) {
+    for (Term& state : std::span(outputs).subspan(1)) {
       if (mirrored_) state = slice(state, 0, 1, 2);
       if (batch_first_) state = transpose(state, {1, 0, 2});
     }
@@ -126,18 +126,18 @@ class Recurrent {
     return settings;
   }
 
-  Edge initial_state(Input input) const {
+  Term initial_state(Input input) const {
     if (!node_.has_input(input)) return {};
     // A parameter stays even while it is zero, since training will move it. But for a fixed batch
     // size, PyTorch's exporter folds the zeros of a layer without a state into an initializer too.
-    const Edge repeated = repeated_value(node_.input(input));
-    const bool trained = !repeated.is_constant() && !node_.draft().is_from_zeros(repeated.id());
+    const Term repeated = repeated_value(node_.input(input));
+    const bool trained = !is_constant(repeated) && !node_.builder().is_from_zeros(repeated.id());
     if (!trained && is_all_zeros(repeated)) return {};
-    Edge state = batch_first_ ? transpose(node_.input(input), {1, 0, 2}) : node_.input(input);
-    const Edge x = node_.input(kX);
+    Term state = batch_first_ ? transpose(node_.input(input), {1, 0, 2}) : node_.input(input);
+    const Term x = node_.input(kX);
     const int batch_axis = batch_first_ ? 0 : 1;
     if (state.rank() == 3 && state.shape()[1] == 1 && x.shape()[batch_axis] != 1) {
-      state = apply("broadcast_to", {state, concatenate({extent(x, batch_axis), x.integers({1})})});
+      state = emit("broadcast_to", {state, concatenate({extent(x, batch_axis), x.integers({1})})});
     }
     return mirrored_ ? concatenate({state, state}) : state;
   }
@@ -153,29 +153,29 @@ class Recurrent {
   }
 
   // Group `index` of an input that is a stack of groups of gates, with those in Headrace's order.
-  Edge group(Input input, int64_t index, int64_t groups, const std::string& role) const {
-    const Edge all = node_.input(input);
+  Term group(Input input, int64_t index, int64_t groups, const std::string& role) const {
+    const Term all = node_.input(input);
     if (all.dtype() != DType::float32) unsupported("inputs of ", all.dtype());
     const auto reordered = [&] {
       Integers blocks = gates_.in_onnx;
       for (int64_t& block : blocks) block += index * gates_.count();
       Integers shape{groups * gates_.count(), hidden_};
       if (input != kB) shape.push_back(all.shape().back());
-      const Edge stack = reshape(all, all.integers(shape));
-      return flatten(apply("take", {stack, all.integers(blocks)}), 0, 1).id();
+      const Term stack = reshape(all, all.integers(shape));
+      return flatten(emit("take", {stack, all.integers(blocks)}), 0, 1).id();
     };
-    Draft& draft = node_.draft();
-    if (!all.is_fixed()) return {draft, reordered()};
-    if (const std::string* name = draft.listed_member(all.id(), index, groups)) {
-      return {draft, draft.add_listed_parameter(*name, reordered)};
+    ImportBuilder& builder = node_.builder();
+    if (!is_fixed(all)) return {builder, reordered()};
+    if (const std::string* name = builder.listed_member(all.id(), index, groups)) {
+      return {builder, builder.add_listed_parameter(*name, reordered)};
     }
     const std::string key = concat(gates_.op, " ", role);
-    return {draft, draft.shared_parameter(all.id(), key, concat(place_in_stack().first, ".", role),
-                                          reordered)};
+    return {builder, builder.shared_parameter(
+                         all.id(), key, concat(place_in_stack().first, ".", role), reordered)};
   }
 
-  Edges parameters() const {
-    Edges all;
+  Terms parameters() const {
+    Terms all;
     for (int64_t direction = 0; direction < directions_; ++direction) {
       const std::string suffix =
           concat("_l", place_in_stack().second, direction == 0 ? "" : "_reverse");
@@ -185,7 +185,7 @@ class Recurrent {
       all.push_back(group(kB, 2 * direction, 2 * directions_, "bias_ih" + suffix));
       all.push_back(group(kB, 2 * direction + 1, 2 * directions_, "bias_hh" + suffix));
     }
-    const Edges one_sweep = mirrored_ ? all : Edges{};
+    const Terms one_sweep = mirrored_ ? all : Terms{};
     all.insert(all.end(), one_sweep.begin(), one_sweep.end());
     return all;
   }

@@ -12,16 +12,16 @@ struct Reduction {
   Integers axes;
   bool keepdims;
 
-  Edge operator()(std::string_view op, Edge x) const {
-    return apply(op, {x}, {{"axis", axes}, {"keepdims", keepdims}});
+  Term operator()(std::string_view op, Term x) const {
+    return emit(op, {x}, {{"axis", axes}, {"keepdims", keepdims}});
   }
 };
 
-using Function = std::function<Edge(const Reduction& reduce, Edge x)>;
+using Function = std::function<Term(const Reduction& reduce, Term x)>;
 
 Rule reduction(std::string_view onnx_op, Function function) {
-  const auto convert = [function = std::move(function)](const NodeImport& node) -> Edges {
-    const Edge x = node.input(0);
+  const auto convert = [function = std::move(function)](const NodeImport& node) -> Terms {
+    const Term x = node.input(0);
     Integers axes = node.setting("axes", 1).value_or(Integers{});
     if (axes.empty() && !node.flag("noop_with_empty_axes")) {
       axes.resize(x.rank());
@@ -36,9 +36,9 @@ Rule reduction(std::string_view onnx_op, Function function) {
 
 // Headrace reduces only floats, but the few integers of a shape can be combined one by one.
 Function total(std::string_view op, std::string_view step, double start) {
-  return [=](const Reduction& reduce, Edge x) {
+  return [=](const Reduction& reduce, Term x) {
     if (!x.symbols() || reduce.axes.size() != 1) return reduce(op, x);
-    Edge result = unsqueeze(x.scalar(start), 0);
+    Term result = unsqueeze(x.scalar(start), 0);
     for (int64_t index = 0; index < x.shape()[0]; ++index) {
       result = arithmetic(step, slice(x, 0, index, index + 1), result);
     }
@@ -47,7 +47,7 @@ Function total(std::string_view op, std::string_view step, double start) {
 }
 
 // `of_nothing` is the result where an axis is empty.
-Edge extreme(const Reduction& reduce, Edge x, std::string_view op, double of_nothing) {
+Term extreme(const Reduction& reduce, Term x, std::string_view op, double of_nothing) {
   if (size_of(x.dtype()) == 1) {
     const double limit = x.dtype() == DType::boolean ? std::max(of_nothing, 0.0) : of_nothing;
     return cast(extreme(reduce, cast(x, DType::float32), op, limit), x.dtype());
@@ -56,39 +56,39 @@ Edge extreme(const Reduction& reduce, Edge x, std::string_view op, double of_not
   return std::ranges::any_of(reduce.axes, is_empty) ? reduce("sum", x) + of_nothing : reduce(op, x);
 }
 
-Edge largest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "max", -HUGE_VAL); }
-Edge smallest(const Reduction& reduce, Edge x) { return extreme(reduce, x, "min", HUGE_VAL); }
+Term largest(const Reduction& reduce, Term x) { return extreme(reduce, x, "max", -HUGE_VAL); }
+Term smallest(const Reduction& reduce, Term x) { return extreme(reduce, x, "min", HUGE_VAL); }
 
 // A pool reads images in the back end's own layout, which saves a transpose.
-Edge mean(const Reduction& reduce, Edge x) {
+Term mean(const Reduction& reduce, Term x) {
   if (reduce.axes != Integers{2, 3} || x.rank() != 4) return reduce("mean", x);
-  const Edge means = apply("global_avg_pool", {x});
-  return reduce.keepdims ? apply("reshape", {means}, {{"shape", Integers{0, 0, 1, 1}}}) : means;
+  const Term means = emit("global_avg_pool", {x});
+  return reduce.keepdims ? emit("reshape", {means}, {{"shape", Integers{0, 0, 1, 1}}}) : means;
 }
 
-Edge sum_of_squares(const Reduction& reduce, Edge x) { return reduce("sum", x * x); }
+Term sum_of_squares(const Reduction& reduce, Term x) { return reduce("sum", x * x); }
 
 // relu changes no sum of squares, but gives a norm of 0 the gradient 0, as PyTorch does.
-Edge euclidean_norm(const Reduction& reduce, Edge x) {
-  return apply("sqrt", {apply("relu", {sum_of_squares(reduce, x)})});
+Term euclidean_norm(const Reduction& reduce, Term x) {
+  return emit("sqrt", {emit("relu", {sum_of_squares(reduce, x)})});
 }
 
-Edge log_sum_exp(const Reduction& reduce, Edge x) {
-  const Edge highest = largest({reduce.axes, true}, x);
-  const Edge shift =
-      apply("detach", {apply("clip", {highest, x.scalar(-FLT_MAX), x.scalar(FLT_MAX)})});
-  return apply("log", {reduce("sum", apply("exp", {x - shift}))}) + reduce("sum", shift);
+Term log_sum_exp(const Reduction& reduce, Term x) {
+  const Term highest = largest({reduce.axes, true}, x);
+  const Term shift =
+      emit("detach", {emit("clip", {highest, x.scalar(-FLT_MAX), x.scalar(FLT_MAX)})});
+  return emit("log", {reduce("sum", emit("exp", {x - shift}))}) + reduce("sum", shift);
 }
 
 Rule position_of_extreme(std::string_view onnx_op, bool largest) {
-  const auto convert = [largest](const NodeImport& node) -> Edges {
-    Edge x = node.input(0);
+  const auto convert = [largest](const NodeImport& node) -> Terms {
+    Term x = node.input(0);
     const int axis = node.axis(0, x.rank());
     const Attributes settings{{"axis", axis}, {"keepdims", node.flag("keepdims", true)}};
     if (x.dtype() == DType::uint8) x = cast(x, DType::float32);
     if (!largest) x = -x;
-    if (!node.flag("select_last_index")) return {apply("argmax", {x}, settings)};
-    return {squeeze(extent(x, axis), 0) - 1 - apply("argmax", {flip(x, axis)}, settings)};
+    if (!node.flag("select_last_index")) return {emit("argmax", {x}, settings)};
+    return {squeeze(extent(x, axis), 0) - 1 - emit("argmax", {flip(x, axis)}, settings)};
   };
   return {onnx_op, {"axis", "keepdims", "select_last_index"}, convert};
 }
@@ -104,9 +104,8 @@ void add_reduction_rules(Rules& rules) {
        reduction("ReduceMax", largest), reduction("ReduceMin", smallest),
        reduction("ReduceSumSquare", sum_of_squares), reduction("ReduceLogSumExp", log_sum_exp),
        reduction("ReduceLogSum",
-                 [](Reduce reduce, Edge x) { return apply("log", {reduce("sum", x)}); }),
-       reduction("ReduceL1",
-                 [](Reduce reduce, Edge x) { return reduce("sum", apply("abs", {x})); }),
+                 [](Reduce reduce, Term x) { return emit("log", {reduce("sum", x)}); }),
+       reduction("ReduceL1", [](Reduce reduce, Term x) { return reduce("sum", emit("abs", {x})); }),
        reduction("ReduceL2", euclidean_norm), position_of_extreme("ArgMax", true),
        position_of_extreme("ArgMin", false)});
 }

@@ -50,7 +50,7 @@ Integers NodeView::integers(std::string_view attribute, const Integers& absent) 
   return find(attribute) != nullptr ? at(attribute).integers() : absent;
 }
 
-Edge NodeImport::input(size_t index) const {
+Term NodeImport::input(size_t index) const {
   if (!has_input(index)) fail(Code::format, "input ", index, " is missing");
   read_[index] = true;
   return inputs_[index];
@@ -63,27 +63,27 @@ void NodeImport::require_all_read() const {
   }
 }
 
-Edges NodeImport::all_inputs() const {
-  Edges all{input(0)};
+Terms NodeImport::all_inputs() const {
+  Terms all{input(0)};
   while (all.size() < inputs_.size()) all.push_back(input(all.size()));
   return all;
 }
 
-Edge NodeImport::weight(size_t index) const {
-  const Edge value = input(index);
+Term NodeImport::weight(size_t index) const {
+  const Term value = input(index);
   if (value.dtype() != DType::float32) unsupported("inputs of ", value.dtype());
-  if (!value.is_constant()) return value;
-  return {draft_, draft_.shared_parameter(value.id(), "", message().inputs[index],
-                                          [&] { return value.id(); })};
+  if (!is_constant(value)) return value;
+  return {builder_, builder_.shared_parameter(value.id(), "", message().inputs[index],
+                                              [&] { return value.id(); })};
 }
 
-Edge NodeImport::fixed_input(size_t index, std::string_view what) const {
-  if (!input(index).is_fixed()) unsupported(quote(what), " that is not constant");
+Term NodeImport::fixed_input(size_t index, std::string_view what) const {
+  if (!is_fixed(input(index))) unsupported(quote(what), " that is not constant");
   return input(index);
 }
 
 double NodeImport::fixed_number(size_t index, std::string_view what) const {
-  const Edge value = fixed_input(index, what);
+  const Term value = fixed_input(index, what);
   if (value.shape().count() != 1) fail(Code::format, quote(what), " must be one number");
   return numbers_in(value).front();
 }
@@ -98,7 +98,7 @@ std::optional<Integers> NodeImport::setting(std::string_view attribute, size_t i
   return values;
 }
 
-Edge NodeImport::shape_input(size_t index, std::string_view what) const {
+Term NodeImport::shape_input(size_t index, std::string_view what) const {
   if (!input(index).symbols()) {
     unsupported(quote(what), " that does not follow from shapes and constants");
   }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/onnx/import/edge.hpp"
+#include "formats/onnx/import/imported_value.hpp"
 #include "formats/onnx/import/unsupported.hpp"
 
 namespace hr::onnx {
@@ -46,36 +46,36 @@ class NodeView {
 // A node, and the values of its inputs.
 class NodeImport : public NodeView {
  public:
-  NodeImport(const NodeView& node, Draft& draft, Edges inputs)
-      : NodeView(node), draft_(draft), inputs_(std::move(inputs)), read_(inputs_.size()) {}
+  NodeImport(const NodeView& node, ImportBuilder& builder, Terms inputs)
+      : NodeView(node), builder_(builder), inputs_(std::move(inputs)), read_(inputs_.size()) {}
 
-  Draft& draft() const { return draft_; }
-  Edge input(size_t index) const;
-  Edge optional_input(size_t index) const { return has_input(index) ? input(index) : Edge(); }
-  Edges all_inputs() const;
+  ImportBuilder& builder() const { return builder_; }
+  Term input(size_t index) const;
+  Term optional_input(size_t index) const { return has_input(index) ? input(index) : Term(); }
+  Terms all_inputs() const;
 
   // An input that the rule never asked for is one that the op does not have.
   void require_all_read() const;
 
   // An input that is to be trained. If it is a constant, it becomes a parameter.
-  Edge weight(size_t index) const;
+  Term weight(size_t index) const;
 
   // An input that the file must decide, since Headrace takes it as a setting. `what` names it.
-  Edge fixed_input(size_t index, std::string_view what) const;
+  Term fixed_input(size_t index, std::string_view what) const;
   double fixed_number(size_t index, std::string_view what) const;
 
   // A list that older opsets have as an attribute, and newer ones as an input.
   std::optional<Integers> setting(std::string_view attribute, size_t input) const;
 
   // An input that must follow from shapes and constants, as int64.
-  Edge shape_input(size_t index, std::string_view what) const;
+  Term shape_input(size_t index, std::string_view what) const;
 
   // The attribute "axis", as an index below `rank`.
   int axis(int64_t absent, int rank) const;
 
  private:
-  Draft& draft_;
-  Edges inputs_;
+  ImportBuilder& builder_;
+  Terms inputs_;
   mutable std::vector<bool> read_;
 };
 
@@ -86,7 +86,7 @@ struct Rule {
   std::vector<std::string_view> attributes;  // Any other is unsupported.
 
   // An output that nothing reads may be absent.
-  std::function<Edges(const NodeImport&)> convert;
+  std::function<Terms(const NodeImport&)> convert;
 
   // Lists what is unsupported, as far as that shows without the inputs' types.
   std::function<void(const NodeView&, Features&)> check;

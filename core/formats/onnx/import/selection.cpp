@@ -8,7 +8,7 @@
 namespace hr::onnx {
 namespace {
 
-Edge element(Edge list, int64_t index) { return slice(list, 0, index, index + 1); }
+Term element(Term list, int64_t index) { return slice(list, 0, index, index + 1); }
 
 Integers first_axes(int64_t count) {
   Integers axes(count);
@@ -16,31 +16,31 @@ Integers first_axes(int64_t count) {
   return axes;
 }
 
-Edges gather(const NodeImport& node) {
-  const Edge x = node.input(0);
-  const Edge indices = node.input(1);
+Terms gather(const NodeImport& node) {
+  const Term x = node.input(0);
+  const Term indices = node.input(1);
   const int axis = node.axis(0, x.rank());
-  if (indices.rank() > 0 || !indices.is_fixed())
-    return {apply("take", {x, indices}, {{"axis", axis}})};
+  if (indices.rank() > 0 || !is_fixed(indices))
+    return {emit("take", {x, indices}, {{"axis", axis}})};
   // One index, such as the last step of a sequence, needs no lookup.
   const bool last = indices.symbols() == Symbols{{-1, true}};
   return {squeeze(slice(x, axis, indices, last ? x.integers({INT64_MAX}) : indices + 1), axis)};
 }
 
 // Going backward from before the first element, ONNX starts at that element, and Python takes none.
-Edge backward_start(Edge x, int64_t axis, Edge start) {
+Term backward_start(Term x, int64_t axis, Term start) {
   const Symbol symbol = start.symbols().value_or(Symbols(1)).front();
   if (symbol.known && symbol.value >= -1) return start;
   return arithmetic("maximum", start, -extent(x, normalize_axis(axis, x.rank())));
 }
 
-Edges slice_rule(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms slice_rule(const NodeImport& node) {
+  Term x = node.input(0);
   const auto bounds = [&](std::string_view name, size_t input) {
     return node.opset() < 10 ? x.integers(node.at(name).integers()) : node.shape_input(input, name);
   };
-  const Edge starts = bounds("starts", 1);
-  const Edge ends = bounds("ends", 2);
+  const Term starts = bounds("starts", 1);
+  const Term ends = bounds("ends", 2);
   const int64_t count = starts.shape().count();
   const Integers axes = node.setting("axes", 3).value_or(first_axes(count));
   const Integers steps = node.setting("steps", 4).value_or(Integers(count, 1));
@@ -49,21 +49,21 @@ Edges slice_rule(const NodeImport& node) {
     fail(Code::format, "its lists must be equally long, and no longer than the input's shape");
   }
   for (int64_t index = 0; index < count; ++index) {
-    Edge start = element(starts, index);
+    Term start = element(starts, index);
     if (steps[index] < 0) start = backward_start(x, axes[index], start);
     x = slice(x, axes[index], start, element(ends, index), steps[index]);
   }
   return {x};
 }
 
-Edges split(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms split(const NodeImport& node) {
+  const Term x = node.input(0);
   const int axis = node.axis(0, x.rank());
   const int64_t parts = std::ssize(node.message().outputs);
   if (parts == 0) return {};
-  std::function<Edge(int64_t)> size_of_part;
-  if (node.find("split") != nullptr || (node.has_input(1) && node.input(1).is_fixed())) {
-    const Edge sizes = node.has_input(1) ? node.input(1) : x.integers(node.integers("split"));
+  std::function<Term(int64_t)> size_of_part;
+  if (node.find("split") != nullptr || (node.has_input(1) && is_fixed(node.input(1)))) {
+    const Term sizes = node.has_input(1) ? node.input(1) : x.integers(node.integers("split"));
     if (sizes.shape() != Shape{parts})
       fail(Code::format, "'split' must have a size for each output");
     size_of_part = [x, sizes = numbers_in(sizes)](int64_t part) {
@@ -74,25 +74,25 @@ Edges split(const NodeImport& node) {
       return element(sizes, part);
     };
   } else {
-    const Edge each = (extent(x, axis) + x.integers({parts - 1})) / x.integers({parts});
+    const Term each = (extent(x, axis) + x.integers({parts - 1})) / x.integers({parts});
     size_of_part = [each](int64_t) { return each; };
   }
-  Edges outputs;
-  for (Edge start = x.integers({0}); std::ssize(outputs) < parts;) {
-    const Edge stop = size_of_part(std::ssize(outputs)) + start;
+  Terms outputs;
+  for (Term start = x.integers({0}); std::ssize(outputs) < parts;) {
+    const Term stop = size_of_part(std::ssize(outputs)) + start;
     outputs.push_back(slice(x, axis, start, stop));
     start = stop;
   }
   return outputs;
 }
 
-Edges triangle(const NodeImport& node) {
-  const Edge x = node.input(0);
+Terms triangle(const NodeImport& node) {
+  const Term x = node.input(0);
   if (x.rank() < 2) fail(Code::format, "its input of shape ", x.shape(), " is no matrix");
-  const Edge diagonal = positions(x, x.rank() - 1) - positions(x, x.rank() - 2);
-  const Edge k = node.has_input(1) ? node.input(1) : diagonal.scalar(0);
-  const Edge kept = apply(node.flag("upper", true) ? "greater_equal" : "less_equal", {diagonal, k});
-  return {apply("where", {kept, x, x.scalar(0)})};
+  const Term diagonal = positions(x, x.rank() - 1) - positions(x, x.rank() - 2);
+  const Term k = node.has_input(1) ? node.input(1) : diagonal.scalar(0);
+  const Term kept = emit(node.flag("upper", true) ? "greater_equal" : "less_equal", {diagonal, k});
+  return {emit("where", {kept, x, x.scalar(0)})};
 }
 
 // ---- Pad
@@ -105,42 +105,42 @@ void check_pad(const NodeView& node, Features& lacking) {
 }
 
 // For what the op `pad` does not take. `before` and `after` are lists of one.
-Edge pad_axis(Edge x, int axis, Edge before, Edge after, std::string_view mode, Edge value) {
-  const Edge size = extent(x, axis);
-  const Edge offsets = apply("arange", {size + before + after}) - before;
-  Edge indices = apply("clip", {offsets, offsets.scalar(0), size - 1});
+Term pad_axis(Term x, int axis, Term before, Term after, std::string_view mode, Term value) {
+  const Term size = extent(x, axis);
+  const Term offsets = emit("arange", {size + before + after}) - before;
+  Term indices = emit("clip", {offsets, offsets.scalar(0), size - 1});
   if (mode == "wrap") {
     indices = modulo(offsets, size);
   } else if (mode == "reflect") {
-    const Edge period = apply("clip", {size * 2 - 2, size.scalar(1)});
-    const Edge phase = modulo(offsets, period);
+    const Term period = emit("clip", {size * 2 - 2, size.scalar(1)});
+    const Term phase = modulo(offsets, period);
     indices = arithmetic("minimum", phase, period - phase);
   }
-  const Edge padded = apply("take", {x, indices}, {{"axis", axis}});
+  const Term padded = emit("take", {x, indices}, {{"axis", axis}});
   if (mode != "constant") return padded;
-  Edge inside = apply("equal", {indices, offsets});
+  Term inside = emit("equal", {indices, offsets});
   while (inside.rank() < x.rank() - axis) inside = unsqueeze(inside, -1);
-  return apply("where", {inside, padded, value});
+  return emit("where", {inside, padded, value});
 }
 
 // ONNX crops first, so a margin is made only of what is kept. That leaves no negative amount.
-Edge crop(Edge x, int axis, Edge& before, Edge& after) {
-  const auto is_margin = [](Edge amount) {
+Term crop(Term x, int axis, Term& before, Term& after) {
+  const auto is_margin = [](Term amount) {
     const Symbol symbol = amount.symbols().value_or(Symbols(1)).front();
     return symbol.known && symbol.value >= 0;
   };
   if (is_margin(before) && is_margin(after)) return x;
-  const Edge zero = before.scalar(0);
-  const Edge start = -arithmetic("minimum", before, zero);
-  const Edge stop = extent(x, axis) + arithmetic("minimum", after, zero);
+  const Term zero = before.scalar(0);
+  const Term start = -arithmetic("minimum", before, zero);
+  const Term stop = extent(x, axis) + arithmetic("minimum", after, zero);
   before = arithmetic("maximum", before, zero);
   after = arithmetic("maximum", after, zero);
   return slice(x, axis, start, stop);
 }
 
 // The op `pad`, if it can do the work. `amounts` has a pair for each axis of x.
-Edge plain_pad(Edge x, const Symbols& amounts, std::string_view mode, Edge value) {
-  const bool fixed = std::ranges::all_of(amounts, &Symbol::known) && value.is_fixed();
+Term plain_pad(Term x, const Symbols& amounts, std::string_view mode, Term value) {
+  const bool fixed = std::ranges::all_of(amounts, &Symbol::known) && is_fixed(value);
   if (!fixed || x.dtype() != DType::float32 || mode == "wrap") return {};
   Integers padding;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -156,15 +156,15 @@ Edge plain_pad(Edge x, const Symbols& amounts, std::string_view mode, Edge value
   Attributes settings{{"padding", padding},
                       {"mode", std::string(mode == "edge" ? "replicate" : mode)}};
   if (mode == "constant") settings.set("value", numbers_in(value).front());
-  return apply("pad", {x}, settings);
+  return emit("pad", {x}, settings);
 }
 
-Edges pad(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms pad(const NodeImport& node) {
+  Term x = node.input(0);
   const std::string_view mode = node.text("mode", "constant");
-  const Edge pads =
+  const Term pads =
       node.opset() < 11 ? x.integers(node.at("pads").integers()) : node.shape_input(1, "pads");
-  const Edge value = node.has_input(2) ? reshape(node.input(2), x.integers({}))
+  const Term value = node.has_input(2) ? reshape(node.input(2), x.integers({}))
                                        : x.scalar(node.number("value", 0));
   const Integers axes = node.setting("axes", 3).value_or(first_axes(x.rank()));
   const int64_t count = std::ssize(axes);
@@ -172,16 +172,16 @@ Edges pad(const NodeImport& node) {
     fail(Code::format, "'pads' must have two numbers for each axis");
 
   // ONNX lists all the starts and then all the ends.
-  Edges amounts(size_t{2} * x.rank(), x.integers({0}));
+  Terms amounts(size_t{2} * x.rank(), x.integers({0}));
   for (int64_t index = 0; index < count; ++index) {
     const int axis = normalize_axis(axes[index], x.rank());
-    Edge& before = amounts[size_t{2} * axis] = element(pads, index);
-    Edge& after = amounts[size_t{2} * axis + 1] = element(pads, count + index);
+    Term& before = amounts[size_t{2} * axis] = element(pads, index);
+    Term& after = amounts[size_t{2} * axis + 1] = element(pads, count + index);
     if (mode != "constant") x = crop(x, axis, before, after);
   }
   if (amounts.empty()) return {x};
   const Symbols symbols = concatenate(amounts).symbols().value_or(Symbols(amounts.size()));
-  if (const Edge y = plain_pad(x, symbols, mode, value)) return {y};
+  if (const Term y = plain_pad(x, symbols, mode, value)) return {y};
   for (size_t first = 0; first < amounts.size(); first += 2) {
     if (symbols[first] == Symbol{0, true} && symbols[first + 1] == Symbol{0, true}) continue;
     x = pad_axis(x, static_cast<int>(first / 2), amounts[first], amounts[first + 1], mode, value);

@@ -13,18 +13,18 @@ namespace {
 // ---- Constants
 
 template <class Element>
-Edge constant_of(const NodeImport& node, DType dtype, const std::vector<Element>& elements,
+Term constant_of(const NodeImport& node, DType dtype, const std::vector<Element>& elements,
                  bool is_list) {
   const Tensor tensor = Tensor::empty(dtype, is_list ? Shape{std::ssize(elements)} : Shape{});
   std::ranges::copy(elements, tensor.data<Element>());
-  return {node.draft(), node.draft().add_constant(tensor)};
+  return {node.builder(), node.builder().add_constant(tensor)};
 }
 
-Edge stored_value(const NodeImport& node) {
-  return {node.draft(), node.draft().add_stored(node.at("value").tensor())};
+Term stored_value(const NodeImport& node) {
+  return {node.builder(), node.builder().add_stored(node.at("value").tensor())};
 }
 
-Edges constant(const NodeImport& node) {
+Terms constant(const NodeImport& node) {
   if (const AttributeMessage* value = node.find("value_float")) {
     return {constant_of<float>(node, DType::float32, {value->number()}, false)};
   }
@@ -40,60 +40,60 @@ Edges constant(const NodeImport& node) {
   return {stored_value(node)};
 }
 
-Edges constant_of_shape(const NodeImport& node) {
-  const Edge shape = node.shape_input(0, "input");
-  const Edge value = node.find("value") != nullptr ? reshape(stored_value(node), shape.integers({}))
+Terms constant_of_shape(const NodeImport& node) {
+  const Term shape = node.shape_input(0, "input");
+  const Term value = node.find("value") != nullptr ? reshape(stored_value(node), shape.integers({}))
                                                    : cast(shape.scalar(0), DType::float32);
-  return {apply("broadcast_to", {value, shape})};
+  return {emit("broadcast_to", {value, shape})};
 }
 
-Edges range(const NodeImport& node) {
-  const Edge start = node.input(0);
+Terms range(const NodeImport& node) {
+  const Term start = node.input(0);
   const double delta = node.fixed_number(2, "delta");
   if (delta == 0) fail(Code::format, "'delta' is 0");
-  Edge count;
+  Term count;
   if (is_integer(start.dtype())) {
-    const Edge step = node.shape_input(2, "delta");
-    const Edge span = node.shape_input(1, "limit") - node.shape_input(0, "start");
+    const Term step = node.shape_input(2, "delta");
+    const Term span = node.shape_input(1, "limit") - node.shape_input(0, "start");
     count = (span + (step - (delta > 0 ? 1 : -1))) / step;
   } else {
     const double span = node.fixed_number(1, "limit") - node.fixed_number(0, "start");
     count = start.integers({element_cast<int64_t>(std::ceil(span / delta))});
   }
-  return {cast(apply("arange", {count}), start.dtype()) * node.input(2) + start};
+  return {cast(emit("arange", {count}), start.dtype()) * node.input(2) + start};
 }
 
 // Exporters store equal tensors once, and give the other parameters their names in this way.
-Edges identity(const NodeImport& node) {
-  const Edge x = node.input(0);
-  if (!node.draft().is_parameter(x.id()) || !node.wants_output(0)) return {x};
-  return {{node.draft(), node.draft().add_parameter(node.message().outputs[0], x.id())}};
+Terms identity(const NodeImport& node) {
+  const Term x = node.input(0);
+  if (!node.builder().is_parameter(x.id()) || !node.wants_output(0)) return {x};
+  return {{node.builder(), node.builder().add_parameter(node.message().outputs[0], x.id())}};
 }
 
 // ---- Shapes
 
-Edges shape(const NodeImport& node) {
+Terms shape(const NodeImport& node) {
   return {extents(node.input(0), node.integer("start", 0), node.integer("end", INT64_MAX))};
 }
 
-Edges size(const NodeImport& node) {
-  const Edge x = node.input(0);
-  Edge count = x.integers({1});
+Terms size(const NodeImport& node) {
+  const Term x = node.input(0);
+  Term count = x.integers({1});
   for (int axis = 0; axis < x.rank(); ++axis) count = extent(x, axis) * count;
   return {squeeze(count, 0)};
 }
 
-Edges reshape_rule(const NodeImport& node) {
-  const Edge x = node.input(0);
-  const Edge shape = node.shape_input(1, "shape");
+Terms reshape_rule(const NodeImport& node) {
+  const Term x = node.input(0);
+  const Term shape = node.shape_input(1, "shape");
   const Symbols symbols = shape.symbols().value_or(Symbols{});
   if (node.flag("allowzero") || std::ranges::count(symbols, Symbol{0, true}) == 0) {
     return {reshape(x, shape)};
   }
   // 0 keeps the input's extent.
-  if (shape.is_fixed())
-    return {apply("reshape", {x}, {{"shape", node.setting("shape", 1).value_or(Integers{})}})};
-  Edges parts;
+  if (is_fixed(shape))
+    return {emit("reshape", {x}, {{"shape", node.setting("shape", 1).value_or(Integers{})}})};
+  Terms parts;
   for (int axis = 0; axis < std::ssize(symbols); ++axis) {
     parts.push_back(symbols[axis] == Symbol{0, true} ? extent(x, axis)
                                                      : slice(shape, 0, axis, axis + 1));
@@ -101,8 +101,8 @@ Edges reshape_rule(const NodeImport& node) {
   return {reshape(x, concatenate(parts))};
 }
 
-Edges flatten_rule(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms flatten_rule(const NodeImport& node) {
+  Term x = node.input(0);
   const int axis = node.integer("axis", 1) == x.rank() ? x.rank() : node.axis(1, x.rank());
   x = axis == x.rank() ? unsqueeze(x, axis) : flatten(x, axis, -1);
   if (axis == 1) return {x};
@@ -117,8 +117,8 @@ Integers sorted_axes(Integers axes, int64_t rank) {
 }
 
 // Without axes, those go that are 1 in every call.
-Edges squeeze_rule(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms squeeze_rule(const NodeImport& node) {
+  Term x = node.input(0);
   const Integers axes = sorted_axes(node.setting("axes", 1).value_or(Integers{}), x.rank());
   for (int axis = x.rank(); axis-- > 0;) {
     if (axes.empty() ? x.shape()[axis] == 1 : std::ranges::count(axes, axis) > 0)
@@ -127,8 +127,8 @@ Edges squeeze_rule(const NodeImport& node) {
   return {x};
 }
 
-Edges unsqueeze_rule(const NodeImport& node) {
-  Edge x = node.input(0);
+Terms unsqueeze_rule(const NodeImport& node) {
+  Term x = node.input(0);
   const std::optional<Integers> axes = node.setting("axes", 1);
   if (!axes) fail(Code::format, "'axes' is missing");
   for (const int64_t axis : sorted_axes(*axes, x.rank() + std::ssize(*axes)))
@@ -138,30 +138,30 @@ Edges unsqueeze_rule(const NodeImport& node) {
 
 // ---- Order and repetition
 
-Edges transpose_rule(const NodeImport& node) {
+Terms transpose_rule(const NodeImport& node) {
   Integers reversed(node.input(0).rank());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   return {transpose(node.input(0), node.integers("perm", reversed))};
 }
 
-Edges concat_rule(const NodeImport& node) {
+Terms concat_rule(const NodeImport& node) {
   return {concatenate(node.all_inputs(), node.at("axis").integer())};
 }
 
-Edges expand(const NodeImport& node) {
-  return {apply("broadcast_to", {node.input(0), node.shape_input(1, "shape")})};
+Terms expand(const NodeImport& node) {
+  return {emit("broadcast_to", {node.input(0), node.shape_input(1, "shape")})};
 }
 
-Edges tile(const NodeImport& node) {
-  Edge x = node.input(0);
-  const Edge repeats = node.shape_input(1, "repeats");
+Terms tile(const NodeImport& node) {
+  Term x = node.input(0);
+  const Term repeats = node.shape_input(1, "repeats");
   if (repeats.shape() != Shape{x.rank()})
     fail(Code::format, "'repeats' must have one number for each axis");
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Edge times = slice(repeats, 0, axis, axis + 1);
+    const Term times = slice(repeats, 0, axis, axis + 1);
     if (times.symbols() == Symbols{{1, true}}) continue;
-    const Edge shape = concatenate({times, x.integers(Integers(x.rank() - axis, 1))});
-    x = flatten(apply("broadcast_to", {unsqueeze(x, axis), shape}), axis, axis + 1);
+    const Term shape = concatenate({times, x.integers(Integers(x.rank() - axis, 1))});
+    x = flatten(emit("broadcast_to", {unsqueeze(x, axis), shape}), axis, axis + 1);
   }
   return {x};
 }
@@ -174,25 +174,25 @@ struct Blocks {
     if (x.rank() != 4 || size < 1) fail(Code::format, "it needs images and a positive 'blocksize'");
   }
 
-  Edge x;
+  Term x;
   int64_t size;
   bool channels_first;  // Whether a block's pixels are neighbours among the channels.
 };
 
-Edges depth_to_space(const NodeImport& node) {
+Terms depth_to_space(const NodeImport& node) {
   const auto [x, size, channels_first] = Blocks(node);
-  const Edge depth =
+  const Term depth =
       x.integers(channels_first ? Integers{-1, size, size} : Integers{size, size, -1});
-  const Edge split = reshape(x, concatenate({extent(x, 0), depth, extents(x, 2, 4)}));
-  const Edge moved =
+  const Term split = reshape(x, concatenate({extent(x, 0), depth, extents(x, 2, 4)}));
+  const Term moved =
       transpose(split, channels_first ? Integers{0, 1, 4, 2, 5, 3} : Integers{0, 3, 4, 1, 5, 2});
   return {flatten(flatten(moved, 4, 5), 2, 3)};
 }
 
-Edges space_to_depth(const NodeImport& node) {
+Terms space_to_depth(const NodeImport& node) {
   const auto [x, size, channels_first] = Blocks(node);
-  const Edge side = x.integers({size});
-  const Edge split = reshape(
+  const Term side = x.integers({size});
+  const Term split = reshape(
       x, concatenate({extents(x, 0, 2), extent(x, 2) / side, side, extent(x, 3) / side, side}));
   return {flatten(
       transpose(split, channels_first ? Integers{0, 1, 3, 5, 2, 4} : Integers{0, 3, 5, 1, 2, 4}), 1,

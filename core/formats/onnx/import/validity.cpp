@@ -10,30 +10,30 @@ namespace hr::onnx {
 namespace {
 
 // Gives what stands for the node's first input, or nothing to leave that as it is.
-using Check = Edge (*)(const NodeImport& node);
+using Check = Term (*)(const NodeImport& node);
 
 // x, whose axis must be as long as the one number in `wanted`. If only a call can tell, a reshape
 // refuses it, and has `rule` in its name.
-Edge require_extent(Edge x, int axis, Edge wanted, std::string_view rule) {
+Term require_extent(Term x, int axis, Term wanted, std::string_view rule) {
   const Symbol number = wanted.symbols().value_or(Symbols(1)).front();
   if (number.known && is_known(x.shape()[axis])) {
     if (number.value == x.shape()[axis]) return x;
     fail(Code::format, rule, ", but axis ", axis, " of ", x.shape(), " is not ", number.value);
   }
-  const Edge checked =
+  const Term checked =
       reshape(x, concatenate({extents(x, 0, axis), wanted, extents(x, axis + 1, x.rank())}));
-  x.draft().label_last_node(rule);
+  builder_of(x).label_last_node(rule);
   return checked;
 }
 
-Edge require_multiple(Edge x, int axis, int64_t factor, std::string_view rule) {
+Term require_multiple(Term x, int axis, int64_t factor, std::string_view rule) {
   if (factor < 1) fail(Code::format, rule, ", but there are ", factor);
-  const Edge parts = x.integers({factor});
+  const Term parts = x.integers({factor});
   return require_extent(x, axis, extent(x, axis) / parts * parts, rule);
 }
 
 // ONNX broadcasts some inputs in one direction only, so they never make the result larger.
-void require_within(const Shape& result, Edge given, std::string_view name) {
+void require_within(const Shape& result, Term given, std::string_view name) {
   if (!given) return;
   const std::optional<Shape> both = broadcast(result, given.shape());
   if (both && unify(*both, result)) return;
@@ -54,8 +54,8 @@ void require_distinct(Integers axes, int64_t rank) {
   if (twice != axes.end()) fail(Code::format, "'axes' has axis ", *twice, " twice");
 }
 
-Edge split(const NodeImport& node) {
-  const Edge x = node.input(0);
+Term split(const NodeImport& node) {
+  const Term x = node.input(0);
   const int axis = node.axis(0, x.rank());
   const int64_t parts = std::ssize(node.message().outputs);
   if (const int64_t stated = node.integer("num_outputs", parts); stated != parts) {
@@ -65,10 +65,10 @@ Edge split(const NodeImport& node) {
     if (node.find("num_outputs") != nullptr) return {};  // The last part may then be smaller.
     return require_multiple(x, axis, parts, "the parts must be equal");
   }
-  const Edge sizes = node.has_input(1) ? node.input(1) : x.integers(node.integers("split"));
+  const Term sizes = node.has_input(1) ? node.input(1) : x.integers(node.integers("split"));
   if (sizes.shape() != Shape{parts}) fail(Code::format, "'split' must have a size for each output");
-  Edge total = x.integers({0});
-  if (sizes.is_fixed()) {
+  Term total = x.integers({0});
+  if (is_fixed(sizes)) {
     double sum = 0;
     for (const double size : numbers_in(sizes)) {
       if (size < 0) fail(Code::format, "'split' has the negative size ", size);
@@ -77,9 +77,9 @@ Edge split(const NodeImport& node) {
     total = total + sum;
   } else {
     // A negative size makes the total too large, instead of making up for another.
-    const Edge given = node.shape_input(1, "split");
-    const Edge magnitudes = arithmetic("maximum", given, -given);
-    Edge excess = total;
+    const Term given = node.shape_input(1, "split");
+    const Term magnitudes = arithmetic("maximum", given, -given);
+    Term excess = total;
     for (int64_t part = 0; part < parts; ++part) {
       total = total + slice(magnitudes, 0, part, part + 1);
       excess = excess + slice(magnitudes - given, 0, part, part + 1);
@@ -89,13 +89,13 @@ Edge split(const NodeImport& node) {
   return require_extent(x, axis, total, "the sizes must add up to the axis");
 }
 
-Edge group_norm(const NodeImport& node) {
+Term group_norm(const NodeImport& node) {
   if (node.input(0).rank() < 2) return {};
   return require_multiple(node.input(0), 1, node.at("num_groups").integer(),
                           "the groups must divide the channels");
 }
 
-Edge gemm(const NodeImport& node) {
+Term gemm(const NodeImport& node) {
   const Shape a = node.input(0).shape();
   const Shape b = node.input(1).shape();
   if (b.rank() != 2) fail(Code::format, "'B' must have two axes");
@@ -107,7 +107,7 @@ Edge gemm(const NodeImport& node) {
   return {};
 }
 
-Edge window(const NodeImport& node) {
+Term window(const NodeImport& node) {
   const int axes = node.input(0).rank() - 2;
   for (const std::string_view name : {"kernel_shape", "strides", "dilations"}) {
     if (axes < 1 || node.find(name) == nullptr || std::ssize(node.integers(name)) == axes) continue;
@@ -116,7 +116,7 @@ Edge window(const NodeImport& node) {
   return {};
 }
 
-Edge convolution(const NodeImport& node) {
+Term convolution(const NodeImport& node) {
   const Shape filters = node.input(1).shape();
   const Integers kernel = node.integers("kernel_shape");
   if (!kernel.empty() && filters.rank() > 2 &&
@@ -132,7 +132,7 @@ Edge convolution(const NodeImport& node) {
   return window(node);
 }
 
-Edge scaled(const NodeImport& node) {
+Term scaled(const NodeImport& node) {
   for (const size_t input : {1, 2}) {
     if (!node.has_input(input)) continue;
     require_within(node.input(0).shape(), node.input(input), node.message().inputs[input]);
@@ -140,47 +140,47 @@ Edge scaled(const NodeImport& node) {
   return {};
 }
 
-Edge logical(const NodeImport& node) {
-  for (const Edge input : node.all_inputs()) {
+Term logical(const NodeImport& node) {
+  for (const Term input : node.all_inputs()) {
     if (input.dtype() != DType::boolean) fail(Code::format, "it needs bool, not ", input.dtype());
   }
   return {};
 }
 
-Edge along_axes(const NodeImport& node) {
+Term along_axes(const NodeImport& node) {
   require_distinct(node.setting("axes", 3).value_or(Integers{}), node.input(0).rank());
   return {};
 }
 
-Edge unsqueezed(const NodeImport& node) {
+Term unsqueezed(const NodeImport& node) {
   const Integers axes = node.setting("axes", 1).value_or(Integers{});
   require_distinct(axes, node.input(0).rank() + std::ssize(axes));
   return {};
 }
 
-Edge triangle(const NodeImport& node) {
+Term triangle(const NodeImport& node) {
   if (node.has_input(1)) require_within({1}, node.input(1), "k");
   return {};
 }
 
-Edge constant(const NodeImport& node) {
+Term constant(const NodeImport& node) {
   if (node.message().attributes.size() > 1) fail(Code::format, "it has more than one value");
   return {};
 }
 
-Edge blocks(const NodeImport& node) {
+Term blocks(const NodeImport& node) {
   require_choice(node, "mode", {"DCR", "CRD"});
   return {};
 }
 
-Edge gelu(const NodeImport& node) {
+Term gelu(const NodeImport& node) {
   require_choice(node, "approximate", {"none", "tanh"});
   return {};
 }
 
 }  // namespace
 
-void validate(const NodeView& node, Draft& draft, Edges& inputs) {
+void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs) {
   static const auto* const checks =
       new std::map<std::string_view, Check>{{"And", logical},
                                             {"AveragePool", window},
@@ -209,7 +209,7 @@ void validate(const NodeView& node, Draft& draft, Edges& inputs) {
   }
   const auto found = checks->find(node.message().op);
   if (found == checks->end()) return;
-  if (const Edge checked = found->second(NodeImport(node, draft, inputs))) inputs[0] = checked;
+  if (const Term checked = found->second(NodeImport(node, builder, inputs))) inputs[0] = checked;
 }
 
 }  // namespace hr::onnx

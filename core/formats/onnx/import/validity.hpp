@@ -7,6 +7,6 @@ namespace hr::onnx {
 
 // Refuses such a node. Where that depends on the extents of a call, the first input is replaced by
 // a view of it that refuses the call.
-void validate(const NodeView& node, Draft& draft, Edges& inputs);
+void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs);
 
 }  // namespace hr::onnx

@@ -12,18 +12,20 @@
 #include "base/function_ref.hpp"
 #include "formats/onnx/import/tensor_store.hpp"
 #include "graph/graph.hpp"
+#include "graph/term.hpp"
 
 namespace hr::onnx {
 
-class Draft {
+class ImportBuilder : public TermBuilder {
  public:
   // What a value depends on. Each includes those before it.
   enum class Source : uint8_t { constants, parameters, inputs };
 
-  explicit Draft(TensorStore& store) : store_(store) {}
+  explicit ImportBuilder(TensorStore& store) : store_(store) {}
 
   ValueId add_input(std::string_view name, const ValueType& type);
-  ValueId add_constant(const Tensor& value);
+  ValueId add_constant(const Tensor& value) override;
+  ValueId add_scalar(double number, DType dtype) override;  // It converts one that does not fit.
   ValueId add_stored(TensorMessage tensor);
 
   // A parameter that starts as `value`, which must not depend on the inputs.
@@ -51,8 +53,11 @@ class Draft {
 
   // Adds a public op. Where its result is a few integers that are already known, that is a
   // constant.
-  ValueIds apply(std::string_view op, ValueIds inputs, const Attributes& attributes,
-                 const ValueIds& parameters = {});
+  ValueIds apply_layer(std::string_view op, ValueIds inputs, const Attributes& attributes,
+                       const ValueIds& parameters);
+  ValueIds apply(std::string_view op, ValueIds inputs, const Attributes& attributes) override {
+    return apply_layer(op, std::move(inputs), attributes, {});
+  }
 
   // Names the nodes since the last call. The one that does the work gets `name` itself.
   void name_nodes(std::string_view name);
@@ -60,7 +65,7 @@ class Draft {
   // The others are called "<name>/<op>", or with this "<name>/<label>".
   void label_last_node(std::string_view label) { nodes_.back().name = label; }
 
-  const ValueType& type(ValueId id) const { return types_[id]; }
+  const ValueType& type(ValueId id) const override { return types_[id]; }
   Source source(ValueId id) const { return values_[id].source; }
   bool is_parameter(ValueId id) const { return values_[id].start != kNoValue; }
   const Node* producer(ValueId id) const { return values_[id].producer; }

@@ -1,4 +1,4 @@
-#include "formats/onnx/import/draft.hpp"
+#include "formats/onnx/import/import_builder.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -10,6 +10,7 @@
 #include "graph/evaluate.hpp"
 #include "graph/operands.hpp"
 #include "graph/symbols.hpp"
+#include "tensor/element_cast.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -42,36 +43,45 @@ Tensor tensor_of(const ValueType& type, const Symbols& symbols) {
 
 }  // namespace
 
-ValueId Draft::add_input(std::string_view name, const ValueType& type) {
+ValueId ImportBuilder::add_input(std::string_view name, const ValueType& type) {
   return add({.source = Source::inputs, .name = std::string(name)}, type);
 }
 
-ValueId Draft::add_constant(const Tensor& value) {
+ValueId ImportBuilder::add_constant(const Tensor& value) {
   stored_bytes_ += value.bytes();
   return add({.data = value}, constant_type(value));
 }
 
-ValueId Draft::add_stored(TensorMessage tensor) {
+ValueId ImportBuilder::add_scalar(double number, DType dtype) {
+  const Tensor tensor = Tensor::empty(dtype, {});
+  visit_dtype(dtype, [&]<class Element>(Element) {
+    *tensor.data<Element>() = element_cast<Element>(number);
+  });
+  return add_constant(tensor);
+}
+
+ValueId ImportBuilder::add_stored(TensorMessage tensor) {
   const ValueType type = store_.check(tensor);
   stored_bytes_ = checked_add(stored_bytes_, byte_size(type.dtype, type.shape));
   return known_as_constant(add({.stored = &stored_.emplace_back(std::move(tensor))}, type));
 }
 
-ValueId Draft::add_parameter(std::string_view name, ValueId value) {
+ValueId ImportBuilder::add_parameter(std::string_view name, ValueId value) {
   if (keeps_to_list_) return value;
   return add({.source = Source::parameters, .name = plain_name(name), .start = value},
              ValueType(types_[value]));
 }
 
-ValueId Draft::shared_parameter(ValueId origin, std::string_view role, std::string_view name,
-                                FunctionRef<ValueId()> make_value) {
+ValueId ImportBuilder::shared_parameter(ValueId origin, std::string_view role,
+                                        std::string_view name, FunctionRef<ValueId()> make_value) {
   const std::pair key{origin, std::string(role)};
   const auto found = shared_parameters_.find(key);
   if (found != shared_parameters_.end()) return found->second;
   return shared_parameters_.emplace(key, add_parameter(name, make_value())).first->second;
 }
 
-ValueId Draft::add_listed_parameter(const std::string& name, FunctionRef<ValueId()> make_value) {
+ValueId ImportBuilder::add_listed_parameter(const std::string& name,
+                                            FunctionRef<ValueId()> make_value) {
   const auto found = listed_parameters_.find(name);
   if (found != listed_parameters_.end()) return found->second;
   require_valid_name(name);
@@ -81,18 +91,18 @@ ValueId Draft::add_listed_parameter(const std::string& name, FunctionRef<ValueId
                  ValueType(types_[value]));
 }
 
-void Draft::list_members(ValueId stack, std::vector<std::string> names) {
+void ImportBuilder::list_members(ValueId stack, std::vector<std::string> names) {
   listed_members_[stack] = std::move(names);
 }
 
-const std::string* Draft::listed_member(ValueId stack, int64_t index, int64_t count) const {
+const std::string* ImportBuilder::listed_member(ValueId stack, int64_t index, int64_t count) const {
   const auto found = listed_members_.find(stack);
   const bool listed = found != listed_members_.end() && std::ssize(found->second) == count;
   return listed ? &found->second[index] : nullptr;
 }
 
-ValueIds Draft::apply(std::string_view op, ValueIds inputs, const Attributes& attributes,
-                      const ValueIds& parameters) {
+ValueIds ImportBuilder::apply_layer(std::string_view op, ValueIds inputs,
+                                    const Attributes& attributes, const ValueIds& parameters) {
   Node node{.op = &find_op(op), .inputs = std::move(inputs)};
   node.inputs.resize(std::max(node.inputs.size(), node.op->inputs.size()), kNoValue);
   node.attributes = attributes.completed(node.op->attributes);
@@ -112,7 +122,7 @@ ValueIds Draft::apply(std::string_view op, ValueIds inputs, const Attributes& at
   return results;
 }
 
-void Draft::name_nodes(std::string_view name) {
+void ImportBuilder::name_nodes(std::string_view name) {
   const auto fresh = nodes_ | std::views::drop(std::exchange(named_nodes_, nodes_.size()));
   if (fresh.empty()) return;
   const auto layer =
@@ -125,9 +135,9 @@ void Draft::name_nodes(std::string_view name) {
   }
 }
 
-Tensor Draft::evaluate(ValueId id) { return compute(id, schedule(id)); }
+Tensor ImportBuilder::evaluate(ValueId id) { return compute(id, schedule(id)); }
 
-Draft::Schedule Draft::schedule(ValueId id) {
+ImportBuilder::Schedule ImportBuilder::schedule(ValueId id) {
   Schedule readers{{id, 1}};
   for (ValueIds pending{id}; !pending.empty();) {
     const ValueId next = pending.back();
@@ -140,7 +150,7 @@ Draft::Schedule Draft::schedule(ValueId id) {
   return readers;
 }
 
-Tensor Draft::compute(ValueId id, Schedule readers) {
+Tensor ImportBuilder::compute(ValueId id, Schedule readers) {
   std::map<ValueId, Tensor> live;
   for (const ValueId next : std::views::keys(readers)) {
     std::vector<Tensor> operands;
@@ -160,7 +170,7 @@ Tensor Draft::compute(ValueId id, Schedule readers) {
   return live[id];
 }
 
-Graph Draft::finish(const NamedValues& outputs) {
+Graph ImportBuilder::finish(const NamedValues& outputs) {
   const std::vector<bool> needed = find_needed(outputs);
   // A file that is past the limit is refused before any of this is computed.
   std::map<ValueId, Schedule> schedules;
@@ -206,7 +216,7 @@ Graph Draft::finish(const NamedValues& outputs) {
   return graph;
 }
 
-ValueId Draft::add(Entry entry, const ValueType& type) {
+ValueId ImportBuilder::add(Entry entry, const ValueType& type) {
   if (values_.size() == kMostValues) {
     fail(Code::format, "it needs more than ", kMostValues, " values, which is the limit");
   }
@@ -216,7 +226,7 @@ ValueId Draft::add(Entry entry, const ValueType& type) {
 }
 
 // Shapes may be made of such integers, whichever ops have computed them.
-ValueId Draft::known_as_constant(ValueId id) {
+ValueId ImportBuilder::known_as_constant(ValueId id) {
   const ValueType type = types_[id];
   if (type.symbols && std::ranges::all_of(*type.symbols, &Symbol::known)) {
     return add_constant(tensor_of(type, *type.symbols));
@@ -225,12 +235,12 @@ ValueId Draft::known_as_constant(ValueId id) {
   return computable ? add_constant(evaluate(id)) : id;
 }
 
-ValueIds Draft::operands_of(ValueId id) const {
+ValueIds ImportBuilder::operands_of(ValueId id) const {
   if (const Node* node = producer(id)) return node->inputs;
   return is_parameter(id) ? ValueIds{values_[id].start} : ValueIds{};
 }
 
-void Draft::spend(ValueId id) {
+void ImportBuilder::spend(ValueId id) {
   // A parameter takes over the memory of its first value.
   const int64_t bytes = is_parameter(id) ? 0 : byte_size(types_[id].dtype, types_[id].shape);
   evaluated_bytes_ = checked_add(evaluated_bytes_, std::max(bytes, kLeastCost));
@@ -240,7 +250,7 @@ void Draft::spend(ValueId id) {
   }
 }
 
-std::vector<bool> Draft::find_needed(const NamedValues& outputs) const {
+std::vector<bool> ImportBuilder::find_needed(const NamedValues& outputs) const {
   std::vector<bool> needed(values_.size());
   for (const NamedValue& output : outputs) needed[output.id] = true;
   for (const auto& [name, id] : listed_parameters_) needed[id] = true;
