@@ -108,9 +108,7 @@ Launch bind_product(Binder& op) {
       };
 }
 
-Term as_matrix(Term x) {
-  return x.rank() == 2 ? x : emit("flatten", {x}, {{"start_axis", 0}, {"end_axis", -2}});
-}
+Term as_matrix(Term x) { return x.rank() == 2 ? x : flatten(x, 0, -2); }
 
 // Fusion, which alone transposes `a` in the forward pass or sets an activation, comes later.
 void product_gradient(Backprop& op) {
@@ -127,9 +125,6 @@ void product_gradient(Backprop& op) {
   }
   op.give(1, sum_to(transposed ? product(dy, true, a, false) : product(a, true, dy, false), b));
 }
-
-Term unsqueeze(Term x, int axis) { return emit("unsqueeze", {x}, {{"axis", axis}}); }
-Term squeeze(Term x, int axis) { return emit("squeeze", {x}, {{"axis", axis}}); }
 
 ValueTypes infer_matmul(const Operands& op) {
   const Shape a = op.float_shape(0, 1);
@@ -181,7 +176,6 @@ ValueTypes infer_dense(const Operands& op) {
   if (units < 1) fail(Code::value, "units must be at least 1, not ", units);
   if (!is_known(x.back()))
     fail(Code::shape, "the last extent of ", op.describe(0), " must be fixed");
-  if (op.attributes().has("activation")) require_activation(op.attributes().text("activation"));
   return with_last_extent(x, units);
 }
 
@@ -203,20 +197,28 @@ Terms lower_dense(const Lowering& op) {
 
 void add_products(Table& table) {
   using enum AttributeType;
-  table.push_back({.name = "dense",
-                   .inputs = {{"x"}},
-                   .attributes = {{"units", integer},
-                                  optional_attribute("activation", string),
-                                  {"bias", boolean, 1}},
-                   .infer = infer_dense,
-                   .parameters = dense_parameters,
-                   .lower = lower_dense});
+  table.push_back(
+      {.name = "dense",
+       .doc = "A fully connected layer: `activation(x @ weight.T + bias)`, over the last axis.\n"
+              "That axis must have a fixed extent, and becomes one of `units`. It creates "
+              "`<name>.weight`, of shape (units, in), and with `bias` also `<name>.bias`.",
+       .inputs = {{"x"}},
+       .attributes = {{"units", integer}, activation_attribute(), {"bias", boolean, 1}},
+       .infer = infer_dense,
+       .parameters = dense_parameters,
+       .lower = lower_dense});
   table.push_back({.name = "linear",
+                   .doc = "`x @ weight.T + bias`, with a weight of shape (out, in) and a bias of "
+                          "your own, such as tied ones.",
                    .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
                    .infer = infer_linear,
                    .lower = lower_linear});
   table.push_back(
-      {.name = "matmul", .inputs = {{"a"}, {"b"}}, .infer = infer_matmul, .lower = lower_matmul});
+      {.name = "matmul",
+       .doc = "The matrix product by numpy's rules, with vectors and broadcast batch axes.",
+       .inputs = {{"a"}, {"b"}},
+       .infer = infer_matmul,
+       .lower = lower_matmul});
   table.push_back(
       {.name = "product",
        .inputs = {{"a"}, {"b"}, {"bias", kOptional}},
