@@ -42,13 +42,17 @@ add_library(headrace_core STATIC $<TARGET_OBJECTS:headrace_objects>)
 target_link_libraries(headrace_core PUBLIC headrace_headers Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/simd.cmake)
 
+# Kernels register themselves, so nothing refers to their files, and the linker must be told to keep them.
+add_library(headrace_whole_core INTERFACE)
+target_link_libraries(headrace_whole_core INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_core>")
+
 add_library(headrace_no_cuda OBJECT core/kernels/no_cuda/backend.cpp)
 target_link_libraries(headrace_no_cuda PRIVATE headrace_headers)
 
 # A shared library that exports the C API and nothing else.
 function(headrace_add_library name cuda_backend)
   add_library(${name} SHARED)
-  target_link_libraries(${name} PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,headrace_core>" ${cuda_backend})
+  target_link_libraries(${name} PRIVATE headrace_whole_core ${cuda_backend})
   target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/c_api/include>)
   set_target_properties(${name} PROPERTIES
     LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

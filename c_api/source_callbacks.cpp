@@ -1,5 +1,6 @@
 #include "data/sources/callback_source.hpp"
 #include "guard.hpp"
+#include "kernels/expression.hpp"
 #include "source_arguments.hpp"
 
 using namespace hr;

@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(1024, 1) spill(volatile float* data) {
 PROTOTYPE_PRELUDE = """
 #include <cublas_v2.h>
 #include <type_traits>
-#include "kernels/cuda/cublas_api.hpp"
+#include "kernels/cuda/blas/cublas_api.hpp"
 using namespace hr::cublas;
 template <class T> struct Real { using type = T; };
 template <class Result, class... Arguments> struct Real<Result(Arguments...)> {
@@ -110,7 +110,7 @@ def check_machine_code(folder: Path) -> None:
 def check_cublas(folder: Path) -> None:
     """Every function and constant of cublas_api.hpp, against the real header and library."""
     wheel = cublas_wheel() or sys.exit("The nvidia-cublas wheel is not installed.")
-    header = (ROOT / "core/kernels/cuda/cublas_api.hpp").read_text()
+    header = (ROOT / "core/kernels/cuda/blas/cublas_api.hpp").read_text()
     lines = [PROTOTYPE_PRELUDE]
     for enum, body in re.findall(r"enum class (\w+)[^{]*\{([^}]*)\}", header):
         real = f"decltype({next(iter(ENUMS[enum].values()))})"
@@ -129,7 +129,7 @@ def check_cublas(folder: Path) -> None:
     if result.returncode != 0:
         sys.exit(f"cublas_api.hpp differs from cuBLAS's header:\n{result.stdout}{result.stderr}")
 
-    loader = (ROOT / "core/kernels/cuda/blas.cpp").read_text()
+    loader = (ROOT / "core/kernels/cuda/blas/blas.cpp").read_text()
     loaded = re.findall(r'cublas::(\w+)\* \w+ =\s*library.function\("cublas\1"\)', loader)
     if not functions or sorted(loaded) != sorted(functions):
         sys.exit(f"blas.cpp loads {loaded} by their own names, but {functions} are declared.")

@@ -48,7 +48,7 @@ def ninja(build: Path, targets: Command) -> Command:
 
 def library_steps(build: Path, rehearse: bool) -> list[Step]:
     """Left to itself, CMake would answer an unusable nvcc with a whole CPU-only build."""
-    probe = ["nvcc", "-std=c++20", f"-I{ROOT}/core", "-c", "core/kernels/cuda/probe.cu"]
+    probe = ["nvcc", "-std=c++20", f"-I{ROOT}/core", "-c", "core/kernels/cuda/device/probe.cu"]
     compiler = [
         Step("nvcc", ["nvcc", "--version"], 20, figures=True, vital=True),
         Step("nvcc on one kernel", [*probe, "-o", os.devnull], 60, vital=True),

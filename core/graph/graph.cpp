@@ -206,6 +206,13 @@ NamedValues Graph::trainable_parameters() const {
   return trainable;
 }
 
+std::optional<float> Graph::number_in(ValueId id) const {
+  const bool constant =
+      id >= 0 && id < value_count() && values_[id].origin == Value::Origin::constant;
+  if (!constant || types_[id] != ValueType{DType::float32, {}}) return std::nullopt;
+  return *values_[id].data.data<float>();
+}
+
 void Graph::require_not_defaulted(const std::string& input) const {
   if (!defaulted_inputs_.contains(input)) return;
   const bool is_parameter = find_parameter(input) != kNoValue;

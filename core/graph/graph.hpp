@@ -110,6 +110,9 @@ class Graph {
   NamedValues trainable_parameters() const;  // Those that are no statistics.
   const NamedValues& outputs() const { return outputs_; }
 
+  // The value, if it is a float32 constant without axes. Any id is safe.
+  std::optional<float> number_in(ValueId id) const;
+
   ValueId find_parameter(std::string_view name) const { return parameters_.find(name); }
   void require_not_defaulted(const std::string& input) const;
   bool has_layer(std::string_view name) const { return layer_uses_.contains(name); }

@@ -3,18 +3,30 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/sizes.hpp"
+#include "base/error.hpp"
 #include "graph/operands.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/context.hpp"
+#include "kernels/convolution.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/gemm.hpp"
 
 namespace hr {
 
-// Of every buffer in an arena: a GPU's widest transaction, and a multiple of a cache line.
-inline constexpr int64_t kBufferAlignment = 256;
+class Upload;
+struct PhaseSeconds;
+
+// What an elementwise primitive computes, from the inputs that it reads, in their order.
+struct Formula {
+  Operation operation;
+  DType dtype = DType::float32;  // As in Expression.
+  bool swapped = false;          // The first two inputs trade places.
+};
 
 // What a launch does, for the profiler.
 struct Work {
@@ -29,42 +41,60 @@ struct OutputBound {
   std::vector<int> inputs;  // Empty if no bound is known.
 };
 
+// Where a value's elements lie, in elements from some address.
+struct StridedView {
+  Strides strides{};
+  int64_t offset = 0;
+};
+
+// What a primitive asks of the scheduler, besides its launch. By default, inputs are made
+// contiguous and outputs get new memory.
+struct Binding {
+  Work work;
+  OutputBound bound;
+
+  // The launch reads these inputs through Binder::strides.
+  std::vector<bool> strided;
+
+  // Unless empty, the outputs are these views of input 0, from its first element.
+  std::vector<StridedView> views;
+
+  // Output 0 starts as this input, in its very memory unless something else still reads that.
+  std::optional<int> updated_input;
+
+  bool postponed = false;      // See Binder::postpone.
+  bool streams_input = false;  // The launch can start on input 0 while Frame::upload sends it.
+  bool random = false;         // The launch reads Frame::random_key.
+};
+
 // All shapes are known here.
 class Binder : public Operands {
  public:
-  // `fault_sites` gathers, over a whole plan, what each site's message begins with.
-  Binder(const Node& node, const ValueTypes& types, const Kernels& kernels,
+  // `strides` are by input. `fault_sites` gathers, over a whole plan, what each site's message
+  // begins with.
+  Binder(const Node& node, const ValueTypes& types, Backend& backend, std::vector<Strides> strides,
          std::vector<std::string>& fault_sites, bool postponable)
       : Operands(node, types),
-        kernels_(kernels),
+        binding{.strided = std::vector<bool>(node.inputs.size())},
+        backend_(backend),
+        strides_(std::move(strides)),
         fault_sites_(fault_sites),
         postponable_(postponable) {}
 
-  const Kernels& kernels() const { return kernels_; }
+  Backend& backend() const { return backend_; }
 
-  void describe_work(std::string algorithm, double operations) {
-    work_ = {std::move(algorithm), operations};
+  // Of an input as it lies now. They hold in the launch only if the input is `binding.strided`.
+  const Strides& strides(int input) const { return strides_[input]; }
+
+  // Those strides, which the launch thereby promises to follow.
+  const Strides& follow_strides(int input) {
+    binding.strided[input] = true;
+    return strides_[input];
   }
-  const Work& work() const { return work_; }
-
-  void describe_bound(OutputBound bound) { bound_ = std::move(bound); }
-  const OutputBound& bound() const { return bound_; }
-
-  // Makes output 0 the very memory of input 0.
-  void alias_input() { aliased_ = true; }
-  bool aliased() const { return aliased_; }
-
-  // Scratch memory for the length of the launch. Returns its offset, for Frame::workspace.
-  int64_t reserve(int64_t bytes) {
-    return std::exchange(workspace_bytes_,
-                         checked_add(workspace_bytes_, round_up(bytes, kBufferAlignment)));
-  }
-  int64_t workspace_bytes() const { return workspace_bytes_; }
 
   // True if output 0 is a gradient that only the optimizer reads. The launch must then hand its one
   // product to Frame::postpone, and the inputs are kept to the end of the call.
-  bool postpone() { return postponed_ = postponable_; }
-  bool postponed() const { return postponed_; }
+  bool postpone() { return binding.postponed = postponable_; }
 
   // A place where kernels may find a bad `noun` ("label"). Returns its number, for Frame::sink.
   int32_t add_fault_site(std::string_view noun) {
@@ -72,66 +102,57 @@ class Binder : public Operands {
     return static_cast<int32_t>(fault_sites_.size());
   }
 
+  Binding binding;
+
  private:
-  const Kernels& kernels_;
-  Work work_;
-  OutputBound bound_;
+  Backend& backend_;
+  std::vector<Strides> strides_;
   std::vector<std::string>& fault_sites_;
   bool postponable_;
-  bool postponed_ = false;
-  bool aliased_ = false;
-  int64_t workspace_bytes_ = 0;
 };
 
 // What all the launches of one call share.
 struct CallContext {
-  Kernels* kernels = nullptr;
-  WeightCache* weight_cache = nullptr;
-  std::vector<std::byte*> addresses;  // By ValueId.
+  KernelContext kernels;
+  std::vector<std::byte*> addresses;  // By ValueId, as are the dtypes.
+  std::span<const DType> dtypes;
   Fault* fault = nullptr;
-  uint64_t random_key = 0;
+  const uint64_t* random_key = nullptr;  // On the device.
   std::vector<Gemm> postponed;
   PhaseSeconds* phases = nullptr;  // Only the profiler sets it.
   Upload* upload = nullptr;        // Of the launch's input 0, if that is still on the host.
 };
 
-// One launch's view of a call.
+// One launch's view of a call. Kernels take it as their context. Scratch memory lasts as long as
+// it.
 class Frame {
  public:
-  Frame(CallContext& call, const Node& node, std::byte* workspace)
-      : call_(call), node_(node), workspace_(workspace) {}
+  Frame(CallContext& call, const ValueIds& inputs, const ValueIds& outputs)
+      : call_(call), inputs_(inputs), outputs_(outputs), mark_(call.kernels.workspace().enter()) {}
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame() { call_.kernels.workspace().leave(mark_); }
 
-  Kernels& kernels() const { return *call_.kernels; }
-
-  WeightCache& weight_cache() const { return *call_.weight_cache; }
+  operator KernelContext&() const { return call_.kernels; }
 
   // Null for an input that is left out.
-  template <class Element = float>
-  const Element* in(int input) const {
-    const ValueId id = node_.inputs[input];
-    return id != kNoValue ? reinterpret_cast<const Element*>(call_.addresses[id]) : nullptr;
-  }
-
-  template <class Element = float>
-  Element* out(int output = 0) const {
-    return reinterpret_cast<Element*>(call_.addresses[node_.outputs[output]]);
-  }
-
-  template <class Element = float>
-  Element* workspace(int64_t offset) const {
-    return reinterpret_cast<Element*>(workspace_ + offset);
-  }
+  Input in(int input) const { return inputs_[input] != kNoValue ? at(inputs_[input]) : nullptr; }
+  Output out(int output = 0) const { return at(outputs_[output]); }
+  float* scratch(int64_t count) const { return call_.kernels.scratch(count); }
 
   void postpone(const Gemm& product) const { call_.postponed.push_back(product); }
   FaultSink sink(int32_t site) const { return {call_.fault, site}; }
   PhaseSeconds* phases() const { return call_.phases; }
   Upload* upload() const { return call_.upload; }
-  uint64_t random_key() const { return call_.random_key; }
+  const uint64_t* random_key() const { return call_.random_key; }
 
  private:
+  Output at(ValueId id) const { return {call_.addresses[id], call_.dtypes[id]}; }
+
   CallContext& call_;
-  const Node& node_;
-  std::byte* workspace_;
+  const ValueIds& inputs_;
+  const ValueIds& outputs_;
+  int64_t mark_;
 };
 
 }  // namespace hr

@@ -11,7 +11,7 @@ namespace {
 // The channels-last value of which x is the transpose, if it is one.
 Term channels_last_source(Term x) {
   const Node* producer = emitter_of(x).producer(x.id());
-  if (producer == nullptr || producer->op->name != "transpose") return {};
+  if (producer == nullptr || !producer->op->has(Trait::permutes_axes)) return {};
   const Operands transpose(*producer, emitter_of(x).graph().types());
   if (x.rank() < 3 || ops::permutation(transpose) != axes_to(Layout::channels_first, x.rank())) {
     return {};
@@ -51,15 +51,15 @@ Term from_own_layout(Term x) {
 }
 
 std::optional<Term> keep_layout(const Lowering& node) {
-  const std::string_view op = node.node().op->name;
-  if (op == "transpose") {
+  const Op& op = *node.node().op;
+  if (op.has(Trait::permutes_axes)) {
     const Term source = channels_last_source(node.input(0));
     if (source && ops::permutation(node) == axes_to(Layout::channels_last, source.rank())) {
       return source;
     }
     return std::nullopt;
   }
-  if (!node.node().op->elementwise && op != "concat") return std::nullopt;
+  if (!op.elementwise && !op.has(Trait::works_along_axis)) return std::nullopt;
 
   Terms inputs;
   int rank = 0;
@@ -72,10 +72,10 @@ std::optional<Term> keep_layout(const Lowering& node) {
 
   for (Term& input : inputs) input = operand_in_own_layout(input, rank);
   Attributes attributes = node.attributes();
-  if (op == "concat") {
+  if (op.has(Trait::works_along_axis)) {
     attributes.set("axis", axes_to(Layout::channels_first, rank)[node.axis("axis", rank)]);
   }
-  return from_own_layout(emit(op, inputs, attributes));
+  return from_own_layout(emit(op.name, inputs, attributes));
 }
 
 }  // namespace hr

@@ -1,7 +1,7 @@
 // What an op is. A composite op says what it is made of, with `lower`. A primitive says how it
-// runs, with `bind`, and what its gradient is made of. Both say what they accept and give, with
-// `infer`. A public op's methods in Python, C# and C, and its entry in the reference, are generated
-// from this record: see "Adding an op" in docs/contributing.md.
+// runs, with `formula` or `bind`, and what its gradient is made of. Both say what they accept and
+// give, with `infer`. A public op's methods in Python, C# and C, and its entry in the reference,
+// are generated from this record: see "Adding an op" in docs/contributing.md.
 #pragma once
 
 #include <algorithm>
@@ -19,14 +19,16 @@ namespace hr {
 class Backprop;
 class Binder;
 class Frame;
+class KernelTable;
 class Lowering;
 class Operands;
 class Term;
+struct Formula;
 
 using ValueTypes = std::vector<ValueType>;
 using Terms = std::vector<Term>;
 
-// A primitive's work for one set of shapes. Empty if there is none.
+// A primitive's work for one set of shapes. Empty if its outputs are only views.
 using Launch = std::function<void(const Frame&)>;
 
 struct InputSpec {
@@ -46,6 +48,9 @@ struct InputSpec {
   Kind kind = Kind::required;
   std::string_view doc;
   Literal literal = Literal::none;
+
+  // If it is images that the CPU takes in either layout: the attribute that says channels last.
+  std::string_view layout_flag;
 };
 
 struct ParameterSpec {
@@ -53,6 +58,16 @@ struct ParameterSpec {
   Shape shape;
   Initializer initializer;
   bool statistic = false;  // As in Value.
+};
+
+// What the compiler's rewrites may rely on. They never look at an op's name.
+enum class Trait : uint8_t {
+  commutative,
+  permutes_axes,       // As `transpose` does, with its attribute.
+  works_along_axis,    // It minds the order of the axes only through its attribute `axis`.
+  scales_channels,     // x * scale + shift, with inputs of those names that are (channels).
+  ends_in_activation,  // It has the attributes of ops::with_activation, and applies them last.
+  widens_bytes,        // On the CPU, its inputs a and b may be uint8, times scale_a and scale_b.
 };
 
 struct Op {
@@ -72,8 +87,14 @@ struct Op {
   std::string_view results = "y";  // Of a public op: "y, state(h, c)" is three values.
   std::string_view topic;          // That of its family, which all_ops fills in.
 
+  // The ONNX op that is the same function of one float32 input. The op is exported as that, and
+  // imported from it unless the importer has a rule that takes more dtypes.
+  std::string_view onnx;
+
   bool internal = false;     // Only the compiler may use it, so it is no part of the API.
   bool elementwise = false;  // Its inputs broadcast, and the order of their axes does not matter.
+  std::vector<Trait> traits;
+  std::string_view layout_flag;  // Of output 0, as in InputSpec.
 
   // Runs when the node is added, where extents may be unknown, and again for each set of shapes.
   std::function<ValueTypes(const Operands&)> infer;
@@ -82,7 +103,13 @@ struct Op {
   std::function<std::vector<ParameterSpec>(const Operands&)> parameters;
 
   std::function<Terms(const Lowering&)> lower;
+  std::function<Formula(const Operands&)> formula;
   std::function<Launch(Binder&)> bind;
+
+  // For an op with both `lower` and `bind`: the kernel that the latter calls. The op is lowered
+  // where the back end lacks that for input 0's dtype, or where a gradient is wanted and the op has
+  // none.
+  const KernelTable* kernel = nullptr;
 
   // Without one, no gradient flows through the op.
   std::function<void(Backprop&)> gradient;
@@ -91,6 +118,7 @@ struct Op {
   // elements are read have them. What an op is lowered to must have it if the op does.
   std::function<Symbol(const Operands&, int64_t index)> evaluate;
 
+  bool has(Trait trait) const { return std::ranges::count(traits, trait) > 0; }
   int64_t output_count() const { return 1 + std::ranges::count(results, ','); }
 
   // Inputs past the declared ones are of the last one's kind.

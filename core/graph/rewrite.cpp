@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/layouts.hpp"
+#include "graph/patterns.hpp"
 
 namespace hr {
 namespace {
@@ -31,16 +32,24 @@ std::vector<bool> find_dependents(const Graph& graph, size_t first_node, const V
 
 }  // namespace
 
+bool Emitter::must_lower(const Operands& node) const {
+  const Op& op = *node.node().op;
+  if (!op.lower || !op.bind) return static_cast<bool>(op.lower);
+  return !op.kernel->supports(backend_.kind, node.dtype(0)) || (differentiating_ && !op.gradient);
+}
+
 ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   Node complete = node;
   complete.inputs = inputs;
   complete.attributes = node.attributes.completed(node.op->attributes);
   const Lowering lowering(complete, *this);
   ValueIds outputs;
-  if (node.op->lower) {
+  if (must_lower(lowering)) {
     for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
   } else if (const std::optional<Term> kept = keep_layout(lowering)) {
     outputs.push_back(kept->id());
+  } else if (const std::optional<Term> better = rewrite_pattern(lowering)) {
+    outputs.push_back(better->id());
   } else {
     outputs = graph_.append(*node.op, layer_, inputs, node.attributes);
     for (const ValueId id : outputs) producers_[id] = &graph_.nodes().back();
@@ -58,6 +67,19 @@ ValueId Emitter::step_of(ValueId statistic) const { return find_or(steps_, stati
 
 const Node* Emitter::producer(ValueId id) const {
   return find_or<const Node*>(producers_, id, nullptr);
+}
+
+void Emitter::note_replaced(ValueId id, std::span<const Node* const> nodes) {
+  for (const Node* node : nodes) {
+    std::vector<std::string> layers = replaced_layers(node->outputs[0]);
+    layers.push_back(node->name);
+    std::erase(layers, layer_);
+    std::ranges::move(layers, std::back_inserter(replaced_layers_[id]));
+  }
+}
+
+std::vector<std::string> Emitter::replaced_layers(ValueId id) const {
+  return find_or(replaced_layers_, id, {});
 }
 
 void Backprop::give(int input, Term gradient) {

@@ -9,18 +9,18 @@
 #include "graph/graph.hpp"
 #include "graph/operands.hpp"
 #include "graph/term.hpp"
-#include "kernels/window.hpp"
+#include "kernels/context.hpp"
 
 namespace hr {
 
 // Appends primitives to the compiler's graph, lowering composite ops on the way.
 class Emitter : public TermBuilder {
  public:
-  Emitter(Graph& graph, Layout layout, bool training, bool differentiating)
-      : graph_(graph), layout_(layout), training_(training), differentiating_(differentiating) {}
+  Emitter(Graph& graph, const Backend& backend, bool training, bool differentiating)
+      : graph_(graph), backend_(backend), training_(training), differentiating_(differentiating) {}
 
   Graph& graph() const { return graph_; }
-  Layout layout() const { return layout_; }  // The back end's own.
+  Layout layout() const { return backend_.layout; }
   bool training() const { return training_; }
   bool differentiating() const { return differentiating_; }
 
@@ -50,13 +50,20 @@ class Emitter : public TermBuilder {
   // Null unless an emitted primitive gives the value.
   const Node* producer(ValueId id) const;
 
+  // Notes that a value does the work of these nodes, and gives the layers that it thereby stands
+  // for.
+  void note_replaced(ValueId id, std::span<const Node* const> nodes);
+  std::vector<std::string> replaced_layers(ValueId id) const;
+
   // Notes that a value is a transpose that only gives images the API's layout. See layouts.hpp.
   void note_api_layout(ValueId id) { in_api_layout_.insert(id); }
   bool is_in_api_layout(ValueId id) const { return in_api_layout_.contains(id); }
 
  private:
+  bool must_lower(const Operands& node) const;
+
   Graph& graph_;
-  Layout layout_;
+  const Backend& backend_;
   bool training_;
   bool differentiating_;
   bool needs_shapes_ = false;
@@ -64,6 +71,7 @@ class Emitter : public TermBuilder {
   std::map<ValueId, ValueId> weights_;
   std::map<ValueId, ValueId> steps_;
   std::map<ValueId, const Node*> producers_;
+  std::map<ValueId, std::vector<std::string>> replaced_layers_;
   std::set<ValueId> in_api_layout_;
 };
 
@@ -97,6 +105,12 @@ class Backprop : public Lowering {
 
   // Adds to an input's gradient. What is not wanted is dropped, and never computed.
   void give(int input, Term gradient);
+
+  // Takes away what a wanted input has been given so far, for an op that adds to it in place and
+  // gives it back. Absent if that is nothing.
+  Term take_back(int input) {
+    return {emitter(), std::exchange(gradients_[node().inputs[input]], kNoValue)};
+  }
 
  private:
   const std::vector<bool>& wanted_;

@@ -4,6 +4,8 @@
 #include <cstdint>
 
 #include "base/portable.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/registry.hpp"
 #include "kernels/types.hpp"
 #include "kernels/window.hpp"
 
@@ -93,5 +95,24 @@ HR_PORTABLE Convolution reversed(const Convolution& conv) {
   back.y_layout = conv.x_layout;
   return back;
 }
+
+namespace kernel {
+
+// The fastest Convolution::tile whose error is within 1e-5, judged by the sizes alone. It is asked
+// only where Winograd applies, and must not answer 0 if that is `forced`.
+inline constinit Kernel<int(const Convolution& conv, ConvolutionPass pass, bool forced)>
+    choose_tile{"choose_tile"};
+
+// Their workspace does not grow with the batch. `dbias` may be null.
+inline constinit Kernel<void(const Convolution& conv, Input x, Input weights,
+                             const ConvolutionEpilogue& epilogue, Output y)>
+    convolve{"convolve"};
+inline constinit Kernel<void(const Convolution& conv, Input dy, Input weights, Output dx)>
+    convolution_input_gradient{"convolution_input_gradient"};
+inline constinit Kernel<void(const Convolution& conv, Input x, Input dy, Output dweights,
+                             Output dbias)>
+    convolution_weight_gradient{"convolution_weight_gradient"};
+
+}  // namespace kernel
 
 }  // namespace hr

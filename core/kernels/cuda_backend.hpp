@@ -3,8 +3,11 @@
 
 #include <string>
 
-#include "kernels/kernels.hpp"
 #include "tensor/device.hpp"
+
+namespace hr {
+struct Backend;
+}  // namespace hr
 
 namespace hr::cuda {
 
@@ -20,7 +23,7 @@ const std::string& obstacle(int index);
 Device& device(int index);
 
 // Loads cuBLAS, or says why it cannot.
-Kernels& kernels(int index);
+Backend& backend(int index);
 
 // For a thread of Headrace's own that uses a GPU, and may still be running when the process ends.
 void mark_background_thread();

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "base/error.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cuda_backend.hpp"
 
 namespace hr {
@@ -61,8 +61,8 @@ const char* why_no_gpu() {
 
 void set_local_rank(int local_rank) { own_local_rank = local_rank; }
 
-Kernels& kernels_of(const Device& device) {
-  return device.is_host() ? cpu::kernels() : cuda::kernels(device.index());
+Backend& backend_of(const Device& device) {
+  return device.is_host() ? cpu::backend() : cuda::backend(device.index());
 }
 
 }  // namespace hr

@@ -5,10 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/kernels.hpp"
 #include "tensor/device.hpp"
 
 namespace hr {
+
+struct Backend;
 
 // "cpu", then "cuda:0" and so on.
 const std::vector<std::string>& device_names();
@@ -27,6 +28,6 @@ const char* why_no_gpu();
 void set_local_rank(int local_rank);
 
 // Loads what the device's kernels need, or says why it cannot.
-Kernels& kernels_of(const Device& device);
+Backend& backend_of(const Device& device);
 
 }  // namespace hr

@@ -1,15 +1,26 @@
-// The arguments of the kernels that normalize channels, and the arithmetic that the back ends
-// share. Their tensors are an Axis whose extent is the channels. With channels last, its `inner`
-// is 1.
+// The kernels that normalize, and the arithmetic that the back ends share. Those over channels see
+// a tensor as an Axis whose extent is the channels. With channels last, its `inner` is 1.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 
 #include "base/portable.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/registry.hpp"
 #include "kernels/types.hpp"
 
 namespace hr {
+
+// Each row of x is standardized, to (x - mean) / sqrt(variance + eps), then scaled and shifted.
+struct LayerNorm {
+  const float* x = nullptr;       // (rows, width)
+  const float* weight = nullptr;  // (width), or null for ones.
+  const float* bias = nullptr;    // (width), or null for zeros.
+  int64_t rows = 0;
+  int64_t width = 0;
+  float eps = 0;
+};
 
 // The settings of a batch norm. Each array is (channels), and `weight` and `bias` may be null.
 struct BatchNorm {
@@ -89,5 +100,36 @@ HR_PORTABLE Real inverse_power(Real base, float beta) {
   const Real root = Math::sqrt(base);
   return 1.0F / (root * Math::sqrt(root));
 }
+
+namespace kernel {
+
+inline constinit Kernel<void(const LayerNorm& norm, Output y)> layer_norm{"layer_norm"};
+
+// The columns of `dweight_terms` (rows, width) sum to the weight's gradient. It may be null.
+inline constinit Kernel<void(const LayerNorm& norm, Input dy, Output dx, Output dweight_terms)>
+    layer_norm_gradient{"layer_norm_gradient"};
+
+// Normalizes x by the moments of its own channels, each of which has no sample or several.
+inline constinit Kernel<void(const BatchNorm& norm, Activation activation, Input x, Output y,
+                             const BatchStatistics& statistics)>
+    batch_norm{"batch_norm"};
+inline constinit Kernel<void(Axis axis, Input x, const float* saved, Input dy,
+                             const BatchNormGradients& gradients)>
+    batch_norm_gradient{"batch_norm_gradient"};
+
+// The scale and the shift, each (channels), that normalize by the running statistics.
+inline constinit Kernel<void(const BatchNorm& norm, float* scale, float* shift)> fold_statistics{
+    "fold_statistics"};
+inline constinit Kernel<void(Axis axis, const ChannelScaling& scaling, Input x, Output y)>
+    scale_channels{"scale_channels"};
+
+// `workspace` is of x's size.
+inline constinit Kernel<void(const ResponseNorm& norm, Input x, Output y)> response_norm{
+    "response_norm"};
+inline constinit Kernel<void(const ResponseNorm& norm, Input x, Input dy, Output dx,
+                             float* workspace)>
+    response_norm_gradient{"response_norm_gradient"};
+
+}  // namespace kernel
 
 }  // namespace hr

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/portable.hpp"
+#include "kernels/registry.hpp"
 #include "kernels/window.hpp"
 
 namespace hr {
@@ -80,5 +81,15 @@ HR_PORTABLE int32_t first_position(const Pool& pool, const PoolTaps& rows,
   if (rows.first >= rows.end || columns.first >= columns.end) return -1;
   return static_cast<int32_t>(rows.first * pool.window.width.input + columns.first);
 }
+
+namespace kernel {
+
+// A max pool propagates NaN. Unless `positions` is null, it notes there where each result lies in
+// its channel of its image: the first place, among equals. A mean has no positions.
+inline constinit Kernel<void(const Pool& pool, Input x, Output y, int32_t* positions)> pool{"pool"};
+inline constinit Kernel<void(const Pool& pool, Input dy, const int32_t* positions, Output dx)>
+    pool_gradient{"pool_gradient"};
+
+}  // namespace kernel
 
 }  // namespace hr

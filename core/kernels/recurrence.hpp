@@ -4,7 +4,8 @@
 #include <cstdint>
 
 #include "base/portable.hpp"
-#include "kernels/formulas.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/registry.hpp"
 
 namespace hr {
 
@@ -81,7 +82,7 @@ HR_PORTABLE int64_t row_at_step(const Recurrence& layer, int64_t sequence, int64
   return layer.batch_first ? sequence * layer.steps + time : time * layer.batch + sequence;
 }
 
-// `Math` and `Real` are as in formulas.hpp.
+// `Math` and `Real` are as in functions.hpp.
 
 template <class Real>
 struct LstmGates {
@@ -136,5 +137,14 @@ HR_PORTABLE GruSlopes<Real> gru_blend_back(Real update, Real candidate, Real h, 
   const Real kept = dh * (1.0F - update);
   return {kept * (h - candidate) * update, kept * (1.0F - candidate * candidate), dh * update};
 }
+
+namespace kernel {
+
+inline constinit Kernel<void(const Recurrence& layer, const RecurrenceResults& results)> recurrence{
+    "recurrence"};
+inline constinit Kernel<void(const Recurrence& layer, const RecurrenceGradients& gradients)>
+    recurrence_gradient{"recurrence_gradient"};
+
+}  // namespace kernel
 
 }  // namespace hr

@@ -24,11 +24,19 @@ class WeightCache {
   // Call it while holding the weights for writing.
   void invalidate() { ++version_; }
 
-  // `floats` floats on the device that `fill` has made from `weights`. `form` is whatever else they
-  // depend on, beginning with a Form. Weights that are not resident are filled on every call.
-  enum Form : int64_t { recurrent_forward, recurrent_backward, filters_forward, filters_backward };
-  std::shared_ptr<const float> get(const float* weights, std::initializer_list<int64_t> form,
-                                   int64_t floats, FunctionRef<void(float*)> fill);
+  bool has(const void* weights) const { return residents_.contains(weights); }
+
+  // `bytes` on the device that `pack` has made from resident `weights`. `form` is whatever else
+  // they depend on, beginning with a Form.
+  enum Form : int64_t {
+    gemm_panels,
+    recurrent_forward,
+    recurrent_backward,
+    filters_forward,
+    filters_backward
+  };
+  const void* get(const void* weights, std::initializer_list<int64_t> form, int64_t bytes,
+                  FunctionRef<void(void*)> pack);
 
  private:
   struct Entry {

@@ -9,6 +9,9 @@ namespace hr {
 // The values are those of hr_dtype.
 enum class DType : int32_t { float32 = 1, float64, int64, int32, uint8, boolean };
 
+inline constexpr DType kDTypes[] = {DType::float32, DType::float64, DType::int64,
+                                    DType::int32,   DType::uint8,   DType::boolean};
+
 // A bool as it lies in foreign memory, where any byte but 0 is true.
 enum class Bool : uint8_t {};
 

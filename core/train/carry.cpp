@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "graph/extents.hpp"
+#include "kernels/optimizer.hpp"
 
 namespace hr {
 namespace {
@@ -89,7 +90,8 @@ void Carry::keep(const Call& call) {
     if (const Fault* fault = call.fault()) {
       const Tensor& last = state_[index];
       const bool fits = last.defined() && last.shape() == next.shape();
-      model_->kernels().roll_back(fault, fits ? last.data() : nullptr, next.data(), next.bytes());
+      kernel::roll_back(call.kernels(), fault, fits ? last.data() : nullptr, next.data(),
+                        next.bytes());
     }
     state_[index] = next;
   }

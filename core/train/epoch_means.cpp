@@ -41,9 +41,8 @@ void EpochMeans::add(const Call& call, int64_t rows) {
     const Tensor& values = call.result(index);
     const Tensor& items = call.result(call.result_count() - call.output_count() + index);
     const double weight = one_per_batch_[index] && !items.defined() ? static_cast<double>(rows) : 1;
-    model_.kernels().accumulate(sums_.data<RunningMean>() + index, values.data<float>(),
-                                values.count(), weight,
-                                items.defined() ? items.data<float>() : nullptr);
+    kernel::accumulate(call.kernels(), sums_.data<RunningMean>() + index, values.data<float>(),
+                       values.count(), weight, items.defined() ? items.data<float>() : nullptr);
   }
 }
 
@@ -51,7 +50,7 @@ void EpochMeans::add_unless_failed(const Call& call, int64_t rows) {
   const Tensor before = Tensor::empty(sums_.dtype(), sums_.shape(), model_.device());
   model_.device().copy(before.data(), sums_.data(), sums_.bytes(), Stream::compute);
   add(call, rows);
-  model_.kernels().roll_back(call.fault(), before.data(), sums_.data(), sums_.bytes());
+  kernel::roll_back(call.kernels(), call.fault(), before.data(), sums_.data(), sums_.bytes());
 }
 
 std::vector<RunningMean> EpochMeans::read() const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/optimizer.hpp"
 #include "runtime/executor/call.hpp"
 #include "train/group/group.hpp"
 

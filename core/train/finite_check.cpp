@@ -29,7 +29,7 @@ OnNonFinite on_non_finite_named(std::string_view name) {
 const char* name_of(OnNonFinite policy) { return kPolicyNames[static_cast<size_t>(policy)]; }
 
 FiniteCheck::FiniteCheck(const Model& model, const std::string& loss, const Names& moved)
-    : model_(model) {
+    : model_(model), kernels_(model.backend()) {
   Names messages{message_about("the loss " + quote(loss))};
   for (const std::string& name : moved) {
     const ValueId id = model.graph().find_parameter(name);
@@ -54,7 +54,7 @@ void FiniteCheck::run(Call& call, uint64_t random_key, const float* loss,
   call.run(random_key, on_host ? static_cast<StepObserver*>(this) : nullptr);
   std::ranges::sort(bounded_);
   for (const Gemm& product : call.postponed()) {
-    if (!is_bounded(product.c)) model_.kernels().gemm(product);
+    if (!is_bounded(product.c)) kernel::gemm(kernels_, product);
   }
   std::erase_if(call.postponed(), [&](const Gemm& product) { return !is_bounded(product.c); });
   check(loss, gradients, fault);
@@ -81,12 +81,12 @@ void FiniteCheck::before(size_t step, CallContext& context) {
   const auto& [inputs, limit] = plan_->steps[step].factors;
   if (inputs.empty()) return;
   const auto floats = [&](ValueId id) { return reinterpret_cast<float*>(context.addresses[id]); };
-  const float* output = floats(plan_->steps[step].node->outputs[0]);
+  const float* output = floats(plan_->steps[step].outputs[0]);
   if (!std::ranges::binary_search(gradients_, output)) return;
   spans_.clear();
   for (const auto& [id, count] : inputs) spans_.push_back({floats(id), count, limit});
   Fault too_large;
-  model_.kernels().check_finite(spans_, &too_large);
+  kernel::check_finite(kernels_, spans_, &too_large);
   if (too_large.site == 0) bounded_.push_back(output);
 }
 
@@ -99,7 +99,7 @@ void FiniteCheck::check(const float* loss, std::span<const float* const> gradien
   for (size_t index = 0; index < gradients.size(); ++index) {
     spans_.push_back({gradients[index], is_bounded(gradients[index]) ? 0 : counts_[index]});
   }
-  model_.kernels().check_finite(spans_, fault);
+  kernel::check_finite(kernels_, spans_, fault);
 }
 
 void FiniteCheck::raise_if_asked(const Fault& fault) const {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/optimizer.hpp"
 #include "runtime/executor/call.hpp"
 
 namespace hr {
@@ -45,6 +46,7 @@ class FiniteCheck final : private StepObserver {
   void raise_if_asked(const Fault& fault) const;
 
   const Model& model_;
+  KernelContext kernels_;
   std::vector<int64_t> counts_;  // Of the gradients.
   NonFiniteMessages messages_;   // For the loss, and then for each gradient.
 

@@ -1,9 +1,12 @@
 #include "train/optimizer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "kernels/devices.hpp"
+#include "kernels/strided.hpp"
 
 namespace hr {
 namespace {
@@ -58,7 +61,9 @@ bool takes_products(const OptimizerSettings& settings, const Device& device) {
 }
 
 Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device)
-    : settings_(settings) {
+    : settings_(settings),
+      kernels_(backend_of(device)),
+      lr_(Tensor::empty(DType::float64, {}, device)) {
   validate(settings);
   const auto add_state = [&](const std::string& name, DType dtype, const Shape& shape) {
     const Tensor zeros = Tensor::zeros(dtype, shape, device);
@@ -89,8 +94,8 @@ int64_t Optimizer::update_count() const {
   return *state_.at("updates").to(host_device()).data<int64_t>();
 }
 
-void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients,
-                       std::span<const Gemm> products, const Fault* fault) {
+void Optimizer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
+                       const Fault* fault) {
   remaining_.clear();
   for (size_t index = 0; index < updates_.size(); ++index) {
     const auto product = std::ranges::lower_bound(products, gradients[index], {}, &Gemm::c);
@@ -103,9 +108,15 @@ void Optimizer::update(Kernels& kernels, std::span<const float* const> gradients
     descent.accumulate = true;
     descent.product_scale = static_cast<float>(-settings_.lr);
     descent.c_scale = static_cast<float>(1 - settings_.lr * settings_.weight_decay);
-    kernels.gemm(descent);
+    kernel::gemm(kernels_, descent);
   }
-  kernels.update(settings_, remaining_, steps_, fault);
+  if (stored_lr_ != settings_.lr) {
+    kernel::store_word(kernels_, lr_.data(), std::bit_cast<uint64_t>(settings_.lr));
+    stored_lr_ = settings_.lr;
+  }
+  OptimizerSettings fixed = settings_;
+  fixed.lr = 0;
+  kernel::update(kernels_, fixed, remaining_, {steps_, lr_.data<double>()}, fault);
 }
 
 }  // namespace hr

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "kernels/kernels.hpp"
+#include "kernels/context.hpp"
+#include "kernels/gemm.hpp"
+#include "kernels/optimizer.hpp"
 #include "tensor/tensor_map.hpp"
 
 namespace hr {
@@ -38,11 +41,14 @@ class Optimizer {
 
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
   // been computed. `products` are sorted by c. Nothing changes if `fault` holds one.
-  void update(Kernels& kernels, std::span<const float* const> gradients,
-              std::span<const Gemm> products, const Fault* fault);
+  void update(std::span<const float* const> gradients, std::span<const Gemm> products,
+              const Fault* fault);
 
  private:
   OptimizerSettings settings_;
+  KernelContext kernels_;
+  Tensor lr_;  // On the device, where the update reads it.
+  std::optional<double> stored_lr_;
   TensorMap state_;  // What the rest points into.
   std::vector<ParameterUpdate> updates_;
   std::vector<ParameterUpdate> remaining_;  // Of one step: those not made by a product.

@@ -272,9 +272,9 @@ void Trainer::update(std::span<const float* const> gradients, std::span<const Ge
                      const Fault* fault) {
   const Span span("train", "optimizer", &model_->device());
   model_->write_weights([&] {
-    optimizer_.update(model_->kernels(), gradients.first(moved_.trained), products, fault);
+    optimizer_.update(gradients.first(moved_.trained), products, fault);
     if (gradients.size() > moved_.trained) {
-      statistics_.update(model_->kernels(), gradients.subspan(moved_.trained), products, fault);
+      statistics_.update(gradients.subspan(moved_.trained), products, fault);
     }
   });
   ++steps_;

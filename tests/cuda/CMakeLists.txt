@@ -8,7 +8,7 @@ target_link_libraries(cuda_test_objects PRIVATE headrace_check)
 
 add_executable(cuda_tests_emulated chip_test.cpp)
 target_link_libraries(cuda_tests_emulated PRIVATE
-  cuda_test_objects headrace_check headrace_core headrace_emulator headrace_emulator_headers)
+  cuda_test_objects headrace_check headrace_whole_core headrace_emulator headrace_emulator_headers)
 foreach(order 0 1 2)
   add_test(NAME cuda_thread_order_${order} COMMAND cuda_tests_emulated)
   set_tests_properties(cuda_thread_order_${order} PROPERTIES
@@ -26,7 +26,7 @@ endforeach()
 if(TARGET headrace_cuda)
   add_executable(cuda_tests chip_test.cpp)
   target_link_libraries(cuda_tests PRIVATE
-    cuda_test_objects headrace_check headrace_core headrace_cuda)
+    cuda_test_objects headrace_check headrace_whole_core headrace_cuda)
 endif()
 
 # The emulator itself: it must catch the faults that are planted in these. And what only its
@@ -34,5 +34,5 @@ endif()
 file(GLOB emulator_test_sources CONFIGURE_DEPENDS emulator_*.cpp)
 add_executable(emulator_tests ${emulator_test_sources} comparison.cpp convolution_cases.cpp)
 target_link_libraries(emulator_tests PRIVATE
-  headrace_check headrace_core headrace_emulator headrace_emulator_headers)
+  headrace_check headrace_whole_core headrace_emulator headrace_emulator_headers)
 add_test(NAME emulator COMMAND emulator_tests)

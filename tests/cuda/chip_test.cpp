@@ -1,8 +1,9 @@
 // Sizes that follow from the chip, so that each of its multiprocessors has work.
 #include "check.hpp"
 #include "convolution_cases.hpp"
-#include "kernels/cuda/cuda_device.hpp"
-#include "kernels/cuda/recurrence_plan.hpp"
+#include "kernels/cuda/device/cuda_device.hpp"
+#include "kernels/cuda/recurrent/plan.hpp"
+#include "kernels/reductions.hpp"
 #include "recurrence_cases.hpp"
 
 using namespace hr;
@@ -43,8 +44,8 @@ TEST(more_elements_than_the_largest_grid_takes_in_one_pass) {
   const int64_t count = int64_t{32} * 256 * 4 * context().multiprocessors() + 1029;
   compare("the whole chip", 1e-5, [&](Side& side) {
     float* x = side.random(count);
-    side.kernels.unary({Unary::relu}, x, x, count);
-    side.kernels.reduce(Reduction::sum, {1, count, 1}, x, side.output(1), 1);
+    apply(side.kernels, Operation::of({Unary::relu}), {{x}}, x, count);
+    kernel::reduce(side.kernels, Reduction::sum, {1, count, 1}, x, side.output(1), 1);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "check.hpp"
+#include "kernels/expression.hpp"
 #include "tensor/element_cast.hpp"
 #include "tensor/storage.hpp"
 
@@ -92,7 +93,7 @@ Fault* Side::fault() {
 
 const std::vector<Tensor>& Side::finish() {
   // Assigning a Fault may leave anything in the padding after its site.
-  for (Fault* fault : faults_) kernels.fill(reinterpret_cast<float*>(fault) + 1, 1, 0);
+  for (Fault* fault : faults_) fill(kernels, reinterpret_cast<float*>(fault) + 1, 1, 0);
   return buffers_;
 }
 

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "base/function_ref.hpp"
+#include "kernels/context.hpp"
 #include "kernels/devices.hpp"
+#include "kernels/types.hpp"
 #include "tensor/tensor.hpp"
 
 namespace hr::test {
@@ -18,7 +20,7 @@ class Side {
  public:
   // Buffers start `misalignment` elements past an aligned address.
   Side(Device& device, int misalignment)
-      : kernels(kernels_of(device)), device_(device), misalignment_(misalignment) {}
+      : kernels(backend_of(device)), device_(device), misalignment_(misalignment) {}
 
   // A buffer between two poisoned margins, which are compared too.
   template <class T>
@@ -52,7 +54,7 @@ class Side {
 
   Device& device() const { return device_; }
 
-  Kernels& kernels;
+  KernelContext kernels;
 
  private:
   template <class T>

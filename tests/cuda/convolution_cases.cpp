@@ -6,8 +6,6 @@
 
 #include "base/os.hpp"
 #include "check.hpp"
-#include "kernels/formulas.hpp"
-#include "kernels/weight_cache.hpp"
 
 namespace hr::test {
 namespace {
@@ -73,7 +71,7 @@ double activated(Activation activation, double value) {
 
 // Each of these queues a pass whose results are the side's last buffers, and gives their
 // references.
-std::vector<Doubles> forward(const ConvolutionCase& test, Side& side, WeightCache& cache) {
+std::vector<Doubles> forward(const ConvolutionCase& test, Side& side) {
   const Convolution& conv = test.conv;
   const Sizes sizes(conv);
   const Floats x = side.draw(sizes.x, test.lowest, 1);
@@ -103,11 +101,11 @@ std::vector<Doubles> forward(const ConvolutionCase& test, Side& side, WeightCach
   const ConvolutionEpilogue epilogue{put(bias), put(scale), put(shift), put(residual),
                                      test.activation};
   const float* operands[] = {side.put(x), side.put(weights)};
-  side.kernels.convolve(conv, operands[0], operands[1], epilogue, side.output(sizes.y), cache);
+  kernel::convolve(side.kernels, conv, operands[0], operands[1], epilogue, side.output(sizes.y));
   return {y};
 }
 
-std::vector<Doubles> input_gradient(const ConvolutionCase& test, Side& side, WeightCache& cache) {
+std::vector<Doubles> input_gradient(const ConvolutionCase& test, Side& side) {
   const Sizes sizes(test.conv);
   const Floats dy = side.draw(sizes.y, test.lowest, 1);
   const Floats weights = side.draw(sizes.weights, test.lowest, 1);
@@ -116,8 +114,8 @@ std::vector<Doubles> input_gradient(const ConvolutionCase& test, Side& side, Wei
                 [dx = dx.data(), weights = weights.data(), dy = dy.data()](
                     int64_t i, int64_t j, int64_t k) { dx[i] += double{dy[k]} * weights[j]; });
   const float* operands[] = {side.put(dy), side.put(weights)};
-  side.kernels.convolution_input_gradient(test.conv, operands[0], operands[1], side.output(sizes.x),
-                                          cache);
+  kernel::convolution_input_gradient(side.kernels, test.conv, operands[0], operands[1],
+                                     side.output(sizes.x));
   return {dx};
 }
 
@@ -137,7 +135,8 @@ std::vector<Doubles> weight_gradient(const ConvolutionCase& test, Side& side) {
   const float* operands[] = {side.put(x), side.put(dy)};
   float* results[] = {side.output(sizes.weights),
                       biased ? side.output(conv.out_channels) : nullptr};
-  side.kernels.convolution_weight_gradient(conv, operands[0], operands[1], results[0], results[1]);
+  kernel::convolution_weight_gradient(side.kernels, conv, operands[0], operands[1], results[0],
+                                      results[1]);
   if (!biased) return {dweights};
   return {dweights, dbias};
 }
@@ -173,11 +172,10 @@ WindowAxis sliding(int64_t input, int64_t kernel, int64_t before, int64_t after,
 
 double error_of(const ConvolutionCase& test, ConvolutionPass pass) {
   Side side(find_device("cuda"), test.misalignment);
-  WeightCache cache(side.device());
-  const std::vector<Doubles> expected =
-      pass == ConvolutionPass::forward          ? forward(test, side, cache)
-      : pass == ConvolutionPass::input_gradient ? input_gradient(test, side, cache)
-                                                : weight_gradient(test, side);
+  const std::vector<Doubles> expected = pass == ConvolutionPass::forward ? forward(test, side)
+                                        : pass == ConvolutionPass::input_gradient
+                                            ? input_gradient(test, side)
+                                            : weight_gradient(test, side);
   const std::vector<Tensor>& buffers = side.finish();
   double error = 0;
   for (size_t i = 0; i < expected.size(); ++i) {

@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include "comparison.hpp"
+#include "kernels/convolution.hpp"
+#include "kernels/functions.hpp"
 
 namespace hr::test {
 

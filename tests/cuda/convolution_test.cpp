@@ -3,7 +3,6 @@
 
 #include "check.hpp"
 #include "convolution_cases.hpp"
-#include "kernels/weight_cache.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -100,9 +99,8 @@ TEST(convolution_of_no_images) {
 }
 
 TEST(an_image_past_the_limit_is_refused) {
-  Device& device = find_device("cuda");
-  WeightCache cache(device);
+  KernelContext kernels(backend_of(find_device("cuda")));
   const Convolution conv{1, 2, 1, 1, {sliding(1 << 15, 3), sliding(1 << 15, 3)}};
   CHECK_FAILS(Code::value, "at most 1073741824 elements in one image of its input",
-              kernels_of(device).convolve(conv, nullptr, nullptr, {}, nullptr, cache));
+              kernel::convolve(kernels, conv, nullptr, nullptr, {}, nullptr));
 }

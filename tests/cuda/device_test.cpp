@@ -8,6 +8,9 @@
 #include "check.hpp"
 #include "comparison.hpp"
 #include "kernels/conversion.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/reductions.hpp"
 #include "tensor/staging.hpp"
 #include "tensor/storage.hpp"
 
@@ -110,17 +113,17 @@ TEST(widening_on_the_copy_stream_gives_the_hosts_bits) {
 TEST(kernels_reach_the_end_of_a_long_tensor) {
   const std::string setting = os::environment("HEADRACE_TEST_ELEMENTS");
   const int64_t count = setting.empty() ? test::kManyElements : std::stoll(setting);
-  Kernels& kernels = kernels_of(gpu());
+  KernelContext kernels(backend_of(gpu()));
   const Tensor values = Tensor::empty(DType::float32, {count}, gpu());
   const Tensor total = Tensor::empty(DType::float32, {}, gpu());
   const Tensor position = Tensor::empty(DType::int64, {}, gpu());
   auto* x = values.data<float>();
-  kernels.fill(x, count, -1);
-  kernels.fill(x + count - 1, 1, 3);
-  kernels.unary({Unary::relu}, x, x, count);
-  kernels.binary(Binary::add, DType::float32, {1, count, {count}, {1}, {1}}, x, x, x);
-  kernels.reduce(Reduction::sum, {1, count, 1}, x, total.data<float>(), 1);
-  kernels.argmax({1, count, 1}, x, position.data<int64_t>());
+  fill(kernels, x, count, -1);
+  fill(kernels, x + count - 1, 1, 3);
+  apply(kernels, Operation::of({Unary::relu}), {{x}}, x, count);
+  apply(kernels, Operation::of(Binary::add), {{x}, {x}}, x, count);
+  kernel::reduce(kernels, Reduction::sum, {1, count, 1}, x, total.data<float>(), 1);
+  kernel::argmax(kernels, {1, count, 1}, x, position.data<int64_t>());
   CHECK_EQUAL(*total.to(host_device()).data<float>(), 6);
   CHECK_EQUAL(*position.to(host_device()).data<int64_t>(), count - 1);
 }

@@ -6,8 +6,8 @@
 
 #include "check.hpp"
 #include "control.h"
-#include "kernels/cuda/cuda_device.hpp"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/device/cuda_device.hpp"
+#include "kernels/cuda/simt/launch.cuh"
 
 namespace hr::test {
 

@@ -2,7 +2,7 @@
 #include <string_view>
 
 #include "emulator_fixture.hpp"
-#include "kernels/cuda/recurrence_plan.hpp"
+#include "kernels/cuda/recurrent/plan.hpp"
 #include "recurrence_cases.hpp"
 
 using namespace hr;

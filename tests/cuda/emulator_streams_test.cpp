@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "emulator_fixture.hpp"
-#include "kernels/cuda/blas.hpp"
+#include "kernels/cuda/blas/blas.hpp"
 #include "tensor/storage.hpp"
 
 using namespace hr;

@@ -3,6 +3,9 @@
 
 #include "check.hpp"
 #include "comparison.hpp"
+#include "kernels/losses.hpp"
+#include "kernels/optimizer.hpp"
+#include "kernels/reductions.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -32,10 +35,10 @@ std::vector<float> draw_with_ties(Side& side, int64_t count) {
 
 void classify(Side& side, const Classification& task) {
   float* normalizers = side.output(2 * task.rows);
-  side.kernels.cross_entropy(task, side.output(task.rows), normalizers, {side.fault(), 3});
-  side.kernels.cross_entropy_gradient(task, normalizers, side.random(task.rows),
-                                      side.output(task.rows * task.classes));
-  side.kernels.count_hits(task, side.output(task.rows), {side.fault(), 4});
+  kernel::cross_entropy(side.kernels, task, side.output(task.rows), normalizers, {side.fault(), 3});
+  kernel::cross_entropy_gradient(side.kernels, task, normalizers, side.random(task.rows),
+                                 side.output(task.rows * task.classes));
+  kernel::count_hits(side.kernels, task, side.output(task.rows), {side.fault(), 4});
 }
 
 }  // namespace
@@ -45,24 +48,26 @@ TEST(reductions_and_argmax) {
     compare(label_of(axis), kRounding, [&](Side& side) {
       const int64_t lines = axis.outer * axis.inner;
       const float* x = side.random(count_of(axis), 0, 1);
-      side.kernels.reduce(Reduction::sum, axis, x, side.output(lines), 0.5F);
-      side.kernels.reduce(Reduction::min, axis, x, side.output(lines), 1);
+      kernel::reduce(side.kernels, Reduction::sum, axis, x, side.output(lines), 0.5F);
+      kernel::reduce(side.kernels, Reduction::min, axis, x, side.output(lines), 1);
 
       std::vector<float> values = draw_with_ties(side, count_of(axis));
       for (int64_t i = 40; i < count_of(axis); i += 511) values[i] = NAN;
       x = side.put(values);
-      side.kernels.reduce(Reduction::max, axis, x, side.output(lines), 1);
-      side.kernels.argmax(axis, x, static_cast<int64_t*>(side.output(DType::int64, lines)));
+      kernel::reduce(side.kernels, Reduction::max, axis, x, side.output(lines), 1);
+      kernel::argmax(side.kernels, axis, x,
+                     static_cast<int64_t*>(side.output(DType::int64, lines)));
     });
   }
 }
 
 TEST(reductions_of_nothing_and_of_infinities) {
   compare("edges", 0, [](Side& side) {
-    side.kernels.reduce(Reduction::sum, {3, 0, 2}, side.random(0), side.output(6), 1);
+    kernel::reduce(side.kernels, Reduction::sum, {3, 0, 2}, side.random(0), side.output(6), 1);
     const float* x = side.put(std::vector<float>(300, -INFINITY));
-    side.kernels.reduce(Reduction::max, {1, 300, 1}, x, side.output(1), 1);
-    side.kernels.argmax({1, 300, 1}, x, static_cast<int64_t*>(side.output(DType::int64, 1)));
+    kernel::reduce(side.kernels, Reduction::max, {1, 300, 1}, x, side.output(1), 1);
+    kernel::argmax(side.kernels, {1, 300, 1}, x,
+                   static_cast<int64_t*>(side.output(DType::int64, 1)));
   });
 }
 
@@ -72,9 +77,9 @@ TEST(softmax_and_its_gradient) {
       compare(concat(label_of(axis), logarithm ? ", log" : ""), kRounding, [&](Side& side) {
         const Softmax softmax{axis, logarithm};
         float* y = side.output(count_of(axis));
-        side.kernels.softmax(softmax, side.random(count_of(axis), 90, 96), y);
-        side.kernels.softmax_gradient(softmax, y, side.random(count_of(axis), 0, 1),
-                                      side.output(count_of(axis)));
+        kernel::softmax(side.kernels, softmax, side.random(count_of(axis), 90, 96), y);
+        kernel::softmax_gradient(side.kernels, softmax, y, side.random(count_of(axis), 0, 1),
+                                 side.output(count_of(axis)));
       });
     }
   }
@@ -94,8 +99,9 @@ TEST(softmax_ignores_padding_and_masked_scores) {
       }
       const Softmax softmax{axis, false, side.put(lengths), 2};
       float* y = side.output(count_of(axis));
-      side.kernels.softmax(softmax, side.put(values), y);
-      side.kernels.softmax_gradient(softmax, y, side.put(slopes), side.output(count_of(axis)));
+      kernel::softmax(side.kernels, softmax, side.put(values), y);
+      kernel::softmax_gradient(side.kernels, softmax, y, side.put(slopes),
+                               side.output(count_of(axis)));
     });
   }
 }
@@ -130,12 +136,12 @@ TEST(the_first_bad_label_outside_the_padding_is_reported) {
 TEST(the_first_bad_length_is_reported_and_then_kept) {
   compare("lengths", 0, [](Side& side) {
     std::vector<int64_t> lengths(700, 9);
-    side.kernels.check_lengths(side.put(lengths), 700, 9, {side.fault(), 1});
+    kernel::check_lengths(side.kernels, side.put(lengths), 700, 9, {side.fault(), 1});
     lengths[300] = 10;
     lengths[650] = -1;
     Fault* fault = side.fault();
-    side.kernels.check_lengths(side.put(lengths), 700, 9, {fault, 2});
-    side.kernels.check_lengths(side.put(lengths), 700, 3, {fault, 3});
+    kernel::check_lengths(side.kernels, side.put(lengths), 700, 9, {fault, 2});
+    kernel::check_lengths(side.kernels, side.put(lengths), 700, 3, {fault, 3});
   });
 }
 
@@ -144,8 +150,8 @@ TEST(running_means) {
     auto* mean = reinterpret_cast<RunningMean*>(side.put<double>({0, 0}));
     const float* factor = side.put<float>({3});
     for (const int64_t count : kCounts) {
-      side.kernels.accumulate(mean, side.random(count), count, 0.5, nullptr);
-      side.kernels.accumulate(mean, side.random(count), count, 2, factor);
+      kernel::accumulate(side.kernels, mean, side.random(count), count, 0.5, nullptr);
+      kernel::accumulate(side.kernels, mean, side.random(count), count, 2, factor);
     }
   });
 }

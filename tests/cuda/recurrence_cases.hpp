@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "comparison.hpp"
-#include "kernels/weight_cache.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/recurrence.hpp"
 
 namespace hr::test {
 
@@ -79,16 +80,14 @@ struct RecurrenceCase {
     layer.c0 = input(kC0, batch * hidden);
     const int64_t saved_floats = rows * saved_per_step(cell, hidden);
     float* saved = training ? side.output(saved_floats) : nullptr;
-    if (training) side.kernels.fill(saved, saved_floats, NAN);
-    WeightCache cache(side.device());
-    side.kernels.recurrence(layer,
-                            {side.output(rows * hidden), side.output(batch * hidden),
-                             cell == Cell::lstm ? side.output(batch * hidden) : nullptr, saved},
-                            cache);
+    if (training) fill(side.kernels, saved, saved_floats, NAN);
+    kernel::recurrence(side.kernels, layer,
+                       {side.output(rows * hidden), side.output(batch * hidden),
+                        cell == Cell::lstm ? side.output(batch * hidden) : nullptr, saved});
     if (!training) return;
 
-    side.kernels.recurrence_gradient(
-        layer,
+    kernel::recurrence_gradient(
+        side.kernels, layer,
         {.saved = saved,
          .dy = (given & kDy) != 0 ? per_step(side, hidden) : nullptr,
          .dh = input(kDh, batch * hidden),
@@ -99,10 +98,9 @@ struct RecurrenceCase {
          .dbias_ih = layer.bias_ih != nullptr ? output(kDbiasIh, width) : nullptr,
          .dbias_hh = layer.bias_hh != nullptr ? output(kDbiasHh, width) : nullptr,
          .dh0 = output(kDh0, batch * hidden),
-         .dc0 = output(kDc0, batch * hidden)},
-        cache);
+         .dc0 = output(kDc0, batch * hidden)});
     // Its layout is each back end's own, so only its margins are compared.
-    side.kernels.fill(saved, saved_floats, 0);
+    fill(side.kernels, saved, saved_floats, 0);
   }
 
  private:

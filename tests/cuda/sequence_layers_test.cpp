@@ -1,6 +1,10 @@
 // The kernels around a recurrent layer: embeddings, layer norm and attention's masks.
 #include "check.hpp"
 #include "comparison.hpp"
+#include "kernels/lookup.hpp"
+#include "kernels/losses.hpp"
+#include "kernels/normalization.hpp"
+#include "kernels/reductions.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -13,21 +17,30 @@ constexpr double kRounding = 1e-5;
 
 // Counts on either side of the sort's first run and of its first two merges.
 TEST(embedding_and_its_gradient) {
-  constexpr Lookup kSizes[] = {
-      {nullptr, 0, 5, 3},    {nullptr, 1, 1, 1},     {nullptr, 127, 300, 5}, {nullptr, 129, 7, 67},
-      {nullptr, 1024, 2, 4}, {nullptr, 1031, 40, 9}, {nullptr, 8200, 900, 2}};
+  constexpr Lookup kSizes[] = {{nullptr, 0, 5, 3},       {nullptr, 1, 1, 1},
+                               {nullptr, 127, 300, 5},   {nullptr, 129, 7, 67},
+                               {nullptr, 1024, 2, 4},    {nullptr, 1031, 40, 9},
+                               {nullptr, 8200, 900, 2},  {nullptr, 9, 5, 1, 7},
+                               {nullptr, 130, 11, 6, 3}, {nullptr, 4, 3, 2, 0}};
   for (const Lookup sizes : kSizes) {
     // Whole numbers sum exactly in any order. Some tokens lie outside the table, on either side.
     compare(concat(sizes.count, " of ", sizes.rows, " x ", sizes.width), 0, [&](Side& side) {
       Lookup lookup = sizes;
       lookup.tokens = static_cast<int64_t*>(
           side.random(DType::int64, sizes.count, -2, static_cast<float>(sizes.rows + 1)));
-      float* y = side.output(sizes.count * sizes.width);
-      side.kernels.embedding(lookup, side.random(sizes.rows * sizes.width), y, {side.fault(), 2});
-      std::vector<float> dy = side.draw(sizes.count * sizes.width, -99, 99);
+      const int64_t picked = sizes.outer * sizes.count * sizes.width;
+      const int64_t table = sizes.outer * sizes.rows * sizes.width;
+      for (const DType dtype : {DType::float32, DType::uint8, DType::int64}) {
+        const Input rows{side.random(dtype, table, 0, 255), dtype};
+        const Output y{side.output(dtype, picked), dtype};
+        kernel::lookup(side.kernels, lookup, rows, y, {side.fault(), 2});
+      }
+      std::vector<float> dy = side.draw(picked, -99, 99);
       for (float& value : dy) value = static_cast<float>(static_cast<int>(value));
       const float* terms = side.put(dy);
-      side.kernels.embedding_gradient(lookup, terms, side.output(sizes.rows * sizes.width));
+      float* sums = side.output(table);
+      for (const bool accumulate : {false, true})
+        kernel::lookup_gradient(side.kernels, lookup, terms, sums, accumulate);
     });
   }
 }
@@ -44,10 +57,11 @@ TEST(layer_norm_and_its_gradient) {
                              .rows = rows.outer,
                              .width = rows.extent,
                              .eps = 0.1F};
-        side.kernels.layer_norm(norm, side.output(count));
+        kernel::layer_norm(side.kernels, norm, side.output(count));
         const float* dy = side.random(count);
         float* dx = side.output(count);
-        side.kernels.layer_norm_gradient(norm, dy, dx, affine ? side.output(count) : nullptr);
+        kernel::layer_norm_gradient(side.kernels, norm, dy, dx,
+                                    affine ? side.output(count) : nullptr);
       });
     }
   }
@@ -66,8 +80,9 @@ TEST(masks_of_attention) {
                           .outer_per_length = kHeads * kQueries,
                           .causal_rows = kQueries};
     float* y = side.output(kCount);
-    side.kernels.softmax(softmax, x, y);
-    side.kernels.softmax_gradient(softmax, y, x, side.output(kCount));
-    side.kernels.zero_padding({lengths, kSteps, kQueries, kHeads}, x, side.output(kCount), kCount);
+    kernel::softmax(side.kernels, softmax, x, y);
+    kernel::softmax_gradient(side.kernels, softmax, y, x, side.output(kCount));
+    kernel::zero_padding(side.kernels, {lengths, kSteps, kQueries, kHeads}, x, side.output(kCount),
+                         kCount);
   });
 }

@@ -3,6 +3,10 @@
 
 #include "check.hpp"
 #include "comparison.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/gemm.hpp"
+#include "kernels/losses.hpp"
+#include "kernels/optimizer.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -40,18 +44,19 @@ TEST(products_in_every_layout) {
       const auto [m, n, k, batches] = size;
       for (int options = 0; options < 16; ++options) {
         const bool fused = (options & 8) != 0;
-        side.kernels.gemm({.m = m,
-                           .n = n,
-                           .k = k,
-                           .a = operand(side, m, k, (options & 1) != 0, batches),
-                           .b = operand(side, k, n, (options & 2) != 0, fused ? 0 : batches),
-                           .c = side.random(batches * m * (n + 2)),
-                           .c_row_stride = n + 2,
-                           .batches = batches,
-                           .c_batch_stride = m * (n + 2),
-                           .accumulate = (options & 4) != 0,
-                           .bias = fused ? side.random(n) : nullptr,
-                           .activation = {options % 3 == 0 ? Unary::tanh : Unary::identity}});
+        kernel::gemm(side.kernels,
+                     {.m = m,
+                      .n = n,
+                      .k = k,
+                      .a = operand(side, m, k, (options & 1) != 0, batches),
+                      .b = operand(side, k, n, (options & 2) != 0, fused ? 0 : batches),
+                      .c = side.random(batches * m * (n + 2)),
+                      .c_row_stride = n + 2,
+                      .batches = batches,
+                      .c_batch_stride = m * (n + 2),
+                      .accumulate = (options & 4) != 0,
+                      .bias = fused ? side.random(n) : nullptr,
+                      .activation = {options % 3 == 0 ? Unary::tanh : Unary::identity}});
       }
     };
     compare(concat(size[0], " x ", size[1], " x ", size[2]), 1e-5, multiply, true);
@@ -73,9 +78,9 @@ TEST(optimizers_update_many_parameters) {
     if (is_last) counts.push_back(kManyElements);
     compare(concat("case ", &settings - cases), 2e-6, [&](Side& side) {
       const auto updates = parameters_for(side, settings, counts);
-      auto* steps = side.put<int64_t>({4});
-      side.kernels.update(settings, updates, steps, nullptr);
-      side.kernels.update(settings, updates, steps, side.fault());
+      const StepState state{side.put<int64_t>({4}), side.put<double>({settings.lr})};
+      kernel::update(side.kernels, settings, updates, state, nullptr);
+      kernel::update(side.kernels, settings, updates, state, side.fault());
     });
   }
 }
@@ -94,15 +99,15 @@ TEST(the_first_span_that_is_not_finite_is_reported) {
           spans.push_back({side.put(values), count, std::isfinite(bad) ? 4 : FLT_MAX});
         }
         Fault* fault = side.fault();
-        side.kernels.check_finite(spans, fault);
+        kernel::check_finite(side.kernels, spans, fault);
         if (side.device().is_host()) {
           CHECK(fault->site == (bad == 4 ? 0 : Fault::kNonFinite));
           CHECK(fault->value == (bad == 4 ? 0 : first_bad));
         }
         const auto bytes = [&] { return reinterpret_cast<std::byte*>(side.random(300)); };
         std::byte* before = bytes();
-        side.kernels.roll_back(fault, before, bytes(), 1200);
-        side.kernels.roll_back(fault, nullptr, bytes(), 1200);
+        kernel::roll_back(side.kernels, fault, before, bytes(), 1200);
+        kernel::roll_back(side.kernels, fault, nullptr, bytes(), 1200);
       });
     }
   }
@@ -112,8 +117,8 @@ TEST(a_fault_skips_the_update) {
   compare("skipped", 0, [](Side& side) {
     const OptimizerSettings settings{.kind = OptimizerKind::adam, .clip_grad_norm = 1};
     Fault* fault = side.fault();
-    side.kernels.check_lengths(side.put<int64_t>({-1}), 1, 5, {fault, 1});
-    side.kernels.update(settings, parameters_for(side, settings, {5, 300}), side.put<int64_t>({4}),
-                        fault);
+    kernel::check_lengths(side.kernels, side.put<int64_t>({-1}), 1, 5, {fault, 1});
+    kernel::update(side.kernels, settings, parameters_for(side, settings, {5, 300}),
+                   {side.put<int64_t>({4}), side.put<double>({settings.lr})}, fault);
   });
 }

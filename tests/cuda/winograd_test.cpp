@@ -1,7 +1,6 @@
 // Winograd's pipeline, in every pass and with every switch.
 #include "check.hpp"
 #include "convolution_cases.hpp"
-#include "kernels/weight_cache.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -105,11 +104,11 @@ TEST(a_profiled_convolution_times_each_phase) {
 // Each tile at the most channels for which a large layer takes it. The layer that is run is small,
 // since the error does not depend on the pixels or on the filters.
 TEST(the_tiles_that_auto_takes_are_within_the_bound) {
-  const Kernels& kernels = kernels_of(find_device("cuda"));
+  KernelContext kernels(backend_of(find_device("cuda")));
   int taken = 0;
   for (const Variant& variant : kVariants) {
     const auto takes = [&](int64_t channels, ConvolutionPass pass) {
-      return kernels.choose_tile(variant.same(4, channels, 512, 96, 96), pass, false) ==
+      return kernel::choose_tile(kernels, variant.same(4, channels, 512, 96, 96), pass, false) ==
              variant.tile;
     };
     int64_t channels = 1200;
@@ -127,11 +126,12 @@ TEST(the_tiles_that_auto_takes_are_within_the_bound) {
 }
 
 TEST(auto_is_direct_where_winograd_cannot_pay) {
-  const Kernels& kernels = kernels_of(find_device("cuda"));
+  KernelContext kernels(backend_of(find_device("cuda")));
   for (const ConvolutionPass pass : kPasses) {
     const Convolution first_layer = kVariants[7].same(32, 3, 64, 224, 224);
-    CHECK_EQUAL(kernels.choose_tile(first_layer, pass, false), 0);
-    CHECK(kernels.choose_tile(first_layer, pass, true) != 0);
-    CHECK_EQUAL(kernels.choose_tile(kVariants[7].same(32, 128, 128, 56, 56), pass, false), 4);
+    CHECK_EQUAL(kernel::choose_tile(kernels, first_layer, pass, false), 0);
+    CHECK(kernel::choose_tile(kernels, first_layer, pass, true) != 0);
+    CHECK_EQUAL(kernel::choose_tile(kernels, kVariants[7].same(32, 128, 128, 56, 56), pass, false),
+                4);
   }
 }

@@ -56,6 +56,7 @@ HR_API void hr_emulator_recover(void);
  *            "stream_wait"
  *   stream   the cudaStream_t that it was queued on, or that the host waited for
  *   bytes    that were copied
+ *   digest   a hash of a kernel's arguments, or of the addresses of a product's matrices
  *   after    for each stream that it has to wait for, the id of the latest work there */
 HR_API void hr_emulator_begin_timeline(void);
 HR_API const char* hr_emulator_end_timeline(void);

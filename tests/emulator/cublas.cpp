@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "kernels/cuda/cublas_api.hpp"
+#include "kernels/cuda/blas/cublas_api.hpp"
 #include "libraries.hpp"
 #include "machine.hpp"
 #include "streams.hpp"
@@ -137,11 +137,16 @@ Status batched_gemm(Handle handle, Operation a_op, Operation b_op, int64_t m, in
     if (batches > 1 && m > 0 && n > 0 && c_stride < result.span() && !side_by_side) {
       refuse(cudaErrorInvalidValue, "the results of a batched product overlap");
     }
-    stream.submit({"gemm", reached, [=, alpha = *alpha, beta = *beta, tf32 = handle->tf32] {
+    stream.submit({"gemm",
+                   reached,
+                   [=, alpha = *alpha, beta = *beta, tf32 = handle->tf32] {
                      for (int64_t batch = 0; batch < batches; ++batch) {
                        multiply(alpha, left, right, beta, result, batch, tf32);
                      }
-                   }});
+                   },
+                   0,
+                   {std::bit_cast<uintptr_t>(left.data), std::bit_cast<uintptr_t>(right.data),
+                    std::bit_cast<uintptr_t>(result.data)}});
   });
 }
 

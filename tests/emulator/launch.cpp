@@ -108,7 +108,8 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
     check_limits(shape, kernel);
     stream.submit({cooperative ? "cooperative_kernel" : "kernel",
                    reachable_memory(kernel, stream.device()),
-                   [shape, thread = std::move(kernel.run_thread)] { run_grid(shape, thread); }});
+                   [shape, thread = std::move(kernel.run_thread)] { run_grid(shape, thread); }, 0,
+                   kernel.words});
   });
 }
 

@@ -6,6 +6,8 @@
 
 #include "machine.hpp"
 
+#include "base/random.hpp"
+
 namespace emulator {
 namespace {
 
@@ -28,15 +30,19 @@ Streams& streams() {
 }
 
 // Returns the entry's id.
-int64_t log(const char* kind, const Stream* stream, size_t bytes, const Frontier& after) {
+int64_t log(const char* kind, const Stream* stream, size_t bytes, const Frontier& after,
+            std::span<const uintptr_t> arguments = {}) {
   const int64_t id = ++streams().last_id;
   if (auto& timeline = streams().timeline) {
     const std::string waits = hr::join(after, [](const auto& entry) {
       return hr::concat('"', std::bit_cast<int64_t>(entry.first), "\": ", entry.second);
     });
+    uint64_t digest = 0;
+    for (const uintptr_t word : arguments) digest = hr::derive_key(digest, word);
     timeline->push_back(hr::concat(R"({"id": )", id, R"(, "kind": ")", kind, R"(", "stream": )",
                                    std::bit_cast<int64_t>(stream), R"(, "bytes": )", bytes,
-                                   R"(, "after": {)", waits, "}}"));
+                                   R"(, "digest": )", digest >> 11, R"(, "after": {)", waits,
+                                   "}}"));
   }
   return id;
 }
@@ -51,7 +57,7 @@ void host_wait(const char* kind, const Point& point) {
 bool Point::passed() const { return stream->finished_ >= operations; }
 
 void Stream::submit(Work work) {
-  frontier_[this] = log(work.kind, this, work.bytes_copied, frontier_);
+  frontier_[this] = log(work.kind, this, work.bytes_copied, frontier_, work.arguments);
   push({.work = std::move(work)});
 }
 

@@ -3,10 +3,13 @@
 The extents are odd, so that the cuts fall inside vectors, strips and rows.
 """
 
+import inspect
+
 import numpy as np
 import pytest
 from op_cases import ACTIVATIONS
 from op_checks import declare
+from op_table import OPS
 
 import headrace as hr
 
@@ -126,6 +129,11 @@ for name in "lstm_cell", "gru_cell":
 # They launch no kernel, or one on a single thread, or are another op with its settings as values.
 UNSPLIT = {"reshape", "flatten", "squeeze", "unsqueeze", "detach", "shape", "arange"}
 UNSPLIT |= {"dynamic_reshape", "dynamic_slice"}
+
+# Any other op is tried with a block for each argument that it requires.
+for name in sorted(set(OPS) - UNSPLIT - {key.partition("-")[0] for key in CASES}):
+    _, *arguments = inspect.signature(getattr(hr.Graph, name)).parameters.values()
+    case(name, *(BLOCK for argument in arguments if argument.default is argument.empty))
 
 
 @pytest.fixture(autouse=True)

@@ -266,6 +266,12 @@ OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater Greate
     IsNaN Less LessOrEqual Mod Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
     Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""
 
+# Any other op must be PyTorch's function of one tensor that has the same name.
+RECORD = (Path(__file__).parents[1] / "project" / "abi.txt").read_text("utf-8")
+for name in re.findall(r"^op (\w+)", RECORD, re.MULTILINE):
+    if f"{name}-0" not in OPS and name not in OTHER_OPS.split():
+        op(name, getattr(F, name, None) or getattr(torch, name), POINTS)
+
 FINITE_UPSTREAM = {"ordinary": 1, "zero": 0}
 UPSTREAM = FINITE_UPSTREAM | {"infinite": INF}
 

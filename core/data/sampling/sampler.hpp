@@ -59,7 +59,8 @@ class Sampler {
   // How many of `total` things, dealt to the ranks in turn, this rank gets.
   int64_t share_of(int64_t total) const;
 
-  // The place among `total` things of this rank's `index`-th. Padding starts again at the first.
+  // The place among `total` things of this rank's `index`-th. SequenceMask starts again at the
+  // first.
   int64_t dealt(int64_t index, int64_t total) const;
 
   Sampling sampling_;

@@ -1,8 +1,5 @@
 // Functions of one element.
-#include <algorithm>
-
 #include "graph/ops/families.hpp"
-#include "kernels/formulas.hpp"
 
 namespace hr::ops {
 namespace {
@@ -11,37 +8,33 @@ struct Function {
   std::string_view name;
   Unary kind;
   std::string_view doc;
+  std::string_view onnx;        // As in Op.
   std::string_view alpha_name;  // Of its one attribute, if it has one.
   double alpha = 0;
 };
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"relu", Unary::relu, "`max(x, 0)`."},
+    {"relu", Unary::relu, "`max(x, 0)`.", "Relu"},
     {"leaky_relu", Unary::leaky_relu,
-     "`x` where it is positive, and `negative_slope * x` elsewhere.", "negative_slope", 0.01},
-    {"elu", Unary::elu, "`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.", "alpha",
-     1},
+     "`x` where it is positive, and `negative_slope * x` elsewhere.", "", "negative_slope", 0.01},
+    {"elu", Unary::elu, "`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.", "",
+     "alpha", 1},
     {"gelu", Unary::gelu,
      "`x` times the standard normal distribution function of `x`: the exact form."},
     {"silu", Unary::silu, "`x * sigmoid(x)`."},
-    {"sigmoid", Unary::sigmoid, "`1 / (1 + exp(-x))`."},
-    {"tanh", Unary::tanh, "The hyperbolic tangent."},
-    {"softplus", Unary::softplus, "`log(1 + exp(x))`."},
+    {"sigmoid", Unary::sigmoid, "`1 / (1 + exp(-x))`.", "Sigmoid"},
+    {"tanh", Unary::tanh, "The hyperbolic tangent.", "Tanh"},
+    {"softplus", Unary::softplus, "`log(1 + exp(x))`.", "Softplus"},
     {"relu6", Unary::relu6, "`x`, limited to the range from 0 to 6."},
     {"hardsigmoid", Unary::hardsigmoid, "`relu6(x + 3) / 6`."},
-    {"hardswish", Unary::hardswish, "`x * hardsigmoid(x)`."},
-    {"erf", Unary::erf, "The error function."},
-    {"exp", Unary::exp, "e to the power `x`."},
-    {"log", Unary::log, "The natural logarithm."},
-    {"sqrt", Unary::sqrt, "The square root."},
-    {"abs", Unary::abs, "The absolute value."},
-    {"neg", Unary::negative, "`-x`."},
+    {"hardswish", Unary::hardswish, "`x * hardsigmoid(x)`.", "HardSwish"},
+    {"erf", Unary::erf, "The error function.", "Erf"},
+    {"exp", Unary::exp, "e to the power `x`.", "Exp"},
+    {"log", Unary::log, "The natural logarithm.", "Log"},
+    {"sqrt", Unary::sqrt, "The square root.", "Sqrt"},
+    {"abs", Unary::abs, "The absolute value.", "Abs"},
+    {"neg", Unary::negative, "`-x`.", "Neg"},
 });
-
-const Function* find_function(std::string_view name) {
-  const auto* found = std::ranges::find(kFunctions, name, &Function::name);
-  return found != kFunctions.end() ? found : nullptr;
-}
 
 Activation configured(const Function& function, const Attributes& attributes) {
   if (function.alpha_name.empty()) return {function.kind};
@@ -52,41 +45,30 @@ Op function_op(const Function& function) {
   Op op{.name = function.name,
         .doc = function.doc,
         .inputs = {{"x"}},
+        .onnx = function.onnx,
         .elementwise = true,
         .infer = same_floats};
   if (!function.alpha_name.empty()) {
     op.attributes = {{function.alpha_name, AttributeType::number, function.alpha}};
   }
-  op.bind = [&function](Binder& op) -> Launch {
-    return [activation = configured(function, op.attributes()),
-            count = op.shape(0).count()](const Frame& frame) {
-      frame.kernels().unary(activation, frame.in(0), frame.out(), count);
-    };
+  op.formula = [&function](const Operands& op) {
+    return Formula{Operation::of(configured(function, op.attributes()))};
   };
   op.gradient = [&function](Backprop& op) {
     const Term dy = op.output_gradient();
     if (function.kind == Unary::negative) return op.give(0, -dy);
     const Term saved = slope_uses_output(function.kind) ? op.output() : op.input(0);
     op.give(0,
-            emit("activation_gradient", {dy, saved}, pack(configured(function, op.attributes()))));
+            emit("activation_gradient", {saved, dy}, pack(configured(function, op.attributes()))));
   };
   return op;
 }
 
-Launch bind_gradient(const Binder& op) {
-  return [activation = unpack_activation(op.attributes()),
-          count = op.shape(0).count()](const Frame& frame) {
-    frame.kernels().unary_gradient(activation, frame.in(1), frame.in(0), frame.out(), count);
-  };
+Formula gradient_formula(const Operands& op) {
+  return {Operation::of(unpack_activation(op.attributes()), Operation::Kind::gradient)};
 }
 
 }  // namespace
-
-std::optional<Activation> activation_of(const Node& node) {
-  const Function* function = find_function(node.op->name);
-  if (function == nullptr) return std::nullopt;
-  return configured(*function, node.attributes);
-}
 
 AttributeSpec activation_attribute() {
   AttributeSpec spec =
@@ -97,7 +79,7 @@ AttributeSpec activation_attribute() {
 
 // That is what relu's gradient does.
 Term keep_where(Term mask, Term x) {
-  return emit("activation_gradient", {x, mask}, pack({Unary::relu}));
+  return emit("activation_gradient", {mask, x}, pack({Unary::relu}));
 }
 
 Attributes pack(Activation activation, Attributes others) {
@@ -120,11 +102,11 @@ std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others) {
 void add_activations(Table& table) {
   for (const Function& function : kFunctions) table.push_back(function_op(function));
   table.push_back({.name = "activation_gradient",
-                   .inputs = {{"dy"}, {"saved"}},
+                   .inputs = {{"saved"}, {"dy"}},
                    .attributes = with_activation({}),
                    .internal = true,
-                   .infer = same_floats,
-                   .bind = bind_gradient});
+                   .infer = shaped_like_second,
+                   .formula = gradient_formula});
 }
 
 }  // namespace hr::ops

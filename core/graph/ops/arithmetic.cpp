@@ -1,9 +1,7 @@
 // Functions of two elements, with numpy's broadcasting, and conversion between dtypes.
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
-#include "graph/ops/walks.hpp"
 #include "graph/symbols.hpp"
-#include "kernels/formulas.hpp"
 
 namespace hr::ops {
 namespace {
@@ -29,18 +27,14 @@ struct Comparison {
   std::string_view doc;
 };
 
-bool is_nonzero_number(Term x) {
-  const Value& value = emitter_of(x).graph().value(x.id());
-  return value.origin == Value::Origin::constant && x.rank() == 0 && *value.data.data<float>() != 0;
-}
-
 std::array<Term, 2> power_slopes(Term dy, Term a, Term b, Term y) {
   // Adding the masks turns 0 * infinity into the limit 0, at b = 0 and at a = 0.
   const Term zero = a.scalar(0);
   const Term exponent = b - a.scalar(1) + emit("equal_mask", {b, zero});
   Term da = dy * b * emit("pow", {a, exponent});
   // Where b is 0, y does not depend on a, even if dy is infinite.
-  if (!is_nonzero_number(b)) da = keep_where(emit("expand", {emit("abs", {b}), y}), da);
+  if (emitter_of(b).graph().number_in(b.id()).value_or(0) == 0)
+    da = keep_where(emit("abs", {b}), da);
   return {da, dy * y * emit("log", {a + emit("equal_mask", {a, zero})})};
 }
 
@@ -110,12 +104,6 @@ Shape joint_shape(const Operands& op, Takes takes) {
   return *shape;
 }
 
-Walk joint_walk(const Binder& op, int first = 0) {
-  const Shape shape = op.output_shape();
-  return make_walk(shape, broadcast_strides(op.shape(first), shape),
-                   broadcast_strides(op.shape(1 - first), shape));
-}
-
 // The identities are those that keep a named extent recognisable through what exporters write.
 Symbol evaluate_function(Binary kind, const Operands& op, int64_t index, int first = 0) {
   const Symbol a = broadcast_symbol(op.symbols(first), index);
@@ -134,23 +122,6 @@ Symbol evaluate_function(Binary kind, const Operands& op, int64_t index, int fir
   return {};
 }
 
-Launch bind_function(Binary kind, const Binder& op) {
-  return [kind, walk = joint_walk(op), dtype = op.dtype(0)](const Frame& frame) {
-    frame.kernels().binary(kind, dtype, walk, frame.in<void>(0), frame.in<void>(1),
-                           frame.out<void>());
-  };
-}
-
-Launch bind_comparison(const Comparison& comparison, Binder& op) {
-  return [comparison, walk = joint_walk(op, comparison.first), dtype = op.dtype(0),
-          offset = op.reserve(byte_size(op.dtype(0), op.output_shape()))](const Frame& frame) {
-    void* mask = frame.workspace<void>(offset);
-    frame.kernels().binary(comparison.kind, dtype, walk, frame.in<void>(comparison.first),
-                           frame.in<void>(1 - comparison.first), mask);
-    frame.kernels().convert(dtype, mask, DType::boolean, frame.out<void>(), walk.count, 1);
-  };
-}
-
 Op comparison_op(const Comparison& comparison) {
   return {.name = comparison.name,
           .doc = comparison.doc,
@@ -159,7 +130,10 @@ Op comparison_op(const Comparison& comparison) {
           .infer = [](const Operands& op) -> ValueTypes {
             return {{DType::boolean, joint_shape(op, Takes::both)}};
           },
-          .bind = [&comparison](Binder& op) { return bind_comparison(comparison, op); },
+          .formula =
+              [&comparison](const Operands& op) {
+                return Formula{Operation::of(comparison.kind), op.dtype(0), comparison.first == 1};
+              },
           .evaluate =
               [&comparison](const Operands& op, int64_t index) {
                 return evaluate_function(comparison.kind, op, index, comparison.first);
@@ -175,10 +149,15 @@ Op function_op(const Function& function) {
         .infer = [&function](const Operands& op) -> ValueTypes {
           return {{op.dtype(0), joint_shape(op, function.takes)}};
         },
-        .bind = [&function](Binder& op) { return bind_function(function.kind, op); },
+        .formula =
+            [&function](const Operands& op) {
+              return Formula{Operation::of(function.kind), op.dtype(0)};
+            },
         .evaluate = [&function](
                         const Operands& op,
                         int64_t index) { return evaluate_function(function.kind, op, index); }};
+  if (function.kind == Binary::add || function.kind == Binary::multiply)
+    op.traits = {Trait::commutative};
   if (function.slopes == nullptr) return op;
   op.gradient = [&function](Backprop& op) {
     const auto slopes =
@@ -206,15 +185,16 @@ Terms lower_cast(const Lowering& op) {
   return {emit("convert", {op.input(0)}, op.attributes())};
 }
 
-Launch bind_convert(const Binder& op) {
-  return [from = op.dtype(0), to = dtype_from_name(op.attributes().text("dtype")),
-          count = op.shape(0).count(),
-          scale = static_cast<float>(op.attributes().number("scale"))](const Frame& frame) {
-    frame.kernels().convert(from, frame.in<void>(0), to, frame.out<void>(), count, scale);
-  };
+// Loading and storing convert, so the expression only needs registers that lose nothing on the way.
+Formula convert_formula(const Operands& op) {
+  const DType from = op.dtype(0);
+  const DType to = dtype_from_name(op.attributes().text("dtype"));
+  for (const DType floats : {DType::float32, DType::float64}) {
+    if (from == floats || to == floats) return {.dtype = floats};
+  }
+  return {.dtype = to == DType::int32 ? to : DType::int64};
 }
 
-// Fusion, which alone sets the scale, comes after differentiation.
 void convert_gradient(Backprop& op) { op.give(0, cast(op.output_gradient(), op.dtype(0))); }
 
 }  // namespace
@@ -232,15 +212,14 @@ void add_arithmetic(Table& table) {
        .infer = infer_cast,
        .lower = lower_cast,
        .evaluate = evaluate_cast});
-  table.push_back(
-      {.name = "convert",
-       .inputs = {{"x"}},
-       .attributes = {{"dtype", AttributeType::string}, {"scale", AttributeType::number, 1.0}},
-       .internal = true,
-       .infer = infer_cast,
-       .bind = bind_convert,
-       .gradient = convert_gradient,
-       .evaluate = evaluate_cast});
+  table.push_back({.name = "convert",
+                   .inputs = {{"x"}},
+                   .attributes = {{"dtype", AttributeType::string}},
+                   .internal = true,
+                   .infer = infer_cast,
+                   .formula = convert_formula,
+                   .gradient = convert_gradient,
+                   .evaluate = evaluate_cast});
 }
 
 }  // namespace hr::ops

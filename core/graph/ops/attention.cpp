@@ -67,9 +67,9 @@ Terms lower(const Lowering& op) {
   Term query = op.input(kQuery);
   if (const double scale = scale_of(op); scale != 1) query = query * query.scalar(scale);
   const Term scores =
-      emit("product", {query, key, Term()}, {{"transpose_a", false}, {"transpose_b", true}});
+      emit("gemm", {query, key, Term()}, {{"transpose_a", false}, {"transpose_b", true}});
   const Term weights =
-      emit("normalize", {scores, lengths},
+      emit("masked_softmax", {scores, lengths},
            {{"axis", -1}, {"logarithm", false}, {"causal", op.attributes().flag("causal")}});
   return {emit("matmul", {drop_out(op, weights, op.attributes().number("dropout")), value})};
 }

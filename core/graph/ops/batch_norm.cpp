@@ -1,6 +1,7 @@
 // Batch normalization. Training lowers it to `normalize_batch`. Evaluation lowers it to a scale and
 // a shift for each channel, which fusion can hand to the convolution before it.
 #include "graph/ops/channels.hpp"
+#include "kernels/normalization.hpp"
 
 namespace hr::ops {
 namespace {
@@ -89,9 +90,9 @@ Launch bind_batch(Binder& op) {
   return [norm = BatchNorm{channel_axis(op), float_attribute(op, "eps"),
                            float_attribute(op, "momentum")},
           activation = unpack_activation(op.attributes())](const Frame& frame) {
-    frame.kernels().batch_norm(with_parameters(norm, frame, 1), activation, frame.in(kX),
-                               frame.out(kY),
-                               {frame.out(kSaved), frame.out(kMeanStep), frame.out(kVarianceStep)});
+    kernel::batch_norm(frame, with_parameters(norm, frame, 1), activation, frame.in(kX),
+                       frame.out(kY),
+                       {frame.out(kSaved), frame.out(kMeanStep), frame.out(kVarianceStep)});
   };
 }
 
@@ -106,8 +107,8 @@ Launch bind_batch_gradient(Binder& op) {
   const bool dx = op.attributes().flag("dx");
   describe_elements(op, dx ? 9 : 4);
   return [axis = channel_axis(op), dx](const Frame& frame) {
-    frame.kernels().batch_norm_gradient(axis, frame.in(kX), frame.in(1), frame.in(2),
-                                        {dx ? frame.out(2) : nullptr, frame.out(0), frame.out(1)});
+    kernel::batch_norm_gradient(frame, axis, frame.in(kX), frame.in(1), frame.in(2),
+                                {dx ? frame.out(2) : nullptr, frame.out(0), frame.out(1)});
   };
 }
 
@@ -125,10 +126,10 @@ void batch_gradient(Backprop& op) {
 constexpr int kScale = 1, kShift = 2;
 
 Launch bind_fold(const Binder& op) {
-  return [norm =
-              BatchNorm{{1, op.shape(kMean)[0]}, float_attribute(op, "eps")}](const Frame& frame) {
-    frame.kernels().fold_statistics(with_parameters(norm, frame, 0), frame.out(0), frame.out(1));
-  };
+  return
+      [norm = BatchNorm{{1, op.shape(kMean)[0]}, float_attribute(op, "eps")}](const Frame& frame) {
+        kernel::fold_statistics(frame, with_parameters(norm, frame, 0), frame.out(0), frame.out(1));
+      };
 }
 
 // scale = weight / deviation, and shift = bias - mean * scale.
@@ -145,8 +146,8 @@ Launch bind_scale(Binder& op) {
   describe_elements(op, 2);
   return [axis = channel_axis(op),
           activation = unpack_activation(op.attributes())](const Frame& frame) {
-    frame.kernels().scale_channels(axis, {nullptr, frame.in(kScale), frame.in(kShift), activation},
-                                   frame.in(kX), frame.out());
+    kernel::scale_channels(frame, axis, {nullptr, frame.in(kScale), frame.in(kShift), activation},
+                           frame.in(kX), frame.out());
   };
 }
 
@@ -186,6 +187,7 @@ void add_batch_norm(Table& table) {
        .inputs = {{"x"}, {"mean"}, {"variance"}, {"weight", kOptional}, {"bias", kOptional}},
        .attributes = with_activation({eps, momentum}),
        .internal = true,
+       .traits = {Trait::ends_in_activation},
        .infer = infer_batch,
        .bind = bind_batch,
        .gradient = batch_gradient});
@@ -206,6 +208,7 @@ void add_batch_norm(Table& table) {
                    .inputs = {{"x"}, {"scale"}, {"shift"}},
                    .attributes = with_activation({}),
                    .internal = true,
+                   .traits = {Trait::ends_in_activation, Trait::scales_channels},
                    .infer = same_floats,
                    .bind = bind_scale,
                    .gradient = scale_gradient});

@@ -5,7 +5,7 @@
 
 #include "graph/layouts.hpp"
 #include "graph/ops/families.hpp"
-#include "graph/ops/walks.hpp"
+#include "graph/ops/strides.hpp"
 
 namespace hr::ops {
 
@@ -21,13 +21,13 @@ inline int channel_index(Layout layout, int rank) {
 
 // The first input, around its channels.
 inline Axis channel_axis(const Binder& op) {
-  const int index = channel_index(op.kernels().layout(), op.rank(0));
+  const int index = channel_index(op.backend().layout, op.rank(0));
   return around(op.shape(0), index, index + 1);
 }
 
 // Counts so many operations on each element of the first input.
 inline void describe_elements(Binder& op, double operations) {
-  op.describe_work("", operations * static_cast<double>(op.shape(0).count()));
+  op.binding.work = {"", operations * static_cast<double>(op.shape(0).count())};
 }
 
 inline float float_attribute(const Operands& op, std::string_view name) {

@@ -147,11 +147,12 @@ Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
   conv.y_layout = y_layout(op);
   const bool open = conv.tile == 0 && op.attributes().text("algorithm") != "direct";
   if (open && winograd_obstacle(conv, 2) == nullptr) {
-    conv.tile = op.kernels().choose_tile(conv, pass, forces_winograd(op.attributes()));
+    KernelContext context(op.backend());
+    conv.tile = kernel::choose_tile(context, conv, pass, forces_winograd(op.attributes()));
   }
   const Shape pixels{conv.batch, conv.window.height.output, conv.window.width.output};
-  op.describe_work(algorithm_name(conv.tile),
-                   2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count()));
+  op.binding.work = {algorithm_name(conv.tile),
+                     2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count())};
   return conv;
 }
 
@@ -162,12 +163,13 @@ Convolution in_frame(Convolution conv, const Frame& frame) {
 }
 
 Launch bind_forward(Binder& op) {
+  op.binding.streams_input = true;
   return [conv = bind_pass(op, ConvolutionPass::forward, op.shape(kX)),
           activation = unpack_activation(op.attributes())](const Frame& frame) {
     const ConvolutionEpilogue epilogue{frame.in(kBias), frame.in(kScale), frame.in(kShift),
                                        frame.in(kResidual), activation};
-    frame.kernels().convolve(in_frame(conv, frame), frame.in(kX), frame.in(kWeight), epilogue,
-                             frame.out(), frame.weight_cache());
+    kernel::convolve(frame, in_frame(conv, frame), frame.in(kX), frame.in(kWeight), epilogue,
+                     frame.out());
   };
 }
 
@@ -177,9 +179,8 @@ constexpr int kOutputGradient = 2;
 Launch bind_input_gradient(Binder& op) {
   return [conv = bind_pass(op, ConvolutionPass::input_gradient, op.output_shape())](
              const Frame& frame) {
-    frame.kernels().convolution_input_gradient(in_frame(conv, frame), frame.in(kOutputGradient),
-                                               frame.in(kWeight), frame.out(),
-                                               frame.weight_cache());
+    kernel::convolution_input_gradient(frame, in_frame(conv, frame), frame.in(kOutputGradient),
+                                       frame.in(kWeight), frame.out());
   };
 }
 
@@ -193,9 +194,9 @@ ValueTypes infer_weight_gradient(const Operands& op) {
 Launch bind_weight_gradient(Binder& op) {
   return [conv = bind_pass(op, ConvolutionPass::weight_gradient, op.shape(kX)),
           bias = op.attributes().flag("bias")](const Frame& frame) {
-    frame.kernels().convolution_weight_gradient(in_frame(conv, frame), frame.in(kX),
-                                                frame.in(kOutputGradient), frame.out(0),
-                                                bias ? frame.out(1) : nullptr);
+    kernel::convolution_weight_gradient(frame, in_frame(conv, frame), frame.in(kX),
+                                        frame.in(kOutputGradient), frame.out(0),
+                                        bias ? frame.out(1) : nullptr);
   };
 }
 
@@ -270,8 +271,10 @@ void add_convolution(Table& table) {
                                          {"y_channels_last", boolean},
                                          {"training", boolean},
                                          {"bias", boolean, 0}}));
+  const InputSpec x{.name = "x", .layout_flag = "x_channels_last"};
+  const InputSpec dy{.name = "dy", .layout_flag = "y_channels_last"};
   table.push_back({.name = "convolution",
-                   .inputs = {{"x"},
+                   .inputs = {x,
                               {"weight"},
                               {"bias", kOptional},
                               {"scale", kOptional},
@@ -279,17 +282,20 @@ void add_convolution(Table& table) {
                               {"residual", kOptional}},
                    .attributes = settings,
                    .internal = true,
+                   .traits = {Trait::ends_in_activation},
+                   .layout_flag = dy.layout_flag,
                    .infer = infer_primitive,
                    .bind = bind_forward,
                    .gradient = gradient});
   table.push_back({.name = "convolution_input_gradient",
-                   .inputs = {{"x", kShapeOnly}, {"weight"}, {"dy"}},
+                   .inputs = {{"x", kShapeOnly}, {"weight"}, dy},
                    .attributes = settings,
                    .internal = true,
+                   .layout_flag = x.layout_flag,
                    .infer = same_type,
                    .bind = bind_input_gradient});
   table.push_back({.name = "convolution_weight_gradient",
-                   .inputs = {{"x"}, {"weight", kShapeOnly}, {"dy"}},
+                   .inputs = {x, {"weight", kShapeOnly}, dy},
                    .attributes = settings,
                    .internal = true,
                    .infer = infer_weight_gradient,

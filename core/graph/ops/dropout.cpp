@@ -1,4 +1,3 @@
-#include "base/random.hpp"
 #include "graph/ops/families.hpp"
 
 namespace hr::ops {
@@ -13,11 +12,11 @@ Terms lower_dropout(const Lowering& op) {
   return {drop_out(op, op.input(0), op.attributes().number("p"))};
 }
 
-Launch bind_mask(const Binder& op) {
+Launch bind_mask(Binder& op) {
+  op.binding.random = true;
   return [count = op.shape(0).count(), p = static_cast<float>(op.attributes().number("p")),
           stream = op.attributes().integer("stream")](const Frame& frame) {
-    frame.kernels().dropout(frame.in(0), frame.out(), count, p,
-                            derive_key(frame.random_key(), stream));
+    kernel::dropout(frame, frame.in(0), frame.out(), count, p, frame.random_key(), stream);
   };
 }
 

@@ -1,8 +1,8 @@
 // Picking by index: a learned vector for each token, or slices of any value.
-#include <numeric>
-
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
+#include "graph/ops/strides.hpp"
+#include "kernels/lookup.hpp"
 
 namespace hr::ops {
 namespace {
@@ -21,9 +21,13 @@ Shape table_shape(const Operands& op) {
   return shape;
 }
 
-ValueTypes infer_rows(const Operands& op, DType dtype, const Shape& table) {
-  op.require_integers(kTokens);
-  return {{dtype, op.shape(kTokens).followed_by(table.axes(1, table.rank()))}};
+// The tokens' axes take the place of the table's `axis`.
+ValueTypes infer_rows(const Operands& op, int tokens, DType dtype, const Shape& table,
+                      int axis = 0) {
+  op.require_integers(tokens);
+  return {{dtype, table.axes(0, axis)
+                      .followed_by(op.shape(tokens))
+                      .followed_by(table.axes(axis + 1, table.rank()))}};
 }
 
 std::vector<ParameterSpec> parameters(const Operands& op) {
@@ -50,67 +54,65 @@ constexpr int kIndices = 1;
 
 ValueTypes infer_take(const Operands& op) {
   op.require_integers(kIndices);
-  const Shape x = op.shape(0);
-  const int axis = op.axis("axis", x.rank());
-  return {
-      {op.dtype(0),
-       x.axes(0, axis).followed_by(op.shape(kIndices)).followed_by(x.axes(axis + 1, x.rank()))}};
-}
-
-// x with its first `count` axes behind the `passed` that follow them.
-Term move_back(Term x, int count, int passed) {
-  if (count == 0 || passed == 0) return x;
-  Integers axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::rotate(axes.begin(), axes.begin() + count, axes.begin() + count + passed);
-  return emit("transpose", {x}, {{"axes", axes}});
+  return infer_rows(op, kIndices, op.dtype(0), op.shape(0), op.axis("axis", op.rank(0)));
 }
 
 Terms lower_take(const Lowering& op) {
   const int axis = op.axis("axis", op.rank(0));
-  const Term table = move_back(as_words(op.input(0)), axis, 1);
+  const Term table = op.input(0);
   const Term indices = cast(op.input(kIndices), DType::int64);
-  const int64_t extent = op.shape(0)[axis];
-  const Term rows = is_known(extent) ? indices.scalar(static_cast<double>(extent))
-                                     : squeeze(extents(table, 0, 1), 0);
-  const Term picked =
-      emit("lookup", {emit("from_end", {indices, rows}), table}, {{"noun", "index"}});
-  return {cast(move_back(picked, op.rank(kIndices), axis), op.dtype(0))};
+  const int64_t size = op.shape(0)[axis];
+  const Term rows =
+      is_known(size) ? indices.scalar(static_cast<double>(size)) : squeeze(extent(table, axis), 0);
+  return {emit("lookup", {emit("from_end", {indices, rows}), table},
+               {{"noun", "index"}, {"axis", axis}})};
 }
 
 // ---- The primitives
 
-// The kernel only copies, so it is given elements of any dtype as so many floats.
-Lookup sizes_of(const Binder& op, DType dtype) {
-  const Shape table = op.shape(kTable);
+constexpr int kOutputGradient = 2, kTotal = 3;
+
+Lookup sizes_of(const Binder& op) {
+  const int index = op.axis("axis", op.rank(kTable));
+  const Axis axis = around(op.shape(kTable), index, index + 1);
   return {.count = op.shape(kTokens).count(),
-          .rows = table[0],
-          .width = byte_size(dtype, table.axes(1, table.rank())) / size_of(DType::float32)};
+          .rows = axis.extent,
+          .width = axis.inner,
+          .outer = axis.outer};
 }
 
 Lookup with_tokens(Lookup lookup, const Frame& frame) {
-  lookup.tokens = frame.in<int64_t>(kTokens);
+  lookup.tokens = frame.in(kTokens);
   return lookup;
 }
 
 Launch bind_forward(Binder& op) {
-  return [sizes = sizes_of(op, op.dtype(kTable)),
+  return [sizes = sizes_of(op),
           site = op.add_fault_site(op.attributes().text("noun"))](const Frame& frame) {
-    frame.kernels().embedding(with_tokens(sizes, frame), frame.in(kTable), frame.out(),
-                              frame.sink(site));
+    kernel::lookup(frame, with_tokens(sizes, frame), frame.in(kTable), frame.out(),
+                   frame.sink(site));
   };
 }
 
+// Given the table's gradient so far, it adds to the rows that were picked, and touches no others.
 Launch bind_backward(Binder& op) {
-  op.describe_bound({static_cast<double>(op.shape(kTokens).count()), {2}});
-  return [sizes = sizes_of(op, DType::float32)](const Frame& frame) {
-    frame.kernels().embedding_gradient(with_tokens(sizes, frame), frame.in(2), frame.out());
+  const bool adds = op.has(kTotal);
+  if (adds) {
+    op.binding.updated_input = kTotal;
+  } else {
+    op.binding.bound = {static_cast<double>(op.shape(kTokens).count()), {kOutputGradient}};
+  }
+  return [sizes = sizes_of(op), adds](const Frame& frame) {
+    kernel::lookup_gradient(frame, with_tokens(sizes, frame), frame.in(kOutputGradient),
+                            frame.out(), adds);
   };
 }
 
 void gradient(Backprop& op) {
   const Term dy = cast(op.output_gradient(), DType::float32);
-  const Term sums = emit("lookup_gradient", {op.input(kTokens), op.input(kTable), dy});
+  const Term total = op.dtype(kTable) == DType::float32 ? op.take_back(kTable) : Term();
+  const Term sums = emit("lookup_gradient", {op.input(kTokens), op.input(kTable), dy, total},
+                         op.attributes().only({"axis"}));
   op.give(kTable, cast(sums, op.dtype(kTable)));
 }
 
@@ -126,7 +128,10 @@ void add_embedding(Table& table) {
               "`linear`. A token outside the vocabulary is an error when the model runs.",
        .inputs = {{"indices"}},
        .attributes = {{"num_embeddings", integer}, {"embedding_dim", integer}},
-       .infer = [](const Operands& op) { return infer_rows(op, DType::float32, table_shape(op)); },
+       .infer =
+           [](const Operands& op) {
+             return infer_rows(op, kTokens, DType::float32, table_shape(op));
+           },
        .parameters = parameters,
        .lower = lower_embedding});
   table.push_back({.name = "take",
@@ -139,21 +144,24 @@ void add_embedding(Table& table) {
                    .evaluate = [](const Operands& op, int64_t index) {
                      return pick(op.symbols(0), op.symbols(kIndices)[index]);
                    }});
-  table.push_back(
-      {.name = "lookup",
-       .inputs = {{"tokens"}, {"table"}},
-       .attributes = {{"noun", string}},
-       .internal = true,
-       .infer =
-           [](const Operands& op) { return infer_rows(op, op.dtype(kTable), op.shape(kTable)); },
-       .bind = bind_forward,
-       .gradient = gradient,
-       .evaluate =
-           [](const Operands& op, int64_t index) {
-             return pick(op.symbols(kTable), op.symbols(kTokens)[index]);
-           }});
+  table.push_back({.name = "lookup",
+                   .inputs = {{"tokens"}, {"table"}},
+                   .attributes = {{"noun", string}, {"axis", integer, 0}},
+                   .internal = true,
+                   .infer =
+                       [](const Operands& op) {
+                         return infer_rows(op, kTokens, op.dtype(kTable), op.shape(kTable),
+                                           op.axis("axis", op.rank(kTable)));
+                       },
+                   .bind = bind_forward,
+                   .gradient = gradient,
+                   .evaluate =
+                       [](const Operands& op, int64_t index) {
+                         return pick(op.symbols(kTable), op.symbols(kTokens)[index]);
+                       }});
   table.push_back({.name = "lookup_gradient",
-                   .inputs = {{"tokens"}, {"table", kShapeOnly}, {"dy"}},
+                   .inputs = {{"tokens"}, {"table", kShapeOnly}, {"dy"}, {"total", kOptional}},
+                   .attributes = {{"axis", integer}},
                    .internal = true,
                    .infer = [](const Operands& op) { return floats(op.shape(kTable)); },
                    .bind = bind_backward});

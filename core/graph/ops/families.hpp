@@ -11,6 +11,7 @@
 #include "graph/launch.hpp"
 #include "graph/op.hpp"
 #include "graph/rewrite.hpp"
+#include "kernels/losses.hpp"
 
 namespace hr::ops {
 
@@ -26,8 +27,8 @@ void add_embedding(Table& table);
 void add_layer_norm(Table& table);
 void add_layout(Table& table);
 void add_losses(Table& table);
-void add_margins(Table& table);
 void add_padding(Table& table);
+void add_sequence_masks(Table& table);
 void add_pooling(Table& table);
 void add_products(Table& table);
 void add_recurrence(Table& table);
@@ -59,11 +60,11 @@ inline constexpr auto kFamilies = std::to_array<Family>({{"activations", add_act
                                                          {"selection", add_embedding},
                                                          {"selection", add_selection},
                                                          {"sequences", add_attention},
-                                                         {"sequences", add_padding},
+                                                         {"sequences", add_sequence_masks},
                                                          {"sequences", add_recurrence},
                                                          {"sequences", add_recurrent_layers},
                                                          {"shapes", add_layout},
-                                                         {"shapes", add_margins},
+                                                         {"shapes", add_padding},
                                                          {"shapes", add_shape_values},
                                                          {"shapes", add_views}});
 
@@ -99,13 +100,8 @@ inline ValueTypes same_floats(const Operands& op) { return floats(op.float_shape
 inline ValueTypes same_type(const Operands& op) { return {op.type(0)}; }
 inline ValueTypes shaped_like_second(const Operands& op) { return {{op.dtype(0), op.shape(1)}}; }
 
-inline Launch bind_alias(Binder& op) {
-  op.alias_input();
-  return {};
-}
-
-// The function of an element-wise node, or nothing if it is another op.
-std::optional<Activation> activation_of(const Node& node);
+// Output 0 is input 0's elements in order, in its own shape.
+Launch bind_alias(Binder& op);
 
 // A layer's `activation`, which names an element-wise op.
 AttributeSpec activation_attribute();
@@ -115,8 +111,9 @@ std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others);
 Attributes pack(Activation activation, Attributes others = {});
 Activation unpack_activation(const Attributes& attributes);
 
-// x where `mask`, of the same shape, is positive or NaN, and 0 elsewhere. Unlike a product with the
-// mask, it stops infinity and NaN. It is for the backward pass, and has no gradient itself.
+// x where `mask`, which broadcasts to it, is positive or NaN, and 0 elsewhere. Unlike a product
+// with the mask, it stops infinity and NaN. It is for the backward pass, and has no gradient
+// itself.
 Term keep_where(Term mask, Term x);
 
 // x, with dropout if the graph is being compiled for training. `use` tells a node's uses apart.
@@ -137,7 +134,7 @@ void infer_lengths(const Operands& op, int lengths, int subject, const Shape& sh
 Term checked_lengths(Term lengths, Term subject, int steps_axis = 1);
 
 // Of a value whose first axis is the batch, or of any without lengths.
-Padding padding_of(const Shape& shape, int steps_axis = 1);
+SequenceMask mask_of(const Shape& shape, int steps_axis = 1);
 
 // x with zeros in its padding, whatever that held. x itself if `lengths` are absent.
 Term without_padding(Term x, Term lengths, int steps_axis = 1);
@@ -145,7 +142,7 @@ Term without_padding(Term x, Term lengths, int steps_axis = 1);
 // A kernel's argument, completed with the lengths that are the frame's input `input`.
 template <class Argument>
 Argument with_lengths(Argument argument, const Frame& frame, int input) {
-  argument.lengths = frame.in<int64_t>(input);
+  argument.lengths = frame.in(input);
   return argument;
 }
 

@@ -1,5 +1,6 @@
 // Layer normalization over the last axis.
 #include "graph/ops/channels.hpp"
+#include "kernels/normalization.hpp"
 
 namespace hr::ops {
 namespace {
@@ -46,7 +47,7 @@ LayerNorm with_operands(LayerNorm norm, const Frame& frame) {
 
 Launch bind_forward(const Binder& op) {
   return [sizes = sizes_of(op)](const Frame& frame) {
-    frame.kernels().layer_norm(with_operands(sizes, frame), frame.out());
+    kernel::layer_norm(frame, with_operands(sizes, frame), frame.out());
   };
 }
 
@@ -59,8 +60,8 @@ ValueTypes infer_backward(const Operands& op) {
 
 Launch bind_backward(const Binder& op) {
   return [sizes = sizes_of(op), terms = op.attributes().flag("weight_terms")](const Frame& frame) {
-    frame.kernels().layer_norm_gradient(with_operands(sizes, frame), frame.in(kOutputGradient),
-                                        frame.out(0), terms ? frame.out(1) : nullptr);
+    kernel::layer_norm_gradient(frame, with_operands(sizes, frame), frame.in(kOutputGradient),
+                                frame.out(0), terms ? frame.out(1) : nullptr);
   };
 }
 

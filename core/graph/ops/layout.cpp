@@ -1,44 +1,14 @@
-// Ops that move elements without changing them. All are strided copies.
+// Ops that move elements without changing them. All but concat give strided views.
 #include <algorithm>
 #include <numeric>
 
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
-#include "graph/ops/walks.hpp"
+#include "graph/ops/strides.hpp"
+#include "kernels/expression_builder.hpp"
 
 namespace hr::ops {
 namespace {
-
-// A strided copy from one input to one output. The offsets are in elements.
-struct Move {
-  DType dtype;
-  Walk walk;
-  int64_t from_offset = 0;
-  int64_t to_offset = 0;
-  int input = 0;
-  int output = 0;
-
-  void operator()(const Frame& frame) const {
-    if (walk.count == 0) return;
-    frame.kernels().copy(dtype, walk, frame.in<std::byte>(input) + from_offset * size_of(dtype),
-                         frame.out<std::byte>(output) + to_offset * size_of(dtype));
-  }
-};
-
-Launch in_turn(std::vector<Move> moves) {
-  return [moves = std::move(moves)](const Frame& frame) {
-    for (const Move& move : moves) move(frame);
-  };
-}
-
-// Fills output 0 in order from input 0, or is input 0 if that would be a plain copy of all of it.
-Launch gather(Binder& op, const Strides& strides, int64_t offset = 0) {
-  const Shape shape = op.output_shape();
-  const Walk walk = make_walk(shape, strides, contiguous_strides(shape));
-  const bool whole = walk.rank == 1 && walk.a_stride[0] == 1 && walk.count == op.shape(0).count();
-  if (whole) return bind_alias(op);
-  return Move{.dtype = op.dtype(0), .walk = walk, .from_offset = offset};
-}
 
 // ---- transpose
 
@@ -49,10 +19,10 @@ ValueTypes infer_transpose(const Operands& op) {
 }
 
 Launch bind_transpose(Binder& op) {
-  const Strides own = contiguous_strides(op.shape(0));
-  Strides strides{};
-  std::ranges::transform(permutation(op), strides.begin(), [&](int64_t axis) { return own[axis]; });
-  return gather(op, strides);
+  const Strides& own = op.follow_strides(0);
+  std::ranges::transform(permutation(op), op.binding.views.emplace_back().strides.begin(),
+                         [&](int64_t axis) { return own[axis]; });
+  return {};
 }
 
 void transpose_gradient(Backprop& op) {
@@ -64,17 +34,16 @@ void transpose_gradient(Backprop& op) {
 
 // ---- slice
 
-// The elements of a contiguous tensor that a slice selects.
+// The elements that a slice selects.
 struct Selection {
   Shape shape;
-  Strides strides{};
-  int64_t offset = 0;
+  StridedView view;
 };
 
-// Start and stop. They are the last two inputs of a dynamic slice or its gradient, and otherwise
+// Start and stop. They are the inputs after x, in a dynamic slice or its gradient, and otherwise
 // attributes, which may be absent.
-std::array<std::optional<Symbol>, 2> bounds_of(const Operands& op) {
-  if (op.count() > 2) return {op.symbol(op.count() - 2), op.symbol(op.count() - 1)};
+std::array<std::optional<Symbol>, 2> bounds_of(const Operands& op, int x) {
+  if (op.count() > x + 1) return {op.symbol(x + 1), op.symbol(x + 2)};
   const auto bound = [&](std::string_view name) -> std::optional<Symbol> {
     if (!op.attributes().has(name)) return std::nullopt;
     return Symbol{op.attributes().integer(name), true};
@@ -82,7 +51,7 @@ std::array<std::optional<Symbol>, 2> bounds_of(const Operands& op) {
   return {bound("start"), bound("stop")};
 }
 
-Selection select(const Operands& op, const Shape& whole) {
+Selection select(const Operands& op, const Shape& whole, const Strides& strides = {}, int x = 0) {
   const Attributes& attributes = op.attributes();
   const int axis = op.axis("axis", whole.rank());
   const int64_t extent = whole[axis];
@@ -94,15 +63,15 @@ Selection select(const Operands& op, const Shape& whole) {
     if (!bound) return absent;
     return std::clamp(bound->value < 0 ? bound->value + extent : bound->value, lowest, highest);
   };
-  const auto bounds = bounds_of(op);
+  const auto bounds = bounds_of(op, x);
   const int64_t start = place(bounds[0], step > 0 ? lowest : highest);
   const int64_t stop = place(bounds[1], step > 0 ? highest : lowest);
 
-  Selection selection{whole, contiguous_strides(whole)};
+  Selection selection{whole, {strides}};
   selection.shape[axis] =
       divide_up(std::max<int64_t>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
-  selection.offset = start * selection.strides[axis];
-  selection.strides[axis] *= step;
+  selection.view.offset = start * selection.view.strides[axis];
+  selection.view.strides[axis] *= step;
   return selection;
 }
 
@@ -111,7 +80,7 @@ ValueTypes infer_slice(const Operands& op) {
   if (step == 0) fail(Code::value, "step must not be 0");
   Shape shape = op.shape(0);
   const int axis = op.axis("axis", shape.rank());
-  const auto [start, stop] = bounds_of(op);
+  const auto [start, stop] = bounds_of(op, 0);
   if (!start && !stop && (step == 1 || step == -1)) return same_type(op);
   const bool bounded = (!start || start->known) && (!stop || stop->known);
   Shape line = shape;  // With only the sliced extent, since the others may be unknown.
@@ -121,31 +90,35 @@ ValueTypes infer_slice(const Operands& op) {
 }
 
 Symbol evaluate_slice(const Operands& op, int64_t index) {
-  const Selection selection = select(op, op.shape(0));
-  return op.symbols(0)[selection.offset + index * selection.strides[0]];
+  const Selection selection = select(op, op.shape(0), {1});
+  return op.symbols(0)[selection.view.offset + index * selection.view.strides[0]];
 }
 
 Launch bind_slice(Binder& op) {
-  const Selection selection = select(op, op.shape(0));
-  return gather(op, selection.strides, selection.offset);
+  op.binding.views = {select(op, op.shape(0), op.follow_strides(0)).view};
+  return {};
 }
 
-Launch bind_slice_gradient(const Binder& op) {
-  const auto [shape, strides, offset] = select(op, op.output_shape());
-  const Move scatter{.dtype = op.dtype(0),
-                     .walk = make_walk(shape, contiguous_strides(shape), strides),
-                     .to_offset = offset};
-  const int64_t words = byte_size(op.dtype(0), op.output_shape()) / size_of(DType::float32);
-  return [scatter, words](const Frame& frame) {
-    frame.kernels().fill(frame.out(), words, 0);
-    scatter(frame);
+// Adds dy to its part of x's gradient so far, and touches no other part.
+Launch bind_add_to_slice(Binder& op) {
+  constexpr int kTotal = 0, kPart = 1, kX = 2;
+  op.binding.updated_input = kTotal;
+  const auto [shape, part] = select(op, op.shape(kX), contiguous_strides(op.shape(kX)), kX);
+  ExpressionBuilder builder(op.dtype(kTotal), shape);
+  const std::array terms{builder.input(part.strides), builder.input(op.follow_strides(kPart))};
+  builder.output(builder.apply(Operation::of(Binary::add), terms), part.strides);
+  return [sum = builder.finish(), offset = part.offset](const Frame& frame) {
+    if (sum.count == 0) return;
+    const Output place = frame.out() + offset;
+    kernel::evaluate(frame, sum, std::array<Input, 2>{place, frame.in(kPart)}, {&place, 1});
   };
 }
 
 void slice_gradient(Backprop& op) {
-  Terms inputs{op.output_gradient()};
+  const Term total = op.take_back(0);
+  Terms inputs{total ? total : zeros_like(op.input(0)), op.output_gradient()};
   for (int input = 0; input < op.count(); ++input) inputs.push_back(op.input(input));
-  op.give(0, emit("slice_gradient", inputs, op.attributes()));
+  op.give(0, emit("add_to_slice", inputs, op.attributes()));
 }
 
 // ---- concat
@@ -175,18 +148,20 @@ Symbol evaluate_concat(const Operands& op, int64_t index) {
   return op.symbols(input)[index];
 }
 
-Launch bind_concat(const Binder& op) {
+Launch bind_concat(Binder& op) {
   const int axis = op.axis("axis", op.rank(0));
   const Strides strides = contiguous_strides(op.output_shape());
-  std::vector<Move> moves;
+  std::vector<std::pair<StridedLoop, int64_t>> copies;  // With where each goes.
   int64_t offset = 0;
   for (int input = 0; input < op.count(); ++input) {
-    const Shape part = op.shape(input);
-    moves.push_back(
-        {op.dtype(0), make_walk(part, contiguous_strides(part), strides), 0, offset, input});
-    offset += part[axis] * strides[axis];
+    copies.emplace_back(strided_loop(op.shape(input), op.follow_strides(input), strides), offset);
+    offset += op.shape(input)[axis] * strides[axis];
   }
-  return in_turn(std::move(moves));
+  return [copies = std::move(copies)](const Frame& frame) {
+    for (int input = 0; const auto& [loop, start] : copies) {
+      kernel::copy(frame, loop, frame.in(input++), frame.out() + (loop.count > 0 ? start : 0));
+    }
+  };
 }
 
 // The inputs are the whole and then all its parts. The outputs are the parts that `wanted` numbers.
@@ -198,23 +173,17 @@ ValueTypes infer_parts(const Operands& op) {
   return parts;
 }
 
-Launch bind_parts(const Binder& op) {
+Launch bind_parts(Binder& op) {
   const int axis = op.axis("axis", op.rank(0));
-  const Strides strides = contiguous_strides(op.shape(0));
+  const Strides& strides = op.follow_strides(0);
   Integers offsets{0};
   for (int input = 1; input < op.count(); ++input) {
     offsets.push_back(offsets.back() + op.shape(input)[axis] * strides[axis]);
   }
-  std::vector<Move> moves;
   for (const int64_t part : op.attributes().integers("wanted")) {
-    const auto output = static_cast<int>(moves.size());
-    const Shape shape = op.output_shape(output);
-    moves.push_back({.dtype = op.dtype(0),
-                     .walk = make_walk(shape, strides, contiguous_strides(shape)),
-                     .from_offset = offsets[part],
-                     .output = output});
+    op.binding.views.push_back({strides, offsets[part]});
   }
-  return in_turn(std::move(moves));
+  return {};
 }
 
 void concat_gradient(Backprop& op) {
@@ -244,16 +213,12 @@ ValueTypes infer_split(const Operands& op) {
 }
 
 Launch bind_split(Binder& op) {
-  const auto parts = static_cast<int>(op.attributes().integer("parts"));
-  if (parts == 1) return bind_alias(op);
   const int axis = op.axis("axis", op.rank(0));
-  const Shape part = op.output_shape();
-  const Strides strides = contiguous_strides(op.shape(0));
-  return [first = Move{op.dtype(0), make_walk(part, strides, contiguous_strides(part))}, parts,
-          spacing = part[axis] * strides[axis]](const Frame& frame) {
-    for (Move move = first; move.output < parts; ++move.output, move.from_offset += spacing)
-      move(frame);
-  };
+  const Strides& strides = op.follow_strides(0);
+  for (int64_t part = 0; part < op.attributes().integer("parts"); ++part) {
+    op.binding.views.push_back({strides, part * op.output_shape()[axis] * strides[axis]});
+  }
+  return {};
 }
 
 void split_gradient(Backprop& op) {
@@ -268,7 +233,8 @@ void split_gradient(Backprop& op) {
 }  // namespace
 
 Launch bind_expand(Binder& op) {
-  return gather(op, broadcast_strides(op.shape(0), op.output_shape()));
+  op.binding.views = {{broadcast_strides(op.shape(0), op.follow_strides(0), op.output_shape())}};
+  return {};
 }
 
 Integers permutation(const Operands& op) {
@@ -297,6 +263,7 @@ void add_layout(Table& table) {
               "Axis i of the result is `axes[i]` of `x`. Without `axes`, they are reversed.",
        .inputs = {{"x"}},
        .attributes = {optional_attribute("axes", integers)},
+       .traits = {Trait::permutes_axes},
        .infer = infer_transpose,
        .bind = bind_transpose,
        .gradient = transpose_gradient});
@@ -319,16 +286,17 @@ void add_layout(Table& table) {
        .bind = bind_slice,
        .gradient = slice_gradient,
        .evaluate = evaluate_slice});
-  table.push_back({.name = "slice_gradient",
-                   .inputs = {{"dy"}, {"x", kShapeOnly}},
+  table.push_back({.name = "add_to_slice",
+                   .inputs = {{"total"}, {"dy"}, {"x", kShapeOnly}},
                    .attributes = slicing,
                    .internal = true,
-                   .infer = shaped_like_second,
-                   .bind = bind_slice_gradient});
+                   .infer = same_type,
+                   .bind = bind_add_to_slice});
   table.push_back({.name = "concat",
                    .doc = "Joins values, of any dtype, along an axis that they all have.",
                    .inputs = {{"values", kVariadic}},
                    .attributes = {{"axis", integer, 0}},
+                   .traits = {Trait::works_along_axis},
                    .infer = infer_concat,
                    .bind = bind_concat,
                    .gradient = concat_gradient,

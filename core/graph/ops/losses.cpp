@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "graph/ops/families.hpp"
-#include "graph/ops/walks.hpp"
 
 namespace hr::ops {
 namespace {
@@ -68,18 +67,8 @@ Terms lower_cross_entropy(const Lowering& op) {
 }
 
 // logarithms * target, but 0 where the target is, even for a class masked by minus infinity.
-Launch bind_weigh_logarithms(Binder& op) {
-  const Shape shape = op.output_shape();
-  return [walk = make_walk(shape, contiguous_strides(shape), contiguous_strides(shape)),
-          offset = op.reserve(byte_size(DType::float32, shape))](const Frame& frame) {
-    Kernels& kernels = frame.kernels();
-    float* mask = frame.workspace(offset);
-    float* y = frame.out();
-    // As keep_where does, with the target's magnitude as the mask.
-    kernels.unary({Unary::abs}, frame.in(kTarget), mask, walk.count);
-    kernels.unary_gradient({Unary::relu}, mask, frame.in(kPrediction), y, walk.count);
-    kernels.binary(Binary::multiply, DType::float32, walk, y, frame.in(kTarget), y);
-  };
+Formula weigh_logarithms(const Operands& /*op*/) {
+  return {Operation::of(Binary::multiply_no_nan)};
 }
 
 // A masked class gives its target no gradient, so that a teacher with the same mask can be trained.
@@ -119,11 +108,11 @@ class Task {
   explicit Task(const Binder& op)
       : sizes_{.rows = positions(op).count(),
                .classes = op.shape(kPrediction).back(),
-               .padding = padding_of(positions(op))} {}
+               .mask = mask_of(positions(op))} {}
 
   Classification in(const Frame& frame) const {
-    return {frame.in(kPrediction), frame.in<int64_t>(kTarget), sizes_.rows, sizes_.classes,
-            with_lengths(sizes_.padding, frame, kLengths)};
+    return {frame.in(kPrediction), frame.in(kTarget), sizes_.rows, sizes_.classes,
+            with_lengths(sizes_.mask, frame, kLengths)};
   }
 
  private:
@@ -137,7 +126,7 @@ ValueTypes infer_label_loss(const Operands& op) {
 
 Launch bind_label_loss(Binder& op) {
   return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
-    frame.kernels().cross_entropy(task.in(frame), frame.out(0), frame.out(1), frame.sink(site));
+    kernel::cross_entropy(frame, task.in(frame), frame.out(0), frame.out(1), frame.sink(site));
   };
 }
 
@@ -149,13 +138,13 @@ void label_loss_gradient(Backprop& op) {
 
 Launch bind_label_loss_gradient(const Binder& op) {
   return [task = Task(op)](const Frame& frame) {
-    frame.kernels().cross_entropy_gradient(task.in(frame), frame.in(3), frame.in(4), frame.out());
+    kernel::cross_entropy_gradient(frame, task.in(frame), frame.in(3), frame.in(4), frame.out());
   };
 }
 
 Launch bind_label_hits(Binder& op) {
   return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
-    frame.kernels().count_hits(task.in(frame), frame.out(), frame.sink(site));
+    kernel::count_hits(frame, task.in(frame), frame.out(), frame.sink(site));
   };
 }
 
@@ -197,7 +186,7 @@ void add_losses(Table& table) {
                    .inputs = {{"logarithms"}, {"target"}},
                    .internal = true,
                    .infer = same_floats,
-                   .bind = bind_weigh_logarithms,
+                   .formula = weigh_logarithms,
                    .gradient = weigh_logarithms_gradient});
   table.push_back({.name = "label_loss",
                    .inputs = scored,

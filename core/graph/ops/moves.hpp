@@ -19,7 +19,7 @@ inline void view_gradient(Backprop& op) {
 // Input 0, broadcast to the shape of output 0.
 Launch bind_expand(Binder& op);
 
-// x, as int32 if its elements are smaller than that.
-inline Term as_words(Term x) { return size_of(x.dtype()) == 1 ? cast(x, DType::int32) : x; }
+// The dtype in which an expression moves elements of this one unchanged.
+inline DType register_dtype(DType dtype) { return size_of(dtype) == 1 ? DType::int32 : dtype; }
 
 }  // namespace hr::ops

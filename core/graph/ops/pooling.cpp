@@ -6,6 +6,7 @@
 #include "graph/layouts.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/windows.hpp"
+#include "kernels/pooling.hpp"
 
 namespace hr::ops {
 namespace {
@@ -115,22 +116,21 @@ Pool bind_pool(Binder& op, const Shape& shape) {
     return adaptive ? static_cast<double>(std::max(axis.input, axis.output))
                     : static_cast<double>(axis.output) * static_cast<double>(axis.kernel);
   };
-  op.describe_work("", static_cast<double>(x.batch * x.channels) * taps(pool.window.height) *
-                           taps(pool.window.width));
+  op.binding.work = {"", static_cast<double>(x.batch * x.channels) * taps(pool.window.height) *
+                             taps(pool.window.width)};
   return pool;
 }
 
 Launch bind_forward(Binder& op) {
   return [pool = bind_pool(op, op.shape(kX)),
           positions = op.attributes().flag("positions")](const Frame& frame) {
-    frame.kernels().pool(pool, frame.in(kX), frame.out(0),
-                         positions ? frame.out<int32_t>(1) : nullptr);
+    kernel::pool(frame, pool, frame.in(kX), frame.out(0), positions ? frame.out(1) : nullptr);
   };
 }
 
 Launch bind_backward(Binder& op) {
   return [pool = bind_pool(op, op.output_shape())](const Frame& frame) {
-    frame.kernels().pool_gradient(pool, frame.in(0), frame.in<int32_t>(2), frame.out());
+    kernel::pool_gradient(frame, pool, frame.in(0), frame.in(2), frame.out());
   };
 }
 

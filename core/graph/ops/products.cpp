@@ -1,10 +1,9 @@
-// Matrix products. All of them lower to `product`, whose operands have two axes or more.
+// Matrix products. All of them lower to `gemm`, whose operands have two axes or more.
 // Fusion may give it an activation, and operands of bytes with their scales.
 #include <cmath>
 
 #include "graph/ops/families.hpp"
-#include "graph/ops/walks.hpp"
-#include "kernels/formulas.hpp"
+#include "graph/ops/strides.hpp"
 
 namespace hr::ops {
 namespace {
@@ -14,17 +13,19 @@ struct Stack {
   Stack(const Shape& shape, bool transposed)
       : batch(shape.axes(0, shape.rank() - 2)),
         rows(shape[shape.rank() - (transposed ? 1 : 2)]),
-        columns(shape[shape.rank() - (transposed ? 2 : 1)]),
-        layout{.row_stride = shape.back(), .transposed = transposed} {}
+        columns(shape[shape.rank() - (transposed ? 2 : 1)]) {}
 
   Shape batch;
   int64_t rows;
   int64_t columns;
-  MatrixOperand layout;
 };
 
-Stack left(const Operands& op) { return {op.shape(0), op.attributes().flag("transpose_a")}; }
-Stack right(const Operands& op) { return {op.shape(1), op.attributes().flag("transpose_b")}; }
+bool is_transposed(const Operands& op, int input) {
+  return op.attributes().flag(input == 0 ? "transpose_a" : "transpose_b");
+}
+
+Stack left(const Operands& op) { return {op.shape(0), is_transposed(op, 0)}; }
+Stack right(const Operands& op) { return {op.shape(1), is_transposed(op, 1)}; }
 
 Shape product_shape(const Operands& op, const Stack& a, const Stack& b) {
   const std::optional<Shape> batch = broadcast(a.batch, b.batch);
@@ -35,8 +36,10 @@ Shape product_shape(const Operands& op, const Stack& a, const Stack& b) {
 }
 
 Term product(Term a, bool transpose_a, Term b, bool transpose_b, Term bias = {}) {
-  return emit("product", {a, b, bias},
-              {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
+  return emit("gemm", {a, b, bias},
+              {{"transpose_a", transpose_a},
+               {"transpose_b", transpose_b},
+               {"training", emitter_of(a).differentiating()}});
 }
 
 OutputBound bound_of(const Binder& op, const Gemm& sizes) {
@@ -45,73 +48,119 @@ OutputBound bound_of(const Binder& op, const Gemm& sizes) {
     if (op.dtype(input) == DType::float32) {
       bound.inputs.push_back(input);
     } else {
-      bound.scale *= UINT8_MAX * std::abs((input == 0 ? sizes.a : sizes.b).byte_scale);
+      bound.scale *= UINT8_MAX * std::abs((input == 0 ? sizes.a : sizes.b).scale);
     }
   }
   return bound;
 }
 
-Launch bind_product(Binder& op) {
+// An operand's matrices where they lie, if either their rows or their columns are contiguous.
+std::optional<MatrixOperand> matrices_in(const Binder& op, int input, const Strides& strides) {
+  const Shape shape = op.shape(input);
+  const int last = shape.rank() - 1;
+  MatrixOperand matrix{
+      .row_stride = shape[last],
+      .transposed = is_transposed(op, input),
+      .scale = static_cast<float>(op.attributes().number(input == 0 ? "scale_a" : "scale_b"))};
+  if (is_contiguous(shape, strides)) return matrix;
+  if (std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; })) return std::nullopt;
+  for (const auto& [outer, inner] : {std::pair(last - 1, last), std::pair(last, last - 1)}) {
+    matrix.row_stride = shape[outer] > 1 ? strides[outer] : shape[inner];
+    if ((strides[inner] == 1 || shape[inner] == 1) && matrix.row_stride >= shape[inner])
+      return matrix;
+    matrix.transposed = !matrix.transposed;
+  }
+  return std::nullopt;
+}
+
+// The kernel takes the last axis of the loop over the stacks, and is called for each of the others.
+struct Calls {
+  StridedLoop loop;
+  Gemm sizes;
+
+  int64_t count() const { return loop.count / std::max<int64_t>(sizes.batches, 1); }
+};
+
+std::optional<Calls> calls_for(const Binder& op, const std::array<Strides, 2>& strides) {
+  const std::optional<MatrixOperand> of_a = matrices_in(op, 0, strides[0]);
+  const std::optional<MatrixOperand> of_b = matrices_in(op, 1, strides[1]);
+  if (!of_a || !of_b) return std::nullopt;
   Stack a = left(op);
   const Stack b = right(op);
   Shape batch = op.output_shape().axes(0, op.output_shape().rank() - 2);
-  if (b.batch.count() == 1 && !a.layout.transposed) {
-    a.rows *= a.batch.count();  // One tall matrix is faster than a stack.
+  // One tall matrix is faster than a stack.
+  const Shape all_rows = a.batch.followed_by({a.rows});
+  if (b.batch.count() == 1 && !is_transposed(op, 0) && !of_a->transposed &&
+      same_strides(all_rows, strides[0], contiguous_strides(all_rows, of_a->row_stride))) {
+    a.rows = all_rows.count();
     a.batch = batch = {};
   }
-  if (op.output_shape().count() == 0) return {};
-  op.describe_work(
-      "", 2 * static_cast<double>(op.output_shape().count()) * static_cast<double>(a.columns));
-
-  // The kernel takes the last axis of the batch, and the loop below any others.
-  const Walk walk = make_walk(batch, broadcast_strides(a.batch, batch, a.rows * a.columns),
-                              broadcast_strides(b.batch, batch, b.rows * b.columns));
-  const int last = walk.rank - 1;
+  const StridedLoop loop =
+      strided_loop(batch, broadcast_strides(a.batch, strides[0], batch),
+                   batch.rank() > 0 ? broadcast_strides(b.batch, strides[1], batch) : Strides{});
+  const int last = loop.rank - 1;
   Gemm sizes{.m = a.rows,
              .n = b.columns,
              .k = a.columns,
-             .a = a.layout,
-             .b = b.layout,
+             .a = *of_a,
+             .b = *of_b,
              .c_row_stride = b.columns,
-             .batches = walk.extent[last],
+             .batches = loop.extent[last],
              .c_batch_stride = a.rows * b.columns,
-             .activation = unpack_activation(op.attributes())};
-  sizes.a.batch_stride = walk.a_stride[last];
-  sizes.b.batch_stride = walk.b_stride[last];
-  sizes.a.byte_scale = static_cast<float>(op.attributes().number("scale_a"));
-  sizes.b.byte_scale = static_cast<float>(op.attributes().number("scale_b"));
-  if (!op.has(2) && sizes.activation.kind == Unary::identity)
-    op.describe_bound(bound_of(op, sizes));
+             .activation = unpack_activation(op.attributes()),
+             .reuses_b = !op.attributes().flag("training")};
+  sizes.a.batch_stride = loop.a_stride[last];
+  sizes.b.batch_stride = loop.b_stride[last];
+  return Calls{loop, sizes};
+}
+
+// A view is read where it lies, unless that cuts the product into more calls, or into thin
+// matrices.
+Calls choose_calls(Binder& op) {
+  constexpr int64_t kFewestRows = 64;
+  std::array strides{contiguous_strides(op.shape(0)), contiguous_strides(op.shape(1))};
+  Calls best = calls_for(op, strides).value_or(Calls{});
+  for (const int input : {0, 1}) {
+    if (is_contiguous(op.shape(input), op.strides(input))) continue;
+    std::array tried = strides;
+    tried[input] = op.strides(input);
+    const std::optional<Calls> calls = calls_for(op, tried);
+    if (calls && calls->count() <= best.count() &&
+        calls->sizes.m >= std::min(best.sizes.m, kFewestRows)) {
+      strides[input] = op.follow_strides(input);
+      best = *calls;
+    }
+  }
+  return best;
+}
+
+Launch bind_gemm(Binder& op) {
+  if (op.output_shape().count() == 0) return [](const Frame&) {};
+  const Calls calls = choose_calls(op);
+  op.binding.work.operations =
+      2 * static_cast<double>(op.output_shape().count()) * static_cast<double>(calls.sizes.k);
+  if (!op.has(2) && calls.sizes.activation.kind == Unary::identity)
+    op.binding.bound = bound_of(op, calls.sizes);
   // Over a short batch, writing a gradient and reading it back costs as much as computing it.
   constexpr int64_t kShortBatch = 256;
-  const bool postponed = walk.count == 1 && sizes.k <= kShortBatch && op.postpone();
-  return
-      [walk, sizes, postponed, dtypes = std::array{op.dtype(0), op.dtype(1)}](const Frame& frame) {
-        const auto operand = [&](MatrixOperand matrix, int input, int64_t offset) {
-          if (dtypes[input] == DType::uint8) {
-            matrix.bytes = frame.in<uint8_t>(input);
-          } else {
-            matrix.data = frame.in(input);
-          }
-          return advanced(matrix, offset);
-        };
-        for (int64_t first = 0; first < walk.count; first += sizes.batches) {
-          const auto [a_offset, b_offset] = locate(walk, first);
-          Gemm gemm = sizes;
-          gemm.a = operand(sizes.a, 0, a_offset);
-          gemm.b = operand(sizes.b, 1, b_offset);
-          gemm.bias = frame.in(2);
-          gemm.c = frame.out() + first * sizes.c_batch_stride;
-          if (postponed) return frame.postpone(gemm);
-          frame.kernels().gemm(gemm);
-        }
-      };
+  const bool postponed = calls.loop.count == 1 && calls.sizes.k <= kShortBatch && op.postpone();
+  return [calls, postponed](const Frame& frame) {
+    Gemm gemm = calls.sizes;
+    gemm.bias = frame.in(2);
+    for (int64_t first = 0; first < calls.loop.count; first += gemm.batches) {
+      const auto [a_offset, b_offset] = locate(calls.loop, first);
+      gemm.a.data = frame.in(0) + a_offset;
+      gemm.b.data = frame.in(1) + b_offset;
+      gemm.c = frame.out() + first * gemm.c_batch_stride;
+      postponed ? frame.postpone(gemm) : kernel::gemm(frame, gemm);
+    }
+  };
 }
 
 Term as_matrix(Term x) { return x.rank() == 2 ? x : flatten(x, 0, -2); }
 
-// Fusion, which alone transposes `a` in the forward pass or sets an activation, comes later.
-void product_gradient(Backprop& op) {
+// Only the backward pass transposes `a`, and fusion, which alone sets an activation, comes later.
+void gemm_gradient(Backprop& op) {
   const bool transposed = op.attributes().flag("transpose_b");
   Term a = op.input(0);
   const Term b = op.input(1);
@@ -220,16 +269,18 @@ void add_products(Table& table) {
        .infer = infer_matmul,
        .lower = lower_matmul});
   table.push_back(
-      {.name = "product",
+      {.name = "gemm",
        .inputs = {{"a"}, {"b"}, {"bias", kOptional}},
        .attributes = with_activation({{"transpose_a", boolean},
                                       {"transpose_b", boolean},
+                                      {"training", boolean, 1},
                                       {"scale_a", number, 1.0},
                                       {"scale_b", number, 1.0}}),
        .internal = true,
+       .traits = {Trait::ends_in_activation, Trait::widens_bytes},
        .infer = [](const Operands& op) { return floats(product_shape(op, left(op), right(op))); },
-       .bind = bind_product,
-       .gradient = product_gradient});
+       .bind = bind_gemm,
+       .gradient = gemm_gradient});
 }
 
 }  // namespace hr::ops

@@ -63,19 +63,20 @@ ValueTypes infer_forward(const Operands& op) {
                                        : nothing()};
 }
 
-// Of multiplying each step's input or state by one of the weights. Padding counts too.
+// Of multiplying each step's input or state by one of the weights. SequenceMask counts too.
 double product_operations(const Operands& op, Input weight) {
   const auto rows = static_cast<double>(op.shape(kX).axes(0, 2).count());
   return 2 * rows * static_cast<double>(op.shape(weight).count());
 }
 
 Launch bind_forward(Binder& op) {
-  op.describe_work("fused", product_operations(op, kWeightIh) + product_operations(op, kWeightHh));
+  op.binding.work = {"fused",
+                     product_operations(op, kWeightIh) + product_operations(op, kWeightHh)};
   return [layer = sizes_of(op), save = op.attributes().flag("save")](const Frame& frame) {
     const RecurrenceResults results{frame.out(kY), frame.out(kH),
                                     layer.cell == Cell::lstm ? frame.out(kC) : nullptr,
                                     save ? frame.out(kKept) : nullptr};
-    frame.kernels().recurrence(with_inputs(layer, frame), results, frame.weight_cache());
+    kernel::recurrence(frame, with_inputs(layer, frame), results);
   };
 }
 
@@ -106,9 +107,9 @@ ValueTypes infer_backward(const Operands& op) {
 Launch bind_backward(Binder& op) {
   const int64_t wanted = op.attributes().integer("wanted");
   const auto products = [&](Input input) { return static_cast<double>(wanted >> input & 1); };
-  op.describe_work("fused",
-                   (products(kX) + products(kWeightIh)) * product_operations(op, kWeightIh) +
-                       (1 + products(kWeightHh)) * product_operations(op, kWeightHh));
+  op.binding.work = {"fused",
+                     (products(kX) + products(kWeightIh)) * product_operations(op, kWeightIh) +
+                         (1 + products(kWeightHh)) * product_operations(op, kWeightHh)};
   return [layer = sizes_of(op), wanted](const Frame& frame) {
     const auto out = [&](Input input) {
       return (wanted >> input & 1) != 0 ? frame.out(input) : nullptr;
@@ -124,7 +125,7 @@ Launch bind_backward(Binder& op) {
                                         .dbias_hh = out(kBiasHh),
                                         .dh0 = out(kH0),
                                         .dc0 = out(kC0)};
-    frame.kernels().recurrence_gradient(with_inputs(layer, frame), gradients, frame.weight_cache());
+    kernel::recurrence_gradient(frame, with_inputs(layer, frame), gradients);
   };
 }
 

@@ -1,7 +1,8 @@
 #include <bitset>
 
 #include "graph/ops/families.hpp"
-#include "graph/ops/walks.hpp"
+#include "graph/ops/strides.hpp"
+#include "kernels/reductions.hpp"
 
 namespace hr::ops {
 namespace {
@@ -40,64 +41,52 @@ void require_elements(const Operands& op, AxisSet axes) {
   }
 }
 
-// One pass for each run of neighbouring axes, with the results in between in the workspace.
+// One pass for each run of neighbouring axes, with the results in between in scratch memory.
 Launch bind_passes(Binder& op, Reduction kind, Shape shape, AxisSet axes, float scale = 1) {
-  struct Pass {
-    Axis axis;
-    int64_t offset;
-  };
-  std::vector<Pass> passes;
+  std::vector<Axis> passes;
   for (int first = 0, last = 0; first < shape.rank(); first = last + 1) {
     last = first;
     while (last < shape.rank() && (axes[last] || shape[last] == 1)) ++last;
     const Axis axis = around(shape, first, last);
     if (axis.extent == 1) continue;
-    if (!passes.empty()) passes.back().offset = op.reserve(byte_size(DType::float32, shape));
-    passes.push_back({axis, 0});
+    passes.push_back(axis);
     for (int reduced = first; reduced < last; ++reduced) shape[reduced] = 1;
   }
   if (passes.empty()) return bind_alias(op);
   return [passes, kind, scale](const Frame& frame) {
     const float* x = frame.in(0);
-    for (const Pass& pass : passes) {
+    for (const Axis& pass : passes) {
       const bool last = &pass == &passes.back();
-      float* y = last ? frame.out() : frame.workspace(pass.offset);
-      frame.kernels().reduce(kind, pass.axis, x, y, last ? scale : 1);
+      float* y = last ? frame.out().as<float>() : frame.scratch(pass.outer * pass.inner);
+      kernel::reduce(frame, kind, pass, x, y, last ? scale : 1);
       x = y;
     }
   };
 }
 
 // A result of the node, or its gradient, repeated along the reduced axes.
-Term spread(const Backprop& op, Term result, bool mean) {
-  Attributes attributes = op.attributes();
-  attributes.set("mean", int64_t{mean ? 1 : 0});
-  return emit("spread", {result, op.input(0)}, attributes);
+Term spread(const Backprop& op, Term result) {
+  return emit("spread", {result, op.input(0)}, op.attributes());
 }
 
 Launch bind_spread(Binder& op) {
   const Shape shape = op.output_shape();
-  const AxisSet axes = reduced_axes(op.attributes(), shape.rank());
-  const Walk walk = make_walk(shape, broadcast_strides(reduced_shape(shape, axes, true), shape),
-                              contiguous_strides(shape));
-  const float scale =
-      op.attributes().flag("mean") ? 1 / static_cast<float>(reduced_count(shape, axes)) : 1;
-  const int64_t count = op.shape(0).count();
-  const int64_t scaled = op.reserve(scale != 1 ? byte_size(DType::float32, op.shape(0)) : 0);
-  return [=](const Frame& frame) {
-    constexpr DType kFloat = DType::float32;
-    if (scale != 1)
-      frame.kernels().convert(kFloat, frame.in(0), kFloat, frame.workspace(scaled), count, scale);
-    frame.kernels().copy(kFloat, walk, scale != 1 ? frame.workspace(scaled) : frame.in(0),
-                         frame.out());
-  };
+  const Shape kept = reduced_shape(shape, reduced_axes(op.attributes(), shape.rank()), true);
+  op.binding.views = {{broadcast_strides(kept, contiguous_strides(kept), shape)}};
+  return {};
+}
+
+// A mean's gradient, divided by the number of elements that went into it.
+Formula share_formula(const Operands& op) {
+  const int64_t count = reduced_count(op.shape(1), reduced_axes(op.attributes(), op.rank(1)));
+  return {Operation::of({Unary::scale, 1 / static_cast<float>(count)})};
 }
 
 // Tied elements share the gradient equally.
 void extreme_gradient(Backprop& op) {
-  const Term chosen = emit("equal_mask", {op.input(0), spread(op, op.output(), false)});
+  const Term chosen = emit("equal_mask", {op.input(0), spread(op, op.output())});
   const Term share = op.output_gradient() / emit("sum", {chosen}, op.attributes());
-  op.give(0, keep_where(chosen, spread(op, share, false)));
+  op.give(0, keep_where(chosen, spread(op, share)));
 }
 
 // The product of the other elements. With zeros replaced by ones, that is a quotient.
@@ -106,10 +95,9 @@ void product_gradient(Backprop& op) {
   const Term is_zero = emit("equal_mask", {x, x.scalar(0)});
   const Term factors = x + is_zero;
   const Term product = emit("prod", {factors}, op.attributes());
-  const Term zeros = spread(op, emit("sum", {is_zero}, op.attributes()), false);
+  const Term zeros = spread(op, emit("sum", {is_zero}, op.attributes()));
   const Term no_other_zero = emit("equal_mask", {zeros, is_zero});
-  op.give(0,
-          keep_where(no_other_zero, spread(op, op.output_gradient() * product, false) / factors));
+  op.give(0, keep_where(no_other_zero, spread(op, op.output_gradient() * product) / factors));
 }
 
 std::vector<AttributeSpec> reduction_attributes() {
@@ -133,7 +121,8 @@ Op reduction_op(std::string_view name, Reduction kind, std::string_view doc, boo
   op.gradient = [kind, mean](Backprop& op) {
     if (kind == Reduction::product) return product_gradient(op);
     if (kind != Reduction::sum) return extreme_gradient(op);
-    op.give(0, spread(op, op.output_gradient(), mean));
+    const Term dy = op.output_gradient();
+    op.give(0, spread(op, mean ? emit("share_of_mean", {dy, op.input(0)}, op.attributes()) : dy));
   };
   return op;
 }
@@ -156,7 +145,7 @@ ValueTypes infer_argmax(const Operands& op) {
 Launch bind_argmax(const Binder& op) {
   const int index = op.axis("axis", op.rank(0));
   return [axis = around(op.shape(0), index, index + 1)](const Frame& frame) {
-    frame.kernels().argmax(axis, frame.in(0), frame.out<int64_t>());
+    kernel::argmax(frame, axis, frame.in(0), frame.out());
   };
 }
 
@@ -194,7 +183,12 @@ void add_reductions(Table& table) {
                    .internal = true,
                    .infer = shaped_like_second,
                    .bind = bind_spread});
-  table.back().attributes.push_back({"mean", boolean});
+  table.push_back({.name = "share_of_mean",
+                   .inputs = {{"dy"}, {"x", kShapeOnly}},
+                   .attributes = reduction_attributes(),
+                   .internal = true,
+                   .infer = same_floats,
+                   .formula = share_formula});
 }
 
 }  // namespace hr::ops

@@ -1,5 +1,6 @@
 // Local response normalization, across the channels.
 #include "graph/ops/channels.hpp"
+#include "kernels/normalization.hpp"
 
 namespace hr::ops {
 namespace {
@@ -42,15 +43,14 @@ ResponseNorm bind_norm(Binder& op, double passes) {
 
 Launch bind_forward(Binder& op) {
   return [norm = bind_norm(op, 1)](const Frame& frame) {
-    frame.kernels().response_norm(norm, frame.in(kX), frame.out());
+    kernel::response_norm(frame, norm, frame.in(kX), frame.out());
   };
 }
 
 Launch bind_backward(Binder& op) {
-  return [norm = bind_norm(op, 2),
-          workspace = op.reserve(byte_size(DType::float32, op.shape(kX)))](const Frame& frame) {
-    frame.kernels().response_norm_gradient(norm, frame.in(kX), frame.in(kOutputGradient),
-                                           frame.out(), frame.workspace(workspace));
+  return [norm = bind_norm(op, 2), count = op.shape(kX).count()](const Frame& frame) {
+    kernel::response_norm_gradient(frame, norm, frame.in(kX), frame.in(kOutputGradient),
+                                   frame.out(), frame.scratch(count));
   };
 }
 

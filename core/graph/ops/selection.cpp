@@ -1,7 +1,6 @@
 // Ops that choose between values, element by element.
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
-#include "graph/ops/walks.hpp"
 #include "graph/symbols.hpp"
 
 namespace hr::ops {
@@ -59,39 +58,16 @@ ValueTypes infer_where(const Operands& op) {
   return {{op.dtype(kA), broadcast_inputs(op)}};
 }
 
-Terms lower_where(const Lowering& op) {
-  const Term a = op.input(kA);
-  const Term y = emit("select", {op.input(kCondition), as_words(a), as_words(op.input(kB))});
-  return {cast(y, a.dtype())};
+Formula where_formula(const Operands& op) {
+  return {{Operation::Kind::select}, register_dtype(op.dtype(kA))};
 }
 
-// (a - b) * condition + b, on the elements' bits. Integers wrap, so that is exactly one of the two,
-// even beside a NaN.
-Launch bind_select(Binder& op) {
-  const DType bits = size_of(op.dtype(kA)) == sizeof(int64_t) ? DType::int64 : DType::int32;
-  const Shape shape = op.output_shape();
-  const auto strides = [&](int input) { return broadcast_strides(op.shape(input), shape); };
-  return [bits, differences = make_walk(shape, strides(kA), strides(kB)),
-          products = make_walk(shape, contiguous_strides(shape), strides(kCondition)),
-          sums = make_walk(shape, contiguous_strides(shape), strides(kB)),
-          count = op.shape(kCondition).count(),
-          offset = op.reserve(byte_size(bits, op.shape(kCondition)))](const Frame& frame) {
-    Kernels& kernels = frame.kernels();
-    void* mask = frame.workspace<void>(offset);
-    void* y = frame.out<void>();
-    kernels.convert(DType::boolean, frame.in<void>(kCondition), bits, mask, count, 1);
-    kernels.binary(Binary::subtract, bits, differences, frame.in<void>(kA), frame.in<void>(kB), y);
-    kernels.binary(Binary::multiply, bits, products, y, mask, y);
-    kernels.binary(Binary::add, bits, sums, y, frame.in<void>(kB), y);
-  };
-}
-
-void select_gradient(Backprop& op) {
+void where_gradient(Backprop& op) {
   const Term condition = op.input(kCondition);
   const Term dy = op.output_gradient();
   const Term zero = dy.scalar(0);
-  op.give(kA, sum_to(emit("select", {condition, dy, zero}), op.input(kA)));
-  op.give(kB, sum_to(emit("select", {condition, zero, dy}), op.input(kB)));
+  op.give(kA, sum_to(emit("where", {condition, dy, zero}), op.input(kA)));
+  op.give(kB, sum_to(emit("where", {condition, zero, dy}), op.input(kB)));
 }
 
 Symbol evaluate_where(const Operands& op, int64_t index) {
@@ -114,16 +90,10 @@ void add_selection(Table& table) {
                    .doc = "`a` where the bool `condition` holds, and `b` elsewhere. They may have "
                           "any dtype, and all three broadcast.",
                    .inputs = {{"condition"}, or_number("a"), or_number("b")},
-                   .infer = infer_where,
-                   .lower = lower_where,
-                   .evaluate = evaluate_where});
-  table.push_back({.name = "select",
-                   .inputs = {{"condition"}, {"a"}, {"b"}},
-                   .internal = true,
                    .elementwise = true,
                    .infer = infer_where,
-                   .bind = bind_select,
-                   .gradient = select_gradient,
+                   .formula = where_formula,
+                   .gradient = where_gradient,
                    .evaluate = evaluate_where});
 }
 

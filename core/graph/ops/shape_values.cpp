@@ -16,7 +16,7 @@ Symbol evaluate_shape(const Operands& op, int64_t axis) { return symbols_of(op.s
 Launch bind_shape(const Binder& op) {
   return [shape = op.shape(0)](const Frame& frame) {
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      frame.kernels().iota(frame.out<int64_t>() + axis, 1, shape[axis]);
+      kernel::iota(frame, frame.out() + axis, 1, shape[axis]);
     }
   };
 }
@@ -30,7 +30,7 @@ ValueTypes infer_arange(const Operands& op) {
 
 Launch bind_arange(const Binder& op) {
   return [count = op.output_shape().count()](const Frame& frame) {
-    frame.kernels().iota(frame.out<int64_t>(), count, 0);
+    kernel::iota(frame, frame.out(), count, 0);
   };
 }
 

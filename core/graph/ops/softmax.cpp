@@ -1,5 +1,6 @@
 #include "graph/ops/families.hpp"
-#include "graph/ops/walks.hpp"
+#include "graph/ops/strides.hpp"
+#include "kernels/reductions.hpp"
 
 namespace hr::ops {
 namespace {
@@ -12,7 +13,7 @@ ValueTypes infer_softmax(const Operands& op) {
 
 Terms lower_softmax(const Lowering& op, bool logarithm) {
   const int axis = op.axis("axis", op.rank(0));
-  return {emit("normalize", {op.input(0), checked_lengths(op.input(1), op.input(0), axis)},
+  return {emit("masked_softmax", {op.input(0), checked_lengths(op.input(1), op.input(0), axis)},
                {{"axis", axis}, {"logarithm", logarithm}})};
 }
 
@@ -27,19 +28,19 @@ Softmax geometry(const Binder& op) {
 
 Launch bind_forward(const Binder& op) {
   return [softmax = geometry(op)](const Frame& frame) {
-    frame.kernels().softmax(with_lengths(softmax, frame, 1), frame.in(0), frame.out());
+    kernel::softmax(frame, with_lengths(softmax, frame, 1), frame.in(0), frame.out());
   };
 }
 
 Launch bind_backward(const Binder& op) {
   return [softmax = geometry(op)](const Frame& frame) {
-    frame.kernels().softmax_gradient(with_lengths(softmax, frame, 2), frame.in(0), frame.in(1),
-                                     frame.out());
+    kernel::softmax_gradient(frame, with_lengths(softmax, frame, 2), frame.in(0), frame.in(1),
+                             frame.out());
   };
 }
 
 void gradient(Backprop& op) {
-  op.give(0, emit("normalize_gradient", {op.output(), op.output_gradient(), op.input(1)},
+  op.give(0, emit("softmax_gradient", {op.output(), op.output_gradient(), op.input(1)},
                   op.attributes()));
 }
 
@@ -64,14 +65,14 @@ void add_softmax(Table& table) {
                    .attributes = {axis},
                    .infer = infer_softmax,
                    .lower = [](const Lowering& op) { return lower_softmax(op, true); }});
-  table.push_back({.name = "normalize",
+  table.push_back({.name = "masked_softmax",
                    .inputs = {{"x"}, {"lengths", kOptional}},
                    .attributes = {axis, logarithm, causal},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_forward,
                    .gradient = gradient});
-  table.push_back({.name = "normalize_gradient",
+  table.push_back({.name = "softmax_gradient",
                    .inputs = {{"y"}, {"dy"}, {"lengths", kOptional}},
                    .attributes = {axis, logarithm, causal},
                    .internal = true,

@@ -1,6 +1,7 @@
 // Ops that give the same memory another shape, and so cost nothing.
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
+#include "graph/ops/strides.hpp"
 
 namespace hr::ops {
 namespace {
@@ -72,6 +73,14 @@ Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
 }
 
 }  // namespace
+
+Launch bind_alias(Binder& op) {
+  const Shape shape = op.output_shape();
+  const std::optional<Strides> strides = squeezed_strides(op.shape(0), op.strides(0), shape);
+  op.binding.strided[0] = strides.has_value();
+  op.binding.views = {{strides.value_or(contiguous_strides(shape))}};
+  return {};
+}
 
 void add_views(Table& table) {
   using enum AttributeType;

@@ -5,7 +5,7 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -74,14 +74,19 @@ void for_each_share(Axis axis, Body body) {
   });
 }
 
-}  // namespace
+void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x, float* y) {
+  if (axis.extent == 0) return;
+  for_each_share(axis, [&](Axis share, int64_t offset) {
+    simd().scale_channels(share, scaling, x + offset, y + offset);
+  });
+}
 
-void CpuKernels::batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
-                            const BatchStatistics& statistics) {
+void batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                const BatchStatistics& statistics) {
   if (norm.axis.extent == 0) return;
   // Everything is measured from the first pixel, so a large offset costs no precision.
   const BlockSums blocks(norm.axis, [&](Axis block, int64_t offset, float* moments) {
-    simd_.channel_moments(block, x + offset, x, moments);
+    simd().channel_moments(block, x + offset, x, moments);
   });
   const auto samples = static_cast<double>(norm.axis.outer);
   blocks.for_each_channel([&](int64_t channel) {
@@ -97,12 +102,12 @@ void CpuKernels::batch_norm(const BatchNorm& norm, Activation activation, const 
   scale_channels(norm.axis, scaling_of(norm, statistics.saved, activation), x, y);
 }
 
-void CpuKernels::batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
-                                     const BatchNormGradients& gradients) {
+void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
+                         const BatchNormGradients& gradients) {
   const int64_t channels = axis.extent;
   if (channels == 0) return;
   const BlockSums blocks(axis, [&](Axis block, int64_t offset, float* sums) {
-    simd_.channel_sums(block, x + offset, saved + kSavedMean * channels, dy + offset, sums);
+    simd().channel_sums(block, x + offset, saved + kSavedMean * channels, dy + offset, sums);
   });
   const auto samples = static_cast<double>(std::max<int64_t>(axis.outer, 1));
   std::vector<float> slopes(2 * channels);
@@ -119,21 +124,20 @@ void CpuKernels::batch_norm_gradient(Axis axis, const float* x, const float* sav
   });
   if (gradients.dx == nullptr) return;
   for_each_share(axis, [&](Axis share, int64_t offset) {
-    simd_.batch_norm_gradient(share, x + offset, saved, slopes.data(), dy + offset,
-                              gradients.dx + offset);
+    simd().batch_norm_gradient(share, x + offset, saved, slopes.data(), dy + offset,
+                               gradients.dx + offset);
   });
 }
 
-void CpuKernels::fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
-  simd_.fold_statistics(norm, scale, shift);
+void fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
+  simd().fold_statistics(norm, scale, shift);
 }
 
-void CpuKernels::scale_channels(Axis axis, const ChannelScaling& scaling, const float* x,
-                                float* y) {
-  if (axis.extent == 0) return;
-  for_each_share(axis, [&](Axis share, int64_t offset) {
-    simd_.scale_channels(share, scaling, x + offset, y + offset);
-  });
-}
+const auto kBatchNormKernels = Registrar(BackendKind::cpu)
+                                   .add<batch_norm>(kernel::batch_norm)
+                                   .add<batch_norm_gradient>(kernel::batch_norm_gradient)
+                                   .add<fold_statistics>(kernel::fold_statistics)
+                                   .add<scale_channels>(kernel::scale_channels);
 
+}  // namespace
 }  // namespace hr::cpu

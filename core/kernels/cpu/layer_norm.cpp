@@ -1,5 +1,5 @@
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -13,16 +13,18 @@ void for_each_row(const LayerNorm& norm, Body body) {
   });
 }
 
-}  // namespace
-
-void CpuKernels::layer_norm(const LayerNorm& norm, float* y) {
-  for_each_row(norm, [&](int64_t first) { simd_.layer_norm(norm, first, y); });
+void layer_norm(const LayerNorm& norm, float* y) {
+  for_each_row(norm, [&](int64_t first) { simd().layer_norm(norm, first, y); });
 }
 
-void CpuKernels::layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx,
-                                     float* dweight_terms) {
+void layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx, float* dweight_terms) {
   for_each_row(
-      norm, [&](int64_t first) { simd_.layer_norm_gradient(norm, first, dy, dx, dweight_terms); });
+      norm, [&](int64_t first) { simd().layer_norm_gradient(norm, first, dy, dx, dweight_terms); });
 }
 
+const auto kLayerNormKernels = Registrar(BackendKind::cpu)
+                                   .add<layer_norm>(kernel::layer_norm)
+                                   .add<layer_norm_gradient>(kernel::layer_norm_gradient);
+
+}  // namespace
 }  // namespace hr::cpu

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
-#include "kernels/formulas.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "kernels/losses.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -13,7 +13,7 @@ bool is_class(const Classification& task, int64_t row) {
 
 void check_labels(const Classification& task, FaultSink sink) {
   for (int64_t row = 0; row < task.rows; ++row) {
-    if (is_valid(task.padding, row) && !is_class(task, row))
+    if (is_valid(task.mask, row) && !is_class(task, row))
       report(sink, task.labels[row], task.classes - 1);
   }
 }
@@ -25,7 +25,7 @@ void for_each_row(const Classification& task, float* results, int64_t width, Bod
   parallel_ranges(task.rows, grain_for(task.classes + kRowOverhead),
                   [&](int64_t begin, int64_t end) {
                     for (int64_t row = begin; row < end; ++row) {
-                      if (is_valid(task.padding, row) && is_class(task, row)) {
+                      if (is_valid(task.mask, row) && is_class(task, row)) {
                         body(row, task.logits + row * task.classes, task.labels[row]);
                       } else {
                         std::fill_n(results + row * width, width, 0.0F);
@@ -34,21 +34,18 @@ void for_each_row(const Classification& task, float* results, int64_t width, Bod
                   });
 }
 
-}  // namespace
-
-void CpuKernels::check_lengths(const int64_t* lengths, int64_t batch, int64_t steps,
-                               FaultSink sink) {
+void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) {
   for (const int64_t length : std::span(lengths, batch)) {
     if (length != clamp_length(length, steps)) report(sink, length, steps);
   }
 }
 
-void CpuKernels::zero_padding(const Padding& padding, const float* x, float* y, int64_t count) {
+void zero_padding(const SequenceMask& mask, const float* x, float* y, int64_t count) {
   if (count == 0) return;
-  const int64_t size = padding.per_step;
+  const int64_t size = mask.per_step;
   parallel_ranges(count / size, grain_for(size), [&](int64_t begin, int64_t end) {
     for (int64_t first = begin * size; first < end * size; first += size) {
-      if (is_valid(padding, first)) {
+      if (is_valid(mask, first)) {
         std::copy_n(x + first, size, y + first);
       } else {
         std::fill_n(y + first, size, 0.0F);
@@ -57,38 +54,46 @@ void CpuKernels::zero_padding(const Padding& padding, const float* x, float* y, 
   });
 }
 
-void CpuKernels::count_valid(const Padding& padding, int64_t batch, float* y) {
+void count_valid(const SequenceMask& mask, int64_t batch, float* y) {
   int64_t steps = 0;
-  for (const int64_t length : std::span(padding.lengths, batch))
-    steps += clamp_length(length, padding.steps);
-  *y = static_cast<float>(steps * padding.per_step);
+  for (const int64_t length : std::span(mask.lengths, batch))
+    steps += clamp_length(length, mask.steps);
+  *y = static_cast<float>(steps * mask.per_step);
 }
 
-void CpuKernels::cross_entropy(const Classification& task, float* losses, float* normalizers,
-                               FaultSink sink) {
+void cross_entropy(const Classification& task, float* losses, float* normalizers, FaultSink sink) {
   check_labels(task, sink);
   std::fill_n(normalizers, 2 * task.rows, 0.0F);
   for_each_row(task, losses, 1, [&](int64_t row, const float* logits, int64_t label) {
     float* normalizer = normalizers + 2 * row;
-    simd_.normalizer(logits, task.classes, normalizer);
+    simd().normalizer(logits, task.classes, normalizer);
     losses[row] = normalizer[0] - logits[label] + normalizer[1];
   });
 }
 
-void CpuKernels::cross_entropy_gradient(const Classification& task, const float* normalizers,
-                                        const float* dlosses, float* dlogits) {
+void cross_entropy_gradient(const Classification& task, const float* normalizers,
+                            const float* dlosses, float* dlogits) {
   for_each_row(task, dlogits, task.classes, [&](int64_t row, const float* logits, int64_t label) {
     float* gradient = dlogits + row * task.classes;
-    simd_.scaled_softmax(logits, task.classes, normalizers + 2 * row, dlosses[row], gradient);
+    simd().scaled_softmax(logits, task.classes, normalizers + 2 * row, dlosses[row], gradient);
     gradient[label] -= dlosses[row];
   });
 }
 
-void CpuKernels::count_hits(const Classification& task, float* hits, FaultSink sink) {
+void count_hits(const Classification& task, float* hits, FaultSink sink) {
   check_labels(task, sink);
   for_each_row(task, hits, 1, [&](int64_t row, const float* logits, int64_t label) {
     hits[row] = position_of_largest(logits, task.classes, 1) == label ? 1 : 0;
   });
 }
 
+const auto kLossesKernels = Registrar(BackendKind::cpu)
+                                .add<check_lengths>(kernel::check_lengths)
+                                .add<zero_padding>(kernel::zero_padding)
+                                .add<count_valid>(kernel::count_valid)
+                                .add<cross_entropy>(kernel::cross_entropy)
+                                .add<cross_entropy_gradient>(kernel::cross_entropy_gradient)
+                                .add<count_hits>(kernel::count_hits);
+
+}  // namespace
 }  // namespace hr::cpu

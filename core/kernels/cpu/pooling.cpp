@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -38,16 +38,17 @@ void for_each_range(const Pool& pool, bool gradient, Body body) {
   });
 }
 
-}  // namespace
-
-void CpuKernels::pool(const Pool& pool, const float* x, float* y, int32_t* positions) {
-  for_each_range(pool, false, [&](const PoolRange& range) { simd_.pool(range, x, y, positions); });
+void pool(const Pool& pool, const float* x, float* y, int32_t* positions) {
+  for_each_range(pool, false, [&](const PoolRange& range) { simd().pool(range, x, y, positions); });
 }
 
-void CpuKernels::pool_gradient(const Pool& pool, const float* dy, const int32_t* positions,
-                               float* dx) {
+void pool_gradient(const Pool& pool, const float* dy, const int32_t* positions, float* dx) {
   for_each_range(pool, true,
-                 [&](const PoolRange& range) { simd_.pool_gradient(range, dy, positions, dx); });
+                 [&](const PoolRange& range) { simd().pool_gradient(range, dy, positions, dx); });
 }
 
+const auto kPoolingKernels =
+    Registrar(BackendKind::cpu).add<pool>(kernel::pool).add<pool_gradient>(kernel::pool_gradient);
+
+}  // namespace
 }  // namespace hr::cpu

@@ -2,8 +2,7 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
-#include "kernels/formulas.hpp"
+#include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -49,23 +48,13 @@ void for_each_masked(const Softmax& softmax, float* result, Body body) {
   });
 }
 
-}  // namespace
-
-int64_t position_of_largest(const float* x, int64_t count, int64_t stride) {
-  int64_t best = 0;
-  for (int64_t position = 1; position < count; ++position) {
-    if (beats(x[position * stride], x[best * stride])) best = position;
-  }
-  return best;
-}
-
-void CpuKernels::reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) {
+void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) {
   for_each_bundle(axis, [&](const Bundle& bundle) {
-    simd_.reduce(reduction, bundle.lines, x + bundle.offset, y + bundle.index, scale);
+    simd().reduce(reduction, bundle.lines, x + bundle.offset, y + bundle.index, scale);
   });
 }
 
-void CpuKernels::argmax(Axis axis, const float* x, int64_t* y) {
+void argmax(Axis axis, const float* x, int64_t* y) {
   for_each_bundle(axis, [&](const Bundle& bundle) {
     for (int64_t line = 0; line < bundle.lines.width; ++line) {
       y[bundle.index + line] =
@@ -74,17 +63,32 @@ void CpuKernels::argmax(Axis axis, const float* x, int64_t* y) {
   });
 }
 
-void CpuKernels::softmax(const Softmax& softmax, const float* x, float* y) {
+void softmax(const Softmax& softmax, const float* x, float* y) {
   for_each_masked(softmax, y, [&](Lines lines, int64_t offset) {
-    simd_.softmax(softmax.logarithm, lines, x + offset, y + offset);
+    simd().softmax(softmax.logarithm, lines, x + offset, y + offset);
   });
 }
 
-void CpuKernels::softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
-                                  float* dx) {
+void softmax_gradient(const Softmax& softmax, const float* y, const float* dy, float* dx) {
   for_each_masked(softmax, dx, [&](Lines lines, int64_t offset) {
-    simd_.softmax_gradient(softmax.logarithm, lines, y + offset, dy + offset, dx + offset);
+    simd().softmax_gradient(softmax.logarithm, lines, y + offset, dy + offset, dx + offset);
   });
+}
+
+const auto kReductionKernels = Registrar(BackendKind::cpu)
+                                   .add<reduce>(kernel::reduce)
+                                   .add<argmax>(kernel::argmax)
+                                   .add<softmax>(kernel::softmax)
+                                   .add<softmax_gradient>(kernel::softmax_gradient);
+
+}  // namespace
+
+int64_t position_of_largest(const float* x, int64_t count, int64_t stride) {
+  int64_t best = 0;
+  for (int64_t position = 1; position < count; ++position) {
+    if (beats(x[position * stride], x[best * stride])) best = position;
+  }
+  return best;
 }
 
 }  // namespace hr::cpu

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -19,19 +19,22 @@ void for_each_block(const ResponseNorm& norm, Body body) {
   });
 }
 
+void response_norm(const ResponseNorm& norm, const float* x, float* y) {
+  for_each_block(norm, [&](const ResponseNorm& block, int64_t at) {
+    simd().response_norm(block, x + at, y + at);
+  });
+}
+
+void response_norm_gradient(const ResponseNorm& norm, const float* x, const float* dy, float* dx,
+                            float* workspace) {
+  for_each_block(norm, [&](const ResponseNorm& block, int64_t at) {
+    simd().response_norm_gradient(block, x + at, dy + at, dx + at, workspace + at);
+  });
+}
+
+const auto kResponseNormKernels = Registrar(BackendKind::cpu)
+                                      .add<response_norm>(kernel::response_norm)
+                                      .add<response_norm_gradient>(kernel::response_norm_gradient);
+
 }  // namespace
-
-void CpuKernels::response_norm(const ResponseNorm& norm, const float* x, float* y) {
-  for_each_block(norm, [&](const ResponseNorm& block, int64_t at) {
-    simd_.response_norm(block, x + at, y + at);
-  });
-}
-
-void CpuKernels::response_norm_gradient(const ResponseNorm& norm, const float* x, const float* dy,
-                                        float* dx, float* workspace) {
-  for_each_block(norm, [&](const ResponseNorm& block, int64_t at) {
-    simd_.response_norm_gradient(block, x + at, dy + at, dx + at, workspace + at);
-  });
-}
-
 }  // namespace hr::cpu

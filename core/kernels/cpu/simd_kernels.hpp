@@ -4,11 +4,12 @@
 
 #include <cstdint>
 
+#include "kernels/gemm.hpp"
 #include "kernels/normalization.hpp"
-#include "kernels/optimizer_formulas.hpp"
+#include "kernels/optimizer.hpp"
 #include "kernels/pooling.hpp"
 #include "kernels/recurrence.hpp"
-#include "kernels/types.hpp"
+#include "kernels/reductions.hpp"
 
 namespace hr::cpu {
 
@@ -105,7 +106,8 @@ struct PoolRange {
 
 struct ConvolutionRoutines;
 
-// Unless noted, each does what the Kernels method of its name does, on one range or one batch.
+// Unless noted, each does what the kernel or the Operation of its name does, on one range or one
+// batch.
 struct SimdKernels {
   const char* name;
   int64_t lanes;
@@ -119,6 +121,9 @@ struct SimdKernels {
   void (*gemm)(const Gemm& product, float* scratch);
   void (*gemm_by_columns)(const Gemm& product, float* scratch);
   void (*gemm_by_dots)(const Gemm& product, float* scratch);
+
+  // As `gemm`, given what pack_panels makes of b's whole depth.
+  void (*gemm_packed)(const Gemm& product, const float* packed_b, float* scratch);
 
   // Rewrites (depth, columns) of b as panels of (depth, tile_columns), zero-padded to whole
   // vectors.
@@ -138,7 +143,8 @@ struct SimdKernels {
                          int64_t count);
   void (*binary)(Binary function, const float* a, int64_t a_stride, const float* b,
                  int64_t b_stride, float* out, int64_t count);
-  void (*scale_bytes)(const uint8_t* x, float* y, int64_t count, float scale);
+  void (*select)(const float* condition, const float* a, const float* b, float* y, int64_t count);
+  void (*widen_bytes)(const uint8_t* x, float* y, int64_t count);
   void (*dropout)(const float* x, float* y, int64_t begin, int64_t end, float rate, uint64_t key);
 
   void (*reduce)(Reduction reduction, Lines lines, const float* x, float* y, float scale);

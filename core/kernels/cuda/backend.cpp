@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernels/cuda/cuda_device.hpp"
-#include "kernels/cuda/cuda_kernels.hpp"
+#include "kernels/cuda/device/cuda_device.hpp"
+#include "kernels/cuda/gpu.hpp"
 #include "kernels/cuda_backend.hpp"
 
 namespace hr::cuda {
@@ -53,42 +53,42 @@ std::string find_obstacle(const Context& context) {
                 "build Headrace with -DCMAKE_CUDA_ARCHITECTURES=", context.capability());
 }
 
-class Backend {
+class Cards {
  public:
-  Backend() {
+  Cards() {
     inherited_through_fork();  // Counting the devices starts the driver.
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaSuccess && count > 0) {
-      gpus_.resize(count);
+      cards_.resize(count);
     } else {
       reason_ = explain(status);
     }
   }
 
-  int count() const { return static_cast<int>(gpus_.size()); }
+  int count() const { return static_cast<int>(cards_.size()); }
   const std::string& reason() const { return reason_; }
 
   const std::string& obstacle(int index) {
-    return created(gpus_.at(index).obstacle,
+    return created(cards_.at(index).obstacle,
                    [&] { return std::make_unique<std::string>(find_obstacle(Context(index))); });
   }
 
   CudaDevice& device(int index) {
     if (const std::string& found = obstacle(index); !found.empty()) fail(Code::device, found);
-    return created(gpus_.at(index).device, [&] { return std::make_unique<CudaDevice>(index); });
+    return created(cards_.at(index).device, [&] { return std::make_unique<CudaDevice>(index); });
   }
 
-  Kernels& kernels(int index) {
+  Backend& backend(int index) {
     CudaDevice& gpu = device(index);
-    return created(gpus_[index].kernels, [&] { return std::make_unique<CudaKernels>(gpu); });
+    return created(cards_[index].backend, [&] { return std::make_unique<CudaBackend>(gpu); });
   }
 
  private:
-  struct Gpu {
+  struct Card {
     std::unique_ptr<std::string> obstacle;
     std::unique_ptr<CudaDevice> device;
-    std::unique_ptr<CudaKernels> kernels;
+    std::unique_ptr<CudaBackend> backend;
   };
 
   // After a failure the next call tries again: by then memory may be free, or cuBLAS in reach.
@@ -101,27 +101,27 @@ class Backend {
   }
 
   std::mutex mutex_;
-  std::vector<Gpu> gpus_;
+  std::vector<Card> cards_;
   std::string reason_;
 };
 
-Backend& backend() {
-  static auto* const instance = new Backend;
+Cards& cards() {
+  static auto* const instance = new Cards;
   return *instance;
 }
 
 }  // namespace
 
-int device_count() { return backend().count(); }
+int device_count() { return cards().count(); }
 
-const std::string& unavailable_reason() { return backend().reason(); }
+const std::string& unavailable_reason() { return cards().reason(); }
 
-const std::string& obstacle(int index) { return backend().obstacle(index); }
+const std::string& obstacle(int index) { return cards().obstacle(index); }
 
-CudaDevice& cuda_device(int index) { return backend().device(index); }
+CudaDevice& cuda_device(int index) { return cards().device(index); }
 
 Device& device(int index) { return cuda_device(index); }
 
-Kernels& kernels(int index) { return backend().kernels(index); }
+Backend& backend(int index) { return cards().backend(index); }
 
 }  // namespace hr::cuda

@@ -1,7 +1,9 @@
 // Batch normalization. One launch sums each part of each channel, a second combines a channel's
 // parts in double precision, and a third applies the result.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/lines.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/lines.cuh"
+#include "kernels/expression.hpp"
+#include "kernels/normalization.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -69,23 +71,20 @@ __device__ float entry_or(float absent, const float* array, int64_t channel) {
   return array != nullptr ? array[channel] : absent;
 }
 
-}  // namespace
-
-void CudaKernels::batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
-                             const BatchStatistics& statistics) {
+void batch_norm(const Gpu& gpu, const BatchNorm& norm, Activation activation, const float* x,
+                float* y, const BatchStatistics& statistics) {
   const Axis axis = norm.axis;
   if (axis.outer == 0 || axis.extent == 0 || axis.inner == 0) {
-    return for_each(queue_, axis.extent, [=] __device__(int64_t channel) {
+    return for_each(gpu.queue, axis.extent, [=] __device__(int64_t channel) {
       record_moments(norm, statistics, channel, 0, 0);
     });
   }
   const ChannelParts parts(axis);
-  const auto held = scratch<PartSums>(parts.results.extent * axis.extent);
-  PartSums* const moments = held.get();
+  auto* const moments = gpu.context.scratch<PartSums>(parts.results.extent * axis.extent);
 
   // Everything is measured from the channel's first element, so a large offset costs no precision.
   const auto part_size = static_cast<double>(parts.lines.extent);
-  for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
+  for_each_line(gpu.queue, parts.lines, [=] __device__(const Line& line) {
     const float origin = x[line.index % axis.extent * axis.inner];
     const double mean = line_sum(line, [&](float value) { return value - origin; }, x) / part_size;
     const auto square = [&](float value) {
@@ -96,7 +95,7 @@ void CudaKernels::batch_norm(const BatchNorm& norm, Activation activation, const
     if (line.leads()) moments[line.index] = {mean, squares};
   });
   const auto part_count = static_cast<double>(parts.results.extent);
-  for_each_line(queue_, parts.results, [=] __device__(const Line& channel) {
+  for_each_line(gpu.queue, parts.results, [=] __device__(const Line& channel) {
     const double mean =
         parts_sum(channel, moments, [](PartSums part) { return part.first; }) / part_count;
     const double squares = parts_sum(channel, moments, [&](PartSums part) {
@@ -105,30 +104,29 @@ void CudaKernels::batch_norm(const BatchNorm& norm, Activation activation, const
     if (!channel.leads()) return;
     record_moments(norm, statistics, channel.index, x[channel.index * axis.inner] + mean, squares);
   });
-  scale_channels(axis, scaling_of(norm, statistics.saved, activation), x, y);
+  kernel::scale_channels(gpu, axis, scaling_of(norm, statistics.saved, activation), x, y);
 }
 
-void CudaKernels::batch_norm_gradient(Axis axis, const float* x, const float* saved,
-                                      const float* dy, const BatchNormGradients& gradients) {
+void batch_norm_gradient(const Gpu& gpu, Axis axis, const float* x, const float* saved,
+                         const float* dy, const BatchNormGradients& gradients) {
   if (axis.outer == 0 || axis.extent == 0 || axis.inner == 0) {
-    fill(gradients.dweight, axis.extent, 0);
-    return fill(gradients.dbias, axis.extent, 0);
+    fill(gpu, gradients.dweight, axis.extent, 0);
+    return fill(gpu, gradients.dbias, axis.extent, 0);
   }
   const float* const means = saved + kSavedMean * axis.extent;
   const float* const inverse_deviations = saved + kSavedInverseDeviation * axis.extent;
   const float* const scales = saved + kSavedScale * axis.extent;
   const ChannelParts parts(axis);
-  const auto held = scratch<PartSums>(parts.results.extent * axis.extent);
-  PartSums* const sums = held.get();
+  auto* const sums = gpu.context.scratch<PartSums>(parts.results.extent * axis.extent);
 
-  for_each_line(queue_, parts.lines, [=] __device__(const Line& line) {
+  for_each_line(gpu.queue, parts.lines, [=] __device__(const Line& line) {
     const float mean = means[line.index % axis.extent];
     const double plain = line_sum(line, [](float slope) { return slope; }, dy);
     const double weighted =
         line_sum(line, [&](float slope, float value) { return slope * (value - mean); }, dy, x);
     if (line.leads()) sums[line.index] = {plain, weighted};
   });
-  for_each_line(queue_, parts.results, [=] __device__(const Line& channel) {
+  for_each_line(gpu.queue, parts.results, [=] __device__(const Line& channel) {
     const double plain = parts_sum(channel, sums, [](PartSums part) { return part.first; });
     const double weighted = parts_sum(channel, sums, [](PartSums part) { return part.second; });
     if (!channel.leads()) return;
@@ -138,7 +136,7 @@ void CudaKernels::batch_norm_gradient(Axis axis, const float* x, const float* sa
   });
   if (gradients.dx == nullptr) return;
   const float share = 1 / static_cast<float>(axis.outer * axis.inner);
-  for_each_channel_pack(queue_, axis, [=] __device__(Slice slice, int64_t channel) {
+  for_each_channel_pack(gpu.queue, axis, [=] __device__(Slice slice, int64_t channel) {
     const float mean = means[channel];
     const float scale = scales[channel];
     const float shift = gradients.dbias[channel] * share;
@@ -150,8 +148,8 @@ void CudaKernels::batch_norm_gradient(Axis axis, const float* x, const float* sa
   });
 }
 
-void CudaKernels::fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
-  for_each(queue_, norm.axis.extent, [=] __device__(int64_t channel) {
+void fold_statistics(const Gpu& gpu, const BatchNorm& norm, float* scale, float* shift) {
+  for_each(gpu.queue, norm.axis.extent, [=] __device__(int64_t channel) {
     const float factor =
         entry_or(1, norm.weight, channel) / sqrtf(norm.running_variance[channel] + norm.eps);
     scale[channel] = factor;
@@ -159,9 +157,9 @@ void CudaKernels::fold_statistics(const BatchNorm& norm, float* scale, float* sh
   });
 }
 
-void CudaKernels::scale_channels(Axis axis, const ChannelScaling& scaling, const float* x,
-                                 float* y) {
-  for_each_channel_pack(queue_, axis, [=] __device__(Slice slice, int64_t channel) {
+void scale_channels(const Gpu& gpu, Axis axis, const ChannelScaling& scaling, const float* x,
+                    float* y) {
+  for_each_channel_pack(gpu.queue, axis, [=] __device__(Slice slice, int64_t channel) {
     const float center = entry_or(0, scaling.center, channel);
     const float scale = scaling.scale[channel];
     const float shift = entry_or(0, scaling.shift, channel);
@@ -173,4 +171,11 @@ void CudaKernels::scale_channels(Axis axis, const ChannelScaling& scaling, const
   });
 }
 
+const auto kBatchNormKernels = Registrar(BackendKind::cuda)
+                                   .add<batch_norm>(kernel::batch_norm)
+                                   .add<batch_norm_gradient>(kernel::batch_norm_gradient)
+                                   .add<fold_statistics>(kernel::fold_statistics)
+                                   .add<scale_channels>(kernel::scale_channels);
+
+}  // namespace
 }  // namespace hr::cuda

@@ -1,7 +1,8 @@
 // Softmax and what is built on it, with the checks of labels and lengths.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/faults.cuh"
-#include "kernels/cuda/lines.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/faults.cuh"
+#include "kernels/cuda/simt/lines.cuh"
+#include "kernels/losses.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -58,24 +59,22 @@ constexpr int64_t kNoLabel = -1;
 
 // kNoLabel for a row that is padding, or whose label is bad.
 __device__ int64_t label_of(const Classification& task, const Line& row) {
-  if (!row.exists || !is_valid(task.padding, row.index)) return kNoLabel;
+  if (!row.exists || !is_valid(task.mask, row.index)) return kNoLabel;
   const int64_t label = task.labels[row.index];
   return label >= 0 && label < task.classes ? label : kNoLabel;
 }
 
 __device__ void report_if_bad(const Classification& task, int64_t row, FaultSink sink) {
   const auto is_bad = [&](int64_t i) {
-    return is_valid(task.padding, i) && (task.labels[i] < 0 || task.labels[i] >= task.classes);
+    return is_valid(task.mask, i) && (task.labels[i] < 0 || task.labels[i] >= task.classes);
   };
   if (is_bad(row)) report(sink, row, is_bad, task.labels[row], task.classes - 1);
 }
 
 Axis rows_of(const Classification& task) { return {task.rows, task.classes, 1}; }
 
-}  // namespace
-
-void CudaKernels::softmax(const Softmax& softmax, const float* x, float* y) {
-  for_each_line(queue_, softmax.axis, [=] __device__(const Line& line) {
+void softmax(const Gpu& gpu, const Softmax& softmax, const float* x, float* y) {
+  for_each_line(gpu.queue, softmax.axis, [=] __device__(const Line& line) {
     const int64_t length = valid_length(softmax, line);
     const Normalizer normalizer = normalizer_of(line, x, length);
     const float factor = softmax.logarithm ? precise_log_sum(line, x, length, normalizer.maximum)
@@ -90,9 +89,9 @@ void CudaKernels::softmax(const Softmax& softmax, const float* x, float* y) {
   });
 }
 
-void CudaKernels::softmax_gradient(const Softmax& softmax, const float* y, const float* dy,
-                                   float* dx) {
-  for_each_line(queue_, softmax.axis, [=] __device__(const Line& line) {
+void softmax_gradient(const Gpu& gpu, const Softmax& softmax, const float* y, const float* dy,
+                      float* dx) {
+  for_each_line(gpu.queue, softmax.axis, [=] __device__(const Line& line) {
     const int64_t length = valid_length(softmax, line);
     float total = 0;
     line.for_each_pack(0, length, [&](Slice slice, int64_t) {
@@ -111,17 +110,28 @@ void CudaKernels::softmax_gradient(const Softmax& softmax, const float* y, const
   });
 }
 
-void CudaKernels::check_lengths(const int64_t* lengths, int64_t batch, int64_t steps,
-                                FaultSink sink) {
-  for_each(queue_, batch, [=] __device__(int64_t sequence) {
+void zero_padding(const Gpu& gpu, const SequenceMask& mask, const float* x, float* y,
+                  int64_t count) {
+  for_each_pack(gpu.queue, count, [=] __device__(Slice slice) {
+    Pack<float> values = load(x, slice);
+    for_each_lane(slice.size, [&](int lane) {
+      if (!is_valid(mask, slice.first + lane)) values.lanes[lane] = 0;
+    });
+    store(y, slice, values);
+  });
+}
+
+void check_lengths(const Gpu& gpu, const int64_t* lengths, int64_t batch, int64_t steps,
+                   FaultSink sink) {
+  for_each(gpu.queue, batch, [=] __device__(int64_t sequence) {
     const auto is_bad = [&](int64_t i) { return lengths[i] < 0 || lengths[i] > steps; };
     if (is_bad(sequence)) report(sink, sequence, is_bad, lengths[sequence], steps);
   });
 }
 
-void CudaKernels::cross_entropy(const Classification& task, float* losses, float* normalizers,
-                                FaultSink sink) {
-  for_each_line(queue_, rows_of(task), [=] __device__(const Line& row) {
+void cross_entropy(const Gpu& gpu, const Classification& task, float* losses, float* normalizers,
+                   FaultSink sink) {
+  for_each_line(gpu.queue, rows_of(task), [=] __device__(const Line& row) {
     const int64_t label = label_of(task, row);
     const bool counts = label != kNoLabel;
     const Normalizer normalizer = normalizer_of(row, task.logits, counts ? row.extent : 0);
@@ -135,9 +145,9 @@ void CudaKernels::cross_entropy(const Classification& task, float* losses, float
   });
 }
 
-void CudaKernels::cross_entropy_gradient(const Classification& task, const float* normalizers,
-                                         const float* dlosses, float* dlogits) {
-  for_each_line(queue_, rows_of(task), [=] __device__(const Line& row) {
+void cross_entropy_gradient(const Gpu& gpu, const Classification& task, const float* normalizers,
+                            const float* dlosses, float* dlogits) {
+  for_each_line(gpu.queue, rows_of(task), [=] __device__(const Line& row) {
     const int64_t label = label_of(task, row);
     if (label == kNoLabel) return write_zeros(row, 0, dlogits);
     const float maximum = normalizers[2 * row.index];
@@ -154,8 +164,8 @@ void CudaKernels::cross_entropy_gradient(const Classification& task, const float
   });
 }
 
-void CudaKernels::count_hits(const Classification& task, float* hits, FaultSink sink) {
-  for_each_line(queue_, rows_of(task), [=] __device__(const Line& row) {
+void count_hits(const Gpu& gpu, const Classification& task, float* hits, FaultSink sink) {
+  for_each_line(gpu.queue, rows_of(task), [=] __device__(const Line& row) {
     const int64_t label = label_of(task, row);
     const int64_t guess = row.argmax(task.logits, label == kNoLabel ? 0 : row.extent);
     if (!row.leads()) return;
@@ -164,4 +174,14 @@ void CudaKernels::count_hits(const Classification& task, float* hits, FaultSink 
   });
 }
 
+const auto kClassificationKernels = Registrar(BackendKind::cuda)
+                                        .add<softmax>(kernel::softmax)
+                                        .add<softmax_gradient>(kernel::softmax_gradient)
+                                        .add<zero_padding>(kernel::zero_padding)
+                                        .add<check_lengths>(kernel::check_lengths)
+                                        .add<cross_entropy>(kernel::cross_entropy)
+                                        .add<cross_entropy_gradient>(kernel::cross_entropy_gradient)
+                                        .add<count_hits>(kernel::count_hits);
+
+}  // namespace
 }  // namespace hr::cuda

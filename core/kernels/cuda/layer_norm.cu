@@ -1,6 +1,7 @@
 // Layer normalization, with a team for each row.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/lines.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/lines.cuh"
+#include "kernels/normalization.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -43,11 +44,9 @@ __device__ __forceinline__ Pack<float> load_or(float absent, const float* parame
   return load(parameter, {position, 1, slice.size});
 }
 
-}  // namespace
-
-void CudaKernels::layer_norm(const LayerNorm& norm, float* y) {
+void layer_norm(const Gpu& gpu, const LayerNorm& norm, float* y) {
   if (norm.width == 0) return;
-  for_each_line(queue_, {norm.rows, norm.width, 1}, [=] __device__(const Line& row) {
+  for_each_line(gpu.queue, {norm.rows, norm.width, 1}, [=] __device__(const Line& row) {
     const Standardizer unit = standardizer_of(norm, row);
     const auto affine = [&](float x, float weight, float bias) { return unit(x) * weight + bias; };
     row.for_each_pack(0, row.extent, [&](Slice slice, int64_t position) {
@@ -58,10 +57,10 @@ void CudaKernels::layer_norm(const LayerNorm& norm, float* y) {
   });
 }
 
-void CudaKernels::layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx,
-                                      float* dweight_terms) {
+void layer_norm_gradient(const Gpu& gpu, const LayerNorm& norm, const float* dy, float* dx,
+                         float* dweight_terms) {
   if (norm.width == 0) return;
-  for_each_line(queue_, {norm.rows, norm.width, 1}, [=] __device__(const Line& row) {
+  for_each_line(gpu.queue, {norm.rows, norm.width, 1}, [=] __device__(const Line& row) {
     const Standardizer unit = standardizer_of(norm, row);
     const auto times = [](float a, float b) { return a * b; };
     const auto times_unit = [&](float slope, float x) { return slope * unit(x); };
@@ -84,4 +83,9 @@ void CudaKernels::layer_norm_gradient(const LayerNorm& norm, const float* dy, fl
   });
 }
 
+const auto kLayerNormKernels = Registrar(BackendKind::cuda)
+                                   .add<layer_norm>(kernel::layer_norm)
+                                   .add<layer_norm_gradient>(kernel::layer_norm_gradient);
+
+}  // namespace
 }  // namespace hr::cuda

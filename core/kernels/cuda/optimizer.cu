@@ -3,10 +3,10 @@
 // of many parameters in one launch.
 #include <vector>
 
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/pack.cuh"
-#include "kernels/cuda/team.cuh"
-#include "kernels/optimizer_formulas.hpp"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/pack.cuh"
+#include "kernels/cuda/simt/team.cuh"
+#include "kernels/optimizer.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -133,14 +133,14 @@ __global__ void __launch_bounds__(kBlockSize)
 
 // One thread reads the fault, which lies across the bus, on behalf of all.
 __global__ void __launch_bounds__(kBlockSize)
-    decide_kernel(OptimizerSettings settings, const double* sums, int64_t sum_count, int64_t* steps,
-                  const Fault* fault, Decision* decision) {
+    decide_kernel(OptimizerSettings settings, const double* sums, int64_t sum_count,
+                  StepState state, const Fault* fault, Decision* decision) {
   const double squared_norm =
       sum_count == 0 ? 0 : block_sum(sum_count, [&](int64_t i) { return sums[i]; });
   if (threadIdx.x != 0) return;
   const bool skip = fault != nullptr && fault->site != 0;
   decision->skip = skip;
-  if (!skip) decision->rule = update_rule(settings, ++*steps, squared_norm);
+  if (!skip) decision->rule = update_rule(settings, *state.lr, ++*state.steps, squared_norm);
 }
 
 __global__ void __launch_bounds__(kBlockSize)
@@ -167,41 +167,44 @@ __global__ void __launch_bounds__(kBlockSize)
   });
 }
 
-}  // namespace
-
-void CudaKernels::check_finite(std::span<const FiniteSpan> spans, Fault* fault) {
+void check_finite(const Gpu& gpu, std::span<const FiniteSpan> spans, Fault* fault) {
   std::vector<IndexedSpan> indexed;
   for (const FiniteSpan& span : spans) indexed.push_back({span, std::ssize(indexed)});
   const auto tables = tables_of<IndexedSpan>(indexed);
   if (tables.empty()) return;
-  const int64_t blocks = count_blocks(queue_, tables);
-  const auto found = scratch<int64_t>(blocks);
-  reduce_tables(queue_, tables, find_non_finite_kernel, found.get());
-  launch(queue_, {1}, report_non_finite_kernel, found.get(), blocks, fault);
+  const int64_t blocks = count_blocks(gpu.queue, tables);
+  auto* const found = gpu.context.scratch<int64_t>(blocks);
+  reduce_tables(gpu.queue, tables, find_non_finite_kernel, found);
+  launch(gpu.queue, {1}, report_non_finite_kernel, found, blocks, fault);
 }
 
-void CudaKernels::roll_back(const Fault* fault, const std::byte* from, std::byte* to,
-                            int64_t bytes) {
-  if (bytes > 0) launch(queue_, {1}, roll_back_kernel, fault, from, to, bytes);
+void roll_back(const Gpu& gpu, const Fault* fault, const std::byte* from, std::byte* to,
+               int64_t bytes) {
+  if (bytes > 0) launch(gpu.queue, {1}, roll_back_kernel, fault, from, to, bytes);
 }
 
-void CudaKernels::update(const OptimizerSettings& settings,
-                         std::span<const ParameterUpdate> updates, int64_t* steps,
-                         const Fault* fault) {
+void update(const Gpu& gpu, const OptimizerSettings& settings,
+            std::span<const ParameterUpdate> updates, StepState state, const Fault* fault) {
   const auto tables = tables_of(updates);
-  const auto decision = scratch<Decision>(1);
+  auto* const decision = gpu.context.scratch<Decision>(1);
 
-  std::shared_ptr<double> sums;
+  double* sums = nullptr;
   int64_t sum_count = 0;
   if (settings.clip_grad_norm > 0) {
-    sum_count = count_blocks(queue_, tables);
-    sums = scratch<double>(sum_count);
-    reduce_tables(queue_, tables, sum_squares_kernel, sums.get());
+    sum_count = count_blocks(gpu.queue, tables);
+    sums = gpu.context.scratch<double>(sum_count);
+    reduce_tables(gpu.queue, tables, sum_squares_kernel, sums);
   }
-  launch(queue_, {1}, decide_kernel, settings, sums.get(), sum_count, steps, fault, decision.get());
+  launch(gpu.queue, {1}, decide_kernel, settings, sums, sum_count, state, fault, decision);
   for (const auto& table : tables) {
-    launch(queue_, {blocks_for(queue_, table.chunks())}, update_kernel, table, decision.get());
+    launch(gpu.queue, {blocks_for(gpu.queue, table.chunks())}, update_kernel, table, decision);
   }
 }
 
+const auto kOptimizerKernels = Registrar(BackendKind::cuda)
+                                   .add<check_finite>(kernel::check_finite)
+                                   .add<roll_back>(kernel::roll_back)
+                                   .add<update>(kernel::update);
+
+}  // namespace
 }  // namespace hr::cuda

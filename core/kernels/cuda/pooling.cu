@@ -1,7 +1,8 @@
 // Pools. Finding a window takes more instructions than reading it, so a thread makes the same
 // result in several planes. The gradient gathers, so it needs no atomics.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/launch.cuh"
+#include "kernels/pooling.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -60,15 +61,13 @@ struct Pooled {
   }
 };
 
-}  // namespace
-
-void CudaKernels::pool(const Pool& pool, const float* x, float* y, int32_t* positions) {
+void pool(const Gpu& gpu, const Pool& pool, const float* x, float* y, int32_t* positions) {
   const WindowAxis height = pool.window.height;
   const WindowAxis width = pool.window.width;
   const int64_t x_plane = height.input * width.input;
   const int64_t y_plane = height.output * width.output;
   const bool largest = pool.kind == PoolKind::max;
-  for_each_stack(queue_, pool, height.output, width.output, [=] __device__(const Stack& stack) {
+  for_each_stack(gpu.queue, pool, height.output, width.output, [=] __device__(const Stack& stack) {
     const PoolTaps rows = taps_of(pool.kind, height, stack.row);
     const PoolTaps columns = taps_of(pool.kind, width, stack.column);
     const Pooled start{largest ? -INFINITY : 0, first_position(pool, rows, columns)};
@@ -94,13 +93,13 @@ void CudaKernels::pool(const Pool& pool, const float* x, float* y, int32_t* posi
   });
 }
 
-void CudaKernels::pool_gradient(const Pool& pool, const float* dy, const int32_t* positions,
-                                float* dx) {
+void pool_gradient(const Gpu& gpu, const Pool& pool, const float* dy, const int32_t* positions,
+                   float* dx) {
   const WindowAxis height = pool.window.height;
   const WindowAxis width = pool.window.width;
   const int64_t x_plane = height.input * width.input;
   const int64_t y_plane = height.output * width.output;
-  for_each_stack(queue_, pool, height.input, width.input, [=] __device__(const Stack& stack) {
+  for_each_stack(gpu.queue, pool, height.input, width.input, [=] __device__(const Stack& stack) {
     const PoolReaders rows = readers_of(pool.kind, height, stack.row);
     const PoolReaders columns = readers_of(pool.kind, width, stack.column);
     const int64_t place = stack.row * width.input + stack.column;
@@ -133,4 +132,8 @@ void CudaKernels::pool_gradient(const Pool& pool, const float* dy, const int32_t
   });
 }
 
+const auto kPoolingKernels =
+    Registrar(BackendKind::cuda).add<pool>(kernel::pool).add<pool_gradient>(kernel::pool_gradient);
+
+}  // namespace
 }  // namespace hr::cuda

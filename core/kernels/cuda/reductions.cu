@@ -1,6 +1,8 @@
 // Reductions. None uses atomics, so equal arguments give equal bits.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/lines.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/lines.cuh"
+#include "kernels/losses.hpp"
+#include "kernels/optimizer.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -38,12 +40,12 @@ int64_t parts_for(Queue queue, Axis axis) {
 }
 
 __global__ void __launch_bounds__(kBlockSize)
-    count_valid_kernel(Padding padding, int64_t batch, float* y) {
+    count_valid_kernel(SequenceMask mask, int64_t batch, float* y) {
   const int64_t steps = block_sum(batch, [&](int64_t i) {
-    if (padding.lengths == nullptr) return padding.steps;
-    return clamp_length(padding.lengths[i], padding.steps);
+    if (mask.lengths == nullptr) return mask.steps;
+    return clamp_length(mask.lengths[i], mask.steps);
   });
-  if (threadIdx.x == 0) *y = static_cast<float>(steps * padding.per_step);
+  if (threadIdx.x == 0) *y = static_cast<float>(steps * mask.per_step);
 }
 
 __global__ void __launch_bounds__(kBlockSize)
@@ -57,32 +59,37 @@ __global__ void __launch_bounds__(kBlockSize)
   mean->weight += static_cast<double>(count) * weight;
 }
 
-}  // namespace
-
-void CudaKernels::reduce(Reduction reduction, Axis axis, const float* x, float* y, float scale) {
+void reduce(const Gpu& gpu, Reduction reduction, Axis axis, const float* x, float* y, float scale) {
   const int64_t lines = axis.outer * axis.inner;
   if (lines == 0) return;
-  const int64_t parts = parts_for(queue_, axis);
-  if (parts == 1) return reduce_parts(queue_, reduction, axis, 1, x, y, scale);
-  const auto partial = scratch<float>(parts * lines);
-  reduce_parts(queue_, reduction, axis, parts, x, partial.get(), 1);
-  reduce_parts(queue_, reduction, {1, parts, lines}, 1, partial.get(), y, scale);
+  const int64_t parts = parts_for(gpu.queue, axis);
+  if (parts == 1) return reduce_parts(gpu.queue, reduction, axis, 1, x, y, scale);
+  auto* const partial = gpu.context.scratch(parts * lines);
+  reduce_parts(gpu.queue, reduction, axis, parts, x, partial, 1);
+  reduce_parts(gpu.queue, reduction, {1, parts, lines}, 1, partial, y, scale);
 }
 
-void CudaKernels::argmax(Axis axis, const float* x, int64_t* y) {
-  for_each_line(queue_, axis, [=] __device__(const Line& line) {
+void argmax(const Gpu& gpu, Axis axis, const float* x, int64_t* y) {
+  for_each_line(gpu.queue, axis, [=] __device__(const Line& line) {
     const int64_t position = line.argmax(x, line.extent);
     if (line.leads()) y[line.index] = position;
   });
 }
 
-void CudaKernels::count_valid(const Padding& padding, int64_t batch, float* y) {
-  launch(queue_, {1}, count_valid_kernel, padding, batch, y);
+void count_valid(const Gpu& gpu, const SequenceMask& mask, int64_t batch, float* y) {
+  launch(gpu.queue, {1}, count_valid_kernel, mask, batch, y);
 }
 
-void CudaKernels::accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
-                             const float* weight_factor) {
-  launch(queue_, {1}, accumulate_kernel, mean, values, count, weight, weight_factor);
+void accumulate(const Gpu& gpu, RunningMean* mean, const float* values, int64_t count,
+                double weight, const float* weight_factor) {
+  launch(gpu.queue, {1}, accumulate_kernel, mean, values, count, weight, weight_factor);
 }
 
+const auto kReductionKernels = Registrar(BackendKind::cuda)
+                                   .add<reduce>(kernel::reduce)
+                                   .add<argmax>(kernel::argmax)
+                                   .add<count_valid>(kernel::count_valid)
+                                   .add<accumulate>(kernel::accumulate);
+
+}  // namespace
 }  // namespace hr::cuda

@@ -1,7 +1,8 @@
 // Local response normalization, with a thread for each element. A warp reads each neighbouring
 // channel in one piece.
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/launch.cuh"
+#include "kernels/normalization.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -28,28 +29,31 @@ __device__ float response_base(const ResponseNorm& norm, const float* x, int64_t
 
 int64_t count_of(Axis axis) { return axis.outer * axis.extent * axis.inner; }
 
-}  // namespace
-
-void CudaKernels::response_norm(const ResponseNorm& norm, const float* x, float* y) {
-  for_each(queue_, count_of(norm.axis), [=] __device__(int64_t at) {
+void response_norm(const Gpu& gpu, const ResponseNorm& norm, const float* x, float* y) {
+  for_each(gpu.queue, count_of(norm.axis), [=] __device__(int64_t at) {
     y[at] = x[at] * inverse_power<Math>(response_base(norm, x, at), norm.beta);
   });
 }
 
 // The workspace gets what each output passes back through its base, to all that it summed.
-void CudaKernels::response_norm_gradient(const ResponseNorm& norm, const float* x, const float* dy,
-                                         float* dx, float* workspace) {
-  for_each(queue_, count_of(norm.axis), [=] __device__(int64_t at) {
+void response_norm_gradient(const Gpu& gpu, const ResponseNorm& norm, const float* x,
+                            const float* dy, float* dx, float* workspace) {
+  for_each(gpu.queue, count_of(norm.axis), [=] __device__(int64_t at) {
     const float base = response_base(norm, x, at);
     const float direct = dy[at] * inverse_power<Math>(base, norm.beta);
     dx[at] = direct;
     workspace[at] = direct * x[at] / base;
   });
-  for_each(queue_, count_of(norm.axis), [=] __device__(int64_t at) {
+  for_each(gpu.queue, count_of(norm.axis), [=] __device__(int64_t at) {
     const float passed = sum_of_neighbours(norm.axis, workspace, at, norm.after, norm.before,
                                            [](float value) { return value; });
     dx[at] -= 2 * norm.factor * norm.beta * x[at] * passed;
   });
 }
 
+const auto kResponseNormKernels = Registrar(BackendKind::cuda)
+                                      .add<response_norm>(kernel::response_norm)
+                                      .add<response_norm_gradient>(kernel::response_norm_gradient);
+
+}  // namespace
 }  // namespace hr::cuda

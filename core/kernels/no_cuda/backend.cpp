@@ -17,7 +17,7 @@ const std::string& obstacle(int /*index*/) { return unavailable_reason(); }
 
 Device& device(int /*index*/) { fail(Code::device, unavailable_reason()); }
 
-Kernels& kernels(int /*index*/) { fail(Code::device, unavailable_reason()); }
+Backend& backend(int /*index*/) { fail(Code::device, unavailable_reason()); }
 
 void mark_background_thread() {}
 

@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "base/sizes.hpp"
-#include "graph/launch.hpp"
+#include "kernels/workspace.hpp"
 
 namespace hr {
 

@@ -6,7 +6,7 @@
 
 #include "graph/layouts.hpp"
 #include "graph/ops/families.hpp"
-#include "runtime/compiler/program.hpp"
+#include "graph/schedule/schedule.hpp"
 
 namespace hr {
 namespace {
@@ -25,36 +25,50 @@ struct Pair {
     return node;
   }
 
-  // Whether the producer is one of `ops`, and its epilogue has not yet ended in an activation.
-  bool is_open(std::initializer_list<std::string_view> ops) const {
-    return std::ranges::count(ops, producer.op->name) > 0 &&
+  // Whether the producer has an epilogue, which has not yet ended in an activation.
+  bool is_open() const {
+    return producer.op->has(Trait::ends_in_activation) &&
            ops::unpack_activation(producer.attributes).kind == Unary::identity;
   }
 };
+
+// What the node computes, if that is one function of this kind in float32, of all its inputs.
+std::optional<Operation> operation_of(const Graph& graph, const Node& node, Operation::Kind kind) {
+  if (!node.op->formula || read_inputs(node) != node.inputs ||
+      graph.types()[node.outputs[0]].dtype != DType::float32) {
+    return std::nullopt;
+  }
+  const Operation operation = node.op->formula(Operands(node, graph.types())).operation;
+  return operation.kind == kind ? std::optional(operation) : std::nullopt;
+}
+
+bool computes(Binary function, const Graph& graph, const Node& node) {
+  const std::optional<Operation> operation = operation_of(graph, node, Operation::Kind::binary);
+  return operation && operation->binary == function;
+}
 
 // The position of one of a node's declared inputs.
 size_t input_index(const Node& node, std::string_view name) {
   return std::ranges::find(node.op->inputs, name, &InputSpec::name) - node.op->inputs.begin();
 }
 
-bool has_input(const Node& node, std::string_view name) {
-  return node.inputs[input_index(node, name)] != kNoValue;
+// Whether the op has such an input, and the node has not been given it.
+bool has_room_for(const Node& node, std::string_view name) {
+  const size_t index = input_index(node, name);
+  return index < node.inputs.size() && node.inputs[index] == kNoValue;
 }
 
 // An activation after a product, a convolution or a normalization becomes its epilogue.
 std::optional<Node> fuse_activation(const Pair& pair) {
-  const std::optional<Activation> activation = ops::activation_of(pair.consumer);
-  if (!activation ||
-      !pair.is_open({"product", "convolution", "scale_channels", "normalize_batch"})) {
-    return std::nullopt;
-  }
-  return pair.extended(ops::pack(*activation, pair.producer.attributes));
+  const auto function = operation_of(pair.graph, pair.consumer, Operation::Kind::unary);
+  if (!function || !pair.is_open()) return std::nullopt;
+  return pair.extended(ops::pack({function->unary, function->alpha}, pair.producer.attributes));
 }
 
 // Batch normalization with fixed statistics folds into the convolution before it.
 std::optional<Node> fuse_normalization(const Pair& pair) {
-  if (!pair.is_open({"convolution"}) || pair.consumer.op->name != "scale_channels" ||
-      has_input(pair.producer, "scale") || has_input(pair.producer, "residual")) {
+  if (!pair.is_open() || !pair.consumer.op->has(Trait::scales_channels) ||
+      !has_room_for(pair.producer, "scale") || !has_room_for(pair.producer, "residual")) {
     return std::nullopt;
   }
   Node conv = pair.extended(pair.producer.attributes);
@@ -66,8 +80,8 @@ std::optional<Node> fuse_normalization(const Pair& pair) {
 
 // So does the addition of another value of the same shape.
 std::optional<Node> fuse_residual(const Pair& pair) {
-  if (!pair.is_open({"convolution"}) || pair.consumer.op->name != "add" ||
-      has_input(pair.producer, "residual")) {
+  if (!pair.is_open() || !computes(Binary::add, pair.graph, pair.consumer) ||
+      !has_room_for(pair.producer, "residual")) {
     return std::nullopt;
   }
   const ValueId residual = pair.consumer.inputs[1 - pair.input];
@@ -80,55 +94,7 @@ std::optional<Node> fuse_residual(const Pair& pair) {
   return conv;
 }
 
-// A multiplication by a constant after a conversion becomes its scale.
-std::optional<Node> fuse_scale(const Pair& pair) {
-  if (pair.producer.op->name != "convert" || pair.consumer.op->name != "mul" ||
-      pair.producer.attributes.number("scale") != 1) {
-    return std::nullopt;
-  }
-  const ValueId id = pair.consumer.inputs[1 - pair.input];
-  const Value& factor = pair.graph.value(id);
-  if (factor.origin != Value::Origin::constant ||
-      pair.graph.types()[id] != ValueType{DType::float32, {}}) {
-    return std::nullopt;
-  }
-  Attributes attributes = pair.producer.attributes;
-  attributes.set("scale", static_cast<double>(*factor.data.data<float>()));
-  return pair.extended(std::move(attributes));
-}
-
-// A product reads a transposed operand where it lies.
-std::optional<Node> fuse_transpose(const Pair& pair) {
-  if (pair.producer.op->name != "transpose" || pair.consumer.op->name != "product" ||
-      pair.input > 1) {
-    return std::nullopt;
-  }
-  Integers axes = ops::permutation(Operands(pair.producer, pair.graph.types()));
-  std::swap(axes[axes.size() - 2], axes.back());
-  if (!std::ranges::is_sorted(axes)) return std::nullopt;
-  Node product = pair.consumer;
-  const std::string_view flag = pair.input == 0 ? "transpose_a" : "transpose_b";
-  product.attributes.set(flag, 1 - product.attributes.integer(flag));
-  product.inputs[pair.input] = pair.producer.inputs[0];
-  return product;
-}
-
-constexpr std::array kRules = {fuse_activation, fuse_normalization, fuse_residual, fuse_scale,
-                               fuse_transpose};
-
-// The layers that have a part in either node, but for `own`.
-std::vector<std::string> layers_besides(const std::string& own, const Node& first,
-                                        const Node& second) {
-  std::vector<std::string> layers;
-  const auto add = [&](const std::string& layer) {
-    if (layer != own && std::ranges::count(layers, layer) == 0) layers.push_back(layer);
-  };
-  for (const Node* node : {&first, &second}) {
-    add(node->name);
-    std::ranges::for_each(node->absorbed, add);
-  }
-  return layers;
-}
+constexpr std::array kRules = {fuse_activation, fuse_normalization, fuse_residual};
 
 // A step that has been merged into another is left without an op.
 void erase_merged(std::vector<Node>& steps) {
@@ -155,39 +121,23 @@ std::vector<std::vector<Use>> find_uses(const Graph& graph, std::vector<Node>& s
   return uses;
 }
 
-// The attribute that gives the layout of a convolution's operand. Empty for any other use.
-std::string_view layout_flag(Use use) {
-  if (!use.step->op->name.starts_with("convolution")) return {};
-  const std::string_view operand = use.step->op->input(use.input).name;
-  return operand == "x" ? "x_channels_last" : operand == "dy" ? "y_channels_last" : "";
-}
+std::string_view layout_flag(Use use) { return use.step->op->input(use.input).layout_flag; }
 
-// The same for its result, unless a residual holds that to its layout.
+// The same for a step's result, unless a residual holds that to its layout.
 std::string_view result_layout_flag(const Node& step) {
-  if (step.op->name == "convolution_input_gradient") return "x_channels_last";
-  return step.op->name == "convolution" && !has_input(step, "residual") ? "y_channels_last" : "";
+  const size_t residual = input_index(step, "residual");
+  const bool held = residual < step.inputs.size() && step.inputs[residual] != kNoValue;
+  return held ? "" : step.op->layout_flag;
 }
 
 bool transposes_to(Layout layout, const Graph& graph, const Node& step) {
-  if (step.op->name != "transpose") return false;
+  if (!step.op->has(Trait::permutes_axes)) return false;
   const Operands transpose(step, graph.types());
   return transpose.rank(0) >= 3 &&
          ops::permutation(transpose) == axes_to(layout, transpose.rank(0));
 }
 
 }  // namespace
-
-std::vector<int> count_readers(const Graph& graph, const std::vector<Node>& steps,
-                               const ValueIds& results) {
-  std::vector<int> readers(graph.value_count());
-  for (const ValueId id : results) {
-    if (id != kNoValue) ++readers[id];
-  }
-  for (const Node& step : steps) {
-    for (const ValueId id : read_inputs(step)) ++readers[id];
-  }
-  return readers;
-}
 
 void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
   const std::vector<int> readers = count_readers(graph, steps, results);
@@ -205,7 +155,8 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
       if (id == kNoValue || readers[id] != 1 || !can_wait(producers[id])) continue;
       for (const auto rule : kRules) {
         if (std::optional<Node> merged = rule({graph, *producers[id], step, input})) {
-          merged->absorbed = layers_besides(merged->name, *producers[id], step);
+          for (const Node* part : {producers[id], &step})
+            note_layers(merged->absorbed, merged->name, *part);
           step = std::move(*merged);
           producers[id]->op = nullptr;
           producers[id] = nullptr;
@@ -221,20 +172,30 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
 
 void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
   const std::vector<int> readers = count_readers(graph, steps, results);
-  const auto uses = find_uses(
-      graph, steps, [](Use use) { return use.step->op->name == "product" && use.input < 2; });
+  const auto uses = find_uses(graph, steps, [](Use) { return true; });
+  const auto widens = [](Use use) {
+    return use.step->op->has(Trait::widens_bytes) && use.input < 2;
+  };
   for (Node& convert : steps) {
-    const ValueId floats = convert.outputs[0];
-    if (convert.op->name != "convert" || graph.types()[convert.inputs[0]].dtype != DType::uint8 ||
-        std::ssize(uses[floats]) != readers[floats]) {
+    if (convert.op == nullptr || !operation_of(graph, convert, Operation::Kind::unary) ||
+        graph.types()[convert.inputs[0]].dtype != DType::uint8) {
       continue;
     }
+    Node* last = &convert;
+    std::optional<float> scale = 1;
+    if (const ValueId id = convert.outputs[0];
+        readers[id] == 1 && uses[id].size() == 1 &&
+        computes(Binary::multiply, graph, *uses[id][0].step)) {
+      last = uses[id][0].step;
+      scale = graph.number_in(last->inputs[1 - uses[id][0].input]);
+    }
+    const ValueId floats = last->outputs[0];
+    if (!scale || std::ranges::count_if(uses[floats], widens) != readers[floats]) continue;
     for (const auto& [product, input] : uses[floats]) {
       product->inputs[input] = convert.inputs[0];
-      product->attributes.set(input == 0 ? "scale_a" : "scale_b",
-                              convert.attributes.number("scale"));
+      product->attributes.set(input == 0 ? "scale_a" : "scale_b", static_cast<double>(*scale));
     }
-    convert.op = nullptr;
+    convert.op = last->op = nullptr;
   }
   erase_merged(steps);
 }

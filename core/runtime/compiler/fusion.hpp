@@ -1,4 +1,5 @@
-// Rewrites of a list of primitives that save passes over memory. `results` are all still computed.
+// Rewrites after differentiation that fold a primitive into a neighbour's kernel, by the ops'
+// traits. `results` are all still computed.
 #pragma once
 
 #include <vector>
@@ -7,15 +8,11 @@
 
 namespace hr {
 
-// By ValueId. Being a result counts as being read.
-std::vector<int> count_readers(const Graph& graph, const std::vector<Node>& steps,
-                               const ValueIds& results);
-
 // Merges neighbours where one kernel can do the work of both.
 void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results);
 
-// Drops a conversion from uint8 that only products read. On the CPU they convert as they pack, and
-// so read a quarter of the memory.
+// Drops a conversion from uint8, and its scaling by a number, if only products read them. On the
+// CPU they convert as they pack, and so read a quarter of the memory.
 void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results);
 
 // Drops the transposes between the API's layout and a convolution. On the CPU it transposes a block

@@ -1,14 +1,9 @@
 #include "runtime/compiler/plan.hpp"
 
-#include <algorithm>
-#include <cfloat>
-#include <cmath>
 #include <map>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "graph/extents.hpp"
-#include "graph/launch.hpp"
 #include "runtime/compiler/arena_layout.hpp"
 
 namespace hr {
@@ -48,115 +43,23 @@ void check_inputs(const Program& program, const ValueTypes& inputs) {
   }
 }
 
-class Planner {
- public:
-  Planner(const Program& program, ValueTypes types)
-      : program_(program),
-        types_(std::move(types)),
-        owners_(types_.size()),
-        buffers_(types_.size()) {
-    std::iota(owners_.begin(), owners_.end(), 0);
-  }
-
-  Plan finish() && {
-    for (const Node& node : program_.steps) bind_step(node);
-    for (const ValueId id : program_.results) add_result(id);
-    lay_out_arena();
-    std::erase_if(plan_.steps, [](const Plan::Step& step) { return !step.launch; });
-    return std::move(plan_);
-  }
-
- private:
-  // The memory of a value that a step writes.
-  struct Buffer {
-    bool in_arena = false;
-    size_t last_step = 0;
-  };
-
-  // A postponed product runs amid the update, so it must not read a parameter.
-  bool is_postponable(const Node& node) const {
-    const auto is_parameter = [&](ValueId id) {
-      return program_.graph.value(owners_[id]).origin == Value::Origin::parameter;
-    };
-    return program_.postponable[node.outputs[0]] &&
-           std::ranges::none_of(read_inputs(node), is_parameter);
-  }
-
-  // A postponed product has no output to check.
-  static Plan::Factors factors_of(const Binder& binder) {
-    const auto& [scale, inputs] = binder.bound();
-    Plan::Factors factors;
-    int64_t total = 0;
-    for (const int input : inputs) {
-      factors.inputs.emplace_back(binder.node().inputs[input], binder.shape(input).count());
-      total += factors.inputs.back().second;
+void lay_out_arena(Plan& plan) {
+  ArenaLayout layout;
+  if (plan.random) plan.random_key_offset = layout.take(sizeof(uint64_t));
+  std::vector<std::vector<std::pair<int64_t, int64_t>>> expiring(plan.steps.size() + 1);
+  size_t step = 0;
+  for (const Plan::Buffer& buffer : plan.buffers) {
+    for (; step < buffer.first_step; ++step) {
+      for (const auto& [offset, bytes] : expiring[step]) layout.give_back(offset, bytes);
     }
-    if (inputs.empty() || (total >= binder.output_shape().count() && !binder.postponed()))
-      return {};
-    constexpr double kRoomForRounding = 16;
-    const double largest_product = FLT_MAX / kRoomForRounding / std::max(scale, 1.0);
-    factors.limit =
-        static_cast<float>(std::pow(largest_product, 1 / static_cast<double>(inputs.size())));
-    return factors;
+    if (buffer.is_result) continue;
+    plan.in_arena.push_back({buffer.value, layout.take(buffer.bytes)});
+    expiring[buffer.last_step].emplace_back(plan.in_arena.back().offset, buffer.bytes);
   }
-
-  void bind_step(const Node& node) {
-    const size_t step = plan_.steps.size();
-    Binder binder(node, types_, *program_.kernels, plan_.fault_sites, is_postponable(node));
-    Launch launch = node.op->bind(binder);
-    plan_.steps.push_back({&node, std::move(launch), 0, binder.work(), factors_of(binder)});
-    workspace_bytes_.push_back(binder.workspace_bytes());
-    for (const ValueId id : read_inputs(node)) {
-      size_t& last_step = buffers_[owners_[id]].last_step;
-      last_step = std::max(last_step, binder.postponed() ? program_.steps.size() : step);
-    }
-    if (binder.aliased()) {
-      owners_[node.outputs[0]] = owners_[node.inputs[0]];
-      plan_.aliases.push_back({node.outputs[0], owners_[node.inputs[0]]});
-    } else {
-      for (const ValueId id : node.outputs) buffers_[id] = {.in_arena = true, .last_step = step};
-    }
-  }
-
-  void add_result(ValueId id) {
-    Plan::Result& result = plan_.results.emplace_back();
-    if (id == kNoValue) return;
-    result.type = types_[id];
-    if (std::exchange(buffers_[owners_[id]].in_arena, false)) result.written = owners_[id];
-  }
-
-  void lay_out_arena() {
-    const auto bytes = [&](ValueId id) { return byte_size(types_[id].dtype, types_[id].shape); };
-    ArenaLayout layout;
-    std::vector<std::vector<Plan::Placement>> expiring(plan_.steps.size() + 1);
-    for (size_t index = 0; index < plan_.steps.size(); ++index) {
-      Plan::Step& step = plan_.steps[index];
-      for (const ValueId id : step.node->outputs) {
-        if (!buffers_[id].in_arena) continue;
-        plan_.in_arena.push_back({id, layout.take(bytes(id))});
-        expiring[buffers_[id].last_step].push_back(plan_.in_arena.back());
-      }
-      step.workspace_offset = layout.take(workspace_bytes_[index]);
-      layout.give_back(step.workspace_offset, workspace_bytes_[index]);
-      for (const auto& [id, offset] : expiring[index]) layout.give_back(offset, bytes(id));
-    }
-    plan_.arena_bytes = layout.size();
-  }
-
-  const Program& program_;
-  ValueTypes types_;
-  ValueIds owners_;
-  std::vector<Buffer> buffers_;
-  std::vector<int64_t> workspace_bytes_;  // By step.
-  Plan plan_;
-};
+  plan.arena_bytes = layout.size();
+}
 
 }  // namespace
-
-void Plan::raise(const Fault& fault) const {
-  fail(Code::index, fault_sites[fault.site - 1], " ", fault.value,
-       " is out of range; it must be from 0 to ", fault.highest);
-}
 
 ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
   check_inputs(program, inputs);
@@ -172,7 +75,11 @@ ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
 }
 
 Plan make_plan(const Program& program, const ValueTypes& inputs) {
-  return Planner(program, infer_types(program, inputs)).finish();
+  Plan plan{make_schedule({program.graph, program.steps, program.results, *program.backend,
+                           program.first_gradient, program.postponable},
+                          infer_types(program, inputs))};
+  lay_out_arena(plan);
+  return plan;
 }
 
 }  // namespace hr

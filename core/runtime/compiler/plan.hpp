@@ -2,56 +2,23 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <utility>
 #include <vector>
 
-#include "graph/launch.hpp"
-#include "kernels/types.hpp"
+#include "graph/schedule/schedule.hpp"
 #include "runtime/compiler/program.hpp"
 
 namespace hr {
 
-struct Plan {
-  // A step's output 0 is finite if no element of these inputs passes the limit.
-  struct Factors {
-    std::vector<std::pair<ValueId, int64_t>> inputs;  // With their counts.
-    float limit = 0;
-  };
-
-  struct Step {
-    const Node* node;  // The program's.
-    Launch launch;
-    int64_t workspace_offset;
-    Work work;
-    Factors factors;  // Empty unless checking them beats checking the output.
-  };
-
+// A schedule whose buffers, but for the results, have places in one arena.
+struct Plan : Schedule {
   struct Placement {
     ValueId value;
     int64_t offset;
   };
 
-  struct Alias {
-    ValueId value;
-    ValueId owner;  // The value whose memory it is. That one is no alias.
-  };
-
-  struct Result {
-    ValueType type;
-    // The value that steps should write straight into the result's tensor. kNoValue if the result
-    // is an input, a parameter or another result, and has to be copied.
-    ValueId written = kNoValue;
-  };
-
-  std::vector<Step> steps;
   int64_t arena_bytes = 0;
   std::vector<Placement> in_arena;
-  std::vector<Alias> aliases;
-  std::vector<Result> results;  // As in the program.
-  std::vector<std::string> fault_sites;
-
-  [[noreturn]] void raise(const Fault& fault) const;
+  int64_t random_key_offset = 0;  // If the schedule is random.
 };
 
 // `inputs` are the types of the program's inputs in this call.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "graph/rewrite.hpp"
+#include "graph/schedule/schedule.hpp"
 #include "kernels/devices.hpp"
 #include "runtime/compiler/fusion.hpp"
 
@@ -82,15 +83,6 @@ ValueIds lower(const std::vector<const Node*>& nodes, Emitter& emitter) {
 
 }  // namespace
 
-ValueIds read_inputs(const Node& node) {
-  ValueIds read;
-  for (size_t index = 0; index < node.inputs.size(); ++index) {
-    const bool shape_only = node.op->input(index).kind == InputSpec::Kind::shape_only;
-    if (node.inputs[index] != kNoValue && !shape_only) read.push_back(node.inputs[index]);
-  }
-  return read;
-}
-
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
                                        const Device& device) {
   ValueIds outputs;
@@ -105,7 +97,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     wrt.push_back(find_differentiable(graph, name, request.statistics));
   }
 
-  auto program = std::make_unique<Program>(Program{.graph = graph, .kernels = &kernels_of(device)});
+  auto program = std::make_unique<Program>(Program{.graph = graph, .backend = &backend_of(device)});
   ValueIds roots = outputs;
   roots.push_back(loss);
   roots.insert(roots.end(), wrt.begin(), wrt.end());
@@ -116,8 +108,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     if (needed[input.id]) program->inputs.push_back(input);
   }
 
-  Emitter emitter(program->graph, program->kernels->layout(), request.training,
-                  request.loss.has_value());
+  Emitter emitter(program->graph, *program->backend, request.training, request.loss.has_value());
   const size_t first_primitive = graph.nodes().size();
   const ValueIds lowered = lower(program->typed_nodes, emitter);
   ValueIds& results = program->results;
@@ -143,7 +134,10 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   prune(primitives, roots, value_count, all_inputs);
   program->typed_nodes.insert(program->typed_nodes.end(), primitives.begin(), primitives.end());
   prune(primitives, roots, value_count, read_inputs);
-  for (const Node* primitive : primitives) program->steps.push_back(*primitive);
+  for (const Node* primitive : primitives) {
+    program->steps.emplace_back(*primitive).absorbed =
+        emitter.replaced_layers(primitive->outputs[0]);
+  }
   fuse(program->graph, program->steps, roots);
   if (device.is_host()) {
     read_bytes_in_place(program->graph, program->steps, roots);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/context.hpp"
 
 namespace hr {
 
@@ -32,7 +32,7 @@ struct Request {
 struct Program {
   // The model's graph, under the same ids, followed by the primitives that it was lowered to.
   Graph graph;
-  const Kernels* kernels = nullptr;  // Those that it was compiled for.
+  Backend* backend = nullptr;  // The one that it was compiled for.
 
   // This value and all later ones belong to the backward pass.
   ValueId first_gradient = std::numeric_limits<ValueId>::max();
@@ -57,8 +57,5 @@ struct Program {
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
                                        const Device& device = host_device());
-
-// The inputs whose elements the node reads.
-ValueIds read_inputs(const Node& node);
 
 }  // namespace hr

@@ -52,15 +52,10 @@ Tensor traced_copy(const Tensor& tensor, Device& device) {
   return tensor.to(device);
 }
 
-// Whether a host input is worth sending to a GPU piece by piece. The first step must convolve it,
-// and read it in no other way.
+// Whether a host input is worth sending to a GPU piece by piece, as the first step asks for it.
 bool goes_in_pieces(const Plan& plan, ValueId id, const Tensor& input) {
   constexpr int64_t kFewestBytes = int64_t{1} << 20;
-  if (input.bytes() < kFewestBytes || plan.steps.empty() || Recording::active()) return false;
-  const Node& first = *plan.steps.front().node;
-  return first.op->name == "convolution" && first.inputs.front() == id &&
-         std::ranges::count(first.inputs, id) == 1 &&
-         std::ranges::count(plan.aliases, id, &Plan::Alias::owner) == 0;
+  return id == plan.streamed_input && input.bytes() >= kFewestBytes && !Recording::active();
 }
 
 }  // namespace
@@ -84,7 +79,7 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
            const TensorMap& inputs, const TensorMap& into)
     : model_(model),
       executable_(std::move(executable)),
-      context_{.kernels = &model.kernels(), .weight_cache = &model.weight_cache()} {
+      context_{KernelContext(model.backend(), &model.weight_cache())} {
   for (const auto& [name, given] : inputs) model.graph().require_not_defaulted(name);
   const NamedValues& needed = executable_->inputs();
   Device& device = model.device();
@@ -98,13 +93,16 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
   bound_ = executable_->bind(types);
   plan_ = {bound_, &bound_->plan};
   const Program& program = *bound_->linked->program;
-  context_.addresses = bound_->linked->addresses;
+  context_.addresses.resize(plan_->dtypes.size());
+  std::ranges::copy(bound_->linked->addresses, context_.addresses.begin());
+  context_.dtypes = plan_->dtypes;
+  context_.kernels.workspace().reserve(bound_->scratch_bytes);
 
   check_buffer_names(into, executable_->request().outputs);
   results_.resize(program.results.size());
   for (size_t index = 0; index < results_.size(); ++index) {
     if (program.results[index] == kNoValue) continue;
-    const auto& [type, written] = plan_->results[index];
+    const auto& [type, value, written, last_writer] = plan_->results[index];
     Tensor& result = results_[index] = accept_buffer(index, into);
     if (!result.defined()) result = Tensor::empty(type.dtype, type.shape, device);
     if (written != kNoValue) context_.addresses[written] = result.data();
@@ -123,7 +121,7 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
   }
   arena_ = device.allocate(plan_->arena_bytes);
   for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
-  for (const auto& [id, owner] : plan_->aliases) context_.addresses[id] = context_.addresses[owner];
+  plan_->place_aliases(context_.addresses);
 
   if (!plan_->fault_sites.empty()) make_room_for_fault();
 }
@@ -167,7 +165,11 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
 }
 
 void Call::run(uint64_t random_key, StepObserver* observer) {
-  context_.random_key = random_key;
+  if (plan_->random) {
+    auto* const word = reinterpret_cast<uint64_t*>(arena_->data() + plan_->random_key_offset);
+    kernel::store_word(context_.kernels, word, random_key);
+    context_.random_key = word;
+  }
   const auto lock = model_.read_weights();
   const bool traced = Recording::active();
   if (observer != nullptr) finish_upload();  // It is no part of a step's time.
@@ -177,17 +179,18 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
     traced ? launch_traced(step) : launch(step);
     if (observer != nullptr) observer->after(index);
   }
-  const ValueIds& ids = bound_->linked->program->results;
-  for (size_t index = 0; index < ids.size(); ++index) {
-    if (ids[index] == kNoValue || plan_->results[index].written != kNoValue) continue;
+  bound_->scratch_bytes = context_.kernels.workspace().needed();
+  for (size_t index = 0; index < results_.size(); ++index) {
+    const Plan::Result& planned = plan_->results[index];
+    if (planned.value == kNoValue || planned.written != kNoValue) continue;
     const Tensor& result = results_[index];
-    model_.device().copy(result.data(), context_.addresses[ids[index]], result.bytes(),
+    model_.device().copy(result.data(), context_.addresses[planned.value], result.bytes(),
                          Stream::compute);
   }
 }
 
 void Call::launch(const Plan::Step& step) {
-  step.launch(Frame(context_, *step.node, arena_->data() + step.workspace_offset));
+  step.run(context_);
   finish_upload();
   if (host_fault_.site != 0) plan_->raise(host_fault_);
 }
@@ -200,7 +203,7 @@ void Call::launch_traced(const Plan::Step& step) {
   const Node& node = *step.node;
   std::string detail(node.op->name);
   if (!step.work.algorithm.empty()) detail += ", " + step.work.algorithm;
-  if (!node.absorbed.empty()) detail += ", with " + join(node.absorbed, std::identity());
+  if (!step.absorbed.empty()) detail += ", with " + join(step.absorbed, std::identity());
   const Span span(is_backward(program(), node) ? "backward" : "forward", node.name,
                   &model_.device(), Stream::compute, detail);
   launch(step);

@@ -37,11 +37,16 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
-  // On the CPU this raises a fault at once. On a GPU it only queues the work.
+  // On the CPU this raises a fault at once. On a GPU it only queues the work. Once the plan has
+  // run before, the steps allocate nothing, and only the word that holds the key tells two runs of
+  // one call apart.
   void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
 
+  // For kernels that are queued beside the steps.
+  KernelContext& kernels() const { return context_.kernels; }
+
   // Keeps packed weights there, and not in the model's cache.
-  void use_cache(WeightCache& cache) { context_.weight_cache = &cache; }
+  void use_cache(WeightCache& cache) { context_.kernels.use_cache(cache); }
 
   // For a call whose results are not wanted: waits for the device, and raises a fault.
   void wait() const;
@@ -80,7 +85,7 @@ class Call {
   std::shared_ptr<const Executable> executable_;
   std::shared_ptr<const Executable::Bound> bound_;
   std::shared_ptr<const Plan> plan_;  // That of `bound_`.
-  CallContext context_;
+  mutable CallContext context_;
   std::vector<Tensor> inputs_;
   std::unique_ptr<Upload> upload_;  // Of the input that the first step sends for, if there is one.
   std::vector<Tensor> results_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -24,6 +25,7 @@ class Executable {
   struct Bound {
     std::shared_ptr<const Linked> linked;
     Plan plan;
+    mutable std::atomic<int64_t> scratch_bytes = 0;  // What its kernels have been found to need.
   };
 
   // `resident` has the model's parameters and constants on `device`, by ValueId. It and the graph

@@ -48,7 +48,7 @@ void IncompatibleKeys::require_none() const {
 Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken)
     : graph_(std::move(graph)),
       device_(device),
-      kernels_(kernels_of(device)),
+      backend_(backend_of(device)),
       seed_(seed),
       seeds_taken_(seeds_taken) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");

@@ -9,8 +9,7 @@
 
 #include "base/locks.hpp"
 #include "graph/graph.hpp"
-#include "kernels/kernels.hpp"
-#include "kernels/weight_cache.hpp"
+#include "kernels/context.hpp"
 #include "runtime/executor/executable.hpp"
 #include "runtime/executor/queued_calls.hpp"
 #include "runtime/executor/recent_cache.hpp"
@@ -60,7 +59,7 @@ class Model {
   // The rest is for calls and trainers.
 
   std::shared_ptr<const Executable> executable(const Request& request) const;
-  Kernels& kernels() const { return kernels_; }
+  Backend& backend() const { return backend_; }
   WeightCache& weight_cache() const { return weight_cache_; }
   WeightLock::Reading read_weights() const { return WeightLock::Reading(weight_lock_); }
   QueuedCalls& queued_calls() const { return *queued_calls_; }
@@ -87,7 +86,7 @@ class Model {
 
   Graph graph_;
   Device& device_;
-  Kernels& kernels_;
+  Backend& backend_;
   uint64_t seed_;
   std::vector<Tensor> resident_;  // Parameters and constants, by ValueId.
   mutable WeightLock weight_lock_;

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/locks.hpp"
-#include "kernels/types.hpp"
 #include "runtime/compiler/plan.hpp"
 #include "tensor/storage.hpp"
 

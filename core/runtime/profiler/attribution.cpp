@@ -74,7 +74,7 @@ std::map<std::string, std::string> find_hosts(const Program& program, const Plan
     const Node& node = *step.node;
     if (is_backward(program, node) || !varies[node.outputs.front()]) continue;
     standing.insert(node.name);
-    for (const std::string& layer : node.absorbed) hosts.try_emplace(layer, node.name);
+    for (const std::string& layer : step.absorbed) hosts.try_emplace(layer, node.name);
   }
   std::erase_if(hosts, [&](const auto& entry) { return standing.contains(entry.first); });
   return hosts;
@@ -87,13 +87,11 @@ void add_step(const Measurement& measurement, size_t index, LayerProfile& layer)
   (backward ? layer.backward_seconds : layer.forward_seconds) += seconds;
   note_algorithm(backward ? layer.backward_algorithm : layer.algorithm, step.work.algorithm);
   layer.operations += step.work.operations;
-  for (const ValueId id : step.node->outputs) {
-    layer.memory_bytes += bytes_of(measurement.types[id]);
-  }
+  layer.memory_bytes += step.output_bytes;
   if (const PhaseSeconds& phases = measurement.phases[index]; total(phases) > 0) {
     accumulate(layer.phases, phases, seconds / total(phases));
   }
-  for (const std::string& other : step.node->absorbed) {
+  for (const std::string& other : step.absorbed) {
     if (backward || other == layer.name || std::ranges::count(layer.fused, other) > 0) continue;
     layer.fused.push_back(other);
   }

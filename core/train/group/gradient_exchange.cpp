@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/sizes.hpp"
+#include "kernels/strided.hpp"
 #include "tensor/trace.hpp"
 
 namespace hr {
@@ -20,15 +21,10 @@ constexpr int64_t kSlotAlignment = 16;
 
 constexpr size_t kAfterAllSteps = SIZE_MAX;
 
-// Through `count` floats and one that stays.
-Walk beside_scalar(int64_t count) {
-  return {.rank = 1, .count = count, .extent = {count}, .a_stride = {1}, .b_stride = {0}};
-}
-
 }  // namespace
 
 GradientExchange::GradientExchange(Group& group, const Model& model, const Names& wrt)
-    : group_(group), device_(model.device()), kernels_(model.kernels()), means_(wrt.size()) {
+    : group_(group), device_(model.device()), kernels_(model.backend()), means_(wrt.size()) {
   // The order must be the same on every rank, so it is that of the parameters and not of a plan.
   std::vector<std::pair<ValueId, Slot>> slots;
   int64_t total = 0;
@@ -64,7 +60,7 @@ void GradientExchange::run(Call& call, uint64_t random_key, const Samples& sampl
   std::exception_ptr failure;
   try {
     const Tensor& counted = call.result(samples.counted);
-    kernels_.fill(trailer(flat_) + kSamples, 1, static_cast<float>(samples.rows));
+    fill(kernels_, trailer(flat_) + kSamples, 1, static_cast<float>(samples.rows));
     samples_ = counted.defined() ? counted.data<float>() : trailer(flat_) + kSamples;
     if (samples.rows == 0) samples_ = nullptr;  // A mean over nothing may be NaN.
     schedule(call, samples.counted);
@@ -86,13 +82,9 @@ void GradientExchange::run_without_batch() {
 
 void GradientExchange::schedule(const Call& call, size_t counted) {
   const Plan& plan = call.plan();
-  std::vector<size_t> writers(call.program().graph.value_count(), kAfterAllSteps);
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    for (const ValueId id : plan.steps[step].node->outputs) writers[id] = step;
-  }
   const auto ready_after = [&](size_t result) {
-    const ValueId written = plan.results[result].written;
-    return written != kNoValue ? writers[written] : kAfterAllSteps;
+    const Plan::Result& planned = plan.results[result];
+    return planned.written != kNoValue ? planned.last_writer : kAfterAllSteps;
   };
   size_t step = call.result(counted).defined() ? ready_after(counted) : 0;
   for (Bucket& bucket : buckets_) {
@@ -112,12 +104,12 @@ EventPtr GradientExchange::pack() {
   const Bucket& bucket = buckets_[sent_];
   auto* flat = flat_.data<float>();
   if (samples_ == nullptr) {
-    kernels_.fill(flat + bucket.begin, bucket.end - bucket.begin, 0);
+    fill(kernels_, flat + bucket.begin, bucket.end - bucket.begin, 0);
   } else {
     for (const auto& [gradient, offset, count] : bucket.slots) {
-      kernels_.binary(Binary::multiply, DType::float32, beside_scalar(count),
-                      call_->result(call_->output_count() + gradient).data(), samples_,
-                      flat + offset);
+      const float* const own = call_->result(call_->output_count() + gradient).data<float>();
+      apply(kernels_, Operation::of(Binary::multiply), {{own}, {samples_, 0}}, flat + offset,
+            count);
     }
     if (&bucket == &buckets_.back()) {
       device_.copy(trailer(flat_) + kSamples, samples_, sizeof(float), Stream::compute);
@@ -160,8 +152,9 @@ void GradientExchange::finish(std::exception_ptr failure) {
     group_.rendezvous(CollectiveTag::step);
   }
   if (trailer(staged_)[kSamples] == 0) return;
-  kernels_.binary(Binary::divide, DType::float32, beside_scalar(trailer_offset_), flat_.data(),
-                  trailer(flat_) + kSamples, flat_.data());
+  auto* const flat = flat_.data<float>();
+  apply(kernels_, Operation::of(Binary::divide), {{flat}, {trailer(flat_) + kSamples, 0}}, flat,
+        trailer_offset_);
 }
 
 void GradientExchange::sum_the_rest(std::exception_ptr& failure) {

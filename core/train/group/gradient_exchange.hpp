@@ -75,7 +75,7 @@ class GradientExchange final : private StepObserver {
 
   Group& group_;
   Device& device_;
-  Kernels& kernels_;
+  KernelContext kernels_;
   std::vector<Bucket> buckets_;
   int64_t trailer_offset_ = 0;
   Tensor flat_;

@@ -1,6 +1,8 @@
 #include "kernels/weight_cache.hpp"
 
 #include "check.hpp"
+#include "kernels/context.hpp"
+#include "kernels/devices.hpp"
 
 namespace hr {
 namespace {
@@ -10,10 +12,11 @@ TEST(weight_cache_refills_once_for_each_version_and_form) {
   const float passing = 2;
   WeightCache cache(host_device());
   cache.add_resident(&resident);
+  KernelContext context(backend_of(host_device()), &cache);
   int fills = 0;
   const auto get = [&](const float* weights, int64_t form) {
-    return *cache.get(weights, {form}, 1,
-                      [&](float* made) { *made = static_cast<float>(++fills); });
+    return *context.packed(weights, {form}, 1,
+                           [&](float* made) { *made = static_cast<float>(++fills); });
   };
   CHECK_EQUAL(get(&resident, 0), 1);
   CHECK_EQUAL(get(&resident, 1), 2);

@@ -34,8 +34,7 @@ int64_t count_steps(const Program& program, std::string_view op) {
 
 TEST(compiler_fuses_the_scale_and_the_activation_and_drops_unused_inputs) {
   const auto program = compile(classifier("gelu"), {.outputs = {"logits"}});
-  CHECK_EQUAL(join(program->steps, [](const Node& step) { return step.op->name; }),
-              "product, product");
+  CHECK_EQUAL(join(program->steps, [](const Node& step) { return step.op->name; }), "gemm, gemm");
   CHECK_EQUAL(list_names(program->inputs), "'image'");
 }
 
@@ -48,7 +47,7 @@ TEST(compiler_keeps_an_input_that_the_gradient_reads) {
 TEST(compiler_prunes_the_backward_pass_of_frozen_parameters) {
   const Graph graph = classifier("relu");
   const auto products = [&](Names wrt) {
-    return count_steps(*compile(graph, {.loss = "loss", .wrt = std::move(wrt)}), "product");
+    return count_steps(*compile(graph, {.loss = "loss", .wrt = std::move(wrt)}), "gemm");
   };
   CHECK_EQUAL(products(names_of(graph.parameters())), 5);
   CHECK_EQUAL(products({"dense_1.weight", "dense_1.bias"}), 3);
@@ -69,14 +68,15 @@ TEST(compiler_reads_a_transposed_operand_in_place) {
   const ValueId x = graph.add_input("x", {DType::float32, {2, 3, 4}});
   graph.add_output(
       "y", add(graph, "matmul", {x, add(graph, "transpose", {x}, {{"axes", Integers{0, 2, 1}}})}));
-  CHECK_EQUAL(compile(graph, {.outputs = {"y"}})->steps.size(), 1U);
+  const auto program = compile(graph, {.outputs = {"y"}});
+  CHECK_EQUAL(make_plan(*program, {graph.types()[x]}).steps.size(), 1U);
 }
 
 TEST(planner_runs_a_chain_in_two_buffers_and_views_in_none) {
   Graph graph;
   ValueId x = graph.add_input("x", {DType::float32, {1024}});
   for (int link = 0; link < 20; ++link) {
-    x = add(graph, "reshape", {add(graph, "tanh", {x})}, {{"shape", Integers{-1, 2}}});
+    x = add(graph, "reshape", {add(graph, "softmax", {x})}, {{"shape", Integers{-1, 2}}});
   }
   graph.add_output("y", x);
   const auto program = compile(graph, {.outputs = {"y"}});

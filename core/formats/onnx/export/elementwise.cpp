@@ -1,5 +1,4 @@
 // Activations, arithmetic and reductions.
-#include <algorithm>
 #include <cmath>
 
 #include "formats/onnx/export/node_export.hpp"
@@ -12,19 +11,6 @@ struct Twin {
   std::string_view op;
   std::string_view onnx_op;
 };
-
-// The functions of one element that ONNX has as they are.
-constexpr auto kFunctions = std::to_array<Twin>({{"abs", "Abs"},
-                                                 {"erf", "Erf"},
-                                                 {"exp", "Exp"},
-                                                 {"hardswish", "HardSwish"},
-                                                 {"log", "Log"},
-                                                 {"neg", "Neg"},
-                                                 {"relu", "Relu"},
-                                                 {"sigmoid", "Sigmoid"},
-                                                 {"softplus", "Softplus"},
-                                                 {"sqrt", "Sqrt"},
-                                                 {"tanh", "Tanh"}});
 
 constexpr auto kPairFunctions = std::to_array<Twin>({{"add", "Add"},
                                                      {"sub", "Sub"},
@@ -59,9 +45,9 @@ Ref activate(NodeExport& op, std::string_view function, const Attributes& settin
     op.state().document.require_opset(20);
     return op.add("Gelu", {x});
   }
-  const auto* twin = std::ranges::find(kFunctions, function, &Twin::op);
-  if (twin == kFunctions.end()) fail(Code::internal, quote(function), " has no form in ONNX");
-  return op.add(twin->onnx_op, {x});
+  const std::string_view twin = find_op(function).onnx;
+  if (twin.empty()) fail(Code::internal, quote(function), " has no form in ONNX");
+  return op.add(twin, {x});
 }
 
 Refs activation(NodeExport& op) {
@@ -130,7 +116,9 @@ Ref NodeExport::activated(Ref x) {
 }
 
 void add_elementwise_exporters(Exporters& table) {
-  for (const Twin& function : kFunctions) table[function.op] = activation;
+  for (const Op& op : all_ops()) {
+    if (!op.onnx.empty()) table[op.name] = activation;
+  }
   for (const char* op : {"elu", "gelu", "hardsigmoid", "leaky_relu", "relu6", "silu"})
     table[op] = activation;
   for (const Twin& twin : kPairFunctions) {

@@ -1,11 +1,14 @@
+#include <ranges>
+
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
+#include "graph/rewrite.hpp"
 
 namespace hr::onnx {
 namespace {
 
-const Exporter& exporter_of(const Node& node) {
+const Exporter* exporter_of(const Node& node) {
   static const Exporters* const table = [] {
     auto* exporters = new Exporters;
     for (const auto add : {add_elementwise_exporters, add_layer_exporters, add_recurrent_exporters,
@@ -15,8 +18,41 @@ const Exporter& exporter_of(const Node& node) {
     return exporters;
   }();
   const auto found = table->find(node.op->name);
-  if (found == table->end()) fail(Code::internal, to_string(node), " has no form in ONNX");
-  return found->second;
+  return found != table->end() ? &found->second : nullptr;
+}
+
+// What a node without an exporter is lowered to: the graph's nodes [first, end).
+struct Lowered {
+  size_t first;
+  size_t end;
+  ValueIds outputs;
+};
+
+std::map<const Node*, Lowered> lower_the_rest(Graph& graph) {
+  const Backend portable{BackendKind::none, host_device(), Layout::channels_first};
+  std::map<const Node*, Lowered> lowered;
+  for (size_t index = 0, own = graph.nodes().size(); index < own; ++index) {
+    const Node& node = graph.nodes()[index];
+    if (exporter_of(node) != nullptr || !node.op->lower) continue;
+    Emitter emitter(graph, portable, false, false);
+    emitter.set_layer(node.name);
+    const size_t first = graph.nodes().size();
+    ValueIds outputs = emitter.emit(node, node.inputs);
+    lowered[&node] = {first, graph.nodes().size(), std::move(outputs)};
+  }
+  return lowered;
+}
+
+// A layer's name goes to its `last` node.
+void export_node(const Node& node, Export& state, bool last = true) {
+  const Exporter* const exporter = exporter_of(node);
+  if (exporter == nullptr) fail(Code::internal, to_string(node), " has no form in ONNX");
+  NodeExport op(node, state, last);
+  const Refs results = (*exporter)(op);
+  op.finish();
+  for (size_t index = 0; index < results.size(); ++index) {
+    state.values[node.outputs[index]] = results[index];
+  }
 }
 
 }  // namespace
@@ -24,7 +60,10 @@ const Exporter& exporter_of(const Node& node) {
 void export_model(const Graph& graph, std::string_view path) {
   std::vector<std::string> outputs;
   for (const NamedValue& output : graph.outputs()) outputs.push_back(output.name);
-  const Graph needed = extract(graph, outputs);
+  Graph needed = extract(graph, outputs);
+  const auto layers = static_cast<int64_t>(needed.nodes().size());
+  const std::map<const Node*, Lowered> lowered = lower_the_rest(needed);
+  const auto own_nodes = needed.nodes() | std::views::take(layers);
   Export state{.graph = needed, .values = Refs(needed.value_count())};
   Document& document = state.document;
   for (const auto& [name, id] : needed.inputs()) {
@@ -35,13 +74,17 @@ void export_model(const Graph& graph, std::string_view path) {
     output_names.push_back(document.reserve_output(output.name));
   }
   for (const NamedValue& parameter : graph.parameters()) document.reserve_parameter(parameter.name);
-  for (const Node& node : needed.nodes()) document.reserve_layer(node.name);
-  for (const Node& node : needed.nodes()) {
-    NodeExport op(node, state);
-    const Refs results = exporter_of(node)(op);
-    op.finish();
+  for (const Node& node : own_nodes) document.reserve_layer(node.name);
+  for (const Node& node : own_nodes) {
+    if (!lowered.contains(&node)) {
+      export_node(node, state);
+      continue;
+    }
+    const auto& [first, end, results] = lowered.at(&node);
+    for (size_t index = first; index < end; ++index)
+      export_node(needed.nodes()[index], state, index + 1 == end);
     for (size_t index = 0; index < results.size(); ++index) {
-      state.values[node.outputs[index]] = results[index];
+      state.values[node.outputs[index]] = value_of(state, results[index]);
     }
   }
   for (size_t index = 0; index < output_names.size(); ++index) {

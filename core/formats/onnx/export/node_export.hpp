@@ -26,8 +26,9 @@ Ref value_of(Export& state, ValueId id);
 
 class NodeExport : public Operands {
  public:
-  NodeExport(const Node& node, Export& state)
-      : Operands(node, state.graph.types()), state_(state) {}
+  // Unless it is `named`, none of its nodes gets the layer's name.
+  NodeExport(const Node& node, Export& state, bool named)
+      : Operands(node, state.graph.types()), state_(state), has_main_(!named) {}
 
   Export& state() const { return state_; }
   Ref input(int index) const { return has(index) ? value_of(state_, node().inputs[index]) : Ref(); }
@@ -69,7 +70,7 @@ class NodeExport : public Operands {
  private:
   Export& state_;
   Ref last_;
-  bool has_main_ = false;
+  bool has_main_;
 };
 
 // Gives the node's outputs.

@@ -1,5 +1,5 @@
-// The ops that take lengths, but for the recurrent layers. Padding may hold NaN, so it is always
-// replaced, and never multiplied by zero.
+// The ops that take lengths, but for the recurrent layers. SequenceMask may hold NaN, so it is
+// always replaced, and never multiplied by zero.
 #include <cmath>
 
 #include "formats/onnx/export/node_export.hpp"

@@ -14,10 +14,6 @@ Rule unary(std::string_view onnx_op, std::vector<std::string_view> attributes, F
           }};
 }
 
-Rule same(std::string_view onnx_op, std::string_view op) {
-  return unary(onnx_op, {}, [op](const NodeImport&, Term x) { return emit(op, {x}); });
-}
-
 Term relu(const NodeImport& /*node*/, Term x) {
   return is_integer(x.dtype()) ? arithmetic("maximum", x, x.scalar(0)) : emit("relu", {x});
 }
@@ -96,28 +92,20 @@ Rule along_axis(std::string_view onnx_op, std::string_view op) {
 }  // namespace
 
 void add_activation_rules(Rules& rules) {
-  rules.insert(rules.end(), {same("Erf", "erf"),
-                             same("Exp", "exp"),
-                             same("HardSwish", "hardswish"),
-                             same("Log", "log"),
-                             same("Sigmoid", "sigmoid"),
-                             same("Softplus", "softplus"),
-                             same("Tanh", "tanh"),
-                             unary("Celu", {"alpha"}, celu),
-                             unary("Elu", {"alpha"}, elu),
-                             unary("Gelu", {"approximate"}, gelu),
-                             unary("HardSigmoid", {"alpha", "beta"}, hard_sigmoid),
-                             unary("LeakyRelu", {"alpha"}, leaky_relu),
-                             unary("Mish", {}, mish),
-                             unary("PRelu", {}, prelu),
-                             unary("Relu", {}, relu),
-                             unary("Selu", {"alpha", "gamma"}, selu),
-                             unary("Softsign", {}, softsign),
-                             unary("Swish", {"alpha"}, swish),
-                             unary("ThresholdedRelu", {"alpha"}, thresholded_relu),
-                             along_axis("Hardmax", hardmax),
-                             along_axis("LogSoftmax", "log_softmax"),
-                             along_axis("Softmax", "softmax")});
+  rules.insert(
+      rules.end(),
+      {unary("Celu", {"alpha"}, celu), unary("Elu", {"alpha"}, elu),
+       unary("Gelu", {"approximate"}, gelu), unary("HardSigmoid", {"alpha", "beta"}, hard_sigmoid),
+       unary("LeakyRelu", {"alpha"}, leaky_relu), unary("Mish", {}, mish),
+       unary("PRelu", {}, prelu), unary("Relu", {}, relu), unary("Selu", {"alpha", "gamma"}, selu),
+       unary("Softsign", {}, softsign), unary("Swish", {"alpha"}, swish),
+       unary("ThresholdedRelu", {"alpha"}, thresholded_relu), along_axis("Hardmax", hardmax),
+       along_axis("LogSoftmax", "log_softmax"), along_axis("Softmax", "softmax")});
+  for (const Op& op : all_ops()) {
+    if (op.onnx.empty() || std::ranges::count(rules, op.onnx, &Rule::op) > 0) continue;
+    rules.push_back(
+        unary(op.onnx, {}, [&op](const NodeImport&, Term x) { return emit(op.name, {x}); }));
+  }
 }
 
 }  // namespace hr::onnx

@@ -112,9 +112,10 @@ int NodeImport::axis(int64_t absent, int rank) const {
 const Rule* find_rule(const NodeMessage& node) {
   static const Rules* const table = [] {
     auto* rules = new Rules;
+    // The last fills in the ops that name their own twin and have no rule by then.
     for (const auto add :
-         {add_activation_rules, add_arithmetic_rules, add_layer_rules, add_normalization_rules,
-          add_recurrent_rules, add_reduction_rules, add_selection_rules, add_shape_rules}) {
+         {add_arithmetic_rules, add_layer_rules, add_normalization_rules, add_recurrent_rules,
+          add_reduction_rules, add_selection_rules, add_shape_rules, add_activation_rules}) {
       add(*rules);
     }
     return rules;

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "base/function_ref.hpp"
+#include "kernels/context.hpp"
 #include "kernels/cpu/convolution/images.hpp"
 #include "kernels/cpu/isa.hpp"
-#include "kernels/weight_cache.hpp"
 
 namespace hr::cpu {
 
 struct ConvolutionAlgorithm {
   void (*forward)(const Convolution& conv, const Images& x, const float* weights,
-                  const Target& target, WeightCache& cache);
+                  const Target& target, KernelContext& context);
   void (*input_gradient)(const Convolution& conv, const Images& dy, const float* weights,
-                         const Images& dx, WeightCache& cache);
+                         const Images& dx, KernelContext& context);
   void (*weight_gradient)(const Convolution& conv, const Images& x, const Images& dy,
                           float* dweights);
 };

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "base/sizes.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/convolution/tiles.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -55,9 +55,7 @@ bool is_accurate(const Convolution& conv, ConvolutionPass pass) {
   return side <= (!flat ? 6 : summed ? 8 : 10);
 }
 
-}  // namespace
-
-int CpuKernels::choose_tile(const Convolution& given, ConvolutionPass pass, bool forced) const {
+int choose_tile(const Convolution& given, ConvolutionPass pass, bool forced) {
   Convolution conv = pass == ConvolutionPass::input_gradient ? reversed(given) : given;
   int best = 0;
   double least = forced ? HUGE_VAL : time_of(conv, pass);
@@ -70,4 +68,7 @@ int CpuKernels::choose_tile(const Convolution& given, ConvolutionPass pass, bool
   return best;
 }
 
+const auto kChoiceKernels = Registrar(BackendKind::cpu).add<choose_tile>(kernel::choose_tile);
+
+}  // namespace
 }  // namespace hr::cpu

@@ -1,7 +1,8 @@
 // The kernels' entry points, which hand each convolution to its algorithm.
 #include "base/sizes.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/expression.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -37,39 +38,42 @@ void sum_channels(const Convolution& conv, const float* dy, float* dbias) {
   sum_in_parts(conv, output_pixels(conv), 4 * kBlock, 1, dbias, channels, task);
 }
 
-}  // namespace
-
-void CpuKernels::convolve(const Convolution& conv, const float* x, const float* weights,
-                          const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) {
+void convolve(KernelContext& context, const Convolution& conv, const float* x, const float* weights,
+              const ConvolutionEpilogue& epilogue, float* y) {
   if (conv.batch == 0) return;
   Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,
                 epilogue.residual, epilogue.activation};
-  std::shared_ptr<Storage> joint_bias;
   if (epilogue.scale != nullptr && epilogue.bias != nullptr) {
-    joint_bias = host_device().allocate(conv.out_channels * int64_t{sizeof(float)});
-    auto* const bias = reinterpret_cast<float*>(joint_bias->data());
-    simd_.binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, conv.out_channels);
-    simd_.binary(Binary::add, bias, 1, epilogue.shift, 1, bias, conv.out_channels);
+    float* const bias = context.scratch(conv.out_channels);
+    simd().binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, conv.out_channels);
+    simd().binary(Binary::add, bias, 1, epilogue.shift, 1, bias, conv.out_channels);
     finish.bias = bias;
   }
   const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
   if (suits_planes(conv)) return convolve_planes(conv, Images::inputs(conv, x), weights, target);
-  algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, cache);
+  algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, context);
 }
 
-void CpuKernels::convolution_input_gradient(const Convolution& conv, const float* dy,
-                                            const float* weights, float* dx, WeightCache& cache) {
+void convolution_input_gradient(KernelContext& context, const Convolution& conv, const float* dy,
+                                const float* weights, float* dx) {
   if (conv.batch == 0) return;
   algorithm_of(conv).input_gradient(conv, Images::outputs(conv, dy), weights,
-                                    Images::inputs(conv, dx), cache);
+                                    Images::inputs(conv, dx), context);
 }
 
-void CpuKernels::convolution_weight_gradient(const Convolution& conv, const float* x,
-                                             const float* dy, float* dweights, float* dbias) {
+void convolution_weight_gradient(KernelContext& context, const Convolution& conv, const float* x,
+                                 const float* dy, float* dweights, float* dbias) {
   if (dbias != nullptr) sum_channels(conv, dy, dbias);
-  if (conv.batch == 0) return fill(dweights, weight_count(conv), 0);
+  if (conv.batch == 0) return fill(context, dweights, weight_count(conv), 0);
   algorithm_of(conv).weight_gradient(conv, Images::inputs(conv, x), Images::outputs(conv, dy),
                                      dweights);
 }
 
+const auto kConvolutionKernels =
+    Registrar(BackendKind::cpu)
+        .add<convolve>(kernel::convolve)
+        .add<convolution_input_gradient>(kernel::convolution_input_gradient)
+        .add<convolution_weight_gradient>(kernel::convolution_weight_gradient);
+
+}  // namespace
 }  // namespace hr::cpu

@@ -10,10 +10,9 @@ namespace {
 constexpr int64_t kBlockFloats = 8 << 10;
 
 // (taps, channels).
-std::shared_ptr<const float> by_tap(const Convolution& conv, const float* weights,
-                                    WeightCache& cache) {
+const float* by_tap(const Convolution& conv, const float* weights, KernelContext& context) {
   const int64_t taps = taps_of(conv);
-  return cache.get(
+  return context.packed(
       weights, {WeightCache::filters_forward, conv.groups, taps}, weight_count(conv),
       [&](float* data) { simd().transpose(weights, taps, data, conv.groups, conv.groups, taps); });
 }
@@ -55,8 +54,8 @@ Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
 }
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
-             WeightCache& cache) {
-  const auto taps = by_tap(conv, weights, cache);
+             KernelContext& context) {
+  const auto taps = by_tap(conv, weights, context);
   const int64_t size = channels_per_task(conv, x, target.y);
   const int64_t slices = divide_up(conv.groups, size);
   const int64_t parts = slices >= 4 * threads_for(conv) ? 1 : threads_for(conv);
@@ -68,8 +67,7 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
       const Pixels y = target.y.place(outputs, Buffer::output);
       const Finish finish = target.finish_for(outputs);
       for_each_row(conv, outputs, y, seen, x.read(seen, Buffer::input),
-                   taps_from(conv, taps.get(), channels),
-                   [&](const DepthwiseRun& run, int64_t offset) {
+                   taps_from(conv, taps, channels), [&](const DepthwiseRun& run, int64_t offset) {
                      Finish of_row = finish;
                      if (of_row.residual != nullptr) of_row.residual += offset;
                      routines().depthwise(run, of_row);
@@ -81,8 +79,8 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 
 // A task owns some channels of a whole image, so that no other adds to them.
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, WeightCache& cache) {
-  const auto taps = by_tap(conv, weights, cache);
+                    const Images& dx, KernelContext& context) {
+  const auto taps = by_tap(conv, weights, context);
   const int64_t size = std::min<int64_t>(channels_per_task(conv, dx, dy), conv.batch < 4 ? 16 : 64);
   const int64_t slices = divide_up(conv.groups, size);
   const int64_t area = dy.height() * dy.width();
@@ -94,10 +92,10 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
     const Pixels sums = dx.place(whole, Buffer::output);
     fill_with_zeros(sums);
     for_each_block(conv, {whole.image * area, area}, whole.channels, [&](const Region& outputs) {
-      for_each_row(
-          conv, outputs, dy.read(outputs, Buffer::input), whole, sums,
-          taps_from(conv, taps.get(), whole.channels),
-          [](const DepthwiseRun& run, int64_t) { routines().depthwise_input_gradient(run); });
+      for_each_row(conv, outputs, dy.read(outputs, Buffer::input), whole, sums,
+                   taps_from(conv, taps, whole.channels), [](const DepthwiseRun& run, int64_t) {
+                     routines().depthwise_input_gradient(run);
+                   });
     });
     dx.write(whole, sums);
   });

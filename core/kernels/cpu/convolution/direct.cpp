@@ -77,7 +77,7 @@ int64_t pixels_per_block(int64_t patch_floats) {
 // (panels, slices, taps, channels of the slice, tile_columns).
 class ForwardFilters {
  public:
-  ForwardFilters(const Convolution& conv, const float* weights, WeightCache& cache)
+  ForwardFilters(const Convolution& conv, const float* weights, KernelContext& context)
       : slices(slices_of(conv, 512)),
         panels(blocks_of_filters(conv, simd().tile_columns)),
         channel_stride_(taps_of(conv) * simd().tile_columns) {
@@ -91,14 +91,14 @@ class ForwardFilters {
         }
       });
     };
-    data_ = cache.get(weights,
-                      {WeightCache::filters_forward, conv.tile, conv.groups, conv.in_channels,
-                       conv.out_channels, taps_of(conv)},
-                      offset(panels.count(), 0), pack);
+    data_ = context.packed(weights,
+                           {WeightCache::filters_forward, conv.tile, conv.groups, conv.in_channels,
+                            conv.out_channels, taps_of(conv)},
+                           offset(panels.count(), 0), pack);
   }
 
   // `slice` is counted within the group.
-  const float* at(int64_t panel, int64_t slice) const { return data_.get() + offset(panel, slice); }
+  const float* at(int64_t panel, int64_t slice) const { return data_ + offset(panel, slice); }
 
   GroupCut slices;
   GroupCut panels;
@@ -109,7 +109,7 @@ class ForwardFilters {
   }
 
   int64_t channel_stride_;
-  std::shared_ptr<const float> data_;
+  const float* data_;
 };
 
 // `some` panels of one group, for a block of pixels.
@@ -146,8 +146,8 @@ void multiply_group(const Convolution& conv, const Images& x, const ForwardFilte
 }
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
-             WeightCache& cache) {
-  const ForwardFilters filters(conv, weights, cache);
+             KernelContext& context) {
+  const ForwardFilters filters(conv, weights, context);
   const int64_t per_group = filters.panels.per_group();
   const Partition partition(output_pixels(conv),
                             pixels_per_block(filters.slices.group.size * taps_of(conv)),
@@ -166,7 +166,7 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 // (slices, panels of a patch, filters of the group, tile_columns).
 class BackwardFilters {
  public:
-  BackwardFilters(const Convolution& conv, const float* weights, WeightCache& cache)
+  BackwardFilters(const Convolution& conv, const float* weights, KernelContext& context)
       : slices(slices_of(conv, conv.batch < 8 && !is_pointwise(conv) ? 128 : 512)),
         filters_(conv.out_channels / conv.groups),
         taps_(taps_of(conv)),
@@ -178,10 +178,10 @@ class BackwardFilters {
                            channels.size * taps_, data + slice * slice_stride_);
       });
     };
-    data_ = cache.get(weights,
-                      {WeightCache::filters_backward, conv.tile, conv.groups, conv.in_channels,
-                       conv.out_channels, taps_, slices.group.size},
-                      checked_multiply(slices.count(), slice_stride_), pack);
+    data_ = context.packed(weights,
+                           {WeightCache::filters_backward, conv.tile, conv.groups, conv.in_channels,
+                            conv.out_channels, taps_, slices.group.size},
+                           checked_multiply(slices.count(), slice_stride_), pack);
   }
 
   // The gradient of one slice of these pixels' patches.
@@ -189,7 +189,7 @@ class BackwardFilters {
     const MatrixOperand slopes = dy.read_matrix(pixels, filters_of(slice), Buffer::input);
     const Cut panels{{0, slices[slice].size * taps_}, simd().tile_columns};
     const auto panel_at = [&](int64_t index) {
-      return data_.get() + slice * slice_stride_ + index % panels.count() * panels.size * filters_;
+      return data_ + slice * slice_stride_ + index % panels.count() * panels.size * filters_;
     };
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       simd().multiply_panel({.rows = pixels.size,
@@ -217,7 +217,7 @@ class BackwardFilters {
   int64_t filters_;  // Of a group.
   int64_t taps_;
   int64_t slice_stride_;
-  std::shared_ptr<const float> data_;
+  const float* data_;
 };
 
 // Windows overlap, so a task owns one slice of a whole image, and no other adds to it.
@@ -244,8 +244,8 @@ void scatter_gradient(const Convolution& conv, const Images& dy, const BackwardF
 }
 
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, WeightCache& cache) {
-  const BackwardFilters filters(conv, weights, cache);
+                    const Images& dx, KernelContext& context) {
+  const BackwardFilters filters(conv, weights, context);
   const int64_t slices = filters.slices.count();
   if (!is_pointwise(conv)) {
     return run_tasks(conv, slices * conv.batch, [&](int64_t task) {

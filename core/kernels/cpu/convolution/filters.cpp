@@ -12,7 +12,7 @@ constexpr int64_t kFreshDepth = 64;
 }  // namespace
 
 Filters::Filters(const Convolution& conv, const Tiles& tiles, const float* weights, bool backward,
-                 WeightCache& cache)
+                 KernelContext& context)
     : conv_(conv),
       tiles_(tiles),
       weights_(weights),
@@ -31,12 +31,13 @@ Filters::Filters(const Convolution& conv, const Tiles& tiles, const float* weigh
     });
   };
   const auto form = backward ? WeightCache::filters_backward : WeightCache::filters_forward;
-  kept_ = cache.get(weights, {form, conv.tile, conv.in_channels, conv.out_channels, taps_of(conv)},
-                    checked_multiply(count, layout_.stride), fill);
+  kept_ =
+      context.packed(weights, {form, conv.tile, conv.in_channels, conv.out_channels, taps_of(conv)},
+                     checked_multiply(count, layout_.stride), fill);
 }
 
 const float* Filters::get(int64_t slice) const {
-  if (!fresh_) return kept_.get() + slice * layout_.stride;
+  if (!fresh_) return kept_ + slice * layout_.stride;
   float* const made = task_buffer(Buffer::filters, layout_.stride);
   transform(slice, made);
   return made;

@@ -16,7 +16,7 @@ class Filters {
 
   // With `backward`, `conv` is the reverse of the convolution that the weights belong to.
   Filters(const Convolution& conv, const Tiles& tiles, const float* weights, bool backward,
-          WeightCache& cache);
+          KernelContext& context);
 
   bool are_fresh() const { return fresh_; }
   const Cut& sources() const { return sources_; }
@@ -41,7 +41,7 @@ class Filters {
   Cut sources_;
   Cut targets_;
   SlicedPoints layout_;
-  std::shared_ptr<const float> kept_;
+  const float* kept_;
 };
 
 }  // namespace hr::cpu

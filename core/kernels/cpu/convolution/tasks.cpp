@@ -3,8 +3,8 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
 
 namespace hr::cpu {
 

@@ -55,9 +55,9 @@ void convolve_block(const Convolution& conv, const Tiles& tiles, const Filters& 
 }
 
 void convolve(const Convolution& conv, const Images& x, const float* weights, bool backward,
-              const Target& target, WeightCache& cache) {
+              const Target& target, KernelContext& context) {
   const Tiles tiles(conv);
-  const Filters filters(conv, tiles, weights, backward, cache);
+  const Filters filters(conv, tiles, weights, backward, context);
   const int64_t most_tiles =
       filters.are_fresh() ? Filters::kMostTilesIfFresh : tiles_per_block(conv, tiles);
   const Partition partition(tiles.count(), most_tiles, filters.targets().count(),
@@ -69,13 +69,13 @@ void convolve(const Convolution& conv, const Images& x, const float* weights, bo
 }
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
-             WeightCache& cache) {
-  convolve(conv, x, weights, false, target, cache);
+             KernelContext& context) {
+  convolve(conv, x, weights, false, target, context);
 }
 
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, WeightCache& cache) {
-  convolve(reversed(conv), dy, weights, true, {dx, dx}, cache);
+                    const Images& dx, KernelContext& context) {
+  convolve(reversed(conv), dy, weights, true, {dx, dx}, context);
 }
 
 // Transforms the sums of these channels back, into their place among the weights.

@@ -4,18 +4,18 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/context.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/recurrent/layout.hpp"
-#include "kernels/weight_cache.hpp"
 
 namespace hr::cpu {
 namespace {
 
 class BackwardPass {
  public:
-  BackwardPass(Kernels& kernels, const Recurrence& layer, const RecurrenceGradients& gradients,
-               WeightCache& cache)
-      : kernels_(kernels), layer_(layer), gradients_(gradients) {
+  BackwardPass(KernelContext& context, const Recurrence& layer,
+               const RecurrenceGradients& gradients)
+      : context_(context), layer_(layer), gradients_(gradients) {
     const auto pack = [&](float* panels) {
       parallel_tasks(partition_.groups(), [&](int64_t group) {
         const Interval units = partition_.units(group);
@@ -23,8 +23,9 @@ class BackwardPass {
                           panels + group * panel_size());
       });
     };
-    panels_ = cache.get(layer.weight_hh, {WeightCache::recurrent_backward, sums_, layer.hidden},
-                        partition_.groups() * panel_size(), pack);
+    panels_ =
+        context.packed(layer.weight_hh, {WeightCache::recurrent_backward, sums_, layer.hidden},
+                       partition_.groups() * panel_size(), pack);
     const bool two_sets = layer.cell == Cell::gru;
     input_slopes_ = workspace_.take(schedule_.rows(), spread_stride(two_sets ? 2 * sums_ : sums_));
     state_slopes_ = {input_slopes_.data + (two_sets ? sums_ : 0), input_slopes_.stride};
@@ -83,8 +84,7 @@ class BackwardPass {
     ranks.end = std::min(ranks.end, schedule_.running(step));
     if (ranks.size() <= 0) return;
     const auto panel = [&](int64_t index) {
-      return panels_.get() + partition_.group_of(index) * panel_size() +
-             sums.begin * simd_.tile_columns;
+      return panels_ + partition_.group_of(index) * panel_size() + sums.begin * simd_.tile_columns;
     };
     const Interval units = partition_.units(partition_.group_of(task.index));
     to.c += ranks.begin * to.stride + units.begin;
@@ -139,13 +139,13 @@ class BackwardPass {
   // The rows `sums` of a weight's gradient, from the `width` values that each row multiplied.
   void weight_gradient(Rows<float> slopes, Interval sums, Rows<const float> operands, int64_t width,
                        float* gradient) const {
-    kernels_.gemm({.m = sums.size(),
-                   .n = width,
-                   .k = schedule_.rows(),
-                   .a = {slopes.data + sums.begin, slopes.stride, true},
-                   .b = {operands.data, operands.stride},
-                   .c = gradient + sums.begin * width,
-                   .c_row_stride = width});
+    kernel::gemm(context_, {.m = sums.size(),
+                            .n = width,
+                            .k = schedule_.rows(),
+                            .a = {slopes.data + sums.begin, slopes.stride, true},
+                            .b = {operands.data, operands.stride},
+                            .c = gradient + sums.begin * width,
+                            .c_row_stride = width});
   }
 
   void state_weight_gradient() const {
@@ -173,13 +173,13 @@ class BackwardPass {
                       gradients_.dweight_ih);
     }
     if (gradients_.dx != nullptr) {
-      kernels_.gemm({.m = schedule_.rows(),
-                     .n = features,
-                     .k = sums_,
-                     .a = {input_slopes_.data, input_slopes_.stride},
-                     .b = {layer_.weight_ih, features},
-                     .c = by_row.data,
-                     .c_row_stride = by_row.stride});
+      kernel::gemm(context_, {.m = schedule_.rows(),
+                              .n = features,
+                              .k = sums_,
+                              .a = {input_slopes_.data, input_slopes_.stride},
+                              .b = {layer_.weight_ih, features},
+                              .c = by_row.data,
+                              .c_row_stride = by_row.stride});
       for_each_row([&](const float* row, int64_t offset) {
         std::copy_n(row, features, gradients_.dx + offset);
       });
@@ -187,7 +187,7 @@ class BackwardPass {
     }
   }
 
-  Kernels& kernels_;
+  KernelContext& context_;
   const Recurrence& layer_;
   const RecurrenceGradients& gradients_;
   const SimdKernels& simd_ = simd();
@@ -197,7 +197,7 @@ class BackwardPass {
   const int64_t sums_ = gate_count(layer_.cell) * layer_.hidden;  // In a row.
   const Rows<const float> gates_{gradients_.saved, sizes_.gates};
   const Rows<const float> states_{gates_[schedule_.rows()], sizes_.state};
-  std::shared_ptr<const float> panels_;  // W_hh, as (groups, sums, tile_columns).
+  const float* panels_;  // W_hh, as (groups, sums, tile_columns).
   RowStore workspace_;
   Rows<float> input_slopes_;
   Rows<float> state_slopes_;
@@ -205,11 +205,13 @@ class BackwardPass {
   Rows<float> dc_;
 };
 
-}  // namespace
-
-void CpuKernels::recurrence_gradient(const Recurrence& layer, const RecurrenceGradients& gradients,
-                                     WeightCache& cache) {
-  BackwardPass(*this, layer, gradients, cache).run();
+void recurrence_gradient(KernelContext& context, const Recurrence& layer,
+                         const RecurrenceGradients& gradients) {
+  BackwardPass(context, layer, gradients).run();
 }
 
+const auto kRecurrentBackwardKernels =
+    Registrar(BackendKind::cpu).add<recurrence_gradient>(kernel::recurrence_gradient);
+
+}  // namespace
 }  // namespace hr::cpu

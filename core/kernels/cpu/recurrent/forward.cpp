@@ -4,9 +4,9 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/context.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/recurrent/layout.hpp"
-#include "kernels/weight_cache.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 class GatePanels {
  public:
   GatePanels(const Recurrence& layer, const float* weights, int64_t depth,
-             const StepTasks& partition, WeightCache& cache)
+             const StepTasks& partition, KernelContext& context)
       : gates_(gate_count(layer.cell)), size_(depth * simd().tile_columns) {
     const auto pack = [&](float* panels) {
       parallel_tasks(partition.groups() * gates_, [&](int64_t panel) {
@@ -24,27 +24,27 @@ class GatePanels {
         simd().pack_panels({rows, depth, true}, depth, units.size(), panels + panel * size_);
       });
     };
-    panels_ = cache.get(weights, {WeightCache::recurrent_forward, gates_, layer.hidden, depth},
-                        partition.groups() * gates_ * size_, pack);
+    panels_ = context.packed(weights, {WeightCache::recurrent_forward, gates_, layer.hidden, depth},
+                             partition.groups() * gates_ * size_, pack);
   }
 
   const float* panel(int64_t group, int64_t gate) const {
-    return panels_.get() + (group * gates_ + gate) * size_;
+    return panels_ + (group * gates_ + gate) * size_;
   }
 
  private:
   int64_t gates_;
   int64_t size_;
-  std::shared_ptr<const float> panels_;
+  const float* panels_;
 };
 
 class ForwardPass {
  public:
-  ForwardPass(const Recurrence& layer, const RecurrenceResults& results, WeightCache& cache)
+  ForwardPass(const Recurrence& layer, const RecurrenceResults& results, KernelContext& context)
       : layer_(layer),
         results_(results),
-        input_weights_(layer, layer.weight_ih, layer.features, partition_, cache),
-        state_weights_(layer, layer.weight_hh, layer.hidden, partition_, cache) {
+        input_weights_(layer, layer.weight_ih, layer.features, partition_, context),
+        state_weights_(layer, layer.weight_hh, layer.hidden, partition_, context) {
     const int64_t chunk_rows = plan_phases();
     inputs_ = workspace_.take(chunk_rows, spread_stride(layer.features));
     if (keeps()) {
@@ -227,11 +227,12 @@ class ForwardPass {
   Rows<float> states_;
 };
 
-}  // namespace
-
-void CpuKernels::recurrence(const Recurrence& layer, const RecurrenceResults& results,
-                            WeightCache& cache) {
-  ForwardPass(layer, results, cache).run();
+void recurrence(KernelContext& context, const Recurrence& layer, const RecurrenceResults& results) {
+  ForwardPass(layer, results, context).run();
 }
 
+const auto kRecurrentForwardKernels =
+    Registrar(BackendKind::cpu).add<recurrence>(kernel::recurrence);
+
+}  // namespace
 }  // namespace hr::cpu

@@ -4,7 +4,7 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/cpu_kernels.hpp"
+#include "kernels/cpu/backend.hpp"
 #include "tensor/storage.hpp"
 
 namespace hr::cpu {

@@ -3,8 +3,8 @@
 
 #include "base/random.hpp"
 #include "kernels/cpu/simd/math.hpp"
-#include "kernels/formulas.hpp"
-#include "kernels/optimizer_formulas.hpp"
+#include "kernels/functions.hpp"
+#include "kernels/optimizer.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -50,8 +50,14 @@ void binary(Binary function, const float* a, int64_t a_stride, const float* b, i
   });
 }
 
-void scale_bytes(const uint8_t* __restrict x, float* __restrict y, int64_t count, float scale) {
-  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(x[i]) * scale;
+void select(const float* condition, const float* a, const float* b, float* y, int64_t count) {
+  for_each_vector(0, count, [=](int64_t i, int64_t n) {
+    store(y + i, load(condition + i, n) != 0.0F ? load(a + i, n) : load(b + i, n), n);
+  });
+}
+
+void widen_bytes(const uint8_t* __restrict x, float* __restrict y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(x[i]);
 }
 
 void dropout(const float* __restrict x, float* __restrict y, int64_t begin, int64_t end, float rate,

@@ -45,7 +45,7 @@ struct Blocking {
     const int64_t nearest = depth * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2;
     columns = block_size(product.n, (all_rows ? nearest : kPanelFloats) / depth, kTileColumns);
     const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
-    packs_a = product.a.transposed || product.a.bytes != nullptr || rows_collide;
+    packs_a = product.a.transposed || product.a.data.dtype != DType::float32 || rows_collide;
   }
 
   int64_t depth;
@@ -56,29 +56,32 @@ struct Blocking {
   bool packs_a;
 };
 
-// `block` is as wide as all its panels together. They are `distant` if they do not all fit in L2.
-void multiply_panels(const PanelProduct& block, bool distant) {
+// `block` is as wide as all its panels together, which were packed `packed_depth` deep. They are
+// `distant` if they are not all in L2.
+void multiply_panels(const PanelProduct& block, int64_t packed_depth, bool distant) {
   for (int64_t column = 0; column < block.columns; column += kTileColumns) {
     const int64_t next = column + kTileColumns < block.columns ? column + kTileColumns : 0;
     PanelProduct one = block;
     one.columns = smaller(kTileColumns, block.columns - column);
-    one.panel += column * block.depth;
-    one.upcoming = distant ? block.panel + next * block.depth : nullptr;
+    one.panel += column * packed_depth;
+    one.upcoming = distant ? block.panel + next * packed_depth : nullptr;
     one.epilogue = offset_by(block.epilogue, 0, column);
     multiply_block(one);
   }
 }
 
-void gemm(const Gemm& product, float* scratch) {
+// Packs b as it goes, if `packed_b` is null.
+void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
   const Blocking step(product);
-  float* const panels = scratch;
+  const bool packs_b = packed_b == nullptr;
   float* const packed_a = scratch + kPanelFloats;
   for (int64_t k = 0; k == 0 || k < product.k; k += step.depth) {
     const int64_t depth = smaller(step.depth, product.k - k);
     const Epilogue epilogue = for_depth_block(epilogue_of(product), k == 0, k + depth == product.k);
     for (int64_t column = 0; column < product.n; column += step.columns) {
       const int64_t columns = smaller(step.columns, product.n - column);
-      pack_panels(from_element(product.b, k, column), depth, columns, panels);
+      if (packs_b) pack_panels(from_element(product.b, k, column), depth, columns, scratch);
+      const float* panels = packs_b ? scratch : packed_b + column * product.k + k * kTileColumns;
       for (int64_t row = 0; row < product.m; row += step.rows) {
         const int64_t rows = smaller(step.rows, product.m - row);
         const MatrixOperand a = from_element(product.a, row, k);
@@ -87,15 +90,17 @@ void gemm(const Gemm& product, float* scratch) {
         multiply_panels({.rows = rows,
                          .columns = columns,
                          .depth = depth,
-                         .a = step.packs_a ? packed_a : a.data,
+                         .a = step.packs_a ? packed_a : a.data.as<float>(),
                          .a_stride = step.packs_a ? step.packed_stride : a.row_stride,
                          .panel = panels,
                          .epilogue = offset_by(epilogue, row, column)},
-                        !step.all_rows);
+                        packs_b ? depth : product.k, !packs_b || !step.all_rows);
       }
     }
   }
 }
+
+void gemm(const Gemm& product, float* scratch) { gemm_packed(product, nullptr, scratch); }
 
 HR_INLINE MatrixOperand flipped(MatrixOperand matrix) {
   matrix.transposed = !matrix.transposed;
@@ -140,8 +145,8 @@ template <int Rows, int Columns>
 [[gnu::noinline]] void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   const int64_t a_stride = product.a.row_stride;
   const int64_t b_stride = product.b.row_stride;
-  const float* a = product.a.data + row * a_stride;
-  const float* b = product.b.data + column * b_stride;
+  const float* a = product.a.data.as<float>() + row * a_stride;
+  const float* b = product.b.data.as<float>() + column * b_stride;
   Vec sums[Rows][Columns] = {};
   for_each_vector(0, product.k, [&](int64_t k, int64_t n) HR_INLINED {
     Vec of_b[Columns];

@@ -3,7 +3,6 @@
 
 #include "kernels/cpu/simd/math.hpp"
 #include "kernels/cpu/simd_kernels.hpp"
-#include "kernels/formulas.hpp"
 
 namespace hr::cpu {
 namespace {

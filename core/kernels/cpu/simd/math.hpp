@@ -47,7 +47,7 @@ struct Exponential {
   Vec half_scale;
 };
 
-// What kernels/formulas.hpp needs of a back end.
+// What kernels/functions.hpp needs of a back end.
 struct Math {
   HR_INLINE static Vec splat(float value) { return cpu::splat(value); }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.hpp"
-#include "kernels/types.hpp"
+#include "kernels/gemm.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -25,8 +25,8 @@ struct Source {
 
 template <class Body>
 HR_INLINE void with_source(const MatrixOperand& matrix, Body body) {
-  if (matrix.bytes != nullptr)
-    return body(Source<uint8_t>{matrix.bytes, matrix.row_stride, matrix.byte_scale});
+  if (matrix.data.dtype == DType::uint8)
+    return body(Source<uint8_t>{matrix.data, matrix.row_stride, matrix.scale});
   body(Source<float>{matrix.data, matrix.row_stride});
 }
 

@@ -5,8 +5,9 @@
 #include "base/sizes.hpp"
 #include "kernels/cuda/convolution/passes.hpp"
 #include "kernels/cuda/convolution/winograd_plan.hpp"
-#include "kernels/cuda/cuda_kernels.hpp"
-#include "tensor/storage.hpp"
+#include "kernels/cuda/gpu.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/reductions.hpp"
 #include "tensor/upload.hpp"
 
 namespace hr::cuda {
@@ -40,16 +41,16 @@ void multiply_images(const Gpu& gpu, const Convolution& conv, const float* weigh
   const int64_t rows = transposed ? conv.in_channels : conv.out_channels;
   const int64_t depth = transposed ? conv.out_channels : conv.in_channels;
   const int64_t pixels = input_pixels(conv);
-  gpu.await_input(conv, conv.batch, gpu.queue());
-  gpu.blas.multiply(gpu.queue(), {.m = rows,
-                                  .n = pixels,
-                                  .k = depth,
-                                  .a = {weights, conv.in_channels, transposed},
-                                  .b = {from, pixels, false, depth * pixels},
-                                  .c = to,
-                                  .c_row_stride = pixels,
-                                  .batches = conv.batch,
-                                  .c_batch_stride = rows * pixels});
+  await_input(gpu, conv, conv.batch, gpu.queue);
+  gpu.blas.multiply(gpu.queue, {.m = rows,
+                                .n = pixels,
+                                .k = depth,
+                                .a = {weights, conv.in_channels, transposed},
+                                .b = {from, pixels, false, depth * pixels},
+                                .c = to,
+                                .c_row_stride = pixels,
+                                .batches = conv.batch,
+                                .c_batch_stride = rows * pixels});
 }
 
 // An epilogue costs cuBLAS another pass over y, which only a deep product outweighs.
@@ -63,18 +64,64 @@ void sum_bias_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
   constexpr int64_t kImages = 256;
   const int64_t channels = conv.out_channels;
   const int64_t pixels = output_pixels(conv);
-  const std::shared_ptr<float> sums = gpu.scratch((kImages + 1) * channels);
+  float* const sums = gpu.context.scratch((kImages + 1) * channels);
   for (int64_t first = 0; first < conv.batch; first += kImages) {
     int64_t rows = std::min(kImages, conv.batch - first);
-    gpu.kernels.reduce(Reduction::sum, {rows * channels, pixels, 1}, dy + first * channels * pixels,
-                       sums.get(), 1);
+    kernel::reduce(gpu, Reduction::sum, {rows * channels, pixels, 1},
+                   dy + first * channels * pixels, sums, 1);
     if (first > 0) {
-      gpu.device.copy(sums.get() + rows++ * channels, dbias, channels * int64_t{sizeof(float)},
+      gpu.device.copy(sums + rows++ * channels, dbias, channels * int64_t{sizeof(float)},
                       Stream::compute);
     }
-    gpu.kernels.reduce(Reduction::sum, {1, rows, channels}, sums.get(), dbias, 1);
+    kernel::reduce(gpu, Reduction::sum, {1, rows, channels}, sums, dbias, 1);
   }
 }
+
+void convolve(const Gpu& gpu, const Convolution& conv, const float* x, const float* weights,
+              const ConvolutionEpilogue& epilogue, float* y) {
+  if (conv.batch == 0) return;
+  require_countable(conv);
+  if (conv.tile != 0) {
+    convolve_by_winograd(gpu, conv, x, weights, epilogue, y);
+  } else if (suits_cublas(conv, epilogue)) {
+    multiply_images(gpu, conv, weights, false, x, y);
+    if (has_fused_work(epilogue)) apply_epilogue(gpu.queue, conv, epilogue, y);
+  } else {
+    convolve_directly(gpu, conv, x, weights, epilogue, y);
+  }
+  const Unary activation = epilogue.activation.kind;
+  if (activation != Unary::identity && !is_rectifier(activation)) {
+    apply(gpu, Operation::of(epilogue.activation), {{y}}, y,
+          conv.batch * conv.out_channels * output_pixels(conv));
+  }
+}
+
+void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
+                                const float* weights, float* dx) {
+  if (conv.batch == 0) return;
+  require_countable(conv);
+  if (conv.tile != 0) return winograd_input_gradient(gpu, conv, dy, weights, dx);
+  if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
+  direct_input_gradient(gpu, conv, dy, weights, dx);
+}
+
+void convolution_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
+                                 const float* dy, float* dweights, float* dbias) {
+  if (conv.batch == 0) {
+    fill(gpu, dweights, conv.out_channels * filter_size(conv), 0);
+    return fill(gpu, dbias, dbias != nullptr ? conv.out_channels : 0, 0);
+  }
+  require_countable(conv);
+  (conv.tile != 0 ? winograd_weight_gradient : direct_weight_gradient)(gpu, conv, x, dy, dweights);
+  if (dbias != nullptr) sum_bias_gradient(gpu, conv, dy, dbias);
+}
+
+const auto kConvolutionKernels =
+    Registrar(BackendKind::cuda)
+        .add<convolve>(kernel::convolve)
+        .add<convolution_input_gradient>(kernel::convolution_input_gradient)
+        .add<convolution_weight_gradient>(kernel::convolution_weight_gradient)
+        .add<fastest_accurate_tile>(kernel::choose_tile);
 
 }  // namespace
 
@@ -87,60 +134,10 @@ int64_t images_at_once(const Convolution& conv) {
   return countable;
 }
 
-std::shared_ptr<float> Gpu::scratch(int64_t floats) const {
-  const std::shared_ptr<Storage> storage = device.allocate(floats * int64_t{sizeof(float)});
-  return {storage, reinterpret_cast<float*>(storage->data())};
-}
-
-void Gpu::await_input(const Convolution& conv, int64_t images, Queue reader) const {
+void await_input(const Gpu& gpu, const Convolution& conv, int64_t images, Queue reader) {
   if (conv.upload == nullptr) return;
-  device.order_after(reader, conv.upload->send(images * conv.in_channels * input_pixels(conv) *
-                                               int64_t{sizeof(float)}));
-}
-
-int CudaKernels::choose_tile(const Convolution& conv, ConvolutionPass pass, bool forced) const {
-  return fastest_accurate_tile(conv, pass, forced);
-}
-
-void CudaKernels::convolve(const Convolution& conv, const float* x, const float* weights,
-                           const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) {
-  if (conv.batch == 0) return;
-  require_countable(conv);
-  const Gpu gpu{device_, *this, *blas_};
-  if (conv.tile != 0) {
-    convolve_by_winograd(gpu, conv, x, weights, epilogue, y, cache);
-  } else if (suits_cublas(conv, epilogue)) {
-    multiply_images(gpu, conv, weights, false, x, y);
-    if (has_fused_work(epilogue)) apply_epilogue(queue_, conv, epilogue, y);
-  } else {
-    convolve_directly(gpu, conv, x, weights, epilogue, y, cache);
-  }
-  const Unary activation = epilogue.activation.kind;
-  if (activation != Unary::identity && !is_rectifier(activation)) {
-    unary(epilogue.activation, y, y, conv.batch * conv.out_channels * output_pixels(conv));
-  }
-}
-
-void CudaKernels::convolution_input_gradient(const Convolution& conv, const float* dy,
-                                             const float* weights, float* dx, WeightCache& cache) {
-  if (conv.batch == 0) return;
-  require_countable(conv);
-  const Gpu gpu{device_, *this, *blas_};
-  if (conv.tile != 0) return winograd_input_gradient(gpu, conv, dy, weights, dx, cache);
-  if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
-  direct_input_gradient(gpu, conv, dy, weights, dx, cache);
-}
-
-void CudaKernels::convolution_weight_gradient(const Convolution& conv, const float* x,
-                                              const float* dy, float* dweights, float* dbias) {
-  if (conv.batch == 0) {
-    fill(dweights, conv.out_channels * filter_size(conv), 0);
-    return fill(dbias, dbias != nullptr ? conv.out_channels : 0, 0);
-  }
-  require_countable(conv);
-  const Gpu gpu{device_, *this, *blas_};
-  (conv.tile != 0 ? winograd_weight_gradient : direct_weight_gradient)(gpu, conv, x, dy, dweights);
-  if (dbias != nullptr) sum_bias_gradient(gpu, conv, dy, dbias);
+  gpu.device.order_after(reader, conv.upload->send(images * conv.in_channels * input_pixels(conv) *
+                                                   int64_t{sizeof(float)}));
 }
 
 }  // namespace hr::cuda

@@ -4,6 +4,8 @@
 
 #include "kernels/cuda/convolution/filtering.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/strided.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -60,12 +62,12 @@ struct Sweep {
 };
 
 // Copies the sweep's weights into the order of Filtering::filters.
-void pack_filters(Kernels& kernels, const Sweep& sweep, const float* weights, float* packed) {
+void pack_filters(const Gpu& gpu, const Sweep& sweep, const float* weights, float* packed) {
   const Convolution& conv = sweep.conv;
   const int64_t rows = sweep.rows();
   const int64_t group = sweep.depth() * rows;
   if (!sweep.backward) {
-    return kernels.copy(DType::float32,
+    return kernel::copy(gpu,
                         {.rank = 3,
                          .count = conv.groups * group,
                          .extent = {conv.groups, sweep.depth(), rows},
@@ -76,7 +78,7 @@ void pack_filters(Kernels& kernels, const Sweep& sweep, const float* weights, fl
   const int64_t channels = conv.out_channels / conv.groups;
   const int64_t kernel_width = conv.window.width.kernel;
   const int64_t taps_across = sweep.width.axis.kernel;
-  kernels.copy(DType::float32,
+  kernel::copy(gpu,
                {.rank = 5,
                 .count = conv.groups * group,
                 .extent = {conv.groups, channels, sweep.height.axis.kernel, taps_across, rows},
@@ -88,16 +90,16 @@ void pack_filters(Kernels& kernels, const Sweep& sweep, const float* weights, fl
 }
 
 void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* weights,
-         const ConvolutionEpilogue& epilogue, float* to, WeightCache& cache) {
+         const ConvolutionEpilogue& epilogue, float* to) {
   const auto& [conv, backward, height, width] = sweep;
-  const std::shared_ptr<const float> filters =
-      cache.get(weights,
-                {backward ? WeightCache::filters_backward : WeightCache::filters_forward, conv.tile,
-                 conv.groups, conv.in_channels, conv.out_channels, conv.window.height.kernel,
-                 conv.window.width.kernel, height.first_tap, height.tap_step, width.first_tap,
-                 width.tap_step},
-                sweep.depth() * sweep.to_channels(),
-                [&](float* packed) { pack_filters(gpu.kernels, sweep, weights, packed); });
+  const float* const filters =
+      gpu.context.packed(weights,
+                         {backward ? WeightCache::filters_backward : WeightCache::filters_forward,
+                          conv.tile, conv.groups, conv.in_channels, conv.out_channels,
+                          conv.window.height.kernel, conv.window.width.kernel, height.first_tap,
+                          height.tap_step, width.first_tap, width.tap_step},
+                         sweep.depth() * sweep.to_channels(),
+                         [&](float* packed) { pack_filters(gpu, sweep, weights, packed); });
 
   const Window window{height.axis, width.axis};
   const int64_t from_image = sweep.from_channels() * height.axis.input * width.axis.input;
@@ -111,13 +113,13 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
                         static_cast<int>(to_image), static_cast<int>(to_plane),
                         static_cast<int>(height.output_step * to_width),
                         static_cast<int>(width.output_step)};
-    gpu.await_input(conv, first + images, gpu.queue());
-    filter(gpu.queue(), window,
+    await_input(gpu, conv, first + images, gpu.queue);
+    filter(gpu.queue, window,
            {.shape = {static_cast<int>(sweep.rows()),
                       static_cast<int>(images * height.axis.output * width.axis.output),
                       static_cast<int>(conv.groups)},
             .depth = static_cast<int>(sweep.depth()),
-            .filters = filters.get(),
+            .filters = filters,
             .patches = {from + first * from_image, sweep.from_channels(), window},
             .target = target,
             .epilogue = from_element(epilogue, first * to_image)});
@@ -127,14 +129,12 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
 }  // namespace
 
 void convolve_directly(const Gpu& gpu, const Convolution& conv, const float* x,
-                       const float* weights, const ConvolutionEpilogue& epilogue, float* y,
-                       WeightCache& cache) {
-  run(gpu, {conv, false, {conv.window.height}, {conv.window.width}}, x, weights, epilogue, y,
-      cache);
+                       const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+  run(gpu, {conv, false, {conv.window.height}, {conv.window.width}}, x, weights, epilogue, y);
 }
 
 void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
-                           const float* weights, float* dx, WeightCache& cache) {
+                           const float* weights, float* dx) {
   const std::vector<Phase> rows = gradient_phases(conv.window.height);
   const std::vector<Phase> columns = gradient_phases(conv.window.width);
   int64_t covered = 0;
@@ -142,11 +142,10 @@ void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float*
     for (const Phase& column : columns) covered += row.axis.output * column.axis.output;
   }
   if (covered < input_pixels(conv)) {
-    gpu.kernels.fill(dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
+    fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
   }
   for (const Phase& row : rows) {
-    for (const Phase& column : columns)
-      run(gpu, {conv, true, row, column}, dy, weights, {}, dx, cache);
+    for (const Phase& column : columns) run(gpu, {conv, true, row, column}, dy, weights, {}, dx);
   }
 }
 

@@ -4,7 +4,8 @@
 #include "kernels/cuda/convolution/implicit_gemm.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
 #include "kernels/cuda/convolution/patches.cuh"
-#include "kernels/cuda/team.cuh"
+#include "kernels/cuda/simt/team.cuh"
+#include "kernels/reductions.hpp"
 
 namespace hr::cuda {
 namespace {
@@ -129,7 +130,7 @@ int64_t thin_blocks(const GemmShape& shape) {
 
 void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
                             const float* dy, float* dweights) {
-  const Queue queue = gpu.queue();
+  const Queue queue = gpu.queue;
   const GemmShape whole{static_cast<int>(conv.out_channels / conv.groups),
                         static_cast<int>(filter_size(conv)), static_cast<int>(conv.groups)};
   const bool thin = whole.rows <= kMostThinRows;
@@ -139,7 +140,7 @@ void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float
   const int64_t splits = std::clamp<int64_t>(
       two_waves / blocks, 1, runs_of(kFewestPixels, conv.batch * output_pixels(conv)));
   const int64_t weights = conv.out_channels * filter_size(conv);
-  const std::shared_ptr<float> partials = splits > 1 ? gpu.scratch(splits * weights) : nullptr;
+  float* const partials = splits > 1 ? gpu.context.scratch(splits * weights) : nullptr;
 
   GemmShape shape = whole;
   shape.products *= static_cast<int>(splits);
@@ -159,7 +160,7 @@ void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float
                                 .dy_plane = Divisor(output_pixels(conv)),
                                 .patches = {x + first * conv.in_channels * input_pixels(conv),
                                             conv.in_channels, conv.window},
-                                .partials = partials ? partials.get() : dweights,
+                                .partials = partials != nullptr ? partials : dweights,
                                 .accumulate = first > 0 || begin > 0};
       if (thin) {
         launch(queue, {static_cast<unsigned>(thin_blocks(shape))}, thin_correlation_kernel, problem,
@@ -169,8 +170,8 @@ void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float
       }
     }
   }
-  if (partials)
-    gpu.kernels.reduce(Reduction::sum, {1, splits, weights}, partials.get(), dweights, 1);
+  if (partials != nullptr)
+    kernel::reduce(gpu, Reduction::sum, {1, splits, weights}, partials, dweights, 1);
 }
 
 }  // namespace hr::cuda

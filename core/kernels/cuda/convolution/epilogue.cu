@@ -1,7 +1,7 @@
 #include "kernels/cuda/convolution/epilogue.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
-#include "kernels/cuda/divisor.cuh"
-#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/simt/divisor.cuh"
+#include "kernels/cuda/simt/pack.cuh"
 
 namespace hr::cuda {
 

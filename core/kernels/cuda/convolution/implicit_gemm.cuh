@@ -19,7 +19,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/simt/launch.cuh"
 
 namespace hr::cuda {
 

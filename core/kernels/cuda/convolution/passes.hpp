@@ -1,14 +1,10 @@
-// The algorithms behind CudaKernels' convolutions. All take a batch that is not empty.
+// The algorithms behind the convolution kernels. All take a batch that is not empty.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "kernels/convolution.hpp"
-#include "kernels/cuda/blas.hpp"
-#include "kernels/cuda/cuda_device.hpp"
-#include "kernels/kernels.hpp"
-#include "kernels/weight_cache.hpp"
+#include "kernels/cuda/gpu.hpp"
 
 namespace hr::cuda {
 
@@ -32,20 +28,8 @@ inline int64_t filter_size(const Convolution& conv) {
 // How many images to give one launch: all that it can count, or one piece of an upload.
 int64_t images_at_once(const Convolution& conv);
 
-// What the algorithms work with.
-struct Gpu {
-  CudaDevice& device;
-  Kernels& kernels;
-  Blas& blas;
-
-  Queue queue() const { return device.queue(Stream::compute); }
-
-  // Hold it until the compute stream is ordered after its last use.
-  std::shared_ptr<float> scratch(int64_t floats) const;
-
-  // Sends the first `images` of x, if it is still on the host, and orders `reader` after them.
-  void await_input(const Convolution& conv, int64_t images, Queue reader) const;
-};
+// Sends the first `images` of x, if it is still on the host, and orders `reader` after them.
+void await_input(const Gpu& gpu, const Convolution& conv, int64_t images, Queue reader);
 
 // Everything below applies an activation only if it is a rectifier, and leaves others to its
 // caller.
@@ -62,10 +46,9 @@ void apply_epilogue(Queue queue, const Convolution& conv, const ConvolutionEpilo
 
 // direct.cu
 void convolve_directly(const Gpu& gpu, const Convolution& conv, const float* x,
-                       const float* weights, const ConvolutionEpilogue& epilogue, float* y,
-                       WeightCache& cache);
+                       const float* weights, const ConvolutionEpilogue& epilogue, float* y);
 void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
-                           const float* weights, float* dx, WeightCache& cache);
+                           const float* weights, float* dx);
 
 // direct_weight_gradient.cu
 void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
@@ -73,10 +56,9 @@ void direct_weight_gradient(const Gpu& gpu, const Convolution& conv, const float
 
 // winograd.cpp
 void convolve_by_winograd(const Gpu& gpu, const Convolution& conv, const float* x,
-                          const float* weights, const ConvolutionEpilogue& epilogue, float* y,
-                          WeightCache& cache);
+                          const float* weights, const ConvolutionEpilogue& epilogue, float* y);
 void winograd_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
-                             const float* weights, float* dx, WeightCache& cache);
+                             const float* weights, float* dx);
 void winograd_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
                               const float* dy, float* dweights);
 

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "kernels/cuda/divisor.cuh"
-#include "kernels/cuda/intrinsics.cuh"
+#include "kernels/cuda/simt/divisor.cuh"
+#include "kernels/cuda/simt/intrinsics.cuh"
 #include "kernels/window.hpp"
 
 namespace hr::cuda {

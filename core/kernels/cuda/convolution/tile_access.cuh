@@ -6,7 +6,7 @@
 #include <initializer_list>
 
 #include "kernels/cuda/convolution/winograd_tile.cuh"
-#include "kernels/cuda/intrinsics.cuh"
+#include "kernels/cuda/simt/intrinsics.cuh"
 
 namespace hr::cuda {
 

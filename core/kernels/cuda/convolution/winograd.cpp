@@ -78,7 +78,7 @@ class Pipeline {
       : gpu_(gpu), conv_(conv), tiling_(conv), techniques_(Techniques::from_environment()) {
     // Phases that overlapped could not be timed apart.
     if (conv.phases != nullptr) techniques_.overlap = false;
-    const Context& context = gpu.queue().context;
+    const Context& context = gpu.queue.context;
     plan_ =
         plan_winograd(conv, pass, {context.multiprocessors(), context.cache_bytes()}, techniques_);
   }
@@ -90,20 +90,20 @@ class Pipeline {
   void for_each_group(FunctionRef<void(const Turn&)> work) const {
     const int64_t channel_floats = tiling_.points * plan_.group_tiles;
     const int64_t chain_floats = (conv_.in_channels + conv_.out_channels) * channel_floats;
-    const std::shared_ptr<float> workspace = gpu_.scratch(plan_.chains * chain_floats);
-    if (!techniques_.overlap) gpu_.await_input(conv_, conv_.batch, gpu_.queue());
+    float* const workspace = gpu_.context.scratch(plan_.chains * chain_floats);
+    if (!techniques_.overlap) await_input(gpu_, conv_, conv_.batch, gpu_.queue);
     const Fork fork(gpu_.device, plan_.chains > 1);
     for (int64_t first = 0; first < tiling_.count; first += plan_.group_tiles) {
       const auto chain = static_cast<int>(first / plan_.group_tiles % plan_.chains);
       const int64_t count = std::min(plan_.group_tiles, tiling_.count - first);
-      const TileGroup group{.queue = chain == 0 ? gpu_.queue() : gpu_.device.side_queue(),
+      const TileGroup group{.queue = chain == 0 ? gpu_.queue : gpu_.device.side_queue(),
                             .first = first,
                             .count = static_cast<int>(count),
                             .padded = static_cast<int>(round_up(count, kWarpTiles * plan_.splits)),
                             .channels_per_warp = plan_.channels_per_warp,
                             .shuffles = techniques_.shuffles};
-      gpu_.await_input(conv_, divide_up(first + count, tiling_.per_image), group.queue);
-      float* memory = workspace.get() + chain * chain_floats;
+      await_input(gpu_, conv_, divide_up(first + count, tiling_.per_image), group.queue);
+      float* memory = workspace + chain * chain_floats;
       work(
           {group, chain, lay_out(memory, conv_.in_channels, group.padded),
            lay_out(memory + conv_.in_channels * channel_floats, conv_.out_channels, group.padded)});
@@ -160,22 +160,22 @@ Gemm product_of(const Turn& turn, const MatrixOperand& filters, int64_t points) 
 
 // For the input gradient, `conv` is the reversed one, and the weights are those of the original.
 void run(const Gpu& gpu, const Convolution& conv, ConvolutionPass pass, const float* x,
-         const float* weights, const ConvolutionEpilogue& epilogue, float* y, WeightCache& cache) {
+         const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
   const Pipeline pipeline(gpu, conv, pass);
   const Tiling& tiling = pipeline.tiling();
   const bool backward = pass == ConvolutionPass::input_gradient;
   const int64_t count = conv.in_channels * conv.out_channels;
   PhaseClock clock(gpu.device, conv.phases);
-  const std::shared_ptr<const float> filters =
-      cache.get(weights,
-                {backward ? WeightCache::filters_backward : WeightCache::filters_forward, conv.tile,
-                 count, conv.window.height.kernel, conv.window.width.kernel},
-                tiling.points * count, [&](float* transformed) {
-                  transform_filters(gpu.queue(), tiling, weights, count, backward, transformed);
-                  clock.end_of(&PhaseSeconds::filters);
-                });
-  const MatrixOperand filter_matrices{
-      filters.get(), backward ? conv.out_channels : conv.in_channels, backward, count};
+  const float* const filters = gpu.context.packed(
+      weights,
+      {backward ? WeightCache::filters_backward : WeightCache::filters_forward, conv.tile, count,
+       conv.window.height.kernel, conv.window.width.kernel},
+      tiling.points * count, [&](float* transformed) {
+        transform_filters(gpu.queue, tiling, weights, count, backward, transformed);
+        clock.end_of(&PhaseSeconds::filters);
+      });
+  const MatrixOperand filter_matrices{filters, backward ? conv.out_channels : conv.in_channels,
+                                      backward, count};
   pipeline.for_each_group([&](const Turn& turn) {
     transform_input(conv, turn.group, x, turn.x_side);
     clock.end_of(&PhaseSeconds::input);
@@ -191,14 +191,13 @@ void run(const Gpu& gpu, const Convolution& conv, ConvolutionPass pass, const fl
 }  // namespace
 
 void convolve_by_winograd(const Gpu& gpu, const Convolution& conv, const float* x,
-                          const float* weights, const ConvolutionEpilogue& epilogue, float* y,
-                          WeightCache& cache) {
-  run(gpu, conv, ConvolutionPass::forward, x, weights, epilogue, y, cache);
+                          const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+  run(gpu, conv, ConvolutionPass::forward, x, weights, epilogue, y);
 }
 
 void winograd_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
-                             const float* weights, float* dx, WeightCache& cache) {
-  run(gpu, reversed(conv), ConvolutionPass::input_gradient, dy, weights, {}, dx, cache);
+                             const float* weights, float* dx) {
+  run(gpu, reversed(conv), ConvolutionPass::input_gradient, dy, weights, {}, dx);
 }
 
 // Each chain sums its own groups, so the order of the additions does not depend on which is ahead.
@@ -208,7 +207,7 @@ void winograd_weight_gradient(const Gpu& gpu, const Convolution& conv, const flo
   const WinogradPlan& plan = pipeline.plan();
   const int64_t count = conv.in_channels * conv.out_channels;
   const int64_t products = pipeline.tiling().points * plan.splits;
-  const std::shared_ptr<float> sums = gpu.scratch(plan.chains * products * count);
+  float* const sums = gpu.context.scratch(plan.chains * products * count);
   PhaseClock clock(gpu.device, conv.phases);
   pipeline.for_each_group([&](const Turn& turn) {
     transform_input(conv, turn.group, x, turn.x_side);
@@ -220,14 +219,14 @@ void winograd_weight_gradient(const Gpu& gpu, const Convolution& conv, const flo
                            .k = turn.group.padded / plan.splits,
                            .a = matrices(turn.y_side, plan.splits),
                            .b = transposed(matrices(turn.x_side, plan.splits)),
-                           .c = sums.get() + turn.chain * products * count,
+                           .c = sums + turn.chain * products * count,
                            .c_row_stride = conv.in_channels,
                            .batches = products,
                            .c_batch_stride = count,
                            .accumulate = turn.group.first >= plan.chains * plan.group_tiles});
     clock.end_of(&PhaseSeconds::product);
   });
-  restore_weight_gradient(gpu.queue(), pipeline.tiling(), plan, sums.get(), count, dweights);
+  restore_weight_gradient(gpu.queue, pipeline.tiling(), plan, sums, count, dweights);
   clock.end_of(&PhaseSeconds::output);
   clock.report();
 }

@@ -1,7 +1,7 @@
 // The transforms of the weights and of their gradient. A thread takes one filter of one channel.
 #include "kernels/cuda/convolution/winograd_kernels.hpp"
 #include "kernels/cuda/convolution/winograd_tile.cuh"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/simt/launch.cuh"
 
 namespace hr::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include "kernels/cuda/convolution/epilogue.cuh"
 #include "kernels/cuda/convolution/tile_access.cuh"
 #include "kernels/cuda/convolution/winograd_kernels.hpp"
-#include "kernels/cuda/divisor.cuh"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/simt/divisor.cuh"
+#include "kernels/cuda/simt/launch.cuh"
 
 namespace hr::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/cuda/convolution/winograd_plan.hpp"
-#include "kernels/cuda/queue.hpp"
+#include "kernels/cuda/device/queue.hpp"
 
 namespace hr::cuda {
 

@@ -52,7 +52,7 @@ struct WinogradPlan {
 WinogradPlan plan_winograd(const Convolution& conv, ConvolutionPass pass,
                            const Processor& processor, const Techniques& techniques);
 
-// As Kernels::choose_tile.
+// As kernel::choose_tile.
 int fastest_accurate_tile(const Convolution& conv, ConvolutionPass pass, bool forced);
 
 }  // namespace hr::cuda

@@ -1,0 +1,64 @@
+// What every kernel is called with.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "base/sizes.hpp"
+#include "kernels/registry.hpp"
+#include "kernels/weight_cache.hpp"
+#include "kernels/window.hpp"
+#include "kernels/workspace.hpp"
+#include "tensor/device.hpp"
+
+namespace hr {
+
+// A device, as kernels see it.
+struct Backend {
+  BackendKind kind;
+  Device& device;
+  Layout layout;  // The one in which its convolutions, pools and normalizations take images.
+};
+
+// For one thread at a time.
+class KernelContext {
+ public:
+  explicit KernelContext(Backend& backend, WeightCache* cache = nullptr)
+      : backend_(backend), cache_(cache), workspace_(backend.device) {}
+
+  Backend& backend() const { return backend_; }
+  Workspace& workspace() { return workspace_; }
+  void use_cache(WeightCache& cache) { cache_ = &cache; }
+
+  // Device memory that lasts until the calling kernel returns.
+  template <class Element = float>
+  Element* scratch(int64_t count) {
+    return reinterpret_cast<Element*>(workspace_.take(checked_multiply(count, sizeof(Element))));
+  }
+
+  // Whether `packed` keeps what it makes from these weights.
+  bool keeps(const void* weights) const { return cache_ != nullptr && cache_->has(weights); }
+
+  // `count` elements on the device that pack(Element*) has made from `weights`. `form` is whatever
+  // else they depend on, beginning with a WeightCache::Form. Unless they are kept, they are
+  // scratch.
+  template <class Element = float, class Pack>
+  const Element* packed(const void* weights, std::initializer_list<int64_t> form, int64_t count,
+                        const Pack& pack) {
+    if (!keeps(weights)) {
+      auto* const made = scratch<Element>(count);
+      pack(made);
+      return made;
+    }
+    return static_cast<const Element*>(
+        cache_->get(weights, form, checked_multiply(count, sizeof(Element)),
+                    [&](void* made) { pack(static_cast<Element*>(made)); }));
+  }
+
+ private:
+  Backend& backend_;
+  WeightCache* cache_;
+  Workspace workspace_;
+};
+
+}  // namespace hr

@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/backend.hpp"
+#include "kernels/lookup.hpp"
+
+namespace hr::cpu {
+namespace {
+
+void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
+  for (const int64_t token : std::span(lookup.tokens, lookup.count)) {
+    if (!is_row(lookup, token)) report(sink, token, lookup.rows - 1);
+  }
+  const int64_t bytes = lookup.width * size_of(table.dtype);  // Of a row.
+  if (lookup.count == 0) return;
+  parallel_ranges(
+      lookup.outer * lookup.count, grain_for(lookup.width), [&](int64_t begin, int64_t end) {
+        const std::byte* rows = table.address + begin / lookup.count * lookup.rows * bytes;
+        for (int64_t item = begin, position = begin % lookup.count; item < end; ++item) {
+          if (const int64_t token = lookup.tokens[position]; is_row(lookup, token)) {
+            std::copy_n(rows + token * bytes, bytes, y.address + item * bytes);
+          } else {
+            std::fill_n(y.address + item * bytes, bytes, std::byte{});
+          }
+          if (++position < lookup.count) continue;
+          position = 0;
+          rows += lookup.rows * bytes;
+        }
+      });
+}
+
+// Each thread owns some rows of the table and reads all the tokens, so every sum runs in the
+// tokens' order, however many threads there are.
+void lookup_gradient(const Lookup& lookup, const float* dy, float* dtable, bool accumulate) {
+  if (lookup.rows == 0) return;
+  const int64_t width = lookup.width;
+  const int64_t grain = grain_for(width * ((accumulate ? 0 : 1) + lookup.count / lookup.rows));
+  parallel_ranges(lookup.outer * lookup.rows, grain, [&](int64_t begin, int64_t end) {
+    if (!accumulate) std::fill(dtable + begin * width, dtable + end * width, 0.0F);
+    for (int64_t outer = begin / lookup.rows; outer * lookup.rows < end; ++outer) {
+      for (int64_t position = 0; position < lookup.count; ++position) {
+        if (!is_row(lookup, lookup.tokens[position])) continue;
+        const int64_t row = outer * lookup.rows + lookup.tokens[position];
+        if (row < begin || row >= end) continue;
+        float* sums = dtable + row * width;
+        simd().binary(Binary::add, sums, 1, dy + (outer * lookup.count + position) * width, 1, sums,
+                      width);
+      }
+    }
+  });
+}
+
+const auto kLookupKernels = Registrar(BackendKind::cpu)
+                                .add_for_all_dtypes<lookup>(kernel::lookup)
+                                .add<lookup_gradient>(kernel::lookup_gradient);
+
+}  // namespace
+}  // namespace hr::cpu

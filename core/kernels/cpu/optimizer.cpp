@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <vector>
+
+#include "base/sizes.hpp"
+#include "base/thread_pool.hpp"
+#include "kernels/cpu/backend.hpp"
+
+namespace hr::cpu {
+namespace {
+
+// In blocks of a fixed size, so that the sum does not depend on the number of threads.
+double squared_norm(std::span<const ParameterUpdate> updates) {
+  double total = 0;
+  std::vector<double> sums;
+  for (const ParameterUpdate& update : updates) {
+    sums.resize(divide_up(update.count, kGrain));
+    parallel_tasks(std::ssize(sums), [&](int64_t block) {
+      const int64_t first = block * kGrain;
+      sums[block] =
+          simd().sum_of_squares(update.gradient + first, std::min(kGrain, update.count - first));
+    });
+    total = std::accumulate(sums.begin(), sums.end(), total);
+  }
+  return total;
+}
+
+void accumulate(RunningMean* mean, const float* values, int64_t count, double weight,
+                const float* weight_factor) {
+  if (weight_factor != nullptr) weight *= *weight_factor;
+  if (weight == 0) return;
+  mean->total += weight * std::accumulate(values, values + count, 0.0);
+  mean->weight += weight * static_cast<double>(count);
+}
+
+void check_finite(std::span<const FiniteSpan> spans, Fault* fault) {
+  constexpr int64_t kReadingGrain = 2 * kGrain;  // Only reading is quicker than other work.
+  for (int64_t index = 0; index < std::ssize(spans) && fault->site == 0; ++index) {
+    const FiniteSpan& span = spans[index];
+    std::atomic<bool> finite = true;
+    parallel_ranges(span.count, kReadingGrain, [&](int64_t begin, int64_t end) {
+      if (!simd().all_within(span.data + begin, end - begin, span.limit)) finite = false;
+    });
+    if (!finite) *fault = {Fault::kNonFinite, index};
+  }
+}
+
+void roll_back(const Fault* fault, const std::byte* from, std::byte* to, int64_t bytes) {
+  if (fault->site == 0) return;
+  from != nullptr ? std::copy_n(from, bytes, to) : std::fill_n(to, bytes, std::byte{});
+}
+
+void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
+            StepState state, const Fault* fault) {
+  if (fault != nullptr && fault->site != 0) return;
+  const double norm = settings.clip_grad_norm > 0 ? squared_norm(updates) : 0;
+  const UpdateRule rule = update_rule(settings, *state.lr, ++*state.steps, norm);
+  for (const ParameterUpdate& update : updates) {
+    parallel_ranges(update.count, kGrain,
+                    [&](int64_t begin, int64_t end) { simd().update(rule, update, begin, end); });
+  }
+}
+
+const auto kOptimizerKernels = Registrar(BackendKind::cpu)
+                                   .add<accumulate>(kernel::accumulate)
+                                   .add<check_finite>(kernel::check_finite)
+                                   .add<roll_back>(kernel::roll_back)
+                                   .add<update>(kernel::update);
+
+}  // namespace
+}  // namespace hr::cpu

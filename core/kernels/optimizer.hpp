@@ -1,0 +1,169 @@
+// The kernels of a training step, with PyTorch's optimizer arithmetic written once for every back
+// end. `Math` is as in functions.hpp.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/portable.hpp"
+#include "kernels/registry.hpp"
+#include "kernels/types.hpp"
+
+namespace hr {
+
+// Floats that should be numbers from -limit to limit.
+struct FiniteSpan {
+  const float* data = nullptr;
+  int64_t count = 0;
+  float limit = FLT_MAX;
+};
+
+// A weighted mean in the making.
+struct RunningMean {
+  double total = 0;
+  double weight = 0;
+};
+
+// The values are those of hr_optimizer_kind.
+enum class OptimizerKind : int32_t { sgd = 1, adam, adamw };
+
+struct OptimizerSettings {
+  OptimizerKind kind = OptimizerKind::sgd;
+  bool nesterov = false;
+  double lr = 1e-3;
+  double weight_decay = 0;
+  double momentum = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double clip_grad_norm = 0;  // 0 means no clipping.
+};
+
+// `count` floats each.
+struct ParameterUpdate {
+  float* weights = nullptr;
+  const float* gradient = nullptr;
+  float* first_moment = nullptr;   // Null for SGD without momentum.
+  float* second_moment = nullptr;  // Null for SGD.
+  int64_t count = 0;
+};
+
+// What changes from one update to the next. It lies on the device, so that the launches do not.
+struct StepState {
+  int64_t* steps = nullptr;
+  const double* lr = nullptr;  // In place of the settings' own.
+};
+
+// The scalars of one update, worked out in double precision and rounded once.
+struct UpdateRule {
+  bool nesterov;
+  float gradient_scale;   // From clipping.
+  float coupled_decay;    // Of the weights, added to the gradient.
+  float weight_scale;     // AdamW's decoupled decay.
+  float step_size;        // The learning rate, with Adam's first bias correction.
+  float momentum;         // SGD
+  float first_rate;       // 1 - beta1
+  float second_rate;      // 1 - beta2
+  float second_unbiased;  // 1 / sqrt(1 - beta2^step)
+  float eps;
+  float largest;  // FLT_MAX. Given a constant, GCC would compare and blend to take a minimum.
+};
+
+// `step` counts from 1. `squared_norm` is of all gradients, and is read only when clipping.
+HR_PORTABLE UpdateRule update_rule(const OptimizerSettings& settings, double lr, int64_t step,
+                                   double squared_norm) {
+  const bool adam = settings.kind != OptimizerKind::sgd;
+  const bool decoupled = settings.kind == OptimizerKind::adamw;
+  const double first_bias = adam ? 1 - pow(settings.beta1, static_cast<double>(step)) : 1;
+  const double second_bias = adam ? 1 - pow(settings.beta2, static_cast<double>(step)) : 1;
+  const double clip =
+      settings.clip_grad_norm > 0 ? settings.clip_grad_norm / (sqrt(squared_norm) + 1e-6) : 1;
+  constexpr double kLeastEps = 0x1p-63;  // The root of the largest second moment that is flushed.
+  return {
+      .nesterov = settings.nesterov,
+      .gradient_scale = static_cast<float>(clip > 1 ? 1 : clip),
+      .coupled_decay = static_cast<float>(decoupled ? 0 : settings.weight_decay),
+      .weight_scale = static_cast<float>(decoupled ? 1 - lr * settings.weight_decay : 1),
+      .step_size = static_cast<float>(lr / first_bias),
+      .momentum = static_cast<float>(settings.momentum),
+      .first_rate = static_cast<float>(1 - settings.beta1),
+      .second_rate = static_cast<float>(1 - settings.beta2),
+      .second_unbiased = static_cast<float>(1 / sqrt(second_bias)),
+      .eps = static_cast<float>(settings.eps > kLeastEps ? settings.eps : kLeastEps),
+      .largest = FLT_MAX,
+  };
+}
+
+template <class Real>
+HR_PORTABLE Real effective_gradient(const UpdateRule& rule, Real weight, Real gradient) {
+  return gradient * rule.gradient_scale + weight * rule.coupled_decay;
+}
+
+// Once its gradient stops, a moment decays into the subnormals, where rounding keeps it for good
+// and processors are slow. So does a weight under weight decay.
+template <class Math, class Real>
+HR_PORTABLE Real flush_subnormal(Real x) {
+  const Real magnitude = x > -x ? x : -x;
+  return magnitude < FLT_MIN ? Math::splat(0) : x;
+}
+
+// Each of these returns the new weight.
+
+template <class Real>
+HR_PORTABLE Real sgd_update(const UpdateRule& rule, Real weight, Real gradient) {
+  return weight - effective_gradient(rule, weight, gradient) * rule.step_size;
+}
+
+template <class Math, class Real>
+HR_PORTABLE Real momentum_update(const UpdateRule& rule, Real weight, Real gradient,
+                                 Real& velocity) {
+  gradient = effective_gradient(rule, weight, gradient);
+  velocity = flush_subnormal<Math>(velocity * rule.momentum + gradient);
+  const Real direction = rule.nesterov ? gradient + velocity * rule.momentum : velocity;
+  return flush_subnormal<Math>(weight - direction * rule.step_size);
+}
+
+template <class Math, class Real>
+HR_PORTABLE Real adam_update(const UpdateRule& rule, Real weight, Real gradient, Real& first,
+                             Real& second) {
+  gradient = effective_gradient(rule, weight, gradient);
+  const Real mean = first + (gradient - first) * rule.first_rate;
+  // The square of a finite gradient may overflow. As in PyTorch, the moment then stays infinite.
+  const Real finite = second < rule.largest ? second : Math::splat(rule.largest);
+  const Real variance = second + (gradient * gradient - finite) * rule.second_rate;
+  const Real spread = Math::sqrt(variance) * rule.second_unbiased + rule.eps;
+  first = flush_subnormal<Math>(mean);
+  second = variance < FLT_MIN ? Math::splat(0) : variance;
+  return flush_subnormal<Math>(weight * rule.weight_scale - mean / spread * rule.step_size);
+}
+
+namespace kernel {
+
+// Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.
+inline constinit Kernel<void(RunningMean* mean, Input values, int64_t count, double weight,
+                             const float* weight_factor)>
+    accumulate{"accumulate"};
+
+// Unless `fault` holds one already, reports the first span that has a NaN or passes its limit. The
+// fault's value is that span's index.
+inline constinit Kernel<void(std::span<const FiniteSpan> spans, Fault* fault)> check_finite{
+    "check_finite"};
+
+// If `fault` holds one by then, overwrites `to` with `from`, or with zeros if that is null.
+inline constinit Kernel<void(const Fault* fault, const std::byte* from, std::byte* to,
+                             int64_t bytes)>
+    roll_back{"roll_back"};
+
+// Clips the gradients by their joint norm, counts a step and updates every parameter, unless
+// `fault` (may be null) holds one by then: in that case nothing changes.
+inline constinit Kernel<void(const OptimizerSettings& settings,
+                             std::span<const ParameterUpdate> updates, StepState state,
+                             const Fault* fault)>
+    update{"update"};
+
+}  // namespace kernel
+
+}  // namespace hr
