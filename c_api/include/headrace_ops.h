@@ -392,6 +392,19 @@ static inline hr_status hr_graph_softplus(hr_graph* graph, hr_value x,
   return hr_detail_apply(graph, "softplus", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
+typedef struct hr_graph_softsign_options {
+  const char* name;
+} hr_graph_softsign_options;
+
+/* `x / (1 + abs(x))`. */
+static inline hr_status hr_graph_softsign(hr_graph* graph, hr_value x,
+                                          const hr_graph_softsign_options* options, hr_value* out) {
+  const hr_graph_softsign_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "softsign", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
 typedef struct hr_graph_sqrt_options {
   const char* name;
 } hr_graph_sqrt_options;
@@ -629,8 +642,8 @@ typedef struct hr_graph_conv1d_options {
   /* By default, 1. */
   hr_optional_int optional_bias;
   /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
-   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
-   * "sqrt", "abs" or "neg". */
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
   /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
@@ -680,8 +693,8 @@ typedef struct hr_graph_conv2d_options {
   /* By default, 1. */
   hr_optional_int optional_bias;
   /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
-   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
-   * "sqrt", "abs" or "neg". */
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
   /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
@@ -1096,8 +1109,8 @@ typedef struct hr_graph_dense_options {
   /* Shares the parameters of the earlier layer of this name, instead of refusing. */
   int32_t reuse;
   /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
-   * "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log",
-   * "sqrt", "abs" or "neg". */
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
   /* By default, 1. */
   hr_optional_int optional_bias;

@@ -21,6 +21,7 @@ enum class Unary : uint8_t {
   sigmoid,
   tanh,
   softplus,
+  softsign,
   relu6,
   hardsigmoid,
   hardswish,
@@ -115,6 +116,7 @@ HR_PORTABLE Real unary_value(Unary kind, float alpha, Real x) {
     case Unary::sigmoid: return sigmoid<Math>(x);
     case Unary::tanh: return Math::tanh(x);
     case Unary::softplus: return (x < zero ? zero : x) + Math::log1p(Math::exp(x < zero ? x : -x));
+    case Unary::softsign: return x / (1.0F + (x < zero ? -x : x));
     case Unary::relu6: return relu6<Math>(x);
     case Unary::hardsigmoid: return relu6<Math>(x + 3.0F) / 6.0F;
     case Unary::hardswish: return x * (relu6<Math>(x + 3.0F) / 6.0F);
@@ -156,6 +158,10 @@ HR_PORTABLE Real unary_gradient_value(Unary kind, float alpha, Real saved, Real 
     case Unary::sigmoid: return dy * saved * (1.0F - saved);
     case Unary::tanh: return dy * (1.0F - saved * saved);
     case Unary::softplus: return dy * sigmoid<Math>(saved);
+    case Unary::softsign: {
+      const Real divisor = 1.0F + (saved < zero ? -saved : saved);
+      return dy / divisor / divisor;
+    }
     case Unary::relu6: return between<Math>(saved, 0, 6, zero, dy, zero);
     case Unary::hardsigmoid: return between<Math>(saved, -3, 3, zero, dy / 6.0F, zero);
     case Unary::hardswish: return between<Math>(saved, -3, 3, zero, dy * (saved / 3.0F + 0.5F), dy);

@@ -57,6 +57,7 @@ OPS = {
     "gelu": Op(ref.ACTIVATIONS["gelu"], draw.unary(), 3, np.abs),
     "silu": Op(ref.ACTIVATIONS["silu"], draw.unary(), 3),
     "softplus": Op(ref.ACTIVATIONS["softplus"], draw.unary(), 3),
+    "softsign": Op(lambda x: x / (1 + np.abs(x)), draw.unary(sel.wide), 1.5),
     "relu6": Op(lambda x: np.clip(x, 0, 6), draw.unary(sel.wide)),
     "hardsigmoid": Op(sel.hardsigmoid, draw.unary(sel.wide), 1),
     "hardswish": Op(lambda x: x * sel.hardsigmoid(x), draw.unary(sel.wide), 1.5),

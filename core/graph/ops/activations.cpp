@@ -25,6 +25,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"sigmoid", Unary::sigmoid, "`1 / (1 + exp(-x))`.", "Sigmoid"},
     {"tanh", Unary::tanh, "The hyperbolic tangent.", "Tanh"},
     {"softplus", Unary::softplus, "`log(1 + exp(x))`.", "Softplus"},
+    {"softsign", Unary::softsign, "`x / (1 + abs(x))`.", "Softsign"},
     {"relu6", Unary::relu6, "`x`, limited to the range from 0 to 6."},
     {"hardsigmoid", Unary::hardsigmoid, "`relu6(x + 3) / 6`."},
     {"hardswish", Unary::hardswish, "`x * hardsigmoid(x)`.", "HardSwish"},

@@ -87,6 +87,10 @@ public sealed partial class Graph
     public Value Softplus(Value x, string? name = null) =>
         Apply("softplus", name, [x]);
 
+    /// <summary><c>x / (1 + abs(x))</c>.</summary>
+    public Value Softsign(Value x, string? name = null) =>
+        Apply("softsign", name, [x]);
+
     /// <summary>The square root.</summary>
     public Value Sqrt(Value x, string? name = null) =>
         Apply("sqrt", name, [x]);

@@ -20,7 +20,7 @@ public sealed partial class Graph
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
-    /// "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
     /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
@@ -60,7 +60,7 @@ public sealed partial class Graph
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
-    /// "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
     /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",

@@ -15,7 +15,7 @@ public sealed partial class Graph
     /// </remarks>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
-    /// "softplus", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>

@@ -93,6 +93,10 @@ class Activations(Builder):
         """`log(1 + exp(x))`."""
         return self._apply("softplus", [x], name)
 
+    def softsign(self, x: Operand, *, name: str | None = None) -> Value:
+        """`x / (1 + abs(x))`."""
+        return self._apply("softsign", [x], name)
+
     def sqrt(self, x: Operand, *, name: str | None = None) -> Value:
         """The square root."""
         return self._apply("sqrt", [x], name)

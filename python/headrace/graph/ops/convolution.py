@@ -40,8 +40,8 @@ class Convolution(Builder):
             dilation: The step from one element of a window to the next.
             groups: Splits the channels and the filters into independent parts.
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
-                "silu", "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf",
-                "exp", "log", "sqrt", "abs" or "neg".
+                "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
+                "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
             algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
                 "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
@@ -96,8 +96,8 @@ class Convolution(Builder):
                 axis.
             groups: Splits the channels and the filters into independent parts.
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
-                "silu", "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf",
-                "exp", "log", "sqrt", "abs" or "neg".
+                "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
+                "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
             algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
                 "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.

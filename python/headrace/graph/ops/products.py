@@ -27,8 +27,8 @@ class Products(Builder):
 
         Args:
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
-                "silu", "sigmoid", "tanh", "softplus", "relu6", "hardsigmoid", "hardswish", "erf",
-                "exp", "log", "sqrt", "abs" or "neg".
+                "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
+                "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
