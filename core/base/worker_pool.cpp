@@ -21,8 +21,7 @@ constexpr int kMostThreads = 16;
 
 int worker_count() { return std::min(thread_count(), kMostThreads); }
 
-// One call of WorkerPool::run. A thread that comes to it after the call has returned finds no task
-// left.
+// One call of `run`. A thread that comes to it after the call has returned finds no task left.
 class Tasks {
  public:
   Tasks(int64_t count, FunctionRef<void(int64_t)> task) : task_(task), end_(count) {}

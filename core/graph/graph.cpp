@@ -139,8 +139,9 @@ void Graph::add_output(std::string_view name, ValueId value) {
 }
 
 void Graph::add_atomically(FunctionRef<void()> build) {
-  const size_t values = values_.size(), nodes = nodes_.size(), statistics = statistics_.size();
-  const size_t inputs = inputs_.size(), parameters = parameters_.size(), outputs = outputs_.size();
+  const ValueId values = value_count();
+  const size_t nodes = nodes_.size();
+  const size_t statistics = statistics_.size();
   try {
     build();
   } catch (...) {
@@ -153,9 +154,8 @@ void Graph::add_atomically(FunctionRef<void()> build) {
     next_numbers_.clear();
     values_.resize(values);
     types_.resize(values);
-    inputs_.truncate(inputs);
-    parameters_.truncate(parameters);
-    outputs_.truncate(outputs);
+    inputs_.pop_from(values);
+    parameters_.pop_from(values);
     throw;
   }
 }

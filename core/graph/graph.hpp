@@ -27,8 +27,9 @@ class NamedValues {
     ids_.emplace(value.name, value.id);
   }
 
-  void truncate(size_t size) {
-    for (; values_.size() > size; values_.pop_back()) ids_.erase(values_.back().name);
+  void pop_from(ValueId first) {
+    for (; !empty() && values_.back().id >= first; values_.pop_back())
+      ids_.erase(values_.back().name);
   }
 
   // kNoValue if there is none of that name.
@@ -74,7 +75,7 @@ class Graph {
   ValueIds apply(const OpCall& call);
   void add_output(std::string_view name, ValueId value);
 
-  // Runs `build`, which adds to this graph. If it throws, all that it added is removed.
+  // Runs `build`, which adds values and layers, but no outputs. If it throws, they are removed.
   void add_atomically(FunctionRef<void()> build);
 
   // For loaders: these share `value` instead of copying it. It is on the host, and nobody writes it

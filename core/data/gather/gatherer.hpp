@@ -39,7 +39,7 @@ class Gatherer {
   // `leading` is the shape that the rows take in the batch: (rows), or (lanes, steps).
   StagingBuffer gather(const Columns& columns, std::span<const int64_t> rows, const Shape& leading);
 
-  Route route(const ColumnSpec& column) const;
+  Route route(const ColumnSpec& spec) const;
   void allocate(StagingBuffer& buffer) const {
     buffer.memory = device_.allocate_pinned(buffer.bytes);
   }

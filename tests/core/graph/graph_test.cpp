@@ -15,7 +15,7 @@ TEST(graph_is_as_it_was_after_an_atomic_addition_fails) {
   const auto add = [&] {
     graph.add_input("y", {DType::float32, {}});
     graph.apply(shared);
-    graph.add_output("z", graph.apply({"dense", {}, {x}, {{"units", 1}}}).front());
+    graph.apply({"dense", {}, {x}, {{"units", 1}}});
     graph.apply_with_parameters({"batch_norm", "norm", {x}}, ValueIds(4, weight));
     CHECK(graph.value(weight).statistic);
   };
@@ -28,7 +28,6 @@ TEST(graph_is_as_it_was_after_an_atomic_addition_fails) {
   CHECK_EQUAL(std::ssize(graph.types()), count);
   CHECK_EQUAL(list_names(graph.inputs()), "'x'");
   CHECK_EQUAL(list_names(graph.trainable_parameters()), "'weight', 'shared.weight', 'shared.bias'");
-  CHECK(graph.outputs().empty());
 
   graph.add_atomically(add);
   CHECK_EQUAL(list_names(graph.nodes()), "'shared', 'shared:2', 'dense_0', 'norm'");
