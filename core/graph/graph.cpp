@@ -193,7 +193,12 @@ Tensor Graph::exchange_data(ValueId parameter, Tensor data) {
 
 ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
                        const Attributes& attributes) {
+  // A layer that runs as one kernel still has its parameters after the inputs that it declares.
+  const auto declared = op.parameters ? inputs.begin() + std::ssize(op.inputs) : inputs.end();
+  const ValueIds parameters(declared, inputs.end());
+  inputs.erase(declared, inputs.end());
   Node node = make_node(op, std::move(name), std::move(inputs), attributes);
+  node.inputs.insert(node.inputs.end(), parameters.begin(), parameters.end());
   const ValueTypes output_types = infer_outputs(node, types_);
   return add_node(std::move(node), output_types);
 }
