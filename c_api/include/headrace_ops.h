@@ -915,6 +915,31 @@ static inline hr_status hr_graph_local_response_norm(
                          out, 1);
 }
 
+typedef struct hr_graph_rms_norm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* By default, 1.1920928955078125e-07. */
+  hr_optional_float optional_eps;
+  /* By default, 1. */
+  hr_optional_int optional_elementwise_affine;
+} hr_graph_rms_norm_options;
+
+/* `x / sqrt(mean(x * x) + eps) * weight`, over the last axis.
+ * With `elementwise_affine` it creates `<name>.weight`, of ones. */
+static inline hr_status hr_graph_rms_norm(hr_graph* graph, hr_value x,
+                                          const hr_graph_rms_norm_options* options, hr_value* out) {
+  const hr_graph_rms_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_optional_float("eps", options->optional_eps),
+      hr_detail_optional_int("elementwise_affine", options->optional_elementwise_affine)};
+  return hr_detail_apply(graph, "rms_norm", options->name, options->reuse, inputs, 1, attributes, 2,
+                         out, 1);
+}
+
 /* ---- Pooling ------------------------------------------------------------------------------ */
 
 typedef struct hr_graph_adaptive_avg_pool2d_options {

@@ -109,6 +109,9 @@ inline constinit Kernel<void(const LayerNorm& norm, Output y)> layer_norm{"layer
 inline constinit Kernel<void(const LayerNorm& norm, Input dy, Output dx, Output dweight_terms)>
     layer_norm_gradient{"layer_norm_gradient"};
 
+// y = x / sqrt(mean(x * x) + eps) * weight, for each row. The bias is null.
+inline constinit Kernel<void(const LayerNorm& norm, Output y)> rms_norm{"rms_norm"};
+
 // Normalizes x by the moments of its own channels, each of which has no sample or several.
 inline constinit Kernel<void(const BatchNorm& norm, Activation activation, Input x, Output y,
                              const BatchStatistics& statistics)>

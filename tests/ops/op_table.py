@@ -45,6 +45,17 @@ def comparison(reference):
     return Op(reference, sel.draw_comparison, differentiable=False, dtype="bool")
 
 
+def rms_norm(x, weight=1, eps=2.0**-23, **_):
+    return x / np.sqrt((x**2).mean(-1, keepdims=True) + eps) * weight
+
+
+def draw_rms_norm(rng):
+    case = seq.draw_layer_norm(rng)
+    case.attributes.pop("bias", None)
+    case.parameters.pop("bias", None)
+    return case
+
+
 OPS = {
     "dense": Op(ref.dense, draw.dense, 3, dense_scale),
     "linear": Op(ref.linear, draw.linear, 3, on_magnitudes(ref.linear)),
@@ -117,6 +128,7 @@ OPS = {
     "log_softmax": Op(ref.log_softmax, draw.along_axis, 3, at_least_one(ref.log_softmax)),
     "embedding": Op(seq.embedding, seq.draw_embedding, dtype="float32"),
     "layer_norm": Op(seq.layer_norm, seq.draw_layer_norm, 4, seq.layer_norm_scale),
+    "rms_norm": Op(rms_norm, draw_rms_norm, 4),
     "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
     "conv1d": Op(img.conv_layer, img.draw_conv(1), 4, img.conv_layer_scale),
     "conv2d": Op(img.conv_layer, img.draw_conv(2), 4, img.conv_layer_scale),

@@ -196,6 +196,7 @@ for x in IMAGES, MASKED_IMAGES:
     rule("GlobalMaxPool", lambda x: x.amax((2, 3), True), x)
 
 op("layer_norm", lambda x, w, b: F.layer_norm(x, [4], w, b), FINITE_ROWS)
+op("rms_norm", lambda x, w: F.rms_norm(x, [4], w), FINITE_ROWS)
 op("batch_norm", lambda x, w, b: F.batch_norm(x, None, None, w, b, True), FLAT_IMAGES)
 op("local_response_norm", lambda x: F.local_response_norm(x, 3, 0.5), IMAGES, size=3, alpha=0.5)
 rule("LRN", lambda x: F.local_response_norm(x, 3, 0.5), IMAGES, size=3, alpha=0.5)

@@ -1,4 +1,6 @@
-// Layer normalization over the last axis.
+// Layer and RMS normalization over the last axis.
+#include <cfloat>
+
 #include "graph/ops/channels.hpp"
 #include "kernels/normalization.hpp"
 
@@ -20,7 +22,7 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
   if (!op.attributes().flag("elementwise_affine")) return {};
   const Shape shape{op.shape(kX).back()};
   std::vector<ParameterSpec> specs = {{"weight", shape, Initializer::named("ones", shape)}};
-  if (op.attributes().flag("bias")) {
+  if (op.attributes().has("bias") && op.attributes().flag("bias")) {
     specs.push_back({"bias", shape, Initializer::named("zeros", shape)});
   }
   return specs;
@@ -75,6 +77,22 @@ void gradient(Backprop& op) {
   if (op.wants(kBias)) op.give(kBias, sum_to(dy, op.input(kBias)));
 }
 
+Terms lower_rms(const Lowering& op) {
+  const Term x = op.input(kX);
+  const Term mean = emit("mean", {x * x}, {{"axis", -1}, {"keepdims", true}});
+  const Term y = x / emit("sqrt", {mean + op.attributes().number("eps")});
+  return {op.has(kWeight) ? y * op.input(kWeight) : y};
+}
+
+Launch bind_rms(const Binder& op) {
+  return [sizes = sizes_of(op), affine = op.has(kWeight)](const Frame& frame) {
+    LayerNorm norm = sizes;
+    norm.x = frame.in(kX);
+    if (affine) norm.weight = frame.in(kWeight);
+    kernel::rms_norm(frame, norm, frame.out());
+  };
+}
+
 }  // namespace
 
 void add_layer_norm(Table& table) {
@@ -91,6 +109,18 @@ void add_layer_norm(Table& table) {
                    .infer = infer_layer,
                    .parameters = parameters,
                    .lower = lower});
+  table.push_back(
+      {.name = "rms_norm",
+       .doc = "`x / sqrt(mean(x * x) + eps) * weight`, over the last axis.\n"
+              "With `elementwise_affine` it creates `<name>.weight`, of ones.",
+       .inputs = {{"x"}},
+       .attributes = {{"eps", number, double{FLT_EPSILON}}, {"elementwise_affine", boolean, 1}},
+       .order = "x, *",
+       .infer = infer_layer,
+       .parameters = parameters,
+       .lower = lower_rms,
+       .bind = bind_rms,
+       .kernel = &kernel::rms_norm});
   table.push_back({.name = "standardize",
                    .inputs = {{"x"}, {"weight", kOptional}, {"bias", kOptional}},
                    .attributes = {eps},

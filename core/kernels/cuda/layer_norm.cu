@@ -1,4 +1,4 @@
-// Layer normalization, with a team for each row.
+// Layer and RMS normalization, with a team for each row.
 #include "kernels/cuda/gpu.hpp"
 #include "kernels/cuda/simt/lines.cuh"
 #include "kernels/normalization.hpp"
@@ -83,9 +83,25 @@ void layer_norm_gradient(const Gpu& gpu, const LayerNorm& norm, const float* dy,
   });
 }
 
+void rms_norm(const Gpu& gpu, const LayerNorm& norm, float* y) {
+  if (norm.width == 0) return;
+  for_each_line(gpu.queue, {norm.rows, norm.width, 1}, [=] __device__(const Line& row) {
+    const float mean = row_mean(row, [&](Slice slice, int64_t) {
+      return map([](float x) { return x * x; }, load(norm.x, slice));
+    });
+    const float scale = 1 / sqrtf(mean + norm.eps);
+    row.for_each_pack(0, row.extent, [&](Slice slice, int64_t position) {
+      store(y, slice,
+            map([&](float x, float weight) { return x * scale * weight; }, load(norm.x, slice),
+                load_or(1, norm.weight, slice, position)));
+    });
+  });
+}
+
 const auto kLayerNormKernels = Registrar(BackendKind::cuda)
                                    .add<layer_norm>(kernel::layer_norm)
-                                   .add<layer_norm_gradient>(kernel::layer_norm_gradient);
+                                   .add<layer_norm_gradient>(kernel::layer_norm_gradient)
+                                   .add<rms_norm>(kernel::rms_norm);
 
 }  // namespace
 }  // namespace hr::cuda

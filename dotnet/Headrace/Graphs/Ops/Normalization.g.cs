@@ -49,4 +49,13 @@ public sealed partial class Graph
         Apply(
             "local_response_norm", name, [x], [("size", size), ("alpha", alpha), ("beta", beta), ("k", k),
             ("before", before)]);
+
+    /// <summary><c>x / sqrt(mean(x * x) + eps) * weight</c>, over the last axis.</summary>
+    /// <remarks>With <c>elementwiseAffine</c> it creates <c>&lt;name&gt;.weight</c>, of ones.</remarks>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value RmsNorm(
+        Value x, double eps = 1.1920928955078125e-07, bool elementwiseAffine = true, string? name = null,
+        bool reuse = false) =>
+        Apply("rms_norm", name, [x], [("eps", eps), ("elementwise_affine", elementwiseAffine)], reuse: reuse);
 }

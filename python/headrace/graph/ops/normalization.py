@@ -88,3 +88,24 @@ class Normalization(Builder):
             size=size,
             **given(alpha=alpha, beta=beta, k=k, before=before),
         )
+
+    def rms_norm(
+        self,
+        x: Operand,
+        *,
+        eps: float = 1.1920928955078125e-07,
+        elementwise_affine: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> Value:
+        """`x / sqrt(mean(x * x) + eps) * weight`, over the last axis.
+
+        With `elementwise_affine` it creates `<name>.weight`, of ones.
+
+        Args:
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        return self._apply(
+            "rms_norm", [x], name, reuse, eps=eps, elementwise_affine=elementwise_affine
+        )
