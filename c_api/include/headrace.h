@@ -130,8 +130,9 @@ enum {
   HR_PINNED = 4        /* hr_tensor_info only: host memory that a device copies from directly. */
 };
 
-/* Ends a loan of memory. It runs once, on any thread, after the last view and the last queued use,
- * and never under one of Headrace's locks. It does not run if the call that it came with failed. */
+/* Gives borrowed memory back. It runs once, on any thread, after the last view and the last queued
+ * use, and never under one of Headrace's locks. It does not run if the call that it came with
+ * failed. */
 typedef void (*hr_deleter)(void* context);
 
 /* The caller's host memory, in any layout. */

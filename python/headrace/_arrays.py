@@ -60,7 +60,7 @@ def widened(value: Any, what: str) -> object:
     return host_array(value, what).astype(wider)
 
 
-class ArrayLoan:
+class ExternalBuffer:
     """An hr_array over `array`. The core holds on to `owner` for as long as it uses the memory."""
 
     __slots__ = ("_owner", "_shape", "_strides", "pointer")
@@ -83,7 +83,7 @@ class ArrayLoan:
         )
 
     def through(self, function: Function) -> Function:
-        """`function`, ready to be passed this loan's pointer."""
+        """`function`, ready to be passed this buffer's pointer."""
         return lending(self._owner, function)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from . import _arguments as arguments
 from . import _dlpack
 from ._arguments import DTYPES, DTypeLike, PathLike, ShapeLike
-from ._arrays import Array, ArrayLoan, host_array, view_of
+from ._arrays import Array, ExternalBuffer, host_array, view_of
 from ._calls import Function, check, create, get_struct, wait
 from ._library import CData, address_of, ffi, lib, to_str
 from .errors import ArgumentTypeError, DLPackError, InvalidArgumentError, ShapeError
@@ -208,8 +208,10 @@ def tensor_handle(value: object, what: str, copy: bool | None = None) -> CData:
         return (value.clone() if copy else value)._handle
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return _dlpack.consume(value, mode, what)
-    loan = ArrayLoan(host_array(value, what, False if mode == lib.HR_COPY_NEVER else None), what)
-    return create("hr_tensor", loan.through(lib.hr_tensor_from_array), loan.pointer, mode)
+    buffer = ExternalBuffer(
+        host_array(value, what, False if mode == lib.HR_COPY_NEVER else None), what
+    )
+    return create("hr_tensor", buffer.through(lib.hr_tensor_from_array), buffer.pointer, mode)
 
 
 def asarray(array: object, copy: bool | None = None) -> Tensor:

@@ -14,7 +14,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.cpp
   ${core}/data/ctf/*.cpp ${core}/data/files/*.cpp ${core}/formats/*.cpp ${core}/graph/*.cpp)
 list(FILTER sources EXCLUDE REGEX "core/formats/onnx/export/")
 
-add_executable(fuzzer ${sources} ${core}/base/crc32.cpp ${core}/base/utf8.cpp
+# Kernels register themselves, so the linker would not take them from the archive.
+file(GLOB kernels CONFIGURE_DEPENDS ${core}/kernels/cpu/*.cpp ${core}/kernels/cpu/convolution/*.cpp
+  ${core}/kernels/cpu/recurrent/*.cpp)
+
+add_executable(fuzzer ${sources} ${kernels} ${core}/base/crc32.cpp ${core}/base/utf8.cpp
   ${core}/tensor/array_view.cpp ${core}/tensor/shape.cpp ${core}/kernels/no_cuda/backend.cpp)
 target_include_directories(fuzzer PRIVATE ${core})
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)

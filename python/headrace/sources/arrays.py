@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _arguments as arguments
-from .._arrays import Array, ArrayLoan, host_array
+from .._arrays import Array, ExternalBuffer, host_array
 from .._calls import check, create, get_int
 from .._library import CData, ffi, lib
 from ..errors import DTypeError, ShapeError
@@ -59,8 +59,8 @@ def _add_stream(source: CData, name: CData, stream: object, what: str) -> None:
     elif isinstance(stream, list | tuple) and stream and host_array(stream[0], what).ndim > 0:
         _add_jagged(source, name, stream, what)
     else:
-        loan = ArrayLoan(host_array(stream, what), what)
-        check(loan.through(lib.hr_source_add_array)(source, name, loan.pointer))
+        buffer = ExternalBuffer(host_array(stream, what), what)
+        check(buffer.through(lib.hr_source_add_array)(source, name, buffer.pointer))
 
 
 def _add_packed(source: CData, name: CData, sequences: Sequences, what: str) -> None:
@@ -70,8 +70,10 @@ def _add_packed(source: CData, name: CData, sequences: Sequences, what: str) -> 
     if lengths.size and lengths.dtype.kind not in "iu":
         raise DTypeError(f"the lengths of {what} must be integers, not {lengths.dtype}")
     table = ffi.from_buffer("int64_t[]", np.require(lengths, np.int64, ["C", "A"]))
-    loan = ArrayLoan(host_array(sequences.steps, what), what)
-    check(loan.through(lib.hr_source_add_sequences)(source, name, loan.pointer, table, len(table)))
+    buffer = ExternalBuffer(host_array(sequences.steps, what), what)
+    check(
+        buffer.through(lib.hr_source_add_sequences)(source, name, buffer.pointer, table, len(table))
+    )
 
 
 def _add_jagged(source: CData, name: CData, sequences: Sequence[object], what: str) -> None:
@@ -86,7 +88,7 @@ def _add_jagged(source: CData, name: CData, sequences: Sequence[object], what: s
                 rows[index] = np.array(row, dtype, order="C")
     addresses = np.array([row.ctypes.data for row in rows], np.uintp)
     lengths = [len(row) for row in rows]
-    step = ArrayLoan(np.empty(step_shape, dtype), what, owner=rows)
+    step = ExternalBuffer(np.empty(step_shape, dtype), what, owner=rows)
     add = step.through(lib.hr_source_add_jagged)
     check(
         add(source, name, step.pointer, ffi.from_buffer("void*[]", addresses), lengths, len(rows))

@@ -60,8 +60,6 @@ Term swish(const NodeImport& node, Term x) {
 
 Term mish(const NodeImport& /*node*/, Term x) { return x * emit("tanh", {emit("softplus", {x})}); }
 
-Term softsign(const NodeImport& /*node*/, Term x) { return x / (emit("abs", {x}) + 1); }
-
 Term hard_sigmoid(const NodeImport& node, Term x) {
   const double alpha = node.number("alpha", 0.2);
   const double beta = node.number("beta", 0.5);
@@ -98,9 +96,9 @@ void add_activation_rules(Rules& rules) {
        unary("Gelu", {"approximate"}, gelu), unary("HardSigmoid", {"alpha", "beta"}, hard_sigmoid),
        unary("LeakyRelu", {"alpha"}, leaky_relu), unary("Mish", {}, mish),
        unary("PRelu", {}, prelu), unary("Relu", {}, relu), unary("Selu", {"alpha", "gamma"}, selu),
-       unary("Softsign", {}, softsign), unary("Swish", {"alpha"}, swish),
-       unary("ThresholdedRelu", {"alpha"}, thresholded_relu), along_axis("Hardmax", hardmax),
-       along_axis("LogSoftmax", "log_softmax"), along_axis("Softmax", "softmax")});
+       unary("Swish", {"alpha"}, swish), unary("ThresholdedRelu", {"alpha"}, thresholded_relu),
+       along_axis("Hardmax", hardmax), along_axis("LogSoftmax", "log_softmax"),
+       along_axis("Softmax", "softmax")});
   for (const Op& op : all_ops()) {
     if (op.onnx.empty() || std::ranges::count(rules, op.onnx, &Rule::op) > 0) continue;
     rules.push_back(

@@ -92,7 +92,12 @@ Terms layer_norm(const NodeImport& node) {
 
 Terms rms_norm(const NodeImport& node) {
   const Term x = node.input(0);
-  return {x / root_mean_square(node, x, node.axis(-1, x.rank())) * node.weight(kScale)};
+  const int axis = node.axis(-1, x.rank());
+  const Term scale = node.weight(kScale);
+  const Shape each = scale.shape();
+  if (axis != x.rank() - 1 || each.rank() != 1 || each[0] <= 1)
+    return {x / root_mean_square(node, x, axis) * scale};
+  return emit_layer("rms_norm", {with_extent(x, axis, each[0])}, {{"eps", epsilon(node)}}, {scale});
 }
 
 // With a scale and a bias for each entry of axis 1.
