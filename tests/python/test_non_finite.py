@@ -168,3 +168,18 @@ def test_an_unknown_policy_is_refused():
     with pytest.raises(hr.InvalidArgumentError, match="'raise', 'skip' or 'allow', not 'ignore'"):
         trainer.on_non_finite = "ignore"
     assert (trainer.on_non_finite, new_trainer("sgd", "cpu").on_non_finite) == ("skip", "raise")
+
+
+@pytest.mark.parametrize("poisoned", [0, 1])
+def test_a_nan_is_found_in_either_part_of_a_gradient_that_is_added_in_place(device, poisoned):
+    """The part that is written first has factors that show it to be finite."""
+    g = hr.Graph()
+    table = g.parameter("table", value=np.ones((50, 4), np.float32))
+    rows = [g.take(table, np.array([index])) for index in range(2)]
+    rows[poisoned] = g.sqrt(rows[poisoned] * g.input("zero", ()))
+    g.output("loss", g.sum(rows[0]) + g.sum(rows[1]))
+    model = hr.Model(g, device)
+    trainer = hr.Trainer(model, hr.Adam(), on_non_finite="skip")
+    trainer.step({"zero": np.float32(0)})
+    assert trainer.skipped_steps == 1
+    np.testing.assert_array_equal(model.parameters()["table"].numpy(), 1)

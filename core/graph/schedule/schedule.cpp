@@ -191,9 +191,8 @@ class Scheduler {
            ops::same_strides(shape, views[0].strides, binder.strides(0));
   }
 
-  // The values that the step is to be given, in the form that it has asked for. Those that it
-  // follows the strides of are settled first, as a copy for another input would stand in for them
-  // too.
+  // The values that the step is to be given, in the form that it has asked for. An input whose
+  // strides it follows stays a view, even if it takes a copy of the same value as another input.
   ValueIds take_inputs(const Node& node, const Binding& binding) {
     ValueIds inputs(node.inputs.size(), kNoValue);
     for (size_t input = 0; input < inputs.size(); ++input) {
@@ -253,8 +252,10 @@ class Scheduler {
       add_view(node.outputs[output], inputs[0], binding.views[output], node);
     }
     if (binding.updated_input) {
-      add_view(node.outputs[0], inputs[*binding.updated_input], values_[node.outputs[0]].view,
-               node);
+      const ValueId updated = inputs[*binding.updated_input];
+      add_view(node.outputs[0], updated, {contiguous_strides(binder.output_shape())}, node);
+      // They no longer bound what the buffer holds.
+      schedule_.steps[buffer_of(updated)->last_writer].factors = {};
     }
     schedule_.random = schedule_.random || binding.random;
     if (binding.streams_input && schedule_.steps.empty() && count_sharing(inputs[0], inputs) == 1) {
