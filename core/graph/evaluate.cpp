@@ -38,6 +38,7 @@ std::vector<Tensor> evaluate(const Node& node, const std::vector<Tensor>& inputs
 
   for (const Schedule::Alias& alias : schedule.aliases) tensors[alias.value] = tensors[alias.owner];
   std::vector<Tensor> outputs;
+  outputs.reserve(results.size());
   for (const Schedule::Result& result : schedule.results) {
     outputs.push_back(tensors[result.value].reshape(result.type.shape));
   }

@@ -9,7 +9,7 @@ namespace hr {
 namespace {
 
 template <class Mapped>
-Mapped find_or(const std::map<ValueId, Mapped>& map, ValueId id, Mapped absent) {
+Mapped find_or(const std::map<ValueId, Mapped>& map, ValueId id, const Mapped& absent) {
   const auto found = map.find(id);
   return found != map.end() ? found->second : absent;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <utility>
 
 #include "kernels/expression_builder.hpp"
 
@@ -71,8 +72,8 @@ void ExpressionBuilder::assign_registers(Expression& expression) const {
     expression.registers = std::max(expression.registers, registers[value] + 1);
     return registers[value];
   };
-  const auto release_after = [&](size_t reader, size_t value) {
-    if (values_[value].last_use == static_cast<int>(reader)) live.reset(registers[value]);
+  const auto release_after = [&](size_t value, size_t read) {
+    if (std::cmp_equal(values_[read].last_use, value)) live.reset(registers[read]);
   };
   for (size_t value = 0; value < values_.size(); ++value) {
     if (values_[value].is_input) take(value);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <type_traits>
 
 #include "tensor/dtype.hpp"
@@ -16,7 +17,7 @@ consteval DType dtype_for() {
       return dtype;
     }
   }
-  throw "no dtype has this element type";
+  std::abort();  // No dtype has this element type, so the call does not compile.
 }
 
 [[noreturn]] void refuse_reinterpretation(DType held, DType wanted);

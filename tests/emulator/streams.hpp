@@ -33,7 +33,7 @@ struct Work {
   std::vector<const Allocation*> allocations;
   std::function<void()> run;
   size_t bytes_copied = 0;
-  std::vector<uintptr_t> arguments = {};  // Of a kernel or a product.
+  std::vector<uintptr_t> arguments;  // Of a kernel or a product.
 };
 
 class Stream {

@@ -99,9 +99,10 @@ Launch bind_slice(Binder& op) {
   return {};
 }
 
+constexpr int kTotal = 0, kPart = 1, kX = 2;
+
 // Adds dy to its part of x's gradient so far, and touches no other part.
 Launch bind_add_to_slice(Binder& op) {
-  constexpr int kTotal = 0, kPart = 1, kX = 2;
   op.binding.updated_input = kTotal;
   const auto [shape, part] = select(op, op.shape(kX), contiguous_strides(op.shape(kX)), kX);
   ExpressionBuilder builder(op.dtype(kTotal), shape);

@@ -70,9 +70,9 @@ Term spread(const Backprop& op, Term result) {
 }
 
 Launch bind_spread(Binder& op) {
-  const Shape shape = op.output_shape();
-  const Shape kept = reduced_shape(shape, reduced_axes(op.attributes(), shape.rank()), true);
-  op.binding.views = {{broadcast_strides(kept, contiguous_strides(kept), shape)}};
+  const Shape full = op.output_shape();
+  const Shape shape = reduced_shape(full, reduced_axes(op.attributes(), full.rank()), true);
+  op.binding.views = {{broadcast_strides(shape, contiguous_strides(shape), full)}};
   return {};
 }
 

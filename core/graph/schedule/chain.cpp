@@ -68,8 +68,8 @@ Schedule::Step Chain::finish() const {
   for (const Link& link : links_) {
     std::vector<int> arguments;
     for (const ValueId id : link.operands) {
-      if (!built.contains(id))
-        built[id] = builder.apply(Operation::constant(*graph_->number_in(id)));
+      const std::optional<float> number = graph_->number_in(id);
+      if (number && !built.contains(id)) built[id] = builder.apply(Operation::constant(*number));
       arguments.push_back(built[id]);
     }
     built[link.node->outputs[0]] = builder.apply(link.formula.operation, arguments);

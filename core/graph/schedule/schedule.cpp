@@ -106,7 +106,7 @@ class Scheduler {
   // ---- Chains
 
   template <class Predicate>
-  void close_chains(Predicate predicate) {
+  void close_chains(const Predicate& predicate) {
     for (auto chain = chains_.begin(); chain != chains_.end();) {
       if (!predicate(*chain)) {
         ++chain;

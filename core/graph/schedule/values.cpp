@@ -32,7 +32,7 @@ bool ValueTable::is_whole(ValueId id) const {
 }
 
 ValueId ValueTable::add_like(ValueId id) {
-  types_.push_back(ValueType(types_[id]));
+  types_.push_back({dtype(id), shape(id)});
   add_entry(0);
   return entries_.back().owner;
 }

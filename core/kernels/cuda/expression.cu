@@ -75,12 +75,12 @@ __device__ __forceinline__ void store_as(void* data, DType dtype, Slice slice,
 // read(i) gives operand i.
 template <class Number, class Read>
 __device__ __forceinline__ Pack<Number> compute(const Operation& operation, Read read) {
-  Pack<Number> y{};
   if (operation.kind == Operation::Kind::constant) {
     return generate([&](int) { return static_cast<Number>(operation.alpha); });
   }
   const Pack<Number> a = read(0);
   if constexpr (std::is_same_v<Number, float>) {
+    Pack<float> y{};
     if (operation.kind == Operation::Kind::unary) {
       visit_kind(operation.unary, [&](auto kind) {
         y = map([&](float x) { return unary_value<Math>(kind, operation.alpha, x); }, a);
@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(kBlockSize)
                       const __grid_constant__ Operands operands, int64_t packs_per_row,
                       int64_t packs) {
   Pack<Number>* const column = dynamic_shared<Pack<Number>>() + threadIdx.x;
-  const auto at = [&](int index) -> Pack<Number>& { return column[index * blockDim.x]; };
+  const auto at = [&](int index) -> Pack<Number>& { return column[size_t{blockDim.x} * index]; };
   const int64_t stride = int64_t{gridDim.x} * blockDim.x;
 #pragma unroll 1
   for (int64_t pack = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; pack < packs;
@@ -141,6 +141,7 @@ template <class Number>
 void evaluate(const Gpu& gpu, const Expression& expression, std::span<const Input> inputs,
               std::span<const Output> outputs) {
   if (expression.count == 0) return;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): unused entries are never read.
   Operands operands{.inputs = static_cast<int>(inputs.size())};
   for (size_t index = 0; index < inputs.size() + outputs.size(); ++index) {
     const Input operand =

@@ -55,7 +55,7 @@ Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
              KernelContext& context) {
-  const auto taps = by_tap(conv, weights, context);
+  const float* const taps = by_tap(conv, weights, context);
   const int64_t size = channels_per_task(conv, x, target.y);
   const int64_t slices = divide_up(conv.groups, size);
   const int64_t parts = slices >= 4 * threads_for(conv) ? 1 : threads_for(conv);
@@ -80,7 +80,7 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 // A task owns some channels of a whole image, so that no other adds to them.
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
                     const Images& dx, KernelContext& context) {
-  const auto taps = by_tap(conv, weights, context);
+  const float* const taps = by_tap(conv, weights, context);
   const int64_t size = std::min<int64_t>(channels_per_task(conv, dx, dy), conv.batch < 4 ? 16 : 64);
   const int64_t slices = divide_up(conv.groups, size);
   const int64_t area = dy.height() * dy.width();

@@ -74,9 +74,11 @@ void multiply_panels(const PanelProduct& block, int64_t packed_depth, bool dista
 void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
   const Blocking step(product);
   const bool packs_b = packed_b == nullptr;
+  const bool distant = !packs_b || !step.all_rows;
   float* const packed_a = scratch + kPanelFloats;
   for (int64_t k = 0; k == 0 || k < product.k; k += step.depth) {
     const int64_t depth = smaller(step.depth, product.k - k);
+    const int64_t packed_depth = packs_b ? depth : product.k;
     const Epilogue epilogue = for_depth_block(epilogue_of(product), k == 0, k + depth == product.k);
     for (int64_t column = 0; column < product.n; column += step.columns) {
       const int64_t columns = smaller(step.columns, product.n - column);
@@ -94,7 +96,7 @@ void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
                          .a_stride = step.packs_a ? step.packed_stride : a.row_stride,
                          .panel = panels,
                          .epilogue = offset_by(epilogue, row, column)},
-                        packs_b ? depth : product.k, !packs_b || !step.all_rows);
+                        packed_depth, distant);
       }
     }
   }
