@@ -6,6 +6,39 @@
 #include "graph/ops/families.hpp"
 
 namespace hr {
+namespace {
+
+struct Family {
+  std::string_view topic;  // Names a section of the reference, and a file in each binding.
+  void (*add)(ops::Table&);
+};
+
+constexpr Family kFamilies[] = {
+    {"activations", ops::add_activations},
+    {"activations", ops::add_dropout},
+    {"activations", ops::add_softmax},
+    {"arithmetic", ops::add_arithmetic},
+    {"convolution", ops::add_convolution},
+    {"losses", ops::add_losses},
+    {"normalization", ops::add_batch_norm},
+    {"normalization", ops::add_layer_norm},
+    {"normalization", ops::add_response_norm},
+    {"pooling", ops::add_pooling},
+    {"products", ops::add_products},
+    {"reductions", ops::add_reductions},
+    {"selection", ops::add_embedding},
+    {"selection", ops::add_selection},
+    {"sequences", ops::add_attention},
+    {"sequences", ops::add_sequence_masks},
+    {"sequences", ops::add_recurrence},
+    {"sequences", ops::add_recurrent_layers},
+    {"shapes", ops::add_layout},
+    {"shapes", ops::add_padding},
+    {"shapes", ops::add_shape_values},
+    {"shapes", ops::add_views},
+};
+
+}  // namespace
 
 std::string to_string(const Op& op) {
   const auto describe = [](const InputSpec& input) {
@@ -20,7 +53,7 @@ std::string to_string(const Op& op) {
 std::span<const Op> all_ops() {
   static const auto* table = [] {
     auto* ops = new std::vector<Op>;
-    for (const auto& [topic, add_family] : ops::kFamilies) {
+    for (const auto& [topic, add_family] : kFamilies) {
       const size_t first = ops->size();
       add_family(*ops);
       for (Op& op : std::span(*ops).subspan(first)) op.topic = topic;

@@ -51,6 +51,9 @@ struct InputSpec {
 
   // If it is images that the CPU takes in either layout: the attribute that says channels last.
   std::string_view layout_flag;
+
+  // Integers that decide a shape, and so are needed on the host before the op can be bound.
+  bool is_size() const { return kind == Kind::shape_only && literal == Literal::integers; }
 };
 
 struct ParameterSpec {
@@ -68,6 +71,17 @@ enum class Trait : uint8_t {
   scales_channels,     // x * scale + shift, with inputs of those names that are (channels).
   ends_in_activation,  // It has the attributes of ops::with_activation, and applies them last.
   widens_bytes,        // On the CPU, its inputs a and b may be uint8, times scale_a and scale_b.
+  costly,              // Its time is not bounded by its sizes, so loaders do not fold it.
+  random,              // Its result differs from call to call, so nothing folds it.
+
+  // The data decides the first extent of its one result. It lowers to two values: the result with
+  // rows to spare, and the int64 number of rows that count. See runtime/compiler/stages.hpp.
+  counts_rows,
+
+  // Control flow. See graph/blocks.hpp.
+  selects_branch,
+  begins_loop,
+  ends_loop,
 };
 
 struct Op {
@@ -84,8 +98,9 @@ struct Op {
   // The arguments that the op gained after its first release, with an entry for each later one.
   std::vector<std::string_view> additions;
 
-  std::string_view results = "y";  // Of a public op: "y, state(h, c)" is three values.
-  std::string_view topic;          // That of its family, which all_ops fills in.
+  // Of a public op: "y, state(h, c)" is three values, and "parts..." as many as `infer` gives.
+  std::string_view results = "y";
+  std::string_view topic;  // That of its family, which all_ops fills in.
 
   // The ONNX op that is the same function of one float32 input. The op is exported as that, and
   // imported from it unless the importer has a rule that takes more dtypes.
@@ -119,6 +134,7 @@ struct Op {
   std::function<Symbol(const Operands&, int64_t index)> evaluate;
 
   bool has(Trait trait) const { return std::ranges::count(traits, trait) > 0; }
+  bool gives_list() const { return results.ends_with("..."); }
   int64_t output_count() const { return 1 + std::ranges::count(results, ','); }
 
   // Inputs past the declared ones are of the last one's kind.

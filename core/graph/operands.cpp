@@ -50,11 +50,12 @@ void Operands::require_integers(int input) const {
   fail(Code::dtype, input_name(input), " must be int64, int32 or uint8, but is ", dtype(input));
 }
 
-const Symbols& Operands::symbols(int input) const {
-  const std::optional<Symbols>& symbols = types_[node_.inputs[input]].symbols;
-  if (symbols) return *symbols;
-  fail(Code::value, input_name(input),
-       " must be int64 or int32, and be computed from shapes and constants alone");
+Symbols Operands::symbols(int input) const {
+  const ValueType& type = types_[node_.inputs[input]];
+  if (type.symbols) return *type.symbols;
+  if (can_have_symbols(type)) return Symbols(type.shape.count());
+  fail(Code::value, describe(input), " must be int64 or int32, with at most one axis, of a fixed ",
+       "extent up to ", kMostSymbols);
 }
 
 Symbol Operands::symbol(int input) const {

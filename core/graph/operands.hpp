@@ -34,8 +34,8 @@ class Operands {
   void require_same_dtype(int first, int second) const;
   void require_integers(int input) const;
 
-  // The elements of an input that must follow from shapes and constants, or its only one.
-  const Symbols& symbols(int input) const;
+  // The elements of an input that is a size, or its only one. They are all known when it is bound.
+  Symbols symbols(int input) const;
   Symbol symbol(int input) const;
 
   // An attribute that counts axes from either end, as an index below `rank`.

@@ -21,52 +21,38 @@ void add_activations(Table& table);
 void add_arithmetic(Table& table);
 void add_attention(Table& table);
 void add_batch_norm(Table& table);
+void add_control_flow(Table& table);
 void add_convolution(Table& table);
+void add_cumsum(Table& table);
+void add_detection(Table& table);
 void add_dropout(Table& table);
+void add_einsum(Table& table);
 void add_embedding(Table& table);
+void add_grid_sample(Table& table);
+void add_group_norm(Table& table);
+void add_indexing(Table& table);
 void add_layer_norm(Table& table);
 void add_layout(Table& table);
 void add_losses(Table& table);
+void add_noise(Table& table);
 void add_padding(Table& table);
-void add_sequence_masks(Table& table);
 void add_pooling(Table& table);
 void add_products(Table& table);
 void add_recurrence(Table& table);
 void add_recurrent_layers(Table& table);
 void add_reductions(Table& table);
+void add_resize(Table& table);
 void add_response_norm(Table& table);
+void add_rotary(Table& table);
 void add_selection(Table& table);
+void add_sequence_masks(Table& table);
 void add_shape_values(Table& table);
+void add_signals(Table& table);
 void add_softmax(Table& table);
+void add_sorting(Table& table);
+void add_transposed_convolution(Table& table);
 void add_views(Table& table);
-
-struct Family {
-  std::string_view topic;  // Names a section of the reference, and a file in each binding.
-  void (*add)(Table&);
-};
-
-inline constexpr auto kFamilies = std::to_array<Family>({{"activations", add_activations},
-                                                         {"activations", add_dropout},
-                                                         {"activations", add_softmax},
-                                                         {"arithmetic", add_arithmetic},
-                                                         {"convolution", add_convolution},
-                                                         {"losses", add_losses},
-                                                         {"normalization", add_batch_norm},
-                                                         {"normalization", add_layer_norm},
-                                                         {"normalization", add_response_norm},
-                                                         {"pooling", add_pooling},
-                                                         {"products", add_products},
-                                                         {"reductions", add_reductions},
-                                                         {"selection", add_embedding},
-                                                         {"selection", add_selection},
-                                                         {"sequences", add_attention},
-                                                         {"sequences", add_sequence_masks},
-                                                         {"sequences", add_recurrence},
-                                                         {"sequences", add_recurrent_layers},
-                                                         {"shapes", add_layout},
-                                                         {"shapes", add_padding},
-                                                         {"shapes", add_shape_values},
-                                                         {"shapes", add_views}});
+void add_volumes(Table& table);
 
 inline constexpr auto kRequired = InputSpec::Kind::required;
 inline constexpr auto kOptional = InputSpec::Kind::optional;
@@ -80,6 +66,9 @@ inline InputSpec or_number(std::string_view name, InputSpec::Kind kind = kRequir
 inline InputSpec or_integers(std::string_view name, InputSpec::Kind kind = kRequired) {
   return {.name = name, .kind = kind, .literal = InputSpec::Literal::integers};
 }
+
+// See InputSpec::is_size.
+inline InputSpec sizes(std::string_view name) { return or_integers(name, kShapeOnly); }
 
 inline AttributeSpec optional_attribute(std::string_view name, AttributeType type,
                                         std::string_view doc = {}) {

@@ -277,16 +277,15 @@ void add_layout(Table& table) {
                    .bind = bind_slice,
                    .gradient = slice_gradient,
                    .evaluate = evaluate_slice});
-  table.push_back(
-      {.name = "dynamic_slice",
-       .doc = "`slice`, with bounds that come from shapes.",
-       .inputs = {{"x"}, or_integers("start", kShapeOnly), or_integers("stop", kShapeOnly)},
-       .attributes = {{"axis", integer}, {"step", integer, 1}},
-       .order = "x, axis",
-       .infer = infer_slice,
-       .bind = bind_slice,
-       .gradient = slice_gradient,
-       .evaluate = evaluate_slice});
+  table.push_back({.name = "dynamic_slice",
+                   .doc = "`slice`, with bounds that come from shapes.",
+                   .inputs = {{"x"}, sizes("start"), sizes("stop")},
+                   .attributes = {{"axis", integer}, {"step", integer, 1}},
+                   .order = "x, axis",
+                   .infer = infer_slice,
+                   .bind = bind_slice,
+                   .gradient = slice_gradient,
+                   .evaluate = evaluate_slice});
   table.push_back({.name = "add_to_slice",
                    .inputs = {{"total"}, {"dy"}, {"x", kShapeOnly}},
                    .attributes = slicing,

@@ -38,14 +38,14 @@ Launch bind_arange(const Binder& op) {
 
 constexpr int kShape = 1;
 
-const Symbols& wanted_extents(const Operands& op) {
+Symbols wanted_extents(const Operands& op) {
   op.require_integers(kShape);
   if (op.rank(kShape) != 1) fail(Code::shape, op.describe(kShape), " must have one axis");
   return op.symbols(kShape);
 }
 
 ValueTypes infer_reshape(const Operands& op) {
-  const Symbols& wanted = wanted_extents(op);
+  const Symbols wanted = wanted_extents(op);
   const auto refuse = [&](std::string_view reason) {
     fail(Code::shape, "cannot reshape ", op.describe(0), " to (", join(wanted, std::identity{}),
          "): ", reason);
@@ -106,14 +106,14 @@ void add_shape_values(Table& table) {
                    .evaluate = evaluate_shape});
   table.push_back({.name = "arange",
                    .doc = "The int64 numbers from 0 to below `stop`, which may come from a shape.",
-                   .inputs = {or_integers("stop", kShapeOnly)},
+                   .inputs = {sizes("stop")},
                    .infer = infer_arange,
                    .bind = bind_arange,
                    .evaluate = [](const Operands&, int64_t index) { return Symbol{index, true}; }});
   table.push_back(
       {.name = "dynamic_reshape",
        .doc = "`x` in a shape that comes from other shapes. One extent may be -1, and 0 means 0.",
-       .inputs = {{"x"}, or_integers("shape", kShapeOnly)},
+       .inputs = {{"x"}, sizes("shape")},
        .infer = infer_reshape,
        .bind = bind_alias,
        .gradient = view_gradient,
@@ -121,7 +121,7 @@ void add_shape_values(Table& table) {
   table.push_back(
       {.name = "broadcast_to",
        .doc = "`x`, repeated as it would be beside an operand of `shape`.",
-       .inputs = {{"x"}, or_integers("shape", kShapeOnly)},
+       .inputs = {{"x"}, sizes("shape")},
        .infer = infer_broadcast,
        .bind = bind_expand,
        .gradient = [](Backprop& op) { op.give(0, sum_to(op.output_gradient(), op.input(0))); },

@@ -11,8 +11,13 @@ namespace {
 const Exporter* exporter_of(const Node& node) {
   static const Exporters* const table = [] {
     auto* exporters = new Exporters;
-    for (const auto add : {add_elementwise_exporters, add_layer_exporters, add_recurrent_exporters,
-                           add_sequence_exporters, add_shape_exporters}) {
+    for (const auto add : {
+             add_elementwise_exporters,
+             add_layer_exporters,
+             add_recurrent_exporters,
+             add_sequence_exporters,
+             add_shape_exporters,
+         }) {
       add(*exporters);
     }
     return exporters;

@@ -78,9 +78,15 @@ using Exporter = std::function<Refs(NodeExport&)>;
 using Exporters = std::map<std::string_view, Exporter>;
 
 void add_elementwise_exporters(Exporters& table);
+void add_image_exporters(Exporters& table);
+void add_indexing_exporters(Exporters& table);
 void add_layer_exporters(Exporters& table);
+void add_noise_exporters(Exporters& table);
 void add_recurrent_exporters(Exporters& table);
 void add_sequence_exporters(Exporters& table);
 void add_shape_exporters(Exporters& table);
+void add_signal_exporters(Exporters& table);
+void add_sorting_exporters(Exporters& table);
+void add_volume_exporters(Exporters& table);
 
 }  // namespace hr::onnx

@@ -28,7 +28,8 @@ constexpr int64_t kLeastCost = 4096;
 bool is_layer(const Op& op) {
   constexpr auto kOthers =
       std::to_array<std::string_view>({"convolve", "linear", "matmul", "local_response_norm"});
-  return op.parameters || op.name.find("pool") != std::string_view::npos ||
+  return op.parameters || op.has(Trait::costly) || op.has(Trait::random) ||
+         op.has(Trait::counts_rows) || op.name.find("pool") != std::string_view::npos ||
          std::ranges::count(kOthers, op.name) > 0;
 }
 
@@ -160,7 +161,7 @@ Tensor ImportBuilder::compute(ValueId id, Schedule readers) {
     }
     const Entry& entry = values_[next];
     if (entry.producer != nullptr) {
-      live[next] = hr::evaluate(*entry.producer, operands).front();
+      live[next] = hr::evaluate(*entry.producer, operands)[next - entry.producer->outputs.front()];
     } else if (entry.stored != nullptr) {
       live[next] = store_.read(*entry.stored);
     } else {

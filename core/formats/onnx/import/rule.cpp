@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/extents.hpp"
+#include "graph/symbols.hpp"
 
 namespace hr::onnx {
 
@@ -99,10 +100,11 @@ std::optional<Integers> NodeImport::setting(std::string_view attribute, size_t i
 }
 
 Term NodeImport::shape_input(size_t index, std::string_view what) const {
-  if (!input(index).symbols()) {
-    unsupported(quote(what), " that does not follow from shapes and constants");
+  const Term sizes = cast(input(index), DType::int64);
+  if (!can_have_symbols(builder_.type(sizes.id()))) {
+    unsupported(quote(what), " that is not a short list of a fixed length");
   }
-  return cast(input(index), DType::int64);
+  return sizes;
 }
 
 int NodeImport::axis(int64_t absent, int rank) const {
@@ -113,15 +115,23 @@ const Rule* find_rule(const NodeMessage& node) {
   static const Rules* const table = [] {
     auto* rules = new Rules;
     // The last fills in the ops that name their own twin and have no rule by then.
-    for (const auto add :
-         {add_arithmetic_rules, add_layer_rules, add_normalization_rules, add_recurrent_rules,
-          add_reduction_rules, add_selection_rules, add_shape_rules, add_activation_rules}) {
+    for (const auto add : {
+             add_arithmetic_rules,
+             add_layer_rules,
+             add_normalization_rules,
+             add_recurrent_rules,
+             add_reduction_rules,
+             add_selection_rules,
+             add_shape_rules,
+             add_activation_rules,
+         }) {
       add(*rules);
     }
     return rules;
   }();
-  const auto found = std::ranges::find(*table, node.op, &Rule::op);
-  return found != table->end() && node.domain.empty() ? &*found : nullptr;
+  const auto found = std::ranges::find_if(
+      *table, [&](const Rule& rule) { return rule.op == node.op && rule.domain == node.domain; });
+  return found != table->end() ? &*found : nullptr;
 }
 
 }  // namespace hr::onnx

@@ -67,7 +67,7 @@ class NodeImport : public NodeView {
   // A list that older opsets have as an attribute, and newer ones as an input.
   std::optional<Integers> setting(std::string_view attribute, size_t input) const;
 
-  // An input that must follow from shapes and constants, as int64.
+  // An input that is a size, as int64.
   Term shape_input(size_t index, std::string_view what) const;
 
   // The attribute "axis", as an index below `rank`.
@@ -90,18 +90,30 @@ struct Rule {
 
   // Lists what is unsupported, as far as that shows without the inputs' types.
   std::function<void(const NodeView&, Features&)> check;
+
+  std::string_view domain;  // Empty for the standard one.
 };
 
 using Rules = std::vector<Rule>;
 
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
+void add_attention_rules(Rules& rules);
+void add_detection_rules(Rules& rules);
+void add_image_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
 void add_layer_rules(Rules& rules);
+void add_microsoft_rules(Rules& rules);
+void add_ml_rules(Rules& rules);
+void add_noise_rules(Rules& rules);
 void add_normalization_rules(Rules& rules);
+void add_pool_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
+void add_signal_rules(Rules& rules);
+void add_sorting_rules(Rules& rules);
 
 // Null if the op is unsupported.
 const Rule* find_rule(const NodeMessage& node);
