@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "graph/copying.hpp"
+#include "graph/result_count.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "runtime/executor/model.hpp"
@@ -133,11 +134,19 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
     Graph& self = *unwrap(graph);
     const OpCall read = read_call(graph, read_struct(call, "call"));
     const std::span<hr_value> values = items(outputs, output_count, "outputs");
-    if (const int64_t count = find_op(read.op).output_count(); count != output_count) {
+    if (const int64_t count = count_results(self, read); count != output_count) {
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
     std::ranges::transform(self.apply(read), values.begin(),
                            [&](ValueId id) { return to_value(graph, id); });
+  });
+}
+
+hr_status hr_graph_count_results(const hr_graph* graph, const hr_op_call* call, int64_t* out) {
+  return guard([&] {
+    const Graph& self = *unwrap(graph);
+    int64_t& count = required(out, "out");
+    count = count_results(self, read_call(graph, read_struct(call, "call")));
   });
 }
 

@@ -309,7 +309,13 @@ typedef struct hr_op_call {
 HR_API hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outputs,
                                 int64_t output_count);
 
-/* Every op's signature, one to a line: "softmax(x, lengths?; axis: int = -1) -> 1". */
+/* The number of values that hr_graph_apply would give. It adds nothing. It is for ops that give a
+ * list, such as split, whose arguments decide that number: wrong ones are refused here too. */
+HR_API hr_status hr_graph_count_results(const hr_graph* graph, const hr_op_call* call,
+                                        int64_t* out);
+
+/* Every op's signature, one to a line: "softmax(x, lengths?; axis: int = -1) -> 1". That of an op
+ * that gives a list ends in "-> ...". */
 HR_API const char* hr_op_signatures(void);
 
 HR_API hr_status hr_graph_output(hr_graph* graph, const char* name, hr_value value);

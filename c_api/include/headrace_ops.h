@@ -16,6 +16,7 @@
 #define HEADRACE_OPS_H
 
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "headrace.h"
 
@@ -130,6 +131,27 @@ static inline hr_status hr_detail_apply(hr_graph* graph, const char* op, const c
     if (attributes[index].kind) attributes[call.attribute_count++] = attributes[index];
   }
   return hr_graph_apply(graph, &call, out, output_count);
+}
+
+/* The inputs are `first` and then `rest`. */
+static inline hr_status hr_detail_apply_joined(hr_graph* graph, const char* op, const char* name,
+                                               int32_t reuse, const hr_value* first,
+                                               int64_t first_count, const hr_value* rest,
+                                               int64_t rest_count, hr_attribute* attributes,
+                                               int64_t attribute_count, hr_value* out,
+                                               int64_t output_count) {
+  if (rest_count < 0 || (rest_count > 0 && !rest)) { /* The library refuses it, with a message. */
+    return hr_detail_apply(graph, op, name, reuse, rest, rest_count, attributes, attribute_count,
+                           out, output_count);
+  }
+  hr_value* inputs = (hr_value*)calloc((size_t)first_count + (size_t)rest_count, sizeof(hr_value));
+  if (!inputs) return HR_ERROR_MEMORY;
+  for (int64_t index = 0; index < first_count; ++index) inputs[index] = first[index];
+  for (int64_t index = 0; index < rest_count; ++index) inputs[first_count + index] = rest[index];
+  const hr_status status = hr_detail_apply(graph, op, name, reuse, inputs, first_count + rest_count,
+                                           attributes, attribute_count, out, output_count);
+  free(inputs);
+  return status;
 }
 
 /* ---- Activations -------------------------------------------------------------------------- */
@@ -1796,6 +1818,33 @@ static inline hr_status hr_graph_slice(hr_graph* graph, hr_value x, int64_t axis
                                hr_detail_optional_int("stop", options->optional_stop),
                                hr_detail_optional_int("step", options->optional_step)};
   return hr_detail_apply(graph, "slice", options->name, 0, inputs, 1, attributes, 4, out, 1);
+}
+
+typedef struct hr_graph_split_options {
+  const char* name;
+  /* Each part's extent. One number is that of all the parts, of which the last may be shorter. */
+  hr_ints sizes;
+  /* By default, 0. */
+  hr_optional_int optional_axis;
+  /* The number of parts. Each has the extent divided by this and rounded up, or what is left. */
+  hr_optional_int optional_parts;
+} hr_graph_split_options;
+
+/* Cuts `x`, of any dtype, into consecutive parts along `axis`, at no cost. Gives the list
+ * `parts`.
+ * Give either `sizes` or `parts`.
+ * out_count: The length of `out`, which must be the number of parts. */
+static inline hr_status hr_graph_split(hr_graph* graph, hr_value x,
+                                       const hr_graph_split_options* options, hr_value* out,
+                                       int64_t out_count) {
+  const hr_graph_split_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("sizes", options->sizes),
+                               hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("parts", options->optional_parts)};
+  return hr_detail_apply(graph, "split", options->name, 0, inputs, 1, attributes, 3, out,
+                         out_count);
 }
 
 typedef struct hr_graph_squeeze_options {

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "graph/operands.hpp"
+#include "graph/result_count.hpp"
 #include "graph/symbols.hpp"
 #include "graph/weights.hpp"
 #include "tensor/element_cast.hpp"
@@ -78,6 +79,14 @@ ValueId require_named(const NamedValues& values, std::string_view name, std::str
     fail(Code::name, "there is no ", kind, " ", quote(name), "; there are: ", list_names(values));
   }
   return id;
+}
+
+int64_t count_results(const Graph& graph, const OpCall& call) {
+  const Op& op = find_op(call.op);
+  if (!op.gives_list()) return op.output_count();
+  const Node node =
+      make_node(op, call.name.value_or(std::string(op.name)), call.inputs, call.attributes);
+  return std::ssize(infer_outputs(node, graph.types()));
 }
 
 ValueId Graph::add_input(std::string_view name, const ValueType& type) {

@@ -47,7 +47,8 @@ std::string to_string(const Op& op) {
                                                                         : "");
   };
   return concat(op.name, "(", join(op.inputs, describe), op.attributes.empty() ? "" : "; ",
-                join(op.attributes, std::identity{}), ") -> ", op.output_count());
+                join(op.attributes, std::identity{}), ") -> ",
+                op.gives_list() ? "..." : std::to_string(op.output_count()));
 }
 
 std::span<const Op> all_ops() {

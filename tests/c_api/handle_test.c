@@ -75,6 +75,10 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_constant(p->graph, BAD, &y));
   REFUSES(hr_graph_scalar(BAD, 1, x, &y));
   REFUSES(hr_graph_apply(BAD, CALL("relu", INPUTS(x)), &y, 1));
+  int64_t count;
+  REFUSES(hr_graph_count_results(BAD, CALL("relu", INPUTS(x)), &count));
+  REFUSES_NULL(hr_graph_count_results(p->graph, BAD, &count));
+  REFUSES_NULL(hr_graph_count_results(p->graph, CALL("relu", INPUTS(x)), BAD));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
   const hr_inclusion nothing = {.struct_size = sizeof nothing};

@@ -24,11 +24,19 @@ def declare(graph, name, array, symbolic=False):
     return graph.input(name, shape, array.dtype.name)
 
 
+def joined(graph, results):
+    """An op's several results as one vector, of the first one's dtype."""
+    if not isinstance(results, list | tuple):
+        return results
+    dtype = results[0].dtype
+    return graph.concat([graph.cast(graph.flatten(part, 0), dtype) for part in results])
+
+
 def build_model(device, build, inputs, symbolic=False, weights=None):
     """The output "y" is build(graph, *values). With `weights`, "score" is sum(y * weights)."""
     graph = hr.Graph()
     y = build(graph, *(declare(graph, name, x, symbolic) for name, x in inputs.items()))
-    graph.output("y", y)
+    graph.output("y", y := joined(graph, y))
     if weights is not None:
         graph.output("score", graph.sum(y * graph.constant(weights)))
     return hr.Model(graph, device=device)

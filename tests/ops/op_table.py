@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import op_cases as draw
 import op_images as img
+import op_picking as pk
 import op_references as ref
 import op_selection as sel
 import op_sequences as seq
@@ -103,6 +104,7 @@ OPS = {
     "transpose": Op(np.transpose, draw.transpose),
     "concat": Op(lambda *arrays, axis=0: np.concatenate(arrays, axis), draw.concat),
     "slice": Op(ref.slice_, draw.slice_),
+    "split": Op(pk.split, pk.draw_split),
     "take": Op(sel.take, sel.draw_take),
     "shape": Op(
         lambda x: np.array(x.shape, np.int64), sel.draw_any, differentiable=False, dtype="int64"

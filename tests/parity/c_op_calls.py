@@ -43,7 +43,7 @@ static void save(const char* path) {
 }
 
 int main(void) {
-  hr_value out[8];
+  hr_value out[256];
 """
 
 
@@ -76,7 +76,7 @@ def written(argument, value, lines):
     return text.replace("Infinity", "INFINITY").replace("NaN", "NAN")
 
 
-def add_call(op, index, call, lines):
+def add_call(op, index, call, list_length, lines):
     arguments = {argument.name: argument for argument in op.arguments}
     required, options = {}, []
     for name, value in call.items():
@@ -96,17 +96,19 @@ def add_call(op, index, call, lines):
             options.append(f".{name}{'_name' * named} = {text}")
     passed = [required[name] for name in arguments if name in required]
     passed.append(f"&(hr_graph_{op.name}_options){{{', '.join(options)}}}")
-    lines.append(f"check(hr_graph_{op.name}(graph, {', '.join(passed)}, out));")
-    for part in range(len(op.result_names)):
+    count = list_length(op.name, call) if op.gives_list else len(op.result_names)
+    passed += ["out", str(count)] if op.gives_list else ["out"]
+    lines.append(f"check(hr_graph_{op.name}(graph, {', '.join(passed)}));")
+    for part in range(count):
         lines.append(f'check(hr_graph_output(graph, "y{index}.{part}", out[{part}]));')
 
 
-def program(ops, calls_of):
+def program(ops, calls_of, list_length):
     """It saves a model "<op>.c" for each op, in the current folder."""
     lines = []
     for op in ops:
         lines.append("check(hr_graph_create(&graph));")
         for index, call in enumerate(calls_of(op.name)):
-            add_call(op, index, call, lines)
+            add_call(op, index, call, list_length, lines)
         lines.append(f'save("{op.name}.c");')
     return START + "".join(f"  {line}\n" for line in lines) + "  return 0;\n}\n"

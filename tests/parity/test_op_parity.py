@@ -96,7 +96,12 @@ def read(g, value):
 
 
 def flattened(result):
-    return [v for part in result for v in flattened(part)] if type(result) is tuple else [result]
+    several = isinstance(result, list | tuple)
+    return [v for part in result for v in flattened(part)] if several else [result]
+
+
+def results_of(g, op, call):
+    return flattened(getattr(g, op)(**{name: read(g, value) for name, value in call.items()}))
 
 
 @pytest.fixture(scope="module")
@@ -106,8 +111,7 @@ def folder(tmp_path_factory):
     for op in CALLS:
         g = hr.Graph()
         for index, call in enumerate(described_calls(op)):
-            result = getattr(g, op)(**{name: read(g, value) for name, value in call.items()})
-            for part, value in enumerate(flattened(result)):
+            for part, value in enumerate(results_of(g, op, call)):
                 g.output(f"y{index}.{part}", value)
         hr.Model(g).save(folder / f"{op}.python")
     return folder
@@ -144,7 +148,8 @@ def test_csharp_saves_the_same_bytes(folder, build_dir):
 
 def test_c_saves_the_same_bytes(folder, build_dir):
     ops = registry.read(registry.describe(build_dir))
-    (folder / "calls.c").write_text(c_op_calls.program(ops, described_calls))
+    source = c_op_calls.program(ops, described_calls, lambda *c: len(results_of(hr.Graph(), *c)))
+    (folder / "calls.c").write_text(source)
     options = ["-std=c99", "-pedantic-errors", "-Wall", "-Werror", f"-I{files.C_HEADER.parent}"]
     linking = [f"-L{build_dir}", f"-Wl,-rpath,{build_dir}", "-lheadrace"]
     subprocess.run(["cc", *options, "calls.c", *linking, "-o", "calls"], cwd=folder, check=True)

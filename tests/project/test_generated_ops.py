@@ -88,6 +88,7 @@ def test_an_addition_keeps_released_calls_working():
     ("changes", "cause"),
     [
         ({"doc": ""}, "needs a doc"),
+        ({"results": "y, parts..."}, "list must be its only result"),
         ({"order": "x, topk"}, "'topk'"),
         ({"order": "x, x"}, "'x' twice"),
         ({"order": "x, mask"}, "required argument after an optional"),
@@ -108,6 +109,23 @@ def compile_errors(compiler, *options, code):
 
 def test_the_c_header_is_also_cpp():
     assert compile_errors("c++", "-xc++", "-std=c++11", code="") == ""
+
+
+def test_a_list_of_results_and_a_list_of_inputs_after_others():
+    inputs = [spec("count", "value"), spec("mask", "value", required=False), spec("rest", "values")]
+    op = new_op(inputs=inputs, attributes=[], results="parts...")
+    python = python_methods.module(op.topic, [op])
+    assert python_signature(op) == "self, count, rest, mask=None, *, name=None"
+    assert "-> list[Value]:" in python
+    assert "(None, 'pick_top', [count, mask, *items(rest, 'rest')], name)" in python
+    csharp = csharp_methods.source([op], set())
+    assert "public Value[] PickTop(" in csharp
+    assert 'ApplyMany(null, "pick_top", name, [count, mask, .. rest]);' in csharp
+    code = "typedef" + c_helpers.header({"": [op]}).rpartition("typedef")[2].removesuffix(
+        "#endif\n"
+    )
+    code += "int f(hr_graph* g, hr_value* v) { return hr_graph_pick_top(g, *v, v, 2, NULL, v, 3); }"
+    assert compile_errors("cc", "-xc", "-std=c99", code=code) == ""
 
 
 def test_an_option_that_zero_would_leave_unset_cannot_be_assigned():

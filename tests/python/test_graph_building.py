@@ -19,7 +19,9 @@ X = np.float32([[1, 2], [3, 4]])
 
 def parse(signature):
     """The names of an op's inputs, and the default of each input and attribute."""
-    inputs, _, attributes = re.fullmatch(r"\w+\((.*)\) -> \d+", signature)[1].partition("; ")
+    inputs, _, attributes = re.fullmatch(r"\w+\((.*)\) -> (?:\d+|\.\.\.)", signature)[1].partition(
+        "; "
+    )
     defaults = {x.rstrip("?."): None if "?" in x else REQUIRED for x in inputs.split(", ")}
     input_names = list(defaults)
     for name, kind, default in re.findall(r"(\w+): ([\w|]+\??)(?: = ([^,]+))?", attributes):
@@ -61,7 +63,7 @@ def test_a_method_hands_on_every_argument(op, monkeypatch):
 
     def record(_, count, *passed, **attributes):
         calls.append((passed, attributes))
-        return [None] * count
+        return [None] * (count or 1)
 
     monkeypatch.setattr(Builder, "_apply_many", record)
     input_names, defaults = parse(SIGNATURES[op])
@@ -72,7 +74,9 @@ def test_a_method_hands_on_every_argument(op, monkeypatch):
     attributes.update({"dtype": "int32"} if "dtype" in attributes else {})
     getattr(g, op)(**with_state(inputs, tuple), **attributes, name="chosen")
     ((passed, passed_attributes),) = calls
-    expected = inputs[input_names[0]] if "..." in SIGNATURES[op] else list(inputs.values())
+    expected = list(inputs.values())
+    if "..." in SIGNATURES[op].partition(" -> ")[0]:
+        expected += expected.pop()
     assert (passed[:3], passed_attributes) == ((op, expected, "chosen"), attributes)
 
 

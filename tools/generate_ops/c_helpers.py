@@ -54,11 +54,16 @@ def _ungrouped(op: Op) -> list[Argument]:
     return [y for x in op.arguments for y in ([inputs[part] for part in x.parts] or [x])]
 
 
-def _declared(argument: Argument) -> list[str]:
+def _length(op: Op) -> str:
+    """The parameter that has the length of the op's variadic input."""
+    return "count" if len(op.inputs) == 1 else f"{op.inputs[-1].name}_count"
+
+
+def _declared(op: Op, argument: Argument) -> list[str]:
     """As parameters if it is required, and otherwise as fields."""
     name = argument.name
     if argument.type == "values":
-        return [f"const hr_value* {name}", "int64_t count"]
+        return [f"const hr_value* {name}", f"int64_t {_length(op)}"]
     if argument.type.startswith("value"):
         return [f"hr_value {name}"]
     kind, maker = TYPES[argument.type]
@@ -72,7 +77,7 @@ def _options(op: Op) -> list[str]:
     optional = [argument for argument in _ungrouped(op) if not argument.required]
     lines = [f"typedef struct hr_graph_{op.name}_options {{"]
     for argument in sorted(optional, key=lambda a: a.name not in (NAME.name, "reuse")):
-        field, *named = _declared(argument)
+        field, *named = _declared(op, argument)
         lines += [*_comment([_meaning(op, argument)], "  "), f"{field};"]
         lines += [
             f'{other}; /* Such as "same". It is used instead of the numbers. */' for other in named
@@ -98,24 +103,29 @@ def _function(op: Op) -> list[str]:
     count = len(op.result_names)
     parameters = [
         "hr_graph* graph",
-        *(declared for argument in required for declared in _declared(argument)),
+        *(declared for argument in required for declared in _declared(op, argument)),
         f"const hr_graph_{op.name}_options* options",
         f"hr_value out[{count}]" if count > 1 else "hr_value* out",
+        *(["int64_t out_count"] * op.gives_list),
     ]
     described = [f"{a.name}: {text}" for a in required if (text := _meaning(op, a))]
+    if op.gives_list:
+        described.append(
+            f"out_count: The length of `out`, which must be the number of {op.result_names[0]}."
+        )
     lines = [
         *_comment([*prose.paragraphs(op), *described]),
         f"static inline hr_status hr_graph_{op.name}({', '.join(parameters)}) {{",
         f"const hr_graph_{op.name}_options defaults = HR_DETAIL_ZEROS;",
         "if (!options) options = &defaults;",
     ]
-    if op.inputs[-1].type != "values":
-        lines.append(f"const hr_value inputs[] = {{{', '.join(map(_passed, op.inputs))}}};")
-        inputs = f"inputs, {len(op.inputs)}"
-    elif len(op.inputs) == 1:
-        inputs = f"{op.inputs[0].name}, count"
-    else:
-        raise ValueError(f"{op.name}'s variadic input must be its only one")
+    arrays = []
+    if single := [_passed(x) for x in op.inputs if x.type != "values"]:
+        lines.append(f"const hr_value inputs[] = {{{', '.join(single)}}};")
+        arrays.append(f"inputs, {len(single)}")
+    if op.inputs[-1].type == "values":
+        arrays.append(f"{op.inputs[-1].name}, {_length(op)}")
+    inputs = ", ".join(arrays)
     attributes = "NULL, 0"
     if op.attributes:
         lines.append(
@@ -123,8 +133,9 @@ def _function(op: Op) -> list[str]:
         )
         attributes = f"attributes, {len(op.attributes)}"
     reuse = "options->reuse" if op.is_layer else "0"
-    passed = f'graph, "{op.name}", options->name, {reuse}, {inputs}, {attributes}, out, {count}'
-    return [*lines, f"return hr_detail_apply({passed});", "}"]
+    passed = f'graph, "{op.name}", options->name, {reuse}, {inputs}, {attributes}, out'
+    apply = "hr_detail_apply_joined" if len(arrays) > 1 else "hr_detail_apply"
+    return [*lines, f"return {apply}({passed}, {'out_count' if op.gives_list else count});", "}"]
 
 
 def _dtype_cases() -> str:

@@ -85,6 +85,8 @@ def _result_type(op: Op) -> str:
         kind = f"({', '.join(map(named, parts))})" if parts else "Value"
         return f"{kind} {_pascal(name)}"
 
+    if op.gives_list:
+        return "Value[]"
     return f"({', '.join(named(*r) for r in op.results)})" if len(op.results) > 1 else "Value"
 
 
@@ -136,6 +138,8 @@ def _declaration(op: Op, parameters: list[str], end: str) -> list[str]:
 def _method(op: Op) -> list[str]:
     parameters = [_parameter(op, argument, with_default=True) for argument in op.arguments]
     names = op.result_names
+    if op.gives_list:
+        return [*_declaration(op, parameters, ") =>"), *_call(op, "ApplyMany(", "null")]
     if len(names) == 1:
         return [*_declaration(op, parameters, ") =>"), *_call(op, "Apply(")]
     returned = re.sub(r"\w+", lambda name: f"results[{names.index(name[0])}]", prose.results(op))

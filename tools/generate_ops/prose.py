@@ -16,6 +16,8 @@ def results(op: Op) -> str:
 
 def paragraphs(op: Op) -> list[str]:
     summary, *rest = op.doc.split("\n")
+    if op.gives_list:
+        return [f"{summary} Gives the list `{results(op)}`.", *rest]
     return [f"{summary} Gives `{results(op)}`." if len(op.results) > 1 else summary, *rest]
 
 

@@ -56,6 +56,7 @@ def _signature(op: Op) -> str:
         return f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0]
 
     returned = typed([typed(["Value"] * len(result.values)) for result in op.results])
+    returned = "list[Value]" if op.gives_list else returned
     return f"def {op.name}({', '.join(['self', *positional, '*', *keywords])}) -> {returned}:"
 
 
@@ -132,10 +133,14 @@ def _method(op: Op) -> str:
     reuse = ["reuse"] if op.is_layer else []
     passed = ", ".join([repr(op.name), _inputs(op), "name", *reuse, *_attributes(op)])
     body = _preparations(op)
-    if many:
+    if op.gives_list:
+        body.append(f"return self._apply_many(None, {passed})")
+    elif many:
         count = len(op.result_names)
         body.append(f"{', '.join(op.result_names)} = self._apply_many({count}, {passed})")
-    body.append(f"return {prose.results(op)}" if many else f"return self._apply({passed})")
+        body.append(f"return {prose.results(op)}")
+    else:
+        body.append(f"return self._apply({passed})")
     return "\n".join([f"    {_signature(op)}", *_docstring(op), *(BODY + line for line in body)])
 
 

@@ -59,6 +59,8 @@ class Op:
     arguments: list[Argument]
     """Of its methods: the inputs or their groups, the attributes, `name` and `reuse`."""
     results: list[Item]
+    gives_list: bool
+    """Whether its one entry of `results` is a list, whose length depends on the call."""
 
     @property
     def result_names(self) -> list[str]:
@@ -125,8 +127,17 @@ def _op(fields: dict[str, Any]) -> Op:
     if required != sorted(required, reverse=True):
         raise ValueError(f"{name} has a required argument after an optional one")
     common = {key: fields[key] for key in ("name", "topic", "doc", "is_layer")}
-    results = _items(fields["results"])
-    return Op(**common, inputs=inputs, attributes=attributes, arguments=arguments, results=results)
+    results, gives_list = _items(fields["results"]), fields["results"].endswith("...")
+    if gives_list and len(results) > 1:
+        raise ValueError(f"{name}'s list must be its only result")
+    return Op(
+        **common,
+        inputs=inputs,
+        attributes=attributes,
+        arguments=arguments,
+        results=results,
+        gives_list=gives_list,
+    )
 
 
 def describe(build: Path) -> list[dict[str, Any]]:

@@ -203,28 +203,72 @@ void concat_gradient(Backprop& op) {
   }
 }
 
-// ---- split, into equal parts
+// ---- split
+
+constexpr int64_t kMostParts = 65536;
+
+// The parts' extents along the axis, given the whole's.
+Integers part_extents(const Operands& op, int64_t whole) {
+  const Attributes& attributes = op.attributes();
+  if (attributes.has("sizes") == attributes.has("parts")) {
+    fail(Code::value, "needs either sizes or parts");
+  }
+  const auto in_steps = [&](int64_t count, int64_t step) {
+    if (count > kMostParts) fail(Code::value, "gives at most ", kMostParts, " parts, not ", count);
+    Integers extents(count, kUnknown);
+    if (!is_known(whole)) return extents;
+    for (int64_t left = whole; int64_t& extent : extents) left -= extent = std::min(step, left);
+    return extents;
+  };
+  const auto share = [&](int64_t divisor) { return whole > 0 ? (whole - 1) / divisor + 1 : 0; };
+  if (attributes.has("parts")) {
+    const int64_t parts = attributes.integer("parts");
+    if (parts < 1) fail(Code::value, "parts must be at least 1, not ", parts);
+    return in_steps(parts, share(parts));
+  }
+  const Integers& sizes = attributes.integers("sizes");
+  if (sizes.empty() || std::ranges::min(sizes) < 0) {
+    fail(Code::value, "sizes must be one or more numbers, none of them negative");
+  }
+  if (sizes.size() == 1 && sizes[0] > 0) {
+    if (!is_known(whole)) {
+      fail(Code::shape, "the number of parts would vary with ", op.describe(0),
+           "; give each one's size, or their number as parts");
+    }
+    return in_steps(std::max<int64_t>(share(sizes[0]), 1), sizes[0]);
+  }
+  int64_t total = 0;
+  for (const int64_t size : sizes) total = checked_add(total, size);
+  if (!unify(total, whole)) {
+    fail(Code::shape, "sizes add up to ", total, ", but ", op.describe(0), " has ", whole,
+         " on that axis");
+  }
+  return sizes;
+}
 
 ValueTypes infer_split(const Operands& op) {
-  const int64_t parts = op.attributes().integer("parts");
-  ValueType part = op.type(0);
-  int64_t& extent = part.shape[op.axis("axis", op.rank(0))];
-  extent = is_known(extent) ? extent / parts : kUnknown;
-  return {static_cast<size_t>(parts), part};
+  const int axis = op.axis("axis", op.rank(0));
+  ValueTypes parts;
+  for (const int64_t extent : part_extents(op, op.shape(0)[axis])) {
+    parts.push_back({op.dtype(0), op.shape(0)});
+    parts.back().shape[axis] = extent;
+  }
+  return parts;
 }
 
 Launch bind_split(Binder& op) {
   const int axis = op.axis("axis", op.rank(0));
   const Strides& strides = op.follow_strides(0);
-  for (int64_t part = 0; part < op.attributes().integer("parts"); ++part) {
-    op.binding.views.push_back({strides, part * op.output_shape()[axis] * strides[axis]});
+  for (int64_t start = 0; const int64_t extent : part_extents(op, op.shape(0)[axis])) {
+    op.binding.views.push_back({strides, extent > 0 ? start * strides[axis] : 0});
+    start += extent;
   }
   return {};
 }
 
 void split_gradient(Backprop& op) {
   Terms parts;
-  for (int part = 0; part < op.attributes().integer("parts"); ++part) {
+  for (int part = 0; part < std::ssize(op.node().outputs); ++part) {
     const Term gradient = op.output_gradient(part);
     parts.push_back(gradient ? gradient : zeros_like(op.output(part)));
   }
@@ -307,13 +351,23 @@ void add_layout(Table& table) {
                    .internal = true,
                    .infer = infer_parts,
                    .bind = bind_parts});
-  table.push_back({.name = "split",
-                   .inputs = {{"x"}},
-                   .attributes = {{"axis", integer}, {"parts", integer}},
-                   .internal = true,
-                   .infer = infer_split,
-                   .bind = bind_split,
-                   .gradient = split_gradient});
+  table.push_back(
+      {.name = "split",
+       .doc = "Cuts `x`, of any dtype, into consecutive parts along `axis`, at no cost.\n"
+              "Give either `sizes` or `parts`.",
+       .inputs = {{"x"}},
+       .attributes = {optional_attribute("sizes", integers,
+                                         "Each part's extent. One number is that of all the parts, "
+                                         "of which the last may be shorter."),
+                      {"axis", integer, 0},
+                      optional_attribute("parts", integer,
+                                         "The number of parts. Each has the extent divided by this "
+                                         "and rounded up, or what is left.")},
+       .order = "x, sizes, axis, *",
+       .results = "parts...",
+       .infer = infer_split,
+       .bind = bind_split,
+       .gradient = split_gradient});
   table.push_back({.name = "expand",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

@@ -128,8 +128,9 @@ public sealed unsafe partial class Graph : IDisposable
         string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
         bool reuse = false) => ApplyMany(1, op, name, inputs, settings, reuse)[0];
 
+    // A null count is for an op that gives a list.
     private Value[] ApplyMany(
-        int count, string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
+        int? count, string op, string? name, Value?[] inputs, (string Name, object? Content)[]? settings = null,
         bool reuse = false)
     {
         using var scratch = new Scratch();
@@ -146,8 +147,10 @@ public sealed unsafe partial class Graph : IDisposable
             attribute_count = attributes.Length,
             reuse = reuse ? 1 : 0,
         };
-        var ids = new long[count];
-        fixed (long* first = ids) Check(hr_graph_apply(Handle, &call, first, count));
+        long length = count ?? 0;
+        if (count is null) Check(hr_graph_count_results(Handle, &call, &length));
+        var ids = new long[length];
+        fixed (long* first = ids) Check(hr_graph_apply(Handle, &call, first, length));
         return [.. ids.Select(id => new Value(this, id))];
     }
 }

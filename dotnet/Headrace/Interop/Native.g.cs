@@ -490,6 +490,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_graph_constant(GraphHandle graph, TensorHandle value, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_scalar(GraphHandle graph, double number, long like, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_apply(GraphHandle graph, hr_op_call* call, long* outputs, long output_count);
+    [LibraryImport(Name)] public static partial int hr_graph_count_results(GraphHandle graph, hr_op_call* call, long* @out);
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();
     [LibraryImport(Name)] public static partial int hr_graph_output(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, long value);
     [LibraryImport(Name)] public static partial int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);

@@ -181,7 +181,7 @@ class Builder(Native):
 
     def _apply_many(
         self,
-        count: int,
+        count: int | None,
         op: str,
         inputs: Sequence[Operand | None],
         name: str | None,
@@ -189,7 +189,7 @@ class Builder(Native):
         /,
         **attributes: object,
     ) -> list[Value]:
-        """The same, for an op that gives `count` values."""
+        """The same, for an op that gives `count` values, or with None a list of any length."""
         fields = [_attribute(op, *attribute) for attribute in attributes.items()]
         like = next((self._own(value) for value in inputs if isinstance(value, Value)), None)
         identifiers = [0 if x is None else self._operand(op, x, like)._id for x in inputs]
@@ -206,6 +206,10 @@ class Builder(Native):
             reuse=arguments.flag(reuse, "reuse"),
             **pointers,
         )
+        if count is None:
+            counted = ffi.new("int64_t*")
+            check(lib.hr_graph_count_results(self._handle, call, counted))
+            count = counted[0]
         out = ffi.new("hr_value[]", count)
         check(lib.hr_graph_apply(self._handle, call, out, count))
         return [Value(self, identifier) for identifier in out]

@@ -30,7 +30,7 @@ internal sealed class OpCalls(Graph g)
     private static IEnumerable<Value> Results(object? result) =>
         result is System.Runtime.CompilerServices.ITuple parts
             ? Enumerable.Range(0, parts.Length).SelectMany(index => Results(parts[index]))
-            : [(Value)result!];
+            : result as Value[] ?? [(Value)result!];
 
     private static (long, long) Pair(JsonNode? node) => ((long)node![0]!, (long)node[1]!);
 

@@ -34,6 +34,27 @@ Refs concat(NodeExport& op) {
   return {op.concat(parts, op.axis("axis", op.rank(0)))};
 }
 
+// ONNX's Split cannot leave a part empty unless it is given the sizes.
+Refs split(NodeExport& op) {
+  const int axis = op.axis("axis", op.rank(0));
+  const auto count = static_cast<int>(op.node().outputs.size());
+  Integers sizes;
+  for (int part = 0; part < count; ++part) sizes.push_back(op.output_shape(part)[axis]);
+  if (is_known(sizes.front())) {
+    return op.add_main("Split", {op.input(0), op.integers(sizes)}, {{"axis", axis}}, count);
+  }
+  const Ref whole = op.add("Shape", {op.input(0)}, {{"start", axis}, {"end", axis + 1}});
+  const Ref each =
+      op.add("Div", {op.add("Add", {whole, op.integers({count - 1})}), op.integers({count})});
+  Refs parts;
+  for (Ref start = op.integers({0}); std::ssize(parts) < count;) {
+    const Ref stop = op.add("Add", {start, each});
+    parts.push_back(op.add("Slice", {op.input(0), start, stop, op.integers({axis})}));
+    start = stop;
+  }
+  return parts;
+}
+
 // Going backward, ONNX treats a start before the first element otherwise than Python does. So such
 // a slice goes forward through the reversed axis, where position p is -1 - p.
 Ref reversed(NodeExport& op) {
@@ -99,6 +120,7 @@ void add_shape_exporters(Exporters& table) {
   table["flatten"] = flatten;
   table["transpose"] = transpose;
   table["concat"] = concat;
+  table["split"] = split;
   table["slice"] = slice;
   table["dynamic_slice"] = dynamic_slice;
   table["pad"] = pad;

@@ -61,11 +61,17 @@ Terms split(const NodeImport& node) {
   const int axis = node.axis(0, x.rank());
   const int64_t parts = std::ssize(node.message().outputs);
   if (parts == 0) return {};
+  const bool is_shape = x.symbols().has_value();  // Only slices of it would stay symbols.
   std::function<Term(int64_t)> size_of_part;
   if (node.find("split") != nullptr || (node.has_input(1) && is_fixed(node.input(1)))) {
     const Term sizes = node.has_input(1) ? node.input(1) : x.integers(node.integers("split"));
     if (sizes.shape() != Shape{parts})
       fail(Code::format, "'split' must have a size for each output");
+    if (!is_shape && parts > 1 && sizes.dtype() == DType::int64) {
+      const Tensor listed = builder_of(x).evaluate(sizes.id());
+      const Integers extents(listed.data<int64_t>(), listed.data<int64_t>() + parts);
+      return emit_all("split", {x}, {{"sizes", extents}, {"axis", axis}});
+    }
     size_of_part = [x, sizes = numbers_in(sizes)](int64_t part) {
       return x.integers({0}) + sizes[part];
     };
@@ -73,6 +79,8 @@ Terms split(const NodeImport& node) {
     size_of_part = [sizes = node.shape_input(1, "split")](int64_t part) {
       return element(sizes, part);
     };
+  } else if (!is_shape) {
+    return emit_all("split", {x}, {{"parts", parts}, {"axis", axis}});
   } else {
     const Term each = (extent(x, axis) + x.integers({parts - 1})) / x.integers({parts});
     size_of_part = [each](int64_t) { return each; };

@@ -76,6 +76,20 @@ public sealed partial class Graph
     public Value Slice(Value x, int axis, long? start = null, long? stop = null, long step = 1, string? name = null) =>
         Apply("slice", name, [x], [("axis", axis), ("start", start), ("stop", stop), ("step", step)]);
 
+    /// <summary>
+    /// Cuts <c>x</c>, of any dtype, into consecutive parts along <c>axis</c>, at no cost. Gives the list <c>parts</c>.
+    /// </summary>
+    /// <remarks>Give either <c>sizes</c> or <c>parts</c>.</remarks>
+    /// <param name="sizes">
+    /// Each part's extent. One number is that of all the parts, of which the last may be shorter.
+    /// </param>
+    /// <param name="parts">
+    /// The number of parts. Each has the extent divided by this and rounded up, or what is left.
+    /// </param>
+    public Value[] Split(
+        Value x, IReadOnlyList<long>? sizes = null, int axis = 0, long? parts = null, string? name = null) =>
+        ApplyMany(null, "split", name, [x], [("sizes", sizes), ("axis", axis), ("parts", parts)]);
+
     /// <summary>Removes an axis of extent 1. It takes any dtype, and costs nothing.</summary>
     public Value Squeeze(Value x, int axis, string? name = null) =>
         Apply("squeeze", name, [x], [("axis", axis)]);

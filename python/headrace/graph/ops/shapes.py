@@ -114,6 +114,30 @@ class Shapes(Builder):
             "slice", [x], name, axis=axis, step=step, **given(start=start, stop=stop)
         )
 
+    def split(
+        self,
+        x: Operand,
+        sizes: ShapeLike | None = None,
+        axis: int = 0,
+        *,
+        parts: int | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Cuts `x`, of any dtype, into consecutive parts along `axis`, at no cost. Gives the
+        list `parts`.
+
+        Give either `sizes` or `parts`.
+
+        Args:
+            sizes: Each part's extent. One number is that of all the parts, of which the last may be
+                shorter.
+            parts: The number of parts. Each has the extent divided by this and rounded up, or what
+                is left.
+        """
+        return self._apply_many(
+            None, "split", [x], name, axis=axis, **given(parts=parts), **given_lists(sizes=sizes)
+        )
+
     def squeeze(self, x: Operand, axis: int, *, name: str | None = None) -> Value:
         """Removes an axis of extent 1. It takes any dtype, and costs nothing."""
         return self._apply("squeeze", [x], name, axis=axis)
