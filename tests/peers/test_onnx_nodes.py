@@ -41,7 +41,6 @@ REASONS = {
     "spatial axes": "Three spatial axes",
     "training_mode": "Training mode",
     "the output 'Indices'": "The `Indices` of `MaxPool`",
-    "peepholes": "Peepholes",
 }
 
 

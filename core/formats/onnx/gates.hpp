@@ -17,6 +17,9 @@ struct Gates {
   // An LSTM's (input, forget, cell, output) are ONNX's (input, output, forget, cell).
   static Gates lstm() { return {"LSTM", "lstm", {0, 2, 3, 1}}; }
 
+  // Its peepholes' (input, forget, output) are ONNX's (input, output, forget).
+  static Gates peepholes() { return {"LSTM", "lstm", {0, 2, 1}}; }
+
   // A GRU's (reset, update, new) are ONNX's (update, reset, new).
   static Gates gru() { return {"GRU", "gru", {1, 0, 2}}; }
 

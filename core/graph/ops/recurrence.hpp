@@ -1,6 +1,9 @@
 // What the recurrent layers are lowered to.
 #pragma once
 
+#include <optional>
+
+#include "graph/ops/gate_functions.hpp"
 #include "graph/rewrite.hpp"
 #include "kernels/recurrence.hpp"
 
@@ -20,6 +23,12 @@ struct Sweep {
   Term h0;
   Term c0;
   Term lengths;  // Checked.
+
+  // The fused kernels have only the functions that `cell` implies, and none of the rest.
+  GateFunctions functions;  // Of the gates, if it has any, of the candidate, and of an LSTM's c.
+  std::optional<double> clip;
+  bool input_forget = false;
+  Term peephole;  // (3 * hidden): of the input, forget and output gates.
 };
 
 struct SweepResults {

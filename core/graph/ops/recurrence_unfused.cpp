@@ -1,5 +1,5 @@
 // A recurrent layer as anyone would write it from the ordinary ops. It is the reference for the
-// accuracy of the fused kernels, and for their speed.
+// accuracy of the fused kernels, and for their speed, and it runs the layers that they lack.
 #include "graph/ops/families.hpp"
 #include "graph/ops/recurrence.hpp"
 
@@ -11,8 +11,6 @@ struct State {
   Term c;
 };
 
-Term sigmoid(Term x) { return emit("sigmoid", {x}); }
-Term tanh(Term x) { return emit("tanh", {x}); }
 Term linear(Term x, Term weight, Term bias) { return emit("linear", {x, weight, bias}); }
 
 Terms split(Term x, int axis, int64_t parts) {
@@ -21,7 +19,8 @@ Terms split(Term x, int axis, int64_t parts) {
 
 class UnfusedCell {
  public:
-  explicit UnfusedCell(const Sweep& sweep) : sweep_(sweep) {
+  explicit UnfusedCell(const Sweep& sweep)
+      : sweep_(sweep), peepholes_(split(sweep.peephole, 0, 3)) {
     if (sweep.cell != Cell::gru_reset_first) return;
     gate_weights_ = split(sweep.weight_hh, 0, 3);
     gate_biases_ = split(sweep.bias_hh, 0, 3);
@@ -32,27 +31,44 @@ class UnfusedCell {
     if (sweep_.cell == Cell::gru || sweep_.cell == Cell::gru_reset_first)
       return {gru(split(from_x, 1, 3), state.h)};
     const Term sums = from_x + from_h(state.h);
-    if (sweep_.cell != Cell::lstm)
-      return {emit(sweep_.cell == Cell::tanh ? "tanh" : "relu", {sums})};
-    const Terms gates = split(sums, 1, 4);
-    const Term c = sigmoid(gates[1]) * state.c + sigmoid(gates[0]) * tanh(gates[2]);
-    return {sigmoid(gates[3]) * tanh(c), c};
+    if (sweep_.cell != Cell::lstm) return {sweep_.functions[0](clipped(sums))};
+    return lstm(split(sums, 1, 4), state.c);
   }
 
  private:
+  Term clipped(Term sum) const {
+    if (!sweep_.clip) return sum;
+    return emit("clip", {sum, sum.scalar(-*sweep_.clip), sum.scalar(*sweep_.clip)});
+  }
+
+  Term gate(Term sum) const { return sweep_.functions[0](clipped(sum)); }
+  Term squash(Term sum) const { return sweep_.functions[1](clipped(sum)); }
+
+  State lstm(const Terms& sums, Term old) const {
+    const auto peeping = [&](Term sum, int part, Term c) {
+      return gate(sweep_.peephole ? sum + peepholes_[part] * c : sum);
+    };
+    const Term input = peeping(sums[0], 0, old);
+    const Term forget = sweep_.input_forget ? old.scalar(1) - input : peeping(sums[1], 1, old);
+    const Term c = forget * old + input * squash(sums[2]);
+    return {peeping(sums[3], 2, c) * sweep_.functions[2](c), c};
+  }
+
   Term from_h(Term h) const { return linear(h, sweep_.weight_hh, sweep_.bias_hh); }
-  Term from_h(Term h, int gate) const { return linear(h, gate_weights_[gate], gate_biases_[gate]); }
+  Term from_h(Term h, int part) const { return linear(h, gate_weights_[part], gate_biases_[part]); }
 
   Term gru(const Terms& from_x, Term h) const {
     const bool reset_first = sweep_.cell == Cell::gru_reset_first;
     const Terms sums = reset_first ? Terms{from_h(h, 0), from_h(h, 1)} : split(from_h(h), 1, 3);
-    const Term reset = sigmoid(from_x[0] + sums[0]);
-    const Term update = sigmoid(from_x[1] + sums[1]);
-    const Term candidate = tanh(from_x[2] + (reset_first ? from_h(reset * h, 2) : reset * sums[2]));
+    const Term reset = gate(from_x[0] + sums[0]);
+    const Term update = gate(from_x[1] + sums[1]);
+    const Term candidate =
+        squash(from_x[2] + (reset_first ? from_h(reset * h, 2) : reset * sums[2]));
     return candidate + update * (h - candidate);
   }
 
   const Sweep& sweep_;
+  Terms peepholes_;
   Terms gate_weights_;
   Terms gate_biases_;
 };

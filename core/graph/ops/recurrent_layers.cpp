@@ -1,5 +1,7 @@
 // LSTM, GRU and the plain RNN, as whole layers and as single cells. Names and layouts are
 // PyTorch's.
+#include <cfloat>
+
 #include "graph/ops/families.hpp"
 #include "graph/ops/recurrence.hpp"
 
@@ -9,12 +11,17 @@ namespace {
 constexpr int64_t kMostLayers = 1024;
 constexpr int64_t kMostHidden = int64_t{1} << 24;
 
+bool is_set(const Operands& op, std::string_view flag) {
+  return op.attributes().has(flag) && op.attributes().flag(flag);
+}
+
 // What a node's attributes say, for layers and cells alike.
 struct Settings {
   explicit Settings(const Operands& op)
       : cell(cell_of(op)),
         hidden(op.attributes().integer("hidden_size")),
         bias(op.attributes().flag("bias")),
+        peepholes(is_set(op, "peepholes")),
         is_layer(op.attributes().has("num_layers")),
         layers(is_layer ? op.attributes().integer("num_layers") : 1),
         directions(is_layer && op.attributes().flag("bidirectional") ? 2 : 1),
@@ -30,20 +37,21 @@ struct Settings {
     if (attributes.has("linear_before_reset")) {
       return attributes.flag("linear_before_reset") ? Cell::gru : Cell::gru_reset_first;
     }
-    if (!attributes.has("nonlinearity")) return Cell::lstm;
-    return attributes.text("nonlinearity") == "tanh" ? Cell::tanh : Cell::relu;
+    return attributes.has("nonlinearity") ? Cell::tanh : Cell::lstm;  // See sweep_of for relu.
   }
 
   // The inputs are x, lengths if it is a layer, the states, and the parameters of each sweep.
   int states() const { return cell == Cell::lstm ? 2 : 1; }
   int first_state() const { return is_layer ? 2 : 1; }
   int first_parameter(int64_t sweep) const {
-    return first_state() + states() + static_cast<int>(sweep) * (bias ? 4 : 2);
+    return first_state() + states() +
+           static_cast<int>(sweep) * ((bias ? 4 : 2) + (peepholes ? 1 : 0));
   }
 
   Cell cell;
   int64_t hidden;
   bool bias;
+  bool peepholes;
   bool is_layer;
   int64_t layers;
   int64_t directions;
@@ -72,9 +80,31 @@ ValueTypes with_states(const Operands& op, const Settings& settings, const Shape
   return types;
 }
 
+// Whether the fused kernels have the arithmetic of a layer's direction.
+bool has_kernels(const Operands& op, int64_t direction) {
+  const GateFunctions functions = gate_functions_of(op.node(), direction);
+  if (op.attributes().has("clip") || is_set(op, "input_forget") || is_set(op, "peepholes"))
+    return false;
+  return functions == usual_gate_functions(op.node().op->name) || to_string(functions) == "relu";
+}
+
+void check_variant(const Operands& op, const Settings& settings) {
+  if (op.attributes().has("clip")) {
+    const double clip = op.attributes().number("clip");
+    const bool valid = clip > 0 && clip <= FLT_MAX;
+    if (!valid) fail(Code::value, "clip must be positive and finite, not ", clip);
+  }
+  for (int64_t direction = 0; direction < settings.directions; ++direction) {
+    if (has_kernels(op, direction) || op.attributes().text("algorithm") != "fused") continue;
+    fail(Code::value, "the fused kernels have no other activations, clip, input_forget or ",
+         "peepholes; leave algorithm as 'auto'");
+  }
+}
+
 ValueTypes infer_layer(const Operands& op) {
   const Settings settings(op);
   require_probability(op.attributes(), "dropout");
+  check_variant(op, settings);
   check_input(op, 3,
               settings.batch_first ? "(batch, steps, features)" : "(steps, batch, features)");
   const Shape x = op.shape(0);
@@ -103,9 +133,12 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
           settings.is_layer ? concat("_l", layer, direction == 1 ? "_reverse" : "") : "";
       specs.push_back({"weight_ih" + suffix, {rows, features}, initializer});
       specs.push_back({"weight_hh" + suffix, {rows, settings.hidden}, initializer});
-      if (!settings.bias) continue;
-      specs.push_back({"bias_ih" + suffix, {rows}, initializer});
-      specs.push_back({"bias_hh" + suffix, {rows}, initializer});
+      if (settings.bias) {
+        specs.push_back({"bias_ih" + suffix, {rows}, initializer});
+        specs.push_back({"bias_hh" + suffix, {rows}, initializer});
+      }
+      if (settings.peepholes)
+        specs.push_back({"peephole" + suffix, {3 * settings.hidden}, initializer});
     }
   }
   return specs;
@@ -114,29 +147,38 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
 // Sweep number `index` over `x`, still without its state and lengths.
 Sweep sweep_of(const Lowering& op, const Settings& settings, int64_t index, Term x) {
   const int first = settings.first_parameter(index);
-  return {.cell = settings.cell,
-          .reverse = index % settings.directions == 1,
-          .batch_first = settings.batch_first,
-          .x = x,
-          .weight_ih = op.input(first),
-          .weight_hh = op.input(first + 1),
-          .bias_ih = settings.bias ? op.input(first + 2) : Term(),
-          .bias_hh = settings.bias ? op.input(first + 3) : Term()};
+  const Attributes& attributes = op.attributes();
+  const GateFunctions functions = gate_functions_of(op.node(), index % settings.directions);
+  const bool relu = to_string(functions) == "relu";
+  return {
+      .cell = relu ? Cell::relu : settings.cell,
+      .reverse = index % settings.directions == 1,
+      .batch_first = settings.batch_first,
+      .x = x,
+      .weight_ih = op.input(first),
+      .weight_hh = op.input(first + 1),
+      .bias_ih = settings.bias ? op.input(first + 2) : Term(),
+      .bias_hh = settings.bias ? op.input(first + 3) : Term(),
+      .functions = functions,
+      .clip = attributes.has("clip") ? std::optional(attributes.number("clip")) : std::nullopt,
+      .input_forget = is_set(op, "input_forget"),
+      .peephole = settings.peepholes ? op.input(settings.first_parameter(index + 1) - 1) : Term()};
 }
 
 Term initial_state(const Lowering& op, const Settings& settings, int state) {
   return state < settings.states() ? op.input(settings.first_state() + state) : Term();
 }
 
-bool is_unrolled(const Lowering& op, const Settings& settings) {
-  if (op.attributes().text("algorithm") != "unfused") return false;
+// Any sweep may be fused if it has no steps, or if it only stands in until the shapes are known.
+bool is_unrolled(const Lowering& op, const Sweep& sweep) {
+  const bool unfused = op.attributes().text("algorithm") == "unfused";
+  if (!unfused && has_kernels(op, sweep.reverse ? 1 : 0)) return false;
   if (!op.shape(0).known()) op.emitter().ask_for_shapes();
-  return op.shape(0).known() && op.shape(0)[settings.batch_first ? 1 : 0] > 0;
+  return op.shape(0).known() && op.shape(0)[sweep.batch_first ? 1 : 0] > 0;
 }
 
 Terms lower_layer(const Lowering& op) {
   const Settings settings(op);
-  const auto run = is_unrolled(op, settings) ? unfused_sweep : fused_sweep;
   const auto state_of = [&](int state, int64_t index) {
     const Term all = initial_state(op, settings, state);
     return all ? squeeze(slice(all, 0, index, index + 1), 0) : all;
@@ -152,7 +194,7 @@ Terms lower_layer(const Lowering& op) {
       sweep.h0 = state_of(0, index);
       sweep.c0 = state_of(1, index);
       sweep.lengths = lengths;
-      const auto [y, h, c] = run(sweep);
+      const auto [y, h, c] = is_unrolled(op, sweep) ? unfused_sweep(sweep) : fused_sweep(sweep);
       outputs.push_back(y);
       final_states[0].push_back(unsqueeze(h, 0));
       if (c) final_states[1].push_back(unsqueeze(c, 0));
@@ -192,6 +234,22 @@ Op layer_op(Op op) {
        {"batch_first", boolean, 1, "If false, steps come before the batch in `x` and `y`."},
        choice_attribute("algorithm", {"auto", "fused", "unfused"},
                         "\"unfused\" composes ordinary ops step by step.")});
+  op.attributes.insert(
+      op.attributes.end(),
+      {optional_attribute(
+           "activations", string,
+           "Other functions for the gates and the candidate, with commas between "
+           "them. See [Sequences](sequences.md#other-activations-clipping-and-peepholes)."),
+       optional_attribute("clip", number,
+                          "Limits each gate's sum, and the candidate's, to this magnitude.")});
+  if (paired) {
+    op.attributes.insert(
+        op.attributes.end(),
+        {{"input_forget", boolean, 0, "Makes the forget gate one minus the input gate."},
+         {"peepholes", boolean, 0,
+          "Lets the gates see `c`, through `<name>.peephole_l0` and so on."}});
+  }
+  op.additions = {paired ? "activations, clip, input_forget, peepholes" : "activations, clip"};
   op.order = paired ? "x, hidden_size, num_layers, bidirectional, dropout, lengths, state(h0, c0), "
                       "batch_first, algorithm, *"
                     : "x, hidden_size, num_layers, bidirectional, dropout, lengths, state(h0), "

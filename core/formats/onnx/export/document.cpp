@@ -67,6 +67,13 @@ int put(Writer& attribute, const Tensor& value) {
   return AttributeKind::t;
 }
 
+// ONNX's lists of floats, which a Setting holds as a float32 vector.
+int put_floats(Writer& attribute, const Tensor& values) {
+  for (const float value : std::span(values.data<float>(), values.shape().count()))
+    attribute.float32(AttributeField::floats, value);
+  return AttributeKind::floats;
+}
+
 int64_t total_size(const std::vector<Bytes>& pieces) {
   int64_t size = 0;
   for (const Bytes piece : pieces) size += std::ssize(piece);
@@ -132,8 +139,10 @@ Refs Document::add_node(std::string_view op, const std::string& name, const Refs
   for (const Setting& setting : settings) {
     Writer attribute;
     attribute.text(AttributeField::name, setting.name);
-    const int kind =
-        std::visit([&](const auto& value) { return put(attribute, value); }, setting.value);
+    const bool floats = setting.name == "activation_alpha" || setting.name == "activation_beta";
+    const int kind = floats ? put_floats(attribute, std::get<Tensor>(setting.value))
+                            : std::visit([&](const auto& value) { return put(attribute, value); },
+                                         setting.value);
     step.attributes.message(NodeField::attribute, attribute.integer(AttributeField::type, kind));
   }
   for (int output = 0; output < output_count; ++output) {

@@ -5,6 +5,7 @@
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/gates.hpp"
 #include "graph/copying.hpp"
+#include "graph/ops/gate_functions.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -83,29 +84,62 @@ class Recurrent {
     if (attributes_.has("linear_before_reset")) {
       settings.push_back({"linear_before_reset", attributes_.integer("linear_before_reset")});
     }
-    if (attributes_.has("nonlinearity") && attributes_.text("nonlinearity") == "relu") {
-      settings.push_back({"activations", std::vector<std::string>(directions_, "Relu")});
-    }
+    if (attributes_.has("clip")) settings.push_back({"clip", attributes_.number("clip")});
+    if (is_set("input_forget")) settings.push_back({"input_forget", 1});
+    add_activations(settings);
     Refs inputs{x, stacked(layer, "W", {0}), stacked(layer, "R", {1}),
                 attributes_.flag("bias") ? stacked(layer, "B", {2, 3}) : Ref(), lengths};
     inputs.insert(inputs.end(), states.begin(), states.end());
+    if (is_set("peepholes")) inputs.push_back(stacked(layer, "P", {per_sweep() - 1}));
     return op_.add_main(gates_.onnx_op, inputs, settings, 1 + states_);
   }
 
+  bool is_set(std::string_view flag) const {
+    return attributes_.has(flag) && attributes_.flag(flag);
+  }
+  int64_t per_sweep() const { return (is_set("bias") ? 4 : 2) + (is_set("peepholes") ? 1 : 0); }
+
+  void add_activations(Settings& settings) const {
+    std::vector<std::string> names;
+    std::array<std::vector<float>, 2> arguments;
+    bool usual = true;
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      const ops::GateFunctions functions = ops::gate_functions_of(op_.node(), direction);
+      usual = usual && functions == ops::usual_gate_functions(gates_.op);
+      for (const auto& [kind, given] : functions) {
+        names.emplace_back(kind->onnx);
+        for (size_t index = 0; index < kind->argument_count; ++index)
+          arguments[index].push_back(given[index]);
+      }
+    }
+    if (usual) return;
+    settings.push_back({"activations", names});
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      std::vector<float>& list = arguments[index];
+      if (list.empty()) continue;
+      // ONNX gives the numbers in turn to the functions that take one, but ONNX Runtime's RNN gives
+      // one to each direction. With a lone number written twice, the two agree.
+      if (gates_.op == "rnn" && std::ssize(list) < directions_) list.push_back(list.front());
+      const Tensor numbers = Tensor::empty(DType::float32, {std::ssize(list)});
+      std::ranges::copy(list, numbers.data<float>());
+      settings.push_back({index == 0 ? "activation_alpha" : "activation_beta", numbers});
+    }
+  }
+
   // Headrace's gate in each of ONNX's places.
-  Integers gate_order() const {
-    Integers order(gates_.count());
-    for (int64_t gate = 0; gate < gates_.count(); ++gate) order[gates_.in_onnx[gate]] = gate;
+  static Integers order_of(const Gates& gates) {
+    Integers order(gates.count());
+    for (int64_t gate = 0; gate < gates.count(); ++gate) order[gates.in_onnx[gate]] = gate;
     return order;
   }
 
   // One of ONNX's inputs, which holds some of each sweep's parameters: `members`.
   Ref stacked(int64_t layer, std::string_view name, const Integers& members) {
-    const int64_t per_sweep = attributes_.flag("bias") ? 4 : 2;
+    const Integers order = order_of(name == "P" ? Gates::peepholes() : gates_);
     ValueIds ids;
     for (int64_t sweep = layer * directions_; sweep < (layer + 1) * directions_; ++sweep) {
       for (const int64_t member : members)
-        ids.push_back(op_.node().inputs[first_parameter_ + sweep * per_sweep + member]);
+        ids.push_back(op_.node().inputs[first_parameter_ + sweep * per_sweep() + member]);
     }
     Export& state = op_.state();
     Ref& known = state.stacked_weights[ids];
@@ -113,11 +147,11 @@ class Recurrent {
     const Shape each = state.graph.types()[ids.front()].shape;
     const Shape shape =
         Shape{directions_, std::ssize(members) * each[0]}.followed_by(each.axes(1, each.rank()));
-    if (!is_only_use_of(ids)) return known = computed(ids, shape);
+    if (!is_only_use_of(ids)) return known = computed(ids, order, shape);
     std::vector<std::string> names;
     for (const ValueId id : ids) names.push_back(state.graph.value(id).name);
     return known = state.document.add_stack(concat(op_.node().name, ".", name, "_l", layer), names,
-                                            shape, pieces(ids));
+                                            shape, pieces(ids, order));
   }
 
   // Whether they are parameters that only this layer reads, each in one place. The file then needs
@@ -140,21 +174,21 @@ class Recurrent {
            std::ranges::none_of(graph.outputs(), is_member, &NamedValue::id);
   }
 
-  std::vector<Bytes> pieces(const ValueIds& ids) const {
+  std::vector<Bytes> pieces(const ValueIds& ids, const Integers& order) const {
     std::vector<Bytes> all;
     for (const ValueId id : ids) {
       const Tensor& data = op_.state().graph.value(id).data;
-      const int64_t size = data.bytes() / gates_.count();
-      for (const int64_t gate : gate_order()) all.emplace_back(data.data() + gate * size, size);
+      const int64_t size = data.bytes() / std::ssize(order);
+      for (const int64_t gate : order) all.emplace_back(data.data() + gate * size, size);
     }
     return all;
   }
 
   // For weights that are shared with something else, or are no parameters.
-  Ref computed(const ValueIds& ids, const Shape& shape) {
+  Ref computed(const ValueIds& ids, const Integers& order, const Shape& shape) {
     Refs all;
     for (const ValueId id : ids) {
-      for (const int64_t gate : gate_order()) {
+      for (const int64_t gate : order) {
         all.push_back(
             op_.slice(value_of(op_.state(), id), 0, gate * hidden_, (gate + 1) * hidden_));
       }

@@ -1,45 +1,56 @@
 // LSTM, GRU and RNN, as the fused layers.
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 
 #include "base/sizes.hpp"
 #include "formats/onnx/gates.hpp"
 #include "formats/onnx/import/rule.hpp"
+#include "graph/ops/gate_functions.hpp"
 
 namespace hr::onnx {
 namespace {
 
 enum Input : uint8_t { kX, kW, kR, kB, kLengths, kH0, kC0, kPeepholes };
 
-// In lower case, as CNTK does not always write them.
-std::vector<std::string> activations_of(const NodeView& node) {
-  std::vector<std::string> names;
-  if (node.find("activations") == nullptr) return names;
-  for (const std::string_view given : node.at("activations").texts()) {
-    std::string& name = names.emplace_back(given);
-    for (char& letter : name) {
-      if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    }
+// Null if there is none. CNTK does not keep to ONNX's capitals.
+const ops::GateKind* find_gate_kind(std::string_view name) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : int{c}; };
+  for (const ops::GateKind& kind : ops::gate_kinds()) {
+    if (std::ranges::equal(kind.onnx, name, {}, lower, lower)) return &kind;
   }
-  return names;
+  return nullptr;
 }
 
-bool uses_relu(const NodeView& node) {
-  const std::vector<std::string> names = activations_of(node);
-  return node.message().op == "RNN" && !names.empty() && names.front() == "relu";
+std::vector<std::string_view> activation_names(const NodeView& node) {
+  if (node.find("activations") == nullptr) return {};
+  return node.at("activations").texts();
+}
+
+// The alphas and the betas go in turn to the functions that take one.
+ops::GateFunctions activations_of(const NodeView& node) {
+  ops::GateFunctions functions;
+  for (const std::string_view name : activation_names(node)) {
+    const ops::GateKind* kind = find_gate_kind(name);
+    functions.push_back({kind, kind->defaults});
+    if (kind->name == "hardsigmoid") functions.back().arguments[0] = 0.2F;  // Not PyTorch's 1 / 6.
+  }
+  for (const size_t argument : {0, 1}) {
+    const AttributeMessage* list =
+        node.find(argument == 0 ? "activation_alpha" : "activation_beta");
+    const std::vector<float> numbers = list != nullptr ? list->numbers() : std::vector<float>{};
+    auto next = numbers.begin();
+    for (auto& [kind, arguments] : functions) {
+      if (argument < kind->argument_count && next != numbers.end()) arguments[argument] = *next++;
+    }
+  }
+  return functions;
 }
 
 void check(const NodeView& node, Features& lacking) {
-  const std::string_view op = node.message().op;
-  std::vector<std::string_view> usual{uses_relu(node) ? "relu" : "tanh"};
-  if (op != "RNN") usual.insert(usual.begin(), "sigmoid");
-  if (op == "LSTM") usual.emplace_back("tanh");
-  const std::vector<std::string> names = activations_of(node);
-  for (size_t index = 0; index < names.size(); ++index) {
-    if (names[index] == usual[index % usual.size()]) continue;
-    lacking.push_back(concat("the activation ", quote(names[index]), " in place of ",
-                             quote(usual[index % usual.size()])));
+  for (const std::string_view name : activation_names(node)) {
+    if (find_gate_kind(name) == nullptr) lacking.push_back(concat("the activation ", quote(name)));
   }
-  if (node.flag("input_forget")) lacking.emplace_back("input_forget");
   const std::string_view direction = node.text("direction", "forward");
   if (direction != "forward" && direction != "reverse" && direction != "bidirectional") {
     lacking.push_back(concat("the direction ", quote(direction)));
@@ -85,11 +96,11 @@ class Recurrent {
     require_shape(kW, "W", {directions_, rows, features_});
     require_shape(kR, "R", {directions_, rows, hidden_});
     require_shape(kB, "B", {directions_, checked_multiply(2, rows)});
+    peepholes_ = has_peepholes();
+    if (peepholes_) require_shape(kPeepholes, "P", {directions_, 3 * hidden_});
   }
 
   Terms convert() const {
-    if (node_.has_input(kPeepholes) && !is_all_zeros(repeated_value(node_.input(kPeepholes))))
-      unsupported("peepholes");
     const int steps_axis = batch_first_ ? 1 : 0;
     const bool flipped = reverse_ && !mirrored_;
     Term x = with_extent(node_.input(kX), 2, features_);
@@ -116,13 +127,43 @@ class Recurrent {
     fail(Code::format, quote(name), " has shape ", node_.input(input).shape(), ", not ", shape);
   }
 
+  // Some exporters write zeros for a layer that has none, which would cost it the fused kernels.
+  bool has_peepholes() const {
+    if (gates_.op != "lstm" || !node_.has_input(kPeepholes)) return false;
+    const Term all = node_.input(kPeepholes);
+    return node_.builder().listed_member(all.id(), 0, directions_) != nullptr ||
+           !is_all_zeros(repeated_value(all));
+  }
+
+  void set_activations(Attributes& settings) const {
+    ops::GateFunctions functions = activations_of(node_);
+    if (functions.empty()) return;
+    const ops::GateFunctions usual = ops::usual_gate_functions(gates_.op);
+    const int64_t count = std::ssize(usual);
+    // ONNX's own default for an RNN has a second one, even for one direction.
+    functions.resize(std::min(std::ssize(functions), directions_ * count));
+    if (std::ssize(functions) == 2 * count &&
+        std::equal(functions.begin() + count, functions.end(), functions.begin())) {
+      functions.resize(count);
+    }
+    if (gates_.op == "rnn" && to_string(functions) == "relu") {
+      settings.set("nonlinearity", "relu");
+    } else if (functions != usual) {
+      settings.set("activations", to_string(functions));
+    }
+  }
+
   Attributes settings() const {
     Attributes settings{{"hidden_size", hidden_},
                         {"bias", node_.has_input(kB)},
                         {"bidirectional", directions_ == 2 || mirrored_},
                         {"batch_first", batch_first_}};
     if (gates_.op == "gru") settings.set("linear_before_reset", node_.flag("linear_before_reset"));
-    if (uses_relu(node_)) settings.set("nonlinearity", "relu");
+    set_activations(settings);
+    const double clip = node_.number("clip", FLT_MAX);
+    if (clip < FLT_MAX || std::isnan(clip)) settings.set("clip", clip);
+    if (node_.flag("input_forget")) settings.set("input_forget", true);
+    if (peepholes_) settings.set("peepholes", true);
     return settings;
   }
 
@@ -157,10 +198,11 @@ class Recurrent {
     const Term all = node_.input(input);
     if (all.dtype() != DType::float32) unsupported("inputs of ", all.dtype());
     const auto reordered = [&] {
-      Integers blocks = gates_.in_onnx;
-      for (int64_t& block : blocks) block += index * gates_.count();
-      Integers shape{groups * gates_.count(), hidden_};
-      if (input != kB) shape.push_back(all.shape().back());
+      const Gates gates = input == kPeepholes ? Gates::peepholes() : gates_;
+      Integers blocks = gates.in_onnx;
+      for (int64_t& block : blocks) block += index * gates.count();
+      Integers shape{groups * gates.count(), hidden_};
+      if (all.rank() == 3) shape.push_back(all.shape().back());
       const Term stack = reshape(all, all.integers(shape));
       return flatten(emit("take", {stack, all.integers(blocks)}), 0, 1).id();
     };
@@ -181,9 +223,11 @@ class Recurrent {
           concat("_l", place_in_stack().second, direction == 0 ? "" : "_reverse");
       all.push_back(group(kW, direction, directions_, "weight_ih" + suffix));
       all.push_back(group(kR, direction, directions_, "weight_hh" + suffix));
-      if (!node_.has_input(kB)) continue;
-      all.push_back(group(kB, 2 * direction, 2 * directions_, "bias_ih" + suffix));
-      all.push_back(group(kB, 2 * direction + 1, 2 * directions_, "bias_hh" + suffix));
+      if (node_.has_input(kB)) {
+        all.push_back(group(kB, 2 * direction, 2 * directions_, "bias_ih" + suffix));
+        all.push_back(group(kB, 2 * direction + 1, 2 * directions_, "bias_hh" + suffix));
+      }
+      if (peepholes_) all.push_back(group(kPeepholes, direction, directions_, "peephole" + suffix));
     }
     const Terms one_sweep = mirrored_ ? all : Terms{};
     all.insert(all.end(), one_sweep.begin(), one_sweep.end());
@@ -200,13 +244,13 @@ class Recurrent {
   // So it then sweeps both ways with the same weights, and only the second is used.
   bool mirrored_;
 
+  bool peepholes_ = false;
   int64_t features_ = 0;
   int64_t hidden_ = 0;
 };
 
 Rule recurrent(const Gates& gates, std::vector<std::string_view> attributes) {
-  // The supported activations take no alpha or beta.
-  attributes.insert(attributes.end(), {"activation_alpha", "activation_beta", "activations",
+  attributes.insert(attributes.end(), {"activation_alpha", "activation_beta", "activations", "clip",
                                        "direction", "hidden_size", "layout"});
   return {gates.onnx_op, std::move(attributes),
           [gates](const NodeImport& node) { return Recurrent(node, gates).convert(); }, check};

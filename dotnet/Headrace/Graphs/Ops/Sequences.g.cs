@@ -46,17 +46,34 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <param name="activations">
+    /// Other functions for the gates and the candidate, with commas between them. See
+    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// </param>
+    /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     public (Value Y, Value H) Gru(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, Value? state = null, bool batchFirst = true, string algorithm = "auto", bool bias = true,
-        bool linearBeforeReset = true, string? name = null, bool reuse = false)
+        bool linearBeforeReset = true, string? name = null, bool reuse = false, string? activations = null,
+        double? clip = null)
     {
         Value[] results = ApplyMany(
             2, "gru", name, [x, lengths, state], [("hidden_size", hiddenSize), ("num_layers", numLayers),
             ("bias", bias), ("bidirectional", bidirectional), ("dropout", dropout), ("batch_first", batchFirst),
-            ("algorithm", algorithm), ("linear_before_reset", linearBeforeReset)], reuse: reuse);
+            ("algorithm", algorithm), ("linear_before_reset", linearBeforeReset), ("activations", activations),
+            ("clip", clip)], reuse: reuse);
         return (results[0], results[1]);
     }
+
+    /// <summary>
+    /// Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.
+    /// </summary>
+    public (Value Y, Value H) Gru(
+        Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths, Value? state,
+        bool batchFirst, string algorithm, bool bias, bool linearBeforeReset, string? name, bool reuse) =>
+        Gru(
+            x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias,
+            linearBeforeReset, name, reuse, activations: null, clip: null);
 
     /// <summary>One step of a GRU, with shapes and parameters as in <c>LstmCell</c>.</summary>
     /// <param name="x">Of shape (batch, features).</param>
@@ -95,17 +112,34 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <param name="activations">
+    /// Other functions for the gates and the candidate, with commas between them. See
+    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// </param>
+    /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
+    /// <param name="inputForget">Makes the forget gate one minus the input gate.</param>
+    /// <param name="peepholes">Lets the gates see <c>c</c>, through <c>&lt;name&gt;.peephole_l0</c> and so on.</param>
     public (Value Y, (Value H, Value C) State) Lstm(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, (Value? H, Value? C) state = default, bool batchFirst = true, string algorithm = "auto",
-        bool bias = true, string? name = null, bool reuse = false)
+        bool bias = true, string? name = null, bool reuse = false, string? activations = null, double? clip = null,
+        bool inputForget = false, bool peepholes = false)
     {
         Value[] results = ApplyMany(
             3, "lstm", name, [x, lengths, state.H, state.C], [("hidden_size", hiddenSize), ("num_layers", numLayers),
             ("bias", bias), ("bidirectional", bidirectional), ("dropout", dropout), ("batch_first", batchFirst),
-            ("algorithm", algorithm)], reuse: reuse);
+            ("algorithm", algorithm), ("activations", activations), ("clip", clip), ("input_forget", inputForget),
+            ("peepholes", peepholes)], reuse: reuse);
         return (results[0], (results[1], results[2]));
     }
+
+    /// <summary>Long short-term memory over whole sequences. Gives <c>y, (h, c)</c>.</summary>
+    public (Value Y, (Value H, Value C) State) Lstm(
+        Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths,
+        (Value? H, Value? C) state, bool batchFirst, string algorithm, bool bias, string? name, bool reuse) =>
+        Lstm(
+            x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias, name, reuse,
+            activations: null, clip: null, inputForget: false, peepholes: false);
 
     /// <summary>One step of an LSTM. Each part of the state is (batch, hiddenSize). Gives <c>h, c</c>.</summary>
     /// <remarks>
@@ -140,15 +174,30 @@ public sealed partial class Graph
     /// <param name="nonlinearity">One of "tanh" or "relu".</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <param name="activations">
+    /// Other functions for the gates and the candidate, with commas between them. See
+    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// </param>
+    /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     public (Value Y, Value H) Rnn(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, Value? state = null, bool batchFirst = true, string algorithm = "auto", bool bias = true,
-        string nonlinearity = "tanh", string? name = null, bool reuse = false)
+        string nonlinearity = "tanh", string? name = null, bool reuse = false, string? activations = null,
+        double? clip = null)
     {
         Value[] results = ApplyMany(
             2, "rnn", name, [x, lengths, state], [("hidden_size", hiddenSize), ("num_layers", numLayers),
             ("bias", bias), ("bidirectional", bidirectional), ("dropout", dropout), ("batch_first", batchFirst),
-            ("algorithm", algorithm), ("nonlinearity", nonlinearity)], reuse: reuse);
+            ("algorithm", algorithm), ("nonlinearity", nonlinearity), ("activations", activations), ("clip", clip)],
+            reuse: reuse);
         return (results[0], results[1]);
     }
+
+    /// <summary>The plain recurrent layer, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.</summary>
+    public (Value Y, Value H) Rnn(
+        Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths, Value? state,
+        bool batchFirst, string algorithm, bool bias, string nonlinearity, string? name, bool reuse) =>
+        Rnn(
+            x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias, nonlinearity,
+            name, reuse, activations: null, clip: null);
 }

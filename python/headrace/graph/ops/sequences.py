@@ -64,6 +64,8 @@ class Sequences(Builder):
         linear_before_reset: bool = True,
         name: str | None = None,
         reuse: bool = False,
+        activations: str | None = None,
+        clip: float | None = None,
     ) -> tuple[Value, Value]:
         """Gated recurrent units over whole sequences, with shapes and parameters as in `lstm`.
         Gives `y, h`.
@@ -83,6 +85,9 @@ class Sequences(Builder):
                 and cuDNN, or `h`, as in ONNX's default.
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+            activations: Other functions for the gates and the candidate, with commas between them.
+                See docs/sequences.md#other-activations-clipping-and-peepholes.
+            clip: Limits each gate's sum, and the candidate's, to this magnitude.
         """
         h0 = convert.alone(state, "h", "gru's state")
         y, h = self._apply_many(
@@ -99,6 +104,7 @@ class Sequences(Builder):
             batch_first=batch_first,
             algorithm=algorithm,
             linear_before_reset=linear_before_reset,
+            **given(activations=activations, clip=clip),
         )
         return y, h
 
@@ -149,6 +155,10 @@ class Sequences(Builder):
         bias: bool = True,
         name: str | None = None,
         reuse: bool = False,
+        activations: str | None = None,
+        clip: float | None = None,
+        input_forget: bool = False,
+        peepholes: bool = False,
     ) -> tuple[Value, tuple[Value, Value]]:
         """Long short-term memory over whole sequences. Gives `y, (h, c)`.
 
@@ -173,6 +183,11 @@ class Sequences(Builder):
                 "unfused".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+            activations: Other functions for the gates and the candidate, with commas between them.
+                See docs/sequences.md#other-activations-clipping-and-peepholes.
+            clip: Limits each gate's sum, and the candidate's, to this magnitude.
+            input_forget: Makes the forget gate one minus the input gate.
+            peepholes: Lets the gates see `c`, through `<name>.peephole_l0` and so on.
         """
         h0, c0 = convert.parts(state, ("h", "c"), "lstm's state")
         y, h, c = self._apply_many(
@@ -188,6 +203,9 @@ class Sequences(Builder):
             dropout=dropout,
             batch_first=batch_first,
             algorithm=algorithm,
+            input_forget=input_forget,
+            peepholes=peepholes,
+            **given(activations=activations, clip=clip),
         )
         return y, (h, c)
 
@@ -234,6 +252,8 @@ class Sequences(Builder):
         nonlinearity: str = "tanh",
         name: str | None = None,
         reuse: bool = False,
+        activations: str | None = None,
+        clip: float | None = None,
     ) -> tuple[Value, Value]:
         """The plain recurrent layer, with shapes and parameters as in `lstm`. Gives `y, h`.
 
@@ -251,6 +271,9 @@ class Sequences(Builder):
             nonlinearity: One of "tanh" or "relu".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+            activations: Other functions for the gates and the candidate, with commas between them.
+                See docs/sequences.md#other-activations-clipping-and-peepholes.
+            clip: Limits each gate's sum, and the candidate's, to this magnitude.
         """
         h0 = convert.alone(state, "h", "rnn's state")
         y, h = self._apply_many(
@@ -267,5 +290,6 @@ class Sequences(Builder):
             batch_first=batch_first,
             algorithm=algorithm,
             nonlinearity=nonlinearity,
+            **given(activations=activations, clip=clip),
         )
         return y, h
