@@ -749,6 +749,229 @@ static inline hr_status hr_graph_conv2d(hr_graph* graph, hr_value x, int64_t out
                          out, 1);
 }
 
+typedef struct hr_graph_conv3d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* The step from one window to the next. One number, or one for each axis. By default, 1. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv3d_options;
+
+/* `conv2d` for `x` of shape (batch, channels, depth, height, width).
+ * out_channels: The number of filters.
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_conv3d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                        hr_ints kernel_size, const hr_graph_conv3d_options* options,
+                                        hr_value* out) {
+  const hr_graph_conv3d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv3d", options->name, options->reuse, inputs, 1, attributes, 9,
+                         out, 1);
+}
+
+typedef struct hr_graph_conv_transpose1d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How far apart neighbouring inputs land in the result. By default, 1. */
+  hr_ints stride;
+  /* What is taken off each side of the result: one number, one for each axis, or a (before,
+   * after) pair for each axis. "valid" takes nothing, and "same" leaves `side * stride` outputs.
+   * Of an odd amount the extra comes off the end, or off the start with "same_lower". In 1D,
+   * "causal" takes it all off the end. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* Lengthens each side of the result at its end. It must be less than the stride or the
+   * dilation. By default, 0. */
+  hr_ints output_padding;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The step from one element of a window to the next. By default, 1. */
+  hr_ints dilation;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv_transpose1d_options;
+
+/* `conv_transpose2d` for `x` of shape (batch, channels, length). */
+static inline hr_status hr_graph_conv_transpose1d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                                  hr_ints kernel_size,
+                                                  const hr_graph_conv_transpose1d_options* options,
+                                                  hr_value* out) {
+  const hr_graph_conv_transpose1d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_ints("output_padding", options->output_padding),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv_transpose1d", options->name, options->reuse, inputs, 1,
+                         attributes, 10, out, 1);
+}
+
+typedef struct hr_graph_conv_transpose2d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How far apart neighbouring inputs land in the result. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints stride;
+  /* What is taken off each side of the result: one number, one for each axis, or a (before,
+   * after) pair for each axis. "valid" takes nothing, and "same" leaves `side * stride` outputs.
+   * Of an odd amount the extra comes off the end, or off the start with "same_lower". In 1D,
+   * "causal" takes it all off the end. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* Lengthens each side of the result at its end. It must be less than the stride or the
+   * dilation. One number, or one for each axis. By default, 0. */
+  hr_ints output_padding;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv_transpose2d_options;
+
+/* A transposed convolutional layer, which upsamples (batch, channels, height, width) by
+ * `stride`.
+ * It creates `<name>.weight`, of shape (channels, out_channels / groups, kernel height, kernel
+ * width), and with `bias` also `<name>.bias`. See docs/ops.md#transposed-convolution.
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_conv_transpose2d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                                  hr_ints kernel_size,
+                                                  const hr_graph_conv_transpose2d_options* options,
+                                                  hr_value* out) {
+  const hr_graph_conv_transpose2d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_ints("output_padding", options->output_padding),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv_transpose2d", options->name, options->reuse, inputs, 1,
+                         attributes, 10, out, 1);
+}
+
+typedef struct hr_graph_conv_transpose3d_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* How far apart neighbouring inputs land in the result. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints stride;
+  /* What is taken off each side of the result: one number, one for each axis, or a (before,
+   * after) pair for each axis. "valid" takes nothing, and "same" leaves `side * stride` outputs.
+   * Of an odd amount the extra comes off the end, or off the start with "same_lower". In 1D,
+   * "causal" takes it all off the end. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* Lengthens each side of the result at its end. It must be less than the stride or the
+   * dilation. One number, or one for each axis. By default, 0. */
+  hr_ints output_padding;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* By default, 1. */
+  hr_optional_int optional_bias;
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu",
+   * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
+   * "exp", "log", "sqrt", "abs" or "neg". */
+  const char* activation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_conv_transpose3d_options;
+
+/* `conv_transpose2d` for `x` of shape (batch, channels, depth, height, width).
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_conv_transpose3d(hr_graph* graph, hr_value x, int64_t out_channels,
+                                                  hr_ints kernel_size,
+                                                  const hr_graph_conv_transpose3d_options* options,
+                                                  hr_value* out) {
+  const hr_graph_conv_transpose3d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_int("out_channels", out_channels),
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_ints("output_padding", options->output_padding),
+      hr_detail_optional_int("bias", options->optional_bias),
+      hr_detail_string("activation", options->activation)};
+  return hr_detail_apply(graph, "conv_transpose3d", options->name, options->reuse, inputs, 1,
+                         attributes, 10, out, 1);
+}
+
 typedef struct hr_graph_convolve_options {
   const char* name;
   hr_value bias;
@@ -770,7 +993,7 @@ typedef struct hr_graph_convolve_options {
   const char* algorithm;
 } hr_graph_convolve_options;
 
-/* `conv1d` or `conv2d`, by the rank of `x`, with a weight and a bias of your own. */
+/* `conv1d`, `conv2d` or `conv3d`, by the rank of `x`, with a weight and a bias of your own. */
 static inline hr_status hr_graph_convolve(hr_graph* graph, hr_value x, hr_value weight,
                                           const hr_graph_convolve_options* options, hr_value* out) {
   const hr_graph_convolve_options defaults = HR_DETAIL_ZEROS;
@@ -783,6 +1006,50 @@ static inline hr_status hr_graph_convolve(hr_graph* graph, hr_value x, hr_value 
       hr_detail_optional_int("groups", options->optional_groups),
       hr_detail_string("algorithm", options->algorithm)};
   return hr_detail_apply(graph, "convolve", options->name, 0, inputs, 3, attributes, 5, out, 1);
+}
+
+typedef struct hr_graph_convolve_transposed_options {
+  const char* name;
+  hr_value bias;
+  /* How far apart neighbouring inputs land in the result. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints stride;
+  /* What is taken off each side of the result: one number, one for each axis, or a (before,
+   * after) pair for each axis. "valid" takes nothing, and "same" leaves `side * stride` outputs.
+   * Of an odd amount the extra comes off the end, or off the start with "same_lower". In 1D,
+   * "causal" takes it all off the end. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* Lengthens each side of the result at its end. It must be less than the stride or the
+   * dilation. One number, or one for each axis. By default, 0. */
+  hr_ints output_padding;
+  /* Splits the channels and the filters into independent parts. By default, 1. */
+  hr_optional_int optional_groups;
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+   * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
+  const char* algorithm;
+} hr_graph_convolve_transposed_options;
+
+/* `conv_transpose1d`, `conv_transpose2d` or `conv_transpose3d`, by the rank of `x`, with a
+ * weight and a bias of your own. */
+static inline hr_status hr_graph_convolve_transposed(
+    hr_graph* graph, hr_value x, hr_value weight,
+    const hr_graph_convolve_transposed_options* options, hr_value* out) {
+  const hr_graph_convolve_transposed_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, weight, options->bias};
+  hr_attribute attributes[] = {
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("groups", options->optional_groups),
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_ints("output_padding", options->output_padding)};
+  return hr_detail_apply(graph, "convolve_transposed", options->name, 0, inputs, 3, attributes, 6,
+                         out, 1);
 }
 
 /* ---- Losses ------------------------------------------------------------------------------- */
@@ -1055,6 +1322,44 @@ static inline hr_status hr_graph_avg_pool2d(hr_graph* graph, hr_value x, hr_ints
   return hr_detail_apply(graph, "avg_pool2d", options->name, 0, inputs, 1, attributes, 6, out, 1);
 }
 
+typedef struct hr_graph_avg_pool3d_options {
+  const char* name;
+  /* By default, `kernel_size`. One number, or one for each axis. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+  /* Whether padding counts as zeros, or not at all. What `ceil_mode` reaches beyond it never
+   * counts. By default, 1. */
+  hr_optional_int optional_count_include_pad;
+} hr_graph_avg_pool3d_options;
+
+/* `avg_pool2d` for `x` of shape (batch, channels, depth, height, width).
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_avg_pool3d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_avg_pool3d_options* options,
+                                            hr_value* out) {
+  const hr_graph_avg_pool3d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size),
+      hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode),
+      hr_detail_optional_int("count_include_pad", options->optional_count_include_pad)};
+  return hr_detail_apply(graph, "avg_pool3d", options->name, 0, inputs, 1, attributes, 6, out, 1);
+}
+
 typedef struct hr_graph_global_avg_pool_options {
   const char* name;
 } hr_graph_global_avg_pool_options;
@@ -1146,6 +1451,39 @@ static inline hr_status hr_graph_max_pool2d(hr_graph* graph, hr_value x, hr_ints
       hr_detail_ints("dilation", options->dilation),
       hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
   return hr_detail_apply(graph, "max_pool2d", options->name, 0, inputs, 1, attributes, 5, out, 1);
+}
+
+typedef struct hr_graph_max_pool3d_options {
+  const char* name;
+  /* By default, `kernel_size`. One number, or one for each axis. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+} hr_graph_max_pool3d_options;
+
+/* `max_pool2d` for `x` of shape (batch, channels, depth, height, width).
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_max_pool3d(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                            const hr_graph_max_pool3d_options* options,
+                                            hr_value* out) {
+  const hr_graph_max_pool3d_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size), hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
+  return hr_detail_apply(graph, "max_pool3d", options->name, 0, inputs, 1, attributes, 5, out, 1);
 }
 
 /* ---- Products ----------------------------------------------------------------------------- */
@@ -1452,6 +1790,11 @@ typedef struct hr_graph_gru_options {
   /* Whether the reset gate scales `h @ weight.T + bias`, as in PyTorch and cuDNN, or `h`, as in
    * ONNX's default. By default, 1. */
   hr_optional_int optional_linear_before_reset;
+  /* Other functions for the gates and the candidate, with commas between them. See
+   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+  const char* activations;
+  /* Limits each gate's sum, and the candidate's, to this magnitude. */
+  hr_optional_float optional_clip;
 } hr_graph_gru_options;
 
 /* Gated recurrent units over whole sequences, with shapes and parameters as in `lstm`. Gives `y,
@@ -1471,9 +1814,11 @@ static inline hr_status hr_graph_gru(hr_graph* graph, hr_value x, int64_t hidden
       hr_detail_optional_float("dropout", options->optional_dropout),
       hr_detail_optional_int("batch_first", options->optional_batch_first),
       hr_detail_string("algorithm", options->algorithm),
-      hr_detail_optional_int("linear_before_reset", options->optional_linear_before_reset)};
-  return hr_detail_apply(graph, "gru", options->name, options->reuse, inputs, 3, attributes, 8, out,
-                         2);
+      hr_detail_optional_int("linear_before_reset", options->optional_linear_before_reset),
+      hr_detail_string("activations", options->activations),
+      hr_detail_optional_float("clip", options->optional_clip)};
+  return hr_detail_apply(graph, "gru", options->name, options->reuse, inputs, 3, attributes, 10,
+                         out, 2);
 }
 
 typedef struct hr_graph_gru_cell_options {
@@ -1529,6 +1874,15 @@ typedef struct hr_graph_lstm_options {
   const char* algorithm;
   /* By default, 1. */
   hr_optional_int optional_bias;
+  /* Other functions for the gates and the candidate, with commas between them. See
+   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+  const char* activations;
+  /* Limits each gate's sum, and the candidate's, to this magnitude. */
+  hr_optional_float optional_clip;
+  /* Makes the forget gate one minus the input gate. By default, 0. */
+  hr_optional_int optional_input_forget;
+  /* Lets the gates see `c`, through `<name>.peephole_l0` and so on. By default, 0. */
+  hr_optional_int optional_peepholes;
 } hr_graph_lstm_options;
 
 /* Long short-term memory over whole sequences. Gives `y, (h, c)`.
@@ -1552,8 +1906,12 @@ static inline hr_status hr_graph_lstm(hr_graph* graph, hr_value x, int64_t hidde
       hr_detail_optional_int("bidirectional", options->optional_bidirectional),
       hr_detail_optional_float("dropout", options->optional_dropout),
       hr_detail_optional_int("batch_first", options->optional_batch_first),
-      hr_detail_string("algorithm", options->algorithm)};
-  return hr_detail_apply(graph, "lstm", options->name, options->reuse, inputs, 4, attributes, 7,
+      hr_detail_string("algorithm", options->algorithm),
+      hr_detail_string("activations", options->activations),
+      hr_detail_optional_float("clip", options->optional_clip),
+      hr_detail_optional_int("input_forget", options->optional_input_forget),
+      hr_detail_optional_int("peepholes", options->optional_peepholes)};
+  return hr_detail_apply(graph, "lstm", options->name, options->reuse, inputs, 4, attributes, 11,
                          out, 3);
 }
 
@@ -1610,6 +1968,11 @@ typedef struct hr_graph_rnn_options {
   hr_optional_int optional_bias;
   /* One of "tanh" or "relu". By default, "tanh". */
   const char* nonlinearity;
+  /* Other functions for the gates and the candidate, with commas between them. See
+   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+  const char* activations;
+  /* Limits each gate's sum, and the candidate's, to this magnitude. */
+  hr_optional_float optional_clip;
 } hr_graph_rnn_options;
 
 /* The plain recurrent layer, with shapes and parameters as in `lstm`. Gives `y, h`.
@@ -1628,9 +1991,11 @@ static inline hr_status hr_graph_rnn(hr_graph* graph, hr_value x, int64_t hidden
       hr_detail_optional_float("dropout", options->optional_dropout),
       hr_detail_optional_int("batch_first", options->optional_batch_first),
       hr_detail_string("algorithm", options->algorithm),
-      hr_detail_string("nonlinearity", options->nonlinearity)};
-  return hr_detail_apply(graph, "rnn", options->name, options->reuse, inputs, 3, attributes, 8, out,
-                         2);
+      hr_detail_string("nonlinearity", options->nonlinearity),
+      hr_detail_string("activations", options->activations),
+      hr_detail_optional_float("clip", options->optional_clip)};
+  return hr_detail_apply(graph, "rnn", options->name, options->reuse, inputs, 3, attributes, 10,
+                         out, 2);
 }
 
 /* ---- Shapes ------------------------------------------------------------------------------- */

@@ -19,6 +19,8 @@ constexpr Family kFamilies[] = {
     {"activations", ops::add_softmax},
     {"arithmetic", ops::add_arithmetic},
     {"convolution", ops::add_convolution},
+    {"convolution", ops::add_transposed_convolution},
+    {"convolution", ops::add_volumes},
     {"losses", ops::add_losses},
     {"normalization", ops::add_batch_norm},
     {"normalization", ops::add_layer_norm},

@@ -77,12 +77,13 @@ def draw_window(rng, axes, pool):
     def setting(*options):
         return pick(rng, (pick(rng, options), tuple(pick(rng, options) for _ in range(axes))))
 
+    lengths = (1, 2, 3, 4, 5) + (7, 8, 11) * (axes < 3) + (40,) * (axes == 1)
     while True:
-        sides = [pick(rng, (1, 2, 3, 4, 5, 7, 8, 11) + (40,) * (axes == 1)) for _ in range(axes)]
+        sides = [pick(rng, lengths) for _ in range(axes)]
         names = ("valid", "same", "same_lower") + ("causal",) * (axes == 1)
         pairs = [(pick(rng, (0, 1, 2)), pick(rng, (0, 1, 3))) for _ in range(axes)]
         padding = pick(rng, (setting(0, 1, 2), pairs, pick(rng, names)))
-        kernel = setting(1, 2, 3, 3, 5)
+        kernel = setting(1, 2, 3, 3, 5) if axes < 3 else setting(1, 2, 2, 3)
         rest = some(rng, stride=setting(1, 1, 2, 3), padding=padding, dilation=setting(1, 1, 2, 3))
         if pool:
             rest |= some(rng, ceil_mode=rng.random() < 0.5)
@@ -90,6 +91,9 @@ def draw_window(rng, axes, pool):
         spans = zip(windows.margins, windows.kernel, windows.dilation, strict=True)
         swallowed = any(max(margin) > (k - 1) * d for margin, k, d in spans)
         if min(windows.outputs) > 0 and not (pool and swallowed):
+            # In 3D many draws would have a window that misses every input, which ONNX leaves open.
+            if pool and axes == 3 and not windows.stack(np.ones(sides), 0, 0).any(0).all():
+                continue
             return sides, {"kernel_size": kernel, **rest}
 
 

@@ -10,6 +10,7 @@ import op_picking as pk
 import op_references as ref
 import op_selection as sel
 import op_sequences as seq
+import op_transposed as up
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,18 @@ OPS = {
     "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
     "conv1d": Op(img.conv_layer, img.draw_conv(1), 4, img.conv_layer_scale),
     "conv2d": Op(img.conv_layer, img.draw_conv(2), 4, img.conv_layer_scale),
+    "conv3d": Op(img.conv_layer, img.draw_conv(3), 4, img.conv_layer_scale),
+    "conv_transpose1d": Op(up.layer, up.draw_layer(1), 4, up.layer_scale),
+    "conv_transpose2d": Op(up.layer, up.draw_layer(2), 4, up.layer_scale),
+    "conv_transpose3d": Op(up.layer, up.draw_layer(3), 4, up.layer_scale),
+    "convolve_transposed": Op(up.convolve, up.draw_function, 4, on_magnitudes(up.convolve)),
     "convolve": Op(img.convolve, img.draw_convolve, 4, on_magnitudes(img.convolve)),
     "max_pool1d": Op(img.max_pool, img.draw_pool(1)),
     "max_pool2d": Op(img.max_pool, img.draw_pool(2)),
+    "max_pool3d": Op(img.max_pool, img.draw_pool(3)),
     "avg_pool1d": averaging(img.avg_pool, img.draw_pool(1, mean=True)),
     "avg_pool2d": averaging(img.avg_pool, img.draw_pool(2, mean=True)),
+    "avg_pool3d": averaging(img.avg_pool, img.draw_pool(3, mean=True)),
     "adaptive_avg_pool2d": averaging(img.adaptive_avg_pool2d, img.draw_adaptive),
     "global_avg_pool": averaging(img.global_pool(np.mean), img.draw_global),
     "global_max_pool": Op(img.global_pool(np.max), img.draw_global),

@@ -34,7 +34,7 @@ def model_of(device, op, case, rng, weights=None):
     # the features that give attention its default scale, and a convolution's weight.
     fixed = (
         case.parameters
-        or op == "convolve"
+        or op.startswith("convolve")
         or (op == "attention" and "scale" not in case.attributes)
     )
     symbolic = not fixed and rng.random() < 0.5

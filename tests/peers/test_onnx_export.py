@@ -42,7 +42,7 @@ def drawn_models(op, rng, count):
 
         fixed = (
             case.parameters
-            or op == "convolve"
+            or op.startswith("convolve")
             or (op == "attention" and "scale" not in case.attributes)
         )
         model = build_model("cpu", build, case.inputs, symbolic=not fixed and index % 2 == 0)
@@ -59,7 +59,7 @@ def test_an_op(op, tmp_path):
 # Where ONNX Runtime has its own result for the ONNX op that Headrace writes. The manual lists them.
 PEER_DIFFERS = {
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
-    **dict.fromkeys(["max_pool1d", "max_pool2d", "global_max_pool"], ("-inf", "nan")),
+    **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
     **dict.fromkeys(["max", "min", "argmax", "accuracy"], ("nan",)),
 }
 

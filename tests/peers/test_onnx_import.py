@@ -233,7 +233,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
         node("Det", ["b"], ["c"]),
         node("Relu", ["c"], ["d"], "clamp", ceiling=6),
         node("LSTM", ["d", "d", "d"], ["e"], "memory", activations=["Mish"], proj_size=1),
-        node("Conv", ["e", "e"], ["f"], "volume", kernel_shape=[3, 3, 3]),
+        node("Conv", ["e", "e"], ["f"], "volume", kernel_shape=[3, 3, 3, 3]),
         node("Gelu", ["f"], ["g"], "vendor\x1b", domain="com.example"),
         node("Reshape", ["x", "shape"], ["h"], "view"),
         node("Mul", ["g", "half"], ["y"]),
@@ -243,7 +243,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
         hr.load(saved(make_model(nodes, inputs, {"half": np.float16(1)}), tmp_path))
     assert str(caught.value).splitlines()[1:] == [
         "  Add with inputs of float64, in 'sum'",
-        "  Conv with 3 spatial axes, in 'volume'",
+        "  Conv with 4 spatial axes, in 'volume'",
         "  LSTM with the activation 'Mish', in 'memory'",
         "  LSTM with the attribute 'proj_size', in 'memory'",
         "  Relu with the attribute 'ceiling', in 'clamp'",

@@ -172,6 +172,12 @@ for name in "relu", "relu6", "leaky_relu", "elu":
     op("conv1d", lambda x, w, f=activation: f(F.conv1d(x, w)), SIGNALS, **settings)
     op("conv2d", lambda x, w, f=activation: f(F.conv2d(x, w)), FLAT_IMAGES, **settings)
 both("convolve", "Conv", F.conv2d, IMAGES, FILTERS)
+both("convolve_transposed", "ConvTranspose", F.conv_transpose2d, IMAGES, FILTERS)
+VOLUMES = IMAGES.reshape(2, 2, 2, 3, 4)
+op("conv3d", F.conv3d, VOLUMES, out_channels=3, kernel_size=2)
+for axes, x in enumerate([SIGNALS, IMAGES, VOLUMES], 1):
+    name = f"conv_transpose{axes}d"
+    op(name, partial(getattr(F, name), stride=2), x, out_channels=3, kernel_size=3, stride=2)
 op("embedding", F.embedding, np.array([0, 2, 2]), num_embeddings=4, embedding_dim=3)
 
 for x in IMAGES, MASKED_IMAGES:
@@ -185,6 +191,9 @@ for x in IMAGES, MASKED_IMAGES:
         padding=1,
     )
     op("max_pool2d", lambda x: F.max_pool2d(x, 3, 2, 1), x, kernel_size=3, stride=2, padding=1)
+    volumes = x.reshape(VOLUMES.shape)
+    op("max_pool3d", lambda x: F.max_pool3d(x, 2, 1), volumes, kernel_size=2, stride=1)
+    op("avg_pool3d", lambda x: F.avg_pool3d(x, 2, 1), volumes, kernel_size=2, stride=1)
     op("avg_pool1d", lambda x: F.avg_pool1d(x, 3), signals, kernel_size=3)
     op("avg_pool2d", lambda x: F.avg_pool2d(x, 2), x, kernel_size=2)
     op("adaptive_avg_pool2d", lambda x: F.adaptive_avg_pool2d(x, 3), x, output_size=3)

@@ -1,50 +1,69 @@
-// Convolutions in 1D and 2D. All of them lower to `convolution`, in the back end's own layout.
-// Fusion may give it an epilogue, and on the CPU operands in the other layout.
+// Convolutions in 1D, 2D and 3D. All of them lower to `convolution`, in the back end's own layout.
+#include "graph/ops/convolution.hpp"
+
 #include "graph/layouts.hpp"
-#include "graph/ops/families.hpp"
-#include "graph/ops/windows.hpp"
+#include "graph/ops/volumes.hpp"
 
 namespace hr::ops {
 namespace {
 
-constexpr int kX = 0, kWeight = 1, kBias = 2, kScale = 3, kShift = 4, kResidual = 5;
+constexpr int kX = 0, kWeight = 1, kBias = 2;
 
-// The tile that `algorithm` names, or 0.
-int named_tile(const Attributes& attributes) {
-  const std::string& name = attributes.text("algorithm");
-  return name.starts_with("winograd_") ? name.back() - '0' : 0;
+// ---- The layers, which own their parameters
+
+template <int Axes>
+Shape layer_weight(const Operands& op) {
+  const Attributes& attributes = op.attributes();
+  const int64_t channels = layer_channels(op, Axes);
+  return Shape{attributes.integer("out_channels"), channels / attributes.integer("groups")}
+      .followed_by(per_axis(attributes, "kernel_size", Axes));
 }
 
-std::string algorithm_name(int tile) {
-  if (tile == kTile4x6) return "winograd_4x6";
-  return tile == 0 ? "direct" : concat("winograd_", tile);
+template <int Axes>
+ValueTypes infer_layer(const Operands& op) {
+  const Shape weight = layer_weight<Axes>(op);
+  return convolved_types(op.attributes(), {op.shape(kX), Layout::channels_first}, weight);
 }
 
-bool forces_winograd(const Attributes& attributes) {
-  return attributes.text("algorithm").starts_with("winograd");
+// ---- The function, which is given them
+
+ValueTypes infer_function(const Operands& op) {
+  const Shape weight = function_weight(op);
+  require_groups(op.attributes(), weight[0], "output");
+  const int64_t channels = checked_multiply(weight[1], op.attributes().integer("groups"));
+  require_groups(op.attributes(), channels, "input");
+  require_channels(op, channels, weight[0]);
+  return convolved_types(op.attributes(), {op.shape(kX), Layout::channels_first}, weight);
 }
 
-Convolution convolution_of(const Attributes& attributes, const Images& x, const Shape& weight) {
-  const Convolution conv{.batch = x.batch,
-                         .in_channels = x.channels,
-                         .out_channels = weight[0],
-                         .groups = attributes.integer("groups"),
-                         .window = window_of(attributes, x.sides, weight.axes(2, weight.rank())),
-                         .tile = named_tile(attributes)};
-  const char* obstacle = winograd_obstacle(conv, conv.tile);
-  if (obstacle != nullptr && forces_winograd(attributes)) {
-    fail(Code::value, "the algorithm ", quote(attributes.text("algorithm")), " ", obstacle,
-         "; use 'auto' or 'direct'");
-  }
-  return conv;
+Terms lower(const Lowering& op) {
+  const auto convolve = [&](Term x, Term weight, const Attributes& geometry) {
+    const Term y = emit("convolution", {to_own_layout(x), weight, op.input(kBias)},
+                        pass_settings(op.emitter(), geometry));
+    return activated(op, from_own_layout(y));
+  };
+  if (op.rank(kX) < 5) return {convolve(op.input(kX), op.input(kWeight), op.attributes())};
+  return {convolve_volumes(op.input(kX), op.input(kWeight), op.attributes(), convolve)};
 }
 
-ValueTypes output_types(const Attributes& attributes, Images x, const Shape& weight,
-                        Layout layout = Layout::channels_first) {
-  x = x.after(convolution_of(attributes, x, weight).window);
-  x.channels = weight[0];
-  return floats(x.shape(layout));
+template <int Axes>
+Op layer_op(std::string_view name, std::string_view doc) {
+  using enum AttributeType;
+  return {
+      .name = name,
+      .doc = doc,
+      .inputs = {{"x"}},
+      .attributes = with_geometry({{"out_channels", integer, {}, "The number of filters."},
+                                   {"kernel_size", integers_per_axis}},
+                                  {{"bias", boolean, 1}, activation_attribute()}),
+      .order =
+          "x, out_channels, kernel_size, stride, padding, dilation, groups, bias, *, activation",
+      .infer = infer_layer<Axes>,
+      .parameters = [](const Operands& op) { return weight_and_bias(op, layer_weight<Axes>(op)); },
+      .lower = lower};
 }
+
+}  // namespace
 
 void require_groups(const Attributes& attributes, int64_t channels, std::string_view side) {
   const int64_t groups = attributes.integer("groups");
@@ -57,160 +76,46 @@ void require_groups(const Attributes& attributes, int64_t channels, std::string_
   }
 }
 
-// ---- The layers, which own their parameters
-
-template <int Axes>
-Shape layer_weight(const Operands& op) {
-  const Attributes& attributes = op.attributes();
+int64_t layer_channels(const Operands& op, int axes) {
   const Shape x = op.float_shape(kX);
-  if (x.rank() != Axes + 2) {
-    fail(Code::shape, op.describe(kX), " must be (batch, channels, ",
-         Axes == 1 ? "length)" : "height, width)");
-  }
+  if (x.rank() != axes + 2) fail(Code::shape, op.describe(kX), " must be ", shape_in_words(axes));
   if (!is_known(x[1])) fail(Code::shape, "the channels of ", op.describe(kX), " must be fixed");
-  const int64_t out_channels = attributes.integer("out_channels");
-  require_groups(attributes, x[1], "input");
-  require_groups(attributes, out_channels, "output");
-  return Shape{out_channels, x[1] / attributes.integer("groups")}.followed_by(
-      per_axis(attributes, "kernel_size", Axes));
+  require_groups(op.attributes(), x[1], "input");
+  require_groups(op.attributes(), op.attributes().integer("out_channels"), "output");
+  return x[1];
 }
 
-template <int Axes>
-ValueTypes infer_layer(const Operands& op) {
-  const Shape weight = layer_weight<Axes>(op);
-  return output_types(op.attributes(), {op.shape(kX), Layout::channels_first}, weight);
-}
-
-template <int Axes>
-std::vector<ParameterSpec> layer_parameters(const Operands& op) {
-  const Shape weight = layer_weight<Axes>(op);
+std::vector<ParameterSpec> weight_and_bias(const Operands& op, const Shape& weight) {
   const Initializer initializer = Initializer::for_fan_in(weight.axes(1, weight.rank()).count());
   std::vector<ParameterSpec> parameters = {{"weight", weight, initializer}};
-  if (op.attributes().flag("bias")) parameters.push_back({"bias", {weight[0]}, initializer});
+  if (op.attributes().flag("bias")) {
+    parameters.push_back({"bias", {op.attributes().integer("out_channels")}, initializer});
+  }
   return parameters;
 }
 
-// ---- The function, which is given them
-
-ValueTypes infer_function(const Operands& op) {
-  const Shape x = op.float_shape(kX);
+Shape function_weight(const Operands& op) {
+  const int rank = op.float_shape(kX).rank();
   const Shape weight = op.float_shape(kWeight);
-  if (x.rank() != 3 && x.rank() != 4) {
-    fail(Code::shape, op.describe(kX),
-         " must be (batch, channels, length) or (batch, channels, height, width)");
+  if (rank < 3 || rank > 5) {
+    fail(Code::shape, op.describe(kX), " must be ", shape_in_words(1), " or ", shape_in_words(2),
+         " or ", shape_in_words(3));
   }
-  if (weight.rank() != x.rank() || !weight.known()) {
-    fail(Code::shape, op.describe(kWeight), " must have ", x.rank(), " fixed extents");
+  if (weight.rank() != rank || !weight.known()) {
+    fail(Code::shape, op.describe(kWeight), " must have ", rank, " fixed extents");
   }
-  require_groups(op.attributes(), weight[0], "output");
-  const int64_t channels = checked_multiply(weight[1], op.attributes().integer("groups"));
-  require_groups(op.attributes(), channels, "input");
-  if (!unify(x[1], channels)) {
-    fail(Code::shape, op.describe(kWeight), " takes ", channels, " channels, but got ",
+  return weight;
+}
+
+void require_channels(const Operands& op, int64_t in_channels, int64_t out_channels) {
+  if (!unify(op.shape(kX)[1], in_channels)) {
+    fail(Code::shape, op.describe(kWeight), " takes ", in_channels, " channels, but got ",
          op.describe(kX));
   }
-  if (op.has(kBias) && !unify(op.float_shape(kBias), {weight[0]})) {
+  if (op.has(kBias) && !unify(op.float_shape(kBias), {out_channels})) {
     fail(Code::shape, op.describe(kBias), " must have one entry for each filter of ",
          op.describe(kWeight));
   }
-  return output_types(op.attributes(), {x, Layout::channels_first}, weight);
-}
-
-Terms lower(const Lowering& op) {
-  const bool last = op.emitter().layout() == Layout::channels_last;
-  Attributes settings =
-      op.attributes().only({"stride", "padding", "dilation", "groups", "algorithm"});
-  settings.set("training", op.emitter().differentiating());
-  settings.set("x_channels_last", last);
-  settings.set("y_channels_last", last);
-  const Term y = from_own_layout(emit(
-      "convolution", {to_own_layout(op.input(kX)), op.input(kWeight), op.input(kBias)}, settings));
-  return {op.attributes().has("activation") ? emit(op.attributes().text("activation"), {y}) : y};
-}
-
-// ---- The primitives
-
-Layout x_layout(const Operands& op) { return layout_attribute(op.attributes(), "x_channels_last"); }
-Layout y_layout(const Operands& op) { return layout_attribute(op.attributes(), "y_channels_last"); }
-
-ValueTypes infer_primitive(const Operands& op) {
-  return output_types(op.attributes(), {op.shape(kX), x_layout(op)}, op.shape(kWeight),
-                      y_layout(op));
-}
-
-// Also chooses the algorithm. `x` is the shape of x or of its gradient.
-Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
-  const Shape weight = op.shape(kWeight);
-  Convolution conv = convolution_of(op.attributes(), {x, x_layout(op)}, weight);
-  conv.training = op.attributes().flag("training");
-  conv.x_layout = x_layout(op);
-  conv.y_layout = y_layout(op);
-  const bool open = conv.tile == 0 && op.attributes().text("algorithm") != "direct";
-  if (open && winograd_obstacle(conv, 2) == nullptr) {
-    KernelContext context(op.backend());
-    conv.tile = kernel::choose_tile(context, conv, pass, forces_winograd(op.attributes()));
-  }
-  const Shape pixels{conv.batch, conv.window.height.output, conv.window.width.output};
-  op.binding.work = {algorithm_name(conv.tile),
-                     2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count())};
-  return conv;
-}
-
-Convolution in_frame(Convolution conv, const Frame& frame) {
-  conv.phases = frame.phases();
-  conv.upload = frame.upload();
-  return conv;
-}
-
-Launch bind_forward(Binder& op) {
-  op.binding.streams_input = true;
-  return [conv = bind_pass(op, ConvolutionPass::forward, op.shape(kX)),
-          activation = unpack_activation(op.attributes())](const Frame& frame) {
-    const ConvolutionEpilogue epilogue{frame.in(kBias), frame.in(kScale), frame.in(kShift),
-                                       frame.in(kResidual), activation};
-    kernel::convolve(frame, in_frame(conv, frame), frame.in(kX), frame.in(kWeight), epilogue,
-                     frame.out());
-  };
-}
-
-// Both gradients take x and the weight, of which they read only one, and then dy.
-constexpr int kOutputGradient = 2;
-
-Launch bind_input_gradient(Binder& op) {
-  return [conv = bind_pass(op, ConvolutionPass::input_gradient, op.output_shape())](
-             const Frame& frame) {
-    kernel::convolution_input_gradient(frame, in_frame(conv, frame), frame.in(kOutputGradient),
-                                       frame.in(kWeight), frame.out());
-  };
-}
-
-// The weight's gradient and, if it is asked for, the bias's.
-ValueTypes infer_weight_gradient(const Operands& op) {
-  ValueTypes types{op.type(kWeight)};
-  if (op.attributes().flag("bias")) types.push_back({DType::float32, {op.shape(kWeight)[0]}});
-  return types;
-}
-
-Launch bind_weight_gradient(Binder& op) {
-  return [conv = bind_pass(op, ConvolutionPass::weight_gradient, op.shape(kX)),
-          bias = op.attributes().flag("bias")](const Frame& frame) {
-    kernel::convolution_weight_gradient(frame, in_frame(conv, frame), frame.in(kX),
-                                        frame.in(kOutputGradient), frame.out(0),
-                                        bias ? frame.out(1) : nullptr);
-  };
-}
-
-// Fusion, which alone sets more of the epilogue than the bias, comes later.
-void gradient(Backprop& op) {
-  const Terms inputs{op.input(kX), op.input(kWeight), op.output_gradient()};
-  if (op.wants(kWeight) || op.wants(kBias)) {
-    Attributes settings = op.attributes();
-    settings.set("bias", op.wants(kBias));
-    const Terms gradients = emit_all("convolution_weight_gradient", inputs, settings);
-    op.give(kWeight, gradients.front());
-    op.give(kBias, gradients.back());
-  }
-  if (op.wants(kX)) op.give(kX, emit("convolution_input_gradient", inputs, op.attributes()));
 }
 
 std::vector<AttributeSpec> with_geometry(std::vector<AttributeSpec> before,
@@ -229,27 +134,11 @@ std::vector<AttributeSpec> with_geometry(std::vector<AttributeSpec> before,
   return before;
 }
 
-template <int Axes>
-Op layer_op(std::string_view name, std::string_view doc) {
-  using enum AttributeType;
-  return {
-      .name = name,
-      .doc = doc,
-      .inputs = {{"x"}},
-      .attributes = with_geometry({{"out_channels", integer, {}, "The number of filters."},
-                                   {"kernel_size", integers_per_axis}},
-                                  {{"bias", boolean, 1}, activation_attribute()}),
-      .order =
-          "x, out_channels, kernel_size, stride, padding, dilation, groups, bias, *, activation",
-      .infer = infer_layer<Axes>,
-      .parameters = layer_parameters<Axes>,
-      .lower = lower};
+Term activated(const Lowering& op, Term y) {
+  return op.attributes().has("activation") ? emit(op.attributes().text("activation"), {y}) : y;
 }
 
-}  // namespace
-
 void add_convolution(Table& table) {
-  using enum AttributeType;
   table.push_back(layer_op<1>("conv1d", "`conv2d` for `x` of shape (batch, channels, length)."));
   table.push_back(layer_op<2>(
       "conv2d",
@@ -258,48 +147,16 @@ void add_convolution(Table& table) {
       "It creates `<name>.weight`, of shape (out_channels, channels / groups, kernel height, "
       "kernel width), and with `bias` also `<name>.bias`. The padding is zeros."));
   table.push_back(
-      {.name = "convolve",
-       .doc = "`conv1d` or `conv2d`, by the rank of `x`, with a weight and a bias of your own.",
-       .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
-       .attributes = with_geometry({}, {}),
-       .order = "x, weight, bias, stride, padding, dilation, groups, *",
-       .infer = infer_function,
-       .lower = lower});
-
-  const std::vector<AttributeSpec> settings =
-      with_activation(with_geometry({}, {{"x_channels_last", boolean},
-                                         {"y_channels_last", boolean},
-                                         {"training", boolean},
-                                         {"bias", boolean, 0}}));
-  const InputSpec x{.name = "x", .layout_flag = "x_channels_last"};
-  const InputSpec dy{.name = "dy", .layout_flag = "y_channels_last"};
-  table.push_back({.name = "convolution",
-                   .inputs = {x,
-                              {"weight"},
-                              {"bias", kOptional},
-                              {"scale", kOptional},
-                              {"shift", kOptional},
-                              {"residual", kOptional}},
-                   .attributes = settings,
-                   .internal = true,
-                   .traits = {Trait::ends_in_activation},
-                   .layout_flag = dy.layout_flag,
-                   .infer = infer_primitive,
-                   .bind = bind_forward,
-                   .gradient = gradient});
-  table.push_back({.name = "convolution_input_gradient",
-                   .inputs = {{"x", kShapeOnly}, {"weight"}, dy},
-                   .attributes = settings,
-                   .internal = true,
-                   .layout_flag = x.layout_flag,
-                   .infer = same_type,
-                   .bind = bind_input_gradient});
-  table.push_back({.name = "convolution_weight_gradient",
-                   .inputs = {x, {"weight", kShapeOnly}, dy},
-                   .attributes = settings,
-                   .internal = true,
-                   .infer = infer_weight_gradient,
-                   .bind = bind_weight_gradient});
+      layer_op<3>("conv3d", "`conv2d` for `x` of shape (batch, channels, depth, height, width)."));
+  table.push_back({.name = "convolve",
+                   .doc = "`conv1d`, `conv2d` or `conv3d`, by the rank of `x`, with a weight and a "
+                          "bias of your own.",
+                   .inputs = {{"x"}, {"weight"}, {"bias", kOptional}},
+                   .attributes = with_geometry({}, {}),
+                   .order = "x, weight, bias, stride, padding, dilation, groups, *",
+                   .infer = infer_function,
+                   .lower = lower});
+  add_convolution_passes(table);
 }
 
 }  // namespace hr::ops

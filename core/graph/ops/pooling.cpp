@@ -5,6 +5,7 @@
 
 #include "graph/layouts.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/volumes.hpp"
 #include "graph/ops/windows.hpp"
 #include "kernels/pooling.hpp"
 
@@ -15,8 +16,7 @@ constexpr int kX = 0;
 
 Images images_of(const Operands& op, int axes) {
   if (op.float_shape(kX).rank() != axes + 2) {
-    fail(Code::shape, op.describe(kX), " must be (batch, channels, ",
-         axes == 1 ? "length)" : "height, width)");
+    fail(Code::shape, op.describe(kX), " must be ", shape_in_words(axes));
   }
   return {op.shape(kX), Layout::channels_first};
 }
@@ -26,17 +26,17 @@ void require_pixels(const Shape& sides) {
   fail(Code::shape, "there is nothing to pool in an input whose sides are ", sides);
 }
 
-Window adaptive_window(const Attributes& attributes, const Shape& sides) {
+WindowAxes adaptive_window(const Attributes& attributes, const Shape& sides) {
   require_pixels(sides);
   const Shape outputs = per_axis(attributes, "output_size", 2);
   return {{.input = sides[0], .output = outputs[0]}, {.input = sides[1], .output = outputs[1]}};
 }
 
-Window pool_window(const Attributes& attributes, const Shape& sides) {
+WindowAxes pool_window(const Attributes& attributes, const Shape& sides) {
   if (attributes.has("output_size")) return adaptive_window(attributes, sides);
-  const Window window =
-      window_of(attributes, sides, per_axis(attributes, "kernel_size", sides.rank()));
-  for (const WindowAxis& axis : {window.height, window.width}) {
+  WindowAxes window =
+      window_axes(attributes, sides, per_axis(attributes, "kernel_size", sides.rank()));
+  for (const WindowAxis& axis : window) {
     const int64_t reach = (axis.kernel - 1) * axis.dilation + 1;
     if (const int64_t widest = std::max(axis.before, axis.after); widest >= reach) {
       fail(Code::value, "a padding of ", widest, " would hold a whole window, which spans ", reach);
@@ -57,13 +57,23 @@ Term reduce_pixels(std::string_view reduction, Term x) {
   return emit(reduction, {channels_last ? to_own_layout(x) : x}, {{"axis", axes}});
 }
 
-Term emit_pool(const Lowering& op, PoolKind kind) {
-  Attributes settings = op.attributes().only(
-      {"kernel_size", "stride", "padding", "dilation", "ceil_mode", "output_size"});
+// The result in the own layout, and then its `positions` if they are asked for.
+Terms pool_images(Term x, const Attributes& attributes, PoolKind kind, bool positions) {
+  Attributes settings =
+      attributes.only({"kernel_size", "stride", "padding", "dilation", "ceil_mode", "output_size"});
   settings.set("kind", static_cast<int64_t>(kind));
-  settings.set("channels_last", op.emitter().layout() == Layout::channels_last);
-  settings.set("positions", kind == PoolKind::max && op.emitter().differentiating());
-  return from_own_layout(emit("pool", {to_own_layout(op.input(kX))}, settings));
+  settings.set("channels_last", emitter_of(x).layout() == Layout::channels_last);
+  settings.set("positions", positions);
+  return emit_all("pool", {to_own_layout(x)}, settings);
+}
+
+Term emit_pool(const Lowering& op, PoolKind kind) {
+  const bool positions = kind == PoolKind::max && op.emitter().differentiating();
+  const auto pool = [&](Term x, const Attributes& attributes) {
+    return from_own_layout(pool_images(x, attributes, kind, positions).front());
+  };
+  if (op.rank(kX) < 5) return pool(op.input(kX), op.attributes());
+  return pool_volumes(op.input(kX), op.attributes(), pool);
 }
 
 Terms lower_max(const Lowering& op) { return {emit_pool(op, PoolKind::max)}; }
@@ -110,7 +120,7 @@ ValueTypes infer_primitive(const Operands& op) {
 Pool bind_pool(Binder& op, const Shape& shape) {
   const Images x(shape, layout_of(op));
   const Pool pool{static_cast<PoolKind>(op.attributes().integer("kind")), x.batch, x.channels,
-                  pool_window(op.attributes(), x.sides)};
+                  plane_of(pool_window(op.attributes(), x.sides))};
   const auto taps = [&](const WindowAxis& axis) {
     const bool adaptive = pool.kind == PoolKind::adaptive_mean;
     return adaptive ? static_cast<double>(std::max(axis.input, axis.output))
@@ -180,6 +190,9 @@ void add_pooling(Table& table) {
       "max_pool2d", 2, window, lower_max, max_order,
       "The largest element of each window of `x`, which is (batch, channels, height, width).\n"
       "NaN counts as the largest, and padding never does. The first of equals gets the gradient."));
+  table.push_back(
+      pool_op("max_pool3d", 3, window, lower_max, max_order,
+              "`max_pool2d` for `x` of shape (batch, channels, depth, height, width)."));
 
   std::vector<AttributeSpec> averaged = window;
   averaged.push_back({"count_include_pad", boolean, 1,
@@ -191,6 +204,9 @@ void add_pooling(Table& table) {
   table.push_back(
       pool_op("avg_pool2d", 2, averaged, lower_mean, mean_order,
               "The mean of each window of `x`, which is (batch, channels, height, width)."));
+  table.push_back(
+      pool_op("avg_pool3d", 3, averaged, lower_mean, mean_order,
+              "`avg_pool2d` for `x` of shape (batch, channels, depth, height, width)."));
   table.push_back(pool_op("adaptive_avg_pool2d", 2, {{"output_size", integers_per_axis}},
                           lower_adaptive, {},
                           "Means over a grid of `output_size` windows that covers the image."));

@@ -1,6 +1,7 @@
 #include "graph/ops/windows.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
@@ -20,11 +21,30 @@ void require_range(std::string_view name, const Integers& values, int64_t least)
 
 int64_t reach_of(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
+void require_signal(int axes) {
+  if (axes != 1) fail(Code::value, "causal padding is only for 1D");
+}
+
+std::string_view side_name(int axes, int index) {
+  constexpr std::array<std::string_view, 3> kNames{"depth", "height", "width"};
+  return axes == 1 ? "length" : kNames[kNames.size() - axes + index];
+}
+
+// Without its extents and its padding.
+WindowAxis steps_of(const Attributes& attributes, const Shape& kernel, int index) {
+  const int axes = kernel.rank();
+  require_range("kernel_size", {kernel[index]}, 1);
+  WindowAxis axis{.kernel = kernel[index], .stride = kernel[index]};
+  if (attributes.has("stride")) axis.stride = per_axis(attributes, "stride", axes)[index];
+  if (attributes.has("dilation")) axis.dilation = per_axis(attributes, "dilation", axes)[index];
+  return axis;
+}
+
 void pad_by_name(const Attributes& attributes, int axes, WindowAxis& axis) {
   const std::string& name = attributes.text("padding");
   if (name == "valid") return;
   if (name == "causal") {
-    if (axes != 1) fail(Code::value, "causal padding is only for 1D");
+    require_signal(axes);
     axis.before = reach_of(axis) - 1;
     return;
   }
@@ -77,24 +97,28 @@ Shape Images::shape(Layout layout) const {
   return Shape{batch}.followed_by(sides).followed_by({channels});
 }
 
-Images Images::after(const Window& window) const {
+Images Images::after(const WindowAxes& axes) const {
   Images result = *this;
-  result.sides[0] = window.height.output;
-  result.sides[sides.rank() - 1] = window.width.output;
+  for (int index = 0; index < sides.rank(); ++index) result.sides[index] = axes[index].output;
   return result;
+}
+
+std::string_view shape_in_words(int axes) {
+  if (axes == 1) return "(batch, channels, length)";
+  return axes == 2 ? "(batch, channels, height, width)" : "(batch, channels, depth, height, width)";
 }
 
 Layout layout_attribute(const Attributes& attributes, std::string_view name) {
   return attributes.flag(name) ? Layout::channels_last : Layout::channels_first;
 }
 
-Shape per_axis(const Attributes& attributes, std::string_view name, int axes) {
+Shape per_axis(const Attributes& attributes, std::string_view name, int axes, int64_t least) {
   Integers values = attributes.integers(name);
   if (values.size() != 1 && std::ssize(values) != axes) {
-    fail(Code::value, name, " must have one number", axes > 1 ? " or two" : "", ", but has ",
-         values.size());
+    const char* const more = axes == 1 ? "" : axes == 2 ? " or two" : " or three";
+    fail(Code::value, name, " must have one number", more, ", but has ", values.size());
   }
-  require_range(name, values, 1);
+  require_range(name, values, least);
   values.resize(axes, values.front());
   return Shape(values);
 }
@@ -116,25 +140,81 @@ AttributeSpec dilation_attribute() {
           "The step from one element of a window to the next."};
 }
 
-Window window_of(const Attributes& attributes, const Shape& sides, const Shape& kernel) {
+WindowAxes window_axes(const Attributes& attributes, const Shape& sides, const Shape& kernel) {
   const int axes = sides.rank();
-  require_range("kernel_size", {kernel.begin(), kernel.end()}, 1);
-  const Shape stride = attributes.has("stride") ? per_axis(attributes, "stride", axes) : kernel;
   const bool ceil_mode = attributes.has("ceil_mode") && attributes.flag("ceil_mode");
-  Window window;
+  WindowAxes all;
   for (int index = 0; index < axes; ++index) {
-    const bool last = index + 1 == axes;
-    WindowAxis& axis = last ? window.width : window.height;
-    axis = {.input = sides[index], .kernel = kernel[index], .stride = stride[index]};
-    if (attributes.has("dilation")) axis.dilation = per_axis(attributes, "dilation", axes)[index];
+    WindowAxis& axis = all.emplace_back(steps_of(attributes, kernel, index));
+    axis.input = sides[index];
     if (attributes.has_text("padding")) {
       pad_by_name(attributes, axes, axis);
     } else if (attributes.has("padding")) {
       pad_by_numbers(attributes.integers("padding"), axes, index, axis);
     }
-    axis.output = count_outputs(axis, ceil_mode, axes == 1 ? "length" : last ? "width" : "height");
+    if (attributes.has("output_padding")) {
+      axis.after -= per_axis(attributes, "output_padding", axes, 0)[index];
+    }
+    axis.output = count_outputs(axis, ceil_mode, side_name(axes, index));
   }
-  return window;
+  return all;
+}
+
+Window plane_of(const WindowAxes& axes) {
+  return {axes.size() > 1 ? axes[axes.size() - 2] : WindowAxis{}, axes.back()};
+}
+
+Attributes with_plain_padding(Attributes attributes, const Shape& kernel) {
+  const int axes = kernel.rank();
+  const Shape given = per_axis(attributes, "output_padding", axes, 0);
+  Integers pairs;
+  Integers extras(given.begin(), given.end());
+  for (int index = 0; index < axes; ++index) {
+    WindowAxis axis = steps_of(attributes, kernel, index);
+    if (extras[index] >= std::max(axis.stride, axis.dilation)) {
+      fail(Code::value, "output_padding must be less than the stride or the dilation, but is ",
+           extras[index]);
+    }
+    if (!attributes.has_text("padding")) {
+      pad_by_numbers(attributes.integers("padding"), axes, index, axis);
+    } else if (const std::string& name = attributes.text("padding"); name != "valid") {
+      if (name == "causal") require_signal(axes);
+      // What leaves `stride` outputs for each input.
+      extras[index] = std::max(extras[index], axis.stride - reach_of(axis));
+      const int64_t total = reach_of(axis) + extras[index] - axis.stride;
+      axis.before = name == "causal" ? 0 : name == "same" ? total / 2 : total - total / 2;
+      axis.after = total - axis.before;
+    }
+    pairs.insert(pairs.end(), {axis.before, axis.after});
+  }
+  require_range("padding", pairs, 0);
+  attributes.set("padding", pairs);
+  attributes.set("output_padding", extras);
+  return attributes;
+}
+
+Shape transposed_sides(const Attributes& attributes, const Shape& sides, const Shape& kernel) {
+  const int axes = sides.rank();
+  Shape result = sides;
+  for (int index = 0; index < axes; ++index) {
+    WindowAxis axis = steps_of(attributes, kernel, index);
+    pad_by_numbers(attributes.integers("padding"), axes, index, axis);
+    const int64_t of_one = reach_of(axis) + attributes.integers("output_padding")[index];
+    const int64_t cropped = axis.before + axis.after;
+    if (!is_known(sides[index])) {
+      if (axis.stride != 1 || of_one - cropped != 1) result[index] = kUnknown;
+      continue;
+    }
+    const std::string_view side = side_name(axes, index);
+    if (sides[index] == 0) fail(Code::shape, "the input's ", side, " is 0");
+    const int64_t whole = checked_add(checked_multiply(sides[index] - 1, axis.stride), of_one);
+    if (whole <= cropped) {
+      fail(Code::shape, "the padding takes ", cropped, " off the result's ", side,
+           ", which is only ", whole);
+    }
+    result[index] = whole - cropped;
+  }
+  return result;
 }
 
 }  // namespace hr::ops

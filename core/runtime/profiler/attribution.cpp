@@ -19,7 +19,7 @@ struct Kind {
 };
 
 constexpr std::array kKinds = {
-    Kind{"convolution", {"conv1d", "conv2d", "convolve"}},
+    Kind{"convolution", {"conv1d", "conv2d", "conv3d", "conv_transpose", "convolve"}},
     Kind{"fully connected", {"dense", "linear"}},
     Kind{"matrix product", {"matmul"}},
     Kind{"recurrent", {"lstm", "gru", "rnn", "recurrent"}},

@@ -21,6 +21,14 @@ public readonly struct Padding
     public static implicit operator Padding(((long Top, long Bottom) Height, (long Left, long Right) Width) sides) =>
         Of(sides.Height.Top, sides.Height.Bottom, sides.Width.Left, sides.Width.Right);
 
+    /// <summary>In 3D, (depth, height, width), each on both of its sides.</summary>
+    public static implicit operator Padding((long Depth, long Height, long Width) each) =>
+        Of(each.Depth, each.Height, each.Width);
+
+    /// <summary>(before, after) for each of three axes.</summary>
+    public static implicit operator Padding(((long, long) Depth, (long, long) Height, (long, long) Width) sides) =>
+        Of(sides.Depth.Item1, sides.Depth.Item2, sides.Height.Item1, sides.Height.Item2, sides.Width.Item1, sides.Width.Item2);
+
     /// <summary>
     /// "valid" for none, or "same" for ceil(input / stride) outputs. If that takes an odd amount, the extra goes last,
     /// or first with "same_lower". In 1D also "causal", with which no output sees a later input.

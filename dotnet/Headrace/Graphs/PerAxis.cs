@@ -1,7 +1,7 @@
 namespace Headrace;
 
-/// <summary>A setting of a window over images: one number for both axes, or (height, width).</summary>
-/// <remarks>Both convert implicitly, so a kernel's size reads <c>3</c> or <c>(1, 3)</c>.</remarks>
+/// <summary>A setting of a window over images or volumes: one number for all axes, or one for each.</summary>
+/// <remarks>All convert implicitly, so a kernel's size reads <c>3</c>, <c>(1, 3)</c> or <c>(1, 3, 3)</c>.</remarks>
 public readonly struct PerAxis
 {
     private PerAxis(long[] numbers) => Numbers = numbers;
@@ -14,4 +14,8 @@ public readonly struct PerAxis
 
     /// <summary>A number for each axis.</summary>
     public static implicit operator PerAxis((long Height, long Width) each) => new([each.Height, each.Width]);
+
+    /// <summary>A number for each of three axes.</summary>
+    public static implicit operator PerAxis((long Depth, long Height, long Width) each) =>
+        new([each.Depth, each.Height, each.Width]);
 }

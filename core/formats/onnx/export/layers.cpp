@@ -1,6 +1,7 @@
 // Products, convolutions, pools and normalizations.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "formats/onnx/export/node_export.hpp"
 #include "graph/ops/windows.hpp"
@@ -33,11 +34,9 @@ Shape sides_of(const Operands& op) { return op.shape(kX).axes(2, op.rank(kX)); }
 // if they are dilated or leave gaps. For those a Pad node does it.
 class Windows {
  public:
-  Windows(NodeExport& op, const Shape& kernel, bool is_pool) : op_(op) {
+  Windows(NodeExport& op, const Shape& kernel, bool is_pool)
+      : op_(op), axes_(ops::window_axes(op.attributes(), sides_of(op), kernel)) {
     const Attributes& attributes = op.attributes();
-    const Window window = ops::window_of(attributes, sides_of(op), kernel);
-    if (kernel.rank() == 2) axes_.push_back(window.height);
-    axes_.push_back(window.width);
     const std::string padding = attributes.has_text("padding") ? attributes.text("padding") : "";
     for (const WindowAxis& axis : axes_) {
       if (padding.starts_with("same") && !is_known(axis.input) && axis.stride > 1) same_ = padding;
@@ -92,7 +91,9 @@ class Windows {
   }
 
   Ref spatial_axes() const {
-    return op_.integers(axes_.size() == 1 ? Integers{2} : Integers{2, 3});
+    Integers axes(axes_.size());
+    std::iota(axes.begin(), axes.end(), 2);
+    return op_.integers(axes);
   }
   Ref sides() const { return op_.add("Shape", {op_.input(kX)}, {{"start", 2}}); }
   Ref strides() const { return op_.integers(each(&WindowAxis::stride)); }
@@ -110,7 +111,7 @@ class Windows {
   }
 
   NodeExport& op_;
-  std::vector<WindowAxis> axes_;
+  ops::WindowAxes axes_;
   std::string same_;  // The padding's name, if its amount depends on the call.
   bool pads_first_ = false;
   bool ceil_mode_ = false;
@@ -121,6 +122,38 @@ Refs convolution(NodeExport& op) {
   const Refs inputs{windows.padded(op.input(kX), 0), op.input(kWeight), op.input(kBias)};
   const Settings settings = windows.settings({{"group", op.attributes().integer("groups")}});
   return {op.activated(op.add_main("Conv", inputs, settings).front())};
+}
+
+Refs transposed_convolution(NodeExport& op) {
+  const Shape kernel = op.shape(kWeight).axes(2, op.rank(kWeight));
+  const Attributes plain = ops::with_plain_padding(op.attributes(), kernel);
+  const auto listed = [](const Shape& shape) { return Integers(shape.begin(), shape.end()); };
+  const auto each = [&](std::string_view name) {
+    return listed(ops::per_axis(plain, name, kernel.rank()));
+  };
+  const Integers strides = each("stride");
+  const Integers& pairs = plain.integers("padding");
+  Integers pads(pairs.size());  // All the starts, and then all the ends.
+  for (size_t index = 0; index < pairs.size(); ++index) {
+    pads[index / 2 + index % 2 * kernel.rank()] = pairs[index];
+  }
+  // ONNX Runtime refuses an output padding of a whole stride, which one more input of 0 also gives.
+  Integers extras = plain.integers("output_padding");
+  Integers zeros(op.rank(kX) + 2);
+  for (size_t axis = 0; axis < extras.size(); ++axis) {
+    zeros.push_back(extras[axis] / strides[axis]);
+    extras[axis] %= strides[axis];
+  }
+  Ref x = op.input(kX);
+  if (std::ranges::max(zeros) > 0) x = op.add("Pad", {x, op.integers(zeros)});
+  const Settings settings{{"group", plain.integer("groups")},
+                          {"kernel_shape", listed(kernel)},
+                          {"strides", strides},
+                          {"dilations", each("dilation")},
+                          {"pads", pads},
+                          {"output_padding", extras}};
+  const Refs inputs{x, op.input(kWeight), op.input(kBias)};
+  return {op.activated(op.add_main("ConvTranspose", inputs, settings).front())};
 }
 
 Windows pool_windows(NodeExport& op) {
@@ -243,9 +276,11 @@ Refs response_norm(NodeExport& op) {
 void add_layer_exporters(Exporters& table) {
   table["dense"] = table["linear"] = linear;
   table["embedding"] = embedding;
-  table["conv1d"] = table["conv2d"] = table["convolve"] = convolution;
-  table["max_pool1d"] = table["max_pool2d"] = max_pool;
-  table["avg_pool1d"] = table["avg_pool2d"] = average_pool;
+  table["conv1d"] = table["conv2d"] = table["conv3d"] = table["convolve"] = convolution;
+  table["conv_transpose1d"] = table["conv_transpose2d"] = table["conv_transpose3d"] =
+      table["convolve_transposed"] = transposed_convolution;
+  table["max_pool1d"] = table["max_pool2d"] = table["max_pool3d"] = max_pool;
+  table["avg_pool1d"] = table["avg_pool2d"] = table["avg_pool3d"] = average_pool;
   table["adaptive_avg_pool2d"] = adaptive_pool;
   table["global_avg_pool"] = global_pool("GlobalAveragePool");
   table["global_max_pool"] = global_pool("GlobalMaxPool");

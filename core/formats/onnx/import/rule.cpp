@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/import/windows.hpp"
 #include "graph/extents.hpp"
 #include "graph/symbols.hpp"
 
@@ -117,7 +118,9 @@ const Rule* find_rule(const NodeMessage& node) {
     // The last fills in the ops that name their own twin and have no rule by then.
     for (const auto add : {
              add_arithmetic_rules,
+             add_convolution_rules,
              add_layer_rules,
+             add_pool_rules,
              add_normalization_rules,
              add_recurrent_rules,
              add_reduction_rules,

@@ -109,7 +109,7 @@ Term gemm(const NodeImport& node) {
 
 Term window(const NodeImport& node) {
   const int axes = node.input(0).rank() - 2;
-  for (const std::string_view name : {"kernel_shape", "strides", "dilations"}) {
+  for (const std::string_view name : {"kernel_shape", "strides", "dilations", "output_padding"}) {
     if (axes < 1 || node.find(name) == nullptr || std::ssize(node.integers(name)) == axes) continue;
     fail(Code::format, quote(name), " must have one number for each of ", axes, " spatial axes");
   }
@@ -186,6 +186,7 @@ void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs) {
                                             {"AveragePool", window},
                                             {"Constant", constant},
                                             {"Conv", convolution},
+                                            {"ConvTranspose", convolution},
                                             {"DepthToSpace", blocks},
                                             {"Gelu", gelu},
                                             {"Gemm", gemm},

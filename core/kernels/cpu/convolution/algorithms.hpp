@@ -12,7 +12,7 @@ struct ConvolutionAlgorithm {
   void (*forward)(const Convolution& conv, const Images& x, const float* weights,
                   const Target& target, KernelContext& context);
   void (*input_gradient)(const Convolution& conv, const Images& dy, const float* weights,
-                         const Images& dx, KernelContext& context);
+                         const Target& dx, KernelContext& context);
   void (*weight_gradient)(const Convolution& conv, const Images& x, const Images& dy,
                           float* dweights);
 };

@@ -3,6 +3,7 @@
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
 #include "kernels/expression.hpp"
+#include "kernels/transposed_convolution.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -38,27 +39,44 @@ void sum_channels(const Convolution& conv, const float* dy, float* dbias) {
   sum_in_parts(conv, output_pixels(conv), 4 * kBlock, 1, dbias, channels, task);
 }
 
-void convolve(KernelContext& context, const Convolution& conv, const float* x, const float* weights,
-              const ConvolutionEpilogue& epilogue, float* y) {
-  if (conv.batch == 0) return;
+// With the bias moved behind the scale.
+Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels) {
   Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,
                 epilogue.residual, epilogue.activation};
   if (epilogue.scale != nullptr && epilogue.bias != nullptr) {
-    float* const bias = context.scratch(conv.out_channels);
-    simd().binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, conv.out_channels);
-    simd().binary(Binary::add, bias, 1, epilogue.shift, 1, bias, conv.out_channels);
+    float* const bias = context.scratch(channels);
+    simd().binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, channels);
+    simd().binary(Binary::add, bias, 1, epilogue.shift, 1, bias, channels);
     finish.bias = bias;
   }
+  return finish;
+}
+
+void convolve(KernelContext& context, const Convolution& conv, const float* x, const float* weights,
+              const ConvolutionEpilogue& epilogue, float* y) {
+  if (conv.batch == 0) return;
+  const Finish finish = finish_of(context, epilogue, conv.out_channels);
   const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
   if (suits_planes(conv)) return convolve_planes(conv, Images::inputs(conv, x), weights, target);
   algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, context);
 }
 
+void convolve_transposed(KernelContext& context, const Convolution& conv, const float* x,
+                         const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+  if (conv.batch == 0) return;
+  Finish finish = finish_of(context, epilogue, conv.in_channels);
+  if (finish.bias != nullptr && finish.scale == nullptr) {
+    float* const ones = context.scratch(conv.in_channels);
+    std::fill_n(ones, conv.in_channels, 1.0F);
+    finish.scale = ones;
+  }
+  const Target target{Images::inputs(conv, y), Images::inputs(conv, epilogue.residual), finish};
+  algorithm_of(conv).input_gradient(conv, Images::outputs(conv, x), weights, target, context);
+}
+
 void convolution_input_gradient(KernelContext& context, const Convolution& conv, const float* dy,
                                 const float* weights, float* dx) {
-  if (conv.batch == 0) return;
-  algorithm_of(conv).input_gradient(conv, Images::outputs(conv, dy), weights,
-                                    Images::inputs(conv, dx), context);
+  convolve_transposed(context, conv, dy, weights, {}, dx);
 }
 
 void convolution_weight_gradient(KernelContext& context, const Convolution& conv, const float* x,
@@ -72,6 +90,7 @@ void convolution_weight_gradient(KernelContext& context, const Convolution& conv
 const auto kConvolutionKernels =
     Registrar(BackendKind::cpu)
         .add<convolve>(kernel::convolve)
+        .add<convolve_transposed>(kernel::convolve_transposed)
         .add<convolution_input_gradient>(kernel::convolution_input_gradient)
         .add<convolution_weight_gradient>(kernel::convolution_weight_gradient);
 

@@ -79,7 +79,8 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 
 // A task owns some channels of a whole image, so that no other adds to them.
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, KernelContext& context) {
+                    const Target& target, KernelContext& context) {
+  const Images& dx = target.y;
   const float* const taps = by_tap(conv, weights, context);
   const int64_t size = std::min<int64_t>(channels_per_task(conv, dx, dy), conv.batch < 4 ? 16 : 64);
   const int64_t slices = divide_up(conv.groups, size);
@@ -97,6 +98,7 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
                      routines().depthwise_input_gradient(run);
                    });
     });
+    apply_finish(target.finish_for(whole), sums);
     dx.write(whole, sums);
   });
 }

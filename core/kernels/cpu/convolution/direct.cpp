@@ -2,6 +2,7 @@
 // patches of a block of pixels, for a slice of the channels, into its cache.
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/algorithms.hpp"
+#include "kernels/cpu/convolution/bands.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -163,11 +164,16 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 
 // ---- The input's gradient: dy times the filters gives patches, which are added to dx
 
+// Whether neither its images nor their bands are enough to share among threads.
+bool has_few_tasks(const Convolution& conv) {
+  return conv.batch < 8 && output_pixels(conv) < 4096 && !is_pointwise(conv);
+}
+
 // (slices, panels of a patch, filters of the group, tile_columns).
 class BackwardFilters {
  public:
   BackwardFilters(const Convolution& conv, const float* weights, KernelContext& context)
-      : slices(slices_of(conv, conv.batch < 8 && !is_pointwise(conv) ? 128 : 512)),
+      : slices(slices_of(conv, has_few_tasks(conv) ? 128 : 512)),
         filters_(conv.out_channels / conv.groups),
         taps_(taps_of(conv)),
         slice_stride_(round_up(slices.group.size * taps_, simd().tile_columns) * filters_) {
@@ -207,7 +213,7 @@ class BackwardFilters {
     return cpu::pixels_per_block(slices.group.size * taps_ + filters_);
   }
 
-  GroupCut slices;  // Thin ones for a small batch, which would otherwise have too few tasks.
+  GroupCut slices;  // Thin ones, if there would otherwise be too few tasks.
 
  private:
   Range filters_of(int64_t slice) const {
@@ -220,15 +226,14 @@ class BackwardFilters {
   const float* data_;
 };
 
-// Windows overlap, so a task owns one slice of a whole image, and no other adds to it.
+// Windows overlap, so a task owns one slice of a band, and no other adds to it.
 void scatter_gradient(const Convolution& conv, const Images& dy, const BackwardFilters& filters,
-                      int64_t slice, int64_t image, const Images& dx) {
-  const Region whole{image, {0, dx.height()}, {0, dx.width()}, filters.slices[slice]};
-  const Pixels sums = dx.place(whole, Buffer::output);
+                      int64_t slice, Band band, const Target& dx) {
+  Region& whole = band.inputs;
+  whole.channels = filters.slices[slice];
+  const Pixels sums = dx.y.place(whole, Buffer::output);
   fill_with_zeros(sums);
-  const int64_t area = dy.height() * dy.width();
-  const Cut blocks =
-      Cut::evenly({image * area, area}, filters.pixels_per_block(), simd().tile_rows);
+  const Cut blocks = Cut::evenly(band.outputs, filters.pixels_per_block(), simd().tile_rows);
   const int64_t stride = odd_lines(whole.channels.size * taps_of(conv));
   float* const patches = task_buffer(Buffer::left, checked_multiply(blocks.size, stride));
   const auto scatter = [&](const Region& outputs, int64_t first) {
@@ -240,16 +245,18 @@ void scatter_gradient(const Convolution& conv, const Images& dy, const BackwardF
     filters.multiply(dy, blocks[block], slice, {patches, stride});
     for_each_rectangle(blocks[block], dy.height(), dy.width(), dy.height(), scatter);
   }
-  dx.write(whole, sums);
+  apply_finish(dx.finish_for(whole), sums);
+  dx.y.write(whole, sums);
 }
 
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, KernelContext& context) {
+                    const Target& dx, KernelContext& context) {
   const BackwardFilters filters(conv, weights, context);
   const int64_t slices = filters.slices.count();
   if (!is_pointwise(conv)) {
-    return run_tasks(conv, slices * conv.batch, [&](int64_t task) {
-      scatter_gradient(conv, dy, filters, task % slices, task / slices, dx);
+    const Bands bands(conv, slices, filters.slices.group.size);
+    return run_tasks(conv, slices * bands.count(), [&](int64_t task) {
+      scatter_gradient(conv, dy, filters, task % slices, bands[task / slices], dx);
     });
   }
   const Partition partition(output_pixels(conv), filters.pixels_per_block(), slices,
@@ -258,9 +265,12 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
     const Range pixels = partition.rows_of(task);
     const Range some = partition.panels_of(task);
     for (int64_t slice = some.first; slice < some.end(); ++slice) {
-      const Matrix patches = dx.place_matrix(pixels, filters.slices[slice], Buffer::output);
-      filters.multiply(dy, pixels, slice, patches);
-      dx.write_matrix(pixels, filters.slices[slice], patches);
+      const Range channels = filters.slices[slice];
+      const Matrix sums = dx.y.place_matrix(pixels, channels, Buffer::output);
+      filters.multiply(dy, pixels, slice, sums);
+      apply_finish(dx.finish_for(pixels, channels),
+                   {sums.data, 1, pixels.size, channels.size, 0, sums.stride});
+      dx.y.write_matrix(pixels, channels, sums);
     }
   });
 }

@@ -4,6 +4,20 @@
 #include "kernels/cpu/isa.hpp"
 
 namespace hr::cpu {
+namespace {
+
+// Calls visit(offset, count) for runs of pixels that have no gap between them.
+template <class Visit>
+void for_each_stretch(const Pixels& pixels, Visit visit) {
+  const int64_t count = pixels.pixel_stride == pixels.channels ? pixels.width : 1;
+  for (int64_t row = 0; row < pixels.height; ++row) {
+    for (int64_t column = 0; column < pixels.width; column += count) {
+      visit(row * pixels.row_stride + column * pixels.pixel_stride, count);
+    }
+  }
+}
+
+}  // namespace
 
 Cut Cut::evenly(Range whole, int64_t most, int64_t unit) {
   const int64_t blocks = divide_up(whole.size, std::max(most / unit * unit, unit));
@@ -122,13 +136,27 @@ Epilogue epilogue_of(const Finish& finish, Matrix y) {
 }
 
 void fill_with_zeros(const Pixels& pixels) {
-  const bool dense = pixels.pixel_stride == pixels.channels;
-  for (int64_t row = 0; row < pixels.height; ++row) {
-    for (int64_t column = 0; column < (dense ? 1 : pixels.width); ++column) {
-      std::fill_n(pixels.data + row * pixels.row_stride + column * pixels.pixel_stride,
-                  pixels.channels * (dense ? pixels.width : 1), 0.0F);
+  for_each_stretch(pixels, [&](int64_t offset, int64_t count) {
+    std::fill_n(pixels.data + offset, count * pixels.channels, 0.0F);
+  });
+}
+
+void apply_finish(const Finish& finish, const Pixels& sums) {
+  const bool activates = finish.activation.kind != Unary::identity;
+  if (finish.scale == nullptr && finish.residual == nullptr && !activates) return;
+  const bool at_once = finish.scale != nullptr && finish.residual == nullptr;
+  const ChannelScaling scaling{nullptr, finish.scale, finish.bias,
+                               at_once ? finish.activation : Activation{}};
+  const SimdKernels& table = simd();
+  for_each_stretch(sums, [&](int64_t offset, int64_t count) {
+    float* const y = sums.data + offset;
+    const int64_t floats = count * sums.channels;
+    if (finish.scale != nullptr) table.scale_channels({count, sums.channels, 1}, scaling, y, y);
+    if (finish.residual != nullptr) {
+      table.binary(Binary::add, y, 1, finish.residual + offset, 1, y, floats);
     }
-  }
+    if (activates && !at_once) table.unary(finish.activation, y, y, floats);
+  });
 }
 
 Finish Target::finish_for(const Region& region) const {

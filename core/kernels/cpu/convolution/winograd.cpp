@@ -74,8 +74,8 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
 }
 
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
-                    const Images& dx, KernelContext& context) {
-  convolve(reversed(conv), dy, weights, true, {dx, dx}, context);
+                    const Target& dx, KernelContext& context) {
+  convolve(reversed(conv), dy, weights, true, dx, context);
 }
 
 // Transforms the sums of these channels back, into their place among the weights.

@@ -8,6 +8,7 @@
 #include "kernels/cuda/gpu.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/reductions.hpp"
+#include "kernels/transposed_convolution.hpp"
 #include "tensor/upload.hpp"
 
 namespace hr::cuda {
@@ -29,7 +30,7 @@ void require_countable(const Convolution& conv) {
 bool is_plain_product(const Convolution& conv) {
   constexpr int64_t kFewestPixels = 128;
   const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
+    return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
   };
   return conv.groups == 1 && is_pointwise(conv.window.height) && is_pointwise(conv.window.width) &&
          (conv.batch == 1 || input_pixels(conv) >= kFewestPixels);
@@ -77,6 +78,13 @@ void sum_bias_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
   }
 }
 
+void activate_unless_fused(const Gpu& gpu, const Convolution& conv, Activation activation,
+                           float* y) {
+  if (activation.kind == Unary::identity || is_rectifier(activation.kind)) return;
+  apply(gpu, Operation::of(activation), {{y}}, y,
+        conv.batch * conv.out_channels * output_pixels(conv));
+}
+
 void convolve(const Gpu& gpu, const Convolution& conv, const float* x, const float* weights,
               const ConvolutionEpilogue& epilogue, float* y) {
   if (conv.batch == 0) return;
@@ -89,11 +97,7 @@ void convolve(const Gpu& gpu, const Convolution& conv, const float* x, const flo
   } else {
     convolve_directly(gpu, conv, x, weights, epilogue, y);
   }
-  const Unary activation = epilogue.activation.kind;
-  if (activation != Unary::identity && !is_rectifier(activation)) {
-    apply(gpu, Operation::of(epilogue.activation), {{y}}, y,
-          conv.batch * conv.out_channels * output_pixels(conv));
-  }
+  activate_unless_fused(gpu, conv, epilogue.activation, y);
 }
 
 void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
@@ -103,6 +107,15 @@ void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, const f
   if (conv.tile != 0) return winograd_input_gradient(gpu, conv, dy, weights, dx);
   if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
   direct_input_gradient(gpu, conv, dy, weights, dx);
+}
+
+void convolve_transposed(const Gpu& gpu, const Convolution& conv, const float* x,
+                         const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+  if (conv.batch == 0) return;
+  convolution_input_gradient(gpu, conv, x, weights, y);
+  const Convolution onto_y = reversed(conv);  // Only its outputs' extents are read.
+  if (has_fused_work(epilogue)) apply_epilogue(gpu.queue, onto_y, epilogue, y);
+  activate_unless_fused(gpu, onto_y, epilogue.activation, y);
 }
 
 void convolution_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
@@ -119,6 +132,7 @@ void convolution_weight_gradient(const Gpu& gpu, const Convolution& conv, const 
 const auto kConvolutionKernels =
     Registrar(BackendKind::cuda)
         .add<convolve>(kernel::convolve)
+        .add<convolve_transposed>(kernel::convolve_transposed)
         .add<convolution_input_gradient>(kernel::convolution_input_gradient)
         .add<convolution_weight_gradient>(kernel::convolution_weight_gradient)
         .add<fastest_accurate_tile>(kernel::choose_tile);

@@ -77,8 +77,156 @@ public sealed partial class Graph
             ("stride", stride.Numbers), ("padding", padding.Setting), ("dilation", dilation.Numbers),
             ("groups", groups), ("algorithm", algorithm), ("bias", bias), ("activation", activation)], reuse: reuse);
 
+    /// <summary><c>Conv2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
+    /// <param name="outChannels">The number of filters.</param>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">
+    /// The step from one window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="padding">
+    /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
+    /// nothing, and "same" enough for <c>ceil(side / stride)</c> outputs. Of an odd amount the extra goes last, or
+    /// first with "same_lower". In 1D, with "causal" no output sees a later input. By default, 0.
+    /// </param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="activation">
+    /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// </param>
+    /// <param name="algorithm">
+    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
+    /// "winograd_4" or "winograd_6".
+    /// </param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value Conv3d(
+        Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
+        PerAxis dilation = default, long groups = 1, bool bias = true, string? activation = null,
+        string algorithm = "auto", string? name = null, bool reuse = false) =>
+        Apply(
+            "conv3d", name, [x], [("out_channels", outChannels), ("kernel_size", kernelSize.Numbers),
+            ("stride", stride.Numbers), ("padding", padding.Setting), ("dilation", dilation.Numbers),
+            ("groups", groups), ("algorithm", algorithm), ("bias", bias), ("activation", activation)], reuse: reuse);
+
+    /// <summary><c>ConvTranspose2d</c> for <c>x</c> of shape (batch, channels, length).</summary>
+    /// <param name="stride">How far apart neighbouring inputs land in the result.</param>
+    /// <param name="padding">
+    /// What is taken off each side of the result: one number, one for each axis, or a (before, after) pair for each
+    /// axis. "valid" takes nothing, and "same" leaves <c>side * stride</c> outputs. Of an odd amount the extra comes
+    /// off the end, or off the start with "same_lower". In 1D, "causal" takes it all off the end. By default, 0.
+    /// </param>
+    /// <param name="outputPadding">
+    /// Lengthens each side of the result at its end. It must be less than the stride or the dilation.
+    /// </param>
+    /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="dilation">The step from one element of a window to the next.</param>
+    /// <param name="activation">
+    /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// </param>
+    /// <param name="algorithm">
+    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
+    /// "winograd_4" or "winograd_6".
+    /// </param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value ConvTranspose1d(
+        Value x, long outChannels, long kernelSize, long stride = 1, Padding padding = default, long outputPadding = 0,
+        long groups = 1, bool bias = true, long dilation = 1, string? activation = null, string algorithm = "auto",
+        string? name = null, bool reuse = false) =>
+        Apply(
+            "conv_transpose1d", name, [x], [("out_channels", outChannels), ("kernel_size", kernelSize),
+            ("stride", stride), ("padding", padding.Setting), ("dilation", dilation), ("groups", groups),
+            ("algorithm", algorithm), ("output_padding", outputPadding), ("bias", bias), ("activation", activation)],
+            reuse: reuse);
+
     /// <summary>
-    /// <c>Conv1d</c> or <c>Conv2d</c>, by the rank of <c>x</c>, with a weight and a bias of your own.
+    /// A transposed convolutional layer, which upsamples (batch, channels, height, width) by <c>stride</c>.
+    /// </summary>
+    /// <remarks>
+    /// It creates <c>&lt;name&gt;.weight</c>, of shape (channels, outChannels / groups, kernel height, kernel width),
+    /// and with <c>bias</c> also <c>&lt;name&gt;.bias</c>. See docs/ops.md#transposed-convolution.
+    /// </remarks>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">
+    /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="padding">
+    /// What is taken off each side of the result: one number, one for each axis, or a (before, after) pair for each
+    /// axis. "valid" takes nothing, and "same" leaves <c>side * stride</c> outputs. Of an odd amount the extra comes
+    /// off the end, or off the start with "same_lower". In 1D, "causal" takes it all off the end. By default, 0.
+    /// </param>
+    /// <param name="outputPadding">
+    /// Lengthens each side of the result at its end. It must be less than the stride or the dilation. One number, or
+    /// one for each axis. By default, 0.
+    /// </param>
+    /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="activation">
+    /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// </param>
+    /// <param name="algorithm">
+    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
+    /// "winograd_4" or "winograd_6".
+    /// </param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value ConvTranspose2d(
+        Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
+        PerAxis outputPadding = default, long groups = 1, bool bias = true, PerAxis dilation = default,
+        string? activation = null, string algorithm = "auto", string? name = null, bool reuse = false) =>
+        Apply(
+            "conv_transpose2d", name, [x], [("out_channels", outChannels), ("kernel_size", kernelSize.Numbers),
+            ("stride", stride.Numbers), ("padding", padding.Setting), ("dilation", dilation.Numbers),
+            ("groups", groups), ("algorithm", algorithm), ("output_padding", outputPadding.Numbers), ("bias", bias),
+            ("activation", activation)], reuse: reuse);
+
+    /// <summary><c>ConvTranspose2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">
+    /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="padding">
+    /// What is taken off each side of the result: one number, one for each axis, or a (before, after) pair for each
+    /// axis. "valid" takes nothing, and "same" leaves <c>side * stride</c> outputs. Of an odd amount the extra comes
+    /// off the end, or off the start with "same_lower". In 1D, "causal" takes it all off the end. By default, 0.
+    /// </param>
+    /// <param name="outputPadding">
+    /// Lengthens each side of the result at its end. It must be less than the stride or the dilation. One number, or
+    /// one for each axis. By default, 0.
+    /// </param>
+    /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="activation">
+    /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
+    /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
+    /// </param>
+    /// <param name="algorithm">
+    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
+    /// "winograd_4" or "winograd_6".
+    /// </param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value ConvTranspose3d(
+        Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
+        PerAxis outputPadding = default, long groups = 1, bool bias = true, PerAxis dilation = default,
+        string? activation = null, string algorithm = "auto", string? name = null, bool reuse = false) =>
+        Apply(
+            "conv_transpose3d", name, [x], [("out_channels", outChannels), ("kernel_size", kernelSize.Numbers),
+            ("stride", stride.Numbers), ("padding", padding.Setting), ("dilation", dilation.Numbers),
+            ("groups", groups), ("algorithm", algorithm), ("output_padding", outputPadding.Numbers), ("bias", bias),
+            ("activation", activation)], reuse: reuse);
+
+    /// <summary>
+    /// <c>Conv1d</c>, <c>Conv2d</c> or <c>Conv3d</c>, by the rank of <c>x</c>, with a weight and a bias of your own.
     /// </summary>
     /// <param name="stride">
     /// The step from one window to the next. One number, or one for each axis. By default, 1.
@@ -102,4 +250,37 @@ public sealed partial class Graph
         Apply(
             "convolve", name, [x, weight, bias], [("stride", stride.Numbers), ("padding", padding.Setting),
             ("dilation", dilation.Numbers), ("groups", groups), ("algorithm", algorithm)]);
+
+    /// <summary>
+    /// <c>ConvTranspose1d</c>, <c>ConvTranspose2d</c> or <c>ConvTranspose3d</c>, by the rank of <c>x</c>, with a weight
+    /// and a bias of your own.
+    /// </summary>
+    /// <param name="stride">
+    /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="padding">
+    /// What is taken off each side of the result: one number, one for each axis, or a (before, after) pair for each
+    /// axis. "valid" takes nothing, and "same" leaves <c>side * stride</c> outputs. Of an odd amount the extra comes
+    /// off the end, or off the start with "same_lower". In 1D, "causal" takes it all off the end. By default, 0.
+    /// </param>
+    /// <param name="outputPadding">
+    /// Lengthens each side of the result at its end. It must be less than the stride or the dilation. One number, or
+    /// one for each axis. By default, 0.
+    /// </param>
+    /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="algorithm">
+    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
+    /// "winograd_4" or "winograd_6".
+    /// </param>
+    public Value ConvolveTransposed(
+        Value x, Value weight, Value? bias = null, PerAxis stride = default, Padding padding = default,
+        PerAxis outputPadding = default, long groups = 1, PerAxis dilation = default, string algorithm = "auto",
+        string? name = null) =>
+        Apply(
+            "convolve_transposed", name, [x, weight, bias], [("stride", stride.Numbers), ("padding", padding.Setting),
+            ("dilation", dilation.Numbers), ("groups", groups), ("algorithm", algorithm),
+            ("output_padding", outputPadding.Numbers)]);
 }

@@ -55,6 +55,29 @@ public sealed partial class Graph
             ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode),
             ("count_include_pad", countIncludePad)]);
 
+    /// <summary><c>AvgPool2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
+    /// <param name="padding">
+    /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
+    /// nothing, and "same" enough for <c>ceil(side / stride)</c> outputs. Of an odd amount the extra goes last, or
+    /// first with "same_lower". In 1D, with "causal" no output sees a later input. By default, 0.
+    /// </param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    /// <param name="countIncludePad">
+    /// Whether padding counts as zeros, or not at all. What <c>ceilMode</c> reaches beyond it never counts.
+    /// </param>
+    public Value AvgPool3d(
+        Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
+        bool ceilMode = false, bool countIncludePad = true, string? name = null) =>
+        Apply(
+            "avg_pool3d", name, [x], [("kernel_size", kernelSize.Numbers), ("stride", stride.Numbers),
+            ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode),
+            ("count_include_pad", countIncludePad)]);
+
     /// <summary><c>Mean</c> over every axis after the channels, giving (batch, channels).</summary>
     public Value GlobalAvgPool(Value x, string? name = null) =>
         Apply("global_avg_pool", name, [x]);
@@ -97,5 +120,24 @@ public sealed partial class Graph
         bool ceilMode = false, string? name = null) =>
         Apply(
             "max_pool2d", name, [x], [("kernel_size", kernelSize.Numbers), ("stride", stride.Numbers),
+            ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode)]);
+
+    /// <summary><c>MaxPool2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
+    /// <param name="padding">
+    /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
+    /// nothing, and "same" enough for <c>ceil(side / stride)</c> outputs. Of an odd amount the extra goes last, or
+    /// first with "same_lower". In 1D, with "causal" no output sees a later input. By default, 0.
+    /// </param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    public Value MaxPool3d(
+        Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
+        bool ceilMode = false, string? name = null) =>
+        Apply(
+            "max_pool3d", name, [x], [("kernel_size", kernelSize.Numbers), ("stride", stride.Numbers),
             ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode)]);
 }

@@ -98,6 +98,44 @@ class Pooling(Builder):
             **given_lists(stride=stride, dilation=dilation),
         )
 
+    def avg_pool3d(
+        self,
+        x: Operand,
+        kernel_size: ShapeLike,
+        stride: ShapeLike | None = None,
+        padding: PaddingLike = 0,
+        *,
+        dilation: ShapeLike = 1,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        name: str | None = None,
+    ) -> Value:
+        """`avg_pool2d` for `x` of shape (batch, channels, depth, height, width).
+
+        Args:
+            kernel_size: One number, or one for each axis.
+            stride: By default, `kernel_size`. One number, or one for each axis.
+            padding: What is added on each side: one number, one for each axis, or a (before, after)
+                pair for each axis. "valid" adds nothing, and "same" enough for `ceil(side /
+                stride)` outputs. Of an odd amount the extra goes last, or first with "same_lower".
+                In 1D, with "causal" no output sees a later input.
+            dilation: The step from one element of a window to the next. One number, or one for each
+                axis.
+            ceil_mode: Keeps a last window that hangs over the edge.
+            count_include_pad: Whether padding counts as zeros, or not at all. What `ceil_mode`
+                reaches beyond it never counts.
+        """
+        return self._apply(
+            "avg_pool3d",
+            [x],
+            name,
+            kernel_size=int64s(kernel_size, "kernel_size"),
+            padding=convert.window_padding(padding, 3),
+            ceil_mode=ceil_mode,
+            count_include_pad=count_include_pad,
+            **given_lists(stride=stride, dilation=dilation),
+        )
+
     def global_avg_pool(self, x: Operand, *, name: str | None = None) -> Value:
         """`mean` over every axis after the channels, giving (batch, channels)."""
         return self._apply("global_avg_pool", [x], name)
@@ -170,6 +208,40 @@ class Pooling(Builder):
             name,
             kernel_size=int64s(kernel_size, "kernel_size"),
             padding=convert.window_padding(padding, 2),
+            ceil_mode=ceil_mode,
+            **given_lists(stride=stride, dilation=dilation),
+        )
+
+    def max_pool3d(
+        self,
+        x: Operand,
+        kernel_size: ShapeLike,
+        stride: ShapeLike | None = None,
+        padding: PaddingLike = 0,
+        dilation: ShapeLike = 1,
+        *,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> Value:
+        """`max_pool2d` for `x` of shape (batch, channels, depth, height, width).
+
+        Args:
+            kernel_size: One number, or one for each axis.
+            stride: By default, `kernel_size`. One number, or one for each axis.
+            padding: What is added on each side: one number, one for each axis, or a (before, after)
+                pair for each axis. "valid" adds nothing, and "same" enough for `ceil(side /
+                stride)` outputs. Of an odd amount the extra goes last, or first with "same_lower".
+                In 1D, with "causal" no output sees a later input.
+            dilation: The step from one element of a window to the next. One number, or one for each
+                axis.
+            ceil_mode: Keeps a last window that hangs over the edge.
+        """
+        return self._apply(
+            "max_pool3d",
+            [x],
+            name,
+            kernel_size=int64s(kernel_size, "kernel_size"),
+            padding=convert.window_padding(padding, 3),
             ceil_mode=ceil_mode,
             **given_lists(stride=stride, dilation=dilation),
         )
