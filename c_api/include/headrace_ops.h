@@ -1565,6 +1565,27 @@ static inline hr_status hr_graph_argmax(hr_graph* graph, hr_value x,
   return hr_detail_apply(graph, "argmax", options->name, 0, inputs, 1, attributes, 2, out, 1);
 }
 
+typedef struct hr_graph_cumsum_options {
+  const char* name;
+  /* Leaves each element out of its own sum. By default, 0. */
+  hr_optional_int optional_exclusive;
+  /* Sums from the end. By default, 0. */
+  hr_optional_int optional_reverse;
+} hr_graph_cumsum_options;
+
+/* The running sums of `x` along `axis`. Also for float64, and for int64 and int32, which wrap.
+ * Floats are summed in float64, and each result is rounded once. */
+static inline hr_status hr_graph_cumsum(hr_graph* graph, hr_value x, int64_t axis,
+                                        const hr_graph_cumsum_options* options, hr_value* out) {
+  const hr_graph_cumsum_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis),
+                               hr_detail_optional_int("exclusive", options->optional_exclusive),
+                               hr_detail_optional_int("reverse", options->optional_reverse)};
+  return hr_detail_apply(graph, "cumsum", options->name, 0, inputs, 1, attributes, 3, out, 1);
+}
+
 typedef struct hr_graph_max_options {
   const char* name;
   /* One axis or several. By default, all. */
@@ -1662,6 +1683,26 @@ static inline hr_status hr_graph_sum(hr_graph* graph, hr_value x,
 
 /* ---- Selection ---------------------------------------------------------------------------- */
 
+typedef struct hr_graph_argsort_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  /* By default, 0. */
+  hr_optional_int optional_descending;
+} hr_graph_argsort_options;
+
+/* The int64 positions that put `x`, of any dtype, in order along `axis`.
+ * Equal elements keep their order, and NaN counts as the largest. */
+static inline hr_status hr_graph_argsort(hr_graph* graph, hr_value x,
+                                         const hr_graph_argsort_options* options, hr_value* out) {
+  const hr_graph_argsort_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("descending", options->optional_descending)};
+  return hr_detail_apply(graph, "argsort", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
 typedef struct hr_graph_clip_options {
   const char* name;
   hr_value min;
@@ -1701,6 +1742,166 @@ static inline hr_status hr_graph_embedding(hr_graph* graph, hr_value indices,
                          2, out, 1);
 }
 
+typedef struct hr_graph_gather_options {
+  const char* name;
+} hr_graph_gather_options;
+
+/* An element of `x`, of any dtype, for each of `indices`, as in `torch.gather`.
+ * For `axis` 1, `y[i, j]` is `x[i, indices[i, j]]`. The indices have as many axes as `x`, and
+ * are no longer on the others. Negative ones count from the end. */
+static inline hr_status hr_graph_gather(hr_graph* graph, hr_value x, int64_t axis, hr_value indices,
+                                        const hr_graph_gather_options* options, hr_value* out) {
+  const hr_graph_gather_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, indices};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis)};
+  return hr_detail_apply(graph, "gather", options->name, 0, inputs, 2, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_gather_nd_options {
+  const char* name;
+  /* How many leading axes `x` and `indices` share. The tuples index the axes after those. By
+   * default, 0. */
+  hr_optional_int optional_batch_dims;
+} hr_graph_gather_nd_options;
+
+/* The slices of `x`, of any dtype, that the tuples along the last axis of `indices` name.
+ * For pairs, `y[i]` is `x[indices[i, 0], indices[i, 1]]`. Negative indices count from the end. */
+static inline hr_status hr_graph_gather_nd(hr_graph* graph, hr_value x, hr_value indices,
+                                           const hr_graph_gather_nd_options* options,
+                                           hr_value* out) {
+  const hr_graph_gather_nd_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, indices};
+  hr_attribute attributes[] = {hr_detail_optional_int("batch_dims", options->optional_batch_dims)};
+  return hr_detail_apply(graph, "gather_nd", options->name, 0, inputs, 2, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_non_max_suppression_options {
+  const char* name;
+  /* Only boxes with a higher score take part. */
+  hr_value score_threshold;
+  /* The most boxes to keep for each class of each image. */
+  hr_value max_per_class;
+  /* A box is its center, and then its width and height. By default, 0. */
+  hr_optional_int optional_center_point_box;
+} hr_graph_non_max_suppression_options;
+
+/* The boxes that no better box of their class overlaps too much, as int64 rows `(image, class,
+ * box)`.
+ * For each class of each image, it goes from the highest score down, and keeps a box unless its
+ * intersection over union with one already kept is above `iou_threshold`. Of equal scores the
+ * earlier box comes first. The rows are in that order.
+ * boxes: (batch, boxes, 4): the two coordinates of a corner, and then those of the opposite one.
+ * scores: (batch, classes, boxes). */
+static inline hr_status hr_graph_non_max_suppression(
+    hr_graph* graph, hr_value boxes, hr_value scores, hr_value iou_threshold,
+    const hr_graph_non_max_suppression_options* options, hr_value* out) {
+  const hr_graph_non_max_suppression_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {boxes, scores, iou_threshold, options->score_threshold,
+                             options->max_per_class};
+  hr_attribute attributes[] = {
+      hr_detail_optional_int("center_point_box", options->optional_center_point_box)};
+  return hr_detail_apply(graph, "non_max_suppression", options->name, 0, inputs, 5, attributes, 1,
+                         out, 1);
+}
+
+typedef struct hr_graph_nonzero_options {
+  const char* name;
+} hr_graph_nonzero_options;
+
+/* The int64 coordinates of the elements of `x`, of any dtype, that are not 0, in order.
+ * The result has a row for each, and a column for each axis of `x`. NaN is not 0. */
+static inline hr_status hr_graph_nonzero(hr_graph* graph, hr_value x,
+                                         const hr_graph_nonzero_options* options, hr_value* out) {
+  const hr_graph_nonzero_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "nonzero", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_one_hot_options {
+  const char* name;
+  /* By default, "int64". */
+  hr_dtype dtype;
+} hr_graph_one_hot_options;
+
+/* For each integer of `indices`, a vector on a new last axis that is 1 at that position and 0
+ * elsewhere.
+ * One that is negative or too large is an error when the model runs. */
+static inline hr_status hr_graph_one_hot(hr_graph* graph, hr_value indices, int64_t num_classes,
+                                         const hr_graph_one_hot_options* options, hr_value* out) {
+  const hr_graph_one_hot_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {indices};
+  hr_attribute attributes[] = {hr_detail_int("num_classes", num_classes),
+                               hr_detail_dtype("dtype", options->dtype)};
+  return hr_detail_apply(graph, "one_hot", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_scatter_options {
+  const char* name;
+  /* How an update is combined with what is there. Updates of one element apply in their order,
+   * so with "none" the last one stays. One of "none", "add", "mul", "max" or "min". By default,
+   * "none". */
+  const char* reduction;
+} hr_graph_scatter_options;
+
+/* `x`, of any dtype, with `updates` at the elements that `gather` would read.
+ * `updates` has the shape of `indices`, or is one number. */
+static inline hr_status hr_graph_scatter(hr_graph* graph, hr_value x, int64_t axis,
+                                         hr_value indices, hr_value updates,
+                                         const hr_graph_scatter_options* options, hr_value* out) {
+  const hr_graph_scatter_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, indices, updates};
+  hr_attribute attributes[] = {hr_detail_int("axis", axis),
+                               hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "scatter", options->name, 0, inputs, 3, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_scatter_nd_options {
+  const char* name;
+  /* How an update is combined with what is there. Updates of one element apply in their order,
+   * so with "none" the last one stays. One of "none", "add", "mul", "max" or "min". By default,
+   * "none". */
+  const char* reduction;
+} hr_graph_scatter_nd_options;
+
+/* `x`, of any dtype, with `updates` at the slices that `gather_nd` would read.
+ * `updates` has the shape of what that would give, or is one number. */
+static inline hr_status hr_graph_scatter_nd(hr_graph* graph, hr_value x, hr_value indices,
+                                            hr_value updates,
+                                            const hr_graph_scatter_nd_options* options,
+                                            hr_value* out) {
+  const hr_graph_scatter_nd_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, indices, updates};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "scatter_nd", options->name, 0, inputs, 3, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_sort_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  /* By default, 0. */
+  hr_optional_int optional_descending;
+} hr_graph_sort_options;
+
+/* `x`, of any dtype, in order along `axis`, and the positions that `argsort` gives. Gives
+ * `values, indices`. */
+static inline hr_status hr_graph_sort(hr_graph* graph, hr_value x,
+                                      const hr_graph_sort_options* options, hr_value out[2]) {
+  const hr_graph_sort_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("descending", options->optional_descending)};
+  return hr_detail_apply(graph, "sort", options->name, 0, inputs, 1, attributes, 2, out, 2);
+}
+
 typedef struct hr_graph_take_options {
   const char* name;
   /* By default, 0. */
@@ -1716,6 +1917,28 @@ static inline hr_status hr_graph_take(hr_graph* graph, hr_value x, hr_value indi
   const hr_value inputs[] = {x, indices};
   hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis)};
   return hr_detail_apply(graph, "take", options->name, 0, inputs, 2, attributes, 1, out, 1);
+}
+
+typedef struct hr_graph_topk_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  /* By default, 1. */
+  hr_optional_int optional_largest;
+} hr_graph_topk_options;
+
+/* The `k` largest, or smallest, elements of `x` along `axis`, and their int64 positions. Gives
+ * `values, indices`.
+ * They are the first `k` of `sort`, so of equal elements the earlier comes first. `x` may have
+ * any dtype, and `k` may come from a shape. */
+static inline hr_status hr_graph_topk(hr_graph* graph, hr_value x, hr_value k,
+                                      const hr_graph_topk_options* options, hr_value out[2]) {
+  const hr_graph_topk_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, k};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("largest", options->optional_largest)};
+  return hr_detail_apply(graph, "topk", options->name, 0, inputs, 2, attributes, 2, out, 2);
 }
 
 typedef struct hr_graph_where_options {

@@ -106,6 +106,19 @@ OPS = {
     "concat": Op(lambda *arrays, axis=0: np.concatenate(arrays, axis), draw.concat),
     "slice": Op(ref.slice_, draw.slice_),
     "split": Op(pk.split, pk.draw_split),
+    "gather": Op(pk.gather, pk.draw_gather),
+    "gather_nd": Op(pk.gather_nd, pk.draw_gather_nd),
+    "scatter": Op(pk.scatter, pk.draw_scatter, 2.5, pk.scatter_scale(pk.scatter)),
+    "scatter_nd": Op(pk.scatter_nd, pk.draw_scatter_nd, 3, pk.scatter_scale(pk.scatter_nd)),
+    "one_hot": Op(pk.one_hot, pk.draw_one_hot, differentiable=False),
+    "argsort": Op(pk.argsort, pk.draw_sort, differentiable=False, dtype="int64"),
+    "sort": Op(pk.sort, pk.draw_sort),
+    "topk": Op(pk.topk, pk.draw_topk),
+    "cumsum": Op(pk.cumsum, pk.draw_cumsum, 0.5, on_magnitudes(pk.cumsum)),
+    "nonzero": Op(np.argwhere, pk.draw_nonzero, differentiable=False, dtype="int64"),
+    "non_max_suppression": Op(
+        pk.non_max_suppression, pk.draw_boxes, differentiable=False, dtype="int64"
+    ),
     "take": Op(sel.take, sel.draw_take),
     "shape": Op(
         lambda x: np.array(x.shape, np.int64), sel.draw_any, differentiable=False, dtype="int64"

@@ -35,6 +35,7 @@ def model_of(device, op, case, rng, weights=None):
     fixed = (
         case.parameters
         or op.startswith("convolve")
+        or op.endswith("_nd")  # The length of an index tuple decides the rank.
         or (op == "attention" and "scale" not in case.attributes)
     )
     symbolic = not fixed and rng.random() < 0.5

@@ -52,6 +52,25 @@ case("cast", RNG.integers(0, 255, FLAT, np.uint8), dtype="float32")
 case("dropout", FLAT, p=0.3)
 case("transpose", BLOCK)
 case("concat", BLOCK, BLOCK, build=lambda g, a, b: g.concat([a, b], 2))
+case("gather", BLOCK, build=lambda g, x: g.gather(x, 1, g.argsort(x, 2)))
+case("gather_nd", BLOCK, RNG.integers(7, size=(2003, 2)))
+case("scatter", BLOCK, build=lambda g, x: g.scatter(x, 1, g.argsort(x, 2), x, "add"))
+case("scatter_nd", BLOCK, RNG.integers(7, size=(211, 2)), (211, 17, 35))
+case("one_hot", RNG.integers(35, size=3001), num_classes=35)
+case("argsort", BLOCK, axis=1)
+case("sort", BLOCK)
+case("topk", BLOCK, k=3)
+case("cumsum", BLOCK, axis=1)
+case("cumsum", BLOCK, axis=3)
+case("nonzero", normal(BLOCK) > 1, build=lambda g, x: g.take(g.nonzero(x), np.arange(9001)))
+case(
+    "non_max_suppression",
+    (3, 2111, 4),
+    SIGNALS,
+    build=lambda g, *x: g.take(
+        g.non_max_suppression(*x, 0.5, max_per_class=9), np.arange(3 * 21 * 9)
+    ),
+)
 case("split", BLOCK, build=lambda g, x: g.concat(g.split(x, 5, 2)[::-1], 2))
 case("slice", BLOCK, axis=2, step=-1)
 case("take", BLOCK, RNG.integers(33, size=50), axis=1)

@@ -57,6 +57,7 @@ INTEGER_INPUTS = {
     "broadcast_to": ["shape"],
     "dynamic_reshape": ["shape"],
     "dynamic_slice": ["start", "stop"],
+    "topk": ["k"],
 }
 
 

@@ -43,6 +43,7 @@ def drawn_models(op, rng, count):
         fixed = (
             case.parameters
             or op.startswith("convolve")
+            or op.endswith("_nd")
             or (op == "attention" and "scale" not in case.attributes)
         )
         model = build_model("cpu", build, case.inputs, symbolic=not fixed and index % 2 == 0)
@@ -60,6 +61,7 @@ def test_an_op(op, tmp_path):
 PEER_DIFFERS = {
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
+    **dict.fromkeys(["argsort", "sort", "topk", "scatter", "scatter_nd"], ("nan",)),
     **dict.fromkeys(["max", "min", "argmax", "accuracy"], ("nan",)),
 }
 

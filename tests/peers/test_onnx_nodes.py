@@ -21,8 +21,10 @@ OPS = re.findall(r"`(\w+)`", OP_TABLE)
 # The tests give everything as inputs. These must be initializers, as they are in real models.
 SETTINGS = {
     "ConstantOfShape": [0],
+    "CumSum": [1],
     "Dropout": [1, 2],
     "Expand": [1],
+    "OneHot": [1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
     "Reshape": [1],
@@ -30,6 +32,7 @@ SETTINGS = {
     "Split": [1],
     "Squeeze": [1],
     "Tile": [1],
+    "TopK": [1],
     "Unsqueeze": [1],
 } | {op: [1] for op in OPS if op.startswith("Reduce")}
 

@@ -257,6 +257,30 @@ op("gru_cell", cell(torch.gru_cell), STEPS[:, 0].copy(), **UNBIASED)
 INDICES = np.array([1, 1, 3])
 op("slice", lambda x: x[:, 1::2], ROWS, axis=1, start=1, step=2)
 op("dynamic_slice", lambda x: x[:, 1:3], ROWS, axis=1, start=1, stop=3)
+COLUMNS = np.tile(INDICES, (len(ROWS), 1))
+op("gather", lambda x, i: x.gather(1, i), ROWS, COLUMNS, build=lambda g, x, i: g.gather(x, 1, i))
+rule("GatherElements", lambda x, i: x.gather(1, i), ROWS, COLUMNS, axis=1)
+both("gather_nd", "GatherND", lambda x, i: x[i[:, 0]], ROWS, INDICES[:, None])
+both(
+    "scatter_nd",
+    "ScatterND",
+    lambda x, i, u: x.index_put((i[:, 0],), u),
+    ROWS,
+    INDICES[1:, None],
+    ROWS[-2:],
+)
+for ours, theirs in ("add", "sum"), ("mul", "prod"), ("max", "amax"), ("min", "amin"):
+    arrays = FINITE_ROWS, COLUMNS[:6], FINITE_ROWS[::-1, :3].copy()
+
+    def reduced(x, indices, updates, how=theirs):
+        return x.scatter_reduce(1, indices, updates, how)
+
+    op("scatter", reduced, *arrays, build=lambda g, x, i, u, how=ours: g.scatter(x, 1, i, u, how))
+    rule("ScatterElements", reduced, *arrays, axis=1, reduction=ours)
+op("sort", lambda x: x.sort(stable=True)[0], ROWS)
+op("topk", lambda x: x.sort(stable=True, descending=True)[0][:, :2], ROWS, k=2)
+op("cumsum", lambda x: x.cumsum(1), ROWS, axis=1)
+rule("CumSum", lambda x: x.cumsum(1), ROWS, constants=[np.int64(1)])
 op("split", lambda x: x[:, 1:], ROWS, build=lambda g, x: g.split(x, (1, 3), 1)[1])
 op("take", lambda x, indices: x[:, indices], ROWS, INDICES, axis=1)
 op("pad", lambda x: F.pad(x, (2, -1), value=-INF), ROWS, padding=[(2, -1)], value=-INF)
@@ -276,6 +300,11 @@ OTHER_OPS = """accuracy arange argmax detach equal greater greater_equal less le
 OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater GreaterOrEqual Hardmax
     IsNaN Less LessOrEqual Mod Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
     Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""
+
+OTHER_OPS += " argsort non_max_suppression nonzero one_hot"
+# These have no gradient, or have that of an op above.
+OTHER_RULES += """ Compress EyeLike NonMaxSuppression NonZero OneHot ReverseSequence Scatter
+    TensorScatter TopK"""
 
 # Any other op must be PyTorch's function of one tensor that has the same name.
 RECORD = (Path(__file__).parents[1] / "project" / "abi.txt").read_text("utf-8")

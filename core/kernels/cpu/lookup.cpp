@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -6,6 +7,17 @@
 
 namespace hr::cpu {
 namespace {
+
+// A gather copies single elements, for which a call of memcpy would take most of the time.
+void copy_row(const std::byte* from, int64_t bytes, std::byte* to) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else if (bytes == 8) {
+    std::memcpy(to, from, 8);
+  } else {
+    std::copy_n(from, bytes, to);
+  }
+}
 
 void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
   for (const int64_t token : std::span(lookup.tokens, lookup.count)) {
@@ -18,7 +30,7 @@ void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
         const std::byte* rows = table.address + begin / lookup.count * lookup.rows * bytes;
         for (int64_t item = begin, position = begin % lookup.count; item < end; ++item) {
           if (const int64_t token = lookup.tokens[position]; is_row(lookup, token)) {
-            std::copy_n(rows + token * bytes, bytes, y.address + item * bytes);
+            copy_row(rows + token * bytes, bytes, y.address + item * bytes);
           } else {
             std::fill_n(y.address + item * bytes, bytes, std::byte{});
           }

@@ -1,70 +1,14 @@
 // Picking by index. Atomic additions would make the gradient's bits depend on timing, so its terms
 // are sorted by token instead, and each row of the table sums its own.
-#include <utility>
-
 #include "kernels/cuda/gpu.hpp"
 #include "kernels/cuda/simt/faults.cuh"
 #include "kernels/cuda/simt/lines.cuh"
+#include "kernels/cuda/sorting.cuh"
 #include "kernels/expression.hpp"
 #include "kernels/lookup.hpp"
 
 namespace hr::cuda {
 namespace {
-
-struct alignas(16) Occurrence {
-  int64_t token;
-  int64_t position;
-};
-
-__device__ bool precedes(Occurrence a, Occurrence b) {
-  return a.token != b.token ? a.token < b.token : a.position < b.position;
-}
-
-// How many of sorted[begin, end) precede `occurrence`.
-__device__ int64_t rank_in(const Occurrence* sorted, int64_t begin, int64_t end,
-                           Occurrence occurrence) {
-  int64_t low = begin;
-  while (low < end) {
-    const int64_t middle = low + (end - low) / 2;
-    if (precedes(sorted[middle], occurrence)) {
-      low = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return low - begin;
-}
-
-// A merge sort in which every element finds its own place: by counting in its first run, and then
-// by bisecting the runs that this is merged with. Returns whichever buffer holds the result.
-const Occurrence* sort_tokens(Queue queue, const Lookup& lookup, Occurrence* sorted,
-                              Occurrence* spare) {
-  constexpr int64_t kFirstRun = 128;
-  constexpr int64_t kWays = 8;
-  const int64_t count = lookup.count;
-  for_each(queue, count, [=] __device__(int64_t position) {
-    const Occurrence own{lookup.tokens[position], position};
-    const int64_t first = position - position % kFirstRun;
-    int64_t place = first;
-    for (int64_t other = first; other < first + kFirstRun && other < count; ++other) {
-      if (precedes({lookup.tokens[other], other}, own)) ++place;
-    }
-    sorted[place] = own;
-  });
-  for (int64_t run = kFirstRun; run < count; run *= kWays) {
-    for_each(queue, count, [=] __device__(int64_t index) {
-      const Occurrence own = sorted[index];
-      const int64_t first = index - index % (run * kWays);
-      int64_t place = first;
-      for (int64_t begin = first; begin < first + run * kWays && begin < count; begin += run) {
-        place += rank_in(sorted, begin, clamp_length(begin + run, count), own);
-      }
-      spare[place] = own;
-    });
-    std::swap(sorted, spare);
-  }
-  return sorted;
-}
 
 template <class Element>
 void pick_rows(Queue queue, const Lookup& lookup, const Element* table, Element* y,
@@ -96,8 +40,7 @@ void lookup_gradient(const Gpu& gpu, const Lookup& lookup, const float* dy, floa
                      bool accumulate) {
   if (lookup.count == 0 || lookup.rows == 0)
     return fill(gpu, dtable, accumulate ? 0 : lookup.outer * lookup.rows * lookup.width, 0);
-  auto* const buffers = gpu.context.scratch<Occurrence>(2 * lookup.count);
-  const Occurrence* sorted = sort_tokens(gpu.queue, lookup, buffers, buffers + lookup.count);
+  const SortEntry* sorted = sort_keys(gpu, lookup.tokens, 1, lookup.count);
 
   // The occurrences of token t are sorted[starts[t], starts[t + 1]).
   auto* const starts = gpu.context.scratch<int64_t>(lookup.rows + 1);

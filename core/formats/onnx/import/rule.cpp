@@ -119,6 +119,7 @@ const Rule* find_rule(const NodeMessage& node) {
     for (const auto add : {
              add_arithmetic_rules,
              add_convolution_rules,
+             add_indexing_rules,
              add_layer_rules,
              add_pool_rules,
              add_normalization_rules,

@@ -12,6 +12,15 @@ public sealed partial class Graph
     public Value Argmax(Value x, int axis = -1, bool keepDims = false, string? name = null) =>
         Apply("argmax", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
+    /// <summary>
+    /// The running sums of <c>x</c> along <c>axis</c>. Also for float64, and for int64 and int32, which wrap.
+    /// </summary>
+    /// <remarks>Floats are summed in float64, and each result is rounded once.</remarks>
+    /// <param name="exclusive">Leaves each element out of its own sum.</param>
+    /// <param name="reverse">Sums from the end.</param>
+    public Value Cumsum(Value x, int axis, bool exclusive = false, bool reverse = false, string? name = null) =>
+        Apply("cumsum", name, [x], [("axis", axis), ("exclusive", exclusive), ("reverse", reverse)]);
+
     /// <summary>The largest element. Ties share the gradient.</summary>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>

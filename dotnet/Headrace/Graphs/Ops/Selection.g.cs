@@ -8,6 +8,11 @@ namespace Headrace;
 
 public sealed partial class Graph
 {
+    /// <summary>The int64 positions that put <c>x</c>, of any dtype, in order along <c>axis</c>.</summary>
+    /// <remarks>Equal elements keep their order, and NaN counts as the largest.</remarks>
+    public Value Argsort(Value x, int axis = -1, bool descending = false, string? name = null) =>
+        Apply("argsort", name, [x], [("axis", axis), ("descending", descending)]);
+
     /// <summary><c>x</c>, raised to <c>min</c> and then lowered to <c>max</c>. Either bound may be left out.</summary>
     public Value Clip(Value x, Operand? min = null, Operand? max = null, string? name = null) =>
         Apply("clip", name, [x, Beside(min, x), Beside(max, x)]);
@@ -26,12 +31,110 @@ public sealed partial class Graph
             "embedding", name, [indices], [("num_embeddings", numEmbeddings), ("embedding_dim", embeddingDim)],
             reuse: reuse);
 
+    /// <summary>An element of <c>x</c>, of any dtype, for each of <c>indices</c>, as in <c>torch.gather</c>.</summary>
+    /// <remarks>
+    /// For <c>axis</c> 1, <c>y[i, j]</c> is <c>x[i, indices[i, j]]</c>. The indices have as many axes as <c>x</c>, and
+    /// are no longer on the others. Negative ones count from the end.
+    /// </remarks>
+    public Value Gather(Value x, int axis, Value indices, string? name = null) =>
+        Apply("gather", name, [x, indices], [("axis", axis)]);
+
+    /// <summary>
+    /// The slices of <c>x</c>, of any dtype, that the tuples along the last axis of <c>indices</c> name.
+    /// </summary>
+    /// <remarks>
+    /// For pairs, <c>y[i]</c> is <c>x[indices[i, 0], indices[i, 1]]</c>. Negative indices count from the end.
+    /// </remarks>
+    /// <param name="batchDims">
+    /// How many leading axes <c>x</c> and <c>indices</c> share. The tuples index the axes after those.
+    /// </param>
+    public Value GatherNd(Value x, Value indices, long batchDims = 0, string? name = null) =>
+        Apply("gather_nd", name, [x, indices], [("batch_dims", batchDims)]);
+
+    /// <summary>
+    /// The boxes that no better box of their class overlaps too much, as int64 rows <c>(image, class, box)</c>.
+    /// </summary>
+    /// <remarks>
+    /// For each class of each image, it goes from the highest score down, and keeps a box unless its intersection over
+    /// union with one already kept is above <c>iouThreshold</c>. Of equal scores the earlier box comes first. The rows
+    /// are in that order.
+    /// </remarks>
+    /// <param name="boxes">
+    /// (batch, boxes, 4): the two coordinates of a corner, and then those of the opposite one.
+    /// </param>
+    /// <param name="scores">(batch, classes, boxes).</param>
+    /// <param name="scoreThreshold">Only boxes with a higher score take part.</param>
+    /// <param name="maxPerClass">The most boxes to keep for each class of each image.</param>
+    /// <param name="centerPointBox">A box is its center, and then its width and height.</param>
+    public Value NonMaxSuppression(
+        Value boxes, Value scores, Operand iouThreshold, Operand? scoreThreshold = null, Value? maxPerClass = null,
+        bool centerPointBox = false, string? name = null) =>
+        Apply(
+            "non_max_suppression", name,
+            [boxes, scores, Beside(iouThreshold, boxes), Beside(scoreThreshold, iouThreshold.Value), maxPerClass],
+            [("center_point_box", centerPointBox)]);
+
+    /// <summary>The int64 coordinates of the elements of <c>x</c>, of any dtype, that are not 0, in order.</summary>
+    /// <remarks>The result has a row for each, and a column for each axis of <c>x</c>. NaN is not 0.</remarks>
+    public Value Nonzero(Value x, string? name = null) =>
+        Apply("nonzero", name, [x]);
+
+    /// <summary>
+    /// For each integer of <c>indices</c>, a vector on a new last axis that is 1 at that position and 0 elsewhere.
+    /// </summary>
+    /// <remarks>One that is negative or too large is an error when the model runs.</remarks>
+    public Value OneHot(Value indices, long numClasses, DType dtype = DType.Int64, string? name = null) =>
+        Apply("one_hot", name, [indices], [("num_classes", numClasses), ("dtype", dtype.Name())]);
+
+    /// <summary><c>x</c>, of any dtype, with <c>updates</c> at the elements that <c>Gather</c> would read.</summary>
+    /// <remarks><c>updates</c> has the shape of <c>indices</c>, or is one number.</remarks>
+    /// <param name="reduction">
+    /// How an update is combined with what is there. Updates of one element apply in their order, so with "none" the
+    /// last one stays. One of "none", "add", "mul", "max" or "min".
+    /// </param>
+    public Value Scatter(
+        Value x, int axis, Value indices, Operand updates, string reduction = "none", string? name = null) =>
+        Apply("scatter", name, [x, indices, Beside(updates, x)], [("axis", axis), ("reduction", reduction)]);
+
+    /// <summary><c>x</c>, of any dtype, with <c>updates</c> at the slices that <c>GatherNd</c> would read.</summary>
+    /// <remarks><c>updates</c> has the shape of what that would give, or is one number.</remarks>
+    /// <param name="reduction">
+    /// How an update is combined with what is there. Updates of one element apply in their order, so with "none" the
+    /// last one stays. One of "none", "add", "mul", "max" or "min".
+    /// </param>
+    public Value ScatterNd(Value x, Value indices, Operand updates, string reduction = "none", string? name = null) =>
+        Apply("scatter_nd", name, [x, indices, Beside(updates, x)], [("reduction", reduction)]);
+
+    /// <summary>
+    /// <c>x</c>, of any dtype, in order along <c>axis</c>, and the positions that <c>Argsort</c> gives. Gives
+    /// <c>values, indices</c>.
+    /// </summary>
+    public (Value Values, Value Indices) Sort(Value x, int axis = -1, bool descending = false, string? name = null)
+    {
+        Value[] results = ApplyMany(2, "sort", name, [x], [("axis", axis), ("descending", descending)]);
+        return (results[0], results[1]);
+    }
+
     /// <summary>
     /// The slices of <c>x</c>, of any dtype, along <c>axis</c> that <c>indices</c> name, as in numpy. Negative ones
     /// count from the end.
     /// </summary>
     public Value Take(Value x, Value indices, int axis = 0, string? name = null) =>
         Apply("take", name, [x, indices], [("axis", axis)]);
+
+    /// <summary>
+    /// The <c>k</c> largest, or smallest, elements of <c>x</c> along <c>axis</c>, and their int64 positions. Gives
+    /// <c>values, indices</c>.
+    /// </summary>
+    /// <remarks>
+    /// They are the first <c>k</c> of <c>Sort</c>, so of equal elements the earlier comes first. <c>x</c> may have any
+    /// dtype, and <c>k</c> may come from a shape.
+    /// </remarks>
+    public (Value Values, Value Indices) Topk(Value x, Value k, int axis = -1, bool largest = true, string? name = null)
+    {
+        Value[] results = ApplyMany(2, "topk", name, [x, k], [("axis", axis), ("largest", largest)]);
+        return (results[0], results[1]);
+    }
 
     /// <summary>
     /// <c>a</c> where the bool <c>condition</c> holds, and <c>b</c> elsewhere. They may have any dtype, and all three

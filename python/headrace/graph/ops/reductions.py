@@ -17,6 +17,26 @@ class Reductions(Builder):
         """The int64 position of the first largest element along `axis`. NaN is the largest."""
         return self._apply("argmax", [x], name, axis=axis, keepdims=keepdims)
 
+    def cumsum(
+        self,
+        x: Operand,
+        axis: int,
+        *,
+        exclusive: bool = False,
+        reverse: bool = False,
+        name: str | None = None,
+    ) -> Value:
+        """The running sums of `x` along `axis`. Also for float64, and for int64 and int32, which
+        wrap.
+
+        Floats are summed in float64, and each result is rounded once.
+
+        Args:
+            exclusive: Leaves each element out of its own sum.
+            reverse: Sums from the end.
+        """
+        return self._apply("cumsum", [x], name, axis=axis, exclusive=exclusive, reverse=reverse)
+
     def max(
         self,
         x: Operand,
