@@ -1,6 +1,6 @@
 // The functions of one and two elements, written once for every back end. `Math` supplies the type
 // Real (a float on a GPU, a SIMD vector on a CPU) and splat, exp, expm1, log, log1p, sqrt, tanh,
-// erfc and pow on it.
+// erfc, pow, fmod and angle on it.
 #pragma once
 
 #include <cmath>
@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "base/portable.hpp"
+#include "kernels/trigonometry.hpp"
 
 namespace hr {
 
@@ -32,6 +33,20 @@ enum class Unary : uint8_t {
   abs,
   negative,
   scale,  // x * alpha
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
+  floor,
+  ceil,
+  round,  // Ties go to the even integer.
   count,
 };
 
@@ -51,8 +66,13 @@ enum class Binary : uint8_t {
   from_end,  // a + b where a is from -b to -1, else a: an index into b items, counted either way.
   maximum,
   minimum,
+  power,  // Integers round toward zero, so most of them give 0 for a negative b.
+  fmod,   // What divide leaves, with the sign of a. Integers give a where b is 0.
+  // Integers only:
+  bitwise_and,
+  bitwise_or,
+  bitwise_xor,
   // float32 only:
-  power,
   step,             // 0 where a < b, 1/2 where a == b, else 1: the slope of maximum.
   multiply_no_nan,  // 0 where b is, whatever a is.
   count,
@@ -73,7 +93,7 @@ HR_PORTABLE void visit_kind(Kind kind, const Visitor& visitor) {
 // Such a function's input need not be kept for the backward pass, so it can be a GEMM's epilogue.
 HR_PORTABLE bool slope_uses_output(Unary kind) {
   return kind == Unary::relu || kind == Unary::sigmoid || kind == Unary::tanh ||
-         kind == Unary::exp || kind == Unary::sqrt || kind == Unary::relu6;
+         kind == Unary::exp || kind == Unary::sqrt || kind == Unary::relu6 || kind == Unary::tan;
 }
 
 template <class Math, class Real>
@@ -127,6 +147,20 @@ HR_PORTABLE Real unary_value(Unary kind, float alpha, Real x) {
     case Unary::abs: return x <= zero ? zero - x : x;
     case Unary::negative: return -x;
     case Unary::scale: return x * alpha;
+    case Unary::sin: return sine<Math>(x);
+    case Unary::cos: return sine<Math>(x, 1);
+    case Unary::tan: return tangent<Math>(x);
+    case Unary::asin: return arctangent<Math>(x / Math::sqrt(one_less_square(x)));
+    case Unary::acos: return 2.0F * arctangent<Math>(Math::sqrt((1.0F - x) / (1.0F + x)));
+    case Unary::atan: return arctangent<Math>(x);
+    case Unary::sinh: return hyperbolic_sine<Math>(x);
+    case Unary::cosh: return hyperbolic_cosine<Math>(x);
+    case Unary::asinh: return area_sine<Math>(x);
+    case Unary::acosh: return area_cosine<Math>(x);
+    case Unary::atanh: return area_tangent<Math>(x);
+    case Unary::floor: return integer_below<Math>(x);
+    case Unary::ceil: return -integer_below<Math>(-x);
+    case Unary::round: return nearest_integer<Math>(x);
   }
   return x;
 }
@@ -172,6 +206,20 @@ HR_PORTABLE Real unary_gradient_value(Unary kind, float alpha, Real saved, Real 
     case Unary::abs: return saved > zero ? dy : (saved < zero ? -dy : zero);
     case Unary::negative: return -dy;
     case Unary::scale: return dy * alpha;
+    case Unary::sin: return dy * sine<Math>(saved, 1);
+    case Unary::cos: return dy * sine<Math>(saved, 2);
+    case Unary::tan: return dy * (1.0F + saved * saved);
+    case Unary::asin: return dy / Math::sqrt(one_less_square(saved));
+    case Unary::acos: return -dy / Math::sqrt(one_less_square(saved));
+    case Unary::atan: return dy / (1.0F + saved * saved);
+    case Unary::sinh: return dy * hyperbolic_cosine<Math>(saved);
+    case Unary::cosh: return dy * hyperbolic_sine<Math>(saved);
+    case Unary::asinh: return dy / Math::sqrt(1.0F + saved * saved);
+    case Unary::acosh: return dy / Math::sqrt(zero - one_less_square(saved));
+    case Unary::atanh: return dy / one_less_square(saved);
+    case Unary::floor:
+    case Unary::ceil:
+    case Unary::round: return zero;
   }
   return dy;
 }
@@ -190,6 +238,9 @@ template <class Math, class Real>
 HR_PORTABLE Real binary_value(Binary kind, Real a, Real b) {
   switch (kind) {
     case Binary::add:
+    case Binary::bitwise_and:
+    case Binary::bitwise_or:
+    case Binary::bitwise_xor:
     case Binary::count: break;
     case Binary::subtract: return a - b;
     case Binary::multiply: return a * b;
@@ -197,6 +248,7 @@ HR_PORTABLE Real binary_value(Binary kind, Real a, Real b) {
     case Binary::minimum: return smaller_or_nan(a, b);
     case Binary::divide: return a / b;
     case Binary::power: return Math::pow(a, b);
+    case Binary::fmod: return Math::fmod(a, b);
     case Binary::equal: return a == b ? Math::splat(1) : Math::splat(0);
     case Binary::less: return a < b ? Math::splat(1) : Math::splat(0);
     case Binary::less_equal: return a <= b ? Math::splat(1) : Math::splat(0);
@@ -206,6 +258,19 @@ HR_PORTABLE Real binary_value(Binary kind, Real a, Real b) {
     case Binary::multiply_no_nan: return b == Math::splat(0) ? b : a * b;
   }
   return a + b;
+}
+
+// By repeated squaring. It wraps as a product does.
+template <class Integer>
+HR_PORTABLE Integer integer_power(Integer base, Integer exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  using Unsigned = std::make_unsigned_t<Integer>;
+  Unsigned power = 1;
+  auto factor = static_cast<Unsigned>(base);
+  for (auto bits = static_cast<Unsigned>(exponent); bits != 0; bits >>= 1, factor *= factor) {
+    if ((bits & 1) != 0) power *= factor;
+  }
+  return static_cast<Integer>(power);
 }
 
 template <class Integer>
@@ -222,6 +287,11 @@ HR_PORTABLE Integer integer_binary_value(Binary kind, Integer a, Integer b) {
     case Binary::from_end: return a < 0 && b > 0 && a + b >= 0 ? a + b : a;
     case Binary::maximum: return a > b ? a : b;
     case Binary::minimum: return a < b ? a : b;
+    case Binary::power: return integer_power(a, b);
+    case Binary::fmod: return b == 0 ? a : (b == -1 ? 0 : a % b);
+    case Binary::bitwise_and: return static_cast<Integer>(x & y);
+    case Binary::bitwise_or: return static_cast<Integer>(x | y);
+    case Binary::bitwise_xor: return static_cast<Integer>(x ^ y);
     default: return static_cast<Integer>(x + y);
   }
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import op_cases as draw
+import op_functions as fun
 import op_images as img
 import op_picking as pk
 import op_references as ref
@@ -80,6 +81,20 @@ OPS = {
     "sqrt": Op(np.sqrt, draw.unary(draw.positives), 0.5),
     "abs": Op(np.abs, draw.unary()),
     "neg": Op(np.negative, draw.unary()),
+    "sin": Op(np.sin, draw.unary(sel.wide), 2),
+    "cos": Op(np.cos, draw.unary(sel.wide), 2),
+    "tan": Op(np.tan, draw.unary(fun.off_the_poles), 3),
+    "asin": Op(np.arcsin, draw.unary(fun.within_one), 3),
+    "acos": Op(np.arccos, draw.unary(fun.within_one), 3),
+    "atan": Op(np.arctan, draw.unary(sel.wide), 2),
+    "sinh": Op(np.sinh, draw.unary(sel.wide), 3),
+    "cosh": Op(np.cosh, draw.unary(sel.wide), 3),
+    "asinh": Op(np.arcsinh, draw.unary(sel.wide), 3),
+    "acosh": Op(np.arccosh, draw.unary(fun.above_one), 3),
+    "atanh": Op(np.arctanh, draw.unary(fun.within_one), 3),
+    "floor": Op(np.floor, draw.unary(fun.quarters), differentiable=False),
+    "ceil": Op(np.ceil, draw.unary(fun.quarters), differentiable=False),
+    "round": Op(np.round, draw.unary(fun.quarters), differentiable=False),
     "detach": Op(lambda x: x, draw.unary(), differentiable=False),
     "dropout": Op(lambda x, **_: x, draw.unary(p=(0, 0.1, 0.9))),
     "add": Op(np.add, draw.binary(integers=True), 0.5),

@@ -37,6 +37,24 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"neg", Unary::negative, "`-x`.", "Neg"},
 });
 
+// No layer takes these as its `activation`.
+constexpr auto kOtherFunctions = std::to_array<Function>({
+    {"sin", Unary::sin, "The sine of an angle in radians, however large.", "Sin"},
+    {"cos", Unary::cos, "The cosine of an angle in radians, however large.", "Cos"},
+    {"tan", Unary::tan, "The tangent of an angle in radians, however large.", "Tan"},
+    {"asin", Unary::asin, "The inverse sine, from `-pi / 2` to `pi / 2`.", "Asin"},
+    {"acos", Unary::acos, "The inverse cosine, from 0 to pi.", "Acos"},
+    {"atan", Unary::atan, "The inverse tangent, from `-pi / 2` to `pi / 2`.", "Atan"},
+    {"sinh", Unary::sinh, "The hyperbolic sine.", "Sinh"},
+    {"cosh", Unary::cosh, "The hyperbolic cosine.", "Cosh"},
+    {"asinh", Unary::asinh, "The inverse hyperbolic sine.", "Asinh"},
+    {"acosh", Unary::acosh, "The inverse hyperbolic cosine.", "Acosh"},
+    {"atanh", Unary::atanh, "The inverse hyperbolic tangent.", "Atanh"},
+    {"floor", Unary::floor, "The largest whole number that is not above `x`.", "Floor"},
+    {"ceil", Unary::ceil, "The smallest whole number that is not below `x`.", "Ceil"},
+    {"round", Unary::round, "The nearest whole number. A half goes to the even one.", "Round"},
+});
+
 Activation configured(const Function& function, const Attributes& attributes) {
   if (function.alpha_name.empty()) return {function.kind};
   return {function.kind, static_cast<float>(attributes.number(function.alpha_name))};
@@ -102,6 +120,7 @@ std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others) {
 
 void add_activations(Table& table) {
   for (const Function& function : kFunctions) table.push_back(function_op(function));
+  for (const Function& function : kOtherFunctions) table.push_back(function_op(function));
   table.push_back({.name = "activation_gradient",
                    .inputs = {{"saved"}, {"dy"}},
                    .attributes = with_activation({}),

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/cpu/simd/vector.hpp"
+#include "kernels/trigonometry.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -46,6 +47,16 @@ struct Exponential {
   Vec fraction;
   Vec half_scale;
 };
+
+// Redoes the lanes of `angle` that are marked.
+[[gnu::noinline]] void reduce_exactly(const Vec& x, const Ints& marked, Angle<Vec, Ints>& angle) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (marked[lane] == 0) continue;
+    const Angle<float, int32_t> exact = exact_angle(x[lane]);
+    angle.rest[lane] = exact.rest;
+    angle.quadrant[lane] = exact.quadrant;
+  }
+}
 
 // What kernels/functions.hpp needs of a back end.
 struct Math {
@@ -114,6 +125,28 @@ struct Math {
       power[lane] = y == 2 ? x * x : (y == 1 ? x : __builtin_powf(x, y));
     }
     return power;
+  }
+
+  HR_INLINE static Vec fmod(Vec a, Vec b) {
+    Vec rest;
+    for (int lane = 0; lane < kLanes; ++lane) rest[lane] = __builtin_fmodf(a[lane], b[lane]);
+    return rest;
+  }
+
+  // Up to 2^24, doubles and pi / 2 in two parts lose nothing that a float could hold.
+  HR_INLINE static Angle<Vec, Ints> angle(Vec x) {
+    using Doubles = double __attribute__((vector_size(8 * kLanes)));
+    constexpr double kRounder = 0x1.8p52;
+    const Doubles wide = __builtin_convertvector(x, Doubles);
+    const Doubles n = (wide * 0.6366197723675814 + kRounder) - kRounder;
+    const Doubles rest = wide - n * 0x1.921fb5p0 - n * 0x1.110b4611a6263p-26;
+    const Angle<Vec, Ints> near{__builtin_convertvector(rest, Vec),
+                                __builtin_convertvector(n, Ints)};
+    const Ints large = magnitude(x) > 0x1p24F;
+    if (sum_of_lanes(__builtin_convertvector(large, Vec)) == 0) return near;
+    Angle<Vec, Ints> angle = near;
+    reduce_exactly(Vec{x}, Ints{large}, angle);
+    return angle;
   }
 };
 

@@ -6,6 +6,8 @@
 
 #include <cmath>
 
+#include "kernels/trigonometry.hpp"
+
 namespace hr::cuda {
 
 inline constexpr int kWarpSize = 32;
@@ -154,6 +156,8 @@ struct Math {
   static __host__ __device__ float tanh(float x) { return tanhf(x); }
   static __host__ __device__ float erfc(float x) { return erfcf(x); }
   static __host__ __device__ float pow(float x, float y) { return powf(x, y); }
+  static __host__ __device__ float fmod(float x, float y) { return fmodf(x, y); }
+  static __host__ __device__ Angle<float, int32_t> angle(float x) { return exact_angle(x); }
 };
 
 }  // namespace hr::cuda

@@ -12,6 +12,42 @@ public sealed partial class Graph
     public Value Abs(Value x, string? name = null) =>
         Apply("abs", name, [x]);
 
+    /// <summary>The inverse cosine, from 0 to pi.</summary>
+    public Value Acos(Value x, string? name = null) =>
+        Apply("acos", name, [x]);
+
+    /// <summary>The inverse hyperbolic cosine.</summary>
+    public Value Acosh(Value x, string? name = null) =>
+        Apply("acosh", name, [x]);
+
+    /// <summary>The inverse sine, from <c>-pi / 2</c> to <c>pi / 2</c>.</summary>
+    public Value Asin(Value x, string? name = null) =>
+        Apply("asin", name, [x]);
+
+    /// <summary>The inverse hyperbolic sine.</summary>
+    public Value Asinh(Value x, string? name = null) =>
+        Apply("asinh", name, [x]);
+
+    /// <summary>The inverse tangent, from <c>-pi / 2</c> to <c>pi / 2</c>.</summary>
+    public Value Atan(Value x, string? name = null) =>
+        Apply("atan", name, [x]);
+
+    /// <summary>The inverse hyperbolic tangent.</summary>
+    public Value Atanh(Value x, string? name = null) =>
+        Apply("atanh", name, [x]);
+
+    /// <summary>The smallest whole number that is not below <c>x</c>.</summary>
+    public Value Ceil(Value x, string? name = null) =>
+        Apply("ceil", name, [x]);
+
+    /// <summary>The cosine of an angle in radians, however large.</summary>
+    public Value Cos(Value x, string? name = null) =>
+        Apply("cos", name, [x]);
+
+    /// <summary>The hyperbolic cosine.</summary>
+    public Value Cosh(Value x, string? name = null) =>
+        Apply("cosh", name, [x]);
+
     /// <summary>
     /// In training, zeroes elements with probability <c>p</c> and scales the rest by <c>1 / (1 - p)</c>.
     /// </summary>
@@ -30,6 +66,10 @@ public sealed partial class Graph
     /// <summary>e to the power <c>x</c>.</summary>
     public Value Exp(Value x, string? name = null) =>
         Apply("exp", name, [x]);
+
+    /// <summary>The largest whole number that is not above <c>x</c>.</summary>
+    public Value Floor(Value x, string? name = null) =>
+        Apply("floor", name, [x]);
 
     /// <summary><c>x</c> times the standard normal distribution function of <c>x</c>: the exact form.</summary>
     public Value Gelu(Value x, string? name = null) =>
@@ -67,6 +107,10 @@ public sealed partial class Graph
     public Value Relu6(Value x, string? name = null) =>
         Apply("relu6", name, [x]);
 
+    /// <summary>The nearest whole number. A half goes to the even one.</summary>
+    public Value Round(Value x, string? name = null) =>
+        Apply("round", name, [x]);
+
     /// <summary><c>1 / (1 + exp(-x))</c>.</summary>
     public Value Sigmoid(Value x, string? name = null) =>
         Apply("sigmoid", name, [x]);
@@ -74,6 +118,14 @@ public sealed partial class Graph
     /// <summary><c>x * sigmoid(x)</c>.</summary>
     public Value Silu(Value x, string? name = null) =>
         Apply("silu", name, [x]);
+
+    /// <summary>The sine of an angle in radians, however large.</summary>
+    public Value Sin(Value x, string? name = null) =>
+        Apply("sin", name, [x]);
+
+    /// <summary>The hyperbolic sine.</summary>
+    public Value Sinh(Value x, string? name = null) =>
+        Apply("sinh", name, [x]);
 
     /// <summary><c>exp(x)</c>, scaled to sum to 1 along <c>axis</c>.</summary>
     /// <remarks>
@@ -94,6 +146,10 @@ public sealed partial class Graph
     /// <summary>The square root.</summary>
     public Value Sqrt(Value x, string? name = null) =>
         Apply("sqrt", name, [x]);
+
+    /// <summary>The tangent of an angle in radians, however large.</summary>
+    public Value Tan(Value x, string? name = null) =>
+        Apply("tan", name, [x]);
 
     /// <summary>The hyperbolic tangent.</summary>
     public Value Tanh(Value x, string? name = null) =>

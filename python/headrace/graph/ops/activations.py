@@ -13,6 +13,42 @@ class Activations(Builder):
         """The absolute value."""
         return self._apply("abs", [x], name)
 
+    def acos(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse cosine, from 0 to pi."""
+        return self._apply("acos", [x], name)
+
+    def acosh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse hyperbolic cosine."""
+        return self._apply("acosh", [x], name)
+
+    def asin(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse sine, from `-pi / 2` to `pi / 2`."""
+        return self._apply("asin", [x], name)
+
+    def asinh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse hyperbolic sine."""
+        return self._apply("asinh", [x], name)
+
+    def atan(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse tangent, from `-pi / 2` to `pi / 2`."""
+        return self._apply("atan", [x], name)
+
+    def atanh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The inverse hyperbolic tangent."""
+        return self._apply("atanh", [x], name)
+
+    def ceil(self, x: Operand, *, name: str | None = None) -> Value:
+        """The smallest whole number that is not below `x`."""
+        return self._apply("ceil", [x], name)
+
+    def cos(self, x: Operand, *, name: str | None = None) -> Value:
+        """The cosine of an angle in radians, however large."""
+        return self._apply("cos", [x], name)
+
+    def cosh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The hyperbolic cosine."""
+        return self._apply("cosh", [x], name)
+
     def dropout(self, x: Operand, p: float = 0.5, *, name: str | None = None) -> Value:
         """In training, zeroes elements with probability `p` and scales the rest by `1 / (1 -
         p)`.
@@ -32,6 +68,10 @@ class Activations(Builder):
     def exp(self, x: Operand, *, name: str | None = None) -> Value:
         """e to the power `x`."""
         return self._apply("exp", [x], name)
+
+    def floor(self, x: Operand, *, name: str | None = None) -> Value:
+        """The largest whole number that is not above `x`."""
+        return self._apply("floor", [x], name)
 
     def gelu(self, x: Operand, *, name: str | None = None) -> Value:
         """`x` times the standard normal distribution function of `x`: the exact form."""
@@ -71,6 +111,10 @@ class Activations(Builder):
         """`x`, limited to the range from 0 to 6."""
         return self._apply("relu6", [x], name)
 
+    def round(self, x: Operand, *, name: str | None = None) -> Value:
+        """The nearest whole number. A half goes to the even one."""
+        return self._apply("round", [x], name)
+
     def sigmoid(self, x: Operand, *, name: str | None = None) -> Value:
         """`1 / (1 + exp(-x))`."""
         return self._apply("sigmoid", [x], name)
@@ -78,6 +122,14 @@ class Activations(Builder):
     def silu(self, x: Operand, *, name: str | None = None) -> Value:
         """`x * sigmoid(x)`."""
         return self._apply("silu", [x], name)
+
+    def sin(self, x: Operand, *, name: str | None = None) -> Value:
+        """The sine of an angle in radians, however large."""
+        return self._apply("sin", [x], name)
+
+    def sinh(self, x: Operand, *, name: str | None = None) -> Value:
+        """The hyperbolic sine."""
+        return self._apply("sinh", [x], name)
 
     def softmax(
         self, x: Operand, axis: int = -1, *, lengths: Operand | None = None, name: str | None = None
@@ -100,6 +152,10 @@ class Activations(Builder):
     def sqrt(self, x: Operand, *, name: str | None = None) -> Value:
         """The square root."""
         return self._apply("sqrt", [x], name)
+
+    def tan(self, x: Operand, *, name: str | None = None) -> Value:
+        """The tangent of an angle in radians, however large."""
+        return self._apply("tan", [x], name)
 
     def tanh(self, x: Operand, *, name: str | None = None) -> Value:
         """The hyperbolic tangent."""
