@@ -47,7 +47,10 @@ hr_status hr_tensor_map_read_safetensors(const char* path, hr_tensor_map** out) 
 }
 
 hr_status hr_tensor_map_write_safetensors(const hr_tensor_map* map, const char* path) {
-  return guard([&] { write_safetensors(text(path, "path"), unwrap(map)); });
+  return guard([&] {
+    Destination file(text(path, "path"));
+    write_safetensors(file, unwrap(map));
+  });
 }
 
 hr_status hr_source_add_file(hr_source* source, const char* name, const char* path) {

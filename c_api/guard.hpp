@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "base/interrupt.hpp"
 #include "headrace.h"
 
 namespace hr::c_api {
@@ -13,6 +14,7 @@ hr_status report_current_exception() noexcept;
 // `body` returns nothing, or a status that is no failure.
 template <class Body>
 hr_status guard(Body body) noexcept {
+  restart_interrupt_period();
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();

@@ -1,5 +1,6 @@
 // The library as a whole, and its devices.
 #include "arguments.hpp"
+#include "base/interrupt.hpp"
 #include "base/os.hpp"
 #include "base/thread_pool.hpp"
 #include "guard.hpp"
@@ -62,6 +63,18 @@ hr_status hr_device_empty_cache(const char* device) {
 
 hr_status hr_add_library_directory(const char* path) {
   return guard([&] { os::add_library_directory(text(path, "path")); });
+}
+
+void hr_set_thread_interrupt(hr_interrupt_callback callback, void* context) {
+  this_thread_interrupt() = {callback, context};
+}
+
+hr_status hr_get_thread_interrupt(hr_interrupt_callback* callback, void** context) {
+  return guard([&] {
+    hr_interrupt_callback& function = required(callback, "callback");
+    required(context, "context") = this_thread_interrupt().context;
+    function = this_thread_interrupt().function;
+  });
 }
 
 void hr_shutdown(void) {

@@ -25,6 +25,13 @@ Names names_or_all(const char* const* names, int64_t count, const char* argument
   return names != nullptr || count != 0 ? read_names(names, count, argument) : names_of(all);
 }
 
+void save(const hr_model* model, Destination& destination, FileKind format,
+          const char* const* outputs, int64_t output_count) {
+  std::optional<Names> names;
+  if (outputs != nullptr || output_count != 0) names = read_names(outputs, output_count, "outputs");
+  save_model(*unwrap(model), destination, format, names);
+}
+
 // Both pointers are checked before the load, so that a refused call changes nothing.
 void list_keys(hr_names** missing, hr_names** unexpected, FunctionRef<IncompatibleKeys()> load) {
   create(missing, [&] {
@@ -127,17 +134,39 @@ hr_status hr_names_get(const hr_names* names, int64_t index, const char** out) {
 void hr_names_release(hr_names* names) { delete names; }
 
 hr_status hr_model_load(const char* path, const char* device, hr_model** out) {
-  return guard(
-      [&] { create(out, [&] { return load_model(text(path, "path"), read_device(device)); }); });
+  return guard([&] {
+    create(out, [&] { return load_model(os::File(text(path, "path")), read_device(device)); });
+  });
+}
+
+hr_status hr_model_load_bytes(const void* data, int64_t bytes, const char* device, hr_model** out) {
+  return guard([&] {
+    const os::File file(items(static_cast<const std::byte*>(data), bytes, "data"));
+    create(out, [&] { return load_model(file, read_device(device)); });
+  });
 }
 
 hr_status hr_model_save(const hr_model* model, const char* path, const char* const* outputs,
                         int64_t output_count) {
   return guard([&] {
-    std::optional<Names> names;
-    if (outputs != nullptr || output_count != 0)
-      names = read_names(outputs, output_count, "outputs");
-    save_model(*unwrap(model), text(path, "path"), names);
+    Destination file(text(path, "path"));
+    save(model, file, format_of_path(path), outputs, output_count);
+  });
+}
+
+hr_status hr_model_to_bytes(const hr_model* model, const char* format, const char* const* outputs,
+                            int64_t output_count, hr_tensor** out) {
+  return guard([&] {
+    create(out, [&] {
+      Destination bytes;
+      save(model, bytes, format_from_name(text(format, "format")), outputs, output_count);
+      return to_tensor({.data = bytes.memory().get(),
+                        .dtype = DType::uint8,
+                        .shape = {bytes.size()},
+                        .strides = {1},
+                        .owner = bytes.memory()},
+                       CopyMode::never);
+    });
   });
 }
 

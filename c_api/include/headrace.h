@@ -44,23 +44,24 @@ extern "C" {
 typedef int32_t hr_status;
 enum {
   HR_OK = 0,
-  HR_TIMEOUT = 1,          /* Not an error: the wait ran out, and may be repeated. */
-  HR_ERROR_VALUE = 2,      /* An argument has a value that makes no sense. */
-  HR_ERROR_SHAPE = 3,      /* Shapes do not fit together. */
-  HR_ERROR_DTYPE = 4,      /* An element type is not the one needed. */
-  HR_ERROR_NAME = 5,       /* A name is unknown, missing or taken. */
-  HR_ERROR_INDEX = 6,      /* A label, length or position is out of range. */
-  HR_ERROR_OVERFLOW = 7,   /* A size does not fit in 63 bits. */
-  HR_ERROR_MEMORY = 8,     /* Host or device memory ran out. */
-  HR_ERROR_IO = 9,         /* A file could not be opened, read or written. */
-  HR_ERROR_NOT_FOUND = 10, /* A file does not exist. */
-  HR_ERROR_FORMAT = 11,    /* A file is truncated, corrupt or past a limit. */
-  HR_ERROR_DEVICE = 12,    /* A device is unavailable, or has failed. */
-  HR_ERROR_STATE = 13,     /* The object is closed, superseded, or inherited through fork. */
-  HR_ERROR_HANDLE = 14,    /* A handle or pointer is null, or a handle is of another kind. */
-  HR_ERROR_CALLBACK = 15,  /* One of the caller's callbacks reported failure. */
-  HR_ERROR_INTERNAL = 16,  /* A bug in Headrace. */
-  HR_ERROR_NON_FINITE = 17 /* A training step's loss or gradient has a NaN or an infinity. */
+  HR_TIMEOUT = 1,           /* Not an error: the wait ran out, and may be repeated. */
+  HR_ERROR_VALUE = 2,       /* An argument has a value that makes no sense. */
+  HR_ERROR_SHAPE = 3,       /* Shapes do not fit together. */
+  HR_ERROR_DTYPE = 4,       /* An element type is not the one needed. */
+  HR_ERROR_NAME = 5,        /* A name is unknown, missing or taken. */
+  HR_ERROR_INDEX = 6,       /* A label, length or position is out of range. */
+  HR_ERROR_OVERFLOW = 7,    /* A size does not fit in 63 bits. */
+  HR_ERROR_MEMORY = 8,      /* Host or device memory ran out. */
+  HR_ERROR_IO = 9,          /* A file could not be opened, read or written. */
+  HR_ERROR_NOT_FOUND = 10,  /* A file does not exist. */
+  HR_ERROR_FORMAT = 11,     /* A file is truncated, corrupt or past a limit. */
+  HR_ERROR_DEVICE = 12,     /* A device is unavailable, or has failed. */
+  HR_ERROR_STATE = 13,      /* The object is closed, superseded, or inherited through fork. */
+  HR_ERROR_HANDLE = 14,     /* A handle or pointer is null, or a handle is of another kind. */
+  HR_ERROR_CALLBACK = 15,   /* One of the caller's callbacks reported failure. */
+  HR_ERROR_INTERNAL = 16,   /* A bug in Headrace. */
+  HR_ERROR_NON_FINITE = 17, /* A training step's loss or gradient has a NaN or an infinity. */
+  HR_ERROR_INTERRUPTED = 18 /* The thread's interrupt callback has cancelled the call. */
 };
 
 /* The message of this thread's latest failure. Valid until its next one. Never null. */
@@ -108,6 +109,21 @@ HR_API hr_status hr_device_empty_cache(const char* device);
 
 /* Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first. */
 HR_API hr_status hr_add_library_directory(const char* path);
+
+/* Returns 1 to cancel what is under way, as after Ctrl-C, or else 0. */
+typedef int32_t (*hr_interrupt_callback)(void* context);
+
+/* Makes this thread's calls cancellable where a model's loop, which may be endless, keeps them.
+ * `callback` is asked on this thread, once a call has looped for 100 ms and then about as often. If
+ * it returns 1, the call fails with HR_ERROR_INTERRUPTED: no parameter has changed and the model
+ * can be used again, but buffers for outputs may be partly written.
+ *
+ * It runs amid the call, so it should only read a flag or a clock, and it must not use a model, a
+ * trainer or a group. The thread keeps it until it is replaced. Null removes it. */
+HR_API void hr_set_thread_interrupt(hr_interrupt_callback callback, void* context);
+
+/* For a library that sets its own callback for one call, and then puts the program's back. */
+HR_API hr_status hr_get_thread_interrupt(hr_interrupt_callback* callback, void** context);
 
 /* For language runtimes about to exit. Waits up to two seconds for callbacks that are running, and
  * makes no further ones: deleters are skipped, and callback sources fail. It does the same for
@@ -419,6 +435,16 @@ HR_API hr_status hr_model_load(const char* path, const char* device, hr_model** 
 HR_API hr_status hr_model_save(const hr_model* model, const char* path, const char* const* outputs,
                                int64_t output_count);
 
+/* hr_model_load, from the contents of such a file. An ONNX model with external data is refused. */
+HR_API hr_status hr_model_load_bytes(const void* data, int64_t bytes, const char* device,
+                                     hr_model** out);
+
+/* What hr_model_save would write, as a uint8 tensor of rank 1 on the host: hr_tensor_get_info gives
+ * its address and size. `format` is "safetensors" or "onnx". */
+HR_API hr_status hr_model_to_bytes(const hr_model* model, const char* format,
+                                   const char* const* outputs, int64_t output_count,
+                                   hr_tensor** out);
+
 /* A part of a model. A name is that of one of its inputs, outputs or layers. A layer stands for
  * its first result, and "<layer>[1]" for its second. */
 typedef struct hr_inclusion {
@@ -688,12 +714,10 @@ HR_API hr_status hr_group_device(const hr_group* group, const char** out);
 HR_API hr_status hr_group_set_timeout(hr_group* group, int64_t timeout_ms);
 HR_API hr_status hr_group_get_timeout(const hr_group* group, int64_t* out);
 
-/* Returns 1 to end the wait as a timeout does, as after Ctrl-C, or else 0. */
-typedef int32_t (*hr_interrupt_callback)(void* context);
-
 /* Once a wait in an MPI group has lasted a second, `callback` is asked about every 100 ms: on the
- * thread that made the call, and perhaps on others. It must not use the group or its trainers. The
- * process has one such group, which keeps the callback until it is replaced. Null removes it. */
+ * thread that made the call, and perhaps on others. It ends the wait as a timeout does, and must
+ * not use the group or its trainers. The process has one such group, which keeps the callback until
+ * it is replaced. Null removes it. */
 HR_API hr_status hr_group_set_interrupt(hr_group* group, hr_interrupt_callback callback,
                                         void* context);
 
@@ -842,7 +866,8 @@ HR_API void hr_job_release(hr_job* job);
 
 /* ---- Profiles and traces ------------------------------------------------------------------ */
 
-/* A table of a model's inputs, layers and outputs. It is valid as long as the handle. */
+/* Tables of a model's inputs, layers, shared parameters and outputs. The text is valid as long as
+ * the handle. */
 HR_API hr_status hr_model_summary(const hr_model* model, const char** out);
 
 /* Where the time of one call goes. Text that comes from a profile is valid as long as it is. */
@@ -964,6 +989,11 @@ HR_API void hr_python_release_object(void* object);
 
 /* The PyCapsule_Destructor of a DLPack capsule. */
 HR_API void hr_python_destroy_capsule(void* capsule);
+
+/* Around a fork, in the parent. The first is called without the GIL, and waits until no other
+ * thread's interrupt callback needs it. */
+HR_API void hr_python_before_fork(void);
+HR_API void hr_python_after_fork(void);
 
 #ifdef __cplusplus
 }

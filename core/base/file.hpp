@@ -3,20 +3,30 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace hr::os {
 
-// A regular file, open for reading from any thread. Errors name its path.
+// What messages call a file that is in memory.
+inline constexpr std::string_view kNameOfBytes = "<bytes>";
+
+// A regular file or the same bytes in memory, open for reading from any thread. Errors name its
+// path.
 class File {
  public:
   explicit File(std::string_view path);
+
+  // Borrows `memory`, which must outlive this object and what `map` returns.
+  explicit File(std::span<const std::byte> memory);
+
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
 
   const std::string& path() const { return path_; }
+  bool in_memory() const { return descriptor_ < 0; }
 
   // As it was when the file was opened.
   int64_t size() const { return size_; }
@@ -28,9 +38,14 @@ class File {
   std::shared_ptr<const std::byte> map() const;
 
  private:
+  void read_from_disk(int64_t offset, int64_t bytes, void* out) const;
+  std::shared_ptr<const std::byte> map_from_disk() const;
+  void close_on_disk() const;
+
   std::string path_;
-  int descriptor_;
+  int descriptor_ = -1;
   int64_t size_ = 0;
+  const std::byte* memory_ = nullptr;
 };
 
 // A file that appears under its path whole, or not at all. It is written under a temporary name in

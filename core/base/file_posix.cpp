@@ -81,9 +81,9 @@ File::File(std::string_view path)
   require_regular(status, "read", path_);
 }
 
-File::~File() { close(descriptor_); }
+void File::close_on_disk() const { close(descriptor_); }
 
-void File::read(int64_t offset, int64_t bytes, void* out) const {
+void File::read_from_disk(int64_t offset, int64_t bytes, void* out) const {
   for (int64_t done = 0; done < bytes;) {
     const ssize_t got =
         pread(descriptor_, static_cast<char*>(out) + done, bytes - done, offset + done);
@@ -93,8 +93,7 @@ void File::read(int64_t offset, int64_t bytes, void* out) const {
   }
 }
 
-std::shared_ptr<const std::byte> File::map() const {
-  if (size_ == 0) return nullptr;
+std::shared_ptr<const std::byte> File::map_from_disk() const {
   void* memory = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
   if (memory == MAP_FAILED) fail_with(errno, "map", path_);
   return {static_cast<std::byte*>(memory), [size = size_](std::byte* data) { munmap(data, size); }};

@@ -128,9 +128,9 @@ File::File(std::string_view path) : path_(path) {
   descriptor_ = file.pass_on();
 }
 
-File::~File() { CloseHandle(handle_of(descriptor_)); }
+void File::close_on_disk() const { CloseHandle(handle_of(descriptor_)); }
 
-void File::read(int64_t offset, int64_t bytes, void* out) const {
+void File::read_from_disk(int64_t offset, int64_t bytes, void* out) const {
   for (int64_t done = 0; done < bytes;) {
     OVERLAPPED position{};
     position.Offset = static_cast<DWORD>(offset + done);
@@ -147,8 +147,7 @@ void File::read(int64_t offset, int64_t bytes, void* out) const {
   }
 }
 
-std::shared_ptr<const std::byte> File::map() const {
-  if (size_ == 0) return nullptr;
+std::shared_ptr<const std::byte> File::map_from_disk() const {
   HANDLE mapping =
       CreateFileMappingW(handle_of(descriptor_), nullptr, PAGE_READONLY, 0, 0, nullptr);
   if (mapping == nullptr) fail_with(GetLastError(), "map", path_);

@@ -89,11 +89,11 @@ std::string checksums_text(const Metadata& metadata, const TensorMap& tensors) {
 // its checksums, if it has them, as they are read.
 class CheckedFile {
  public:
-  explicit CheckedFile(std::string_view path) : file_(path) {
+  explicit CheckedFile(const os::File& source) : file_(source) {
     if (!is_model()) return;
     require_known_version(file_.metadata().at(kVersion));
     if (!file_.metadata().contains(kChecksums)) return;
-    expect_intact(path, "the list of checksums", [&] {
+    expect_intact(source.path(), "the list of checksums", [&] {
       const json::Object all =
           json::Value::parse(file_.metadata().at(kChecksums)).object(kMostFields);
       text_sums_ = all.at("metadata").object(kMostFields);
@@ -168,17 +168,18 @@ SavedModel read_contents(const CheckedFile& file, const json::Object& document, 
 
 }  // namespace
 
-void write_model_file(std::string_view path, const SavedModel& model) {
+void write_model_file(Destination& destination, const SavedModel& model) {
   const TensorMap tensors = tensors_of(model);
   Metadata metadata{{kVersion, concat(kFormatVersion)},
                     {kGraph, graph_text(model)},
                     {kSettings, settings_text(model.settings)}};
   metadata[kChecksums] = checksums_text(metadata, tensors);
-  write_safetensors(path, tensors, metadata);
+  write_safetensors(destination, tensors, metadata);
 }
 
-SavedModel read_model_file(std::string_view path, bool with_state) {
-  const CheckedFile file(path);
+SavedModel read_model_file(const os::File& source, bool with_state) {
+  const std::string& path = source.path();
+  const CheckedFile file(source);
   if (!file.is_model()) {
     fail(Code::format, path, ": the file holds tensors but no graph; build the network, and load ",
          "the file as its parameters");
@@ -193,8 +194,9 @@ SavedModel read_model_file(std::string_view path, bool with_state) {
   return intact([&] { return read_contents(file, document, with_state); });
 }
 
-Weights read_weights(std::string_view path, const Graph& graph) {
-  const CheckedFile file(path);
+Weights read_weights(const os::File& source, const Graph& graph) {
+  const std::string& path = source.path();
+  const CheckedFile file(source);
   Weights weights;
   for (const std::string& name : file.names()) {
     if (file.is_model() && is_reserved(name)) continue;

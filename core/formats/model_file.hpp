@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "formats/safetensors.hpp"
@@ -23,11 +22,11 @@ struct SavedModel {
   Metadata settings;
 };
 
-// Atomic. `state` may be on any device.
-void write_model_file(std::string_view path, const SavedModel& model);
+// `state` may be on any device.
+void write_model_file(Destination& destination, const SavedModel& model);
 
-// Without `with_state`, a checkpoint's `state` is left on the disk.
-SavedModel read_model_file(std::string_view path, bool with_state);
+// Without `with_state`, a checkpoint's `state` is not read.
+SavedModel read_model_file(const os::File& source, bool with_state);
 
 struct Weights {
   std::vector<std::string> names;  // Of all that the file has.
@@ -35,6 +34,6 @@ struct Weights {
 };
 
 // Reads the weights that `graph` has parameters for, from a model file or plain safetensors.
-Weights read_weights(std::string_view path, const Graph& graph);
+Weights read_weights(const os::File& source, const Graph& graph);
 
 }  // namespace hr

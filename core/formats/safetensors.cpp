@@ -131,7 +131,7 @@ std::string make_header(const std::vector<const TensorMap::Entry*>& entries,
 
 }  // namespace
 
-SafetensorsFile::SafetensorsFile(std::string_view path) : file_(path) {
+SafetensorsFile::SafetensorsFile(const os::File& file) : file_(file) {
   const std::string header = read_header(file_);
   data_offset_ = kLengthBytes + std::ssize(header);
   int64_t data_bytes = 0;
@@ -212,30 +212,34 @@ int64_t SafetensorsFile::order_tensors() {
 }
 
 TensorMap read_safetensors(std::string_view path) {
-  const SafetensorsFile file(path);
+  const os::File opened(path);
+  const SafetensorsFile file(opened);
   TensorMap tensors;
   for (const std::string& name : file.names()) tensors.set(name, file.read(name));
   return tensors;
 }
 
-void write_safetensors(std::string_view path, const TensorMap& tensors, const Metadata& metadata) {
+void write_safetensors(Destination& destination, const TensorMap& tensors,
+                       const Metadata& metadata) {
   const std::vector<const TensorMap::Entry*> entries = in_file_order(tensors);
   const std::string header = make_header(entries, metadata);
   const int64_t length = std::ssize(header);
   if (length > kLargestHeader || tensors.size() > kMostTensors) {
-    fail(Code::format, "cannot write ", path, ": it would have ", tensors.size(),
+    fail(Code::format, "cannot write ", destination.name(), ": it would have ", tensors.size(),
          " tensors and a header of ", length, " bytes, and the limits are ", kMostTensors, " and ",
          kLargestHeader);
   }
-  os::AtomicFile file(path);
-  file.write(&length, kLengthBytes);
-  file.write(header);
+  int64_t size = kLengthBytes + length;
+  for (const TensorMap::Entry* entry : entries) size += entry->tensor.bytes();
+  destination.open(size);
+  destination.write(&length, kLengthBytes);
+  destination.write(header);
   for (const TensorMap::Entry* entry : entries) {
     const Tensor tensor = entry->tensor.to(host_device());
     tensor.storage()->wait();
-    file.write(tensor.data(), tensor.bytes());
+    destination.write(tensor.data(), tensor.bytes());
   }
-  file.commit();
+  destination.commit();
 }
 
 }  // namespace hr

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/destination.hpp"
 #include "base/file.hpp"
 #include "formats/json_reader.hpp"
 #include "tensor/tensor_map.hpp"
@@ -21,7 +22,8 @@ inline constexpr int64_t kMostTensors = 1'000'000;
 // A file whose header has been read and checked.
 class SafetensorsFile {
  public:
-  explicit SafetensorsFile(std::string_view path);
+  // `file` must outlive this.
+  explicit SafetensorsFile(const os::File& file);
 
   const std::string& path() const { return file_.path(); }
   const Metadata& metadata() const { return metadata_; }
@@ -43,7 +45,7 @@ class SafetensorsFile {
   static Entry parse_entry(const json::Object& fields);
   int64_t order_tensors();  // Returns the bytes that they take.
 
-  os::File file_;
+  const os::File& file_;
   int64_t data_offset_ = 0;
   Metadata metadata_;
   std::map<std::string, Entry, std::less<>> entries_;
@@ -52,8 +54,8 @@ class SafetensorsFile {
 
 TensorMap read_safetensors(std::string_view path);
 
-// Atomic. The tensors may be on any device.
-void write_safetensors(std::string_view path, const TensorMap& tensors,
+// The tensors may be on any device.
+void write_safetensors(Destination& destination, const TensorMap& tensors,
                        const Metadata& metadata = {});
 
 }  // namespace hr

@@ -5,18 +5,25 @@
 #include <optional>
 #include <string_view>
 
+#include "base/destination.hpp"
+#include "base/file.hpp"
+#include "formats/file_kind.hpp"
 #include "runtime/executor/model.hpp"
 
 namespace hr {
 
-// Whether it ends in ".onnx", in either case.
-bool names_onnx(std::string_view path);
+// ONNX if it ends in ".onnx", in either case.
+FileKind format_of_path(std::string_view path);
+
+// "onnx" or "safetensors".
+FileKind format_from_name(std::string_view name);
 
 // A model file, a checkpoint or an ONNX file.
-std::shared_ptr<Model> load_model(std::string_view path, Device& device);
+std::shared_ptr<Model> load_model(const os::File& file, Device& device);
 
-// As ONNX if the path names that. With `outputs`, only what they need is kept.
-void save_model(const Model& model, std::string_view path, const std::optional<Names>& outputs);
+// With `outputs`, only what they need is kept.
+void save_model(const Model& model, Destination& destination, FileKind format,
+                const std::optional<Names>& outputs);
 
 // From plain safetensors, or from any file that load_model takes.
 IncompatibleKeys load_parameters(Model& model, std::string_view path, bool strict);

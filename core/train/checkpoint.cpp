@@ -70,7 +70,7 @@ void require_alike(const TensorMap& saved, const TensorMap& live, std::string_vi
 
 // All that the ranks need of a checkpoint, as tensors.
 TensorMap read_checkpoint(std::string_view path, const OptimizerSettings& settings) {
-  SavedModel saved = read_model_file(path, true);
+  SavedModel saved = read_model_file(os::File(path), true);
   const auto rule = saved.settings.find(kRule);
   if (rule == saved.settings.end()) {
     fail(Code::format, path, " is a model, not a checkpoint: it has no trainer's state; ",
@@ -123,7 +123,7 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
   const CheckpointLocks locks = lock_for_checkpoint(feeder);
   TensorMap own;
   group_->attempt([&] {
-    if (names_onnx(path)) {
+    if (format_of_path(path) == FileKind::onnx) {
       fail(Code::value, "cannot save a checkpoint as ", path, ": ONNX has no place for a ",
            "trainer's state; save the model to export it");
     }
@@ -149,7 +149,8 @@ void Trainer::save(std::string_view path, const Feeder* feeder) const {
   }
   group_->attempt([&] {
     if (!group_->leads()) return;
-    write_model_file(path, {.graph = model_->snapshot(),
+    Destination file(path);
+    write_model_file(file, {.graph = model_->snapshot(),
                             .seed = seed_,
                             .seeds_taken = 1,  // By this trainer.
                             .state = std::move(state),

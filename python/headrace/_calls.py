@@ -5,7 +5,7 @@ import functools
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from . import errors
 from ._arguments import real
@@ -33,11 +33,18 @@ _ERRORS: dict[int, type[errors.Error]] = {
     lib.HR_ERROR_HANDLE: errors.InvalidArgumentError,
     lib.HR_ERROR_CALLBACK: errors.StateError,
     lib.HR_ERROR_NON_FINITE: errors.NonFiniteError,
+    lib.HR_ERROR_INTERRUPTED: errors.StateError,
 }
 
 
-def error_for(status: int) -> errors.Error:
+raised_by_signals: list[BaseException] = []
+"""What a signal handler has raised amid a model's loop, until that call has returned."""
+
+
+def error_for(status: int) -> BaseException:
     """The exception for the call that has just failed on this thread."""
+    if status == lib.HR_ERROR_INTERRUPTED and raised_by_signals:
+        return raised_by_signals.pop()
     return _ERRORS.get(status, errors.InternalError)(to_str(lib.hr_last_error()))
 
 
@@ -124,5 +131,5 @@ class Native:
     __slots__ = ("__weakref__", "_handle")
     _handle: CData
 
-    def __reduce__(self) -> NoReturn:
+    def __reduce__(self) -> tuple[Any, ...]:
         raise errors.ArgumentTypeError(f"a {type(self).__name__} cannot be pickled or copied")

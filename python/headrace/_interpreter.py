@@ -1,16 +1,17 @@
-"""What passes between CPython and the core: references that the core holds, and capsules.
+"""What passes between CPython and the core: references that it holds, capsules and signals.
 
 CPython's functions are called through ctypes, because cffi would release the GIL around them.
 """
 
 import atexit
 import ctypes
+import os
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ._calls import Function, check
-from ._library import CData, address_of, ffi, lib, new_struct
+from ._calls import Function, check, raised_by_signals
+from ._library import NULL, CData, address_of, ffi, lib, new_struct
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ _add_reference = _function("Py_IncRef", None, _Object)
 _drop_reference = _function("Py_DecRef", None, _Object)
 _object_at = _function("Py_NewRef", _Object, _Pointer)
 _new_capsule = _function("PyCapsule_New", _Object, _Pointer, _Text, _Pointer)
+_call_on_main_thread = _function("Py_AddPendingCall", ctypes.c_int, _Pointer, _Pointer)
 capsule_is_valid = _function("PyCapsule_IsValid", ctypes.c_int, _Object, _Text)
 capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, _Text)
 rename_capsule = _function("PyCapsule_SetName", ctypes.c_int, _Object, _Text)
@@ -72,6 +74,39 @@ def end_daemon_thread_if_exiting() -> None:
         raise SystemExit
 
 
+def signal_check(keep: Callable[[BaseException], object]) -> CData:
+    """An interrupt callback that does nothing but let Python run its signal handlers.
+
+    If one raises, as Ctrl-C's does, the callback gives the exception to `keep` and cancels.
+    """
+
+    def on_error(_kind: object, error: BaseException, _traceback: object) -> None:
+        keep(error)
+
+    return immortal(ffi.callback("hr_interrupt_callback", lambda _: 0, error=1, onerror=on_error))
+
+
+def _watch_for_signals() -> None:
+    """Lets Ctrl-C end a model's loop. Only the main thread runs signal handlers."""
+    callback = signal_check(raised_by_signals.append)
+
+    def watch_this_thread(_argument: object = None) -> int:
+        lib.hr_set_thread_interrupt(callback, NULL)
+        return 0
+
+    if threading.current_thread() is threading.main_thread():
+        watch_this_thread()
+    else:
+        pending = immortal(ffi.callback("int(void*)", watch_this_thread))
+        _call_on_main_thread(address_of(pending), None)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lib.hr_python_before_fork,
+            after_in_parent=lib.hr_python_after_fork,
+            after_in_child=watch_this_thread,  # The thread that forked is the child's main one.
+        )
+
+
 def _shut_down() -> None:
     _exiting.set()
     lib.hr_shutdown()
@@ -92,6 +127,7 @@ def _install() -> None:
         for field, name in functions.items()
     }
     check(lib.hr_python_install(new_struct("hr_python_api", **addresses)))
+    _watch_for_signals()
     atexit.register(_shut_down)
 
 

@@ -1,5 +1,7 @@
 """Reading models, and plain files of named tensors."""
 
+import os
+import re
 from collections.abc import Mapping
 
 from . import _arguments as arguments
@@ -10,14 +12,27 @@ from .batch import map_handle, new_tensors
 from .model import Model
 from .tensor import Tensor
 
+_LONGEST_PATH = 32767
 
-def load(path: PathLike, device: str = "cpu") -> Model:
+
+def load(path: "PathLike | bytes | bytearray | memoryview", device: str = "cpu") -> Model:
     """Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.
 
-    Nothing in the file is executed, and the model does not depend on the file afterwards.
+    `path` may also be the contents of such a file, as from `Model.to_bytes`. Nothing in it is
+    executed, and the model does not depend on the file or the bytes afterwards.
     """
+    if isinstance(path, bytes | bytearray | memoryview) and not _is_path(path):
+        with memoryview(path) as contents:
+            return object.__new__(Model)._load_bytes(contents, device)
     passed = arguments.path(path), arguments.text(device, "device")
     return object.__new__(Model)._adopt(create("hr_model", lib.hr_model_load, *passed))
+
+
+def _is_path(given: object) -> bool:
+    """Python also writes paths as `bytes`. Every model has control characters, and few paths do."""
+    if not isinstance(given, bytes) or not 0 < len(given) <= _LONGEST_PATH or b"\0" in given:
+        return False
+    return re.search(rb"[\x01-\x1f]", given) is None or os.path.lexists(given)
 
 
 def read_safetensors(path: PathLike) -> dict[str, Tensor]:

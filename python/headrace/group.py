@@ -14,7 +14,7 @@ import numpy as np
 from . import _arguments as arguments
 from ._arrays import Array
 from ._calls import Native, check, create, get_int, get_str, get_struct
-from ._interpreter import DELETER, context_of, immortal, lending, owner_of
+from ._interpreter import DELETER, context_of, immortal, lending, owner_of, signal_check
 from ._library import NULL, CData, ffi, lib
 from .errors import DTypeError, InvalidArgumentError, StateError
 from .runtime import add_library_directory
@@ -170,17 +170,9 @@ def _milliseconds(timeout: float | None) -> int:
 
 @functools.cache
 def _signal_watch() -> tuple[Transport, CData]:
-    """A C function that does nothing but give Python the chance to run its signal handlers.
-
-    If one raises, as Ctrl-C's does, the function keeps the exception and ends the wait.
-    """
+    """The callback by which a signal handler's exception ends a wait, and where that is kept."""
     transport = Transport()
-
-    def keep(_kind: object, error: BaseException, _traceback: object) -> None:
-        transport.error = error
-
-    callback = ffi.callback("hr_interrupt_callback", lambda _context: 0, error=1, onerror=keep)
-    return transport, immortal(callback)
+    return transport, signal_check(functools.partial(setattr, transport, "error"))
 
 
 def _memory_of(array: Array, what: str) -> CData:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from inspect import ismemberdescriptor
+from typing import Any, NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import PathLike
-from ._calls import Native, check, create, error_for, get_int, get_str
+from ._calls import Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
@@ -57,7 +58,8 @@ class Model(ModelBase):
     """A graph as it stands now, with parameters drawn from `seed`, on one device.
 
     Many threads may run one model at once, even while it trains: each call sees one whole version
-    of the parameters.
+    of the parameters. `pickle` and `copy` make an independent model, with the same device, seed
+    and parameters.
     """
 
     __slots__ = ("_input_names",)
@@ -168,7 +170,7 @@ class Model(ModelBase):
         return Profile._finish(with_inputs(inputs, self._input_names, begin))
 
     def summary(self) -> str:
-        """A table of the inputs, layers and outputs."""
+        """Tables of the inputs, the layers, the parameters that layers share, and the outputs."""
         return get_str(lib.hr_model_summary, self._handle)
 
     def parameters(self) -> dict[str, Tensor]:
@@ -203,6 +205,33 @@ class Model(ModelBase):
         """
         kept = arguments.Names(outputs, "outputs")
         check(lib.hr_model_save(self._handle, arguments.path(path), kept.pointer, kept.count))
+
+    def to_bytes(self, format: str = "safetensors", outputs: Iterable[str] | None = None) -> bytes:
+        """What `save` would write, as "safetensors" or "onnx". `load` takes it back."""
+        name, kept = arguments.text(format, "format"), arguments.Names(outputs, "outputs")
+        passed = self._handle, name, kept.pointer, kept.count
+        with create("hr_tensor", lib.hr_model_to_bytes, *passed) as written:
+            info = get_struct("hr_tensor_info", lib.hr_tensor_get_info, written)
+            return bytes(ffi.buffer(info.data, info.bytes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A subclass may have attributes of its own, in a dict or in slots.
+        subclasses = type(self).__mro__[: type(self).__mro__.index(Model)]
+        slots = [n for c in subclasses for n, v in vars(c).items() if ismemberdescriptor(v)]
+        attributes = {name: getattr(self, name) for name in slots if hasattr(self, name)}
+        attributes |= getattr(self, "__dict__", {})
+        return object.__new__, (type(self),), (self.to_bytes(), self.device, attributes)
+
+    def __setstate__(self, state: tuple[bytes, str, dict[str, object]]) -> None:
+        contents, device, attributes = state
+        self._load_bytes(memoryview(contents), device)
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+
+    def _load_bytes(self, contents: memoryview, device: str) -> Model:
+        place = arguments.text(device, "device")
+        with ffi.from_buffer(contents if contents.c_contiguous else contents.tobytes()) as data:
+            return self._adopt(create("hr_model", lib.hr_model_load_bytes, data, len(data), place))
 
     def nodes(self) -> list[NodeInfo]:
         """The ops, in the order in which they were added."""

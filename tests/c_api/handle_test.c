@@ -128,6 +128,7 @@ static void check_model_functions(void) {
   REFUSES(hr_names_size(BAD, &count));
   REFUSES(hr_names_get(BAD, 0, &text));
   REFUSES(hr_model_save(BAD, "unwritten", NULL, 0));
+  REFUSES(hr_model_to_bytes(BAD, "onnx", NULL, 0, &tensor_out));
   REFUSES(hr_model_input_count(BAD, &count));
   REFUSES(hr_model_input_info(BAD, 0, &info));
   REFUSES(hr_model_output_count(BAD, &count));
@@ -143,6 +144,10 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_load(BAD, device, &model));
   REFUSES_NULL(hr_model_load("absent", device, BAD));
   REFUSES_NULL(hr_model_save(p->model, BAD, NULL, 0));
+  REFUSES_NULL(hr_model_load_bytes(BAD, 1, device, &model));
+  REFUSES_NULL(hr_model_load_bytes("x", 1, device, BAD));
+  REFUSES_NULL(hr_model_to_bytes(p->model, BAD, NULL, 0, &tensor_out));
+  REFUSES_NULL(hr_model_to_bytes(p->model, "onnx", NULL, 0, BAD));
   REFUSES_NULL(hr_model_input_count(p->model, BAD));
   REFUSES_NULL(hr_model_node_info(p->model, 0, BAD));
 }

@@ -1,6 +1,8 @@
 /* Saving, loading and including models. */
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "support.h"
 
@@ -35,6 +37,37 @@ static void a_saved_model_needs_its_file_no_longer(void) {
   check_same_logits(loaded, p);
   hr_model_release(loaded);
   FAILS(HR_ERROR_NOT_FOUND, scratch(), hr_model_load(scratch(), device, &loaded));
+  close_problem(p);
+}
+
+static void check_round_trip(const Problem* p, const char* format) {
+  hr_tensor* written;
+  hr_model* loaded;
+  OK(hr_model_to_bytes(p->model, format, NAMES("logits"), &written));
+  const hr_tensor_info info = info_of(written);
+  CHECK(info.dtype == HR_UINT8 && info.rank == 1 && strcmp(info.device, "cpu") == 0);
+  FAILS(HR_ERROR_FORMAT, "<bytes>", hr_model_load_bytes(info.data, 40, device, &loaded));
+
+  char* unaligned = malloc(info.bytes + 1);
+  memcpy(unaligned + 1, info.data, info.bytes);
+  hr_tensor_release(written);
+  const hr_status status = hr_model_load_bytes(unaligned + 1, info.bytes, device, &loaded);
+  memset(unaligned, 0xFF, info.bytes + 1);
+  free(unaligned);
+  OK(status);
+  check_same_logits(loaded, p);
+  hr_model_release(loaded);
+}
+
+static void a_model_from_bytes_needs_them_no_longer(void) {
+  Problem* p = open_problem();
+  hr_tensor* written;
+  hr_model* loaded;
+  check_round_trip(p, "safetensors");
+  check_round_trip(p, "onnx");
+  FAILS(HR_ERROR_VALUE, "'zip'", hr_model_to_bytes(p->model, "zip", NULL, 0, &written));
+  FAILS(HR_ERROR_FORMAT, "empty", hr_model_load_bytes(NULL, 0, device, &loaded));
+  FAILS(HR_ERROR_VALUE, "negative", hr_model_load_bytes("x", -1, device, &loaded));
   close_problem(p);
 }
 
@@ -85,6 +118,7 @@ static void a_model_is_included_in_another_graph(void) {
 
 void run_model_file_tests(void) {
   RUN(a_saved_model_needs_its_file_no_longer);
+  RUN(a_model_from_bytes_needs_them_no_longer);
   RUN(plain_weights_load_into_a_model);
   RUN(a_model_is_included_in_another_graph);
 }

@@ -108,7 +108,9 @@ void read_json(std::string_view input) {
 
 void read_safetensors(std::string_view input) { hr::read_safetensors(as_file(input)); }
 
-void read_model(std::string_view input) { use(read_model_file(as_file(input), true).graph); }
+void read_model(std::string_view input) {
+  use(read_model_file(os::File(as_file(input)), true).graph);
+}
 
 // The graph's own text, which mutates better than when it is escaped within a header. Its member
 // "tensors" gives the dtype and shape of each, which is then made of zeros.

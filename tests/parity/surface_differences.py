@@ -5,6 +5,7 @@ Keys are Python's names. An entry for a type covers its members.
 
 # For C programs, which have no slices to drive, array layouts to describe or typed op methods.
 NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "hr_tensor_borrow"}
+NOT_IN_PYTHON |= {"hr_get_thread_interrupt"}  # Python sets one callback, and leaves it.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 
 RENAMED = {

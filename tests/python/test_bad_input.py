@@ -153,7 +153,6 @@ def test_a_closed_feeder_refuses_work_but_its_batches_stay():
         source,
         new_feeder,
         new_trainer,
-        lambda: new_trainer().model,
         lambda: hr.Transferer("cpu"),
     ],
 )

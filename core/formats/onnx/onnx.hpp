@@ -1,8 +1,7 @@
 // ONNX files, both ways. docs/onnx.md lists the ops and the limits.
 #pragma once
 
-#include <string_view>
-
+#include "base/destination.hpp"
 #include "base/file.hpp"
 #include "graph/graph.hpp"
 
@@ -11,8 +10,8 @@ namespace hr::onnx {
 // Each parameter's Value::data holds its values, in writable memory that nothing else refers to.
 Graph import_model(const os::File& file);
 
-// Writes what the outputs need, in evaluation mode, and all the parameters, atomically. Each
+// Writes what the outputs need, in evaluation mode, and all the parameters. Each
 // parameter's Value::data holds its values.
-void export_model(const Graph& graph, std::string_view path);
+void export_model(const Graph& graph, Destination& destination);
 
 }  // namespace hr::onnx

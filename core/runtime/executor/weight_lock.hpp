@@ -3,6 +3,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "base/interrupt.hpp"
 #include "tensor/fork_guard.hpp"
 
 namespace hr {
@@ -15,6 +16,7 @@ class WeightLock {
   class Held {
    public:
     explicit Held(WeightLock& of) {
+      refuse_in_interrupt_callback();
       const std::lock_guard turn(of.turnstile_);
       lock_ = Lock(of.weights_);
     }

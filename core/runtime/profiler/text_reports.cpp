@@ -1,5 +1,6 @@
 // For a terminal.
 #include <cmath>
+#include <map>
 
 #include "runtime/profiler/attribution.hpp"
 #include "runtime/profiler/reports.hpp"
@@ -97,6 +98,26 @@ std::string value_table(const Graph& graph, std::string_view heading, const Name
   return table.text() + "\n";
 }
 
+// Empty if no parameter is read by more than one layer.
+std::string sharing_table(const Graph& graph) {
+  std::map<ValueId, std::vector<std::string_view>> readers;
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || graph.value(id).origin != Value::Origin::parameter) continue;
+      std::vector<std::string_view>& layers = readers[id];
+      if (layers.empty() || layers.back().data() != node.name.data()) layers.push_back(node.name);
+    }
+  }
+  std::erase_if(readers, [](const auto& entry) { return entry.second.size() < 2; });
+  if (readers.empty()) return {};
+  TextTable table({{"shared parameter"}, {"shape"}, {"read by"}});
+  for (const auto& [id, layers] : readers) {
+    table.add_row(
+        {graph.value(id).name, to_string(graph.types()[id].shape), join(layers, std::identity())});
+  }
+  return table.text() + "\n";
+}
+
 }  // namespace
 
 std::string as_table(const Profile& profile) {
@@ -123,7 +144,7 @@ std::string summary(const Graph& graph) {
   for (const NamedValue& parameter : graph.parameters()) parameters.push_back(parameter.id);
   const int64_t count = count_parameters(graph, std::move(parameters));
   return concat(value_table(graph, "input", graph.inputs()),
-                graph.nodes().empty() ? "" : layers.text() + "\n",
+                graph.nodes().empty() ? "" : layers.text() + "\n", sharing_table(graph),
                 value_table(graph, "output", graph.outputs()), with_commas(count), " parameters (",
                 as_bytes(count * size_of(DType::float32)), ")\n");
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "base/random.hpp"
 
 namespace hr {
@@ -53,12 +54,14 @@ std::string describe_tags(const Tally& tally) {
   return join(parts, std::identity());
 }
 
-// As other ranks should see it. Only this one can raise a callback's own exception.
+// As other ranks should see it. Only this one can raise a callback's own exception, or
+// be cancelled.
 Error current_error() {
   try {
     throw;
   } catch (const Error& error) {
-    return {error.code() == Code::callback ? Code::state : error.code(), error.what()};
+    const bool own = error.code() == Code::callback || error.code() == kInterrupted;
+    return {own ? Code::state : error.code(), error.what()};
   } catch (const std::bad_alloc&) {
     return {Code::memory, "out of host memory"};
   } catch (const std::exception& error) {
@@ -145,6 +148,7 @@ void Group::use_transport(FunctionRef<void()> collective) {
   if (fork_generation_ != os::fork_generation()) {
     fail(Code::state, "the group was inherited through fork, and belongs to the parent process");
   }
+  refuse_in_interrupt_callback();
   if (Watchdog::is_in_callback()) {
     fail(Code::state, "a callback or a signal handler cannot use the group while that waits");
   }

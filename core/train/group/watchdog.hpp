@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "base/deadline.hpp"
+#include "base/interrupt.hpp"
 #include "base/locks.hpp"
 
 namespace hr {
@@ -14,7 +15,7 @@ namespace hr {
 // Any thread may use it.
 class Watchdog {
  public:
-  static constexpr int64_t kPeriodMs = 100;
+  static constexpr int64_t kPeriodMs = kInterruptPeriodMs;
 
   // Negative where there is none.
   int64_t timeout_ms() const { return timeout_ms_; }

@@ -421,6 +421,7 @@ internal static unsafe partial class Native
     public const int HR_ERROR_CALLBACK = 15;
     public const int HR_ERROR_INTERNAL = 16;
     public const int HR_ERROR_NON_FINITE = 17;
+    public const int HR_ERROR_INTERRUPTED = 18;
     public const int HR_MAX_RANK = 8;
     public const int HR_FLOAT32 = 1;
     public const int HR_FLOAT64 = 2;
@@ -456,6 +457,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_device_memory_stats([MarshalUsing(typeof(TextMarshaller))] string? device, hr_memory_stats* @out);
     [LibraryImport(Name)] public static partial int hr_device_empty_cache([MarshalUsing(typeof(TextMarshaller))] string? device);
     [LibraryImport(Name)] public static partial int hr_add_library_directory([MarshalUsing(typeof(TextMarshaller))] string? path);
+    [LibraryImport(Name)] public static partial void hr_set_thread_interrupt(delegate* unmanaged<void*, int> callback, void* context);
+    [LibraryImport(Name)] public static partial int hr_get_thread_interrupt(delegate* unmanaged<void*, int>* callback, void** context);
     [LibraryImport(Name)] public static partial void hr_shutdown();
     [LibraryImport(Name)] public static partial int hr_tensor_from_array(hr_array* array, int copy, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_borrow(void* data, int dtype, int rank, long* shape, out TensorHandle @out);
@@ -514,6 +517,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_model_load_parameters_file_listing(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict, out NamesHandle missing, out NamesHandle unexpected);
     [LibraryImport(Name)] public static partial int hr_model_load([MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_save(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, byte** outputs, long output_count);
+    [LibraryImport(Name)] public static partial int hr_model_load_bytes(void* data, long bytes, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_to_bytes(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? format, byte** outputs, long output_count, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
     [LibraryImport(Name)] public static partial int hr_model_input_count(ModelHandle model, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_input_info(ModelHandle model, long index, hr_value_info* @out);

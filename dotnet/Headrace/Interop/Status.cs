@@ -5,7 +5,7 @@ internal static unsafe class Status
 {
     public static void Check(int status)
     {
-        if (status != HR_OK) throw ToException(status, TextMarshaller.Read(hr_last_error()));
+        if (status != HR_OK) Throw(status);
     }
 
     // False if the call timed out.
@@ -14,6 +14,12 @@ internal static unsafe class Status
         if (status == HR_TIMEOUT) return false;
         Check(status);
         return true;
+    }
+
+    private static void Throw(int status)
+    {
+        Cancellation.ThrowIfCause(status);
+        throw ToException(status, TextMarshaller.Read(hr_last_error()));
     }
 
     private static HeadraceException ToException(int status, string message) => status switch
@@ -29,7 +35,7 @@ internal static unsafe class Status
         HR_ERROR_NOT_FOUND => new FileMissingException(message),
         HR_ERROR_FORMAT => new DataFormatException(message),
         HR_ERROR_DEVICE => new DeviceException(message),
-        HR_ERROR_STATE or HR_ERROR_CALLBACK => new StateException(message),
+        HR_ERROR_STATE or HR_ERROR_CALLBACK or HR_ERROR_INTERRUPTED => new StateException(message),
         HR_ERROR_NON_FINITE => new NonFiniteException(message),
         _ => new InternalException(message),
     };

@@ -14,6 +14,14 @@ public sealed class BoundCall : IDisposable
         Check(hr_bound_call_run(handle));
     }
 
+    /// <inheritdoc cref="Run()"/>
+    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    public void Run(CancellationToken cancellationToken)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
+        Run();
+    }
+
     /// <summary>Lets go of the model and the buffers.</summary>
     public void Dispose() => handle.Dispose();
 }

@@ -55,18 +55,30 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="into">
     /// Buffers to write outputs to, by name. One may be exactly an input, but may not overlap an input in part.
     /// </param>
+    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
     public Batch Run(
         IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,
-        IReadOnlyDictionary<string, Tensor>? into = null)
+        IReadOnlyDictionary<string, Tensor>? into = null, CancellationToken cancellationToken = default)
     {
         using var map = new MapArgument(inputs);
-        return Run(map.Handle, outputs, into);
+        return Run(map.Handle, outputs, into, cancellationToken);
     }
 
-    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor})"/>
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
     public Batch Run(
-        BatchView inputs, IReadOnlyList<string>? outputs = null, IReadOnlyDictionary<string, Tensor>? into = null) =>
-        Run(inputs.Handle, outputs, into);
+        BatchView inputs, IReadOnlyList<string>? outputs = null, IReadOnlyDictionary<string, Tensor>? into = null,
+        CancellationToken cancellationToken = default) =>
+        Run(inputs.Handle, outputs, into, cancellationToken);
+
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    public Batch Run(
+        IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs,
+        IReadOnlyDictionary<string, Tensor>? into) =>
+        Run(inputs, outputs, into, CancellationToken.None);
+
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    public Batch Run(BatchView inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into) =>
+        Run(inputs, outputs, into, CancellationToken.None);
 
     /// <summary>Prepares a run over buffers that you refill, for the least latency.</summary>
     /// <param name="inputs">Those that the outputs use. Each run reads what they hold by then.</param>
@@ -84,18 +96,29 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="of">An output of one element.</param>
     /// <param name="wrt">Names of parameters and inputs, or null for all parameters.</param>
     /// <param name="training">Switches dropout on, with new masks in each call.</param>
+    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
     public Batch Gradients(
         IReadOnlyDictionary<string, Tensor> inputs, string of = "loss", IReadOnlyList<string>? wrt = null,
-        bool training = false)
+        bool training = false, CancellationToken cancellationToken = default)
     {
         using var map = new MapArgument(inputs);
-        return Gradients(map.Handle, of, wrt, training);
+        return Gradients(map.Handle, of, wrt, training, cancellationToken);
     }
 
-    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool)"/>
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"/>
     public Batch Gradients(
-        BatchView inputs, string of = "loss", IReadOnlyList<string>? wrt = null, bool training = false) =>
-        Gradients(inputs.Handle, of, wrt, training);
+        BatchView inputs, string of = "loss", IReadOnlyList<string>? wrt = null, bool training = false,
+        CancellationToken cancellationToken = default) =>
+        Gradients(inputs.Handle, of, wrt, training, cancellationToken);
+
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"/>
+    public Batch Gradients(
+        IReadOnlyDictionary<string, Tensor> inputs, string of, IReadOnlyList<string>? wrt, bool training) =>
+        Gradients(inputs, of, wrt, training, CancellationToken.None);
+
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"/>
+    public Batch Gradients(BatchView inputs, string of, IReadOnlyList<string>? wrt, bool training) =>
+        Gradients(inputs, of, wrt, training, CancellationToken.None);
 
     /// <summary>A snapshot of the parameters, on the model's device.</summary>
     public Batch Parameters()
@@ -114,7 +137,7 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
-    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load"/> takes.</param>
+    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string)"/> takes.</param>
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     public void LoadParameters(string path, bool strict = true) =>
         Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
@@ -131,7 +154,7 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file, and tells which names did not match.</summary>
-    /// <param name="path">Safetensors, or anything that <see cref="Load"/> takes.</param>
+    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string)"/> takes.</param>
     /// <param name="strict">Whether names that do not match are refused.</param>
     /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
     public void LoadParameters(string path, bool strict, out IncompatibleKeys keys)
@@ -157,8 +180,11 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>Releases the model. Its trainers and the tensors that it returned stay valid.</summary>
     public void Dispose() => handle.Dispose();
 
-    private Batch Run(TensorMapHandle inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into)
+    private Batch Run(
+        TensorMapHandle inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into,
+        CancellationToken cancellationToken)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         using var scratch = new Scratch();
         using MapArgument? buffers = into is null ? null : new MapArgument(into);
         Check(hr_model_run(Handle, inputs, scratch.Texts(outputs), outputs?.Count ?? 0,
@@ -166,8 +192,11 @@ public sealed unsafe partial class Model : IDisposable
         return new Batch(results);
     }
 
-    private Batch Gradients(TensorMapHandle inputs, string of, IReadOnlyList<string>? wrt, bool training)
+    private Batch Gradients(
+        TensorMapHandle inputs, string of, IReadOnlyList<string>? wrt, bool training,
+        CancellationToken cancellationToken)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         using var scratch = new Scratch();
         Check(hr_model_gradients(
             Handle, inputs, of, scratch.Texts(wrt), wrt?.Count ?? 0, training ? 1 : 0, out TensorMapHandle gradients));

@@ -9,11 +9,12 @@ public sealed unsafe partial class Model
     /// <param name="of">What to differentiate. Null: "loss" if it is among the outputs, or else their sum.</param>
     /// <param name="repeats">The number of passes, or 0 to go by the clock.</param>
     /// <param name="title">What reports call the model.</param>
-    /// <param name="cancellationToken">Is checked between passes, about every 100 ms.</param>
+    /// <param name="cancellationToken">Is checked about every 100 ms, between passes and in loops.</param>
     public Profile Profile(
         IReadOnlyDictionary<string, Tensor> inputs, bool backward = false, IReadOnlyList<string>? outputs = null,
         string? of = null, long repeats = 0, string? title = null, CancellationToken cancellationToken = default)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         using var map = new MapArgument(inputs);
         using var scratch = new Scratch();
         var options = new hr_profile_options
@@ -53,7 +54,7 @@ public sealed unsafe partial class Model
         return Profile(batch, backward, outputs, of, repeats, title, cancellationToken);
     }
 
-    /// <summary>A table of the inputs, layers and outputs.</summary>
+    /// <summary>Tables of the inputs, the layers, the parameters that layers share, and the outputs.</summary>
     public string Summary()
     {
         using var hold = new HandleHold(Handle);

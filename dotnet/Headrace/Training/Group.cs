@@ -75,7 +75,7 @@ public sealed unsafe class Group : IDisposable
     public static Group Mpi()
     {
         Status.Check(hr_group_create_mpi(out GroupHandle handle));
-        GroupInterrupt.Watch(handle);
+        Cancellation.Watch(handle);
         return new Group(handle);
     }
 

@@ -134,6 +134,38 @@ public sealed unsafe class Trainer : IDisposable
         return Step(map.Handle, outputs);
     }
 
+    /// <summary>One update that can be cancelled, and then changes no parameter.</summary>
+    /// <param name="batch">The inputs of the loss.</param>
+    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    public void Step(BatchView batch, CancellationToken cancellationToken)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
+        Step(batch);
+    }
+
+    /// <inheritdoc cref="Step(BatchView, CancellationToken)"/>
+    public void Step(IReadOnlyDictionary<string, Tensor> batch, CancellationToken cancellationToken)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
+        Step(batch);
+    }
+
+    /// <inheritdoc cref="Step(BatchView, CancellationToken)"/>
+    /// <returns>The named outputs, from the same forward pass.</returns>
+    public Batch Step(BatchView batch, IReadOnlyList<string> outputs, CancellationToken cancellationToken)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
+        return Step(batch, outputs);
+    }
+
+    /// <inheritdoc cref="Step(BatchView, IReadOnlyList{string}, CancellationToken)"/>
+    public Batch Step(
+        IReadOnlyDictionary<string, Tensor> batch, IReadOnlyList<string> outputs, CancellationToken cancellationToken)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
+        return Step(batch, outputs);
+    }
+
     /// <summary>Trains for more epochs, natively. If it is cancelled or fails, its finished steps are kept.</summary>
     /// <param name="feeder">The batches.</param>
     /// <param name="epochs">How many more epochs.</param>
@@ -230,10 +262,12 @@ public sealed unsafe class Trainer : IDisposable
         var state = new hr_progress { struct_size = (ulong)sizeof(hr_progress) };
         while (state.finished == 0)
         {
-            cancellationToken.ThrowIfCancellationRequested();
-            int status = GroupInterrupt.Advance(job, &state, cancellationToken);
-            group?.ThrowIfCallbackFailed(status);
-            feeder.CheckRead(status);
+            using (new Cancellation(cancellationToken))
+            {
+                int status = hr_job_advance(job, &state);
+                group?.ThrowIfCallbackFailed(status);
+                feeder.CheckRead(status);
+            }
             progress?.Report(new TrainingProgress(
                 state.epoch, state.batch, state.batch_count < 0 ? null : state.batch_count, state.samples,
                 TimeSpan.FromSeconds(state.seconds), state.loss, state.epoch_finished != 0));

@@ -1,7 +1,6 @@
 #include "formats/onnx/export/document.hpp"
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "formats/onnx/schema.hpp"
 
 namespace hr::onnx {
@@ -157,7 +156,7 @@ void Document::rename_producer(Ref value, const std::string& layer) {
   for (const Ref output : step.outputs) slots_[output.index].name = value_names_.claim(step.name);
 }
 
-void Document::write(std::string_view path) const {
+void Document::write(Destination& destination) const {
   Writer graph;
   for (const Step& step : steps_) graph.message(GraphField::node, encode(step));
   graph.text(GraphField::name, "headrace").append(interface_);
@@ -180,13 +179,13 @@ void Document::write(std::string_view path) const {
          " bytes, but an ONNX file holds at most 2 GiB; save it as .safetensors instead");
   }
 
-  os::AtomicFile file(path);
-  file.write(model.bytes());
+  destination.open(model.size() + weights);
+  destination.write(model.bytes());
   for (const auto& [head, pieces] : initializers_) {
-    file.write(head.bytes());
-    for (const Bytes piece : pieces) file.write(piece.data(), std::ssize(piece));
+    destination.write(head.bytes());
+    for (const Bytes piece : pieces) destination.write(piece.data(), std::ssize(piece));
   }
-  file.commit();
+  destination.commit();
 }
 
 Ref Document::add_slot(const std::string& name, int producer) {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/destination.hpp"
 #include "formats/json_writer.hpp"
 #include "formats/onnx/unique_names.hpp"
 #include "formats/protobuf_writer.hpp"
@@ -62,7 +63,7 @@ class Document {
   // Every op is written in a form that all opsets from the oldest on agree on.
   void require_opset(int64_t version) { opset_ = std::max(opset_, version); }
 
-  void write(std::string_view path) const;
+  void write(Destination& destination) const;
 
  private:
   static constexpr int64_t kOldestOpset = 18;

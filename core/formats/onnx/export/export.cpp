@@ -63,7 +63,7 @@ void export_node(const Node& node, Export& state, bool last = true) {
 
 }  // namespace
 
-void export_model(const Graph& graph, std::string_view path) {
+void export_model(const Graph& graph, Destination& destination) {
   std::vector<std::string> outputs;
   for (const NamedValue& output : graph.outputs()) outputs.push_back(output.name);
   Graph needed = extract(graph, outputs);
@@ -101,7 +101,7 @@ void export_model(const Graph& graph, std::string_view path) {
   for (const auto& [name, id] : graph.parameters()) {
     if (!document.has_parameter(name)) document.add_parameter(name, graph.value(id).data);
   }
-  document.write(path);
+  document.write(destination);
 }
 
 }  // namespace hr::onnx

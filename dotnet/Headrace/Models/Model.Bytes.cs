@@ -1,0 +1,96 @@
+using System.Runtime.InteropServices;
+
+namespace Headrace;
+
+public sealed unsafe partial class Model
+{
+    // The most that one call to a stream moves. A model may be longer than any span.
+    private const int PieceBytes = 1 << 20;
+
+    /// <summary>Reads the contents of a model file, a checkpoint or an ONNX file without external data.</summary>
+    /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
+    public static Model Load(ReadOnlySpan<byte> bytes, string device = "cpu")
+    {
+        fixed (byte* data = bytes) return Load(data, bytes.Length, device);
+    }
+
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string)"/>
+    public static Model Load(byte[] bytes, string device = "cpu")
+    {
+        ArgumentNullException.ThrowIfNull(bytes);
+        return Load(bytes.AsSpan(), device);
+    }
+
+    /// <summary>The same from a stream's position to its end. The stream need not seek, and stays open.</summary>
+    public static Model Load(Stream stream, string device = "cpu")
+    {
+        ArgumentNullException.ThrowIfNull(stream);
+        if (!stream.CanRead) throw new InvalidArgumentException("the stream cannot be read");
+        long size = 0, capacity = PieceBytes + (stream.CanSeek ? Math.Max(stream.Length - stream.Position, 0) : 0);
+        byte* data = Resize(null, capacity);
+        try
+        {
+            while (stream.Read(new Span<byte>(data + size, PieceBytes)) is var count and > 0)
+            {
+                size += count;
+                if (capacity - size < PieceBytes) data = Resize(data, capacity *= 2);
+            }
+            return Load(data, size, device);
+        }
+        finally
+        {
+            NativeMemory.Free(data);
+        }
+    }
+
+    /// <summary>What saving to a file would write.</summary>
+    /// <param name="format">"safetensors" or "onnx".</param>
+    /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
+    /// <exception cref="SizeOverflowException">The model is too long for an array. Save it to a stream.</exception>
+    public byte[] ToBytes(string format = "safetensors", IReadOnlyList<string>? outputs = null)
+    {
+        using Tensor bytes = Serialize(format, outputs);
+        return bytes.Length <= Array.MaxLength ? bytes.ToArray<byte>() : throw new SizeOverflowException(
+            $"the model takes {bytes.Length} bytes, which are too many for an array: save it to a stream");
+    }
+
+    /// <summary>Writes the graph and its weights. If the model is refused, nothing has been written.</summary>
+    /// <param name="stream">It need not seek, and stays open.</param>
+    /// <param name="format">"safetensors" or "onnx".</param>
+    /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
+    public void Save(Stream stream, string format = "safetensors", IReadOnlyList<string>? outputs = null)
+    {
+        ArgumentNullException.ThrowIfNull(stream);
+        if (!stream.CanWrite) throw new InvalidArgumentException("the stream cannot be written");
+        using Tensor bytes = Serialize(format, outputs);
+        for (long done = 0, size = bytes.Length; done < size; done += PieceBytes)
+        {
+            stream.Write(new ReadOnlySpan<byte>((byte*)bytes.DataPtr + done, (int)Math.Min(size - done, PieceBytes)));
+        }
+    }
+
+    private static Model Load(byte* data, long size, string device)
+    {
+        Check(hr_model_load_bytes(data, size, device, out ModelHandle loaded));
+        return new Model(loaded);
+    }
+
+    private static byte* Resize(byte* data, long size)
+    {
+        try
+        {
+            return (byte*)NativeMemory.Realloc(data, (nuint)size);
+        }
+        catch (OutOfMemoryException)
+        {
+            throw new OutOfNativeMemoryException($"out of host memory: reading the stream needs {size} bytes");
+        }
+    }
+
+    private Tensor Serialize(string format, IReadOnlyList<string>? outputs)
+    {
+        using var scratch = new Scratch();
+        Check(hr_model_to_bytes(Handle, format, scratch.Texts(outputs), outputs?.Count ?? 0, out TensorHandle bytes));
+        return new Tensor(bytes);
+    }
+}
