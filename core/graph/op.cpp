@@ -18,6 +18,7 @@ constexpr Family kFamilies[] = {
     {"activations", ops::add_dropout},
     {"activations", ops::add_softmax},
     {"arithmetic", ops::add_arithmetic},
+    {"control", ops::add_control_flow},
     {"convolution", ops::add_convolution},
     {"convolution", ops::add_transposed_convolution},
     {"convolution", ops::add_volumes},

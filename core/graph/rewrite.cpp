@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/folding.hpp"
 #include "graph/layouts.hpp"
 #include "graph/patterns.hpp"
 
@@ -42,6 +43,12 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   Node complete = node;
   complete.inputs = inputs;
   complete.attributes = node.attributes.completed(node.op->attributes);
+  // A lowering may compute sizes of its own, in any way, from shapes and constants.
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    ValueId& id = complete.inputs[input];
+    if (id == kNoValue || !node.op->input(input).is_size() || type(id).symbols) continue;
+    if (Folder(*this).settle(id) == Folder::Needs::shapes) ask_for_shapes();
+  }
   const Lowering lowering(complete, *this);
   ValueIds outputs;
   if (must_lower(lowering)) {
@@ -51,7 +58,7 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   } else if (const std::optional<Term> better = rewrite_pattern(lowering)) {
     outputs.push_back(better->id());
   } else {
-    outputs = graph_.append(*node.op, layer_, inputs, node.attributes);
+    outputs = graph_.append(*node.op, layer_, complete.inputs, node.attributes);
     for (const ValueId id : outputs) producers_[id] = &graph_.nodes().back();
   }
   return outputs;

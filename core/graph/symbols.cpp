@@ -29,6 +29,15 @@ ValueType constant_type(const Tensor& value) {
   return type;
 }
 
+Tensor tensor_of(const ValueType& type) {
+  Tensor tensor = Tensor::empty(type.dtype, type.shape);
+  visit_dtype(type.dtype, [&]<class Element>(Element) {
+    std::ranges::transform(type.symbols.value_or(Symbols()), tensor.data<Element>(),
+                           [](Symbol symbol) { return static_cast<Element>(symbol.value); });
+  });
+  return tensor;
+}
+
 Symbols symbols_of(const Shape& shape) {
   Symbols symbols;
   for (const int64_t extent : shape) symbols.push_back({extent, is_known(extent)});

@@ -16,6 +16,9 @@ bool can_have_symbols(const ValueType& type);
 // With the elements of `value`, which is on the host, if it can have them.
 ValueType constant_type(const Tensor& value);
 
+// The other way round. All the symbols are known.
+Tensor tensor_of(const ValueType& type);
+
 Symbols symbols_of(const Shape& shape);
 
 // Of a value that has one element, or `count` of them.

@@ -58,8 +58,9 @@ Names Carry::appended_to(Names outputs) const {
   return outputs;
 }
 
-Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
-  if (links_.empty()) return {*model_, std::move(executable), batch};
+Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch,
+                    uint64_t random_key) const {
+  if (links_.empty()) return {*model_, std::move(executable), batch, {}, {random_key}};
   TensorMap inputs = batch;
   for (size_t index = 0; index < links_.size(); ++index) {
     const std::string& name = links_[index].input;
@@ -80,7 +81,7 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
     inputs.set(name,
                state_.empty() ? Tensor::zeros(type.dtype, shape, model_->device()) : state_[index]);
   }
-  return {*model_, std::move(executable), inputs};
+  return {*model_, std::move(executable), inputs, {}, {random_key}};
 }
 
 void Carry::keep(const Call& call) {

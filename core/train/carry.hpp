@@ -27,7 +27,8 @@ class Carry {
   Names appended_to(Names outputs) const;
 
   // A call on the batch and the state, which is zeros unless one has been kept.
-  Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
+  Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch,
+               uint64_t random_key) const;
 
   // Takes the next state from a call that has run, unless that call leaves a fault.
   void keep(const Call& call);

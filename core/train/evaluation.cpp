@@ -33,8 +33,9 @@ class Evaluation final : public Job {
   void take(const Batch& batch, EpochMeans& means) override {
     rendezvous(true);
     group().attempt([&] {
-      Call call = carry_.prepare(executable_, batch.tensors);
-      call.run();
+      const uint64_t key = derive_key(trainer().model().next_run_key(), group().place().rank);
+      Call call = carry_.prepare(executable_, batch.tensors, key);
+      call.run(key);
       carry_.keep(call);
       means.add(call, batch.rows);
       call.finish({}, true);

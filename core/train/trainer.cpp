@@ -158,11 +158,9 @@ Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
 
   // Unless the loss ignores some of them, this is the bare step itself.
   const auto probe = model_->executable(request_for({}, false, asked));
-  const auto gradients =
-      std::span(probe->program().results).subspan(probe->request().outputs.size());
   Moved moved;
   for (size_t index = 0; index < asked.size(); ++index) {
-    if (gradients[index] == kNoValue) continue;
+    if (!probe->program().has_gradient[index]) continue;
     moved.names.push_back(asked[index]);
     if (index < trainable) ++moved.trained;
   }
@@ -211,10 +209,16 @@ void Trainer::join_ranks() {
   if (!group_->leads()) model_->load_parameters(first_weights, true);
 }
 
+// Each rank draws its own dropout masks.
+uint64_t Trainer::step_key() const {
+  const uint64_t key = random_key(seed_, steps_);
+  return exchange_ ? derive_key(key, group_->place().rank) : key;
+}
+
 Call Trainer::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
   return group_->attempt([&] {
     model_->queued_calls().raise_unheard();
-    return carry_.prepare(std::move(executable), batch);
+    return carry_.prepare(std::move(executable), batch, step_key());
   });
 }
 
@@ -227,9 +231,8 @@ void Trainer::learn(Call& call, const Executable& executable, int64_t rows, Epoc
   const float* loss = rows > 0 ? call.result(index).data<float>() : nullptr;
   if (!exchange_) return learn_alone(call, loss, rows, means);
   rendezvous_for_step(true);
-  // Each rank draws its own dropout masks.
   exchange_->run(
-      call, derive_key(random_key(seed_, steps_), group_->place().rank),
+      call, step_key(),
       {.rows = rows, .counted = call.result_count() - outputs.size() + index, .loss = loss});
   update_with_ranks(&call, rows, means);
 }
@@ -240,7 +243,7 @@ void Trainer::learn_alone(Call& call, const float* loss, int64_t rows, EpochMean
   for (size_t index = 0; index < gradients.size(); ++index) {
     gradients[index] = call.result(call.output_count() + index).data<float>();
   }
-  finite_check_.run(call, random_key(seed_, steps_), loss, gradients);
+  finite_check_.run(call, step_key(), loss, gradients);
   carry_.keep(call);
   std::ranges::sort(call.postponed(), {}, &Gemm::c);
   update(gradients, call.postponed(), call.fault());

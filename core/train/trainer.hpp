@@ -97,6 +97,7 @@ class Trainer {
   CheckpointLocks lock_for_checkpoint(const Feeder* feeder) const;
 
   // The caller of these holds the mutex. `means` may be null.
+  uint64_t step_key() const;
   Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
   void learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means);
   void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);

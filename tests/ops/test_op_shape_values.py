@@ -64,11 +64,11 @@ def test_the_host_and_the_kernels_agree_on_arithmetic(device):
         np.testing.assert_array_equal(results["y"].numpy(), values[expected:])
 
 
-def test_a_shape_cannot_come_from_data():
+def test_bad_sizes_are_refused():
     graph = hr.Graph()
-    x, given = graph.input("x", (2, 3)), graph.input("given", (2,), "int64")
-    with pytest.raises(hr.InvalidArgumentError, match="'shape'.* from shapes and constants alone"):
-        graph.dynamic_reshape(x, given + graph.shape(x))
+    x, given = graph.input("x", (2, 3)), graph.input("given", ("rank",), "int64")
+    with pytest.raises(hr.InvalidArgumentError, match="'shape'.* of a fixed extent up to 32"):
+        graph.dynamic_reshape(x, given)
     with pytest.raises(hr.ShapeError, match="'stop'.* must have one element"):
         graph.arange(graph.shape(x))
     with pytest.raises(hr.ShapeError, match="negative extent -2"):

@@ -61,6 +61,7 @@ struct TensorField {
     name = 8,
     raw_data = 9,
     double_data = 10,
+    uint64_data = 11,
     external_data = 13,
     data_location = 14,
   };
@@ -87,7 +88,7 @@ struct ValueField {
 
 int64_t element_type_of(DType dtype);
 
-// Nothing if Headrace has no such dtype.
+// Nothing if Headrace has no such dtype. The 16-bit floats are computed as float32.
 std::optional<DType> dtype_of(int64_t element_type);
 
 // "float16".

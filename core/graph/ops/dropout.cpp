@@ -49,6 +49,7 @@ void add_dropout(Table& table) {
                    .attributes = {{"p", AttributeType::number}, {"stream", AttributeType::integer}},
                    .internal = true,
                    .elementwise = true,
+                   .traits = {Trait::random},
                    .infer = same_floats,
                    .bind = bind_mask,
                    .gradient = mask_gradient});

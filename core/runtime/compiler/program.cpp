@@ -1,7 +1,6 @@
 #include "runtime/compiler/program.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <ranges>
 
 #include "base/error.hpp"
@@ -9,15 +8,19 @@
 #include "graph/schedule/schedule.hpp"
 #include "kernels/devices.hpp"
 #include "runtime/compiler/fusion.hpp"
+#include "runtime/compiler/stages.hpp"
 
 namespace hr {
 namespace {
 
 // Drops the nodes that `roots` do not depend on through `inputs_of`, and marks the values they do.
+// What is `given` depends on nothing.
 template <class InputsOf>
 std::vector<bool> prune(std::vector<const Node*>& nodes, const ValueIds& roots, ValueId value_count,
-                        InputsOf inputs_of) {
+                        InputsOf inputs_of, std::span<const Request::Given> given = {}) {
   std::vector<bool> needed(value_count);
+  std::vector<bool> is_given(value_count);
+  for (const Request::Given& value : given) is_given[value.id] = true;
   const auto mark = [&](const ValueIds& ids) {
     for (const ValueId id : ids) {
       if (id != kNoValue) needed[id] = true;
@@ -25,7 +28,8 @@ std::vector<bool> prune(std::vector<const Node*>& nodes, const ValueIds& roots, 
   };
   mark(roots);
   for (const Node*& node : std::views::reverse(nodes)) {
-    if (std::ranges::any_of(node->outputs, [&](ValueId id) { return needed[id]; })) {
+    if (std::ranges::any_of(node->outputs,
+                            [&](ValueId id) { return needed[id] && !is_given[id]; })) {
       mark(inputs_of(*node));
     } else {
       node = nullptr;
@@ -67,68 +71,134 @@ ValueId find_differentiable(const Graph& graph, const std::string& name, bool st
   return input;
 }
 
-// Returns, by ValueId of the model's graph, the value that stands for each.
-ValueIds lower(const std::vector<const Node*>& nodes, Emitter& emitter) {
-  ValueIds lowered(emitter.graph().value_count());
-  std::iota(lowered.begin(), lowered.end(), 0);
-  for (const Node* node : nodes) {
-    ValueIds inputs = node->inputs;
-    for (ValueId& id : inputs) id = id != kNoValue ? lowered[id] : id;
-    emitter.set_layer(node->name);
-    const ValueIds outputs = emitter.emit(*node, inputs);
-    for (size_t i = 0; i < outputs.size(); ++i) lowered[node->outputs[i]] = outputs[i];
+// By ValueId: whether it lies on a path of floats from one of `wrt` to the loss, through any
+// branch.
+std::vector<bool> find_differentiated(const Graph& graph, ValueId loss, const ValueIds& wrt) {
+  std::vector<bool> on_path(graph.value_count());
+  if (loss == kNoValue) return on_path;
+  const auto spread = [&](std::vector<bool>& marks, const ValueIds& from, const ValueIds& to) {
+    if (std::ranges::none_of(from, [&](ValueId id) { return id != kNoValue && marks[id]; })) return;
+    for (const ValueId id : to) {
+      if (id == kNoValue) continue;
+      const DType dtype = graph.types()[id].dtype;
+      if (dtype == DType::float32 || dtype == DType::float64) marks[id] = true;
+    }
+  };
+  std::vector<bool> reaches_loss = on_path;
+  reaches_loss[loss] = true;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    spread(reaches_loss, node.outputs, node.inputs);
   }
-  return lowered;
+  for (const ValueId id : wrt) on_path[id] = reaches_loss[id];
+  for (const Node& node : graph.nodes()) spread(on_path, node.inputs, node.outputs);
+  for (ValueId id = 0; id < graph.value_count(); ++id)
+    on_path[id] = on_path[id] && reaches_loss[id];
+  return on_path;
+}
+
+// Lists the program's inputs, and gives symbols to just those whose elements will be known.
+// Returns whether all their types are complete.
+bool find_inputs(Program& program, const Request& request, const std::vector<bool>& needed) {
+  Graph& graph = program.graph;
+  for (const NamedValue& input : graph.inputs()) {
+    if (needed[input.id]) program.inputs.push_back(input);
+  }
+  if (!request.given.empty()) {
+    ValueTypes types = graph.types();
+    for (const auto& [id, known] : request.given) {
+      std::optional<Symbols>& symbols = types[id].symbols;
+      if (!known) symbols.reset();
+      if (known && !symbols) symbols.emplace(types[id].shape.count());
+      const Value& value = graph.value(id);
+      if (needed[id] && value.origin == Value::Origin::node)
+        program.inputs.push_back({value.name, id});
+    }
+    graph.specialize(std::move(types));
+  }
+  return std::ranges::all_of(program.inputs, [&](const NamedValue& input) {
+    const ValueType& type = graph.types()[input.id];
+    return type.shape.known() &&
+           (!type.symbols || std::ranges::all_of(*type.symbols, &Symbol::known));
+  });
+}
+
+// What a request asks for, as the model's values.
+struct Wanted {
+  Wanted(const Graph& graph, const Request& request) {
+    for (const std::string& name : request.outputs) {
+      outputs.push_back(require_named(graph.outputs(), name, "output"));
+    }
+    outputs.insert(outputs.end(), request.values.begin(), request.values.end());
+    if (request.loss) {
+      loss = require_named(graph.outputs(), *request.loss, "output");
+      require_loss(*request.loss, graph.types()[loss]);
+    }
+    for (const std::string& name : request.wrt) {
+      wrt.push_back(find_differentiable(graph, name, request.statistics));
+    }
+    roots = outputs;
+    roots.push_back(loss);
+    roots.insert(roots.end(), wrt.begin(), wrt.end());
+    differentiated = find_differentiated(graph, loss, wrt);
+  }
+
+  ValueIds outputs;
+  ValueId loss = kNoValue;
+  ValueIds wrt;
+  ValueIds roots;
+  std::vector<bool> differentiated;
+};
+
+// Gives the last stage its results, and with them the backward pass.
+void add_results(Program& program, const Request& request, const Wanted& wanted,
+                 const StageLowering& lowering, Emitter& emitter, size_t first_primitive) {
+  ValueIds& results = program.results;
+  for (const ValueId output : wanted.outputs) results.push_back(lowering.lowered(output));
+  if (request.loss) {
+    // Every call must then give the same gradients, whichever way it goes.
+    const bool varies = lowering.met_control_flow() || !request.given.empty();
+    program.first_gradient = program.graph.value_count();
+    const ValueIds gradients =
+        differentiate(emitter, first_primitive, lowering.lowered(wanted.loss), wanted.wrt);
+    for (size_t index = 0; const ValueId id : wanted.wrt) {
+      ValueId gradient = program.graph.value(id).statistic ? emitter.step_of(id) : gradients[index];
+      if (gradient == kNoValue &&
+          (request.zero_gradients || (varies && wanted.differentiated[id]))) {
+        gradient = zeros_like({emitter, id}).id();
+      }
+      results.push_back(gradient);
+      program.has_gradient[index++] = gradient != kNoValue;
+    }
+  }
+  for (size_t index = 0; request.weights && index < wanted.outputs.size(); ++index) {
+    results.push_back(emitter.weight_of(results[index]));
+  }
 }
 
 }  // namespace
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device) {
-  ValueIds outputs;
-  for (const std::string& name : request.outputs) {
-    outputs.push_back(require_named(graph.outputs(), name, "output"));
-  }
-  const ValueId loss =
-      request.loss ? require_named(graph.outputs(), *request.loss, "output") : kNoValue;
-  if (request.loss) require_loss(*request.loss, graph.types()[loss]);
-  ValueIds wrt;
-  for (const std::string& name : request.wrt) {
-    wrt.push_back(find_differentiable(graph, name, request.statistics));
-  }
-
+                                       const Device& device, const ValueTypes* types) {
+  const Wanted wanted(graph, request);
   auto program = std::make_unique<Program>(Program{.graph = graph, .backend = &backend_of(device)});
-  ValueIds roots = outputs;
-  roots.push_back(loss);
-  roots.insert(roots.end(), wrt.begin(), wrt.end());
-  program->typed_nodes = nodes_from(program->graph, 0);
-  const std::vector<bool> needed =
-      prune(program->typed_nodes, roots, graph.value_count(), all_inputs);
-  for (const NamedValue& input : graph.inputs()) {
-    if (needed[input.id]) program->inputs.push_back(input);
-  }
+  if (types != nullptr) program->graph.specialize(*types);
+  std::vector<const Node*> nodes = nodes_from(program->graph, 0);
+  const bool shapes_known =
+      find_inputs(*program, request,
+                  prune(nodes, wanted.roots, graph.value_count(), all_inputs, request.given));
 
   Emitter emitter(program->graph, *program->backend, request.training, request.loss.has_value());
   const size_t first_primitive = graph.nodes().size();
-  const ValueIds lowered = lower(program->typed_nodes, emitter);
-  ValueIds& results = program->results;
-  for (const ValueId output : outputs) results.push_back(lowered[output]);
-  if (request.loss) {
-    program->first_gradient = program->graph.value_count();
-    ValueIds gradients = differentiate(emitter, first_primitive, lowered[loss], wrt);
-    for (size_t index = 0; index < wrt.size(); ++index) {
-      if (graph.value(wrt[index]).statistic) gradients[index] = emitter.step_of(wrt[index]);
-      const bool zero = gradients[index] == kNoValue && request.zero_gradients;
-      results.push_back(zero ? zeros_like({emitter, wrt[index]}).id() : gradients[index]);
-    }
-  }
-  for (size_t index = 0; request.weights && index < outputs.size(); ++index) {
-    results.push_back(emitter.weight_of(results[index]));
-  }
+  StageLowering lowering(emitter, request, graph.types(), wanted.differentiated, shapes_known);
+  lowering.lower(nodes, wanted.roots);
+  program->typed_nodes = lowering.typed_nodes();
+  program->cut = lowering.cut(nodes, wanted.roots, program->results);
+  for (const ValueId id : wanted.wrt) program->has_gradient.push_back(wanted.differentiated[id]);
+  if (!program->cut) add_results(*program, request, wanted, lowering, emitter, first_primitive);
 
   // The loss is computed even when only its gradient is wanted, so that its inputs are checked.
-  roots = results;
-  if (request.loss) roots.push_back(lowered[loss]);
+  ValueIds roots = program->results;
+  if (!program->cut) roots.push_back(lowering.lowered(wanted.loss));
   const ValueId value_count = program->graph.value_count();
   std::vector<const Node*> primitives = nodes_from(program->graph, first_primitive);
   prune(primitives, roots, value_count, all_inputs);
@@ -144,9 +214,10 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     transpose_in_convolutions(program->graph, program->steps, roots);
   }
   program->postponable.resize(value_count);
-  if (request.postpone_products) {
+  if (request.postpone_products && !program->cut) {
     const std::vector<int> readers = count_readers(program->graph, program->steps, roots);
-    for (const ValueId id : std::span(results).subspan(outputs.size(), wrt.size())) {
+    for (const ValueId id :
+         std::span(program->results).subspan(wanted.outputs.size(), wanted.wrt.size())) {
       if (id != kNoValue && readers[id] == 1) program->postponable[id] = true;
     }
   }

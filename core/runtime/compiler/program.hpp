@@ -2,11 +2,13 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "graph/blocks.hpp"
 #include "graph/graph.hpp"
 #include "kernels/context.hpp"
 
@@ -26,7 +28,45 @@ struct Request {
   // A product that makes a gradient may be left undone, for the optimizer to add to the weights.
   bool postpone_products = false;
 
+  // The rest is for the stages after a call's first, and for the bodies of loops.
+
+  // A value that an earlier stage has computed, and that is now an input.
+  struct Given {
+    ValueId id;
+    bool known;  // Its elements are on the host too, as its symbols.
+
+    bool operator==(const Given&) const = default;
+  };
+  std::vector<Given> given;
+  ValueIds values;                         // Wanted after the outputs. Some may be kNoValue.
+  std::map<ValueId, int64_t> trip_counts;  // By step: of the loops that have been run to find out.
+
   bool operator==(const Request&) const = default;
+};
+
+// The end of a stage that is not the last. See stages.hpp.
+struct Cut {
+  enum class Use : uint8_t {
+    keep,
+    read,        // The next stage needs its elements on the host.
+    count_rows,  // It takes two results. See Trait::counts_rows.
+  };
+
+  struct Handed {
+    ValueId id;
+    Use use;
+  };
+
+  // A loop to run step by step.
+  struct Run {
+    Loop loop;
+    bool only_counts;  // A gradient flows through it, so the next stage is to unroll it.
+    Request body;      // Its results are the condition, or none, and then the loop's values.
+  };
+
+  std::vector<Handed> values;  // The model's values that the program's results are.
+  std::vector<Run> loops;
+  Request rest;
 };
 
 struct Program {
@@ -46,16 +86,23 @@ struct Program {
 
   // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
   ValueIds results;
+  std::optional<Cut> cut;  // If there is one, it says what the results are instead.
+
+  // For each of the request's `wrt`: whether the last stage has a result for it.
+  std::vector<bool> has_gradient;
 
   // By ValueId: whether it is a gradient that nothing else reads, and the request allows
   // postponing.
   std::vector<bool> postponable;
 
-  // An op is to be unrolled, so each set of shapes needs a program of its own.
+  // An op, a branch or a size needs the shapes to be lowered, so each set of shapes needs a program
+  // of its own.
   bool needs_shapes = false;
 };
 
+// With `types`, which the graph's values have in one call, the program is for that call's shapes.
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device = host_device());
+                                       const Device& device = host_device(),
+                                       const ValueTypes* types = nullptr);
 
 }  // namespace hr

@@ -76,29 +76,24 @@ const Tensor& require_input(const TensorMap& inputs, std::string_view name) {
 }
 
 Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
-           const TensorMap& inputs, const TensorMap& into)
-    : model_(model),
-      executable_(std::move(executable)),
-      context_{KernelContext(model.backend(), &model.weight_cache())} {
-  for (const auto& [name, given] : inputs) model.graph().require_not_defaulted(name);
-  const NamedValues& needed = executable_->inputs();
-  Device& device = model.device();
-  ValueTypes types;
-  types.reserve(needed.size());
-  inputs_.reserve(needed.size());
-  for (const auto& [name, id] : needed) {
-    const Tensor& input = inputs_.emplace_back(require_input(inputs, name));
-    types.push_back({input.dtype(), input.shape()});
-  }
-  bound_ = executable_->bind(types);
-  plan_ = {bound_, &bound_->plan};
-  const Program& program = *bound_->linked->program;
-  context_.addresses.resize(plan_->dtypes.size());
-  std::ranges::copy(bound_->linked->addresses, context_.addresses.begin());
-  context_.dtypes = plan_->dtypes;
-  context_.kernels.workspace().reserve(bound_->scratch_bytes);
+           const TensorMap& inputs, const TensorMap& into, const EarlierStages& options)
+    : Call(model, last_stage(model, first_stage(model, std::move(executable), inputs), options),
+           into) {}
 
-  check_buffer_names(into, executable_->request().outputs);
+Call::Call(const Model& model, Stage stage, const TensorMap& into)
+    : model_(model),
+      stage_(std::move(stage)),
+      plan_(stage_.bound, &stage_.bound->plan),
+      context_{KernelContext(model.backend(), &model.weight_cache())} {
+  const NamedValues& needed = stage_.executable->inputs();
+  Device& device = model.device();
+  const Program& program = *stage_.bound->linked->program;
+  context_.addresses.resize(plan_->dtypes.size());
+  std::ranges::copy(stage_.bound->linked->addresses, context_.addresses.begin());
+  context_.dtypes = plan_->dtypes;
+  context_.kernels.workspace().reserve(stage_.bound->scratch_bytes);
+
+  check_buffer_names(into, stage_.executable->request().outputs);
   results_.resize(program.results.size());
   for (size_t index = 0; index < results_.size(); ++index) {
     if (program.results[index] == kNoValue) continue;
@@ -107,8 +102,8 @@ Call::Call(const Model& model, std::shared_ptr<const Executable> executable,
     if (!result.defined()) result = Tensor::empty(type.dtype, type.shape, device);
     if (written != kNoValue) context_.addresses[written] = result.data();
   }
-  for (size_t index = 0; index < inputs_.size(); ++index) {
-    Tensor& input = inputs_[index];
+  for (size_t index = 0; index < stage_.inputs.size(); ++index) {
+    Tensor& input = stage_.inputs[index];
     if (!device.is_host() && input.device().is_host() &&
         goes_in_pieces(*plan_, needed[index].id, input)) {
       upload_ = std::make_unique<Upload>(input, device);
@@ -143,19 +138,19 @@ Fault* Call::fault_for_check(NonFiniteMessages messages) {
 }
 
 Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
-  const Names& outputs = executable_->request().outputs;
+  const Names& outputs = stage_.executable->request().outputs;
   const Tensor* buffer = result < outputs.size() ? into.find(outputs[result]) : nullptr;
   if (buffer == nullptr) return {};
   check_buffer(outputs[result], *buffer, plan_->results[result].type);
   // Steps write the buffer themselves only if that cannot spoil an input, or leave a refused call
   // half done.
   bool direct = &buffer->device() == &model_.device() && plan_->fault_sites.empty();
-  for (size_t index = 0; index < inputs_.size(); ++index) {
-    const Tensor& input = inputs_[index];
+  for (size_t index = 0; index < stage_.inputs.size(); ++index) {
+    const Tensor& input = stage_.inputs[index];
     if (!overlap(*buffer, input)) continue;
     if (buffer->data() != input.data() || buffer->bytes() != input.bytes()) {
       fail(Code::value, "the buffer for ", quote(outputs[result]), " overlaps the input ",
-           quote(executable_->inputs()[index].name), " in part");
+           quote(stage_.executable->inputs()[index].name), " in part");
     }
     direct = false;
   }
@@ -170,16 +165,21 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
     kernel::store_word(context_.kernels, word, random_key);
     context_.random_key = word;
   }
-  const auto lock = model_.read_weights();
+  const auto held = std::move(stage_.weights);
+  std::optional<WeightLock::Reading> lock;
+  if (!held) lock.emplace(model_.weight_lock());
   const bool traced = Recording::active();
-  if (observer != nullptr) finish_upload();  // It is no part of a step's time.
+  if (observer != nullptr) {
+    finish_upload();  // It is no part of a step's time.
+    observer->start(stage_);
+  }
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
     const Plan::Step& step = plan_->steps[index];
     if (observer != nullptr) observer->before(index, context_);
     traced ? launch_traced(step) : launch(step);
     if (observer != nullptr) observer->after(index);
   }
-  bound_->scratch_bytes = context_.kernels.workspace().needed();
+  stage_.bound->scratch_bytes = context_.kernels.workspace().needed();
   for (size_t index = 0; index < results_.size(); ++index) {
     const Plan::Result& planned = plan_->results[index];
     if (planned.value == kNoValue || planned.written != kNoValue) continue;

@@ -6,6 +6,7 @@
 
 #include "graph/launch.hpp"
 #include "runtime/executor/model.hpp"
+#include "runtime/executor/stages.hpp"
 
 namespace hr {
 
@@ -22,6 +23,7 @@ inline bool is_backward(const Program& program, const Node& step) {
 class StepObserver {
  public:
   virtual ~StepObserver() = default;
+  virtual void start(const Stage& /*stage*/) {}
   virtual void before(size_t /*step*/, CallContext& /*context*/) {}
   virtual void after(size_t step) = 0;
 };
@@ -30,9 +32,11 @@ class StepObserver {
 class Call {
  public:
   // Checks the inputs, and takes all the memory that the call needs. `into` has the caller's
-  // buffers for some of the request's outputs.
+  // buffers for some of the request's outputs. If the data decides sizes or control flow, this runs
+  // the earlier stages, and the call is the last one.
   Call(const Model& model, std::shared_ptr<const Executable> executable, const TensorMap& inputs,
-       const TensorMap& into = {});
+       const TensorMap& into = {}, const EarlierStages& options = {});
+  Call(const Model& model, Stage stage, const TensorMap& into = {});
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -51,14 +55,14 @@ class Call {
   // For a call whose results are not wanted: waits for the device, and raises a fault.
   void wait() const;
 
-  const Program& program() const { return *bound_->linked->program; }
+  const Program& program() const { return *stage_.bound->linked->program; }
   const Plan& plan() const { return *plan_; }
 
   // In the program's order; undefined where it has none. More kernels may be queued on them, and on
   // fault(), until the call is finished.
   const Tensor& result(size_t index) const { return results_[index]; }
   size_t result_count() const { return results_.size(); }
-  size_t output_count() const { return executable_->request().outputs.size(); }
+  size_t output_count() const { return stage_.executable->request().outputs.size(); }
   const Fault* fault() const { return context_.fault; }
 
   // Where check_finite is to report on the results. On a GPU, `messages` are raised as the call's
@@ -82,11 +86,9 @@ class Call {
   void finish_upload();
 
   const Model& model_;
-  std::shared_ptr<const Executable> executable_;
-  std::shared_ptr<const Executable::Bound> bound_;
-  std::shared_ptr<const Plan> plan_;  // That of `bound_`.
+  Stage stage_;
+  std::shared_ptr<const Plan> plan_;  // The stage's.
   mutable CallContext context_;
-  std::vector<Tensor> inputs_;
   std::unique_ptr<Upload> upload_;  // Of the input that the first step sends for, if there is one.
   std::vector<Tensor> results_;
   std::vector<std::pair<size_t, Tensor>> copied_buffers_;  // By result, filled when the call ends.

@@ -8,7 +8,7 @@ Executable::Executable(const Graph& graph, Request request, const std::vector<Te
       request_(std::move(request)),
       resident_(resident),
       device_(device),
-      general_(link(graph)) {}
+      general_(link(nullptr)) {}
 
 std::shared_ptr<const Executable::Bound> Executable::bind(const ValueTypes& inputs) const {
   return plans_.get(inputs, [&] {
@@ -17,12 +17,17 @@ std::shared_ptr<const Executable::Bound> Executable::bind(const ValueTypes& inpu
   });
 }
 
-std::shared_ptr<const Executable::Linked> Executable::link(const Graph& graph) const {
-  auto linked = std::make_shared<Linked>(compile(graph, request_, device_));
+std::shared_ptr<const Executable> Executable::continuation(const Request& request) const {
+  return continuations_.get(
+      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
+}
+
+std::shared_ptr<const Executable::Linked> Executable::link(const ValueTypes* types) const {
+  auto linked = std::make_shared<Linked>(compile(graph_, request_, device_, types));
   const Graph& lowered = linked->program->graph;
   for (ValueId id = 0; id < lowered.value_count(); ++id) {
-    Tensor tensor = id < graph.value_count() ? resident_[id] : lowered.value(id).data;
-    if (id >= graph.value_count() && tensor.defined()) {
+    Tensor tensor = id < graph_.value_count() ? resident_[id] : lowered.value(id).data;
+    if (id >= graph_.value_count() && tensor.defined()) {
       tensor = linked->own_constants.emplace_back(tensor.to(device_));
     }
     linked->addresses.push_back(tensor.defined() ? tensor.data() : nullptr);
@@ -33,9 +38,7 @@ std::shared_ptr<const Executable::Linked> Executable::link(const Graph& graph) c
 std::shared_ptr<const Executable::Linked> Executable::specialize(const ValueTypes& inputs) const {
   ValueTypes types = infer_types(*general_->program, inputs);
   types.resize(graph_.value_count());
-  Graph graph = graph_;
-  graph.specialize(std::move(types));
-  return link(graph);
+  return link(&types);
 }
 
 }  // namespace hr

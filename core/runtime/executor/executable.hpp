@@ -37,12 +37,19 @@ class Executable {
   const Program& program() const { return *general_->program; }  // Whatever the shapes.
   const NamedValues& inputs() const { return program().inputs; }
 
+  const Graph& graph() const { return graph_; }
+  const Tensor& resident(ValueId id) const { return resident_[id]; }
+
   std::shared_ptr<const Bound> bind(const ValueTypes& inputs) const;
+
+  // For a request that one of this one's cuts has made: a later stage, or a loop's body.
+  std::shared_ptr<const Executable> continuation(const Request& request) const;
 
  private:
   static constexpr size_t kMostPlans = 128;
+  static constexpr size_t kMostContinuations = 32;
 
-  std::shared_ptr<const Linked> link(const Graph& graph) const;
+  std::shared_ptr<const Linked> link(const ValueTypes* types) const;
   std::shared_ptr<const Linked> specialize(const ValueTypes& inputs) const;
 
   const Graph& graph_;
@@ -51,6 +58,7 @@ class Executable {
   Device& device_;
   std::shared_ptr<const Linked> general_;
   mutable RecentCache<ValueTypes, Bound> plans_{kMostPlans};
+  mutable RecentCache<Request, Executable> continuations_{kMostContinuations};
 };
 
 }  // namespace hr

@@ -59,17 +59,20 @@ Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken)
 }
 
 TensorMap Model::run(const TensorMap& inputs, const Names& outputs, const TensorMap& into) const {
-  Call call(*this, executable({.outputs = outputs}), inputs, into);
-  call.run();
+  const uint64_t key = next_run_key();
+  Call call(*this, executable({.outputs = outputs}), inputs, into, {key});
+  call.run(key);
   return call.finish(outputs);
 }
 
 TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const Names& wrt,
                            bool training) const {
-  Call call(*this,
-            executable({.training = training, .loss = of, .wrt = wrt, .zero_gradients = true}),
-            inputs);
-  call.run(training ? random_key(take_seed(), 0) : 0);
+  const auto compiled =
+      executable({.training = training, .loss = of, .wrt = wrt, .zero_gradients = true});
+  Stage first = first_stage(*this, compiled, inputs);
+  const uint64_t key = training ? random_key(take_seed(), 0) : next_run_key();
+  Call call(*this, last_stage(*this, std::move(first), {key}));
+  call.run(key);
   return call.finish(wrt);
 }
 
@@ -156,6 +159,8 @@ uint64_t Model::take_seed() const {
   const uint64_t taken = seeds_taken_++;
   return taken == 0 ? seed_ : derive_key(seed_, taken);
 }
+
+uint64_t Model::next_run_key() const { return random_key(derive_key(seed_, "run"), runs_++); }
 
 uint64_t random_key(uint64_t seed, int64_t step) { return derive_key(~seed, step); }
 

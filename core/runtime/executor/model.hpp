@@ -62,6 +62,7 @@ class Model {
   Backend& backend() const { return backend_; }
   WeightCache& weight_cache() const { return weight_cache_; }
   WeightLock::Reading read_weights() const { return WeightLock::Reading(weight_lock_); }
+  WeightLock& weight_lock() const { return weight_lock_; }
   QueuedCalls& queued_calls() const { return *queued_calls_; }
 
   // Held by whoever changes the weights, from reading them to writing them. A step that was worked
@@ -81,6 +82,9 @@ class Model {
   // two get the same, so none repeats another's dropout masks.
   uint64_t take_seed() const;
 
+  // The key of the noise in a call that does not train. It is another one each time.
+  uint64_t next_run_key() const;
+
   // The one live copy. Write it only in write_weights.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
 
@@ -98,6 +102,7 @@ class Model {
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
   TurnLock change_lock_;
   mutable std::atomic<uint64_t> seeds_taken_;
+  mutable std::atomic<int64_t> runs_ = 0;
 };
 
 }  // namespace hr

@@ -80,10 +80,9 @@ std::map<std::string, std::string> find_hosts(const Program& program, const Plan
   return hosts;
 }
 
-void add_step(const Measurement& measurement, size_t index, LayerProfile& layer) {
-  const Plan::Step& step = measurement.plan.steps[index];
+void add_step(const Measurement& measurement, size_t index, const Plan::Step& step, bool backward,
+              LayerProfile& layer) {
   const double seconds = measurement.seconds[index];
-  const bool backward = is_backward(measurement.program, *step.node);
   (backward ? layer.backward_seconds : layer.forward_seconds) += seconds;
   note_algorithm(backward ? layer.backward_algorithm : layer.algorithm, step.work.algorithm);
   layer.operations += step.work.operations;
@@ -98,14 +97,14 @@ void add_step(const Measurement& measurement, size_t index, LayerProfile& layer)
 }
 
 // `members` are the layer's own node and those that it is the host of, in the graph's order.
-void describe(const Measurement& measurement, std::span<const Node* const> members,
+void describe(const Graph& graph, const ValueTypes& types, std::span<const Node* const> members,
               LayerProfile& layer) {
   ValueIds inputs;
   for (const Node* node : members) {
     inputs.insert(inputs.end(), node->inputs.begin(), node->inputs.end());
   }
-  layer.parameters = count_parameters(measurement.graph, std::move(inputs));
-  layer.shape = measurement.types[members.back()->outputs.front()].shape;
+  layer.parameters = count_parameters(graph, std::move(inputs));
+  layer.shape = types[members.back()->outputs.front()].shape;
   const Op& op = *(*std::ranges::find(members, layer.name, &Node::name))->op;
   layer.op = op.name;
   layer.kind = kind_of(op, layer.parameters > 0);
@@ -128,17 +127,33 @@ std::vector<KindProfile> total_by_kind(const std::vector<LayerProfile>& layers) 
 }  // namespace
 
 void attribute(const Measurement& measurement, Profile& profile) {
-  const Plan& plan = measurement.plan;
-  const std::map<std::string, std::string> hosts = find_hosts(measurement.program, plan);
+  std::map<std::string, std::string> hosts;
+  std::map<const Plan*, ValueTypes> types;  // Of each plan's values.
+  for (const auto& [bound, inputs] : measurement.runs) {
+    if (types.contains(&bound->plan)) continue;
+    const Program& program = *bound->linked->program;
+    types[&bound->plan] = infer_types(program, inputs);
+    hosts.merge(find_hosts(program, bound->plan));
+    int64_t bytes = bound->plan.arena_bytes;
+    for (const Plan::Result& result : bound->plan.results) {
+      if (result.value != kNoValue) bytes += bytes_of(result.type);
+    }
+    profile.memory_bytes = std::max(profile.memory_bytes, bytes);
+  }
   const auto row_of = [&](const std::string& layer) {
     return hosts.contains(layer) ? hosts.at(layer) : layer;
   };
 
   std::map<std::string, LayerProfile> rows;
-  for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const std::string name = row_of(plan.steps[index].node->name);
-    rows[name].name = name;
-    add_step(measurement, index, rows[name]);
+  std::map<std::string, const Plan*> last_plans;  // By row.
+  for (size_t index = 0; const auto& [bound, inputs] : measurement.runs) {
+    for (const Plan::Step& step : bound->plan.steps) {
+      const std::string name = row_of(step.node->name);
+      rows[name].name = name;
+      last_plans[name] = &bound->plan;
+      add_step(measurement, index++, step, is_backward(*bound->linked->program, *step.node),
+               rows[name]);
+    }
   }
 
   std::map<std::string, std::vector<const Node*>> members;
@@ -151,17 +166,12 @@ void attribute(const Measurement& measurement, Profile& profile) {
   for (const Node& node : measurement.graph.nodes()) {
     const auto row = rows.extract(node.name);
     if (row.empty()) continue;
-    describe(measurement, members.at(node.name), row.mapped());
+    describe(measurement.graph, types.at(last_plans.at(node.name)), members.at(node.name),
+             row.mapped());
     profile.sum += profile.layers.emplace_back(std::move(row.mapped()));
   }
   profile.sum.parameters = count_parameters(measurement.graph, std::move(inputs));
   profile.kinds = total_by_kind(profile.layers);
-
-  profile.memory_bytes = plan.arena_bytes;
-  for (size_t index = 0; index < plan.results.size(); ++index) {
-    if (measurement.program.results[index] == kNoValue) continue;
-    profile.memory_bytes += bytes_of(plan.results[index].type);
-  }
 }
 
 int64_t count_parameters(const Graph& graph, ValueIds values) {

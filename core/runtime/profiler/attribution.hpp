@@ -5,17 +5,20 @@
 #include <span>
 #include <vector>
 
-#include "runtime/compiler/plan.hpp"
+#include "runtime/executor/executable.hpp"
 #include "runtime/profiler/profile.hpp"
 
 namespace hr {
 
+struct PlanRun {
+  std::shared_ptr<const Executable::Bound> bound;
+  ValueTypes inputs;
+};
+
 struct Measurement {
-  const Graph& graph;  // The one that the program was compiled from.
-  const Program& program;
-  const Plan& plan;
-  ValueTypes types;             // Of the program's values in this plan.
-  std::vector<double> seconds;  // By step, as is the next.
+  const Graph& graph;  // The one that the programs were compiled from.
+  std::span<const PlanRun> runs;
+  std::vector<double> seconds;  // By step, through all the runs, as is the next.
   std::span<const PhaseSeconds> phases;
 };
 

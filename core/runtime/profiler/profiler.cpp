@@ -34,10 +34,12 @@ class Stopwatch : public StepObserver {
  public:
   Stopwatch(Device& device, size_t laps) : device_(device) { marks_.reserve(laps + 1); }
 
-  void mark() { marks_.push_back({Clock::now(), device_.record_timed(Stream::compute)}); }
+  void mark(bool ends_lap = true) {
+    marks_.push_back({Clock::now(), device_.record_timed(Stream::compute), ends_lap});
+  }
 
   void before(size_t step, CallContext& /*context*/) override {
-    if (step == 0) mark();
+    if (step == 0) mark(false);
   }
   void after(size_t /*step*/) override { mark(); }
 
@@ -47,6 +49,7 @@ class Stopwatch : public StepObserver {
     for (size_t index = 1; index < marks_.size(); ++index) {
       const Mark& start = marks_[index - 1];
       const Mark& end = marks_[index];
+      if (!end.ends_lap) continue;
       if (end.event) end.event->wait();
       laps.push_back(end.event ? end.event->seconds_since(*start.event)
                                : std::chrono::duration<double>(end.time - start.time).count());
@@ -58,6 +61,7 @@ class Stopwatch : public StepObserver {
   struct Mark {
     Clock::time_point time;
     EventPtr event;  // Null on the host.
+    bool ends_lap;
   };
 
   Device& device_;
@@ -67,10 +71,21 @@ class Stopwatch : public StepObserver {
 struct PhaseCollector : StepObserver {
   explicit PhaseCollector(size_t steps) : phases(steps) {}
 
-  void before(size_t step, CallContext& context) override { context.phases = &phases[step]; }
-  void after(size_t /*step*/) override {}
+  void before(size_t /*step*/, CallContext& context) override {
+    context.phases = next < phases.size() ? &phases[next] : nullptr;
+  }
+  void after(size_t /*step*/) override { ++next; }
 
   std::vector<PhaseSeconds> phases;
+  size_t next = 0;
+};
+
+struct RunCollector : StepObserver {
+  void start(const Stage& stage) override { runs.push_back({stage.bound, stage.types}); }
+  void after(size_t /*step*/) override { ++steps; }
+
+  std::vector<PlanRun> runs;
+  size_t steps = 0;
 };
 
 double sum(const std::vector<double>& seconds) {
@@ -146,14 +161,10 @@ Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
   executable_ =
       std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
 
-  for (const auto& [name, given] : inputs) graph_.require_not_defaulted(name);
+  first_stage(*model_, executable_, inputs);
   for (const auto& [name, id] : executable_->inputs()) {
-    const Tensor& input = require_input(inputs, name);
-    input_types_.push_back({input.dtype(), input.shape()});
-    inputs_.set(name, input.to(model_->device()));
+    inputs_.set(name, inputs.at(name).to(model_->device()));
   }
-  bound_ = executable_->bind(input_types_);
-  phases_.resize(bound_->plan.steps.size());
 }
 
 Request Profiler::make_request() {
@@ -171,9 +182,17 @@ Request Profiler::make_request() {
 }
 
 std::optional<Profile> Profiler::advance() {
-  if (!warm_) {  // The first pass packs the weights, and is the first to touch its memory.
-    run(nullptr);
-    warm_ = true;
+  if (runs_.empty()) {  // The first pass packs the weights, and is the first to touch its memory.
+    RunCollector collector;
+    run(collector);
+    runs_ = std::move(collector.runs);
+    step_count_ = collector.steps;
+    phases_.resize(step_count_);
+    for (const PlanRun& plan : runs_) {
+      for (const Plan::Step& step : plan.bound->plan.steps) {
+        has_phases_ |= step.work.algorithm.starts_with("winograd");
+      }
+    }
   }
   const Deadline deadline = deadline_after(kSliceMs);
   while (!has_enough()) {
@@ -183,44 +202,37 @@ std::optional<Profile> Profiler::advance() {
   return conclude();
 }
 
-void Profiler::queue(Call& call, StepObserver* observer) {
-  if (options_.backward) {
-    training_cache_.invalidate();
-    call.use_cache(training_cache_);
-  }
-  call.run(random_key(model_->seed(), 0), observer);
+void Profiler::run(StepObserver* observer, FunctionRef<void(Call&)> finish) {
+  const EarlierStages options{random_key(model_->seed(), 0), observer,
+                              options_.backward ? &training_cache_ : nullptr};
+  if (options_.backward) training_cache_.invalidate();
+  Call call(*model_, executable_, inputs_, {}, options);
+  if (options_.backward) call.use_cache(training_cache_);
+  call.run(options.random_key, observer);
+  finish(call);
 }
 
-void Profiler::run(StepObserver* observer) {
-  Call call(*model_, executable_, inputs_);
-  queue(call, observer);
-  call.wait();
+void Profiler::run(StepObserver& observer) {
+  run(&observer, [](const Call& call) { call.wait(); });
 }
 
 void Profiler::run_round() {
   const Clock::time_point start = Clock::now();
-  const std::vector<Plan::Step>& steps = bound_->plan.steps;
-  const auto has_phases = [](const Plan::Step& step) {
-    return step.work.algorithm.starts_with("winograd");
-  };
-  if (std::ssize(timed_) < kPhasePasses && std::ranges::any_of(steps, has_phases)) {
-    PhaseCollector collector(steps.size());
-    run(&collector);
+  if (std::ssize(timed_) < kPhasePasses && has_phases_) {
+    PhaseCollector collector(step_count_);
+    run(collector);
     keep_fastest(phases_, collector.phases);
   }
 
   Stopwatch whole(model_->device(), 1);
   whole.mark();
-  {
-    Call call(*model_, executable_, inputs_);
-    queue(call, nullptr);
-    whole.mark();
-  }
+  run(nullptr, [&](const Call&) { whole.mark(); });
   const double untimed = whole.laps().front();
 
-  Stopwatch parts(model_->device(), steps.size());
-  run(&parts);
-  timed_.push_back(parts.laps());
+  Stopwatch parts(model_->device(), step_count_ + runs_.size());
+  run(parts);
+  // A pass goes another way than the first only if the weights have changed meanwhile.
+  timed_.emplace_back(parts.laps()).resize(step_count_);
   untimed_.push_back(untimed);
   seconds_spent_ += seconds_since(start);
 }
@@ -241,10 +253,7 @@ Profile Profiler::conclude() const {
                   .repeats = std::ssize(timed_),
                   .total_seconds = typical(untimed_)};
   for (const auto& [name, tensor] : inputs_) profile.inputs.push_back({name, tensor.shape()});
-  const Program& program = *bound_->linked->program;
-  attribute({graph_, program, bound_->plan, infer_types(program, input_types_),
-             typical_steps(timed_), phases_},
-            profile);
+  attribute({graph_, runs_, typical_steps(timed_), phases_}, profile);
   return profile;
 }
 

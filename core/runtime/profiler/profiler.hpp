@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/executor/model.hpp"
+#include "runtime/profiler/attribution.hpp"
 #include "runtime/profiler/profile.hpp"
 
 namespace hr {
@@ -37,8 +38,8 @@ class Profiler {
 
  private:
   Request make_request();
-  void queue(Call& call, StepObserver* observer);
-  void run(StepObserver* observer);
+  void run(StepObserver* observer, FunctionRef<void(Call&)> finish);
+  void run(StepObserver& observer);
   void run_round();
   bool has_enough() const;
   Profile conclude() const;
@@ -50,10 +51,13 @@ class Profiler {
   WeightCache training_cache_;  // Stale at each pass, as the model's is after each update.
   std::shared_ptr<const Executable> executable_;
   TensorMap inputs_;  // On the model's device.
-  ValueTypes input_types_;
-  std::shared_ptr<const Executable::Bound> bound_;
 
-  bool warm_ = false;
+  // The plans that a pass runs, in order. There are several if the data decides sizes or control
+  // flow. Their steps are numbered through.
+  std::vector<PlanRun> runs_;
+  size_t step_count_ = 0;
+  bool has_phases_ = false;
+
   double seconds_spent_ = 0;
   std::vector<double> untimed_;             // The seconds of each pass.
   std::vector<std::vector<double>> timed_;  // Those of each pass's steps.

@@ -1,5 +1,7 @@
 #include "formats/onnx/export/document.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "formats/onnx/schema.hpp"
 
@@ -66,12 +68,12 @@ int put(Writer& attribute, const Tensor& value) {
   return AttributeKind::t;
 }
 
-// ONNX's lists of floats, which a Setting holds as a float32 vector.
-int put_floats(Writer& attribute, const Tensor& values) {
-  for (const float value : std::span(values.data<float>(), values.shape().count()))
-    attribute.float32(AttributeField::floats, value);
+int put(Writer& attribute, const std::vector<float>& values) {
+  for (const float value : values) attribute.float32(AttributeField::floats, value);
   return AttributeKind::floats;
 }
+
+int put(Writer& /*attribute*/, Subgraph /*value*/) { return AttributeKind::g; }
 
 int64_t total_size(const std::vector<Bytes>& pieces) {
   int64_t size = 0;
@@ -85,7 +87,7 @@ int64_t ir_version(int64_t opset) { return opset <= 18 ? 8 : (opset <= 20 ? 9 : 
 }  // namespace
 
 Ref Document::add_input(const std::string& name, const ValueType& type) {
-  interface_.message(GraphField::input, describe_value(name, type));
+  scopes_[open_].interface.message(GraphField::input, describe_value(name, type));
   return add_slot(name);
 }
 
@@ -101,7 +103,7 @@ void Document::add_output(const std::string& reserved, Ref value, const ValueTyp
   if (slots_[value.index].producer < 0)
     value = add_node("Identity", reserved, {value}, {}, 1).front();
   slots_[value.index] = {reserved};
-  interface_.message(GraphField::output, describe_value(reserved, type));
+  scopes_[open_].interface.message(GraphField::output, describe_value(reserved, type));
 }
 
 Ref Document::add_parameter(const std::string& name, const Tensor& data) {
@@ -136,18 +138,50 @@ Refs Document::add_node(std::string_view op, const std::string& name, const Refs
   Step step{op, node_names_.claim(name), inputs};
   while (!step.inputs.empty() && !step.inputs.back()) step.inputs.pop_back();
   for (const Setting& setting : settings) {
+    // Names may still change, so a subgraph is encoded last.
+    if (const auto* subgraph = std::get_if<Subgraph>(&setting.value)) {
+      step.subgraphs.emplace_back(setting.name, *subgraph);
+      continue;
+    }
     Writer attribute;
     attribute.text(AttributeField::name, setting.name);
-    const bool floats = setting.name == "activation_alpha" || setting.name == "activation_beta";
-    const int kind = floats ? put_floats(attribute, std::get<Tensor>(setting.value))
-                            : std::visit([&](const auto& value) { return put(attribute, value); },
-                                         setting.value);
+    const int kind =
+        std::visit([&](const auto& value) { return put(attribute, value); }, setting.value);
     step.attributes.message(NodeField::attribute, attribute.integer(AttributeField::type, kind));
   }
   for (int output = 0; output < output_count; ++output) {
     step.outputs.push_back(add_slot(step.name, static_cast<int>(steps_.size())));
   }
+  scopes_[open_].steps.push_back(static_cast<int>(steps_.size()));
   return steps_.emplace_back(std::move(step)).outputs;
+}
+
+Ref Document::add_constant(const Tensor& value) {
+  const int inner = std::exchange(open_, 0);
+  const Ref constant = add_node("Constant", "constant", {}, {{"value", value}}, 1).front();
+  open_ = inner;
+  return constant;
+}
+
+void Document::open_subgraph(std::string_view name) {
+  scopes_.push_back({name, open_});
+  open_ = static_cast<int>(scopes_.size() - 1);
+}
+
+Subgraph Document::close_subgraph() { return {std::exchange(open_, scopes_[open_].parent)}; }
+
+Ref Document::add_subgraph_input(const std::string& name, const ValueType& type) {
+  const Ref input = add_slot(name);
+  scopes_[open_].interface.message(GraphField::input,
+                                   describe_value(slots_[input.index].name, type));
+  return input;
+}
+
+// ONNX wants each output to be made inside the subgraph, and by a node of its own.
+void Document::add_subgraph_output(const std::string& name, Ref value, const ValueType& type) {
+  const Ref output = add_node("Identity", name, {value}, {}, 1).front();
+  scopes_[open_].interface.message(GraphField::output,
+                                   describe_value(slots_[output.index].name, type));
 }
 
 void Document::rename_producer(Ref value, const std::string& layer) {
@@ -157,9 +191,7 @@ void Document::rename_producer(Ref value, const std::string& layer) {
 }
 
 void Document::write(Destination& destination) const {
-  Writer graph;
-  for (const Step& step : steps_) graph.message(GraphField::node, encode(step));
-  graph.text(GraphField::name, "headrace").append(interface_);
+  const Writer graph = encode(scopes_.front());
   int64_t weights = 0;
   for (const auto& [head, pieces] : initializers_) weights += head.size() + total_size(pieces);
 
@@ -198,9 +230,21 @@ Writer Document::encode(const Step& step) const {
   for (const Ref input : step.inputs)
     node.text(NodeField::input, input ? slots_[input.index].name : "");
   for (const Ref output : step.outputs) node.text(NodeField::output, slots_[output.index].name);
-  return node.text(NodeField::name, step.name)
-      .text(NodeField::op_type, step.op)
-      .append(step.attributes);
+  node.text(NodeField::name, step.name).text(NodeField::op_type, step.op).append(step.attributes);
+  for (const auto& [name, subgraph] : step.subgraphs) {
+    node.message(NodeField::attribute,
+                 Writer()
+                     .text(AttributeField::name, name)
+                     .message(AttributeField::g, encode(scopes_[subgraph.index]))
+                     .integer(AttributeField::type, AttributeKind::g));
+  }
+  return node;
+}
+
+Writer Document::encode(const Scope& scope) const {
+  Writer graph;
+  for (const int step : scope.steps) graph.message(GraphField::node, encode(steps_[step]));
+  return graph.text(GraphField::name, scope.name).append(scope.interface);
 }
 
 }  // namespace hr::onnx

@@ -28,9 +28,16 @@ struct Ref {
 using Refs = std::vector<Ref>;
 using Bytes = std::span<const std::byte>;
 
+// One of a document's graphs. The default one is the model's own.
+struct Subgraph {
+  int index = 0;
+};
+
 struct Setting {
   std::string_view name;
-  std::variant<int64_t, double, std::string, Integers, std::vector<std::string>, Tensor> value;
+  std::variant<int64_t, double, std::string, Integers, std::vector<float>, std::vector<std::string>,
+               Tensor, Subgraph>
+      value;
 };
 
 using Settings = std::vector<Setting>;
@@ -57,6 +64,15 @@ class Document {
   Refs add_node(std::string_view op, const std::string& name, const Refs& inputs,
                 const Settings& settings, int output_count);
 
+  // In the model's own graph, where all subgraphs can read it.
+  Ref add_constant(const Tensor& value);
+
+  // Between these two, nodes go into a new subgraph.
+  void open_subgraph(std::string_view name);
+  Subgraph close_subgraph();
+  Ref add_subgraph_input(const std::string& name, const ValueType& type);
+  void add_subgraph_output(const std::string& name, Ref value, const ValueType& type);
+
   // Gives a layer's reserved name to the node that gives `value`, and names its outputs afresh.
   void rename_producer(Ref value, const std::string& layer);
 
@@ -79,6 +95,14 @@ class Document {
     Refs inputs;
     Refs outputs;
     protobuf::Writer attributes;
+    std::vector<std::pair<std::string_view, Subgraph>> subgraphs;  // Attributes too.
+  };
+
+  struct Scope {
+    std::string_view name;
+    int parent = 0;
+    std::vector<int> steps;
+    protobuf::Writer interface;  // Its inputs and outputs.
   };
 
   struct Initializer {
@@ -89,6 +113,7 @@ class Document {
   Ref add_slot(const std::string& name, int producer = -1);
   Ref add_initializer(const std::string& reserved, const Shape& shape, std::vector<Bytes> pieces);
   protobuf::Writer encode(const Step& step) const;
+  protobuf::Writer encode(const Scope& scope) const;
 
   int64_t opset_ = kOldestOpset;
   UniqueNames value_names_;
@@ -98,7 +123,8 @@ class Document {
   std::vector<Slot> slots_;
   std::vector<Step> steps_;
   std::vector<Initializer> initializers_;
-  protobuf::Writer interface_;  // The graph's inputs and outputs.
+  std::vector<Scope> scopes_{{"headrace"}};
+  int open_ = 0;  // The scope that gets new nodes.
 };
 
 }  // namespace hr::onnx

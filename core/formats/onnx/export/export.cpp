@@ -1,5 +1,4 @@
-#include <ranges>
-
+#include "formats/onnx/export/control_flow.hpp"
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
@@ -61,15 +60,38 @@ void export_node(const Node& node, Export& state, bool last = true) {
   }
 }
 
+void export_block(const Block& block, const std::map<const Node*, Lowered>& lowered,
+                  Export& state) {
+  for (const Statement& statement : block) {
+    const Node& node = statement.node();
+    if (!statement.blocks.empty()) {
+      export_control_flow(statement, state,
+                          [&](const Block& inner) { export_block(inner, lowered, state); });
+    } else if (!lowered.contains(&node)) {
+      export_node(node, state);
+    } else {
+      const auto& [first, end, results] = lowered.at(&node);
+      for (size_t index = first; index < end; ++index)
+        export_node(state.graph.nodes()[index], state, index + 1 == end);
+      for (size_t index = 0; index < results.size(); ++index) {
+        state.values[node.outputs[index]] = value_of(state, results[index]);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void export_model(const Graph& graph, Destination& destination) {
   std::vector<std::string> outputs;
   for (const NamedValue& output : graph.outputs()) outputs.push_back(output.name);
   Graph needed = extract(graph, outputs);
-  const auto layers = static_cast<int64_t>(needed.nodes().size());
+  std::vector<const Node*> own_nodes;
+  for (const Node& node : needed.nodes()) own_nodes.push_back(&node);
+  ValueIds roots;
+  for (const NamedValue& output : needed.outputs()) roots.push_back(output.id);
+  const Block top = nest(needed, own_nodes, roots);
   const std::map<const Node*, Lowered> lowered = lower_the_rest(needed);
-  const auto own_nodes = needed.nodes() | std::views::take(layers);
   Export state{.graph = needed, .values = Refs(needed.value_count())};
   Document& document = state.document;
   for (const auto& [name, id] : needed.inputs()) {
@@ -80,19 +102,8 @@ void export_model(const Graph& graph, Destination& destination) {
     output_names.push_back(document.reserve_output(output.name));
   }
   for (const NamedValue& parameter : graph.parameters()) document.reserve_parameter(parameter.name);
-  for (const Node& node : own_nodes) document.reserve_layer(node.name);
-  for (const Node& node : own_nodes) {
-    if (!lowered.contains(&node)) {
-      export_node(node, state);
-      continue;
-    }
-    const auto& [first, end, results] = lowered.at(&node);
-    for (size_t index = first; index < end; ++index)
-      export_node(needed.nodes()[index], state, index + 1 == end);
-    for (size_t index = 0; index < results.size(); ++index) {
-      state.values[node.outputs[index]] = value_of(state, results[index]);
-    }
-  }
+  for (const Node* node : own_nodes) document.reserve_layer(node->name);
+  export_block(top, lowered, state);
   for (size_t index = 0; index < output_names.size(); ++index) {
     const ValueId id = needed.outputs()[index].id;
     document.add_output(output_names[index], value_of(state, id), needed.types()[id]);

@@ -15,9 +15,8 @@ Ref value_of(Export& state, ValueId id) {
   if (known) return known;
   const Value& value = state.graph.value(id);
   const Tensor& data = value.data;
-  known = value.origin == Value::Origin::parameter
-              ? state.document.add_parameter(value.name, data)
-              : state.document.add_node("Constant", "constant", {}, {{"value", data}}, 1).front();
+  known = value.origin == Value::Origin::parameter ? state.document.add_parameter(value.name, data)
+                                                   : state.document.add_constant(data);
   return known;
 }
 

@@ -120,9 +120,7 @@ class Recurrent {
       // ONNX gives the numbers in turn to the functions that take one, but ONNX Runtime's RNN gives
       // one to each direction. With a lone number written twice, the two agree.
       if (gates_.op == "rnn" && std::ssize(list) < directions_) list.push_back(list.front());
-      const Tensor numbers = Tensor::empty(DType::float32, {std::ssize(list)});
-      std::ranges::copy(list, numbers.data<float>());
-      settings.push_back({index == 0 ? "activation_alpha" : "activation_beta", numbers});
+      settings.push_back({index == 0 ? "activation_alpha" : "activation_beta", list});
     }
   }
 

@@ -1,8 +1,10 @@
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/utf8.hpp"
 #include "formats/json_reader.hpp"
+#include "formats/onnx/import/control_flow.hpp"
 #include "formats/onnx/import/rule.hpp"
 #include "formats/onnx/import/validity.hpp"
 #include "formats/onnx/onnx.hpp"
@@ -34,12 +36,11 @@ ValueType input_type(const ValueMessage& input) {
 
 // An ONNX model's nodes, one after the other, into an ImportBuilder. A value that comes of
 // something unsupported is kept as an absent term, and the nodes that read it are only checked.
-class Importer {
+class Importer : public Subgraphs {
  public:
-  Importer(const ModelMessage& model, TensorStore& store) : model_(model), builder_(store) {
-    for (const NodeMessage& node : model.nodes)
-      used_.insert(node.inputs.begin(), node.inputs.end());
-    for (const ValueMessage& output : model.outputs) used_.insert(output.name);
+  Importer(const ModelMessage& model, TensorStore& store, RankGuesses& guesses)
+      : model_(model), builder_(store), control_flow_(control_flow_rules(*this, guesses)) {
+    find_used(model);
     used_.erase("");
     if (model.parameter_list.empty()) return;
     listed_ =
@@ -48,16 +49,7 @@ class Importer {
   }
 
   Graph finish() && {
-    if (model_.has_sparse_initializers) fail(Code::format, "sparse initializers are unsupported");
-    for (const TensorMessage& tensor : model_.initializers) {
-      if (used_.contains(tensor.name) || listing_of(tensor)) {
-        define(tensor.name, [&] { return initializer(tensor); });
-      }
-      initializers_.insert(tensor.name);
-    }
-    for (const std::string_view name : model_.from_zeros) {
-      if (values_.contains(name)) builder_.mark_from_zeros(find(name).id());
-    }
+    add_initializers(model_);
     if (listed_) builder_.keep_to_list();
     for (const ValueMessage& input : model_.inputs) {
       if (initializers_.contains(input.name)) continue;
@@ -80,7 +72,59 @@ class Importer {
     return graph;
   }
 
+  Terms import(const GraphMessage& graph, const Terms& inputs) override {
+    if (graph.inputs.size() != inputs.size()) {
+      fail(Code::format, "its subgraph has ", graph.inputs.size(), " inputs, but gets ",
+           inputs.size());
+    }
+    // A loop's body may be imported several times, and so may each loop inside it.
+    nodes_visited_ += 1 + std::ssize(graph.nodes) + std::ssize(graph.initializers) +
+                      std::ssize(graph.inputs) + std::ssize(graph.outputs);
+    if (nodes_visited_ > kMostEntries) {
+      fail(Code::format, "importing its subgraphs takes more than ", kMostEntries,
+           " nodes, which is the limit");
+    }
+    const size_t depth = scopes_.size();
+    scopes_.emplace_back();
+    Terms outputs;
+    try {
+      add_initializers(graph);
+      for (size_t index = 0; index < inputs.size(); ++index)
+        define(graph.inputs[index].name, inputs[index]);
+      for (const NodeMessage& node : graph.nodes) add_node(NodeView(node, model_.opset, used_));
+      for (const ValueMessage& output : graph.outputs) outputs.push_back(find(output.name));
+    } catch (...) {
+      scopes_.resize(depth);
+      throw;
+    }
+    scopes_.pop_back();
+    return outputs;
+  }
+
  private:
+  void find_used(const GraphMessage& graph) {
+    for (const NodeMessage& node : graph.nodes) {
+      used_.insert(node.inputs.begin(), node.inputs.end());
+      for (const AttributeMessage& attribute : node.attributes) {
+        if (attribute.graph) find_used(*attribute.graph);
+      }
+    }
+    for (const ValueMessage& output : graph.outputs) used_.insert(output.name);
+  }
+
+  void add_initializers(const GraphMessage& graph) {
+    if (graph.has_sparse_initializers) fail(Code::format, "sparse initializers are unsupported");
+    for (const TensorMessage& tensor : graph.initializers) {
+      if (used_.contains(tensor.name) || listing_of(tensor)) {
+        define(tensor.name, [&] { return initializer(tensor); });
+      }
+      if (&graph == &model_) initializers_.insert(tensor.name);
+    }
+    for (const std::string_view name : graph.from_zeros) {
+      if (scopes_.back().contains(name)) builder_.mark_from_zeros(find(name).id());
+    }
+  }
+
   std::optional<json::Value> listing_of(const TensorMessage& tensor) const {
     return listed_ ? listed_->find(tensor.name) : std::nullopt;
   }
@@ -114,20 +158,23 @@ class Importer {
   }
 
   void define(std::string_view name, Term value) {
-    if (values_.emplace(name, value).second) return;
+    if (scopes_.back().emplace(name, value).second) return;
     fail(Code::format, "it is corrupt: two values are named ", quote(name));
   }
 
   Term find(std::string_view name) const {
-    const auto found = values_.find(name);
-    if (found != values_.end()) return found->second;
+    for (const auto& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
+    }
     fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
   }
 
   void add_node(const NodeView& node) {
     const NodeMessage& message = node.message();
     const std::string name = node.layer_name();
-    const Rule* rule = find_rule(message);
+    const auto own = std::ranges::find(control_flow_, message.op, &Rule::op);
+    const Rule* rule =
+        own != control_flow_.end() && message.domain.empty() ? &*own : find_rule(message);
     Terms outputs;
     if (rule == nullptr) {
       const std::string_view dot = message.domain.empty() ? "" : ".";
@@ -158,14 +205,18 @@ class Importer {
       inputs.push_back(name.empty() ? Term() : find(name));
       convertible = convertible && (name.empty() || inputs.back());
     }
-    if (!convertible) return {};
+    if (!convertible) {
+      check_subgraphs(node.message());
+      return {};
+    }
     if (model_.opset == 0) fail(Code::format, "the file names no opset for the standard ops");
     try {
       validate(node, builder_, inputs);
       const NodeImport import(node, builder_, inputs);
-      Terms outputs = complete(node, rule.convert(import));
+      Terms outputs = rule.convert(import);
+      if (outputs.empty() && !missing_.empty()) return {};  // A subgraph has what is missing.
       import.require_all_read();
-      return outputs;
+      return complete(node, std::move(outputs));
     } catch (const Unsupported& feature) {
       lacking.emplace_back(feature.what());
     } catch (const Error& error) {
@@ -173,6 +224,13 @@ class Importer {
       lacking.push_back(concat("inputs of ", dtypes_of(inputs)));
     }
     return {};
+  }
+
+  // Notes what they lack, as far as that shows without their inputs.
+  void check_subgraphs(const NodeMessage& node) {
+    for (const AttributeMessage& attribute : node.attributes) {
+      if (attribute.graph) import(*attribute.graph, Terms(attribute.graph->inputs.size()));
+    }
   }
 
   static Terms complete(const NodeView& node, Terms outputs) {
@@ -217,7 +275,9 @@ class Importer {
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;
   std::optional<json::Object> listed_;  // See kParametersKey.
-  std::map<std::string_view, Term> values_;
+  Rules control_flow_;
+  std::vector<std::map<std::string_view, Term>> scopes_{1};  // The innermost graph's comes last.
+  int64_t nodes_visited_ = 0;
   std::map<std::string, Sightings> missing_;
 };
 
@@ -237,7 +297,15 @@ Graph read_model(const os::File& file) {
   const ModelMessage model = parse_model(bytes);
   check_versions(model);
   TensorStore store(file, bytes);
-  return Importer(model, store).finish();
+  RankGuesses guesses;
+  for (std::exception_ptr first_error;;) {
+    try {
+      return Importer(model, store, guesses).finish();
+    } catch (const Error&) {
+      if (!first_error) first_error = std::current_exception();
+      if (!guesses.try_others()) std::rethrow_exception(first_error);
+    }
+  }
 }
 
 }  // namespace

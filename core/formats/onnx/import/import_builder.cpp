@@ -33,15 +33,6 @@ bool is_layer(const Op& op) {
          std::ranges::count(kOthers, op.name) > 0;
 }
 
-Tensor tensor_of(const ValueType& type, const Symbols& symbols) {
-  Tensor tensor = Tensor::empty(type.dtype, type.shape);
-  visit_dtype(type.dtype, [&]<class Element>(Element) {
-    std::ranges::transform(symbols, tensor.data<Element>(),
-                           [](Symbol symbol) { return static_cast<Element>(symbol.value); });
-  });
-  return tensor;
-}
-
 }  // namespace
 
 ValueId ImportBuilder::add_input(std::string_view name, const ValueType& type) {
@@ -230,7 +221,7 @@ ValueId ImportBuilder::add(Entry entry, const ValueType& type) {
 ValueId ImportBuilder::known_as_constant(ValueId id) {
   const ValueType type = types_[id];
   if (type.symbols && std::ranges::all_of(*type.symbols, &Symbol::known)) {
-    return add_constant(tensor_of(type, *type.symbols));
+    return add_constant(tensor_of(type));
   }
   const bool computable = can_have_symbols(type) && source(id) == Source::constants;
   return computable ? add_constant(evaluate(id)) : id;

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "formats/onnx/schema.hpp"
 #include "formats/protobuf_reader.hpp"
+#include "graph/blocks.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -120,9 +121,10 @@ class Parser {
     return tensor;
   }
 
-  void graph(std::string_view message, ModelMessage& model) {
+  void graph(std::string_view message, GraphMessage& model) {
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
+        case GraphField::name: model.name = field.bytes(); break;
         case GraphField::node: keep(model.nodes, node(field.bytes())); break;
         case GraphField::initializer: keep(model.initializers, tensor(field.bytes())); break;
         case GraphField::input: keep(model.inputs, value(field.bytes())); break;
@@ -148,13 +150,26 @@ class Parser {
         case NodeField::domain: node.domain = standard_as_empty(field.bytes()); break;
         case NodeField::input: keep(node.inputs, field.bytes()); break;
         case NodeField::output: keep(node.outputs, field.bytes()); break;
-        case NodeField::attribute:
-          keep(node.attributes, {bytes_in(field.bytes(), AttributeField::name), field.bytes()});
-          break;
+        case NodeField::attribute: keep(node.attributes, attribute(field.bytes())); break;
         default: break;
       }
     });
     return node;
+  }
+
+  AttributeMessage attribute(std::string_view message) {
+    AttributeMessage attribute{bytes_in(message, AttributeField::name), message};
+    const std::optional<Field> field = find(message, AttributeField::g);
+    if (!field) return attribute;
+    if (++depth_ > kDeepestNesting) {
+      fail(Code::format, "its subgraphs are nested more than ", kDeepestNesting,
+           " deep, which is the limit");
+    }
+    const auto subgraph = std::make_shared<GraphMessage>();
+    graph(field->bytes(), *subgraph);
+    --depth_;
+    attribute.graph = subgraph;
+    return attribute;
   }
 
   ValueMessage value(std::string_view message) {
@@ -176,6 +191,7 @@ class Parser {
   }
 
   int64_t entries_ = 0;
+  int depth_ = 0;
 };
 
 // An attribute of another type would otherwise read as zero, or as empty.

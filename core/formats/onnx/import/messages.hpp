@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -31,10 +32,13 @@ struct TensorMessage {
   std::string_view message;  // Otherwise its typed fields have them.
 };
 
-// Its value is decoded when an op asks for it, so a subgraph never is.
+struct GraphMessage;
+
+// Its value is decoded when an op asks for it, unless it is a graph.
 struct AttributeMessage {
   std::string_view name;
   std::string_view message;
+  std::shared_ptr<const GraphMessage> graph;
 
   int64_t integer() const;
   float number() const;
@@ -66,15 +70,19 @@ struct ValueMessage {
   std::optional<std::vector<Axis>> axes;
 };
 
-struct ModelMessage {
-  int64_t opset = 0;  // Of the standard domain.
+struct GraphMessage {
+  std::string_view name;
   std::vector<NodeMessage> nodes;
   std::vector<TensorMessage> initializers;
   bool has_sparse_initializers = false;
   std::vector<ValueMessage> inputs;
   std::vector<ValueMessage> outputs;
   std::vector<std::string_view> from_zeros;  // Values that the exporter computed from torch.zeros.
-  std::string_view parameter_list;           // See kParametersKey. Empty in other exporters' files.
+};
+
+struct ModelMessage : GraphMessage {
+  int64_t opset = 0;                // Of the standard domain.
+  std::string_view parameter_list;  // See kParametersKey. Empty in other exporters' files.
 };
 
 ModelMessage parse_model(std::string_view bytes);

@@ -49,16 +49,17 @@ Terms constant_of_shape(const NodeImport& node) {
 
 Terms range(const NodeImport& node) {
   const Term start = node.input(0);
-  const double delta = node.fixed_number(2, "delta");
-  if (delta == 0) fail(Code::format, "'delta' is 0");
+  if (is_fixed(node.input(2)) && node.fixed_number(2, "delta") == 0)
+    fail(Code::format, "'delta' is 0");
   Term count;
   if (is_integer(start.dtype())) {
     const Term step = node.shape_input(2, "delta");
     const Term span = node.shape_input(1, "limit") - node.shape_input(0, "start");
-    count = (span + (step - (delta > 0 ? 1 : -1))) / step;
+    count = (span + (step - emit("clip", {step, step.scalar(-1), step.scalar(1)}))) / step;
   } else {
-    const double span = node.fixed_number(1, "limit") - node.fixed_number(0, "start");
-    count = start.integers({element_cast<int64_t>(std::ceil(span / delta))});
+    const Term steps = (node.input(1) - start) / node.input(2);
+    const Term whole = cast(steps, DType::int64);
+    count = whole + cast(emit("less", {cast(whole, steps.dtype()), steps}), DType::int64);
   }
   return {cast(emit("arange", {count}), start.dtype()) * node.input(2) + start};
 }
@@ -86,6 +87,13 @@ Terms size(const NodeImport& node) {
 Terms reshape_rule(const NodeImport& node) {
   const Term x = node.input(0);
   const Term shape = node.shape_input(1, "shape");
+  if (!shape.symbols() && !node.flag("allowzero") && shape.rank() == 1) {
+    // Only a call can tell which are 0, and so keep the input's extents.
+    const int64_t rank = shape.shape()[0];
+    const Term own = concatenate({extents(x, 0, x.rank()), x.integers(Integers(rank))});
+    const Term is_kept = emit("equal", {shape, shape.scalar(0)});
+    return {reshape(x, emit("where", {is_kept, slice(own, 0, 0, rank), shape}))};
+  }
   const Symbols symbols = shape.symbols().value_or(Symbols{});
   if (node.flag("allowzero") || std::ranges::count(symbols, Symbol{0, true}) == 0) {
     return {reshape(x, shape)};

@@ -1,0 +1,255 @@
+#include "formats/onnx/import/control_flow.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <optional>
+
+#include "formats/onnx/refused_branch.hpp"
+#include "graph/blocks.hpp"
+#include "graph/extents.hpp"
+
+namespace hr::onnx {
+namespace {
+
+bool all_present(const Terms& terms) {
+  return std::ranges::all_of(terms, [](Term term) { return static_cast<bool>(term); });
+}
+
+const GraphMessage& subgraph(const NodeView& node, std::string_view attribute, size_t outputs) {
+  const GraphMessage* graph = node.at(attribute).graph.get();
+  if (graph == nullptr)
+    fail(Code::format, "the attribute ", quote(attribute), " has the wrong type");
+  if (graph->outputs.size() != outputs) {
+    fail(Code::format, quote(attribute), " has ", graph->outputs.size(), " outputs, but needs ",
+         outputs);
+  }
+  return *graph;
+}
+
+Term one_element(Term x) { return x && x.rank() > 0 ? reshape(x, x.integers({})) : x; }
+
+std::optional<int64_t> known_element(Term x) {
+  const Symbol symbol = x.symbols().value_or(Symbols(1)).front();
+  return symbol.known ? std::optional(symbol.value) : std::nullopt;
+}
+
+// ---- If
+
+Terms branch_rule(const NodeImport& node, Subgraphs& subgraphs, RankGuesses& guesses) {
+  const Term condition = one_element(node.input(0));
+  const size_t count = node.message().outputs.size();
+  const std::array graphs{&subgraph(node, "then_branch", count),
+                          &subgraph(node, "else_branch", count)};
+  node.builder().name_nodes(node.layer_name() + "/condition");
+  if (const std::optional<int64_t> holds = known_element(condition)) {
+    const Terms taken = subgraphs.import(*graphs[*holds != 0 ? 0 : 1], {});
+    return all_present(taken) ? taken : Terms();
+  }
+
+  // A branch need not fit the shapes of the calls that take the other one.
+  std::array<std::optional<Terms>, 2> sides;
+  std::exception_ptr misfit;
+  for (const int side : {0, 1}) {
+    try {
+      if (graphs[side]->name != kRefusedBranch) sides[side] = subgraphs.import(*graphs[side], {});
+    } catch (const Error& error) {
+      if (error.code() != Code::shape) throw;
+      misfit = std::current_exception();
+    }
+  }
+  auto& [yes, no] = sides;
+  if (!yes && !no && misfit) std::rethrow_exception(misfit);
+  if (!all_present(yes.value_or(Terms())) || !all_present(no.value_or(Terms()))) return {};
+  if (yes && no && !std::ranges::equal(*yes, *no, {}, &Term::rank, &Term::rank)) {
+    (guesses.keeps_then_branch() ? no : yes).reset();
+  }
+  Terms results;
+  for (size_t index = 0; index < count; ++index) {
+    results.push_back(
+        emit("cond", {condition, yes ? (*yes)[index] : Term(), no ? (*no)[index] : Term()}));
+  }
+  return results;
+}
+
+// ---- Loop and Scan
+
+// What a body gives: the condition, which is absent if it always holds, and end_loop's values.
+struct BodyResults {
+  Term condition;
+  Terms values;
+};
+
+using Body = FunctionRef<BodyResults(Term step, const Terms& states)>;
+
+// Adds to `varying` the (state, axis) pairs at which a step may change an extent.
+bool find_varying(const Terms& states, const Terms& next, Integers& varying) {
+  const size_t before = varying.size();
+  for (int64_t state = 0; state < std::ssize(states); ++state) {
+    const Shape shape = states[state].shape();
+    if (next[state].rank() != shape.rank()) unsupported("a state whose rank changes");
+    if (next[state].dtype() != states[state].dtype()) {
+      fail(Code::format, "state ", state, " is ", states[state].dtype(), ", but its next value is ",
+           next[state].dtype());
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] != kUnknown && shape[axis] != next[state].shape()[axis]) {
+        varying.insert(varying.end(), {state, axis});
+      }
+    }
+  }
+  return varying.size() > before;
+}
+
+// The body is imported for the states' first shapes, and again whenever it turns out to change more
+// of them. No results, if it has something unsupported.
+Terms import_loop(const NodeImport& node, Term count, Term condition, Terms first, Body body) {
+  const int64_t own_states = std::ssize(first);
+  if (first.empty()) first = {count.scalar(0)};  // A loop needs one.
+  Integers varying;
+  for (;;) {
+    Terms inputs{count, condition};
+    inputs.insert(inputs.end(), first.begin(), first.end());
+    Terms states = emit_all("begin_loop", inputs,
+                            varying.empty() ? Attributes() : Attributes{{"varying", varying}});
+    node.builder().name_nodes(node.layer_name() + "/begin");
+    const Term step = states.front();
+    states.erase(states.begin());
+    auto [goes_on, values] = body(step, own_states > 0 ? states : Terms());
+    if (values.empty() || !all_present(values)) return {};
+    if (own_states == 0) values.insert(values.begin(), states.front());
+    if (find_varying(states, values, varying)) continue;
+
+    const bool always_starts = !condition || known_element(condition) == 1;
+    if (always_starts && !goes_on && known_element(count) > kMostIterations) {
+      fail(Code::format, "it would take more than ", kMostIterations, " steps, which is the limit");
+    }
+    inputs = {step, goes_on};
+    inputs.insert(inputs.end(), values.begin(), values.end());
+    Terms results =
+        emit_all("end_loop", inputs, {{"stacked", std::ssize(values) - std::ssize(states)}});
+    if (own_states == 0) results.erase(results.begin());
+    return results;
+  }
+}
+
+Terms inputs_between(const NodeImport& node, size_t first, size_t last) {
+  Terms inputs;
+  for (size_t index = first; index < last; ++index) inputs.push_back(node.input(index));
+  return inputs;
+}
+
+Terms loop_rule(const NodeImport& node, Subgraphs& subgraphs) {
+  const size_t results = node.message().outputs.size();
+  const GraphMessage& graph = subgraph(node, "body", 1 + results);
+  const Terms first = inputs_between(node, 2, node.message().inputs.size());
+  if (first.size() > results) fail(Code::format, "it has more states than outputs");
+  const auto constant = [&](double value, DType dtype) {
+    return Term(node.builder(), node.builder().add_scalar(value, dtype));
+  };
+  const Term count =
+      node.has_input(0) ? one_element(node.input(0)) : constant(0x1p63, DType::int64);
+  const Term condition = one_element(node.optional_input(1));
+  return import_loop(node, count, condition, first, [&](Term step, const Terms& states) {
+    Terms inputs{step, constant(1, DType::boolean)};
+    inputs.insert(inputs.end(), states.begin(), states.end());
+    // ONNX lets a body declare those two with one axis.
+    for (size_t index = 0; index < std::min<size_t>(2, graph.inputs.size()); ++index) {
+      const auto& axes = graph.inputs[index].axes;
+      if (axes && axes->size() == 1) inputs[index] = unsqueeze(inputs[index], 0);
+    }
+    const Terms outputs = subgraphs.import(graph, inputs);
+    if (!all_present(outputs)) return BodyResults();
+    const Term goes_on = one_element(outputs.front());
+    const bool can_stop = condition && known_element(goes_on) != 1;
+    return BodyResults{can_stop ? goes_on : Term(), {outputs.begin() + 1, outputs.end()}};
+  });
+}
+
+// x with axis `from` moved to `to`.
+Term move_axis(Term x, int from, int to) {
+  if (from == to) return x;
+  Integers axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != from) axes.push_back(axis);
+  }
+  axes.insert(axes.begin() + to, from);
+  return transpose(x, axes);
+}
+
+// One of Scan's lists, which has a number for each of `count` inputs or outputs.
+Integers scan_setting(const NodeView& node, std::string_view attribute, size_t count) {
+  Integers values = node.integers(attribute, Integers(count));
+  if (values.size() != count)
+    fail(Code::format, quote(attribute), " must have ", count, " numbers");
+  return values;
+}
+
+Terms scan_rule(const NodeImport& node, Subgraphs& subgraphs) {
+  const size_t inputs = node.message().inputs.size();
+  const size_t outputs = node.message().outputs.size();
+  const int64_t scanned = node.at("num_scan_inputs").integer();
+  if (scanned < 1 || std::cmp_greater(scanned, inputs) || inputs - scanned > outputs) {
+    fail(Code::format, "'num_scan_inputs' is ", scanned,
+         ", which does not fit its inputs and outputs");
+  }
+  const size_t states = inputs - scanned;
+  const GraphMessage& graph = subgraph(node, "body", outputs);
+  const Integers input_axes = scan_setting(node, "scan_input_axes", scanned);
+  const Integers input_directions = scan_setting(node, "scan_input_directions", scanned);
+  const Integers output_axes = scan_setting(node, "scan_output_axes", outputs - states);
+  const Integers output_directions = scan_setting(node, "scan_output_directions", outputs - states);
+
+  Terms sequences = inputs_between(node, states, inputs);
+  for (size_t index = 0; index < sequences.size(); ++index) {
+    Term& x = sequences[index];
+    x = move_axis(x, normalize_axis(input_axes[index], x.rank()), 0);
+    if (input_directions[index] != 0) x = flip(x, 0);
+    // All must be equally long.
+    if (index > 0) x = reshape(x, concatenate({extent(sequences[0], 0), extents(x, 1, x.rank())}));
+  }
+  Terms results = import_loop(node, one_element(extent(sequences[0], 0)), {},
+                              inputs_between(node, 0, states), [&](Term step, Terms given) {
+                                for (const Term x : sequences)
+                                  given.push_back(emit("take", {x, step}, {{"axis", 0}}));
+                                return BodyResults{{}, subgraphs.import(graph, given)};
+                              });
+  for (size_t index = states; index < results.size(); ++index) {
+    Term& y = results[index];
+    if (output_directions[index - states] != 0) y = flip(y, 0);
+    y = move_axis(y, 0, normalize_axis(output_axes[index - states], y.rank()));
+  }
+  return results;
+}
+
+void check_scan(const NodeView& node, Features& lacking) {
+  if (node.opset() < 9) lacking.emplace_back("the batch axis of opset 8");
+}
+
+}  // namespace
+
+bool RankGuesses::keeps_then_branch() {
+  if (next_ == choices_.size()) choices_.push_back(true);
+  return choices_[next_++];
+}
+
+bool RankGuesses::try_others() {
+  choices_.resize(std::exchange(next_, 0));
+  while (!choices_.empty() && !choices_.back()) choices_.pop_back();
+  if (choices_.empty() || ++attempts_ > kMostAttempts) return false;
+  choices_.back() = false;
+  return true;
+}
+
+Rules control_flow_rules(Subgraphs& subgraphs, RankGuesses& guesses) {
+  return {{"If",
+           {"then_branch", "else_branch"},
+           [&](const NodeImport& node) { return branch_rule(node, subgraphs, guesses); }},
+          {"Loop", {"body"}, [&](const NodeImport& node) { return loop_rule(node, subgraphs); }},
+          {"Scan",
+           {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions",
+            "scan_output_axes", "scan_output_directions"},
+           [&](const NodeImport& node) { return scan_rule(node, subgraphs); },
+           check_scan}};
+}
+
+}  // namespace hr::onnx

@@ -1,0 +1,332 @@
+#include "runtime/compiler/stages.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.hpp"
+#include "graph/symbols.hpp"
+
+namespace hr {
+namespace {
+
+// Past the first, loops run step by step. A gradient needs them unrolled, and so allows more.
+constexpr int64_t kMostUnrolledNodes = 1 << 14;
+constexpr int64_t kMostDifferentiatedNodes = 1 << 18;
+
+}  // namespace
+
+StageLowering::StageLowering(Emitter& emitter, const Request& request, const ValueTypes& declared,
+                             std::vector<bool> differentiated, bool shapes_known)
+    : emitter_(emitter),
+      request_(request),
+      folder_(emitter),
+      differentiated_(std::move(differentiated)),
+      shapes_known_(shapes_known),
+      declared_(declared),
+      found_(emitter.graph().types()),
+      lowered_(declared_.size(), kNoValue),
+      given_(declared_.size()),
+      typed_(declared_.size()),
+      read_(declared_.size()) {
+  for (const Request::Given& given : request.given) given_[given.id] = true;
+  for (ValueId id = 0; id < std::ssize(lowered_); ++id) {
+    typed_[id] = given_[id] || emitter.graph().value(id).origin != Value::Origin::node;
+    if (typed_[id]) lowered_[id] = id;
+  }
+}
+
+void StageLowering::lower(std::span<const Node* const> nodes, const ValueIds& roots) {
+  Graph& graph = emitter_.graph();
+  lower_block(nest(graph, nodes, roots), true);
+  if (typed_nodes_.size() == nodes.size()) return;
+  found_.insert(found_.end(), graph.types().begin() + std::ssize(found_), graph.types().end());
+  graph.specialize(std::move(found_));
+}
+
+bool StageLowering::lower_block(const Block& block, bool is_top) {
+  bool complete = true;
+  for (const Statement& statement : block) {
+    if (statement.is_branch()) {
+      complete &= lower_branches(statement);
+    } else {
+      complete &=
+          statement.is_loop() ? lower_loop(statement) : lower_node(statement.node(), is_top);
+    }
+    if (!complete && unrolling_ > 0) break;
+  }
+  return complete;
+}
+
+bool StageLowering::lower_node(const Node& node, bool is_top) {
+  if (!is_lowered(node.inputs)) return false;
+  bool typed = is_top;
+  bool ready = true;
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    const ValueId id = node.inputs[input];
+    if (id == kNoValue) continue;
+    if (node.op->input(input).is_size()) ready &= settle(id) != Folder::Needs::data;
+    typed = typed && typed_[id];
+  }
+  if (!ready || (unrolling_ > 0 && node.op->has(Trait::counts_rows))) return false;
+
+  Node own = node;
+  own.inputs = lowered(node.inputs);
+  if (unrolling_ > 0) {
+    // With outputs of its own, each step draws its own random numbers.
+    own.outputs = emitter_.graph().append(*node.op, node.name, own.inputs, node.attributes);
+    ++unrolled_;
+  } else if (typed) {
+    typed_nodes_.push_back(&node);
+  } else {
+    infer_outputs(own, emitter_.graph().types());  // So that the user's op reports a bad shape.
+  }
+  emitter_.set_layer(node.name);
+  const ValueIds outputs = emitter_.emit(own, own.inputs);
+  if (node.op->has(Trait::counts_rows)) {
+    counted_[node.outputs[0]] = outputs;
+    found_[node.outputs[0]].shape = emitter_.type(outputs[0]).shape;
+    return false;
+  }
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    define(node.outputs[index], outputs[index]);
+    if (typed) typed_[node.outputs[index]] = true;
+  }
+  return true;
+}
+
+bool StageLowering::lower_branches(const Statement& branches) {
+  const ValueId condition = branches.node().inputs[kBranchCondition];
+  if (!is_lowered({condition}) || !can_resolve()) return false;
+  if (settle(condition) != Folder::Needs::nothing) return false;
+  const int side = decide(condition) != 0 ? 0 : 1;
+  for (const Node* node : branches.nodes) {
+    if (node->inputs[kFirstBranch + side] != kNoValue) continue;
+    fail(Code::value, to_string(*node), ": its condition is ", side == 0 ? "true" : "false",
+         " in this call, and the model has no branch for that");
+  }
+  bool complete = lower_block(branches.blocks[side], false);
+  for (const Node* node : branches.nodes) {
+    const ValueId taken = lowered(node->inputs[kFirstBranch + side]);
+    complete &= taken != kNoValue;
+    if (taken != kNoValue) define(node->outputs[0], taken);
+  }
+  return complete;
+}
+
+bool StageLowering::lower_loop(const Statement& statement) {
+  const Loop loop(statement);
+  ValueIds captures = captures_of(statement);
+  if (!is_lowered(loop.begin->inputs) || !is_lowered(captures) || !can_resolve()) return false;
+  for (size_t state = 0; state < loop.state_count(); ++state) {
+    const ValueType& first = declared_[loop.begin->inputs[kFirstLoopValue + state]];
+    const ValueType& next = declared_[loop.end->inputs[kFirstLoopValue + state]];
+    if (first.dtype == next.dtype) continue;
+    fail(Code::dtype, to_string(*loop.end), ": state ", state, " is ", first.dtype,
+         ", but its next value is ", next.dtype);
+  }
+  ++unrolling_;
+  const bool unrolled = unroll(statement);
+  --unrolling_;
+  forget(statement.blocks[0]);
+  for (const ValueId id : loop.begin->outputs) lowered_[id] = kNoValue;
+  if (unrolled || unrolling_ > 0) return unrolled;
+  if (is_differentiated(loop) && request_.trip_counts.contains(loop.step())) {
+    fail(Code::value, to_string(*loop.end), " has no gradient, since it cannot be unrolled: ",
+         unrolled_ > kMostDifferentiatedNodes
+             ? concat("that would take more than ", kMostDifferentiatedNodes, " ops, the limit")
+             : "the data decides a size, a branch or another loop inside it");
+  }
+  deferred_.push_back({loop, std::move(captures)});
+  return false;
+}
+
+bool StageLowering::unroll(const Statement& statement) {
+  const Loop loop(statement);
+  const auto counted = request_.trip_counts.find(loop.step());
+  const bool was_run = counted != request_.trip_counts.end();
+  const auto holds = [&](ValueId id) { return was_run || id == kNoValue ? 1 : decide(id); };
+  const std::optional<int64_t> count =
+      was_run ? counted->second : decide(loop.begin->inputs[kLoopCount]);
+  std::optional<int64_t> goes_on = holds(loop.begin->inputs[kLoopCondition]);
+  if (!count || !goes_on) return false;
+  const int64_t most_nodes = request_.loss ? kMostDifferentiatedNodes : kMostUnrolledNodes;
+  if (*goes_on != 0 && !loop.can_stop_early()) {
+    loop.require_iterations(*count);
+    if (!was_run && *count * std::ssize(statement.blocks[0]) > most_nodes) return false;
+  }
+
+  const auto values_of = [&](const Node& node) {
+    return lowered(ValueIds(node.inputs.begin() + kFirstLoopValue, node.inputs.end()));
+  };
+  ValueIds states = values_of(*loop.begin);
+  std::vector<ValueIds> rows(loop.end->outputs.size());
+  for (int64_t step = 0; step < *count && *goes_on != 0; ++step) {
+    if (++unrolled_ > most_nodes) return false;
+    forget(statement.blocks[0]);
+    define(loop.step(), emitter_.add_scalar(static_cast<double>(step), DType::int64));
+    for (size_t state = 0; state < states.size(); ++state) {
+      define(loop.begin->outputs[1 + state], states[state]);
+    }
+    if (!lower_block(statement.blocks[0], false)) return false;
+    goes_on = holds(loop.end->inputs[kLoopCondition]);
+    if (!goes_on) return false;
+    for (size_t index = 0; const ValueId value : values_of(*loop.end)) {
+      if (index < states.size()) {
+        loop.require_same_state(index, emitter_.type(states[index]).shape,
+                                emitter_.type(value).shape);
+      }
+      (index < states.size() ? states[index] : rows[index].emplace_back()) = value;
+      ++index;
+    }
+  }
+  emitter_.set_layer(loop.end->name);
+  for (size_t index = 0; index < rows.size(); ++index) {
+    define(loop.end->outputs[index],
+           index < states.size() ? states[index] : stack(loop, index, rows[index]));
+  }
+  return true;
+}
+
+ValueId StageLowering::stack(const Loop& loop, size_t value, const ValueIds& rows) {
+  if (rows.empty()) {
+    NamedExtents extents;
+    for (ValueId id = 0; id < std::ssize(lowered_); ++id) {
+      if (lowered_[id] != kNoValue)
+        extents.learn(declared_[id].shape, emitter_.type(lowered_[id]).shape);
+    }
+    const ValueType& row = declared_[loop.end->inputs[kFirstLoopValue + value]];
+    return emitter_.add_constant(Tensor::empty(row.dtype, extents.empty_stack(row.shape)));
+  }
+  Terms parts;
+  for (const Term row : terms_of(emitter_, rows)) {
+    loop.require_same_row(value, emitter_.type(rows[0]).shape, row.shape());
+    parts.push_back(unsqueeze(row, 0));
+  }
+  return concatenate(parts).id();
+}
+
+bool StageLowering::is_lowered(const ValueIds& ids) const {
+  return std::ranges::all_of(
+      ids, [&](ValueId id) { return id == kNoValue || lowered_[id] != kNoValue; });
+}
+
+ValueIds StageLowering::lowered(ValueIds ids) const {
+  for (ValueId& id : ids) id = lowered(id);
+  return ids;
+}
+
+// A node may be lowered again for one result, when an earlier stage has given another.
+void StageLowering::define(ValueId id, ValueId value) {
+  if (given_[id]) return;
+  lowered_[id] = value;
+  found_[id].shape = emitter_.type(value).shape;
+}
+
+void StageLowering::forget(const Block& block) {
+  for (const Statement& statement : block) {
+    for (const Node* node : statement.nodes) {
+      for (const ValueId id : node->outputs) lowered_[id] = kNoValue;
+    }
+    for (const Block& inner : statement.blocks) forget(inner);
+  }
+}
+
+// For a size or a condition. One that the data decides is noted, for the executor to read.
+Folder::Needs StageLowering::settle(ValueId id) {
+  const bool had_symbols = emitter_.type(lowered_[id]).symbols.has_value();
+  const Folder::Needs needs = folder_.settle(lowered_[id]);
+  if (had_symbols) return needs;
+  typed_[id] = false;
+  if (needs == Folder::Needs::shapes) emitter_.ask_for_shapes();
+  if (needs == Folder::Needs::data && unrolling_ == 0) read_[id] = true;
+  return needs;
+}
+
+std::optional<int64_t> StageLowering::decide(ValueId id) {
+  ValueId value = lowered_[id];
+  if (folder_.settle(value) != Folder::Needs::nothing) return std::nullopt;
+  return emitter_.type(value).symbols.value_or(Symbols(1)).front().value;
+}
+
+// Control flow is compiled for each set of shapes.
+bool StageLowering::can_resolve() {
+  met_control_flow_ = true;
+  if (!shapes_known_) emitter_.ask_for_shapes();
+  return shapes_known_;
+}
+
+bool StageLowering::is_differentiated(const Loop& loop) const {
+  return std::ranges::any_of(loop.end->outputs, [&](ValueId id) { return differentiated_[id]; });
+}
+
+std::optional<Cut> StageLowering::cut(std::span<const Node* const> nodes, const ValueIds& roots,
+                                      ValueIds& results) const {
+  if (is_lowered(roots)) return std::nullopt;
+  const Graph& graph = emitter_.graph();
+  Cut cut{.rest = request_};
+  cut.rest.given.clear();
+
+  // What will be at hand once the stage has run: by value, whether its elements will be known.
+  std::map<ValueId, bool> at_hand;
+  const auto hand_over = [&](ValueId id) {
+    const Value::Origin origin = graph.value(id).origin;
+    const bool read = read_[id] && !emitter_.type(lowered_[id]).symbols;
+    if (origin == Value::Origin::constant || origin == Value::Origin::parameter) return;
+    const bool known =
+        read || (emitter_.type(lowered_[id]).symbols && can_have_symbols(declared_[id]));
+    if (!at_hand.emplace(id, known).second || (lowered_[id] == id && !read)) return;
+    cut.values.push_back({id, read ? Cut::Use::read : Cut::Use::keep});
+    results.push_back(lowered_[id]);
+  };
+  for (const auto& [id, parts] : counted_) {
+    cut.values.push_back({id, Cut::Use::count_rows});
+    results.insert(results.end(), parts.begin(), parts.end());
+    at_hand[id] = false;
+  }
+  for (const auto& [loop, captures] : deferred_) {
+    Cut::Run& run = cut.loops.emplace_back(loop, is_differentiated(loop));
+    run.body = {.training = request_.training};
+    run.body.values.assign(loop.end->inputs.begin() + kLoopCondition, loop.end->inputs.end());
+    for (const ValueId id : loop.begin->outputs) run.body.given.push_back({id, false});
+    for (const ValueId id : loop.begin->inputs) {
+      if (id != kNoValue) hand_over(id);
+    }
+    for (const ValueId id : captures) {
+      hand_over(id);
+      if (at_hand.contains(id)) run.body.given.push_back({id, at_hand.at(id)});
+    }
+    for (const ValueId id : loop.end->outputs) {
+      if (!run.only_counts) at_hand[id] = false;
+    }
+  }
+
+  // A mean's weight is only known to the stage that computes it.
+  std::vector<bool> kept(lowered_.size());
+  for (ValueId id = 0; id < std::ssize(kept); ++id) {
+    kept[id] = lowered_[id] == id ||
+               (!differentiated_[id] && (lowered_[id] != kNoValue || at_hand.contains(id)));
+  }
+  for (const ValueId id : roots) {
+    if (request_.weights && id != kNoValue && !read_[id] && lowered_[id] != kNoValue &&
+        declared_[id].dtype == DType::float32) {
+      kept[id] = lowered_[id] == id;
+    }
+  }
+  std::vector<bool> needed(lowered_.size());
+  const auto need = [&](const ValueIds& ids) {
+    for (const ValueId id : ids) {
+      if (id == kNoValue || needed[id]) continue;
+      needed[id] = true;
+      if (kept[id] && lowered_[id] != kNoValue) hand_over(id);
+      if (kept[id] && at_hand.contains(id)) cut.rest.given.push_back({id, at_hand.at(id)});
+    }
+  };
+  need(roots);
+  for (const Node* node : std::views::reverse(nodes)) {
+    const auto is_left = [&](ValueId id) { return needed[id] && !kept[id]; };
+    if (std::ranges::any_of(node->outputs, is_left)) need(node->inputs);
+  }
+  return cut;
+}
+
+}  // namespace hr
