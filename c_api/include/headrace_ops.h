@@ -169,6 +169,123 @@ static inline hr_status hr_graph_abs(hr_graph* graph, hr_value x,
   return hr_detail_apply(graph, "abs", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
+typedef struct hr_graph_acos_options {
+  const char* name;
+} hr_graph_acos_options;
+
+/* The inverse cosine, from 0 to pi. */
+static inline hr_status hr_graph_acos(hr_graph* graph, hr_value x,
+                                      const hr_graph_acos_options* options, hr_value* out) {
+  const hr_graph_acos_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "acos", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_acosh_options {
+  const char* name;
+} hr_graph_acosh_options;
+
+/* The inverse hyperbolic cosine. */
+static inline hr_status hr_graph_acosh(hr_graph* graph, hr_value x,
+                                       const hr_graph_acosh_options* options, hr_value* out) {
+  const hr_graph_acosh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "acosh", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_asin_options {
+  const char* name;
+} hr_graph_asin_options;
+
+/* The inverse sine, from `-pi / 2` to `pi / 2`. */
+static inline hr_status hr_graph_asin(hr_graph* graph, hr_value x,
+                                      const hr_graph_asin_options* options, hr_value* out) {
+  const hr_graph_asin_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "asin", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_asinh_options {
+  const char* name;
+} hr_graph_asinh_options;
+
+/* The inverse hyperbolic sine. */
+static inline hr_status hr_graph_asinh(hr_graph* graph, hr_value x,
+                                       const hr_graph_asinh_options* options, hr_value* out) {
+  const hr_graph_asinh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "asinh", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_atan_options {
+  const char* name;
+} hr_graph_atan_options;
+
+/* The inverse tangent, from `-pi / 2` to `pi / 2`. */
+static inline hr_status hr_graph_atan(hr_graph* graph, hr_value x,
+                                      const hr_graph_atan_options* options, hr_value* out) {
+  const hr_graph_atan_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "atan", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_atanh_options {
+  const char* name;
+} hr_graph_atanh_options;
+
+/* The inverse hyperbolic tangent. */
+static inline hr_status hr_graph_atanh(hr_graph* graph, hr_value x,
+                                       const hr_graph_atanh_options* options, hr_value* out) {
+  const hr_graph_atanh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "atanh", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_ceil_options {
+  const char* name;
+} hr_graph_ceil_options;
+
+/* The smallest whole number that is not below `x`. */
+static inline hr_status hr_graph_ceil(hr_graph* graph, hr_value x,
+                                      const hr_graph_ceil_options* options, hr_value* out) {
+  const hr_graph_ceil_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "ceil", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_cos_options {
+  const char* name;
+} hr_graph_cos_options;
+
+/* The cosine of an angle in radians, however large. */
+static inline hr_status hr_graph_cos(hr_graph* graph, hr_value x,
+                                     const hr_graph_cos_options* options, hr_value* out) {
+  const hr_graph_cos_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "cos", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_cosh_options {
+  const char* name;
+} hr_graph_cosh_options;
+
+/* The hyperbolic cosine. */
+static inline hr_status hr_graph_cosh(hr_graph* graph, hr_value x,
+                                      const hr_graph_cosh_options* options, hr_value* out) {
+  const hr_graph_cosh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "cosh", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
 typedef struct hr_graph_dropout_options {
   const char* name;
   /* By default, 0.5. */
@@ -226,6 +343,19 @@ static inline hr_status hr_graph_exp(hr_graph* graph, hr_value x,
   if (!options) options = &defaults;
   const hr_value inputs[] = {x};
   return hr_detail_apply(graph, "exp", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_floor_options {
+  const char* name;
+} hr_graph_floor_options;
+
+/* The largest whole number that is not above `x`. */
+static inline hr_status hr_graph_floor(hr_graph* graph, hr_value x,
+                                       const hr_graph_floor_options* options, hr_value* out) {
+  const hr_graph_floor_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "floor", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
 typedef struct hr_graph_gelu_options {
@@ -356,6 +486,19 @@ static inline hr_status hr_graph_relu6(hr_graph* graph, hr_value x,
   return hr_detail_apply(graph, "relu6", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
+typedef struct hr_graph_round_options {
+  const char* name;
+} hr_graph_round_options;
+
+/* The nearest whole number. A half goes to the even one. */
+static inline hr_status hr_graph_round(hr_graph* graph, hr_value x,
+                                       const hr_graph_round_options* options, hr_value* out) {
+  const hr_graph_round_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "round", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
 typedef struct hr_graph_sigmoid_options {
   const char* name;
 } hr_graph_sigmoid_options;
@@ -380,6 +523,32 @@ static inline hr_status hr_graph_silu(hr_graph* graph, hr_value x,
   if (!options) options = &defaults;
   const hr_value inputs[] = {x};
   return hr_detail_apply(graph, "silu", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_sin_options {
+  const char* name;
+} hr_graph_sin_options;
+
+/* The sine of an angle in radians, however large. */
+static inline hr_status hr_graph_sin(hr_graph* graph, hr_value x,
+                                     const hr_graph_sin_options* options, hr_value* out) {
+  const hr_graph_sin_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "sin", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_sinh_options {
+  const char* name;
+} hr_graph_sinh_options;
+
+/* The hyperbolic sine. */
+static inline hr_status hr_graph_sinh(hr_graph* graph, hr_value x,
+                                      const hr_graph_sinh_options* options, hr_value* out) {
+  const hr_graph_sinh_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "sinh", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
 typedef struct hr_graph_softmax_options {
@@ -438,6 +607,19 @@ static inline hr_status hr_graph_sqrt(hr_graph* graph, hr_value x,
   if (!options) options = &defaults;
   const hr_value inputs[] = {x};
   return hr_detail_apply(graph, "sqrt", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_tan_options {
+  const char* name;
+} hr_graph_tan_options;
+
+/* The tangent of an angle in radians, however large. */
+static inline hr_status hr_graph_tan(hr_graph* graph, hr_value x,
+                                     const hr_graph_tan_options* options, hr_value* out) {
+  const hr_graph_tan_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "tan", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
 typedef struct hr_graph_tanh_options {
@@ -1967,11 +2149,18 @@ typedef struct hr_graph_attention_options {
   hr_optional_int optional_causal;
   /* The probability with which training drops each weight. By default, 0.0. */
   hr_optional_float optional_dropout;
+  /* It broadcasts to (..., queries, steps). A bool one is true where a query sees a step, and a
+   * float32 one is added to the scores. */
+  hr_value mask;
+  /* Makes each score `softcap * tanh(score / softcap)`, before the mask. */
+  hr_optional_float optional_softcap;
 } hr_graph_attention_options;
 
 /* Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
  * The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch,
- * heads), broadcast.
+ * heads), broadcast. With four axes or more, the key and the value may also have fewer heads
+ * than the query: with a quarter as many, each serves four neighbouring ones. A query that sees
+ * no step gives zeros.
  * query: Of shape (..., queries, features).
  * key: Of shape (..., steps, features).
  * value: Of shape (..., steps, value_features). */
@@ -1981,11 +2170,12 @@ static inline hr_status hr_graph_attention(hr_graph* graph, hr_value query, hr_v
                                            hr_value* out) {
   const hr_graph_attention_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
-  const hr_value inputs[] = {query, key, value, options->lengths};
+  const hr_value inputs[] = {query, key, value, options->lengths, options->mask};
   hr_attribute attributes[] = {hr_detail_optional_float("scale", options->optional_scale),
                                hr_detail_optional_int("causal", options->optional_causal),
-                               hr_detail_optional_float("dropout", options->optional_dropout)};
-  return hr_detail_apply(graph, "attention", options->name, 0, inputs, 4, attributes, 3, out, 1);
+                               hr_detail_optional_float("dropout", options->optional_dropout),
+                               hr_detail_optional_float("softcap", options->optional_softcap)};
+  return hr_detail_apply(graph, "attention", options->name, 0, inputs, 5, attributes, 4, out, 1);
 }
 
 typedef struct hr_graph_gru_options {
@@ -2219,6 +2409,32 @@ static inline hr_status hr_graph_rnn(hr_graph* graph, hr_value x, int64_t hidden
       hr_detail_optional_float("clip", options->optional_clip)};
   return hr_detail_apply(graph, "rnn", options->name, options->reuse, inputs, 3, attributes, 10,
                          out, 2);
+}
+
+typedef struct hr_graph_rotary_embedding_options {
+  const char* name;
+  /* Pairs feature 2i with feature 2i + 1 instead. By default, 0. */
+  hr_optional_int optional_interleaved;
+} hr_graph_rotary_embedding_options;
+
+/* Rotates pairs of features, each by its own angle: `(a, b)` becomes `(a * cos - b * sin, a *
+ * sin + b * cos)`.
+ * With n angles, feature i is paired with feature i + n, and the features from 2n on are left as
+ * they are.
+ * x: Of shape (..., features), such as an attention's queries.
+ * cos: Of shape (..., n), whose leading axes broadcast to `x`'s.
+ * sin: Of the same shape as `cos`. */
+static inline hr_status hr_graph_rotary_embedding(hr_graph* graph, hr_value x, hr_value cos,
+                                                  hr_value sin,
+                                                  const hr_graph_rotary_embedding_options* options,
+                                                  hr_value* out) {
+  const hr_graph_rotary_embedding_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, cos, sin};
+  hr_attribute attributes[] = {
+      hr_detail_optional_int("interleaved", options->optional_interleaved)};
+  return hr_detail_apply(graph, "rotary_embedding", options->name, 0, inputs, 3, attributes, 1, out,
+                         1);
 }
 
 /* ---- Shapes ------------------------------------------------------------------------------- */

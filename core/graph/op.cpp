@@ -36,6 +36,7 @@ constexpr Family kFamilies[] = {
     {"selection", ops::add_selection},
     {"selection", ops::add_sorting},
     {"sequences", ops::add_attention},
+    {"sequences", ops::add_rotary},
     {"sequences", ops::add_sequence_masks},
     {"sequences", ops::add_recurrence},
     {"sequences", ops::add_recurrent_layers},

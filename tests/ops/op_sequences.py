@@ -45,6 +45,7 @@ def draw_attention(rng):
     queries, steps = (pick(rng, (0, *EXTENTS[:-2])) for _ in range(2))
     features, value_features = (pick(rng, EXTENTS[:-2]) for _ in range(2))
     padded = leading and rng.random() < 0.6
+    sharing = pick(rng, (1, 2, 3)) if len(leading) > 1 else 1
 
     def operand(*last):
         """Axes of 1 broadcast, but lengths need the whole batch."""
@@ -56,24 +57,62 @@ def draw_attention(rng):
         "key": operand(steps, features),
         "value": operand(steps, value_features),
     }
+    if sharing > 1:
+        inputs["query"] = floats(rng, (*leading[:-1], leading[-1] * sharing, queries, features)) / 4
     if padded:
         inputs["lengths"] = draw_lengths(rng, leading[0], steps)
         for name in "key", "value":
             spoil_padding(np.moveaxis(inputs[name], -2, 1), inputs["lengths"])
+    if rng.random() < 0.5:
+        scores = (*inputs["query"].shape[:-1], steps)
+        shape = [1 if rng.random() < 0.3 else n for n in scores[rng.integers(len(scores) + 1) :]]
+        seen = np.asarray(rng.random(shape) < 0.6)
+        inputs["mask"] = pick(rng, (seen, np.where(seen, floats(rng, shape), np.float32(-np.inf))))
     options = {"scale": pick(rng, (0.1, 0.25, -0.2)), "causal": rng.random() < 0.5, "dropout": 0.3}
-    return Case(inputs, some(rng, **options))
+    return Case(inputs, some(rng, **options, **pick(rng, ({}, {"softcap": 1.5}))))
 
 
-def attention(query, key, value, lengths=None, scale=None, causal=False, **_):
-    step = np.arange(key.shape[-2])
-    seen = step < (np.inf if lengths is None else lengths.reshape(-1, *[1] * (key.ndim - 1)))
-    value = np.where(np.atleast_2d(seen).mT, value, 0)
-    if causal:
-        seen = seen & (step <= np.arange(query.shape[-2])[:, None])
+def attention(query, key, value, *masks, scale=None, causal=False, softcap=None, **_):
+    """`masks` are the lengths and the mask, of which either may be left out."""
+    if query.ndim > 3:
+        key, value = (x.repeat(max(query.shape[-3] // x.shape[-3], 1), -3) for x in (key, value))
     scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if softcap:
+        scores = softcap * np.tanh(scores / softcap)
+    step = np.arange(key.shape[-2])
+    seen = step <= (np.arange(query.shape[-2])[:, None] if causal else np.inf)
+    for mask in masks:
+        if mask.dtype.kind in "iu":
+            within = step < mask.reshape(-1, *[1] * (key.ndim - 1))
+            seen, value = seen & within, np.where(within.mT, value, 0)
+        elif mask.dtype == bool:
+            seen = seen & mask
+        else:
+            seen, scores = seen & (mask > -np.inf), scores + mask
     weights = np.where(seen, np.exp(scores), 0)
     return np.where(seen, weights / weights.sum(-1, keepdims=True), 0) @ value
 
 
-def attention_scale(query, key, value, *lengths, **attributes):
-    return attention(query, key, np.abs(value), *lengths, **attributes)
+def attention_scale(query, key, value, *masks, **attributes):
+    return attention(query, key, np.abs(value), *masks, **attributes)
+
+
+def draw_rotary_embedding(rng):
+    x = floats(rng, draw_shape(rng, 1))
+    pairs = pick(rng, (x.shape[-1] // 2, rng.integers(x.shape[-1] // 2 + 1)))
+    leading = [1 if rng.random() < 0.3 else n for n in x.shape[rng.integers(x.ndim) : -1]]
+    cos, sin = (floats(rng, (*leading, pairs)) for _ in range(2))
+    return Case({"x": x, "cos": cos, "sin": sin}, some(rng, interleaved=rng.random() < 0.5))
+
+
+def rotary_embedding(x, cos, sin, interleaved=False, sign=-1):
+    first = np.arange(cos.shape[-1]) * (2 if interleaved else 1)
+    second = first + (1 if interleaved else cos.shape[-1])
+    y = x.copy()
+    y[..., first] = x[..., first] * cos + sign * x[..., second] * sin
+    y[..., second] = x[..., first] * sin + x[..., second] * cos
+    return y
+
+
+def rotary_embedding_scale(*arrays, **attributes):
+    return rotary_embedding(*map(np.abs, arrays), **attributes, sign=1)

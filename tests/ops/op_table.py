@@ -161,6 +161,9 @@ OPS = {
     "layer_norm": Op(seq.layer_norm, seq.draw_layer_norm, 4, seq.layer_norm_scale),
     "rms_norm": Op(rms_norm, draw_rms_norm, 4),
     "attention": Op(seq.attention, seq.draw_attention, 8, seq.attention_scale),
+    "rotary_embedding": Op(
+        seq.rotary_embedding, seq.draw_rotary_embedding, 1, seq.rotary_embedding_scale
+    ),
     "conv1d": Op(img.conv_layer, img.draw_conv(1), 4, img.conv_layer_scale),
     "conv2d": Op(img.conv_layer, img.draw_conv(2), 4, img.conv_layer_scale),
     "conv3d": Op(img.conv_layer, img.draw_conv(3), 4, img.conv_layer_scale),

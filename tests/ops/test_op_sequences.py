@@ -81,6 +81,10 @@ def test_a_bad_length_in_attention_is_named(device, length):
         run(device, attend, x=np.ones((2, 7, 5, 3), np.float32), lengths=np.array([5, length]))
 
 
+def rotating(*shapes):
+    return lambda g: g.rotary_embedding(*(g.input(f"x{i}", s) for i, s in enumerate(shapes)))
+
+
 def attending(*shapes, **options):
     return lambda g: g.attention(*(g.input(f"x{i}", s) for i, s in enumerate(shapes)), **options)
 
@@ -103,6 +107,14 @@ def attending(*shapes, **options):
         (hr.ShapeError, "needs the batch", attending(*[(2, 3)] * 3, lengths=[1, 1])),
         (hr.ShapeError, "each sequence", attending((2, 1, 3), *[(1, 5, 3)] * 2, lengths=[1])),
         (hr.InvalidArgumentError, "scale must be", attending(*[(2, 3)] * 3, scale=np.nan)),
+        (hr.ShapeError, "heads that divide", attending((1, 6, 2, 3), *[(1, 4, 2, 3)] * 2)),
+        (hr.ShapeError, "broadcast", attending((4, 2, 3), *[(2, 2, 3)] * 2)),
+        (hr.ShapeError, "to the scores", attending(*[(2, 3)] * 3, mask=np.ones((2, 2, 2), bool))),
+        (hr.DTypeError, "bool or float32", attending(*[(2, 3)] * 3, mask=np.ones((2, 2), int))),
+        (hr.InvalidArgumentError, "softcap must be", attending(*[(2, 3)] * 3, softcap=0)),
+        (hr.ShapeError, "one shape", rotating((5, 4), (5, 2), (1, 2))),
+        (hr.ShapeError, "do not broadcast", rotating((1, 4), (5, 2), (5, 2))),
+        (hr.ShapeError, "two features for each angle", rotating((5, 5), (5, 3), (5, 3))),
         (hr.InvalidArgumentError, "dropout", attending(*[(2, 3)] * 3, dropout=1.5)),
     ],
 )

@@ -97,6 +97,8 @@ case("matmul", (3, 67, 131), (3, 131, 83))
 case("embedding", RNG.integers(1009, size=3001), num_embeddings=1009, embedding_dim=67)
 case("layer_norm", BLOCK)
 case("attention", (3, 2, 131, 35), (3, 2, 131, 35), (3, 2, 131, 35), causal=True, dropout=0.1)
+case("attention", (3, 6, 131, 35), *[(3, 2, 131, 35)] * 2, mask=normal((131, 131)) > 0, softcap=2)
+case("rotary_embedding", (3, 6, 131, 70), (131, 32), (131, 32))
 
 for algorithm in "direct", "winograd":
     case("conv2d", IMAGES, out_channels=35, kernel_size=3, padding=1, algorithm=algorithm)

@@ -223,6 +223,25 @@ rule(
 )
 attend = partial(F.scaled_dot_product_attention, is_causal=True)
 op("attention", attend, IMAGES, IMAGES, IMAGES, causal=True)
+SEES = np.tri(6, k=-1, dtype=bool)  # The first query sees nothing.
+ANGLES = FINITE_ROWS[None, :, :2].repeat(2, 0)
+
+
+def attend_in_groups(query, key, value, mask):
+    return F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
+
+
+def rotate(x, cos, sin):
+    a, b = x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+for mask in SEES, np.where(SEES, np.float32(0.5), np.float32(-INF)):
+    grouped = np.tile(IMAGES / 4, (1, 2, 1, 1)), IMAGES, IMAGES, mask
+    op("attention", attend_in_groups, *grouped, build=lambda g, *x: g.attention(*x[:3], mask=x[3]))
+    rule("Attention", attend_in_groups, *grouped)
+op("rotary_embedding", rotate, IMAGES, ANGLES, ANGLES)
+rule("RotaryEmbedding", rotate, IMAGES[0], ANGLES, ANGLES, num_heads=1)
 
 # Zeros keep a layer without biases at zero, and large inputs saturate its gates.
 STEPS = np.stack([np.zeros((3, 4), "f"), np.float32(1e4) * FINITE_ROWS[1:4]])

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/export/node_export.hpp"
+#include "graph/extents.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -30,24 +31,57 @@ Refs log_softmax(NodeExport& op) {
   return {op.add("LogSoftmax", {op.input(0)}, {{"axis", op.axis("axis", op.rank(0))}})};
 }
 
+// The attention's key or value, with each head repeated for those of the query that share it.
+Ref with_query_heads(NodeExport& op, int input) {
+  const int axis = op.rank(0) - 3;
+  const Ref x = op.input(input);
+  if (axis < 1) return x;
+  const int64_t heads = op.shape(0)[axis];
+  const int64_t own = op.shape(input)[axis];
+  if (heads == 1 || own == 1 || always_equal({heads}, {own})) return x;
+  const Ref given = op.extent(x, axis);
+  const Ref count = op.add("Max", {op.extent(op.input(0), axis), given});
+  const Ref picks = op.add("Div", {op.add("Mul", {op.count_to(count), given}), count});
+  return op.add("Gather", {x, picks}, {{"axis", axis}});
+}
+
+// Whether each query sees no step: `bias` is minus infinity wherever a step is `valid`.
+Ref sees_nothing(NodeExport& op, Ref bias, Ref valid) {
+  const Ref hidden = op.add("Equal", {bias, op.scalar(-HUGE_VAL)});
+  const Ref seen = masked(op, op.cast(op.add("Not", {hidden}), DType::float32), valid);
+  return op.add("Equal", {op.add("ReduceSum", {seen, op.integers({-1})}), op.scalar(0)});
+}
+
 Refs attention(NodeExport& op) {
-  enum : uint8_t { kQuery, kKey, kValue, kLengths };
+  enum : uint8_t { kQuery, kKey, kValue, kLengths, kMask };
   const Attributes& attributes = op.attributes();
   const int rank = op.rank(kQuery);
   const auto features = static_cast<double>(std::max<int64_t>(op.shape(kQuery).back(), 1));
   const double scale =
       attributes.has("scale") ? attributes.number("scale") : 1 / std::sqrt(features);
   const Ref query = op.add("Mul", {op.input(kQuery), op.scalar(scale)});
-  const Ref scores = op.add("MatMul", {query, op.swap_last_axes(op.input(kKey), rank)});
+  Ref scores = op.add("MatMul", {query, op.swap_last_axes(with_query_heads(op, kKey), rank)});
+  if (attributes.has("softcap")) {
+    const Ref cap = op.scalar(attributes.number("softcap"));
+    scores = op.add("Mul", {op.add("Tanh", {op.add("Div", {scores, cap})}), cap});
+  }
   Ref valid = mask_of(op, scores, rank, kLengths, rank - 1);
   if (attributes.flag("causal")) {
     const Ref rows = op.unsqueeze(op.count_to(op.extent(scores, rank - 2)), {1});
     const Ref earlier = op.add("LessOrEqual", {op.count_to(op.extent(scores, rank - 1)), rows});
     valid = valid ? op.add("And", {valid, earlier}) : earlier;
   }
-  const Ref value =
-      masked(op, op.input(kValue), mask_of(op, op.input(kValue), rank, kLengths, rank - 2));
-  return {op.add("MatMul", {masked_softmax(op, scores, valid, rank - 1), value})};
+  Ref blind;
+  if (op.has(kMask)) {
+    Ref bias = op.rank(kMask) > 0 ? op.input(kMask) : op.unsqueeze(op.input(kMask), {0});
+    if (op.dtype(kMask) == DType::boolean) bias = masked(op, op.scalar(0), bias, -HUGE_VAL);
+    blind = sees_nothing(op, bias, valid);
+    scores = op.add("Add", {scores, op.add("Where", {blind, op.scalar(0), bias})});
+  }
+  Ref value = with_query_heads(op, kValue);
+  value = masked(op, value, mask_of(op, value, rank, kLengths, rank - 2));
+  const Ref y = op.add("MatMul", {masked_softmax(op, scores, valid, rank - 1), value});
+  return {blind ? op.add("Where", {blind, op.scalar(0), y}) : y};
 }
 
 // ---- Losses and metrics

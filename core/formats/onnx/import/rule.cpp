@@ -122,6 +122,8 @@ const Rule* find_rule(const NodeMessage& node) {
              add_indexing_rules,
              add_layer_rules,
              add_pool_rules,
+             add_attention_rules,
+             add_microsoft_rules,
              add_normalization_rules,
              add_recurrent_rules,
              add_reduction_rules,

@@ -11,6 +11,8 @@ public sealed partial class Graph
     /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
     /// <remarks>
     /// The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch, heads), broadcast.
+    /// With four axes or more, the key and the value may also have fewer heads than the query: with a quarter as many,
+    /// each serves four neighbouring ones. A query that sees no step gives zeros.
     /// </remarks>
     /// <param name="query">Of shape (..., queries, features).</param>
     /// <param name="key">Of shape (..., steps, features).</param>
@@ -19,12 +21,23 @@ public sealed partial class Graph
     /// <param name="scale">By default, <c>1 / sqrt(features)</c>.</param>
     /// <param name="causal">Whether query i sees only the steps up to i.</param>
     /// <param name="dropout">The probability with which training drops each weight.</param>
+    /// <param name="mask">
+    /// It broadcasts to (..., queries, steps). A bool one is true where a query sees a step, and a float32 one is added
+    /// to the scores.
+    /// </param>
+    /// <param name="softcap">Makes each score <c>softcap * tanh(score / softcap)</c>, before the mask.</param>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths = null, double? scale = null, bool causal = false,
-        double dropout = 0.0, string? name = null) =>
+        double dropout = 0.0, string? name = null, Value? mask = null, double? softcap = null) =>
         Apply(
-            "attention", name, [query, key, value, lengths], [("scale", scale), ("causal", causal),
-            ("dropout", dropout)]);
+            "attention", name, [query, key, value, lengths, mask], [("scale", scale), ("causal", causal),
+            ("dropout", dropout), ("softcap", softcap)]);
+
+    /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
+    public Value Attention(
+        Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout,
+        string? name) =>
+        Attention(query, key, value, lengths, scale, causal, dropout, name, mask: null, softcap: null);
 
     /// <summary>
     /// Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.
@@ -200,4 +213,18 @@ public sealed partial class Graph
         Rnn(
             x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias, nonlinearity,
             name, reuse, activations: null, clip: null);
+
+    /// <summary>
+    /// Rotates pairs of features, each by its own angle: <c>(a, b)</c> becomes <c>(a * cos - b * sin, a * sin + b *
+    /// cos)</c>.
+    /// </summary>
+    /// <remarks>
+    /// With n angles, feature i is paired with feature i + n, and the features from 2n on are left as they are.
+    /// </remarks>
+    /// <param name="x">Of shape (..., features), such as an attention's queries.</param>
+    /// <param name="cos">Of shape (..., n), whose leading axes broadcast to <c>x</c>'s.</param>
+    /// <param name="sin">Of the same shape as <c>cos</c>.</param>
+    /// <param name="interleaved">Pairs feature 2i with feature 2i + 1 instead.</param>
+    public Value RotaryEmbedding(Value x, Value cos, Value sin, bool interleaved = false, string? name = null) =>
+        Apply("rotary_embedding", name, [x, cos, sin], [("interleaved", interleaved)]);
 }

@@ -24,11 +24,15 @@ class Sequences(Builder):
         causal: bool = False,
         dropout: float = 0.0,
         name: str | None = None,
+        mask: Operand | None = None,
+        softcap: float | None = None,
     ) -> Value:
         """Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
 
         The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch,
-        heads), broadcast.
+        heads), broadcast. With four axes or more, the key and the value may also have fewer heads
+        than the query: with a quarter as many, each serves four neighbouring ones. A query that
+        sees no step gives zeros.
 
         Args:
             query: Of shape (..., queries, features).
@@ -38,14 +42,17 @@ class Sequences(Builder):
             scale: By default, `1 / sqrt(features)`.
             causal: Whether query i sees only the steps up to i.
             dropout: The probability with which training drops each weight.
+            mask: It broadcasts to (..., queries, steps). A bool one is true where a query sees a
+                step, and a float32 one is added to the scores.
+            softcap: Makes each score `softcap * tanh(score / softcap)`, before the mask.
         """
         return self._apply(
             "attention",
-            [query, key, value, lengths],
+            [query, key, value, lengths, mask],
             name,
             causal=causal,
             dropout=dropout,
-            **given(scale=scale),
+            **given(scale=scale, softcap=softcap),
         )
 
     def gru(
@@ -293,3 +300,26 @@ class Sequences(Builder):
             **given(activations=activations, clip=clip),
         )
         return y, h
+
+    def rotary_embedding(
+        self,
+        x: Operand,
+        cos: Operand,
+        sin: Operand,
+        *,
+        interleaved: bool = False,
+        name: str | None = None,
+    ) -> Value:
+        """Rotates pairs of features, each by its own angle: `(a, b)` becomes `(a * cos - b *
+        sin, a * sin + b * cos)`.
+
+        With n angles, feature i is paired with feature i + n, and the features from 2n on are left
+        as they are.
+
+        Args:
+            x: Of shape (..., features), such as an attention's queries.
+            cos: Of shape (..., n), whose leading axes broadcast to `x`'s.
+            sin: Of the same shape as `cos`.
+            interleaved: Pairs feature 2i with feature 2i + 1 instead.
+        """
+        return self._apply("rotary_embedding", [x, cos, sin], name, interleaved=interleaved)

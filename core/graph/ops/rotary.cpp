@@ -1,0 +1,67 @@
+// Rotary position embedding.
+#include "graph/ops/families.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kX = 0, kCos = 1, kSin = 2;
+
+ValueTypes infer(const Operands& op) {
+  const Shape x = op.float_shape(kX, 1);
+  const std::optional<Shape> angles = unify(op.float_shape(kCos, 1), op.float_shape(kSin, 1));
+  if (!angles) {
+    fail(Code::shape, op.describe(kCos), " and ", op.describe(kSin), " must have one shape");
+  }
+  const Shape leading = x.axes(0, x.rank() - 1);
+  const std::optional<Shape> both = broadcast(leading, angles->axes(0, angles->rank() - 1));
+  if (!both || !unify(*both, leading)) {
+    fail(Code::shape, "the leading axes of ", op.describe(kCos), " do not broadcast to those of ",
+         op.describe(kX));
+  }
+  if (is_known(x.back()) && is_known(angles->back()) && angles->back() > x.back() / 2) {
+    fail(Code::shape, op.describe(kX), " must have two features for each angle in ",
+         op.describe(kCos));
+  }
+  return floats(x);
+}
+
+Terms lower(const Lowering& op) {
+  const Term x = op.input(kX);
+  const Term cos = op.input(kCos);
+  const Term sin = op.input(kSin);
+  const bool interleaved = op.attributes().flag("interleaved");
+  const Term pairs = extent(cos, cos.rank() - 1);
+  const Term end = pairs * 2;
+  const Term a =
+      interleaved ? slice(x, -1, x.integers({0}), end, 2) : slice(x, -1, x.integers({0}), pairs);
+  const Term b = interleaved ? slice(x, -1, x.integers({1}), end, 2) : slice(x, -1, pairs, end);
+  Terms parts{a * cos - b * sin, a * sin + b * cos};
+  if (interleaved) {
+    parts = {flatten(concatenate({unsqueeze(parts[0], -1), unsqueeze(parts[1], -1)}, -1), -2, -1)};
+  }
+  const Term rest = slice(x, -1, end, x.integers({INT64_MAX}));
+  if (rest.shape().back() != 0) parts.push_back(rest);
+  const Term y = concatenate(parts, -1);
+  return {always_equal(y.shape(), x.shape()) ? y : reshape(y, extents(x, 0, x.rank()))};
+}
+
+}  // namespace
+
+void add_rotary(Table& table) {
+  table.push_back(
+      {.name = "rotary_embedding",
+       .doc = "Rotates pairs of features, each by its own angle: `(a, b)` becomes "
+              "`(a * cos - b * sin, a * sin + b * cos)`.\n"
+              "With n angles, feature i is paired with feature i + n, and the features from 2n on "
+              "are left as they are.",
+       .inputs = {{"x", kRequired, "Of shape (..., features), such as an attention's queries."},
+                  {"cos", kRequired, "Of shape (..., n), whose leading axes broadcast to `x`'s."},
+                  {"sin", kRequired, "Of the same shape as `cos`."}},
+       .attributes = {{"interleaved", AttributeType::boolean, 0,
+                       "Pairs feature 2i with feature 2i + 1 instead."}},
+       .order = "x, cos, sin, *",
+       .infer = infer,
+       .lower = lower});
+}
+
+}  // namespace hr::ops
