@@ -3,6 +3,7 @@
 PYTHON ?= python3
 FUZZ_CXX ?= clang++
 SOAK_SECONDS ?= 600
+MODELS ?= build/models
 SLOW_TESTS := ops/test_convolution python/test_networks python/test_process python/test_text_examples
 QUICK_TESTS ?= tests/ops tests/python $(SLOW_TESTS:%=--ignore=tests/%.py)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -46,7 +47,7 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet quick test test-native test-python test-isas test-emulator \
-  test-peers test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
+  test-peers models test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
   curves fuzz soak soak-asan soak-tsan soak-bindings lint format ops renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
@@ -67,6 +68,10 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 
 .venv/onnx.installed: Makefile | .venv/created
 	$(PIP_INSTALL) onnx==1.24.0 onnxruntime==1.32.0 onnxscript==0.7.2 safetensors==0.8.0
+	touch $@
+
+.venv/transformers.installed: Makefile | .venv/created
+	$(PIP_INSTALL) transformers==5.27.1
 	touch $@
 
 # Its dependencies serve only its model zoo.
@@ -135,8 +140,11 @@ test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
 	$(PARALLEL_PYTEST) tests -m device --device=cuda
 
-test-peers: dotnet $(call packages,torch onnx tensorboard examples hub)
+test-peers: dotnet $(call packages,torch onnx transformers tensorboard examples hub)
 	$(PYTEST) tests/peers
+
+models: native $(call packages,torch onnx transformers examples hub)
+	HEADRACE_MODELS='$(abspath $(MODELS))' $(PYTEST) tests/models
 
 test-asan: $(call packages,dev)
 	$(CONFIGURE) -B build/asan -DHEADRACE_SANITIZE=address,undefined -DHEADRACE_UNITY=ON

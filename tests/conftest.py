@@ -19,7 +19,7 @@ MARKERS = {
 }
 
 # These need PyTorch, the cross builds or the packages, and run when their folder is named.
-collect_ignore = ["peers", "cross", "packages"]
+collect_ignore = ["peers", "models", "cross", "packages"]
 
 
 def pytest_addoption(parser):
