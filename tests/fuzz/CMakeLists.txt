@@ -11,7 +11,8 @@ find_package(Threads REQUIRED)
 
 set(core ${PROJECT_SOURCE_DIR}/../../core)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.cpp
-  ${core}/data/ctf/*.cpp ${core}/data/files/*.cpp ${core}/formats/*.cpp ${core}/graph/*.cpp)
+  ${core}/data/ctf/*.cpp ${core}/data/files/*.cpp ${core}/formats/*.cpp ${core}/graph/*.cpp
+  ${core}/runtime/compiler/*.cpp ${core}/runtime/executor/*.cpp)
 list(FILTER sources EXCLUDE REGEX "core/formats/onnx/export/")
 
 # Kernels register themselves, so the linker would not take them from the archive.

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "formats/graph_json.hpp"
 #include "formats/model_file.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
-#include "runtime/executor/model.hpp"
+#include "runtime/executor/call.hpp"
 #include "targets.hpp"
 
 namespace hr::fuzz {
@@ -72,7 +73,37 @@ bool is_small(const ValueType& type) {
   return std::ranges::all_of(type.shape, modest) && type.shape.count() <= kSmall;
 }
 
-// With 2 for each extent that may vary, the sizes of all values are known beforehand.
+bool may_be_small(const ValueType& type) { return !type.shape.known() || is_small(type); }
+
+// Ends a call at a stage whose sizes have turned out to be large.
+struct SmallStages : StepObserver {
+  void start(const Stage& stage) override {
+    const ValueTypes types = infer_types(*stage.bound->linked->program, stage.types);
+    if (!std::ranges::all_of(types, may_be_small)) fail(Code::memory, "it is too large to fuzz");
+  }
+  void after(size_t /*step*/) override {}
+};
+
+// Inputs of all zeros and of all ones take different branches.
+void run_twice(const Model& model, const TensorMap& inputs, const Names& outputs) {
+  this_thread_interrupt() = {[](void*) { return 1; }};  // Loops get one period.
+  SmallStages observer;
+  for (const int fill : {0, 1}) {
+    for (const auto& [name, input] : inputs) {
+      visit_dtype(input.dtype(), [&]<class Element>(Element) {
+        std::fill_n(input.template data<Element>(), input.count(), static_cast<Element>(fill));
+      });
+    }
+    restart_interrupt_period();
+    try {
+      Call(model, model.executable({.outputs = outputs}), inputs, {}, {0, &observer}).run(0, &observer);
+    } catch (const Error& error) {
+      if (error.code() == Code::internal) throw;
+    }
+  }
+}
+
+// With 2 for each extent that may vary, all sizes that the data does not decide are known beforehand.
 void run_if_small(const Graph& source) {
   Graph graph;
   Inclusion whole{.outputs = names_of(source.outputs())};
@@ -87,11 +118,11 @@ void run_if_small(const Graph& source) {
     inputs.set(name, Tensor::zeros(type.dtype, type.shape));
   }
   const ValueIds outputs = include(graph, source, whole);
-  if (!std::ranges::all_of(graph.types(), is_small)) return;
+  if (!std::ranges::all_of(graph.types(), may_be_small)) return;
   for (size_t index = 0; index < outputs.size(); ++index) {
     graph.add_output(whole.outputs[index], outputs[index]);
   }
-  Model(std::move(graph), host_device(), 0).run(inputs, whole.outputs, {});
+  run_twice(Model(std::move(graph), host_device(), 0), inputs, whole.outputs);
 }
 
 void use(const Graph& graph) {

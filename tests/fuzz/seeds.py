@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import struct
 import tempfile
@@ -97,8 +98,43 @@ def models():
         yield join(header, data)
 
 
+def node_tests():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The cases compute their results, overflows included.
+        return [case.model for case in collect_testcases(None)]
+
+
+def control_flow():
+    """A loop around a branch, and sizes that the data decides."""
+    g = hr.Graph()
+    x = g.input("x", ("n",))
+    step, state = g.begin_loop(3, [x], condition=g.less(g.sum(x), 5.0), varying=[(0, 0)])
+    after = g.cond(g.less(step, 1), g.concat([state, x]), state + 1)
+    last, steps = g.end_loop(step, [after, step], condition=g.less(g.sum(after), 9.0), stacked=1)
+    g.output("found", g.nonzero(last))
+    g.output("counted", g.arange(g.cast(g.sum(g.cast(steps, "float32")), "int64")))
+    return hr.Model(g)
+
+
+def imported_parts():
+    """A file for each of ONNX's ops that Headrace has, and one with control flow."""
+    by_op = {model.graph.node[-1].op_type: model for model in reversed(node_tests())}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "part"
+        control_flow().save(path)
+        yield path
+        for model in by_op.values():
+            try:
+                hr.load(model.SerializeToString()).save(path)
+            except hr.FormatError:
+                continue
+            yield path
+
+
 def graphs():
-    for path in saved_parts():
+    for path in itertools.chain(saved_parts(), imported_parts()):
         graph = json.loads(split(path)[0]["__metadata__"]["headrace.graph"])
         graph["tensors"] = {
             name.removeprefix("__constant__."): {"dtype": value.dtype.name, "shape": value.shape}
@@ -107,14 +143,38 @@ def graphs():
         yield json.dumps(graph, separators=(",", ":")).encode()
 
 
-def onnx_models():
-    from onnx.backend.test.case.node import collect_testcases
+def microsoft_ops():
+    """A node of each, with the shapes that most of them take."""
+    from onnx import TensorProto, helper
 
+    shapes = {"x": [1, 2, 4], "w": [4, 12], "b": [12], "v": [4], "t": [2, 1]}
+    heads = {"num_heads": 2}
+    for op, inputs, attributes in (
+        ("Attention", "xwb", heads),
+        ("MultiHeadAttention", "xxx", heads),
+        ("GroupQueryAttention", ["x", "x", "x", "", "", "n", "n"], heads | {"kv_num_heads": 2}),
+        ("RotaryEmbedding", "xitt", {}),
+        ("EmbedLayerNormalization", ["i", "", "e", "e", "", "v", "v"], {}),
+        ("SkipLayerNormalization", "xxvv", {}),
+        ("BiasGelu", "xv", {}),
+        ("FusedMatMul", "xw", {"alpha": 0.5}),
+    ):
+        kinds = {name: (TensorProto.FLOAT, shape) for name, shape in shapes.items()}
+        kinds |= {"e": (TensorProto.FLOAT, [4, 4]), "n": (TensorProto.INT32, [1])}
+        kinds["i"] = TensorProto.INT64 if op == "RotaryEmbedding" else TensorProto.INT32, [1, 2]
+        graph = helper.make_graph(
+            [helper.make_node(op, list(inputs), ["y"], domain="com.microsoft", **attributes)],
+            op,
+            [helper.make_tensor_value_info(name, *kinds[name]) for name in kinds if name in inputs],
+            [helper.make_empty_tensor_value_info("y")],
+        )
+        yield helper.make_model(graph)
+
+
+def onnx_models():
     yield from (path.read_bytes() for path in saved_parts(".onnx"))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The cases compute their results, overflows included.
-        cases = collect_testcases(None)
-    yield from (case.model.SerializeToString() for case in cases)
+    yield control_flow().to_bytes("onnx")
+    yield from (model.SerializeToString() for model in (*node_tests(), *microsoft_ops()))
 
 
 SEEDS = {

@@ -50,7 +50,7 @@ def test_the_data_decides_sizes_one_after_another(device, x):
 
 def test_no_stage_repeats_the_work_of_an_earlier_one(device, tmp_path):
     model, inputs = repeated(device), {"x": np.float32([2, 1, 3])}
-    with hr.trace(tmp_path / "trace.json"):
+    with hr.Tracer(tmp_path / "trace.json"):
         model.run(inputs)
     assert (tmp_path / "trace.json").read_text().count('"name":"scaled"') == 1
     assert {"scaled", "count", "sum_0"} <= layers_run(model, inputs)

@@ -14,6 +14,7 @@ import headrace as hr
 
 CASES = int(os.environ.get("HEADRACE_OP_CASES", "60"))
 RECURRENT_OPS = "lstm", "gru", "rnn", "lstm_cell", "gru_cell"  # See test_recurrent_layers.py.
+CONTROL_OPS = "cond", "begin_loop", "end_loop"  # See test_control_flow.py.
 
 
 def cases_of(op):
@@ -45,7 +46,7 @@ def model_of(device, op, case, rng, weights=None):
 
 
 def test_every_op_has_a_row(op_signatures):
-    assert sorted([*OPS, *RECURRENT_OPS]) == sorted(
+    assert sorted([*OPS, *RECURRENT_OPS, *CONTROL_OPS]) == sorted(
         line.partition("(")[0] for line in op_signatures
     )
 

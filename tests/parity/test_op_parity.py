@@ -50,6 +50,16 @@ for op, row in OPS.items():
         for case in cases
     ]
 CALLS["clip"] = [{"x": zeros(2), bound: zeros()} for bound in ("min", "max")]
+FLAG, STEP = zeros(dtype="bool"), zeros(dtype="int64")
+CALLS["cond"] = [{"condition": FLAG, side: zeros(2)} for side in ("if_true", "if_false")]
+CALLS["begin_loop"] = [
+    {"count": STEP, "states": [zeros(2), zeros(3)]} | more
+    for more in ({}, {"condition": FLAG, "varying": [(1, 0)]})
+]
+CALLS["end_loop"] = [
+    {"step": STEP, "values": [zeros(2), zeros(3)]} | more
+    for more in ({}, {"condition": FLAG, "stacked": 1})
+]
 
 # Inputs that Python also takes as plain integers.
 INTEGER_INPUTS = {

@@ -96,8 +96,8 @@ def _input(op: Op, x: Argument) -> str:
         if x.name in group.parts:
             return _camel(group.name) + (f".{_field(x.name)}" if len(group.parts) > 1 else "")
     if x.type == "value_or_number":
-        peers = [y for y in op.inputs if y.type == x.type and y.required and y is not x]
-        like = " ?? ".join(f"{_camel(peer.name)}.Value" for peer in peers)
+        peers = [_camel(y.name) + ("" if y.required else "?") for y in op.peers if y is not x]
+        like = " ?? ".join(f"{peer}.Value" for peer in peers)
         return f"Beside({name}, {like or _camel(op.inputs[0].name)})"
     return f".. {name}" if x.type == "values" else name
 

@@ -89,7 +89,7 @@ def _preparations(op: Op) -> list[str]:
             value = f"convert.alone({group.name}, {names[0]!r}, {about})"
         lines.append(f"{', '.join(group.parts)} = {value}")
     first = op.inputs[0]
-    peers = [x.name for x in op.inputs if x.type == "value_or_number" and x.required]
+    peers = [x.name for x in op.peers]
     if len(peers) > 1 and first.name not in peers:
         lines.append(f"{', '.join(peers)} = self._alike({op.name!r}, {', '.join(peers)})")
     if op.spatial_axes is None and any(a.type == "padding" for a in op.attributes):

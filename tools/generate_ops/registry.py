@@ -63,6 +63,14 @@ class Op:
     """Whether its one entry of `results` is a list, whose length depends on the call."""
 
     @property
+    def peers(self) -> list[Argument]:
+        """The inputs among which a number takes its dtype from another. Optional ones are bounds,
+        which follow the first input, unless that only chooses between them.
+        """
+        chosen = self.inputs[0].name == "condition"
+        return [x for x in self.inputs if x.type == "value_or_number" and (x.required or chosen)]
+
+    @property
     def result_names(self) -> list[str]:
         return [value for result in self.results for value in result.values]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..value_info import ModelBase
 from .value import Operand, Value
 
 _LARGEST_EXACT_DOUBLE = 2**53
+_Given = TypeVar("_Given", bound="Operand | None")
 
 
 def _attribute(op: str, name: str, value: object) -> dict[str, object]:
@@ -162,7 +164,7 @@ class Builder(Native):
         # numpy makes float64 unless told otherwise, and networks compute in float32.
         return self.constant(np.asarray(tensor, np.float32) if tensor.dtype == "f8" else tensor)
 
-    def _alike(self, op: str, *operands: Operand) -> list[Operand]:
+    def _alike(self, op: str, *operands: _Given) -> list[_Given | Value]:
         """Numbers among `operands` take the dtype of a value among them, not of other inputs."""
         like = next((self._own(x) for x in operands if isinstance(x, Value)), None)
         return [self._operand(op, x, like) if isinstance(x, Real) else x for x in operands]

@@ -3,6 +3,7 @@
 
 from .activations import Activations
 from .arithmetic import Arithmetic
+from .control import Control
 from .convolution import Convolution
 from .losses import Losses
 from .normalization import Normalization
@@ -17,6 +18,7 @@ from .shapes import Shapes
 class Ops(
     Activations,
     Arithmetic,
+    Control,
     Convolution,
     Losses,
     Normalization,
