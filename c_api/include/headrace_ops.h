@@ -824,6 +824,76 @@ static inline hr_status hr_graph_trunc_divide(hr_graph* graph, hr_value a, hr_va
   return hr_detail_apply(graph, "trunc_divide", options->name, 0, inputs, 2, NULL, 0, out, 1);
 }
 
+/* ---- Control ------------------------------------------------------------------------------ */
+
+typedef struct hr_graph_begin_loop_options {
+  const char* name;
+  /* One bool. If it is false, the loop takes no step. */
+  hr_value condition;
+  /* (state, axis) for each extent that the steps change. The pairs make one flat list. */
+  hr_ints varying;
+} hr_graph_begin_loop_options;
+
+/* Begins a loop of at most `count` steps. It gives the int64 number of the step, and then the
+ * value that each of `states` has in it. Gives the list `values`.
+ * What is computed from these up to `end_loop` is the loop's body. See docs/control-flow.md.
+ * states: Their values before the first step.
+ * out_count: The length of `out`, which must be the number of values. */
+static inline hr_status hr_graph_begin_loop(hr_graph* graph, hr_value count, const hr_value* states,
+                                            int64_t states_count,
+                                            const hr_graph_begin_loop_options* options,
+                                            hr_value* out, int64_t out_count) {
+  const hr_graph_begin_loop_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {count, options->condition};
+  hr_attribute attributes[] = {hr_detail_ints("varying", options->varying)};
+  return hr_detail_apply_joined(graph, "begin_loop", options->name, 0, inputs, 2, states,
+                                states_count, attributes, 1, out, out_count);
+}
+
+typedef struct hr_graph_cond_options {
+  const char* name;
+  hr_value if_true;
+  hr_value if_false;
+} hr_graph_cond_options;
+
+/* `if_true` if the one bool in `condition` holds, and otherwise `if_false`.
+ * Unlike `where`, it computes only the one that it takes, so the other may be invalid in that
+ * call. Their extents may differ. Taking one that is left out is an error. See
+ * docs/control-flow.md. */
+static inline hr_status hr_graph_cond(hr_graph* graph, hr_value condition,
+                                      const hr_graph_cond_options* options, hr_value* out) {
+  const hr_graph_cond_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {condition, options->if_true, options->if_false};
+  return hr_detail_apply(graph, "cond", options->name, 0, inputs, 3, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_end_loop_options {
+  const char* name;
+  /* One bool. If it is false, this step is the last. */
+  hr_value condition;
+  /* By default, 0. */
+  hr_optional_int optional_stacked;
+} hr_graph_end_loop_options;
+
+/* Ends the loop that gave `step`, and gives a result for each of `values`. Gives the list
+ * `results`.
+ * The first are the states' next values, and give their last ones. The others, of which there
+ * are `stacked`, give the values of all steps along a new first axis.
+ * out_count: The length of `out`, which must be the number of results. */
+static inline hr_status hr_graph_end_loop(hr_graph* graph, hr_value step, const hr_value* values,
+                                          int64_t values_count,
+                                          const hr_graph_end_loop_options* options, hr_value* out,
+                                          int64_t out_count) {
+  const hr_graph_end_loop_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {step, options->condition};
+  hr_attribute attributes[] = {hr_detail_optional_int("stacked", options->optional_stacked)};
+  return hr_detail_apply_joined(graph, "end_loop", options->name, 0, inputs, 2, values,
+                                values_count, attributes, 1, out, out_count);
+}
+
 /* ---- Convolution -------------------------------------------------------------------------- */
 
 typedef struct hr_graph_conv1d_options {
@@ -1234,6 +1304,209 @@ static inline hr_status hr_graph_convolve_transposed(
                          out, 1);
 }
 
+/* ---- Images ------------------------------------------------------------------------------- */
+
+typedef struct hr_graph_dynamic_resize_options {
+  const char* name;
+  /* One of "nearest", "linear" or "cubic". By default, "nearest". */
+  const char* mode;
+  /* The scale of each of `axes`, if `size` is their extents times these, rounded down. */
+  hr_value scales;
+  /* A part of `x` to resize: where it starts on each of `axes`, and then where it ends. The
+   * first element is at 0, and the last at 1. */
+  hr_value roi;
+  /* Of what `roi` puts outside `x`. By default, 0.0. */
+  hr_optional_float optional_extrapolation_value;
+  /* By default, all those after the channels. */
+  hr_ints axes;
+  /* Where the outputs lie among the inputs. One of "half_pixel", "half_pixel_symmetric",
+   * "pytorch_half_pixel", "align_corners" or "asymmetric". By default, "half_pixel". */
+  const char* coordinate_transformation_mode;
+  /* One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil". By default,
+   * "round_prefer_floor". */
+  const char* nearest_mode;
+  /* By default, -0.75. */
+  hr_optional_float optional_cubic_coeff_a;
+  /* Leaves out what lies beyond the edge, instead of repeating the edge. By default, 0. */
+  hr_optional_int optional_exclude_outside;
+  /* Widens the filter by as much as an axis shrinks. By default, 0. */
+  hr_optional_int optional_antialias;
+  /* The last two scale all the axes alike, to fit within `size` or to cover it. One of
+   * "stretch", "not_larger" or "not_smaller". By default, "stretch". */
+  const char* keep_aspect_ratio_policy;
+} hr_graph_dynamic_resize_options;
+
+/* `resize`, to a size that comes from shapes, or of a part of `x`.
+ * `scales` and `roi` have no gradient. */
+static inline hr_status hr_graph_dynamic_resize(hr_graph* graph, hr_value x, hr_value size,
+                                                const hr_graph_dynamic_resize_options* options,
+                                                hr_value* out) {
+  const hr_graph_dynamic_resize_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, size, options->scales, options->roi};
+  hr_attribute attributes[] = {
+      hr_detail_optional_float("extrapolation_value", options->optional_extrapolation_value),
+      hr_detail_string("mode", options->mode),
+      hr_detail_ints("axes", options->axes),
+      hr_detail_string("coordinate_transformation_mode", options->coordinate_transformation_mode),
+      hr_detail_string("nearest_mode", options->nearest_mode),
+      hr_detail_optional_float("cubic_coeff_a", options->optional_cubic_coeff_a),
+      hr_detail_optional_int("exclude_outside", options->optional_exclude_outside),
+      hr_detail_optional_int("antialias", options->optional_antialias),
+      hr_detail_string("keep_aspect_ratio_policy", options->keep_aspect_ratio_policy)};
+  return hr_detail_apply(graph, "dynamic_resize", options->name, 0, inputs, 4, attributes, 9, out,
+                         1);
+}
+
+typedef struct hr_graph_grid_sample_options {
+  const char* name;
+  /* One of "bilinear", "nearest" or "bicubic". By default, "bilinear". */
+  const char* mode;
+  /* What lies outside `x`. One of "zeros", "border" or "reflection". By default, "zeros". */
+  const char* padding_mode;
+  /* Puts -1 and 1 at the centres of the outermost pixels, not at their edges. By default, 0. */
+  hr_optional_int optional_align_corners;
+} hr_graph_grid_sample_options;
+
+/* Samples `x` at the points of `grid`, by interpolation.
+ * For images, `x` is (batch, channels, height, width), `grid` is (batch, rows, columns, 2), and
+ * the result is (batch, channels, rows, columns). A point gives its place along the width first,
+ * and runs from -1 to 1 across `x`. Signals and volumes have one or three numbers for a point. */
+static inline hr_status hr_graph_grid_sample(hr_graph* graph, hr_value x, hr_value grid,
+                                             const hr_graph_grid_sample_options* options,
+                                             hr_value* out) {
+  const hr_graph_grid_sample_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, grid};
+  hr_attribute attributes[] = {
+      hr_detail_string("mode", options->mode),
+      hr_detail_string("padding_mode", options->padding_mode),
+      hr_detail_optional_int("align_corners", options->optional_align_corners)};
+  return hr_detail_apply(graph, "grid_sample", options->name, 0, inputs, 2, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_pixel_shuffle_options {
+  const char* name;
+  /* The channels that make one block are neighbours in "CRD", as in PyTorch. In "DCR", those
+   * that make one pixel are, as in TensorFlow. One of "CRD" or "DCR". By default, "CRD". */
+  const char* mode;
+} hr_graph_pixel_shuffle_options;
+
+/* Turns (batch, channels * r * r, height, width) into (batch, channels, height * r, width * r),
+ * where r is `upscale_factor`. It takes any dtype. */
+static inline hr_status hr_graph_pixel_shuffle(hr_graph* graph, hr_value x, int64_t upscale_factor,
+                                               const hr_graph_pixel_shuffle_options* options,
+                                               hr_value* out) {
+  const hr_graph_pixel_shuffle_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("upscale_factor", upscale_factor),
+                               hr_detail_string("mode", options->mode)};
+  return hr_detail_apply(graph, "pixel_shuffle", options->name, 0, inputs, 1, attributes, 2, out,
+                         1);
+}
+
+typedef struct hr_graph_pixel_unshuffle_options {
+  const char* name;
+  /* The channels that make one block are neighbours in "CRD", as in PyTorch. In "DCR", those
+   * that make one pixel are, as in TensorFlow. One of "CRD" or "DCR". By default, "CRD". */
+  const char* mode;
+} hr_graph_pixel_unshuffle_options;
+
+/* The inverse of `pixel_shuffle`. */
+static inline hr_status hr_graph_pixel_unshuffle(hr_graph* graph, hr_value x,
+                                                 int64_t downscale_factor,
+                                                 const hr_graph_pixel_unshuffle_options* options,
+                                                 hr_value* out) {
+  const hr_graph_pixel_unshuffle_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("downscale_factor", downscale_factor),
+                               hr_detail_string("mode", options->mode)};
+  return hr_detail_apply(graph, "pixel_unshuffle", options->name, 0, inputs, 1, attributes, 2, out,
+                         1);
+}
+
+typedef struct hr_graph_resize_options {
+  const char* name;
+  /* The new extent of each of `axes`, or of them all. */
+  hr_ints size;
+  /* In place of `size`. The new extents are rounded down. */
+  hr_optional_float optional_scale_factor;
+  /* One of "nearest", "linear" or "cubic". By default, "nearest". */
+  const char* mode;
+  /* By default, all those after the channels. */
+  hr_ints axes;
+  /* Where the outputs lie among the inputs. One of "half_pixel", "half_pixel_symmetric",
+   * "pytorch_half_pixel", "align_corners" or "asymmetric". By default, "half_pixel". */
+  const char* coordinate_transformation_mode;
+  /* One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil". By default,
+   * "round_prefer_floor". */
+  const char* nearest_mode;
+  /* By default, -0.75. */
+  hr_optional_float optional_cubic_coeff_a;
+  /* Leaves out what lies beyond the edge, instead of repeating the edge. By default, 0. */
+  hr_optional_int optional_exclude_outside;
+  /* Widens the filter by as much as an axis shrinks. By default, 0. */
+  hr_optional_int optional_antialias;
+  /* The last two scale all the axes alike, to fit within `size` or to cover it. One of
+   * "stretch", "not_larger" or "not_smaller". By default, "stretch". */
+  const char* keep_aspect_ratio_policy;
+} hr_graph_resize_options;
+
+/* Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See
+ * docs/ops.md#resize. */
+static inline hr_status hr_graph_resize(hr_graph* graph, hr_value x,
+                                        const hr_graph_resize_options* options, hr_value* out) {
+  const hr_graph_resize_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("size", options->size),
+      hr_detail_optional_float("scale_factor", options->optional_scale_factor),
+      hr_detail_string("mode", options->mode),
+      hr_detail_ints("axes", options->axes),
+      hr_detail_string("coordinate_transformation_mode", options->coordinate_transformation_mode),
+      hr_detail_string("nearest_mode", options->nearest_mode),
+      hr_detail_optional_float("cubic_coeff_a", options->optional_cubic_coeff_a),
+      hr_detail_optional_int("exclude_outside", options->optional_exclude_outside),
+      hr_detail_optional_int("antialias", options->optional_antialias),
+      hr_detail_string("keep_aspect_ratio_policy", options->keep_aspect_ratio_policy)};
+  return hr_detail_apply(graph, "resize", options->name, 0, inputs, 1, attributes, 10, out, 1);
+}
+
+typedef struct hr_graph_roi_align_options {
+  const char* name;
+  /* Takes the boxes' coordinates to pixels of `x`. By default, 1.0. */
+  hr_optional_float optional_spatial_scale;
+  /* The samples along each side of a bin, up to 4096. Unless it is positive, there is one for
+   * each pixel that the bin spans. By default, -1. */
+  hr_optional_int optional_sampling_ratio;
+  /* Puts the centre of the first pixel at 0.5, instead of at 0. By default, 0. */
+  hr_optional_int optional_aligned;
+} hr_graph_roi_align_options;
+
+/* Cuts boxes out of images, each as a grid of `output_size` bins, as torchvision does.
+ * A bin is the mean of bilinear samples. The result is (boxes, channels, rows, columns), and
+ * only `x` has a gradient.
+ * boxes: (boxes, 4): the left, top, right and bottom of each.
+ * batch_indices: (boxes): the image that each is in.
+ * output_size: One number, or one for each axis. */
+static inline hr_status hr_graph_roi_align(hr_graph* graph, hr_value x, hr_value boxes,
+                                           hr_value batch_indices, hr_ints output_size,
+                                           const hr_graph_roi_align_options* options,
+                                           hr_value* out) {
+  const hr_graph_roi_align_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, boxes, batch_indices};
+  hr_attribute attributes[] = {
+      hr_detail_ints("output_size", output_size),
+      hr_detail_optional_float("spatial_scale", options->optional_spatial_scale),
+      hr_detail_optional_int("sampling_ratio", options->optional_sampling_ratio),
+      hr_detail_optional_int("aligned", options->optional_aligned)};
+  return hr_detail_apply(graph, "roi_align", options->name, 0, inputs, 3, attributes, 4, out, 1);
+}
+
 /* ---- Losses ------------------------------------------------------------------------------- */
 
 typedef struct hr_graph_accuracy_options {
@@ -1325,6 +1598,60 @@ static inline hr_status hr_graph_batch_norm(hr_graph* graph, hr_value x,
                                hr_detail_optional_int("affine", options->optional_affine)};
   return hr_detail_apply(graph, "batch_norm", options->name, options->reuse, inputs, 1, attributes,
                          3, out, 1);
+}
+
+typedef struct hr_graph_group_norm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* By default, 1e-05. */
+  hr_optional_float optional_eps;
+  /* By default, 1. */
+  hr_optional_int optional_affine;
+} hr_graph_group_norm_options;
+
+/* `(x - mean) / sqrt(variance + eps) * weight + bias`, over each group of channels of each
+ * sample.
+ * `x` is (batch, channels), with any more axes. With `affine` it creates `<name>.weight`, of
+ * ones, and `<name>.bias`, of zeros, with a number for each channel. */
+static inline hr_status hr_graph_group_norm(hr_graph* graph, hr_value x, int64_t num_groups,
+                                            const hr_graph_group_norm_options* options,
+                                            hr_value* out) {
+  const hr_graph_group_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_int("num_groups", num_groups),
+                               hr_detail_optional_float("eps", options->optional_eps),
+                               hr_detail_optional_int("affine", options->optional_affine)};
+  return hr_detail_apply(graph, "group_norm", options->name, options->reuse, inputs, 1, attributes,
+                         3, out, 1);
+}
+
+typedef struct hr_graph_instance_norm_options {
+  /* Prefixes the parameters. */
+  const char* name;
+  /* Shares the parameters of the earlier layer of this name, instead of refusing. */
+  int32_t reuse;
+  /* By default, 1e-05. */
+  hr_optional_float optional_eps;
+  /* By default, 0. */
+  hr_optional_int optional_affine;
+} hr_graph_instance_norm_options;
+
+/* `group_norm` with a group for each channel.
+ * `x` has at least one axis after the channels. There are no running statistics, so training and
+ * evaluation compute the same. */
+static inline hr_status hr_graph_instance_norm(hr_graph* graph, hr_value x,
+                                               const hr_graph_instance_norm_options* options,
+                                               hr_value* out) {
+  const hr_graph_instance_norm_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_float("eps", options->optional_eps),
+                               hr_detail_optional_int("affine", options->optional_affine)};
+  return hr_detail_apply(graph, "instance_norm", options->name, options->reuse, inputs, 1,
+                         attributes, 2, out, 1);
 }
 
 typedef struct hr_graph_layer_norm_options {
@@ -2695,6 +3022,45 @@ static inline hr_status hr_graph_unsqueeze(hr_graph* graph, hr_value x, int64_t 
   const hr_value inputs[] = {x};
   hr_attribute attributes[] = {hr_detail_int("axis", axis)};
   return hr_detail_apply(graph, "unsqueeze", options->name, 0, inputs, 1, attributes, 1, out, 1);
+}
+
+/* ---- Signals ------------------------------------------------------------------------------ */
+
+typedef struct hr_graph_stft_options {
+  const char* name;
+  /* From one frame to the next. By default, a quarter of `n_fft`. */
+  hr_optional_int optional_hop_length;
+  /* By default, `n_fft`. A shorter window lies in the frame's middle. */
+  hr_optional_int optional_win_length;
+  /* Multiplies each frame. By default it is all ones. */
+  hr_value window;
+  /* Pads each end of `x` by half of `n_fft`. By default, 1. */
+  hr_optional_int optional_center;
+  /* One of "reflect", "constant" or "replicate". By default, "reflect". */
+  const char* pad_mode;
+  /* Divides by the square root of `n_fft`. By default, 0. */
+  hr_optional_int optional_normalized;
+  /* Gives only the first `n_fft / 2 + 1` frequencies. By default, 1. */
+  hr_optional_int optional_onesided;
+} hr_graph_stft_options;
+
+/* The short-time Fourier transform of `x`, which is (length) or (batch, length).
+ * The length gives way to (frequencies, frames, 2), with the real and the imaginary part last.
+ * See docs/ops.md#stft.
+ * n_fft: The length of a frame, up to 8192. */
+static inline hr_status hr_graph_stft(hr_graph* graph, hr_value x, int64_t n_fft,
+                                      const hr_graph_stft_options* options, hr_value* out) {
+  const hr_graph_stft_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->window};
+  hr_attribute attributes[] = {hr_detail_int("n_fft", n_fft),
+                               hr_detail_optional_int("hop_length", options->optional_hop_length),
+                               hr_detail_optional_int("win_length", options->optional_win_length),
+                               hr_detail_optional_int("center", options->optional_center),
+                               hr_detail_string("pad_mode", options->pad_mode),
+                               hr_detail_optional_int("normalized", options->optional_normalized),
+                               hr_detail_optional_int("onesided", options->optional_onesided)};
+  return hr_detail_apply(graph, "stft", options->name, 0, inputs, 2, attributes, 7, out, 1);
 }
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/images.hpp"
 
 namespace hr {
 namespace {
@@ -22,8 +23,13 @@ constexpr Family kFamilies[] = {
     {"convolution", ops::add_convolution},
     {"convolution", ops::add_transposed_convolution},
     {"convolution", ops::add_volumes},
+    {"images", ops::add_grid_sample},
+    {"images", ops::add_pixel_shuffle},
+    {"images", ops::add_resize},
+    {"images", ops::add_roi_align},
     {"losses", ops::add_losses},
     {"normalization", ops::add_batch_norm},
+    {"normalization", ops::add_group_norm},
     {"normalization", ops::add_layer_norm},
     {"normalization", ops::add_response_norm},
     {"pooling", ops::add_pooling},
@@ -44,6 +50,7 @@ constexpr Family kFamilies[] = {
     {"shapes", ops::add_padding},
     {"shapes", ops::add_shape_values},
     {"shapes", ops::add_views},
+    {"signals", ops::add_signals},
 };
 
 }  // namespace

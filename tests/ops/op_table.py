@@ -9,6 +9,7 @@ import op_functions as fun
 import op_images as img
 import op_picking as pk
 import op_references as ref
+import op_resampling as res
 import op_selection as sel
 import op_sequences as seq
 import op_transposed as up
@@ -184,6 +185,17 @@ OPS = {
     "batch_norm": Op(img.batch_norm, img.draw_batch_norm, 3, img.batch_norm_scale),
     "local_response_norm": Op(img.local_response_norm, img.draw_response_norm, 6),
     "pad": Op(img.pad, img.draw_pad),
+    "resize": Op(res.resize, res.draw_resize(dynamic=False), 4, res.resize_scale),
+    "dynamic_resize": Op(res.resize, res.draw_resize(dynamic=True), 4, res.resize_scale),
+    "pixel_shuffle": Op(res.pixel_shuffle, res.draw_shuffle("upscale_factor")),
+    "pixel_unshuffle": Op(res.pixel_unshuffle, res.draw_shuffle("downscale_factor")),
+    "group_norm": Op(res.group_norm, res.draw_group_norm(grouped=True), 4, res.group_norm_scale),
+    "instance_norm": Op(
+        res.group_norm, res.draw_group_norm(grouped=False), 4, res.group_norm_scale
+    ),
+    "grid_sample": Op(res.grid_sample, res.draw_grid_sample, 4, res.grid_sample_scale),
+    "roi_align": Op(res.roi_align, res.draw_roi_align, 4, res.roi_align_scale),
+    "stft": Op(res.stft, res.draw_stft, 3, res.stft_scale),
     "cross_entropy": Op(
         ref.cross_entropy, draw.loss(draw.classification), 4, at_least_one(ref.cross_entropy)
     ),

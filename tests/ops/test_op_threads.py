@@ -140,6 +140,19 @@ for name in "max_pool", "avg_pool":
     case(f"global_{name}", IMAGES)
 case("adaptive_avg_pool2d", IMAGES, output_size=(7, 11))
 case("batch_norm", IMAGES, build=lambda g, x: g.silu(g.batch_norm(x)))
+for mode in "nearest", "linear", "cubic":
+    case("resize", IMAGES, size=(67, 31), mode=mode, antialias=mode == "cubic")
+case(
+    "dynamic_resize", IMAGES, build=lambda g, x: g.dynamic_resize(g.avg_pool2d(x, 1), 53, "linear")
+)
+case("grid_sample", IMAGES, (3, 37, 29, 2))
+case("roi_align", IMAGES, np.abs(normal((67, 4))) * 30, RNG.integers(3, size=67), output_size=7)
+case("pixel_shuffle", (3, 20, 45, 47), upscale_factor=2)
+case("pixel_unshuffle", (3, 21, 45, 48), downscale_factor=3)
+case("group_norm", IMAGES, num_groups=3)
+case("group_norm", IMAGES, build=lambda g, x: g.silu(g.group_norm(g.avg_pool2d(x, 1), 3)))
+case("instance_norm", IMAGES)
+case("stft", (3, 5003), n_fft=66)
 case("local_response_norm", IMAGES, size=5, alpha=0.3)
 case("local_response_norm", IMAGES, size=4, alpha=0.3, beta=0.6)
 

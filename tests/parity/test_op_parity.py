@@ -60,12 +60,17 @@ CALLS["end_loop"] = [
     {"step": STEP, "values": [zeros(2), zeros(3)]} | more
     for more in ({}, {"condition": FLAG, "stacked": 1})
 ]
+CALLS["dynamic_resize"] += [
+    {"x": zeros(1, 2, 3), "size": [6], "scales": zeros(1)},
+    {"x": zeros(1, 2, 3), "size": [6], "roi": zeros(2), "extrapolation_value": 2.5},
+]
 
 # Inputs that Python also takes as plain integers.
 INTEGER_INPUTS = {
     "arange": ["stop"],
     "broadcast_to": ["shape"],
     "dynamic_reshape": ["shape"],
+    "dynamic_resize": ["size"],
     "dynamic_slice": ["start", "stop"],
     "topk": ["k"],
 }

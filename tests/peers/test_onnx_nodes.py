@@ -22,6 +22,15 @@ OPS = re.findall(r"`(\w+)`", OP_TABLE)
 SETTINGS = {
     "ConstantOfShape": [0],
     "CumSum": [1],
+    "AffineGrid": [1],
+    "BlackmanWindow": [0],
+    "DFT": [1, 2],
+    "HammingWindow": [0],
+    "HannWindow": [0],
+    "MelWeightMatrix": [0, 1, 2, 3, 4],
+    "Resize": [2, 3],
+    "STFT": [1, 3],
+    "Upsample": [1],
     "Dropout": [1, 2],
     "Expand": [1],
     "OneHot": [1],
@@ -38,6 +47,7 @@ SETTINGS = {
 
 # What a refusal says, and the row of the manual's table that it counts for.
 REASONS = {
+    "a mode other than 'avg'": "`RoiAlign` with the mode `max`",
     "the element type": "An element type that Headrace lacks",
     "inputs that are not tensors": "Sequences and optionals",
     "with inputs of": "Arithmetic in a dtype that the op does not take",

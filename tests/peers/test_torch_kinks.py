@@ -221,6 +221,63 @@ rule(
     *(FLAT_IMAGES, GAINS, GAINS),
     constants=[GAINS * 0, GAINS * 0],
 )
+op("group_norm", lambda x, w, b: F.group_norm(x, 2, w, b), IMAGES, num_groups=2)
+op("instance_norm", F.instance_norm, IMAGES)
+rule("LpNormalization", lambda x: F.normalize(x, dim=-1), FINITE_ROWS[1:])
+rule(
+    "MeanVarianceNormalization",
+    lambda x: F.batch_norm(x, None, None, training=True, eps=1e-18),
+    IMAGES,
+)
+
+# ---- Resampling, with points on pixels, on the edges and outside
+
+for mode, theirs in ("nearest", "nearest"), ("linear", "bilinear"), ("cubic", "bicubic"):
+    enlarge = partial(F.interpolate, size=(18, 12), mode=theirs)
+    op("resize", enlarge, MASKED_IMAGES, scale_factor=3, mode=mode)
+    op("dynamic_resize", enlarge, IMAGES, size=(18, 12), mode=mode)
+    rule("Resize", enlarge, IMAGES, constants=[array(), array(1, 1, 3, 3)], mode=mode)
+rule("Upsample", partial(F.interpolate, scale_factor=2), IMAGES, constants=[array(1, 1, 2, 2)])
+PLACES = np.tile(
+    np.stack(np.meshgrid(*[array(-2.25, -1, -0.25, 0.5, 1, 1.5)] * 2), -1), (2, 1, 1, 1)
+)
+for mode in "bilinear", "nearest", "bicubic":
+    for padding_mode in "zeros", "border":
+        settings = {"mode": mode, "padding_mode": padding_mode, "align_corners": mode != "nearest"}
+        op("grid_sample", partial(F.grid_sample, **settings), IMAGES, PLACES, **settings)
+rule("GridSample", partial(F.grid_sample, align_corners=False), IMAGES, PLACES)
+rule(
+    "AffineGrid",
+    lambda theta: F.affine_grid(theta, [4, 1, 3, 2], False),
+    FINITE_ROWS.reshape(4, 2, 3),
+    constants=[np.array([4, 1, 3, 2])],
+)
+
+
+def spectrum(x):
+    return torch.view_as_real(
+        torch.stft(x, 8, 3, window=torch.ones(8), center=False, return_complex=True)
+    )
+
+
+op("stft", spectrum, SIGNALS[0], n_fft=8, hop_length=3, center=False)
+rule(
+    "STFT",
+    lambda x: spectrum(x[..., 0]).transpose(1, 2),
+    SIGNALS[0, ..., None],
+    constants=[np.array(3), np.ones(8, "f")],
+)
+rule("DFT", lambda x: torch.view_as_real(torch.fft.fft(x[..., 0])), SIGNALS[0, ..., None])
+# A box over the whole image, with one sample for each pixel, is an average pool.
+WHOLE = array([0, 0, 4, 6], [0, 0, 4, 6])
+op(
+    "roi_align",
+    lambda x: F.avg_pool2d(x, 2),
+    IMAGES,
+    build=lambda g, x: g.roi_align(x, WHOLE, np.arange(2), (3, 2), aligned=True),
+)
+rule("RoiAlign", lambda x: x.mean((2, 3), True), IMAGES, constants=[WHOLE, np.arange(2)])
+
 attend = partial(F.scaled_dot_product_attention, is_causal=True)
 op("attention", attend, IMAGES, IMAGES, IMAGES, causal=True)
 SEES = np.tri(6, k=-1, dtype=bool)  # The first query sees nothing.
@@ -324,6 +381,8 @@ OTHER_OPS += " argsort non_max_suppression nonzero one_hot"
 # These have no gradient, or have that of an op above.
 OTHER_RULES += """ Compress EyeLike NonMaxSuppression NonZero OneHot ReverseSequence Scatter
     TensorScatter TopK"""
+OTHER_OPS += " pixel_shuffle pixel_unshuffle"
+OTHER_RULES += " BlackmanWindow HammingWindow HannWindow MelWeightMatrix"
 
 # Any other op must be PyTorch's function of one tensor that has the same name.
 RECORD = (Path(__file__).parents[1] / "project" / "abi.txt").read_text("utf-8")

@@ -1,11 +1,12 @@
-// Batch normalization. Sums over the pixels are made in blocks that only the shape decides, and the
-// blocks' sums are combined in order, in double precision.
+// Batch and group normalization. Sums over the pixels are made in blocks that only the shape
+// decides, and the blocks' sums are combined in order, in double precision.
 #include <algorithm>
 #include <vector>
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/group_norm.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -81,25 +82,80 @@ void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x, fl
   });
 }
 
-void batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
-                const BatchStatistics& statistics) {
-  if (norm.axis.extent == 0) return;
+// Calls record(channel, its mean, the sum of its squared deviations), from any thread.
+template <class Record>
+void find_moments(Axis axis, const float* x, Record record) {
   // Everything is measured from the first pixel, so a large offset costs no precision.
-  const BlockSums blocks(norm.axis, [&](Axis block, int64_t offset, float* moments) {
+  const BlockSums blocks(axis, [&](Axis block, int64_t offset, float* moments) {
     simd().channel_moments(block, x + offset, x, moments);
   });
-  const auto samples = static_cast<double>(norm.axis.outer);
+  const auto samples = static_cast<double>(axis.outer);
   blocks.for_each_channel([&](int64_t channel) {
-    if (samples == 0) return record_moments(norm, statistics, channel, 0, 0);
+    if (samples == 0) return record(channel, 0, 0);
     const double mean = blocks.total(channel, [](double pixels, double own, double) {
       return pixels * own;
     }) / samples;
     const double squares = blocks.total(channel, [&](double pixels, double own, double within) {
       return within + pixels * (own - mean) * (own - mean);
     });
-    record_moments(norm, statistics, channel, x[channel] + mean, squares);
+    record(channel, x[channel] + mean, squares);
+  });
+}
+
+void batch_norm(const BatchNorm& norm, Activation activation, const float* x, float* y,
+                const BatchStatistics& statistics) {
+  if (norm.axis.extent == 0) return;
+  find_moments(norm.axis, x, [&](int64_t channel, double mean, double squares) {
+    record_moments(norm, statistics, channel, mean, squares);
   });
   scale_channels(norm.axis, scaling_of(norm, statistics.saved, activation), x, y);
+}
+
+// A group's moments follow from those of its channels.
+void normalize_sample(const GroupNorm& norm, const float* x, float* y) {
+  const Axis axis{norm.pixels, norm.channels};
+  std::vector<double> means(norm.channels);
+  std::vector<double> variances(norm.channels);
+  find_moments(axis, x, [&](int64_t channel, double mean, double squares) {
+    means[channel] = mean;
+    variances[channel] = squares / static_cast<double>(norm.pixels);
+  });
+  std::vector<float> centers(norm.channels);
+  std::vector<float> scales(norm.channels);
+  std::vector<float> shifts(norm.channels);
+  const int64_t size = norm.channels / norm.groups;
+  for (int64_t first = 0; first < norm.channels; first += size) {
+    double mean = 0;
+    double variance = 0;
+    for (int64_t at = first; at < first + size; ++at) mean += means[at];
+    mean /= static_cast<double>(size);
+    for (int64_t at = first; at < first + size; ++at) {
+      variance += variances[at] + (means[at] - mean) * (means[at] - mean);
+    }
+    const double inverse_deviation = 1 / std::sqrt(variance / static_cast<double>(size) + norm.eps);
+    for (int64_t at = first; at < first + size; ++at) {
+      const double scale = inverse_deviation * (norm.weight != nullptr ? norm.weight[at] : 1);
+      centers[at] = static_cast<float>(mean);
+      scales[at] = static_cast<float>(scale);
+      // With what rounding took from the mean.
+      shifts[at] = static_cast<float>((centers[at] - mean) * scale +
+                                      (norm.bias != nullptr ? norm.bias[at] : 0));
+    }
+  }
+  scale_channels(axis, {centers.data(), scales.data(), shifts.data(), norm.activation}, x, y);
+}
+
+// The threads share out the samples if there are enough, and otherwise the pixels of each.
+void group_norm(const GroupNorm& norm, const float* x, float* y) {
+  const int64_t size = norm.pixels * norm.channels;
+  if (size == 0) return;
+  const auto normalize = [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin * size; at < end * size; at += size) {
+      normalize_sample(norm, x + at, y + at);
+    }
+  };
+  if (norm.batch < thread_count()) return normalize(0, norm.batch);
+  parallel_ranges(norm.batch, grain_for(size), normalize);
 }
 
 void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
@@ -136,6 +192,7 @@ void fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
 const auto kBatchNormKernels = Registrar(BackendKind::cpu)
                                    .add<batch_norm>(kernel::batch_norm)
                                    .add<batch_norm_gradient>(kernel::batch_norm_gradient)
+                                   .add<group_norm>(kernel::group_norm)
                                    .add<fold_statistics>(kernel::fold_statistics)
                                    .add<scale_channels>(kernel::scale_channels);
 

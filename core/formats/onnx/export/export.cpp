@@ -13,6 +13,7 @@ const Exporter* exporter_of(const Node& node) {
     for (const auto add : {
              add_elementwise_exporters,
              add_indexing_exporters,
+             add_image_exporters,
              add_layer_exporters,
              add_recurrent_exporters,
              add_sequence_exporters,

@@ -15,19 +15,52 @@ void require_channels(Term x) {
 
 // ---- Batch normalization
 
-void check_batch_norm(const NodeView& node, Features& lacking) {
-  const bool gives_statistics = node.opset() < 14 && node.message().outputs.size() > 1;
-  if (node.flag("training_mode") || gives_statistics) lacking.emplace_back("training_mode");
-}
-
 // Exporters store equal tensors once, so a new layer's statistics may be its weight and bias too.
 Term statistic(const NodeImport& node, size_t input, Term value) {
-  if (!is_fixed(value)) return value;
   return {node.builder(), node.builder().add_parameter(node.message().inputs[input], value.id())};
 }
 
+// One number for each entry of axis 1, in a shape that broadcasts with x.
+Term by_channel(Term values, Term x) {
+  while (values.rank() < x.rank() - 1) values = unsqueeze(values, -1);
+  return values;
+}
+
+// ONNX's arithmetic, for a node that cannot be a layer.
+Terms spelled_batch_norm(const NodeImport& node, bool training) {
+  const Term x = node.input(0);
+  Term mean = node.input(kMean);
+  Term variance = node.input(kVariance);
+  Terms outputs(3);
+  if (training) {
+    Integers axes{0};
+    for (int axis = 1 + mean.rank(); axis < x.rank(); ++axis) axes.push_back(axis);
+    const double momentum = node.number("momentum", 0.9);
+    mean = emit("mean", {x}, {{"axis", axes}});
+    const Term deviations = x - by_channel(mean, x);
+    variance = emit("mean", {deviations * deviations}, {{"axis", axes}});
+    outputs[1] = node.input(kMean) * momentum + mean * (1 - momentum);
+    outputs[2] = node.input(kVariance) * momentum + variance * (1 - momentum);
+  }
+  const Term scale = node.weight(kScale) / emit("sqrt", {variance + epsilon(node)});
+  const Term scaled = (x - by_channel(mean, x)) * by_channel(scale, x);
+  outputs[0] = scaled + by_channel(node.weight(kBias), x);
+  return outputs;
+}
+
+// A layer needs stored statistics, and gives nothing but its result. Whether it uses the batch's
+// statistics is up to the call, whichever mode the file was exported in.
 Terms batch_norm(const NodeImport& node) {
   const Term x = node.input(0);
+  const bool training =
+      node.flag("training_mode") || (node.opset() < 14 && node.message().outputs.size() > 1);
+  const auto is_stored = [&](int input) {
+    return is_fixed(node.input(input)) && !node.wants_output(input - kMean + 1);
+  };
+  if (!is_stored(kMean) || !is_stored(kVariance) || !node.input(kScale).shape().known() ||
+      !node.input(kBias).shape().known()) {
+    return spelled_batch_norm(node, training);
+  }
   Terms parameters;
   for (const int input : {kScale, kBias, kMean, kVariance}) {
     Term value = node.weight(input);
@@ -52,10 +85,10 @@ Terms batch_norm(const NodeImport& node) {
 // ---- Those that take their statistics from each sample
 
 // Over all the axes from `axis` on.
-Term standardized(const NodeImport& node, Term x, int axis) {
+Term standardized(const NodeImport& node, Term x, int axis, std::string_view op = "layer_norm") {
   const Attributes settings{{"eps", epsilon(node)}, {"elementwise_affine", 0}};
-  if (axis == x.rank() - 1) return emit("layer_norm", {x}, settings);
-  return shaped_like(emit("layer_norm", {flatten(x, axis, -1)}, settings), x);
+  if (axis == x.rank() - 1) return emit(op, {x}, settings);
+  return shaped_like(emit(op, {flatten(x, axis, -1)}, settings), x);
 }
 
 Term mean_from(int first, Term x) {
@@ -95,32 +128,59 @@ Terms rms_norm(const NodeImport& node) {
   const int axis = node.axis(-1, x.rank());
   const Term scale = node.weight(kScale);
   const Shape each = scale.shape();
-  if (axis != x.rank() - 1 || each.rank() != 1 || each[0] <= 1)
-    return {x / root_mean_square(node, x, axis) * scale};
+  if (axis != x.rank() - 1 || each.rank() != 1 || each[0] <= 1) {
+    return {standardized(node, x, axis, "rms_norm") * scale};
+  }
   return emit_layer("rms_norm", {with_extent(x, axis, each[0])}, {{"eps", epsilon(node)}}, {scale});
 }
 
-// With a scale and a bias for each entry of axis 1.
-Term scaled_by_channel(const NodeImport& node, Term y) {
-  Integers shape(y.rank() - 1, 1);
-  shape[0] = -1;
-  const auto column = [&](int input) { return reshape(node.weight(input), y.integers(shape)); };
-  const Term scaled = y * column(kScale);
-  return scaled + column(kBias);
+// `scale` and `bias` have a number for each channel.
+Term with_channel_weights(std::string_view op, Term x, Attributes settings, Term scale, Term bias) {
+  require_channels(x);
+  const bool affine = scale.rank() == 1 && scale.shape().known() && bias.shape() == scale.shape();
+  settings.set("affine", affine);
+  if (!affine) return emit(op, {x}, settings) * by_channel(scale, x) + by_channel(bias, x);
+  return emit_layer(op, {with_extent(x, 1, scale.shape()[0])}, settings, {scale, bias})[0];
 }
 
 Terms instance_norm(const NodeImport& node) {
-  require_channels(node.input(0));
-  return {scaled_by_channel(node, standardized(node, node.input(0), 2))};
+  const Term scale = node.weight(kScale);
+  return {with_channel_weights("instance_norm", node.input(0), {{"eps", epsilon(node)}}, scale,
+                               node.weight(kBias))};
 }
 
 Terms group_norm(const NodeImport& node) {
   const Term x = node.input(0);
-  const Integers shape{0, node.at("num_groups").integer(), -1};
+  const int64_t groups = node.at("num_groups").integer();
   require_channels(x);
-  const Term groups = standardized(node, emit("reshape", {x}, {{"shape", shape}}), 2);
-  if (node.opset() < 21) return {shaped_like(scaled_by_channel(node, groups), x)};
-  return {scaled_by_channel(node, shaped_like(groups, x))};
+  // Before opset 21, the channels of a group share their weights.
+  const auto weights = [&](int input) {
+    const Term given = node.weight(input);
+    if (node.opset() >= 21) return given;
+    const Term size = extent(x, 1) / x.integers({groups});
+    return flatten(emit("broadcast_to", {unsqueeze(given, -1), size}), 0, -1);
+  };
+  const Term scale = weights(kScale);
+  return {with_channel_weights("group_norm", x, {{"num_groups", groups}, {"eps", epsilon(node)}},
+                               scale, weights(kBias))};
+}
+
+// A norm of 0 divides by 1, and its root passes no gradient.
+Terms lp_norm(const NodeImport& node) {
+  const Term x = node.input(0);
+  const int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2) fail(Code::format, "'p' must be 1 or 2, not ", p);
+  const Term sum = emit("sum", {p == 1 ? emit("abs", {x}) : x * x},
+                        {{"axis", node.axis(-1, x.rank())}, {"keepdims", 1}});
+  const Term nonzero = emit("where", {emit("equal", {sum, sum.scalar(0)}), sum.scalar(1), sum});
+  return {x / (p == 1 ? nonzero : emit("sqrt", {nonzero}))};
+}
+
+Terms mean_variance_norm(const NodeImport& node) {
+  const Attributes over{{"axis", node.integers("axes", {0, 2, 3})}, {"keepdims", 1}};
+  const Term deviations = node.input(0) - emit("mean", {node.input(0)}, over);
+  const Term variance = emit("relu", {emit("mean", {deviations * deviations}, over)});
+  return {deviations / (emit("sqrt", {variance}) + 1e-9)};
 }
 
 Terms response_norm(const NodeImport& node) {
@@ -138,16 +198,16 @@ Terms response_norm(const NodeImport& node) {
 }  // namespace
 
 void add_normalization_rules(Rules& rules) {
-  rules.insert(rules.end(),
-               {{"BatchNormalization",
-                 {"epsilon", "momentum", "spatial", "training_mode"},
-                 batch_norm,
-                 check_batch_norm},
-                {"GroupNormalization", {"epsilon", "num_groups", "stash_type"}, group_norm},
-                {"InstanceNormalization", {"epsilon"}, instance_norm},
-                {"LayerNormalization", {"axis", "epsilon", "stash_type"}, layer_norm},
-                {"RMSNormalization", {"axis", "epsilon", "stash_type"}, rms_norm},
-                {"LRN", {"alpha", "beta", "bias", "size"}, response_norm}});
+  rules.insert(
+      rules.end(),
+      {{"BatchNormalization", {"epsilon", "momentum", "spatial", "training_mode"}, batch_norm},
+       {"GroupNormalization", {"epsilon", "num_groups", "stash_type"}, group_norm},
+       {"InstanceNormalization", {"epsilon"}, instance_norm},
+       {"LayerNormalization", {"axis", "epsilon", "stash_type"}, layer_norm},
+       {"LpNormalization", {"axis", "p"}, lp_norm},
+       {"MeanVarianceNormalization", {"axes"}, mean_variance_norm},
+       {"RMSNormalization", {"axis", "epsilon", "stash_type"}, rms_norm},
+       {"LRN", {"alpha", "beta", "bias", "size"}, response_norm}});
 }
 
 }  // namespace hr::onnx

@@ -120,6 +120,7 @@ const Rule* find_rule(const NodeMessage& node) {
              add_arithmetic_rules,
              add_convolution_rules,
              add_indexing_rules,
+             add_image_rules,
              add_layer_rules,
              add_pool_rules,
              add_attention_rules,
@@ -129,6 +130,7 @@ const Rule* find_rule(const NodeMessage& node) {
              add_reduction_rules,
              add_selection_rules,
              add_shape_rules,
+             add_signal_rules,
              add_activation_rules,
          }) {
       add(*rules);

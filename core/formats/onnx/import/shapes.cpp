@@ -174,39 +174,6 @@ Terms tile(const NodeImport& node) {
   return {x};
 }
 
-struct Blocks {
-  explicit Blocks(const NodeImport& node)
-      : x(node.input(0)),
-        size(node.at("blocksize").integer()),
-        channels_first(node.text("mode", "DCR") == "CRD") {
-    if (x.rank() != 4 || size < 1) fail(Code::format, "it needs images and a positive 'blocksize'");
-  }
-
-  Term x;
-  int64_t size;
-  bool channels_first;  // Whether a block's pixels are neighbours among the channels.
-};
-
-Terms depth_to_space(const NodeImport& node) {
-  const auto [x, size, channels_first] = Blocks(node);
-  const Term depth =
-      x.integers(channels_first ? Integers{-1, size, size} : Integers{size, size, -1});
-  const Term split = reshape(x, concatenate({extent(x, 0), depth, extents(x, 2, 4)}));
-  const Term moved =
-      transpose(split, channels_first ? Integers{0, 1, 4, 2, 5, 3} : Integers{0, 3, 4, 1, 5, 2});
-  return {flatten(flatten(moved, 4, 5), 2, 3)};
-}
-
-Terms space_to_depth(const NodeImport& node) {
-  const auto [x, size, channels_first] = Blocks(node);
-  const Term side = x.integers({size});
-  const Term split = reshape(
-      x, concatenate({extents(x, 0, 2), extent(x, 2) / side, side, extent(x, 3) / side, side}));
-  return {flatten(
-      transpose(split, channels_first ? Integers{0, 1, 3, 5, 2, 4} : Integers{0, 3, 5, 1, 2, 4}), 1,
-      3)};
-}
-
 }  // namespace
 
 void add_shape_rules(Rules& rules) {
@@ -225,9 +192,7 @@ void add_shape_rules(Rules& rules) {
        {"Transpose", {"perm"}, transpose_rule},
        {"Concat", {"axis"}, concat_rule},
        {"Expand", {}, expand},
-       {"Tile", {}, tile},
-       {"DepthToSpace", {"blocksize", "mode"}, depth_to_space},
-       {"SpaceToDepth", {"blocksize", "mode"}, space_to_depth}});
+       {"Tile", {}, tile}});
 }
 
 }  // namespace hr::onnx

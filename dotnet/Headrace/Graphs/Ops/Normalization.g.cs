@@ -22,6 +22,30 @@ public sealed partial class Graph
         bool reuse = false) =>
         Apply("batch_norm", name, [x], [("eps", eps), ("momentum", momentum), ("affine", affine)], reuse: reuse);
 
+    /// <summary>
+    /// <c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, over each group of channels of each sample.
+    /// </summary>
+    /// <remarks>
+    /// <c>x</c> is (batch, channels), with any more axes. With <c>affine</c> it creates <c>&lt;name&gt;.weight</c>, of
+    /// ones, and <c>&lt;name&gt;.bias</c>, of zeros, with a number for each channel.
+    /// </remarks>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value GroupNorm(
+        Value x, long numGroups, double eps = 1e-05, bool affine = true, string? name = null, bool reuse = false) =>
+        Apply("group_norm", name, [x], [("num_groups", numGroups), ("eps", eps), ("affine", affine)], reuse: reuse);
+
+    /// <summary><c>GroupNorm</c> with a group for each channel.</summary>
+    /// <remarks>
+    /// <c>x</c> has at least one axis after the channels. There are no running statistics, so training and evaluation
+    /// compute the same.
+    /// </remarks>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    public Value InstanceNorm(
+        Value x, double eps = 1e-05, bool affine = false, string? name = null, bool reuse = false) =>
+        Apply("instance_norm", name, [x], [("eps", eps), ("affine", affine)], reuse: reuse);
+
     /// <summary><c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, over the last axis.</summary>
     /// <remarks>
     /// With <c>elementwiseAffine</c> it creates <c>&lt;name&gt;.weight</c>, of ones, and if <c>bias</c> is set too

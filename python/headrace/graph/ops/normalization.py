@@ -35,6 +35,50 @@ class Normalization(Builder):
             "batch_norm", [x], name, reuse, eps=eps, momentum=momentum, affine=affine
         )
 
+    def group_norm(
+        self,
+        x: Operand,
+        num_groups: int,
+        *,
+        eps: float = 1e-05,
+        affine: bool = True,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> Value:
+        """`(x - mean) / sqrt(variance + eps) * weight + bias`, over each group of channels of
+        each sample.
+
+        `x` is (batch, channels), with any more axes. With `affine` it creates `<name>.weight`, of
+        ones, and `<name>.bias`, of zeros, with a number for each channel.
+
+        Args:
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        return self._apply(
+            "group_norm", [x], name, reuse, num_groups=num_groups, eps=eps, affine=affine
+        )
+
+    def instance_norm(
+        self,
+        x: Operand,
+        *,
+        eps: float = 1e-05,
+        affine: bool = False,
+        name: str | None = None,
+        reuse: bool = False,
+    ) -> Value:
+        """`group_norm` with a group for each channel.
+
+        `x` has at least one axis after the channels. There are no running statistics, so training
+        and evaluation compute the same.
+
+        Args:
+            name: Prefixes the parameters.
+            reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+        """
+        return self._apply("instance_norm", [x], name, reuse, eps=eps, affine=affine)
+
     def layer_norm(
         self,
         x: Operand,

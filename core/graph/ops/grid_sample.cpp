@@ -1,0 +1,159 @@
+// Sampling at arbitrary points. It lowers to picking whole pixels from a table that has the
+// channels last, and to elementwise ops for their weights. The gradients of both inputs follow from
+// those.
+#include "graph/ops/channels.hpp"
+
+namespace hr::ops {
+namespace {
+
+constexpr int kX = 0, kGrid = 1;
+
+ValueTypes infer(const Operands& op) {
+  const Shape x = op.float_shape(kX);
+  if (x.rank() < 3 || x.rank() > 5) {
+    fail(Code::shape, op.describe(kX), " must be (batch, channels), with one to three more axes");
+  }
+  const Shape grid = op.float_shape(kGrid);
+  const int sides = x.rank() - 2;
+  if (grid.rank() != x.rank() || !unify(grid[0], x[0]) || !unify(grid.back(), sides)) {
+    fail(Code::shape, op.describe(kGrid), " must have the batch and the rank of ", op.describe(kX),
+         ", and a last axis of ", sides);
+  }
+  if (std::ranges::count(x.axes(2, x.rank()), 0) > 0) {
+    fail(Code::shape, "there is nothing to sample in ", op.describe(kX));
+  }
+  return floats(Shape{*unify(grid[0], x[0]), x[1]}.followed_by(grid.axes(1, 1 + sides)));
+}
+
+Term choose(std::string_view comparison, Term a, Term b, Term chosen, Term otherwise) {
+  return emit("where", {emit(comparison, {a, b}), chosen, otherwise});
+}
+
+// One of the pixels that each point has along a side. Each is (batch, points..., 1).
+struct Tap {
+  Term index;   // Always within the side.
+  Term inside;  // Absent unless the padding is zeros.
+  Term weight;  // Absent for 1.
+};
+
+// One axis of x after the channels. Places along it are float32, in pixels.
+class Side {
+ public:
+  Side(const Lowering& op, int axis)
+      : aligned_(op.attributes().flag("align_corners")),
+        padding_(op.attributes().text("padding_mode")) {
+    const Term x = op.input(kX);
+    const int64_t known = x.shape()[axis];
+    size_ = is_known(known) ? x.integers({known}) : extent(x, axis);
+    length_ = is_known(known) ? x.scalar(static_cast<double>(known)) : cast(size_, DType::float32);
+    last_ = length_ - 1;
+    const Term grid = slice(op.input(kGrid), -1, x.rank() - 1 - axis, x.rank() - axis);
+    const Term place = aligned_ ? (grid + 1) * 0.5 * last_ : ((grid + 1) * length_ - 1) * 0.5;
+    find_taps(op.attributes().text("mode"), place);
+  }
+
+  Term size() const { return size_; }
+  const std::vector<Tap>& taps() const { return taps_; }
+
+ private:
+  // As in PyTorch, the cubic mode pads its taps, and the others pad the point itself.
+  void find_taps(std::string_view mode, Term place) {
+    if (mode == "nearest") return add_tap(emit("round", {padded(place)}), Term());
+    if (mode == "bilinear") place = padded(place);
+    const Term first = emit("floor", {place});
+    const Term past = place - first;
+    const Term before = past.scalar(1) - past;
+    if (mode == "bilinear") {
+      add_tap(first, before);
+      return add_tap(first + 1, past);
+    }
+    constexpr double kA = -0.75;
+    const auto inner = [](Term d) { return (d * (kA + 2) - (kA + 3)) * d * d + 1; };
+    add_tap(padded(first - 1), past * before * before * kA);
+    add_tap(padded(first), inner(past));
+    add_tap(padded(first + 1), inner(before));
+    add_tap(padded(first + 2), before * past * past * kA);
+  }
+
+  // A place on the edge has no gradient. NaN stays NaN.
+  Term padded(Term place) const {
+    if (padding_ == "zeros") return place;
+    if (padding_ == "reflection") {
+      const double edge = aligned_ ? 0 : -0.5;
+      const Term period = emit("maximum", {aligned_ ? last_ : length_, place.scalar(1)}) * 2.0;
+      const Term distance = emit("abs", {place - edge});
+      const Term rest = distance - emit("floor", {distance / period}) * period;
+      const Term back = period - rest;
+      place = choose("less", rest, back, rest, back) + edge;
+    }
+    const Term zero = place.scalar(0);
+    return choose("less_equal", place, zero, zero,
+                  choose("greater_equal", place, last_, last_, place));
+  }
+
+  void add_tap(Term place, Term weight) {
+    const Term zero = place.scalar(0);
+    const Term safe =
+        choose("greater", place, zero, choose("less", place, last_, place, last_), zero);
+    const Term inside = padding_ == "zeros" ? emit("equal", {safe, place}) : Term();
+    taps_.push_back({cast(safe, DType::int64), inside, weight});
+  }
+
+  bool aligned_;
+  std::string padding_;
+  Term size_;
+  Term length_;
+  Term last_;
+  std::vector<Tap> taps_;
+};
+
+// The points' values, (batch, points..., channels). `rows` numbers the parts of the table that the
+// earlier sides have chosen.
+Term sample(Term table, Term rows, std::span<const Side> sides) {
+  if (sides.empty()) return emit("lookup", {squeeze(rows, -1), table}, {{"noun", "pixel"}});
+  const Term first = rows * sides.front().size();
+  Term sum;
+  for (const Tap& tap : sides.front().taps()) {
+    Term value = sample(table, first + tap.index, sides.subspan(1));
+    if (tap.inside) value = emit("where", {tap.inside, value, value.scalar(0)});
+    if (tap.weight) value = value * tap.weight;
+    sum = sum ? sum + value : value;
+  }
+  return sum;
+}
+
+Terms lower(const Lowering& op) {
+  const Term x = op.input(kX);
+  std::vector<Side> sides;
+  for (int axis = 2; axis < x.rank(); ++axis) sides.emplace_back(op, axis);
+  const Term pixels = emit("transpose", {x}, {{"axes", axes_to(Layout::channels_last, x.rank())}});
+  const Term y = sample(flatten(pixels, 0, -2), positions(x, 0), sides);
+  if (op.emitter().layout() == Layout::channels_last) return {from_own_layout(y)};
+  return {emit("transpose", {y}, {{"axes", axes_to(Layout::channels_first, x.rank())}})};
+}
+
+}  // namespace
+
+void add_grid_sample(Table& table) {
+  table.push_back(
+      {.name = "grid_sample",
+       .doc =
+           "Samples `x` at the points of `grid`, by interpolation.\n"
+           "For images, `x` is (batch, channels, height, width), `grid` is (batch, rows, columns, "
+           "2), and the result is (batch, channels, rows, columns). A point gives its place "
+           "along the width first, and runs from -1 to 1 across `x`. Signals and volumes have "
+           "one or three numbers for a point.",
+       .inputs = {{"x"}, {"grid"}},
+       .attributes =
+           {choice_attribute("mode", {"bilinear", "nearest", "bicubic"}),
+            choice_attribute("padding_mode", {"zeros", "border", "reflection"},
+                             "What lies outside `x`."),
+            {"align_corners", AttributeType::boolean, 0,
+             "Puts -1 and 1 at the centres of the outermost pixels, not at their edges."}},
+       .order = "x, grid, mode, padding_mode, *",
+       .traits = {Trait::costly},
+       .infer = infer,
+       .lower = lower});
+}
+
+}  // namespace hr::ops
