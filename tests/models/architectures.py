@@ -153,6 +153,8 @@ WAVES |= {"num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 4}
 STAGES = {"hidden_sizes": [8, 16], "depths": [1, 1]}
 SEGFORMER = STAGES | {"num_encoder_blocks": 2, "sr_ratios": [4, 1], "decoder_hidden_size": 16}
 SEGFORMER |= {"patch_sizes": [7, 3], "strides": [4, 2], "num_attention_heads": [1, 2]}
+# With the usual epsilon, its narrow layers magnify any float32 runtime's rounding to about 1e-4.
+MOBILENET = {"depth_multiplier": 0.25, "layer_norm_eps": 0.05}
 VITS = WORDS | {"ffn_dim": 32, "flow_size": 16, "upsample_initial_channel": 16}
 VITS |= {"upsample_rates": [4, 2], "upsample_kernel_sizes": [8, 4], "resblock_kernel_sizes": [3]}
 VITS |= {"resblock_dilation_sizes": [[1, 3]], "prior_encoder_num_flows": 1}
@@ -176,9 +178,7 @@ SMALL = {
     "wav2vec2": sound("Wav2Vec2ForCTC", WAVES, outputs=LOGITS),
     "convnext": images("ConvNextModel", STAGES | {"num_stages": 2}),
     # It always has 17 blocks, which the dynamo exporter is slow on.
-    "mobilenet_v2": images(
-        "MobileNetV2Model", {"depth_multiplier": 0.25}, 64, 64, exporters=("torchscript",)
-    ),
+    "mobilenet_v2": images("MobileNetV2Model", MOBILENET, 96, 96, exporters=("torchscript",)),
     "segformer": images("SegformerForSemanticSegmentation", SEGFORMER, 64, 96, outputs=LOGITS),
     # torch.export cannot follow its branches on data.
     "vits": text("VitsModel", VITS, outputs=("waveform",), exporters=("torchscript",)),

@@ -1,7 +1,9 @@
 """Builds an architecture with `transformers`, and exports it with PyTorch."""
 
 import copy
+import logging
 import warnings
+from unittest import mock
 
 import torch
 import transformers
@@ -71,7 +73,9 @@ def export(architecture, exporter, path, hub=None, **options):
         options |= {"dynamic_shapes": (tuple(axes.values()),), "verbose": False}
     else:
         options |= {"dynamic_axes": axes, "dynamo": False}
-    with warnings.catch_warnings():
+    # pytest listens to PyTorch's trace, and PyTorch then spends seconds on writing it.
+    unheard = mock.patch.object(logging.getLogger("torch.__trace"), "handlers", [])
+    with unheard, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             build(architecture, example, hub),

@@ -33,9 +33,12 @@ def assert_informative(outputs):
         assert y.size == 1 or np.ptp(y) > 100 * TOLERANCE * np.abs(y).max(), f"{name} is flat"
 
 
-def check_model(path, examples, folder):
-    """Gives the errors against ONNX Runtime. `folder` is for the copies that are saved."""
-    model, peer, errors = hr.load(path), session_of(path), Errors()
+def check_model(path, examples, folder, twin=None):
+    """Gives the errors against ONNX Runtime, which runs the same file or its `twin`.
+
+    `folder` is for the copies that are saved.
+    """
+    model, peer, errors = hr.load(path), session_of(twin or path), Errors()
     results = [run(model, inputs) for inputs in examples]
     for inputs, actual in zip(examples, results, strict=True):
         expected = run_in_peer(peer, inputs)

@@ -28,9 +28,11 @@ def test_a_family(name, exporter, exported, tmp_path):
 
 
 def test_an_export_with_onnxs_own_attention(exported, tmp_path):
+    """ONNX Runtime cannot run it on a batch, as it has one table of angles for all sequences."""
     path = exported("llama", "dynamo", opset_version=23)
-    assert "Attention" in {node.op_type for node in onnx.load(path).graph.node}
-    check_model(path, SMALL["llama"].examples(), tmp_path)
+    ops = {node.op_type for node in onnx.load(path).graph.node}
+    assert ops >= {"Attention", "RotaryEmbedding"}
+    check_model(path, SMALL["llama"].examples(), tmp_path, exported("llama", "torchscript"))
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_a_node_agrees_with_onnx_runtime(name, dynamic, tmp_path):
 
 def test_a_padded_prompt_agrees_up_to_its_length(tmp_path):
     fresh = floats(2, 5, 32), floats(2, 5, 16), floats(2, 5, 16)
-    operands = (*fresh, None, None, ints([4, 2]), [ints(5)])
+    operands = (*fresh, None, None, ints([4, 2]), ints(5))
     path, inputs = file_of(
         tmp_path, "GroupQueryAttention", operands, CACHED, num_heads=2, kv_num_heads=1
     )
@@ -204,7 +204,7 @@ def test_steps_that_a_cache_lacks_or_has_no_room_for_are_an_error(last_step, tot
         None,
         *floats(2, 1, 1, 4, 16),
         ints([last_step]),
-        [ints(total)],
+        ints(total),
     )
     path, inputs = file_of(
         tmp_path, "GroupQueryAttention", operands, CACHED, num_heads=1, kv_num_heads=1
