@@ -1,35 +1,41 @@
 // Sizes and conditions that follow from shapes and constants, but not as symbols: through floats,
-// matrices, or ops that have no `evaluate`. The compiler computes them with the host's kernels.
+// matrices, or ops that have no `evaluate`. They are computed with the host's kernels.
 #pragma once
 
+#include <functional>
 #include <map>
 
-#include "graph/rewrite.hpp"
+#include "graph/graph.hpp"
 
 namespace hr {
+
+class Emitter;
 
 class Folder {
  public:
   // Each rules out those before it.
   enum class Needs : uint8_t { nothing, shapes, data };
 
-  explicit Folder(Emitter& emitter) : emitter_(emitter) {}
-
-  // What a value's elements still depend on. If that is nothing, `id` becomes a value with symbols,
-  // and all of them are known. The value's type must be able to have symbols.
-  Needs settle(ValueId& id);
-
- private:
-  struct Entry {
-    Needs needs = Needs::nothing;
-    Tensor value;  // If it needs nothing.
+  struct Folded {
+    Needs needs = Needs::nothing;  // What the value's elements still depend on.
+    Tensor value;                  // If that is nothing.
   };
 
-  void visit(ValueId id, ValueIds& pending);
-  Entry operand(const Node& node, size_t input) const;
+  // `producer` gives null for a value that is an input to the nodes.
+  Folder(const Graph& graph, const ValueTypes& types, std::function<const Node*(ValueId)> producer)
+      : graph_(graph), types_(types), producer_(std::move(producer)) {}
+  explicit Folder(const Emitter& emitter);
 
-  Emitter& emitter_;
-  std::map<ValueId, Entry> entries_;
+  const Folded& fold(ValueId id);
+
+ private:
+  void visit(ValueId id, ValueIds& pending);
+  Folded operand(const Node& node, size_t input) const;
+
+  const Graph& graph_;
+  const ValueTypes& types_;
+  std::function<const Node*(ValueId)> producer_;
+  std::map<ValueId, Folded> folded_;
 };
 
 }  // namespace hr

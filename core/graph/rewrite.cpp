@@ -43,11 +43,11 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   Node complete = node;
   complete.inputs = inputs;
   complete.attributes = node.attributes.completed(node.op->attributes);
-  // A lowering may compute sizes of its own, in any way, from shapes and constants.
+  // Sizes that have to wait for the shapes are folded when the program is bound.
   for (size_t input = 0; input < inputs.size(); ++input) {
     ValueId& id = complete.inputs[input];
     if (id == kNoValue || !node.op->input(input).is_size() || type(id).symbols) continue;
-    if (Folder(*this).settle(id) == Folder::Needs::shapes) ask_for_shapes();
+    if (const Tensor size = Folder(*this).fold(id).value; size.defined()) id = add_constant(size);
   }
   const Lowering lowering(complete, *this);
   ValueIds outputs;

@@ -38,6 +38,10 @@ Tensor tensor_of(const ValueType& type) {
   return tensor;
 }
 
+int64_t read_integer(const Tensor& one) {
+  return constant_type(one.to(host_device())).symbols.value_or(Symbols(1)).front().value;
+}
+
 Symbols symbols_of(const Shape& shape) {
   Symbols symbols;
   for (const int64_t extent : shape) symbols.push_back({extent, is_known(extent)});

@@ -19,6 +19,9 @@ ValueType constant_type(const Tensor& value);
 // The other way round. All the symbols are known.
 Tensor tensor_of(const ValueType& type);
 
+// The one element of a count or a condition, on any device.
+int64_t read_integer(const Tensor& one);
+
 Symbols symbols_of(const Shape& shape);
 
 // Of a value that has one element, or `count` of them.

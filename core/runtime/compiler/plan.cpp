@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "graph/extents.hpp"
+#include "graph/folding.hpp"
+#include "graph/symbols.hpp"
 #include "runtime/compiler/arena_layout.hpp"
 
 namespace hr {
@@ -66,10 +68,20 @@ ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
   ValueTypes types = program.graph.types();
   for (size_t index = 0; index < inputs.size(); ++index)
     types[program.inputs[index].id] = inputs[index];
+  std::vector<const Node*> producers(types.size());
+  Folder folder(program.graph, types, [&](ValueId id) { return producers[id]; });
   for (const Node* node : program.typed_nodes) {
+    for (size_t input = 0; input < node->inputs.size(); ++input) {
+      const ValueId id = node->inputs[input];
+      if (id == kNoValue || !node->op->input(input).is_size() || types[id].symbols) continue;
+      if (const Tensor& size = folder.fold(id).value; size.defined())
+        types[id] = constant_type(size);
+    }
     const ValueTypes outputs = infer_outputs(*node, types);
-    for (size_t index = 0; index < outputs.size(); ++index)
+    for (size_t index = 0; index < outputs.size(); ++index) {
       types[node->outputs[index]] = outputs[index];
+      producers[node->outputs[index]] = node;
+    }
   }
   return types;
 }

@@ -58,15 +58,19 @@ bool StageLowering::lower_block(const Block& block, bool is_top) {
 }
 
 bool StageLowering::lower_node(const Node& node, bool is_top) {
-  if (!is_lowered(node.inputs)) return false;
+  bool ready = is_lowered(node.inputs);
   bool typed = is_top;
-  bool ready = true;
+  ValueIds sizes;
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     const ValueId id = node.inputs[input];
-    if (id == kNoValue) continue;
-    if (node.op->input(input).is_size()) ready &= settle(id) != Folder::Needs::data;
+    if (lowered(id) == kNoValue) continue;
     typed = typed && typed_[id];
+    if (!node.op->input(input).is_size() || emitter_.type(lowered_[id]).symbols) continue;
+    sizes.push_back(id);
+    ready = ready && folder_.fold(lowered_[id]).needs != Folder::Needs::data;
   }
+  // A later stage could no longer fold them.
+  for (const ValueId id : sizes) read_[id] = read_[id] || (!ready && unrolling_ == 0);
   if (!ready || (unrolling_ > 0 && node.op->has(Trait::counts_rows))) return false;
 
   Node own = node;
@@ -97,8 +101,10 @@ bool StageLowering::lower_node(const Node& node, bool is_top) {
 bool StageLowering::lower_branches(const Statement& branches) {
   const ValueId condition = branches.node().inputs[kBranchCondition];
   if (!is_lowered({condition}) || !can_resolve()) return false;
-  if (settle(condition) != Folder::Needs::nothing) return false;
-  const int side = decide(condition) != 0 ? 0 : 1;
+  const std::optional<int64_t> holds = decide(condition);
+  if (!holds && unrolling_ == 0) read_[condition] = true;
+  if (!holds) return false;
+  const int side = *holds != 0 ? 0 : 1;
   for (const Node* node : branches.nodes) {
     if (node->inputs[kFirstBranch + side] != kNoValue) continue;
     fail(Code::value, to_string(*node), ": its condition is ", side == 0 ? "true" : "false",
@@ -152,7 +158,7 @@ bool StageLowering::unroll(const Statement& statement) {
   const int64_t most_nodes = request_.loss ? kMostDifferentiatedNodes : kMostUnrolledNodes;
   if (*goes_on != 0 && !loop.can_stop_early()) {
     loop.require_iterations(*count);
-    if (!was_run && *count * std::ssize(statement.blocks[0]) > most_nodes) return false;
+    if (!was_run && *count > most_nodes / (1 + std::ssize(statement.blocks[0]))) return false;
   }
 
   const auto values_of = [&](const Node& node) {
@@ -231,21 +237,9 @@ void StageLowering::forget(const Block& block) {
   }
 }
 
-// For a size or a condition. One that the data decides is noted, for the executor to read.
-Folder::Needs StageLowering::settle(ValueId id) {
-  const bool had_symbols = emitter_.type(lowered_[id]).symbols.has_value();
-  const Folder::Needs needs = folder_.settle(lowered_[id]);
-  if (had_symbols) return needs;
-  typed_[id] = false;
-  if (needs == Folder::Needs::shapes) emitter_.ask_for_shapes();
-  if (needs == Folder::Needs::data && unrolling_ == 0) read_[id] = true;
-  return needs;
-}
-
 std::optional<int64_t> StageLowering::decide(ValueId id) {
-  ValueId value = lowered_[id];
-  if (folder_.settle(value) != Folder::Needs::nothing) return std::nullopt;
-  return emitter_.type(value).symbols.value_or(Symbols(1)).front().value;
+  const Tensor& one = folder_.fold(lowered_[id]).value;
+  return one.defined() ? std::optional(read_integer(one)) : std::nullopt;
 }
 
 // Control flow is compiled for each set of shapes.
@@ -270,7 +264,7 @@ std::optional<Cut> StageLowering::cut(std::span<const Node* const> nodes, const 
   std::map<ValueId, bool> at_hand;
   const auto hand_over = [&](ValueId id) {
     const Value::Origin origin = graph.value(id).origin;
-    const bool read = read_[id] && !emitter_.type(lowered_[id]).symbols;
+    const bool read = read_[id];
     if (origin == Value::Origin::constant || origin == Value::Origin::parameter) return;
     const bool known =
         read || (emitter_.type(lowered_[id]).symbols && can_have_symbols(declared_[id]));

@@ -11,6 +11,7 @@
 
 #include "graph/blocks.hpp"
 #include "graph/folding.hpp"
+#include "graph/rewrite.hpp"
 #include "runtime/compiler/program.hpp"
 
 namespace hr {
@@ -56,7 +57,6 @@ class StageLowering {
   void define(ValueId id, ValueId value);
   void forget(const Block& block);
 
-  Folder::Needs settle(ValueId id);
   std::optional<int64_t> decide(ValueId id);
   bool can_resolve();
   ValueId stack(const Loop& loop, size_t value, const ValueIds& rows);

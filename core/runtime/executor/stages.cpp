@@ -27,10 +27,6 @@ struct Held {
 
 using Values = std::map<ValueId, Held>;
 
-int64_t read_integer(const Tensor& one) {
-  return constant_type(one.to(host_device())).symbols.value_or(Symbols(1)).front().value;
-}
-
 Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count) {
   Shape shape = tensor.shape();
   shape[0] = 1;
