@@ -4,6 +4,7 @@
 #include <exception>
 #include <optional>
 
+#include "formats/onnx/import/recurrent_loop.hpp"
 #include "formats/onnx/refused_branch.hpp"
 #include "graph/blocks.hpp"
 #include "graph/extents.hpp"
@@ -123,6 +124,7 @@ Terms import_loop(const NodeImport& node, Term count, Term condition, Terms firs
     if (always_starts && !goes_on && known_element(count) > kMostIterations) {
       fail(Code::format, "it would take more than ", kMostIterations, " steps, which is the limit");
     }
+    if (Terms layer = as_recurrent_layer(node, step, goes_on, values); !layer.empty()) return layer;
     inputs = {step, goes_on};
     inputs.insert(inputs.end(), values.begin(), values.end());
     Terms results =

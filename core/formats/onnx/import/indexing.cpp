@@ -56,6 +56,14 @@ Terms tensor_scatter(const NodeImport& node) {
   return {emit("scatter", {cache, spread_like(steps, update), update}, {{"axis", axis}})};
 }
 
+// Whether each length is, in every call, `extent`. TensorFlow's exporter spells a flip in that way.
+bool are_all(Term lengths, int64_t extent) {
+  const Node* repeat = builder_of(lengths).producer(lengths.id());
+  if (repeat == nullptr || repeat->op->name != "broadcast_to" || extent == kUnknown) return false;
+  return Term(lengths.builder(), repeat->inputs[0]).symbols() ==
+         Symbols{{extent, is_known(extent)}};
+}
+
 Terms reverse_sequence(const NodeImport& node) {
   const Term x = node.input(0);
   const int64_t time = node.integer("time_axis", 0);
@@ -65,6 +73,7 @@ Terms reverse_sequence(const NodeImport& node) {
   const auto axis = static_cast<int>(time);
   const Term steps = positions(x, axis);
   const Term lengths = along(node.input(1), 1 - axis, x.rank());
+  if (are_all(node.input(1), x.shape()[axis])) return {flip(x, axis)};
   const Term sources = emit("where", {emit("less", {steps, lengths}), lengths - steps - 1, steps});
   return {emit("gather", {x, spread_like(sources, x)}, {{"axis", axis}})};
 }
