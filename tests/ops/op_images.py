@@ -178,6 +178,23 @@ def max_pool(x, **window):
     return pool_windows(x, **window).stack(x, -np.inf, -np.inf).max(0)
 
 
+def max_pool_indices(x, **window):
+    windows = pool_windows(x, **window)
+    places = windows.stack(np.arange(np.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:]), -1, -1)
+    return np.take_along_axis(places, windows.stack(x, -np.inf, -np.inf).argmax(0)[None], 0)[0]
+
+
+def draw_pool_indices(rng):
+    """Without the padding that an export spells out, which ties with an input of minus infinity."""
+    while True:
+        case = draw_pool(pick(rng, (1, 2, 2, 3)))(rng)
+        x = np.round(case.inputs["x"])  # For ties.
+        windows = pool_windows(x, **case.attributes)
+        dense = max(windows.dilation) == 1 and np.less_equal(windows.stride, windows.kernel).all()
+        if dense or case.attributes.get("padding", 0) in (0, "valid"):
+            return Case({"x": x}, case.attributes)
+
+
 def avg_pool(x, count_include_pad=True, **window):
     windows = pool_windows(x, **window)
     counts = windows.stack(np.ones(x.shape[2:]), float(count_include_pad), 0).sum(0)

@@ -176,6 +176,9 @@ OPS = {
     "max_pool1d": Op(img.max_pool, img.draw_pool(1)),
     "max_pool2d": Op(img.max_pool, img.draw_pool(2)),
     "max_pool3d": Op(img.max_pool, img.draw_pool(3)),
+    "max_pool_indices": Op(
+        img.max_pool_indices, img.draw_pool_indices, differentiable=False, dtype="int64"
+    ),
     "avg_pool1d": averaging(img.avg_pool, img.draw_pool(1, mean=True)),
     "avg_pool2d": averaging(img.avg_pool, img.draw_pool(2, mean=True)),
     "avg_pool3d": averaging(img.avg_pool, img.draw_pool(3, mean=True)),

@@ -133,6 +133,7 @@ case("convolve_transposed", (2, 21, 43, 45), (21, 1, 4, 4), (21,), stride=2, gro
 VOLUMES = (2, 11, 7, 19, 21)
 case("conv3d", VOLUMES, out_channels=19, kernel_size=3, padding=1, activation="silu")
 case("conv_transpose3d", VOLUMES, out_channels=5, kernel_size=3, stride=2)
+case("max_pool_indices", VOLUMES, kernel_size=3, stride=1)
 for name in "max_pool", "avg_pool":
     case(f"{name}3d", VOLUMES, kernel_size=3, stride=1, padding=1)
     case(f"{name}1d", SIGNALS, kernel_size=3, stride=2)

@@ -62,6 +62,7 @@ PEER_DIFFERS = {
     **dict.fromkeys(["resize", "dynamic_resize", "grid_sample"], ("inf", "-inf", "nan")),
     **dict.fromkeys(["roi_align", "stft"], ("inf", "-inf", "nan")),
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
+    "max_pool_indices": ("-inf", "nan"),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
     **dict.fromkeys(["argsort", "sort", "topk", "scatter", "scatter_nd"], ("nan",)),
     **dict.fromkeys(["max", "min", "argmax", "accuracy"], ("nan",)),

@@ -204,6 +204,18 @@ for x in IMAGES, MASKED_IMAGES:
     rule("GlobalAveragePool", lambda x: x.mean((2, 3), True), x)
     rule("GlobalMaxPool", lambda x: x.amax((2, 3), True), x)
 
+rule("LpPool", lambda x: x.unfold(2, 2, 1).norm(3, 3), SIGNALS, kernel_shape=[2], p=3)
+rule("GlobalLpPool", lambda x: x.norm(2, (2, 3), True), IMAGES)
+PLACES = np.arange(4 * 48).reshape(2, 2, 48)[..., ::2] + (SIGNALS > 0)
+rule(
+    "MaxUnpool",
+    lambda x, i: F.max_unpool1d(x, i % 48, 2),
+    SIGNALS,
+    PLACES,
+    kernel_shape=[2],
+    strides=[2],
+)
+
 op("layer_norm", lambda x, w, b: F.layer_norm(x, [4], w, b), FINITE_ROWS)
 op("rms_norm", lambda x, w: F.rms_norm(x, [4], w), FINITE_ROWS)
 op("batch_norm", lambda x, w, b: F.batch_norm(x, None, None, w, b, True), FLAT_IMAGES)
@@ -373,6 +385,7 @@ for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular
 OTHER_OPS = """accuracy arange argmax detach equal greater greater_equal less less_equal shape
     trunc_divide  broadcast_to concat dynamic_reshape flatten reshape squeeze transpose unsqueeze"""
 # The same, and the recurrent rules, which only reorder the weights of the ops above.
+OTHER_OPS += " max_pool_indices"
 OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater GreaterOrEqual Hardmax
     IsNaN Less LessOrEqual Mod Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
     Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""

@@ -10,8 +10,8 @@ constexpr int kX = 0;
 
 ValueTypes infer_layer(const Operands& op) {
   const Shape x = op.float_shape(kX);
-  if (x.rank() < 2 || x.rank() > 4) {
-    fail(Code::shape, op.describe(kX), " must be (batch, channels), with up to two more axes");
+  if (x.rank() < 2 || x.rank() > 5) {
+    fail(Code::shape, op.describe(kX), " must be (batch, channels), with up to three more axes");
   }
   if (!is_known(x[1])) fail(Code::shape, "the channels of ", op.describe(kX), " must be fixed");
   require_not_negative(op, "eps");
@@ -172,7 +172,8 @@ void add_batch_norm(Table& table) {
       {.name = "batch_norm",
        .doc =
            "`(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.\n"
-           "`x` is (batch, channels), with up to two more axes. Training uses the batch's own mean "
+           "`x` is (batch, channels), with up to three more axes. Training uses the batch's own "
+           "mean "
            "and variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by "
            "`momentum`. Evaluation uses those two. With `affine`, there are also `<name>.weight`, "
            "of ones, and `<name>.bias`, of zeros. See [Batch norm](ops.md#batch-norm).",

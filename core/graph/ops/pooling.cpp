@@ -78,6 +78,17 @@ Term emit_pool(const Lowering& op, PoolKind kind) {
 
 Terms lower_max(const Lowering& op) { return {emit_pool(op, PoolKind::max)}; }
 
+ValueTypes infer_indices(const Operands& op) {
+  const Images x = images_of(op, std::clamp(op.rank(kX) - 2, 1, 3));
+  return {{DType::int64, pooled_shape(op.attributes(), x, Layout::channels_first)}};
+}
+
+Terms lower_indices(const Lowering& op) {
+  if (op.rank(kX) == 5) return {max_indices_in_volumes(op.input(kX), op.attributes())};
+  const Term positions = pool_images(op.input(kX), op.attributes(), PoolKind::max, true).back();
+  return {from_own_layout(cast(positions, DType::int64))};
+}
+
 Terms lower_mean(const Lowering& op) {
   const bool padded = op.attributes().flag("count_include_pad");
   return {emit_pool(op, padded ? PoolKind::padded_mean : PoolKind::mean)};
@@ -110,8 +121,8 @@ ValueTypes infer_primitive(const Operands& op) {
   if (!op.attributes().flag("positions")) return types;
   constexpr int64_t kMostPixels = std::numeric_limits<int32_t>::max();
   if (x.sides.known() && x.sides.count() > kMostPixels) {
-    fail(Code::shape, "a max pool's gradient takes at most ", kMostPixels, " pixels an image, not ",
-         x.sides.count());
+    fail(Code::shape, "a max pool's gradient or indices take at most ", kMostPixels,
+         " pixels an image, not ", x.sides.count());
   }
   types.push_back({DType::int32, types[0].shape});
   return types;
@@ -193,6 +204,17 @@ void add_pooling(Table& table) {
   table.push_back(
       pool_op("max_pool3d", 3, window, lower_max, max_order,
               "`max_pool2d` for `x` of shape (batch, channels, depth, height, width)."));
+  table.push_back(
+      {.name = "max_pool_indices",
+       .doc = "Where `max_pool1d`, `max_pool2d` or `max_pool3d`, by the rank of `x`, finds each of "
+              "its results.\n"
+              "An index is int64, and counts the elements of one channel of one image, as with "
+              "PyTorch's `return_indices`. It is -1 for a window that misses every input.",
+       .inputs = {{"x"}},
+       .attributes = window,
+       .order = max_order,
+       .infer = infer_indices,
+       .lower = lower_indices});
 
   std::vector<AttributeSpec> averaged = window;
   averaged.push_back({"count_include_pad", boolean, 1,

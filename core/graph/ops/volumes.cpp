@@ -210,6 +210,22 @@ Term pool_volumes(Term x, const Attributes& attributes, PlanePool pool) {
   return from_own_layout(pool_own(planes, depth + 1, {kDepth, kPointwise}));
 }
 
+// The two steps of pool_volumes. The second finds the plane, and the first the place within it.
+Term max_indices_in_volumes(Term x, const Attributes& attributes) {
+  const auto of_planes = [&](std::string_view op) {
+    return unflatten(emit(op, {flatten(x, 1, 2)}, along(attributes, {kHeight, kWidth})), 1, x);
+  };
+  const Term maxima = of_planes("max_pool2d");
+  const Term lines = flatten(maxima, 3, 4);
+  const Term chosen = emit("max_pool_indices", {lines}, along(attributes, {kDepth, kPointwise}));
+  const Term plane = chosen / extent(lines, 3);
+  const Term place =
+      emit("gather", {flatten(of_planes("max_pool_indices"), 3, 4), plane}, {{"axis", 2}});
+  const Term missed = arithmetic("less", arithmetic("minimum", chosen, place), chosen.scalar(0));
+  const Term indices = plane * extent(x, 3) * extent(x, 4) + place;
+  return unflatten(emit("where", {missed, chosen.scalar(-1), indices}), 3, maxima);
+}
+
 void add_volumes(Table& table) {
   using enum AttributeType;
   const std::vector<AttributeSpec> window = {{"taps", integer},

@@ -23,4 +23,7 @@ Term convolve_volumes_transposed(Term x, Term weight, const Attributes& attribut
 // Pools each plane, and then along the depth.
 Term pool_volumes(Term x, const Attributes& attributes, PlanePool pool);
 
+// `max_pool_indices`.
+Term max_indices_in_volumes(Term x, const Attributes& attributes);
+
 }  // namespace hr::ops

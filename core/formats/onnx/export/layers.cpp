@@ -67,12 +67,12 @@ class Windows {
   }
 
   // What the op reads in place of x.
-  Ref padded(Ref x, double filler) const {
+  Ref padded(Ref x, double filler, DType dtype = DType::float32) const {
     if (!pads_first_) return x;
     const Ref pads = same_.empty()
                          ? op_.integers(each(&WindowAxis::after, each(&WindowAxis::before)))
                          : same_pads();
-    return op_.add("Pad", {x, pads, op_.scalar(filler), spatial_axes()});
+    return op_.add("Pad", {x, pads, op_.scalar(filler, dtype), spatial_axes()});
   }
 
   // Without a last window that begins in what `padded` has added.
@@ -164,6 +164,22 @@ Refs max_pool(NodeExport& op) {
   const Windows windows = pool_windows(op);
   const Ref x = windows.padded(op.input(kX), -HUGE_VAL);
   return {windows.trimmed(op.add_main("MaxPool", {x}, windows.settings()).front())};
+}
+
+// ONNX counts through the whole of what it pools, which includes what a Pad node has added.
+Refs max_pool_indices(NodeExport& op) {
+  const Windows windows = pool_windows(op);
+  const Ref x = windows.padded(op.input(kX), -HUGE_VAL);
+  const Ref found = windows.trimmed(op.add_main("MaxPool", {x}, windows.settings(), 2).back());
+  const auto sides = [&](Ref images) { return op.add("Shape", {images}, {{"start", 2}}); };
+  const auto area = [&](Ref images) {
+    return op.add("ReduceProd", {sides(images)}, {{"keepdims", 0}});
+  };
+  const Ref indices = op.add("Mod", {found, area(x)});
+  if (!windows.pads_first()) return {indices};
+  const Ref numbers = op.add("Reshape", {op.count_to(area(op.input(kX))), sides(op.input(kX))});
+  const Ref table = windows.padded(op.unsqueeze(numbers, {0, 1}), -1, DType::int64);
+  return {op.add("Gather", {op.reshape(table, {-1}), indices})};
 }
 
 Refs average_pool(NodeExport& op) {
@@ -280,6 +296,7 @@ void add_layer_exporters(Exporters& table) {
   table["conv_transpose1d"] = table["conv_transpose2d"] = table["conv_transpose3d"] =
       table["convolve_transposed"] = transposed_convolution;
   table["max_pool1d"] = table["max_pool2d"] = table["max_pool3d"] = max_pool;
+  table["max_pool_indices"] = max_pool_indices;
   table["avg_pool1d"] = table["avg_pool2d"] = table["avg_pool3d"] = average_pool;
   table["adaptive_avg_pool2d"] = adaptive_pool;
   table["global_avg_pool"] = global_pool("GlobalAveragePool");

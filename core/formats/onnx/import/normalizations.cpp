@@ -70,8 +70,8 @@ Terms batch_norm(const NodeImport& node) {
   Term images = x;
   if (!node.flag("spatial", true) && node.input(kScale).rank() > 1) {
     images = flatten(x, 1, -1);  // Each element has statistics of its own.
-  } else if (x.rank() > 4) {
-    images = flatten(x, 3, -1);
+  } else if (x.rank() > 5) {
+    images = flatten(x, 4, -1);
   } else if (x.rank() == 1) {
     images = unsqueeze(x, 1);
   }

@@ -192,6 +192,7 @@ void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs) {
                                             {"Gemm", gemm},
                                             {"GroupNormalization", group_norm},
                                             {"LayerNormalization", scaled},
+                                            {"LpPool", window},
                                             {"MaxPool", window},
                                             {"Not", logical},
                                             {"Or", logical},

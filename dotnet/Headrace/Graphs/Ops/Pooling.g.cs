@@ -140,4 +140,30 @@ public sealed partial class Graph
         Apply(
             "max_pool3d", name, [x], [("kernel_size", kernelSize.Numbers), ("stride", stride.Numbers),
             ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode)]);
+
+    /// <summary>
+    /// Where <c>MaxPool1d</c>, <c>MaxPool2d</c> or <c>MaxPool3d</c>, by the rank of <c>x</c>, finds each of its
+    /// results.
+    /// </summary>
+    /// <remarks>
+    /// An index is int64, and counts the elements of one channel of one image, as with PyTorch's <c>return_indices</c>.
+    /// It is -1 for a window that misses every input.
+    /// </remarks>
+    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
+    /// <param name="padding">
+    /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
+    /// nothing, and "same" enough for <c>ceil(side / stride)</c> outputs. Of an odd amount the extra goes last, or
+    /// first with "same_lower". In 1D, with "causal" no output sees a later input. By default, 0.
+    /// </param>
+    /// <param name="dilation">
+    /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
+    /// </param>
+    /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    public Value MaxPoolIndices(
+        Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
+        bool ceilMode = false, string? name = null) =>
+        Apply(
+            "max_pool_indices", name, [x], [("kernel_size", kernelSize.Numbers), ("stride", stride.Numbers),
+            ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode)]);
 }

@@ -245,3 +245,42 @@ class Pooling(Builder):
             ceil_mode=ceil_mode,
             **given_lists(stride=stride, dilation=dilation),
         )
+
+    def max_pool_indices(
+        self,
+        x: Operand,
+        kernel_size: ShapeLike,
+        stride: ShapeLike | None = None,
+        padding: PaddingLike = 0,
+        dilation: ShapeLike = 1,
+        *,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> Value:
+        """Where `max_pool1d`, `max_pool2d` or `max_pool3d`, by the rank of `x`, finds each of
+        its results.
+
+        An index is int64, and counts the elements of one channel of one image, as with PyTorch's
+        `return_indices`. It is -1 for a window that misses every input.
+
+        Args:
+            kernel_size: One number, or one for each axis.
+            stride: By default, `kernel_size`. One number, or one for each axis.
+            padding: What is added on each side: one number, one for each axis, or a (before, after)
+                pair for each axis. "valid" adds nothing, and "same" enough for `ceil(side /
+                stride)` outputs. Of an odd amount the extra goes last, or first with "same_lower".
+                In 1D, with "causal" no output sees a later input.
+            dilation: The step from one element of a window to the next. One number, or one for each
+                axis.
+            ceil_mode: Keeps a last window that hangs over the edge.
+        """
+        x = self._operand("max_pool_indices", x, None)
+        return self._apply(
+            "max_pool_indices",
+            [x],
+            name,
+            kernel_size=int64s(kernel_size, "kernel_size"),
+            padding=convert.window_padding(padding, x.ndim - 2),
+            ceil_mode=ceil_mode,
+            **given_lists(stride=stride, dilation=dilation),
+        )
