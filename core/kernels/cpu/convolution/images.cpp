@@ -17,6 +17,34 @@ void for_each_stretch(const Pixels& pixels, Visit visit) {
   }
 }
 
+// Scales and shifts the channels of adjoining pixels. If they are too few to fill vectors, several
+// pixels count as one.
+class PixelScaling {
+ public:
+  PixelScaling(const Finish& finish, int64_t channels, Activation activation)
+      : period_(channels), scaling_{nullptr, finish.scale, finish.bias, activation} {
+    if (finish.scale == nullptr || channels >= kLineFloats) return;
+    period_ *= kLineFloats;
+    float* const repeated = task_buffer(Buffer::sums, 2 * period_);
+    for (int64_t first = 0; first < period_; first += channels) {
+      std::copy_n(finish.scale, channels, repeated + first);
+      std::copy_n(finish.bias, channels, repeated + period_ + first);
+    }
+    scaling_ = {nullptr, repeated, repeated + period_, activation};
+  }
+
+  void apply(float* y, int64_t floats) const {
+    const int64_t rest = floats % period_;
+    float* const last = y + (floats - rest);
+    if (rest < floats) simd().scale_channels({floats / period_, period_, 1}, scaling_, y, y);
+    if (rest > 0) simd().scale_channels({1, rest, 1}, scaling_, last, last);
+  }
+
+ private:
+  int64_t period_;
+  ChannelScaling scaling_;
+};
+
 }  // namespace
 
 Cut Cut::evenly(Range whole, int64_t most, int64_t unit) {
@@ -145,13 +173,12 @@ void apply_finish(const Finish& finish, const Pixels& sums) {
   const bool activates = finish.activation.kind != Unary::identity;
   if (finish.scale == nullptr && finish.residual == nullptr && !activates) return;
   const bool at_once = finish.scale != nullptr && finish.residual == nullptr;
-  const ChannelScaling scaling{nullptr, finish.scale, finish.bias,
-                               at_once ? finish.activation : Activation{}};
+  const PixelScaling scaling(finish, sums.channels, at_once ? finish.activation : Activation{});
   const SimdKernels& table = simd();
   for_each_stretch(sums, [&](int64_t offset, int64_t count) {
     float* const y = sums.data + offset;
     const int64_t floats = count * sums.channels;
-    if (finish.scale != nullptr) table.scale_channels({count, sums.channels, 1}, scaling, y, y);
+    if (finish.scale != nullptr) scaling.apply(y, floats);
     if (finish.residual != nullptr) {
       table.binary(Binary::add, y, 1, finish.residual + offset, 1, y, floats);
     }

@@ -110,7 +110,7 @@ Finish from_channel(Finish finish, int64_t channel);
 Epilogue epilogue_of(const Finish& finish, Matrix y);
 void fill_with_zeros(const Pixels& pixels);
 
-// In place, for sums that were added up in memory. A bias needs a scale beside it.
+// In place, for sums that were added up in memory. The scale and the bias come together.
 void apply_finish(const Finish& finish, const Pixels& sums);
 
 // The output of a pass, and what is done to it.
