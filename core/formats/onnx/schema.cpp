@@ -27,7 +27,8 @@ std::optional<DType> dtype_of(int64_t element_type) {
   for (const DType dtype : {float32, float64, int64, int32, uint8, boolean}) {
     if (element_type_of(dtype) == element_type) return dtype;
   }
-  return std::nullopt;
+  const std::string name = element_type_name(element_type);
+  return name == "float16" || name == "bfloat16" ? std::optional(float32) : std::nullopt;
 }
 
 std::string element_type_name(int64_t element_type) {

@@ -112,7 +112,8 @@ class Parser {
         default: break;
       }
     });
-    if (float_fields == 1 && !tensor.raw && dtype_of(tensor.element_type) == DType::float32) {
+    if (float_fields == 1 && !tensor.raw &&
+        tensor.element_type == element_type_of(DType::float32)) {
       tensor.raw = floats;
     }
     if (integer_in(message, TensorField::data_location) != 0) {

@@ -5,15 +5,26 @@
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
+#include "formats/onnx/import/stored_types.hpp"
 #include "formats/onnx/import/unsupported.hpp"
 #include "formats/protobuf_reader.hpp"
-#include "tensor/element_cast.hpp"
 
 namespace hr::onnx {
 namespace {
 
-int typed_field(DType dtype) {
-  switch (dtype) {
+StoredType supported_stored_type(const TensorMessage& tensor) {
+  const std::optional<StoredType> type = stored_type_of(tensor.element_type);
+  return type ? *type : supported_dtype(tensor.element_type);
+}
+
+bool is_uint64(const TensorMessage& tensor) {
+  return element_type_name(tensor.element_type) == "uint64";
+}
+
+// The 16-bit floats lie in int32_data, as their bits.
+int typed_field(const TensorMessage& tensor, StoredType type) {
+  if (type.narrow == &NarrowType::kUInt32 || is_uint64(tensor)) return TensorField::uint64_data;
+  switch (type.narrow == nullptr ? type.dtype : DType::int32) {
     case DType::float32: return TensorField::float_data;
     case DType::float64: return TensorField::double_data;
     case DType::int64: return TensorField::int64_data;
@@ -21,20 +32,19 @@ int typed_field(DType dtype) {
   }
 }
 
-// Calls `visit` with the elements in a tensor's typed fields, some at a time, as they lie in
-// memory.
-void for_each_run(const TensorMessage& tensor, DType dtype,
+// Calls `visit` with the elements in a tensor's typed fields, some at a time, as they would lie in
+// its raw data.
+void for_each_run(const TensorMessage& tensor, StoredType type,
                   FunctionRef<void(std::string_view)> visit) {
+  const int number = typed_field(tensor, type);
   protobuf::for_each_field(tensor.message, [&](const protobuf::Field& field) {
-    if (field.number() != typed_field(dtype)) return;
-    if (dtype == DType::float32 || dtype == DType::float64) {
-      return visit(field.fixed_elements(size_of(dtype)));
+    if (field.number() != number) return;
+    if (number == TensorField::float_data || number == TensorField::double_data) {
+      return visit(field.fixed_elements(type.size()));
     }
     field.for_each_integer([&](int64_t integer) {
-      visit_dtype(dtype, [&]<class Element>(Element) {
-        const auto element = element_cast<Element>(integer);
-        visit({reinterpret_cast<const char*>(&element), sizeof element});
-      });
+      if (type.dtype == DType::boolean) integer = integer != 0 ? 1 : 0;
+      visit({reinterpret_cast<const char*>(&integer), static_cast<size_t>(type.size())});
     });
   });
 }
@@ -88,9 +98,11 @@ bool is_lfs_pointer(const os::File& file) {
 }  // namespace
 
 ValueType TensorStore::check(const TensorMessage& tensor) {
-  const ValueType type{supported_dtype(tensor.element_type), supported_shape(tensor.extents)};
+  const StoredType stored = supported_stored_type(tensor);
+  const ValueType type{stored.dtype, supported_shape(tensor.extents)};
   const auto subject = [&] { return concat("the tensor ", quote(tensor.name)); };
-  const int64_t bytes = with_context(subject, [&] { return byte_size(type.dtype, type.shape); });
+  const int64_t widened = with_context(subject, [&] { return byte_size(type.dtype, type.shape); });
+  const int64_t bytes = widened / size_of(type.dtype) * stored.size();
   int64_t held = 0;
   if (tensor.external) {
     const os::File& file = open(tensor.external->location);
@@ -103,7 +115,7 @@ ValueType TensorStore::check(const TensorMessage& tensor) {
   } else if (tensor.raw) {
     held = std::ssize(*tensor.raw);
   } else {
-    for_each_run(tensor, type.dtype, [&](std::string_view run) { held += std::ssize(run); });
+    for_each_run(tensor, stored, [&](std::string_view run) { held += std::ssize(run); });
   }
   if (held != bytes) {
     fail(Code::format, "it is corrupt: ", subject(), " of shape ", type.shape, " needs ", bytes,
@@ -114,7 +126,10 @@ ValueType TensorStore::check(const TensorMessage& tensor) {
 
 Tensor TensorStore::read(const TensorMessage& tensor) {
   const ValueType type = check(tensor);
-  Tensor values = Tensor::empty(type.dtype, type.shape);
+  const StoredType stored = supported_stored_type(tensor);
+  Tensor values = stored.narrow == nullptr
+                      ? Tensor::empty(type.dtype, type.shape)
+                      : Tensor::empty(DType::uint8, {type.shape.count() * stored.size()});
   if (tensor.external) {
     open(tensor.external->location).read(tensor.external->offset, values.bytes(), values.data());
   } else if (tensor.raw) {
@@ -122,10 +137,19 @@ Tensor TensorStore::read(const TensorMessage& tensor) {
     file_.read(tensor.raw->data() - mapped_.data(), values.bytes(), values.data());
   } else {
     char* next = values.data<char>();
-    for_each_run(tensor, type.dtype,
+    for_each_run(tensor, stored,
                  [&](std::string_view run) { next = std::ranges::copy(run, next).out; });
   }
-  return values;
+  if (is_uint64(tensor) &&
+      std::any_of(values.data<int64_t>(), values.data<int64_t>() + values.count(),
+                  [](int64_t value) { return value < 0; })) {
+    fail(Code::format, "the uint64 tensor ", quote(tensor.name),
+         " has a value that int64 cannot hold");
+  }
+  if (stored.narrow == nullptr) return values;
+  Tensor widened = Tensor::empty(type.dtype, type.shape);
+  stored.narrow->widen(values.data(), stored.size(), widened.count(), false, widened.data());
+  return widened;
 }
 
 const os::File& TensorStore::open(std::string_view location) {
