@@ -650,6 +650,62 @@ static inline hr_status hr_graph_add(hr_graph* graph, hr_value a, hr_value b,
   return hr_detail_apply(graph, "add", options->name, 0, inputs, 2, NULL, 0, out, 1);
 }
 
+typedef struct hr_graph_bitwise_and_options {
+  const char* name;
+} hr_graph_bitwise_and_options;
+
+/* `a & b`, for integers and bools. */
+static inline hr_status hr_graph_bitwise_and(hr_graph* graph, hr_value a, hr_value b,
+                                             const hr_graph_bitwise_and_options* options,
+                                             hr_value* out) {
+  const hr_graph_bitwise_and_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "bitwise_and", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_bitwise_not_options {
+  const char* name;
+} hr_graph_bitwise_not_options;
+
+/* `x` with every bit inverted, for integers and bools. */
+static inline hr_status hr_graph_bitwise_not(hr_graph* graph, hr_value x,
+                                             const hr_graph_bitwise_not_options* options,
+                                             hr_value* out) {
+  const hr_graph_bitwise_not_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "bitwise_not", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_bitwise_or_options {
+  const char* name;
+} hr_graph_bitwise_or_options;
+
+/* `a | b`, for integers and bools. */
+static inline hr_status hr_graph_bitwise_or(hr_graph* graph, hr_value a, hr_value b,
+                                            const hr_graph_bitwise_or_options* options,
+                                            hr_value* out) {
+  const hr_graph_bitwise_or_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "bitwise_or", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_bitwise_xor_options {
+  const char* name;
+} hr_graph_bitwise_xor_options;
+
+/* `a ^ b`, for integers and bools. */
+static inline hr_status hr_graph_bitwise_xor(hr_graph* graph, hr_value a, hr_value b,
+                                             const hr_graph_bitwise_xor_options* options,
+                                             hr_value* out) {
+  const hr_graph_bitwise_xor_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "bitwise_xor", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
 typedef struct hr_graph_cast_options {
   const char* name;
 } hr_graph_cast_options;
@@ -691,6 +747,20 @@ static inline hr_status hr_graph_equal(hr_graph* graph, hr_value a, hr_value b,
   return hr_detail_apply(graph, "equal", options->name, 0, inputs, 2, NULL, 0, out, 1);
 }
 
+typedef struct hr_graph_fmod_options {
+  const char* name;
+} hr_graph_fmod_options;
+
+/* The remainder of `a / b`, with the sign of `a`.
+ * Also for int64 and int32, which give `a` where `b` is 0. */
+static inline hr_status hr_graph_fmod(hr_graph* graph, hr_value a, hr_value b,
+                                      const hr_graph_fmod_options* options, hr_value* out) {
+  const hr_graph_fmod_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {a, b};
+  return hr_detail_apply(graph, "fmod", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
 typedef struct hr_graph_greater_options {
   const char* name;
 } hr_graph_greater_options;
@@ -716,6 +786,32 @@ static inline hr_status hr_graph_greater_equal(hr_graph* graph, hr_value a, hr_v
   if (!options) options = &defaults;
   const hr_value inputs[] = {a, b};
   return hr_detail_apply(graph, "greater_equal", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_isinf_options {
+  const char* name;
+} hr_graph_isinf_options;
+
+/* Whether each element is infinite, with either sign, as bool. */
+static inline hr_status hr_graph_isinf(hr_graph* graph, hr_value x,
+                                       const hr_graph_isinf_options* options, hr_value* out) {
+  const hr_graph_isinf_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "isinf", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_isnan_options {
+  const char* name;
+} hr_graph_isnan_options;
+
+/* Whether each element is NaN, as bool. */
+static inline hr_status hr_graph_isnan(hr_graph* graph, hr_value x,
+                                       const hr_graph_isnan_options* options, hr_value* out) {
+  const hr_graph_isnan_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "isnan", options->name, 0, inputs, 1, NULL, 0, out, 1);
 }
 
 typedef struct hr_graph_less_options {
@@ -788,7 +884,9 @@ typedef struct hr_graph_pow_options {
   const char* name;
 } hr_graph_pow_options;
 
-/* `a` to the power `b`, in float32. */
+/* `a` to the power `b`.
+ * Also for int64 and int32, which wrap. With a negative `b`, their result is rounded toward
+ * zero. */
 static inline hr_status hr_graph_pow(hr_graph* graph, hr_value a, hr_value b,
                                      const hr_graph_pow_options* options, hr_value* out) {
   const hr_graph_pow_options defaults = HR_DETAIL_ZEROS;
@@ -1567,6 +1665,79 @@ static inline hr_status hr_graph_mse_loss(hr_graph* graph, hr_value prediction, 
   return hr_detail_apply(graph, "mse_loss", options->name, 0, inputs, 3, attributes, 1, out, 1);
 }
 
+/* ---- Noise -------------------------------------------------------------------------------- */
+
+typedef struct hr_graph_bernoulli_options {
+  const char* name;
+} hr_graph_bernoulli_options;
+
+/* For each element, 1 with the probability `p`, and otherwise 0.
+ * Each call draws new numbers. See docs/ops.md#noise. */
+static inline hr_status hr_graph_bernoulli(hr_graph* graph, hr_value p,
+                                           const hr_graph_bernoulli_options* options,
+                                           hr_value* out) {
+  const hr_graph_bernoulli_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {p};
+  return hr_detail_apply(graph, "bernoulli", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_rand_options {
+  const char* name;
+} hr_graph_rand_options;
+
+/* Uniform noise from 0 to below 1, in float32.
+ * Each call draws new numbers. See docs/ops.md#noise. */
+static inline hr_status hr_graph_rand(hr_graph* graph, hr_value shape,
+                                      const hr_graph_rand_options* options, hr_value* out) {
+  const hr_graph_rand_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {shape};
+  return hr_detail_apply(graph, "rand", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_rand_like_options {
+  const char* name;
+} hr_graph_rand_like_options;
+
+/* `rand` in the shape of `x`, which may have any dtype. */
+static inline hr_status hr_graph_rand_like(hr_graph* graph, hr_value x,
+                                           const hr_graph_rand_like_options* options,
+                                           hr_value* out) {
+  const hr_graph_rand_like_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "rand_like", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_randn_options {
+  const char* name;
+} hr_graph_randn_options;
+
+/* Normal noise with mean 0 and variance 1, in float32.
+ * Each call draws new numbers. See docs/ops.md#noise. */
+static inline hr_status hr_graph_randn(hr_graph* graph, hr_value shape,
+                                       const hr_graph_randn_options* options, hr_value* out) {
+  const hr_graph_randn_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {shape};
+  return hr_detail_apply(graph, "randn", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
+typedef struct hr_graph_randn_like_options {
+  const char* name;
+} hr_graph_randn_like_options;
+
+/* `randn` in the shape of `x`, which may have any dtype. */
+static inline hr_status hr_graph_randn_like(hr_graph* graph, hr_value x,
+                                            const hr_graph_randn_like_options* options,
+                                            hr_value* out) {
+  const hr_graph_randn_like_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  return hr_detail_apply(graph, "randn_like", options->name, 0, inputs, 1, NULL, 0, out, 1);
+}
+
 /* ---- Normalization ------------------------------------------------------------------------ */
 
 typedef struct hr_graph_batch_norm_options {
@@ -2025,6 +2196,25 @@ static inline hr_status hr_graph_dense(hr_graph* graph, hr_value x, int64_t unit
                          out, 1);
 }
 
+typedef struct hr_graph_einsum_options {
+  const char* name;
+} hr_graph_einsum_options;
+
+/* A sum of products in Einstein's notation, such as `"bij,bjk->bik"`.
+ * Each operand has a letter for each axis, and `...` stands for any other axes. Letters that are
+ * not in the result are summed over, and a letter that one operand repeats takes its diagonal.
+ * Without an arrow, the result has the axes of `...` and then the letters that occur once, in
+ * alphabetical order. Axes of 1 broadcast.
+ * The operands are multiplied from left to right, so put first those whose product is small. */
+static inline hr_status hr_graph_einsum(hr_graph* graph, const char* equation,
+                                        const hr_value* operands, int64_t count,
+                                        const hr_graph_einsum_options* options, hr_value* out) {
+  const hr_graph_einsum_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  hr_attribute attributes[] = {hr_detail_string("equation", equation)};
+  return hr_detail_apply(graph, "einsum", options->name, 0, operands, count, attributes, 1, out, 1);
+}
+
 typedef struct hr_graph_linear_options {
   const char* name;
   hr_value bias;
@@ -2055,6 +2245,44 @@ static inline hr_status hr_graph_matmul(hr_graph* graph, hr_value a, hr_value b,
 
 /* ---- Reductions --------------------------------------------------------------------------- */
 
+typedef struct hr_graph_all_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_all_options;
+
+/* Whether no element is 0, as bool. `x` may have any dtype. */
+static inline hr_status hr_graph_all(hr_graph* graph, hr_value x,
+                                     const hr_graph_all_options* options, hr_value* out) {
+  const hr_graph_all_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "all", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_any_options {
+  const char* name;
+  /* One axis or several. By default, all. */
+  hr_ints axis;
+  /* Keeps the reduced axes, with an extent of 1. By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_any_options;
+
+/* Whether any element is not 0, as bool. `x` may have any dtype. */
+static inline hr_status hr_graph_any(hr_graph* graph, hr_value x,
+                                     const hr_graph_any_options* options, hr_value* out) {
+  const hr_graph_any_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("axis", options->axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "any", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
 typedef struct hr_graph_argmax_options {
   const char* name;
   /* By default, -1. */
@@ -2063,7 +2291,8 @@ typedef struct hr_graph_argmax_options {
   hr_optional_int optional_keepdims;
 } hr_graph_argmax_options;
 
-/* The int64 position of the first largest element along `axis`. NaN is the largest. */
+/* The int64 position of the first largest element along `axis`. NaN is the largest.
+ * Also for integers and bools. */
 static inline hr_status hr_graph_argmax(hr_graph* graph, hr_value x,
                                         const hr_graph_argmax_options* options, hr_value* out) {
   const hr_graph_argmax_options defaults = HR_DETAIL_ZEROS;
@@ -2072,6 +2301,26 @@ static inline hr_status hr_graph_argmax(hr_graph* graph, hr_value x,
   hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
                                hr_detail_optional_int("keepdims", options->optional_keepdims)};
   return hr_detail_apply(graph, "argmax", options->name, 0, inputs, 1, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_argmin_options {
+  const char* name;
+  /* By default, -1. */
+  hr_optional_int optional_axis;
+  /* By default, 0. */
+  hr_optional_int optional_keepdims;
+} hr_graph_argmin_options;
+
+/* The int64 position of the first smallest element along `axis`. NaN is the smallest.
+ * Also for integers and bools. */
+static inline hr_status hr_graph_argmin(hr_graph* graph, hr_value x,
+                                        const hr_graph_argmin_options* options, hr_value* out) {
+  const hr_graph_argmin_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_int("axis", options->optional_axis),
+                               hr_detail_optional_int("keepdims", options->optional_keepdims)};
+  return hr_detail_apply(graph, "argmin", options->name, 0, inputs, 1, attributes, 2, out, 1);
 }
 
 typedef struct hr_graph_cumsum_options {
@@ -2103,7 +2352,8 @@ typedef struct hr_graph_max_options {
   hr_optional_int optional_keepdims;
 } hr_graph_max_options;
 
-/* The largest element. Ties share the gradient. */
+/* The largest element. Ties share the gradient.
+ * Also for integers and bools. */
 static inline hr_status hr_graph_max(hr_graph* graph, hr_value x,
                                      const hr_graph_max_options* options, hr_value* out) {
   const hr_graph_max_options defaults = HR_DETAIL_ZEROS;
@@ -2141,7 +2391,8 @@ typedef struct hr_graph_min_options {
   hr_optional_int optional_keepdims;
 } hr_graph_min_options;
 
-/* The smallest element. Ties share the gradient. */
+/* The smallest element. Ties share the gradient.
+ * Also for integers and bools. */
 static inline hr_status hr_graph_min(hr_graph* graph, hr_value x,
                                      const hr_graph_min_options* options, hr_value* out) {
   const hr_graph_min_options defaults = HR_DETAIL_ZEROS;
@@ -2160,7 +2411,8 @@ typedef struct hr_graph_prod_options {
   hr_optional_int optional_keepdims;
 } hr_graph_prod_options;
 
-/* The product of the elements. */
+/* The product of the elements.
+ * Integers and bools give int64, which wraps. */
 static inline hr_status hr_graph_prod(hr_graph* graph, hr_value x,
                                       const hr_graph_prod_options* options, hr_value* out) {
   const hr_graph_prod_options defaults = HR_DETAIL_ZEROS;
@@ -2179,7 +2431,8 @@ typedef struct hr_graph_sum_options {
   hr_optional_int optional_keepdims;
 } hr_graph_sum_options;
 
-/* The sum of the elements. */
+/* The sum of the elements.
+ * Integers and bools give int64, which wraps. */
 static inline hr_status hr_graph_sum(hr_graph* graph, hr_value x,
                                      const hr_graph_sum_options* options, hr_value* out) {
   const hr_graph_sum_options defaults = HR_DETAIL_ZEROS;

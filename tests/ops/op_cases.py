@@ -28,6 +28,12 @@ class Case:
         return f"{arrays}; {self.attributes}"
 
 
+def by_name(op, case, values):
+    """The op's inputs as keyword arguments. A few ops take all of theirs as one list."""
+    listed = {"concat": "values", "einsum": "operands"}.get(op)
+    return {listed: list(values)} if listed else dict(zip(case.inputs, values, strict=True))
+
+
 def pick(rng, options):
     return options[rng.integers(len(options))]
 

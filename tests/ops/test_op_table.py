@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from op_cases import floats
+from op_cases import by_name, floats
 from op_checks import Probes, assert_close, assert_gradients_match, build_model, in_float64
+from op_functions import NOISE_OPS
 from op_table import OPS
 
 import headrace as hr
@@ -26,9 +27,7 @@ def cases_of(op):
 
 def model_of(device, op, case, rng, weights=None):
     def build(graph, *values):
-        named = (
-            {"values": values} if op == "concat" else dict(zip(case.inputs, values, strict=True))
-        )
+        named = by_name(op, case, values)
         return getattr(graph, op)(**named, **case.attributes, name="op")
 
     # A layer's parameters take their shapes from its input's, which must then be known. So must
@@ -46,7 +45,7 @@ def model_of(device, op, case, rng, weights=None):
 
 
 def test_every_op_has_a_row(op_signatures):
-    assert sorted([*OPS, *RECURRENT_OPS, *CONTROL_OPS]) == sorted(
+    assert sorted([*OPS, *RECURRENT_OPS, *CONTROL_OPS, *NOISE_OPS]) == sorted(
         line.partition("(")[0] for line in op_signatures
     )
 

@@ -44,6 +44,17 @@ for name in "log", "sqrt":
     case(name, np.abs(normal(FLAT)))
 for name in "add", "sub", "mul", "div", "maximum", "minimum", *COMPARISONS:
     case(name, BLOCK, BLOCK[-2:])
+for name in "asin", "acos", "atanh":
+    case(name, np.tanh(normal(FLAT) / 2))
+case("acosh", 1.5 + np.abs(normal(FLAT)))
+for name in "bitwise_and", "bitwise_or", "bitwise_xor":
+    case(name, RNG.integers(-99, 99, FLAT), RNG.integers(-99, 99, FLAT))
+case("bitwise_not", normal(FLAT) > 0)
+for name in "sum", "argmax":
+    case(name, RNG.integers(-99, 99, BLOCK), axis=1)
+for name in "rand", "randn":
+    case(name, shape=FLAT)
+case("einsum", BLOCK, BLOCK, build=lambda g, a, b: g.einsum("bihd,bjhd->bhij", [a, b]))
 case("pow", np.abs(normal(BLOCK)), BLOCK[-1:])
 case("trunc_divide", RNG.integers(-99, 99, FLAT), RNG.integers(-9, 9, FLAT))
 case("clip", BLOCK, BLOCK[-1:], BLOCK[-2:])

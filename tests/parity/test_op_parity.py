@@ -9,6 +9,7 @@ import c_op_calls
 import numpy as np
 import pytest
 from dotnet_programs import command, output
+from op_cases import by_name
 from op_table import OPS
 from tools.generate_ops import files, registry
 
@@ -45,10 +46,12 @@ CALLS = {
 for op, row in OPS.items():
     cases = (row.draw(np.random.default_rng([zlib.crc32(op.encode()), n])) for n in range(DRAWS))
     CALLS[op] = [
-        ({"values": list(case.inputs.values())} if op == "concat" else case.inputs)
+        by_name(op, case, case.inputs.values())
         | {name: value for name, value in case.attributes.items() if value is not None}
         for case in cases
     ]
+CALLS |= {op: [{"shape": (2, 3)}] for op in ("rand", "randn")}
+CALLS |= {op: [{"x": zeros(2, 3)}] for op in ("rand_like", "randn_like")}
 CALLS["clip"] = [{"x": zeros(2), bound: zeros()} for bound in ("min", "max")]
 FLAG, STEP = zeros(dtype="bool"), zeros(dtype="int64")
 CALLS["cond"] = [{"condition": FLAG, side: zeros(2)} for side in ("if_true", "if_false")]
@@ -71,6 +74,8 @@ INTEGER_INPUTS = {
     "broadcast_to": ["shape"],
     "dynamic_reshape": ["shape"],
     "dynamic_resize": ["size"],
+    "rand": ["shape"],
+    "randn": ["shape"],
     "dynamic_slice": ["start", "stop"],
     "topk": ["k"],
 }

@@ -7,7 +7,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx_support import assert_exports, assert_same, normal, run, run_in_peer, session_of
+from op_cases import by_name
 from op_checks import build_model
+from op_functions import NOISE_OPS
 from op_table import OPS
 
 import headrace as hr
@@ -18,7 +20,7 @@ CELLS = {"lstm_cell": {}, "gru_cell": {"linear_before_reset": False}}
 
 
 def test_no_op_is_left_out(op_signatures):
-    assert sorted([*OPS, *LAYERS, *CELLS]) == sorted(
+    assert sorted([*OPS, *LAYERS, *CELLS, *NOISE_OPS]) == sorted(
         line.partition("(")[0] for line in op_signatures
     )
 
@@ -33,11 +35,7 @@ def drawn_models(op, rng, count):
     for index, case in enumerate(itertools.islice(filter(has_elements, drawn), count)):
 
         def build(graph, *values, case=case):
-            named = (
-                {"values": values}
-                if op == "concat"
-                else dict(zip(case.inputs, values, strict=True))
-            )
+            named = by_name(op, case, values)
             return getattr(graph, op)(**named, **case.attributes, name="op")
 
         fixed = (
@@ -65,7 +63,7 @@ PEER_DIFFERS = {
     "max_pool_indices": ("-inf", "nan"),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
     **dict.fromkeys(["argsort", "sort", "topk", "scatter", "scatter_nd"], ("nan",)),
-    **dict.fromkeys(["max", "min", "argmax", "accuracy"], ("nan",)),
+    **dict.fromkeys(["max", "min", "argmax", "argmin", "accuracy"], ("nan",)),
 }
 
 

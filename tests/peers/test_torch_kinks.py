@@ -98,6 +98,17 @@ rule("Gelu", lambda x: F.gelu(x, approximate="tanh"), POINTS, approximate="tanh"
 rule("Swish", lambda x: x * (2 * x).sigmoid(), POINTS, alpha=2.0)
 rule("ThresholdedRelu", lambda x: F.threshold(x, 1, 0), POINTS)
 rule("PRelu", F.prelu, POINTS[None], np.full(len(POINTS), 0.25, np.float32))
+for name in "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh":
+    both(name.lower(), name, getattr(torch, name.lower()), POINTS)
+for name in "Floor", "Ceil", "Round":
+    both(name.lower(), name, getattr(torch, name.lower()), POINTS)
+rule("Shrink", F.softshrink, POINTS, bias=0.5)
+op("fmod", torch.fmod, *PAIRS)
+rule("Mod", torch.fmod, *PAIRS, fmod=1)
+rule("Mod", torch.remainder, *np.array(np.meshgrid(FEW[:6], FEW[1:6])))
+GRAM, SQUARES = "ij,kj->ik", (FINITE_ROWS, FINITE_ROWS)
+op("einsum", partial(torch.einsum, GRAM), *SQUARES, build=lambda g, *x: g.einsum(GRAM, x))
+rule("Einsum", partial(torch.einsum, GRAM), *SQUARES, equation=GRAM)
 rule("Sign", torch.sign, POINTS)
 rule("Reciprocal", torch.reciprocal, POINTS)
 rule("Cast", torch.Tensor.double, POINTS, to=TensorProto.DOUBLE)
@@ -387,7 +398,7 @@ OTHER_OPS = """accuracy arange argmax detach equal greater greater_equal less le
 # The same, and the recurrent rules, which only reorder the weights of the ops above.
 OTHER_OPS += " max_pool_indices"
 OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater GreaterOrEqual Hardmax
-    IsNaN Less LessOrEqual Mod Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
+    IsNaN Less LessOrEqual Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
     Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""
 
 OTHER_OPS += " argsort non_max_suppression nonzero one_hot"
@@ -396,6 +407,11 @@ OTHER_RULES += """ Compress EyeLike NonMaxSuppression NonZero OneHot ReverseSequ
     TensorScatter TopK"""
 OTHER_OPS += " pixel_shuffle pixel_unshuffle"
 OTHER_RULES += " BlackmanWindow HammingWindow HannWindow MelWeightMatrix"
+
+OTHER_OPS += """ all any argmin bernoulli bitwise_and bitwise_not bitwise_or bitwise_xor isinf isnan
+    rand rand_like randn randn_like"""
+OTHER_RULES += """ Bernoulli BitwiseAnd BitwiseNot BitwiseOr BitwiseXor IsInf Multinomial
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike"""
 
 # Any other op must be PyTorch's function of one tensor that has the same name.
 RECORD = (Path(__file__).parents[1] / "project" / "abi.txt").read_text("utf-8")

@@ -9,7 +9,8 @@ namespace {
 // The gradients of a and b before the broadcast axes are summed away.
 using Slopes = std::array<Term, 2> (*)(Term dy, Term a, Term b, Term y);
 
-enum class Takes : uint8_t { floats, integers, both };
+// `integers` are int64 and int32. `bits` are those, uint8 and bool.
+enum class Takes : uint8_t { floats, integers, both, bits };
 
 struct Function {
   std::string_view name;
@@ -62,7 +63,20 @@ constexpr auto kFunctions = std::to_array<Function>({
        const Term da = dy / b;
        return std::array{da, -(da * y)};
      }},
-    {"pow", Binary::power, Takes::floats, "`a` to the power `b`, in float32.", power_slopes},
+    {"pow", Binary::power, Takes::both,
+     "`a` to the power `b`.\n"
+     "Also for int64 and int32, which wrap. With a negative `b`, their result is rounded toward "
+     "zero.",
+     power_slopes},
+    {"fmod", Binary::fmod, Takes::both,
+     "The remainder of `a / b`, with the sign of `a`.\n"
+     "Also for int64 and int32, which give `a` where `b` is 0.",
+     [](Term dy, Term a, Term b, Term y) {
+       return std::array{dy, dy * emit("round", {(y - a) / b})};
+     }},
+    {"bitwise_and", Binary::bitwise_and, Takes::bits, "`a & b`, for integers and bools."},
+    {"bitwise_or", Binary::bitwise_or, Takes::bits, "`a | b`, for integers and bools."},
+    {"bitwise_xor", Binary::bitwise_xor, Takes::bits, "`a ^ b`, for integers and bools."},
     {"maximum", Binary::maximum, Takes::both, "The larger of each pair. Also for int64 and int32.",
      [](Term dy, Term a, Term b, Term) {
        return std::array{share_of_larger(dy, a, b), share_of_larger(dy, b, a)};
@@ -92,13 +106,22 @@ constexpr auto kComparisons = std::to_array<Comparison>({
     {"greater_equal", Binary::less_equal, 1, "`a >= b`, as bool. Also for int64 and int32."},
 });
 
+void require_bits(const Operands& op) {
+  if (is_integer(op.dtype(0)) || op.dtype(0) == DType::boolean) return;
+  fail(Code::dtype, op.describe(0), " must hold integers or bools, but is ", op.dtype(0));
+}
+
 Shape joint_shape(const Operands& op, Takes takes) {
   op.require_same_dtype(0, 1);
   const bool integers = op.dtype(0) == DType::int64 || op.dtype(0) == DType::int32;
   if (takes == Takes::integers && !integers) {
     fail(Code::dtype, "'a' must be int64 or int32, but is ", op.dtype(0));
   }
-  if (takes == Takes::floats || !integers) op.float_shape(0);
+  if (takes == Takes::bits) {
+    require_bits(op);
+  } else if (takes == Takes::floats || !integers) {
+    op.float_shape(0);
+  }
   const std::optional<Shape> shape = broadcast(op.shape(0), op.shape(1));
   if (!shape) fail(Code::shape, op.describe(0), " and ", op.describe(1), " do not broadcast");
   return *shape;
@@ -151,7 +174,7 @@ Op function_op(const Function& function) {
         },
         .formula =
             [&function](const Operands& op) {
-              return Formula{Operation::of(function.kind), op.dtype(0)};
+              return Formula{Operation::of(function.kind), register_dtype(op.dtype(0))};
             },
         .evaluate = [&function](
                         const Operands& op,
@@ -165,6 +188,37 @@ Op function_op(const Function& function) {
     for (const int input : {0, 1}) op.give(input, sum_to(slopes[input], op.input(input)));
   };
   return op;
+}
+
+ValueTypes infer_bitwise_not(const Operands& op) {
+  require_bits(op);
+  return same_type(op);
+}
+
+int64_t all_bits(DType dtype) {
+  return dtype == DType::boolean ? 1 : (dtype == DType::uint8 ? 255 : -1);
+}
+
+Terms lower_bitwise_not(const Lowering& op) {
+  const Term x = op.input(0);
+  return {emit("bitwise_xor", {x, x.scalar(static_cast<double>(all_bits(x.dtype())))})};
+}
+
+Symbol evaluate_bitwise_not(const Operands& op, int64_t index) {
+  const Symbol x = op.symbols(0)[index];
+  return x.known ? Symbol{x.value ^ all_bits(op.dtype(0)), true} : Symbol{};
+}
+
+ValueTypes infer_test(const Operands& op) { return {{DType::boolean, op.float_shape(0)}}; }
+
+// All in float32, so that it joins the chain of its neighbours.
+Terms lower_isnan(const Lowering& op) {
+  const Term x = op.input(0);
+  return {emit("equal", {emit("equal_mask", {x, x}), x.scalar(0)})};
+}
+
+Terms lower_isinf(const Lowering& op) {
+  return {emit("equal", {emit("abs", {op.input(0)}), op.input(0).scalar(HUGE_VAL)})};
 }
 
 ValueTypes infer_cast(const Operands& op) {
@@ -202,6 +256,24 @@ void convert_gradient(Backprop& op) { op.give(0, cast(op.output_gradient(), op.d
 void add_arithmetic(Table& table) {
   for (const Function& function : kFunctions) table.push_back(function_op(function));
   for (const Comparison& comparison : kComparisons) table.push_back(comparison_op(comparison));
+  table.push_back({.name = "bitwise_not",
+                   .doc = "`x` with every bit inverted, for integers and bools.",
+                   .inputs = {{"x"}},
+                   .infer = infer_bitwise_not,
+                   .lower = lower_bitwise_not,
+                   .evaluate = evaluate_bitwise_not});
+  table.push_back({.name = "isnan",
+                   .doc = "Whether each element is NaN, as bool.",
+                   .inputs = {{"x"}},
+                   .onnx = "IsNaN",
+                   .infer = infer_test,
+                   .lower = lower_isnan});
+  table.push_back({.name = "isinf",
+                   .doc = "Whether each element is infinite, with either sign, as bool.",
+                   .inputs = {{"x"}},
+                   .onnx = "IsInf",
+                   .infer = infer_test,
+                   .lower = lower_isinf});
   table.push_back(
       {.name = "cast",
        .doc =

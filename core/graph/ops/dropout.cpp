@@ -42,6 +42,7 @@ void add_dropout(Table& table) {
            "It acts only in training steps, and in gradients that are asked for with `training`.",
        .inputs = {{"x"}},
        .attributes = {{"p", AttributeType::number, 0.5}},
+       .traits = {Trait::random},
        .infer = infer_dropout,
        .lower = lower_dropout});
   table.push_back({.name = "random_mask",

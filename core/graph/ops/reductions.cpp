@@ -1,8 +1,9 @@
 #include <bitset>
 
+#include "base/sizes.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/strides.hpp"
-#include "kernels/reductions.hpp"
+#include "kernels/integer_reductions.hpp"
 
 namespace hr::ops {
 namespace {
@@ -41,6 +42,32 @@ void require_elements(const Operands& op, AxisSet axes) {
   }
 }
 
+// Of input 0, which may have any dtype but float64.
+Shape reducible_shape(const Operands& op) {
+  return op.dtype(0) == DType::float64 ? op.float_shape(0) : op.shape(0);
+}
+
+DType reduced_dtype(Reduction kind, DType dtype) {
+  const bool accumulates = kind == Reduction::sum || kind == Reduction::product;
+  return accumulates && dtype != DType::float32 ? DType::int64 : dtype;
+}
+
+// A named extent stays recognisable beside numbers that change nothing.
+Symbol evaluate_reduction(Reduction kind, const Operands& op, int64_t index) {
+  const Symbols symbols = op.symbols(0);
+  if (reduced_axes(op.attributes(), op.rank(0)).none()) return symbols[index];
+  const Symbol start{integer_reduction_start(kind), true};
+  Symbol total = start;
+  for (const Symbol symbol : symbols) {
+    if (total.known && symbol.known) {
+      total.value = integer_reduction_step(kind, total.value, symbol.value);
+    } else if (symbol != start) {
+      total = total == start ? symbol : Symbol{};
+    }
+  }
+  return total;
+}
+
 // One pass for each run of neighbouring axes, with the results in between in scratch memory.
 Launch bind_passes(Binder& op, Reduction kind, Shape shape, AxisSet axes, float scale = 1) {
   std::vector<Axis> passes;
@@ -52,12 +79,17 @@ Launch bind_passes(Binder& op, Reduction kind, Shape shape, AxisSet axes, float 
     passes.push_back(axis);
     for (int reduced = first; reduced < last; ++reduced) shape[reduced] = 1;
   }
-  if (passes.empty()) return bind_alias(op);
+  if (passes.empty() && reduced_dtype(kind, op.dtype(0)) == op.dtype(0)) return bind_alias(op);
+  if (passes.empty()) passes.push_back({shape.count(), 1, 1});
   return [passes, kind, scale](const Frame& frame) {
-    const float* x = frame.in(0);
+    Input x = frame.in(0);
     for (const Axis& pass : passes) {
       const bool last = &pass == &passes.back();
-      float* y = last ? frame.out().as<float>() : frame.scratch(pass.outer * pass.inner);
+      Output y = frame.out();
+      if (!last) {
+        const int64_t bytes = pass.outer * pass.inner * size_of(y.dtype);
+        y = {frame.scratch(divide_up(bytes, int64_t{sizeof(float)})), y.dtype};
+      }
       kernel::reduce(frame, kind, pass, x, y, last ? scale : 1);
       x = y;
     }
@@ -108,10 +140,15 @@ std::vector<AttributeSpec> reduction_attributes() {
 
 Op reduction_op(std::string_view name, Reduction kind, std::string_view doc, bool mean = false) {
   Op op{.name = name, .doc = doc, .inputs = {{"x"}}, .attributes = reduction_attributes()};
-  op.infer = [kind](const Operands& op) {
-    const AxisSet axes = reduced_axes(op.attributes(), op.float_shape(0).rank());
+  op.infer = [kind, mean](const Operands& op) -> ValueTypes {
+    const Shape shape = mean ? op.float_shape(0) : reducible_shape(op);
+    const AxisSet axes = reduced_axes(op.attributes(), shape.rank());
     if (kind == Reduction::max || kind == Reduction::min) require_elements(op, axes);
-    return floats(reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims")));
+    return {{reduced_dtype(kind, op.dtype(0)),
+             reduced_shape(shape, axes, op.attributes().flag("keepdims"))}};
+  };
+  op.evaluate = [kind](const Operands& op, int64_t index) {
+    return evaluate_reduction(kind, op, index);
   };
   op.bind = [kind, mean](Binder& op) {
     const AxisSet axes = reduced_axes(op.attributes(), op.rank(0));
@@ -127,6 +164,23 @@ Op reduction_op(std::string_view name, Reduction kind, std::string_view doc, boo
   return op;
 }
 
+// `any` is whether the sum of some truths is not 0, and `all` the same of their product.
+Op truth_op(std::string_view name, std::string_view total, std::string_view doc) {
+  return {.name = name,
+          .doc = doc,
+          .inputs = {{"x"}},
+          .attributes = reduction_attributes(),
+          .infer = [](const Operands& op) -> ValueTypes {
+            const AxisSet axes = reduced_axes(op.attributes(), op.rank(0));
+            return {{DType::boolean,
+                     reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims"))}};
+          },
+          .lower = [total](const Lowering& op) -> Terms {
+            const Term truths = cast(op.input(0), DType::boolean);
+            return {cast(emit(total, {truths}, op.attributes()), DType::boolean)};
+          }};
+}
+
 Launch bind_sum_to(Binder& op) {
   const Shape from = op.shape(0);
   const Shape to = op.shape(1);
@@ -137,7 +191,8 @@ Launch bind_sum_to(Binder& op) {
 }
 
 ValueTypes infer_argmax(const Operands& op) {
-  const AxisSet axes(1U << op.axis("axis", op.float_shape(0, 1).rank()));
+  if (op.rank(0) == 0) fail(Code::shape, op.describe(0), " needs at least 1 axis");
+  const AxisSet axes(1U << op.axis("axis", reducible_shape(op).rank()));
   require_elements(op, axes);
   return {{DType::int64, reduced_shape(op.shape(0), axes, op.attributes().flag("keepdims"))}};
 }
@@ -149,6 +204,12 @@ Launch bind_argmax(const Binder& op) {
   };
 }
 
+// Inverting the bits of integers reverses their order, and unlike negation cannot overflow.
+Terms lower_argmin(const Lowering& op) {
+  const Term reversed = emit(op.dtype(0) == DType::float32 ? "neg" : "bitwise_not", {op.input(0)});
+  return {emit("argmax", {reversed}, op.attributes())};
+}
+
 }  // namespace
 
 Term sum_to(Term gradient, Term like) {
@@ -158,20 +219,40 @@ Term sum_to(Term gradient, Term like) {
 
 void add_reductions(Table& table) {
   using enum AttributeType;
-  table.push_back(reduction_op("sum", Reduction::sum, "The sum of the elements."));
+  table.push_back(reduction_op("sum", Reduction::sum,
+                               "The sum of the elements.\n"
+                               "Integers and bools give int64, which wraps."));
   table.push_back(reduction_op("mean", Reduction::sum, "The mean of the elements.", true));
-  table.push_back(reduction_op("prod", Reduction::product, "The product of the elements."));
-  table.push_back(
-      reduction_op("max", Reduction::max, "The largest element. Ties share the gradient."));
-  table.push_back(
-      reduction_op("min", Reduction::min, "The smallest element. Ties share the gradient."));
+  table.push_back(reduction_op("prod", Reduction::product,
+                               "The product of the elements.\n"
+                               "Integers and bools give int64, which wraps."));
+  table.push_back(reduction_op("max", Reduction::max,
+                               "The largest element. Ties share the gradient.\n"
+                               "Also for integers and bools."));
+  table.push_back(reduction_op("min", Reduction::min,
+                               "The smallest element. Ties share the gradient.\n"
+                               "Also for integers and bools."));
   table.push_back(
       {.name = "argmax",
-       .doc = "The int64 position of the first largest element along `axis`. NaN is the largest.",
+       .doc = "The int64 position of the first largest element along `axis`. NaN is the largest.\n"
+              "Also for integers and bools.",
        .inputs = {{"x"}},
        .attributes = {{"axis", integer, -1}, {"keepdims", boolean, 0}},
        .infer = infer_argmax,
        .bind = bind_argmax});
+  table.push_back(
+      {.name = "argmin",
+       .doc =
+           "The int64 position of the first smallest element along `axis`. NaN is the smallest.\n"
+           "Also for integers and bools.",
+       .inputs = {{"x"}},
+       .attributes = {{"axis", integer, -1}, {"keepdims", boolean, 0}},
+       .infer = infer_argmax,
+       .lower = lower_argmin});
+  table.push_back(
+      truth_op("any", "sum", "Whether any element is not 0, as bool. `x` may have any dtype."));
+  table.push_back(
+      truth_op("all", "prod", "Whether no element is 0, as bool. `x` may have any dtype."));
   table.push_back({.name = "sum_to",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

@@ -62,6 +62,20 @@ Refs trunc_divide(NodeExport& op) {
   return {op.add("Where", {by_zero, zero, op.add("Div", {op.input(0), divisor})})};
 }
 
+// ONNX Runtime takes the remainder of integers in floats, which is not exact for large ones.
+Refs truncated_remainder(NodeExport& op) {
+  if (op.dtype(0) == DType::float32)
+    return {op.add("Mod", {op.input(0), op.input(1)}, {{"fmod", 1}})};
+  return {op.add("Sub", {op.input(0), op.add("Mul", {trunc_divide(op).front(), op.input(1)})})};
+}
+
+Exporter bitwise(std::string_view of_bools, std::string_view of_integers) {
+  return [=](NodeExport& op) -> Refs {
+    const Refs inputs = op.has(1) ? Refs{op.input(0), op.input(1)} : Refs{op.input(0)};
+    return {op.add(op.dtype(0) == DType::boolean ? of_bools : of_integers, inputs)};
+  };
+}
+
 Refs clip(NodeExport& op) {
   const auto is_scalar = [&](int bound) { return !op.has(bound) || op.rank(bound) == 0; };
   if (op.dtype(0) == DType::float32 && is_scalar(1) && is_scalar(2)) {
@@ -83,22 +97,32 @@ Refs where(NodeExport& op) {
                         op.add("And", {op.add("Not", {op.input(0)}), op.input(2)})})};
 }
 
+// Input 0 in a dtype whose order every opset knows.
+Ref ordered(NodeExport& op) {
+  return size_of(op.dtype(0)) == 1 ? op.cast(op.input(0), DType::int32) : op.input(0);
+}
+
 Refs reduce(NodeExport& op, std::string_view onnx_op) {
   const Attributes& attributes = op.attributes();
+  const DType dtype = op.state().graph.types()[op.node().outputs[0]].dtype;
+  const Ref x = dtype == op.dtype(0) ? ordered(op) : op.cast(op.input(0), dtype);
+  const auto result = [&](Ref y) -> Refs { return {size_of(dtype) == 1 ? op.cast(y, dtype) : y}; };
   Ref axes;
   if (attributes.has("axis")) {
     Integers given = attributes.integers("axis");
-    if (given.empty()) return {op.input(0)};
+    if (given.empty()) return result(x);
     for (int64_t& axis : given) axis = normalize_axis(axis, op.rank(0));
     axes = op.integers(given);
   }
-  return {op.add(onnx_op, {op.input(0), axes}, {{"keepdims", attributes.integer("keepdims")}})};
+  return result(op.add(onnx_op, {x, axes}, {{"keepdims", attributes.integer("keepdims")}}));
 }
 
-Refs argmax(NodeExport& op) {
-  return {op.add(
-      "ArgMax", {op.input(0)},
-      {{"axis", op.axis("axis", op.rank(0))}, {"keepdims", op.attributes().integer("keepdims")}})};
+Exporter position_of_extreme(std::string_view onnx_op) {
+  return [onnx_op](NodeExport& op) -> Refs {
+    return {op.add(onnx_op, {ordered(op)},
+                   {{"axis", op.axis("axis", op.rank(0))},
+                    {"keepdims", op.attributes().integer("keepdims")}})};
+  };
 }
 
 Refs dropout(NodeExport& op) {
@@ -132,7 +156,13 @@ void add_elementwise_exporters(Exporters& table) {
   table["trunc_divide"] = trunc_divide;
   table["clip"] = clip;
   table["where"] = where;
-  table["argmax"] = argmax;
+  table["fmod"] = truncated_remainder;
+  table["bitwise_and"] = bitwise("And", "BitwiseAnd");
+  table["bitwise_or"] = bitwise("Or", "BitwiseOr");
+  table["bitwise_xor"] = bitwise("Xor", "BitwiseXor");
+  table["bitwise_not"] = bitwise("Not", "BitwiseNot");
+  table["argmax"] = position_of_extreme("ArgMax");
+  table["argmin"] = position_of_extreme("ArgMin");
   table["dropout"] = dropout;
   table["detach"] = [](NodeExport& op) -> Refs { return {op.input(0)}; };
   table["cast"] = [](NodeExport& op) -> Refs {

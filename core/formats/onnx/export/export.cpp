@@ -15,6 +15,7 @@ const Exporter* exporter_of(const Node& node) {
              add_indexing_exporters,
              add_image_exporters,
              add_layer_exporters,
+             add_noise_exporters,
              add_recurrent_exporters,
              add_sequence_exporters,
              add_shape_exporters,
@@ -26,6 +27,26 @@ const Exporter* exporter_of(const Node& node) {
   const auto found = table->find(node.op->name);
   return found != table->end() ? &found->second : nullptr;
 }
+
+// It takes an op apart only as far as ops that have a form in ONNX.
+class ExportEmitter final : public Emitter {
+ public:
+  ExportEmitter(Graph& graph, const Backend& backend, std::string layer)
+      : Emitter(graph, backend, false, false), name_(std::move(layer)) {
+    set_layer(name_);
+  }
+
+  ValueIds apply(std::string_view name, ValueIds inputs, const Attributes& attributes) override {
+    const Op& op = find_op(name);
+    if (op.lower && !op.parameters && exporter_of({.op = &op}) != nullptr) {
+      return graph().append(op, name_, std::move(inputs), attributes);
+    }
+    return Emitter::apply(name, std::move(inputs), attributes);
+  }
+
+ private:
+  std::string name_;
+};
 
 // What a node without an exporter is lowered to: the graph's nodes [first, end).
 struct Lowered {
@@ -40,8 +61,7 @@ std::map<const Node*, Lowered> lower_the_rest(Graph& graph) {
   for (size_t index = 0, own = graph.nodes().size(); index < own; ++index) {
     const Node& node = graph.nodes()[index];
     if (exporter_of(node) != nullptr || !node.op->lower) continue;
-    Emitter emitter(graph, portable, false, false);
-    emitter.set_layer(node.name);
+    ExportEmitter emitter(graph, portable, node.name);
     const size_t first = graph.nodes().size();
     ValueIds outputs = emitter.emit(node, node.inputs);
     lowered[&node] = {first, graph.nodes().size(), std::move(outputs)};

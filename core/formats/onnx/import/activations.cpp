@@ -33,6 +33,14 @@ Term thresholded_relu(const NodeImport& node, Term x) {
   return emit("where", {emit("greater", {x, x.scalar(node.number("alpha", 1))}), x, x.scalar(0)});
 }
 
+Term shrink(const NodeImport& node, Term given) {
+  const Term x = is_integer(given.dtype()) ? cast(given, DType::float32) : given;
+  const double limit = node.number("lambd", 0.5);
+  const double bias = node.number("bias", 0);
+  const Term upper = emit("where", {emit("greater", {x, x.scalar(limit)}), x - bias, x.scalar(0)});
+  return cast(emit("where", {emit("less", {x, x.scalar(-limit)}), x + bias, upper}), given.dtype());
+}
+
 Term elu(const NodeImport& node, Term x) {
   return emit("elu", {x}, {{"alpha", node.number("alpha", 1)}});
 }
@@ -96,9 +104,9 @@ void add_activation_rules(Rules& rules) {
        unary("Gelu", {"approximate"}, gelu), unary("HardSigmoid", {"alpha", "beta"}, hard_sigmoid),
        unary("LeakyRelu", {"alpha"}, leaky_relu), unary("Mish", {}, mish),
        unary("PRelu", {}, prelu), unary("Relu", {}, relu), unary("Selu", {"alpha", "gamma"}, selu),
-       unary("Swish", {"alpha"}, swish), unary("ThresholdedRelu", {"alpha"}, thresholded_relu),
-       along_axis("Hardmax", hardmax), along_axis("LogSoftmax", "log_softmax"),
-       along_axis("Softmax", "softmax")});
+       unary("Shrink", {"bias", "lambd"}, shrink), unary("Swish", {"alpha"}, swish),
+       unary("ThresholdedRelu", {"alpha"}, thresholded_relu), along_axis("Hardmax", hardmax),
+       along_axis("LogSoftmax", "log_softmax"), along_axis("Softmax", "softmax")});
   for (const Op& op : all_ops()) {
     if (op.onnx.empty() || std::ranges::count(rules, op.onnx, &Rule::op) > 0) continue;
     rules.push_back(

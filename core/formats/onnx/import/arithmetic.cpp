@@ -1,8 +1,10 @@
 // Arithmetic, comparisons, logic and casts.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/import/stored_types.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -35,7 +37,21 @@ Rule extreme(std::string_view onnx_op, bool largest) {
   return {onnx_op, {}, convert};
 }
 
-Term logical_not(Term x) { return arithmetic("equal", x, x.scalar(0)); }
+Rule bitwise(std::string_view onnx_op, std::string_view op) {
+  return {onnx_op, {}, [op](const NodeImport& node) -> Terms {
+            return {emit(op, {node.input(0), node.input(1)})};
+          }};
+}
+
+Terms invert(const NodeImport& node) { return {emit("bitwise_not", {node.input(0)})}; }
+
+Terms is_infinite(const NodeImport& node) {
+  const Term x = node.input(0);
+  const bool positive = node.flag("detect_positive", true);
+  const bool negative = node.flag("detect_negative", true);
+  if (positive && negative) return {emit("isinf", {x})};
+  return {emit("equal", {x, x.scalar(positive ? HUGE_VAL : (negative ? -HUGE_VAL : NAN))})};
+}
 
 Terms mean(const NodeImport& node) {
   const Term sum = fold(node, "add");
@@ -65,9 +81,19 @@ Term radicand(Term x) {
 
 Terms square_root(const NodeImport& node) { return {emit("sqrt", {radicand(node.input(0))})}; }
 
+// It is exact wherever the exponent is a whole number.
+Term power_of_integers(Term x, Term exponent) {
+  const Term whole = cast(exponent, DType::int64);
+  const Term exact = cast(emit("pow", {cast(x, DType::int64), whole}), x.dtype());
+  if (is_integer(exponent.dtype())) return exact;
+  const Term rounded = cast(emit("pow", {cast(x, DType::float32), exponent}), x.dtype());
+  return emit("where", {emit("equal", {cast(whole, DType::float32), exponent}), exact, rounded});
+}
+
 Terms power(const NodeImport& node) {
   const Term x = node.input(0);
   const Term exponent = node.input(1);
+  if (is_integer(x.dtype())) return {power_of_integers(x, exponent)};
   if (is_integer(exponent.dtype())) return {emit("pow", {x, cast(exponent, DType::float32)})};
   const bool is_root = is_total(x) && is_fixed(exponent) && exponent.shape().count() == 1 &&
                        numbers_in(exponent).front() < 1;
@@ -77,8 +103,14 @@ Terms power(const NodeImport& node) {
 Terms remainder(const NodeImport& node) {
   const Term a = node.input(0);
   const Term b = node.input(1);
-  if (!is_integer(a.dtype())) unsupported("inputs of ", a.dtype());
-  return {node.flag("fmod") ? a - a / b * b : modulo(a, b)};
+  if (node.flag("fmod")) return {arithmetic("fmod", a, b)};
+  if (is_integer(a.dtype())) return {modulo(a, b)};
+  const Term rest = emit("fmod", {a, b});
+  const Term zero = a.scalar(0);
+  const Term sign = emit("where", {emit("less", {b, zero}), a.scalar(-1), a.scalar(1)});
+  // Adding 0 turns -0 into 0, so that a zero too has the sign of b.
+  const Term along_b = rest * sign + zero;
+  return {emit("where", {emit("less", {along_b, zero}), rest + b, along_b * sign})};
 }
 
 Terms absolute(const NodeImport& node) {
@@ -115,9 +147,19 @@ Terms clip(const NodeImport& node) {
   return {high ? arithmetic("minimum", x, high) : x};
 }
 
+// An integer type that Headrace lacks wraps as it would, and is then held in a wider one.
+Terms cast_to(const NodeImport& node) {
+  const StoredType type = *stored_type_of(node.at("to").integer());
+  const Term x = cast(node.input(0), type.dtype);
+  if (type.narrow == nullptr || !is_integer(type.dtype)) return {x};
+  const double range = std::ldexp(1.0, static_cast<int>(8 * type.size()));
+  const auto low_bits = [&](Term y) { return emit("bitwise_and", {y, y.scalar(range - 1)}); };
+  return {type.narrow == &NarrowType::kInt16 ? low_bits(x + range / 2) - range / 2 : low_bits(x)};
+}
+
 void check_cast(const NodeView& node, Features& lacking) {
   const int64_t to = node.at("to").integer();
-  if (!dtype_of(to)) lacking.push_back(concat("the element type ", element_type_name(to)));
+  if (!stored_type_of(to)) lacking.push_back(concat("the element type ", element_type_name(to)));
 }
 
 }  // namespace
@@ -135,9 +177,14 @@ void add_arithmetic_rules(Rules& rules) {
                 binary("LessOrEqual", "less_equal"),
                 binary("Greater", "greater"),
                 binary("GreaterOrEqual", "greater_equal"),
-                binary("And", "minimum"),
-                binary("Or", "maximum"),
-                binary("Xor", "sub"),
+                bitwise("And", "bitwise_and"),
+                bitwise("Or", "bitwise_or"),
+                bitwise("Xor", "bitwise_xor"),
+                bitwise("BitwiseAnd", "bitwise_and"),
+                bitwise("BitwiseOr", "bitwise_or"),
+                bitwise("BitwiseXor", "bitwise_xor"),
+                {"BitwiseNot", {}, invert},
+                {"IsInf", {"detect_negative", "detect_positive"}, is_infinite},
                 {"Sum", {}, [](Node node) -> Terms { return {fold(node, "add")}; }},
                 extreme("Max", true),
                 extreme("Min", false),
@@ -152,23 +199,13 @@ void add_arithmetic_rules(Rules& rules) {
                 {"Reciprocal",
                  {},
                  [](Node node) -> Terms { return {node.input(0).scalar(1) / node.input(0)}; }},
-                {"Not", {}, [](Node node) -> Terms { return {logical_not(node.input(0))}; }},
-                {"IsNaN",
-                 {},
-                 [](Node node) -> Terms {
-                   return {logical_not(emit("equal", {node.input(0), node.input(0)}))};
-                 }},
+                {"Not", {}, invert},
                 {"Where",
                  {},
                  [](Node node) -> Terms {
                    return {emit("where", {node.input(0), node.input(1), node.input(2)})};
                  }},
-                {"Cast",
-                 {"to", "saturate", "round_mode"},
-                 [](Node node) -> Terms {
-                   return {cast(node.input(0), supported_dtype(node.at("to").integer()))};
-                 },
-                 check_cast},
+                {"Cast", {"to", "saturate", "round_mode"}, cast_to, check_cast},
                 {"CastLike", {"saturate", "round_mode"}, [](Node node) -> Terms {
                    return {cast(node.input(0), node.input(1).dtype())};
                  }}});

@@ -209,7 +209,8 @@ class Importer : public Subgraphs {
       check_subgraphs(node.message());
       return {};
     }
-    if (model_.opset == 0) fail(Code::format, "the file names no opset for the standard ops");
+    if (model_.opset == 0 && rule.domain.empty())
+      fail(Code::format, "the file names no opset for the standard ops");
     try {
       validate(node, builder_, inputs);
       const NodeImport import(node, builder_, inputs);

@@ -1,4 +1,4 @@
-// Products and dropout.
+// Products.
 #include <numeric>
 
 #include "formats/onnx/import/rule.hpp"
@@ -16,6 +16,11 @@ Term linear(Term x, Term weight, Term bias) {
   if (!is_dense) return emit("linear", {x, weight, bias});
   return emit_layer("dense", {x}, {{"units", weight.shape()[0]}, {"bias", static_cast<bool>(bias)}},
                     bias ? Terms{weight, bias} : Terms{weight})[0];
+}
+
+Terms einsum(const NodeImport& node) {
+  return {
+      emit("einsum", node.all_inputs(), {{"equation", std::string(node.at("equation").text())}})};
 }
 
 Term swap_last_axes(Term x) {
@@ -43,28 +48,12 @@ Terms gemm(const NodeImport& node) {
 
 Terms matmul(const NodeImport& node) { return {emit("matmul", {node.input(0), node.weight(1)})}; }
 
-// ---- Dropout, which acts once the model is trained further
-
-Terms dropout(const NodeImport& node) {
-  const Term x = node.input(0);
-  const double p = node.has_input(1) ? node.fixed_number(1, "ratio") : node.number("ratio", 0.5);
-  if (node.has_input(2) && node.fixed_number(2, "training_mode") != 0 && p != 0) {
-    unsupported("training_mode");
-  }
-  Term mask;
-  if (node.wants_output(1)) {
-    const Term kept = node.opset() < 10 ? x.scalar(1) : cast(x.scalar(1), DType::boolean);
-    mask = emit("broadcast_to", {kept, extents(x, 0, x.rank())});
-  }
-  return {emit("dropout", {x}, {{"p", p}}), mask};
-}
-
 }  // namespace
 
 void add_layer_rules(Rules& rules) {
   rules.insert(rules.end(), {{"Gemm", {"alpha", "beta", "transA", "transB"}, gemm},
                              {"MatMul", {}, matmul},
-                             {"Dropout", {"ratio", "seed"}, dropout}});
+                             {"Einsum", {"equation"}, einsum}});
 }
 
 }  // namespace hr::onnx

@@ -125,6 +125,8 @@ const Rule* find_rule(const NodeMessage& node) {
              add_pool_rules,
              add_attention_rules,
              add_microsoft_rules,
+             add_ml_rules,
+             add_noise_rules,
              add_normalization_rules,
              add_recurrent_rules,
              add_reduction_rules,

@@ -12,6 +12,22 @@ public sealed partial class Graph
     public Value Add(Operand a, Operand b, string? name = null) =>
         Apply("add", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
+    /// <summary><c>a &amp; b</c>, for integers and bools.</summary>
+    public Value BitwiseAnd(Operand a, Operand b, string? name = null) =>
+        Apply("bitwise_and", name, [Beside(a, b.Value), Beside(b, a.Value)]);
+
+    /// <summary><c>x</c> with every bit inverted, for integers and bools.</summary>
+    public Value BitwiseNot(Value x, string? name = null) =>
+        Apply("bitwise_not", name, [x]);
+
+    /// <summary><c>a | b</c>, for integers and bools.</summary>
+    public Value BitwiseOr(Operand a, Operand b, string? name = null) =>
+        Apply("bitwise_or", name, [Beside(a, b.Value), Beside(b, a.Value)]);
+
+    /// <summary><c>a ^ b</c>, for integers and bools.</summary>
+    public Value BitwiseXor(Operand a, Operand b, string? name = null) =>
+        Apply("bitwise_xor", name, [Beside(a, b.Value), Beside(b, a.Value)]);
+
     /// <summary><c>x</c>, of any dtype, with elements of another.</summary>
     /// <remarks>A float becomes an integer by truncation. Out of range it saturates, and NaN gives 0.</remarks>
     public Value Cast(Value x, DType dtype, string? name = null) =>
@@ -25,6 +41,11 @@ public sealed partial class Graph
     public Value Equal(Operand a, Operand b, string? name = null) =>
         Apply("equal", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
+    /// <summary>The remainder of <c>a / b</c>, with the sign of <c>a</c>.</summary>
+    /// <remarks>Also for int64 and int32, which give <c>a</c> where <c>b</c> is 0.</remarks>
+    public Value Fmod(Operand a, Operand b, string? name = null) =>
+        Apply("fmod", name, [Beside(a, b.Value), Beside(b, a.Value)]);
+
     /// <summary><c>a &gt; b</c>, as bool. Also for int64 and int32.</summary>
     public Value Greater(Operand a, Operand b, string? name = null) =>
         Apply("greater", name, [Beside(a, b.Value), Beside(b, a.Value)]);
@@ -32,6 +53,14 @@ public sealed partial class Graph
     /// <summary><c>a &gt;= b</c>, as bool. Also for int64 and int32.</summary>
     public Value GreaterEqual(Operand a, Operand b, string? name = null) =>
         Apply("greater_equal", name, [Beside(a, b.Value), Beside(b, a.Value)]);
+
+    /// <summary>Whether each element is infinite, with either sign, as bool.</summary>
+    public Value Isinf(Value x, string? name = null) =>
+        Apply("isinf", name, [x]);
+
+    /// <summary>Whether each element is NaN, as bool.</summary>
+    public Value Isnan(Value x, string? name = null) =>
+        Apply("isnan", name, [x]);
 
     /// <summary><c>a &lt; b</c>, as bool. Also for int64 and int32.</summary>
     public Value Less(Operand a, Operand b, string? name = null) =>
@@ -53,7 +82,10 @@ public sealed partial class Graph
     public Value Mul(Operand a, Operand b, string? name = null) =>
         Apply("mul", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
-    /// <summary><c>a</c> to the power <c>b</c>, in float32.</summary>
+    /// <summary><c>a</c> to the power <c>b</c>.</summary>
+    /// <remarks>
+    /// Also for int64 and int32, which wrap. With a negative <c>b</c>, their result is rounded toward zero.
+    /// </remarks>
     public Value Pow(Operand a, Operand b, string? name = null) =>
         Apply("pow", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 

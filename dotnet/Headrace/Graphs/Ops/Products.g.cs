@@ -23,6 +23,16 @@ public sealed partial class Graph
         Value x, long units, string? activation = null, bool bias = true, string? name = null, bool reuse = false) =>
         Apply("dense", name, [x], [("units", units), ("activation", activation), ("bias", bias)], reuse: reuse);
 
+    /// <summary>A sum of products in Einstein's notation, such as <c>"bij,bjk-&gt;bik"</c>.</summary>
+    /// <remarks>
+    /// Each operand has a letter for each axis, and <c>...</c> stands for any other axes. Letters that are not in the
+    /// result are summed over, and a letter that one operand repeats takes its diagonal. Without an arrow, the result
+    /// has the axes of <c>...</c> and then the letters that occur once, in alphabetical order. Axes of 1 broadcast. The
+    /// operands are multiplied from left to right, so put first those whose product is small.
+    /// </remarks>
+    public Value Einsum(string equation, IReadOnlyList<Value> operands, string? name = null) =>
+        Apply("einsum", name, [.. operands], [("equation", equation)]);
+
     /// <summary>
     /// <c>x @ weight.T + bias</c>, with a weight of shape (out, in) and a bias of your own, such as tied ones.
     /// </summary>

@@ -8,9 +8,35 @@ namespace Headrace;
 
 public sealed partial class Graph
 {
+    /// <summary>Whether no element is 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="axis">One axis or several. By default, all.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    public Value All(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
+        Apply("all", name, [x], [("axis", axis), ("keepdims", keepDims)]);
+
+    /// <summary>Whether no element is 0, as bool. <c>x</c> may have any dtype.</summary>
+    public Value All(Value x, int axis, bool keepDims = false, string? name = null) =>
+        All(x, [axis], keepDims, name);
+
+    /// <summary>Whether any element is not 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="axis">One axis or several. By default, all.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    public Value Any(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
+        Apply("any", name, [x], [("axis", axis), ("keepdims", keepDims)]);
+
+    /// <summary>Whether any element is not 0, as bool. <c>x</c> may have any dtype.</summary>
+    public Value Any(Value x, int axis, bool keepDims = false, string? name = null) =>
+        Any(x, [axis], keepDims, name);
+
     /// <summary>The int64 position of the first largest element along <c>axis</c>. NaN is the largest.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
     public Value Argmax(Value x, int axis = -1, bool keepDims = false, string? name = null) =>
         Apply("argmax", name, [x], [("axis", axis), ("keepdims", keepDims)]);
+
+    /// <summary>The int64 position of the first smallest element along <c>axis</c>. NaN is the smallest.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
+    public Value Argmin(Value x, int axis = -1, bool keepDims = false, string? name = null) =>
+        Apply("argmin", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>
     /// The running sums of <c>x</c> along <c>axis</c>. Also for float64, and for int64 and int32, which wrap.
@@ -22,6 +48,7 @@ public sealed partial class Graph
         Apply("cumsum", name, [x], [("axis", axis), ("exclusive", exclusive), ("reverse", reverse)]);
 
     /// <summary>The largest element. Ties share the gradient.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
     public Value Max(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
@@ -42,6 +69,7 @@ public sealed partial class Graph
         Mean(x, [axis], keepDims, name);
 
     /// <summary>The smallest element. Ties share the gradient.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
     public Value Min(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
@@ -52,6 +80,7 @@ public sealed partial class Graph
         Min(x, [axis], keepDims, name);
 
     /// <summary>The product of the elements.</summary>
+    /// <remarks>Integers and bools give int64, which wraps.</remarks>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
     public Value Prod(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
@@ -62,6 +91,7 @@ public sealed partial class Graph
         Prod(x, [axis], keepDims, name);
 
     /// <summary>The sum of the elements.</summary>
+    /// <remarks>Integers and bools give int64, which wraps.</remarks>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
     public Value Sum(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>

@@ -5,7 +5,9 @@ from .activations import Activations
 from .arithmetic import Arithmetic
 from .control import Control
 from .convolution import Convolution
+from .images import Images
 from .losses import Losses
+from .noise import Noise
 from .normalization import Normalization
 from .pooling import Pooling
 from .products import Products
@@ -13,6 +15,7 @@ from .reductions import Reductions
 from .selection import Selection
 from .sequences import Sequences
 from .shapes import Shapes
+from .signals import Signals
 
 
 class Ops(
@@ -20,7 +23,9 @@ class Ops(
     Arithmetic,
     Control,
     Convolution,
+    Images,
     Losses,
+    Noise,
     Normalization,
     Pooling,
     Products,
@@ -28,5 +33,6 @@ class Ops(
     Selection,
     Sequences,
     Shapes,
+    Signals,
 ):
     __slots__ = ()

@@ -15,6 +15,22 @@ class Arithmetic(Builder):
         """`a + b`. Also for int64 and int32, which wrap."""
         return self._apply("add", [a, b], name)
 
+    def bitwise_and(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a & b`, for integers and bools."""
+        return self._apply("bitwise_and", [a, b], name)
+
+    def bitwise_not(self, x: Operand, *, name: str | None = None) -> Value:
+        """`x` with every bit inverted, for integers and bools."""
+        return self._apply("bitwise_not", [x], name)
+
+    def bitwise_or(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a | b`, for integers and bools."""
+        return self._apply("bitwise_or", [a, b], name)
+
+    def bitwise_xor(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """`a ^ b`, for integers and bools."""
+        return self._apply("bitwise_xor", [a, b], name)
+
     def cast(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> Value:
         """`x`, of any dtype, with elements of another.
 
@@ -30,6 +46,13 @@ class Arithmetic(Builder):
         """`a == b`, as bool. Also for int64 and int32."""
         return self._apply("equal", [a, b], name)
 
+    def fmod(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
+        """The remainder of `a / b`, with the sign of `a`.
+
+        Also for int64 and int32, which give `a` where `b` is 0.
+        """
+        return self._apply("fmod", [a, b], name)
+
     def greater(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """`a > b`, as bool. Also for int64 and int32."""
         return self._apply("greater", [a, b], name)
@@ -37,6 +60,14 @@ class Arithmetic(Builder):
     def greater_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """`a >= b`, as bool. Also for int64 and int32."""
         return self._apply("greater_equal", [a, b], name)
+
+    def isinf(self, x: Operand, *, name: str | None = None) -> Value:
+        """Whether each element is infinite, with either sign, as bool."""
+        return self._apply("isinf", [x], name)
+
+    def isnan(self, x: Operand, *, name: str | None = None) -> Value:
+        """Whether each element is NaN, as bool."""
+        return self._apply("isnan", [x], name)
 
     def less(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
         """`a < b`, as bool. Also for int64 and int32."""
@@ -59,7 +90,11 @@ class Arithmetic(Builder):
         return self._apply("mul", [a, b], name)
 
     def pow(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a` to the power `b`, in float32."""
+        """`a` to the power `b`.
+
+        Also for int64 and int32, which wrap. With a negative `b`, their result is rounded toward
+        zero.
+        """
         return self._apply("pow", [a, b], name)
 
     def sub(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from ..._arguments import items
 from ..builder import Builder
 from ..convert import given
 from ..value import Operand, Value
@@ -35,6 +38,20 @@ class Products(Builder):
         return self._apply(
             "dense", [x], name, reuse, units=units, bias=bias, **given(activation=activation)
         )
+
+    def einsum(
+        self, equation: str, operands: Iterable[Operand], *, name: str | None = None
+    ) -> Value:
+        """A sum of products in Einstein's notation, such as `"bij,bjk->bik"`.
+
+        Each operand has a letter for each axis, and `...` stands for any other axes. Letters that
+        are not in the result are summed over, and a letter that one operand repeats takes its
+        diagonal. Without an arrow, the result has the axes of `...` and then the letters that occur
+        once, in alphabetical order. Axes of 1 broadcast.
+
+        The operands are multiplied from left to right, so put first those whose product is small.
+        """
+        return self._apply("einsum", [*items(operands, "operands")], name, equation=equation)
 
     def linear(
         self, x: Operand, weight: Operand, bias: Operand | None = None, *, name: str | None = None

@@ -11,11 +11,55 @@ from ..value import Operand, Value
 class Reductions(Builder):
     __slots__ = ()
 
+    def all(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """Whether no element is 0, as bool. `x` may have any dtype.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("all", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
+    def any(
+        self,
+        x: Operand,
+        axis: ShapeLike | None = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """Whether any element is not 0, as bool. `x` may have any dtype.
+
+        Args:
+            axis: One axis or several. By default, all.
+            keepdims: Keeps the reduced axes, with an extent of 1.
+        """
+        return self._apply("any", [x], name, keepdims=keepdims, **given_lists(axis=axis))
+
     def argmax(
         self, x: Operand, axis: int = -1, keepdims: bool = False, *, name: str | None = None
     ) -> Value:
-        """The int64 position of the first largest element along `axis`. NaN is the largest."""
+        """The int64 position of the first largest element along `axis`. NaN is the largest.
+
+        Also for integers and bools.
+        """
         return self._apply("argmax", [x], name, axis=axis, keepdims=keepdims)
+
+    def argmin(
+        self, x: Operand, axis: int = -1, keepdims: bool = False, *, name: str | None = None
+    ) -> Value:
+        """The int64 position of the first smallest element along `axis`. NaN is the smallest.
+
+        Also for integers and bools.
+        """
+        return self._apply("argmin", [x], name, axis=axis, keepdims=keepdims)
 
     def cumsum(
         self,
@@ -46,6 +90,8 @@ class Reductions(Builder):
         name: str | None = None,
     ) -> Value:
         """The largest element. Ties share the gradient.
+
+        Also for integers and bools.
 
         Args:
             axis: One axis or several. By default, all.
@@ -79,6 +125,8 @@ class Reductions(Builder):
     ) -> Value:
         """The smallest element. Ties share the gradient.
 
+        Also for integers and bools.
+
         Args:
             axis: One axis or several. By default, all.
             keepdims: Keeps the reduced axes, with an extent of 1.
@@ -95,6 +143,8 @@ class Reductions(Builder):
     ) -> Value:
         """The product of the elements.
 
+        Integers and bools give int64, which wraps.
+
         Args:
             axis: One axis or several. By default, all.
             keepdims: Keeps the reduced axes, with an extent of 1.
@@ -110,6 +160,8 @@ class Reductions(Builder):
         name: str | None = None,
     ) -> Value:
         """The sum of the elements.
+
+        Integers and bools give int64, which wraps.
 
         Args:
             axis: One axis or several. By default, all.
