@@ -81,6 +81,15 @@ def prepare(case):
     return model, inputs
 
 
+def expected_of(case):
+    given, expected = case.data_sets[0]
+    if case.name not in {"test_dft_inverse", "test_dft_inverse_opset19"}:
+        return expected
+    # These two were made in float32, and have 1.9e-7, twice their tolerance, in place of zeros.
+    y = np.fft.ifft(given[0] @ np.array([1, 1j]), axis=1)
+    return [np.stack([y.real, y.imag], -1).astype(np.float32)]
+
+
 def outcome_of(case, folder):
     """None if it passes, and otherwise the reason for which it was refused."""
     model, inputs = prepare(case)
@@ -92,7 +101,7 @@ def outcome_of(case, folder):
             raise
         return reasons[0]
     results = run(loaded, {name: np.asarray(x) for name, x in inputs.items()})
-    wanted = case.data_sets[0][1]
+    wanted = expected_of(case)
     if case.name in HELD_TO_THE_PEER:
         wanted = session_of(saved(model, folder)).run(None, inputs)
     for actual, expected in zip(results.values(), wanted, strict=True):

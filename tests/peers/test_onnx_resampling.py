@@ -123,7 +123,9 @@ def test_a_batch_norm_exported_in_training_mode_trains_as_in_pytorch(dynamo, ops
     theirs = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4, momentum=0.25))
     x, path = EXAMPLES[0]["x"], tmp_path / "model.onnx"
     options = {"input_names": ["x"], "output_names": ["y"], "opset_version": opset}
-    if not dynamo:
+    if dynamo:
+        options |= {"optimize": False}  # Or else it folds the norm into the convolution.
+    else:
         options |= {"training": torch.onnx.TrainingMode.TRAINING, "do_constant_folding": False}
     torch.onnx.export(
         theirs.train(), (torch.tensor(x),), path, dynamo=dynamo, verbose=False, **options

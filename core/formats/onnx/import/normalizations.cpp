@@ -177,10 +177,12 @@ Terms lp_norm(const NodeImport& node) {
 }
 
 Terms mean_variance_norm(const NodeImport& node) {
-  const Attributes over{{"axis", node.integers("axes", {0, 2, 3})}, {"keepdims", 1}};
+  const Integers axes = node.integers("axes", {0, 2, 3});
+  Attributes over{{"keepdims", 1}};
+  if (!axes.empty()) over.set("axis", axes);
   const Term deviations = node.input(0) - emit("mean", {node.input(0)}, over);
   const Term variance = emit("relu", {emit("mean", {deviations * deviations}, over)});
-  return {deviations / (emit("sqrt", {variance}) + 1e-9)};
+  return {deviations / (emit("sqrt", {variance}) + node.number("epsilon", 1e-9))};
 }
 
 Terms response_norm(const NodeImport& node) {
@@ -205,7 +207,7 @@ void add_normalization_rules(Rules& rules) {
        {"InstanceNormalization", {"epsilon"}, instance_norm},
        {"LayerNormalization", {"axis", "epsilon", "stash_type"}, layer_norm},
        {"LpNormalization", {"axis", "p"}, lp_norm},
-       {"MeanVarianceNormalization", {"axes"}, mean_variance_norm},
+       {"MeanVarianceNormalization", {"axes", "epsilon"}, mean_variance_norm},
        {"RMSNormalization", {"axis", "epsilon", "stash_type"}, rms_norm},
        {"LRN", {"alpha", "beta", "bias", "size"}, response_norm}});
 }

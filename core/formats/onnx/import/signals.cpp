@@ -126,16 +126,22 @@ Term as_stated(const NodeImport& node, Term y) {
 }
 
 // constant - first * cos(angle) + second * cos(2 * angle), over one turn.
-Rule window_rule(std::string_view op, double constant, double first, double second) {
-  const auto convert = [=](const NodeImport& node) -> Terms {
-    const Term size = node.shape_input(0, "size");
-    const Term period = cast(size, DType::float32) - (node.flag("periodic", true) ? 0 : 1);
-    const Term step = period.scalar(2 * std::numbers::pi) / period;
-    const Term angles = cast(emit("arange", {size}), DType::float32) * step;
-    const Term y = emit("cos", {angles}) * -first + constant;
-    return {as_stated(node, second == 0 ? y : y + emit("cos", {angles * 2.0}) * second)};
-  };
-  return {op, {"output_datatype", "periodic"}, convert};
+Terms window(const NodeImport& node, double constant, double first, double second = 0) {
+  const Term size = node.shape_input(0, "size");
+  const Term period = cast(size, DType::float32) - (node.flag("periodic", true) ? 0 : 1);
+  const Term step = period.scalar(2 * std::numbers::pi) / period;
+  const Term angles = cast(emit("arange", {size}), DType::float32) * step;
+  const Term y = emit("cos", {angles}) * -first + constant;
+  return {as_stated(node, second == 0 ? y : y + emit("cos", {angles * 2.0}) * second)};
+}
+
+Terms hann(const NodeImport& node) { return window(node, 0.5, 0.5); }
+
+Terms blackman(const NodeImport& node) { return window(node, 0.42, 0.5, 0.08); }
+
+Terms hamming(const NodeImport& node) {
+  if (node.opset() < 29) return window(node, 25.0 / 46, 21.0 / 46);
+  return window(node, node.number("alpha", 0.54), node.number("beta", 0.46));
 }
 
 // Each column is a triangle over the bins, whose corners are three neighbouring edges.
@@ -174,12 +180,13 @@ Terms mel_weights(const NodeImport& node) {
 }  // namespace
 
 void add_signal_rules(Rules& rules) {
-  rules.insert(rules.end(), {{"STFT", {"onesided"}, stft},
-                             {"DFT", {"axis", "inverse", "onesided"}, dft},
-                             window_rule("HannWindow", 0.5, 0.5, 0),
-                             window_rule("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
-                             window_rule("BlackmanWindow", 0.42, 0.5, 0.08),
-                             {"MelWeightMatrix", {"output_datatype"}, mel_weights}});
+  rules.insert(rules.end(),
+               {{"STFT", {"onesided"}, stft},
+                {"DFT", {"axis", "inverse", "onesided"}, dft},
+                {"HannWindow", {"output_datatype", "periodic"}, hann},
+                {"HammingWindow", {"alpha", "beta", "output_datatype", "periodic"}, hamming},
+                {"BlackmanWindow", {"output_datatype", "periodic"}, blackman},
+                {"MelWeightMatrix", {"output_datatype"}, mel_weights}});
 }
 
 }  // namespace hr::onnx
