@@ -138,6 +138,19 @@ def test_signals_and_volumes_are_sampled_in_every_mode(device, mode, sides):
     np.testing.assert_allclose(y, ref.grid_sample(x, grid.astype(float), **settings), atol=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+def test_training_samples_what_inference_does(device, mode, padding_mode):
+    """The gradient of a factor on the result is that result, as the training pass has it."""
+
+    def build(g, x, factor):
+        return g.grid_sample(x, GRID * 3, mode, padding_mode) * factor
+
+    ones = np.ones((2, 20, 3, 5), np.float32)
+    _, trained = gradients(device, build, ones, x=IMAGES, factor=ones)
+    np.testing.assert_allclose(trained, run(device, build, x=IMAGES, factor=ones), atol=3e-6)
+
+
 def test_a_box_in_no_image_is_an_error(device):
     def build(g, x, indices):
         return g.roi_align(x, np.ones((2, 4), np.float32), indices, 2, name="boxes")

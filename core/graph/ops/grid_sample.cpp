@@ -1,6 +1,8 @@
 // Sampling at arbitrary points. It lowers to picking whole pixels from a table that has the
 // channels last, and to elementwise ops for their weights. The gradients of both inputs follow from
-// those.
+// those. Inference takes one kernel instead, on a back end that has it.
+#include "kernels/grid_sample.hpp"
+
 #include "graph/ops/channels.hpp"
 
 namespace hr::ops {
@@ -33,7 +35,7 @@ Term choose(std::string_view comparison, Term a, Term b, Term chosen, Term other
 struct Tap {
   Term index;   // Always within the side.
   Term inside;  // Absent unless the padding is zeros.
-  Term weight;  // Absent for 1.
+  Term weight;  // Only a first tap may lack one. The others then weigh their differences from it.
 };
 
 // One axis of x after the channels. Places along it are float32, in pixels.
@@ -68,10 +70,10 @@ class Side {
       return add_tap(first + 1, past);
     }
     constexpr double kA = -0.75;
-    const auto inner = [](Term d) { return (d * (kA + 2) - (kA + 3)) * d * d + 1; };
+    // The weights' slopes add up to 0, and would leave their rounding errors in a flat region.
+    add_tap(padded(first), Term());
     add_tap(padded(first - 1), past * before * before * kA);
-    add_tap(padded(first), inner(past));
-    add_tap(padded(first + 1), inner(before));
+    add_tap(padded(first + 1), (before * (kA + 2) - (kA + 3)) * before * before + 1);
     add_tap(padded(first + 2), before * past * past * kA);
   }
 
@@ -112,11 +114,16 @@ class Side {
 Term sample(Term table, Term rows, std::span<const Side> sides) {
   if (sides.empty()) return emit("lookup", {squeeze(rows, -1), table}, {{"noun", "pixel"}});
   const Term first = rows * sides.front().size();
+  Term base;
   Term sum;
   for (const Tap& tap : sides.front().taps()) {
     Term value = sample(table, first + tap.index, sides.subspan(1));
     if (tap.inside) value = emit("where", {tap.inside, value, value.scalar(0)});
-    if (tap.weight) value = value * tap.weight;
+    if (tap.weight) {
+      value = (base ? value - base : value) * tap.weight;
+    } else {
+      base = value;
+    }
     sum = sum ? sum + value : value;
   }
   return sum;
@@ -124,12 +131,51 @@ Term sample(Term table, Term rows, std::span<const Side> sides) {
 
 Terms lower(const Lowering& op) {
   const Term x = op.input(kX);
+  const Emitter& emitter = op.emitter();
+  // Only the CPU has the kernel, and only it has the channels last.
+  if (emitter.layout() == Layout::channels_last && !emitter.differentiating()) {
+    const bool last = emitter.is_in_api_layout(x.id());
+    Attributes settings = op.attributes();
+    settings.set("channels_last", last);
+    const Term y = emit("sample_points", {last ? to_own_layout(x) : x, op.input(kGrid)}, settings);
+    return {last ? from_own_layout(y) : y};
+  }
   std::vector<Side> sides;
   for (int axis = 2; axis < x.rank(); ++axis) sides.emplace_back(op, axis);
   const Term pixels = emit("transpose", {x}, {{"axes", axes_to(Layout::channels_last, x.rank())}});
   const Term y = sample(flatten(pixels, 0, -2), positions(x, 0), sides);
-  if (op.emitter().layout() == Layout::channels_last) return {from_own_layout(y)};
+  if (emitter.layout() == Layout::channels_last) return {from_own_layout(y)};
   return {emit("transpose", {y}, {{"axes", axes_to(Layout::channels_first, x.rank())}})};
+}
+
+// ---- The primitive
+
+ValueTypes infer_points(const Operands& op) {
+  const Shape x = op.shape(kX);
+  const Shape points = op.shape(kGrid).axes(1, x.rank() - 1);
+  if (!op.attributes().flag("channels_last")) return floats(x.axes(0, 2).followed_by(points));
+  return floats(Shape{x[0]}.followed_by(points).followed_by({x.back()}));
+}
+
+Launch bind_points(const Binder& op) {
+  const Shape x = op.shape(kX);
+  const std::string& mode = op.attributes().text("mode");
+  const std::string& padding = op.attributes().text("padding_mode");
+  const bool last = op.attributes().flag("channels_last");
+  GridSampling sampling{.batch = x[0],
+                        .channels = last ? x.back() : x[1],
+                        .points = op.shape(kGrid).axes(1, x.rank() - 1).count(),
+                        .side_count = x.rank() - 2,
+                        .align_corners = op.attributes().flag("align_corners"),
+                        .channels_last = last};
+  std::copy_n(x.begin() + (last ? 1 : 2), sampling.side_count, sampling.sides);
+  if (mode == "nearest") sampling.interpolation = Interpolation::nearest;
+  if (mode == "bicubic") sampling.interpolation = Interpolation::cubic;
+  if (padding == "border") sampling.padding = GridPadding::border;
+  if (padding == "reflection") sampling.padding = GridPadding::reflection;
+  return [sampling](const Frame& frame) {
+    kernel::grid_sample(frame, sampling, frame.in(kX), frame.in(kGrid), frame.out());
+  };
 }
 
 }  // namespace
@@ -154,6 +200,14 @@ void add_grid_sample(Table& table) {
        .traits = {Trait::costly},
        .infer = infer,
        .lower = lower});
+  std::vector<AttributeSpec> settings = table.back().attributes;
+  settings.push_back({"channels_last", AttributeType::boolean});
+  table.push_back({.name = "sample_points",
+                   .inputs = {{"x"}, {"grid"}},
+                   .attributes = settings,
+                   .internal = true,
+                   .infer = infer_points,
+                   .bind = bind_points});
 }
 
 }  // namespace hr::ops

@@ -1,16 +1,14 @@
-// Resizing along one axis. Memory bounds its speed, so the baseline's vectors serve every
-// processor.
+// Resizing along one axis.
 #include "kernels/resampling.hpp"
 
 #include <algorithm>
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/weighted_sum.hpp"
 
 namespace hr::cpu {
 namespace {
-
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
 
 constexpr int64_t kTapCost = 32;  // Of finding one, in elements of a cheap loop.
 
@@ -31,15 +29,16 @@ void blend_rows(const float* from, TapRun rows, Weight weight, int64_t inner, fl
   constexpr int64_t kBlock = int64_t{4} * kQuads;
   int64_t at = 0;
   for (; at + kBlock <= inner; at += kBlock) {
-    Quad sums[kQuads] = {};
+    FourFloats sums[kQuads] = {};
     for (int64_t row = rows.first; row < rows.end; ++row) {
-      const auto* quads = reinterpret_cast<const Quad*>(from + row * inner + at);
+      const auto* quads = reinterpret_cast<const FourFloats*>(from + row * inner + at);
       const float factor = weight(row);
 #pragma GCC unroll 4
       for (int quad = 0; quad < kQuads; ++quad) sums[quad] += quads[quad] * factor;
     }
 #pragma GCC unroll 4
-    for (int quad = 0; quad < kQuads; ++quad) reinterpret_cast<Quad*>(to + at)[quad] = sums[quad];
+    for (int quad = 0; quad < kQuads; ++quad)
+      reinterpret_cast<FourFloats*>(to + at)[quad] = sums[quad];
   }
   for (; at < inner; ++at) {
     float sum = 0;

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/weighted_sum.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -47,15 +48,6 @@ class RoiBins {
   TapTable rows_;
   TapTable columns_;
 };
-
-void add_weighted(const float* from, float weight, float* to, int64_t count) {
-  using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
-  int64_t at = 0;
-  for (; at + 4 <= count; at += 4) {
-    *reinterpret_cast<Four*>(to + at) += *reinterpret_cast<const Four*>(from + at) * weight;
-  }
-  for (; at < count; ++at) to[at] += from[at] * weight;
-}
 
 void roi_align(KernelContext& context, const RoiAlign& roi, const float* x, float* y,
                FaultSink sink) {

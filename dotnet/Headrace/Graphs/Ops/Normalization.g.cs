@@ -10,7 +10,7 @@ public sealed partial class Graph
 {
     /// <summary><c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, for each channel.</summary>
     /// <remarks>
-    /// <c>x</c> is (batch, channels), with up to two more axes. Training uses the batch's own mean and variance, and
+    /// <c>x</c> is (batch, channels), with up to three more axes. Training uses the batch's own mean and variance, and
     /// moves <c>&lt;name&gt;.running_mean</c> and <c>&lt;name&gt;.running_var</c> towards them by <c>momentum</c>.
     /// Evaluation uses those two. With <c>affine</c>, there are also <c>&lt;name&gt;.weight</c>, of ones, and
     /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/ops.md#batch-norm.
