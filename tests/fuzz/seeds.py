@@ -171,9 +171,31 @@ def microsoft_ops():
         yield helper.make_model(graph)
 
 
+def spelled_gru():
+    """A masked Loop that import turns into a recurrent layer."""
+    from onnx import parser
+
+    return parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 15]>
+        g (float[3, 2, 1] x, bool[3, 2, 1] m, float[2, 1] first) => (float[3, 2, 1] y)
+        <float[1, 3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, int64 n = {3}, bool on = {1}> {
+            last, y = Loop(n, on, first) <body = g (int64 t, bool go, float[2, 1] h)
+                                                => (bool more, float[2, 1] next, float[2, 1] out) {
+                row = Gather(x, t)  live = Gather(m, t)  more = Less(t, n)
+                a = Gemm(row, w, b)  a0, a1, a2 = Split<axis = 1>(a)
+                s = MatMul(h, w)  s0, s1, s2 = Split<axis = 1>(s)
+                u = Add(a0, s0)  z = Sigmoid(u)  v = Add(a1, s1)  r = Sigmoid(v)
+                p = Mul(r, s2)  q = Add(a2, p)  c = Tanh(q)
+                d = Sub(h, c)  e = Mul(z, d)  f = Add(c, e)
+                next = Where(live, f, h)  out = Identity(next)
+            }>
+        }""")
+
+
 def onnx_models():
     yield from (path.read_bytes() for path in saved_parts(".onnx"))
     yield control_flow().to_bytes("onnx")
+    yield spelled_gru().SerializeToString()
     yield from (model.SerializeToString() for model in (*node_tests(), *microsoft_ops()))
 
 

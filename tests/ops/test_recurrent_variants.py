@@ -135,3 +135,15 @@ def test_bad_options_are_refused(op, options, message):
     g = hr.Graph()
     with pytest.raises(hr.InvalidArgumentError, match=message):
         getattr(g, op)(g.input("x", ("batch", "steps", 3)), 2, **options)
+
+
+def test_the_number_of_steps_may_depend_on_the_data(device):
+    g = hr.Graph()
+    x = g.input("x", (1, "steps", 3))
+    kept = g.squeeze(g.nonzero(g.input("keep", ("steps",), "bool")), 1)
+    g.output("all", g.rnn(x, 2, activations="softplus", name="r")[0])
+    some = g.take(x, kept, axis=1)
+    g.output("some", g.rnn(some, 2, activations="softplus", name="r", reuse=True)[0])
+    inputs = {"x": np.ones((1, 3, 3), np.float32), "keep": np.array([True, False, True])}
+    results = hr.Model(g, device=device).run(inputs)
+    np.testing.assert_array_equal(results["some"].numpy(), results["all"].numpy()[:, :2])
