@@ -147,12 +147,9 @@ Terms LoopBody::clauses(Term condition) const {
   Terms pending = condition ? Terms{condition} : Terms();
   for (size_t visits = 0; !pending.empty(); ++visits) {
     expect(visits < kMostClauses);
-    Term x = bare(pending.back());
+    const Term x = bare(pending.back());
     pending.pop_back();
-    if (const Terms wide = operands(x, "cast"); !wide.empty()) x = wide[0];
-    Terms both = operands(x, "bitwise_and");
-    if (both.empty()) both = operands(x, "minimum");
-    if (!both.empty()) {
+    if (const Terms both = operands(x, "bitwise_and"); !both.empty()) {
       pending.insert(pending.end(), both.begin(), both.end());
     } else if (constant_number(x) != 1) {
       found.push_back(x);

@@ -106,7 +106,6 @@ class CellFinder {
     if (op == "neg") return plus({}, part(0), -1);
     if (op == "cast") return number(truth(0) ? 1 : 0);
     if (op == "bitwise_not" && x.dtype() == DType::boolean) return number(truth(0) ? 0 : 1);
-    if (op == "equal") return number(truth(0) == truth(1) ? 1 : 0);
     if (op == "where") return part(truth(0) ? 1 : 2);
     return product_of({x});
   }
