@@ -54,6 +54,7 @@ for name in "sum", "argmax":
     case(name, RNG.integers(-99, 99, BLOCK), axis=1)
 for name in "rand", "randn":
     case(name, shape=FLAT)
+    case(f"{name}_like", FLAT)
 case("einsum", BLOCK, BLOCK, build=lambda g, a, b: g.einsum("bihd,bjhd->bhij", [a, b]))
 case("pow", np.abs(normal(BLOCK)), BLOCK[-1:])
 case("trunc_divide", RNG.integers(-99, 99, FLAT), RNG.integers(-9, 9, FLAT))

@@ -61,6 +61,17 @@ REASONS = {
 HELD_TO_THE_PEER = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 
 
+# They expect numpy's random numbers. test_onnx_functions.py checks the distributions.
+DRAWN = "test_bernoulli", "test_training_dropout"
+
+# Headrace computes these in float32, so a test's inputs are widened and its results rounded.
+HALVES = {"float16", "bfloat16"}
+
+
+def widened(x):
+    return x.astype(np.float32) if x.dtype.name in HALVES else x
+
+
 def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
@@ -100,13 +111,20 @@ def outcome_of(case, folder):
         if not reasons:
             raise
         return reasons[0]
-    results = run(loaded, {name: np.asarray(x) for name, x in inputs.items()})
+    results = run(loaded, {name: widened(np.asarray(x)) for name, x in inputs.items()})
     wanted = expected_of(case)
     if case.name in HELD_TO_THE_PEER:
         wanted = session_of(saved(model, folder)).run(None, inputs)
     for actual, expected in zip(results.values(), wanted, strict=True):
         expected = np.asarray(as_array(expected))
-        if expected.dtype.kind == "f":
+        if case.name.startswith(DRAWN) and "zero_ratio" not in case.name:
+            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+        elif expected.dtype.name in HALVES:
+            # onnx's own runner allows bfloat16 this much.
+            rtol = max(case.rtol, 2**-6 if expected.dtype.name == "bfloat16" else 0)
+            rounded = widened(actual.astype(expected.dtype))
+            np.testing.assert_allclose(rounded, widened(expected), rtol, case.atol, strict=True)
+        elif expected.dtype.kind == "f":
             np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
         else:
             np.testing.assert_array_equal(actual, expected, strict=True)
@@ -144,7 +162,7 @@ def test_the_node_tests_pass(cases, outcomes, op):
     assert {
         name: str(error) for name, error in results.items() if isinstance(error, Exception)
     } == {}
-    assert None in results.values()
+    assert None in results.values() or op.startswith(("Random", "Multinomial"))  # They have none.
 
 
 def test_the_manual_has_the_counts(outcomes):
