@@ -1754,7 +1754,7 @@ typedef struct hr_graph_batch_norm_options {
 } hr_graph_batch_norm_options;
 
 /* `(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.
- * `x` is (batch, channels), with up to two more axes. Training uses the batch's own mean and
+ * `x` is (batch, channels), with up to three more axes. Training uses the batch's own mean and
  * variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by `momentum`.
  * Evaluation uses those two. With `affine`, there are also `<name>.weight`, of ones, and
  * `<name>.bias`, of zeros. See docs/ops.md#batch-norm. */
@@ -2164,6 +2164,43 @@ static inline hr_status hr_graph_max_pool3d(hr_graph* graph, hr_value x, hr_ints
       hr_detail_ints("dilation", options->dilation),
       hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
   return hr_detail_apply(graph, "max_pool3d", options->name, 0, inputs, 1, attributes, 5, out, 1);
+}
+
+typedef struct hr_graph_max_pool_indices_options {
+  const char* name;
+  /* By default, `kernel_size`. One number, or one for each axis. */
+  hr_ints stride;
+  /* What is added on each side: one number, one for each axis, or a (before, after) pair for
+   * each axis. "valid" adds nothing, and "same" enough for `ceil(side / stride)` outputs. Of an
+   * odd amount the extra goes last, or first with "same_lower". In 1D, with "causal" no output
+   * sees a later input. By default, 0. */
+  hr_ints padding;
+  const char* padding_name; /* Such as "same". It is used instead of the numbers. */
+  /* The step from one element of a window to the next. One number, or one for each axis. By
+   * default, 1. */
+  hr_ints dilation;
+  /* Keeps a last window that hangs over the edge. By default, 0. */
+  hr_optional_int optional_ceil_mode;
+} hr_graph_max_pool_indices_options;
+
+/* Where `max_pool1d`, `max_pool2d` or `max_pool3d`, by the rank of `x`, finds each of its
+ * results.
+ * An index is int64, and counts the elements of one channel of one image, as with PyTorch's
+ * `return_indices`. It is -1 for a window that misses every input.
+ * kernel_size: One number, or one for each axis. */
+static inline hr_status hr_graph_max_pool_indices(hr_graph* graph, hr_value x, hr_ints kernel_size,
+                                                  const hr_graph_max_pool_indices_options* options,
+                                                  hr_value* out) {
+  const hr_graph_max_pool_indices_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("kernel_size", kernel_size), hr_detail_ints("stride", options->stride),
+      hr_detail_ints_or_string("padding", options->padding, options->padding_name),
+      hr_detail_ints("dilation", options->dilation),
+      hr_detail_optional_int("ceil_mode", options->optional_ceil_mode)};
+  return hr_detail_apply(graph, "max_pool_indices", options->name, 0, inputs, 1, attributes, 5, out,
+                         1);
 }
 
 /* ---- Products ----------------------------------------------------------------------------- */

@@ -3,6 +3,7 @@ namespace Headrace;
 /// <summary>The margin that a convolution or a pool adds to its input. By default, none.</summary>
 /// <remarks>
 /// Each form converts implicitly: <c>1</c>, <c>(0, 1)</c>, <c>((0, 1), (2, 3))</c> or <c>"same"</c>.
+/// A transposed convolution takes the margin off its result instead.
 /// </remarks>
 public readonly struct Padding
 {
@@ -27,7 +28,10 @@ public readonly struct Padding
 
     /// <summary>(before, after) for each of three axes.</summary>
     public static implicit operator Padding(((long, long) Depth, (long, long) Height, (long, long) Width) sides) =>
-        Of(sides.Depth.Item1, sides.Depth.Item2, sides.Height.Item1, sides.Height.Item2, sides.Width.Item1, sides.Width.Item2);
+        Of(
+            sides.Depth.Item1, sides.Depth.Item2,
+            sides.Height.Item1, sides.Height.Item2,
+            sides.Width.Item1, sides.Width.Item2);
 
     /// <summary>
     /// "valid" for none, or "same" for ceil(input / stride) outputs. If that takes an odd amount, the extra goes last,

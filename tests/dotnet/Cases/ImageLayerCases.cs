@@ -12,6 +12,8 @@ internal static class ImageLayerCases
         Is(g.Conv2d(images, 6, 3, padding: ((0, 1), (2, 3)), dilation: 2), 6, 6, 13);
         Is(g.Conv2d(images, 6, 4, stride: 2, padding: "same"), 6, 5, 6);
         Is(g.Conv1d(signals, 2, 3, stride: 2, padding: (3, 1), dilation: 2), 2, 5);
+        Is(g.ConvTranspose2d(images, 6, 3, stride: 2, padding: 1, outputPadding: (1, 0)), 6, 18, 23);
+        Is(g.Conv3d(g.Unsqueeze(images, 2), 6, (1, 3, 3), padding: (1, 0, 1)), 6, 3, 7, 12);
         Is(g.MaxPool2d(images, 2, ceilMode: true), 4, 5, 6);
         Is(g.AvgPool2d(images, 3, stride: 1, padding: 1), 4, 9, 12);
         Is(g.MaxPool1d(signals, 3), 4, 3);

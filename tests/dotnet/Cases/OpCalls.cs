@@ -34,6 +34,8 @@ internal sealed class OpCalls(Graph g)
 
     private static (long, long) Pair(JsonNode? node) => ((long)node![0]!, (long)node[1]!);
 
+    private static (long, long, long) Triple(JsonNode node) => ((long)node[0]!, (long)node[1]!, (long)node[2]!);
+
     private object? Call(string op, JsonObject arguments)
     {
         // A reduction has one overload for an axis, and one for a list.
@@ -59,11 +61,14 @@ internal sealed class OpCalls(Graph g)
         if (type == typeof(DType)) return Enum.Parse<DType>((string)node!, ignoreCase: true);
         if (type.IsInterface) return (node as JsonArray ?? [node.DeepClone()]).Deserialize(type);
         if (node is JsonArray and [{ } only]) return Read(only, type);
+        if (type == typeof(PerAxis) && node is JsonArray { Count: 3 }) return (PerAxis)Triple(node);
         if (type == typeof(PerAxis)) return node is JsonArray ? (PerAxis)Pair(node) : (PerAxis)(long)node;
         if (type != typeof(Padding)) return node.Deserialize(type);
         return node switch
         {
             JsonArray and [JsonArray height, JsonArray width] => (Padding)(Pair(height), Pair(width)),
+            JsonArray and [JsonArray, JsonArray, JsonArray] => (Padding)(Pair(node[0]), Pair(node[1]), Pair(node[2])),
+            JsonArray { Count: 3 } => (Padding)Triple(node),
             JsonArray => (Padding)Pair(node),
             _ => node.GetValueKind() == JsonValueKind.String ? (Padding)(string)node! : (Padding)(long)node,
         };
