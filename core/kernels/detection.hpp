@@ -1,5 +1,5 @@
 // Kernels whose number of results depends on the data. Each writes that number to `found`, and
-// leaves the rows after those as they are.
+// may leave anything in the rows after those.
 #pragma once
 
 #include <cstdint>
