@@ -9,6 +9,24 @@
 namespace hr::cpu {
 namespace {
 
+// Of `count` neighbouring tuples, whose first rows lie `step` apart. Negative if any is bad.
+int64_t number_run(const IndexTuples& tuples, const int64_t* indices, int64_t count, int64_t first,
+                   int64_t step, int64_t* rows) {
+  int64_t signs = 0;
+  if (tuples.depth == 1) {  // This copy lives in registers.
+    const IndexTuples single{
+        .depth = 1, .extent = {tuples.extent[0]}, .stride = {tuples.stride[0]}};
+    for (int64_t item = 0; item < count; ++item) {
+      signs |= rows[item] = row_of(single, indices + item, first + item * step);
+    }
+    return signs;
+  }
+  for (int64_t item = 0; item < count; ++item) {
+    signs |= rows[item] = row_of(tuples, indices + item * tuples.depth, first + item * step);
+  }
+  return signs;
+}
+
 void index_rows(const IndexTuples& tuples, const int64_t* indices, int64_t* rows, FaultSink sink) {
   const StridedLoop& places = tuples.places;
   if (places.count == 0) return;
@@ -16,16 +34,12 @@ void index_rows(const IndexTuples& tuples, const int64_t* indices, int64_t* rows
   const int64_t step = places.a_stride[places.rank - 1];
   std::atomic<bool> faulty = false;
   parallel_ranges(places.count, grain_for(tuples.depth), [&](int64_t begin, int64_t end) {
-    const IndexTuples own = tuples;  // No store to `rows` can change a copy.
-    int64_t lowest = 0;
-    for (int64_t item = begin; item < end;) {
-      const int64_t stop = std::min(end, item - item % run + run);
-      for (int64_t first = locate(places, item).a; item < stop; ++item, first += step) {
-        rows[item] = row_of(own, indices + item * own.depth, first);
-        lowest = std::min(lowest, rows[item]);
-      }
+    for (int64_t count = 0; begin < end; begin += count) {
+      count = std::min(end - begin, run - begin % run);
+      const int64_t* given = indices + begin * tuples.depth;
+      if (number_run(tuples, given, count, locate(places, begin).a, step, rows + begin) < 0)
+        faulty = true;
     }
-    if (lowest < 0) faulty = true;
   });
   if (!faulty) return;
   const int64_t* tuple = indices + (std::find(rows, rows + places.count, -1) - rows) * tuples.depth;
@@ -46,6 +60,10 @@ void scatter_rows(const Scatter& scatter, const Element* updates, Element* table
       if (row < begin || row >= end) continue;
       const Element* from = updates + item * width;
       Element* to = table + row * width;
+      if (reduction == ScatterReduction::none && width > 1) {
+        std::copy_n(from, width, to);
+        continue;
+      }
       for (int64_t column = 0; column < width; ++column) {
         to[column] = scattered(reduction, to[column], from[column]);
       }

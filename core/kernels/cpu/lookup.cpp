@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -8,15 +7,15 @@
 namespace hr::cpu {
 namespace {
 
-// A gather copies single elements, for which a call of memcpy would take most of the time.
-void copy_row(const std::byte* from, int64_t bytes, std::byte* to) {
-  if (bytes == 4) {
-    std::memcpy(to, from, 4);
-  } else if (bytes == 8) {
-    std::memcpy(to, from, 8);
-  } else {
-    std::copy_n(from, bytes, to);
-  }
+// Rows of one element, as a gather has, for each of which a call of memcpy would be too slow.
+template <class Element>
+void pick_elements(const Lookup lookup, const Element* table, Element* y) {
+  parallel_ranges(lookup.count, kGrain, [=](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t token = lookup.tokens[item];
+      y[item] = is_row(lookup, token) ? table[token] : Element{};
+    }
+  });
 }
 
 void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
@@ -25,12 +24,16 @@ void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
   }
   const int64_t bytes = lookup.width * size_of(table.dtype);  // Of a row.
   if (lookup.count == 0) return;
+  if (lookup.width == 1 && lookup.outer == 1) {
+    return visit_dtype(table.dtype,
+                       [&]<class Element>(Element) { pick_elements<Element>(lookup, table, y); });
+  }
   parallel_ranges(
       lookup.outer * lookup.count, grain_for(lookup.width), [&](int64_t begin, int64_t end) {
         const std::byte* rows = table.address + begin / lookup.count * lookup.rows * bytes;
         for (int64_t item = begin, position = begin % lookup.count; item < end; ++item) {
           if (const int64_t token = lookup.tokens[position]; is_row(lookup, token)) {
-            copy_row(rows + token * bytes, bytes, y.address + item * bytes);
+            std::copy_n(rows + token * bytes, bytes, y.address + item * bytes);
           } else {
             std::fill_n(y.address + item * bytes, bytes, std::byte{});
           }
