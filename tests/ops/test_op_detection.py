@@ -26,7 +26,7 @@ def test_a_gradient_reaches_what_a_mask_picks(device):
 def test_many_boxes_with_a_limit_of_any_size(device, most):
     rng = np.random.default_rng(0)
     boxes = np.concatenate(
-        [rng.integers(50, size=(1, 600, 2)), rng.integers(5, 15, (1, 600, 2))], 2
+        [rng.integers(80, size=(1, 600, 2)), rng.integers(5, 15, (1, 600, 2))], 2
     )
     inputs = {"boxes": boxes.astype("f"), "scores": rng.random((1, 2, 600), np.float32)}
     settings = {"score_threshold": 0.125, "max_per_class": most, "center_point_box": True}

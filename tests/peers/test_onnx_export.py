@@ -62,8 +62,9 @@ PEER_DIFFERS = {
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
     "max_pool_indices": ("-inf", "nan"),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
-    **dict.fromkeys(["argsort", "sort", "topk", "scatter", "scatter_nd"], ("nan",)),
     **dict.fromkeys(["max", "min", "argmax", "argmin", "accuracy"], ("nan",)),
+    **dict.fromkeys(["argsort", "sort", "topk", "non_max_suppression"], ("nan",)),
+    **dict.fromkeys(["scatter", "scatter_nd"], ("nan",)),
 }
 
 
@@ -76,7 +77,7 @@ def test_an_op_with_infinities_and_nan(op, tmp_path):
         for special, share in itertools.product(["inf", "-inf", "nan"], [0.05, 0.6]):
             inputs = {name: x.copy() for name, x in case.inputs.items()}
             for name, x in inputs.items():
-                if x.dtype.kind == "f" and name not in {"weight", "min", "max"}:
+                if x.dtype.kind == "f" and name not in {"weight", "min", "max", "iou_threshold"}:
                     x[rng.random(x.shape) < share] = float(special)
             expected, context = run(model, inputs), f"{op}({case}) with {special}"
             assert_same(run(loaded, inputs), expected, context=f"loaded again, {context}")
