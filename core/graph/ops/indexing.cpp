@@ -158,11 +158,12 @@ ValueTypes infer_scatter_rows(const Operands& op) {
 Launch bind_scatter_rows(Binder& op) {
   op.binding.updated_input = kX;
   const Axis table = around(op.shape(kX), 0, row_axes_of(op));
-  const auto reduction = std::ranges::find(kReductions, op.attributes().text("reduction"));
+  const int64_t reduction =
+      std::ranges::find(kReductions, op.attributes().text("reduction")) - kReductions.begin();
   const Scatter sizes{.count = op.shape(kIndices).count(),
                       .rows = table.extent,
                       .width = table.inner,
-                      .reduction = static_cast<ScatterReduction>(reduction - kReductions.begin())};
+                      .reduction = static_cast<ScatterReduction>(reduction)};
   return [sizes](const Frame& frame) {
     Scatter scatter = sizes;
     scatter.targets = frame.in(kIndices);

@@ -78,12 +78,12 @@ int64_t suppress_class(const Suppression& suppression, int64_t line,
     candidates.push_back({sort_key(scores[index], true), index});
   }
   const auto follows = [](SortEntry a, SortEntry b) { return precedes(b, a); };
-  std::make_heap(candidates.begin(), candidates.end(), follows);
+  std::ranges::make_heap(candidates, follows);
   kept.clear();
   const int64_t image = line / suppression.classes;
   int64_t count = 0;
   for (; !candidates.empty() && count < most_kept(suppression); candidates.pop_back()) {
-    std::pop_heap(candidates.begin(), candidates.end(), follows);
+    std::ranges::pop_heap(candidates, follows);
     const int64_t index = candidates.back().position;
     const Box box = box_at(suppression, image, index);
     if (kept.suppress(box, *suppression.iou_threshold)) continue;

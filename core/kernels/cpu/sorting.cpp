@@ -54,7 +54,7 @@ void argsort(const Sort& sort, Input x, int64_t* positions) {
       visit_dtype(x.dtype, [&]<class Element>(Element) {
         find_first<Element>(sort, x + (outer * axis.extent * axis.inner + inner), entries);
       });
-      std::sort(entries.begin(), entries.end(), kInOrder);
+      std::ranges::sort(entries, kInOrder);
       for (int64_t place = 0; place < sort.kept; ++place) {
         positions[(outer * sort.kept + place) * axis.inner + inner] = entries[place].position;
       }

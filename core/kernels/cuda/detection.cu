@@ -27,44 +27,53 @@ void nonzero(const Gpu& gpu, const Mask& mask, const Bool* x, int64_t* rows, int
   });
 }
 
+// Of a thread's places, those that are still in lie in [first, end).
+struct Places {
+  int64_t first;
+  int64_t end;
+};
+
+constexpr int64_t kNoPlace = INT64_MAX;
+
+// Sets those of a thread's places whose box does not stay to -1. It passes over the place `taken`,
+// which other threads are reading.
+template <class Stays>
+__device__ Places thin_out(Places places, int64_t taken, int64_t* boxes, Stays stays) {
+  Places left{kNoPlace, 0};
+  for (int64_t place = places.first; place < places.end; place += kBlockSize) {
+    if (place == taken || boxes[place] < 0) continue;
+    if (stays(boxes[place])) {
+      left = {left.end > 0 ? left.first : place, place + 1};
+    } else {
+      boxes[place] = -1;
+    }
+  }
+  return left;
+}
+
 // A block takes one class of one image, whose boxes `order` has from best to worst. Each thread
-// owns every kBlockSize-th place in that, and sets it to -1 when its box drops out. The boxes that
-// stay go to kept (lines, room).
+// owns every kBlockSize-th place in that. The boxes that stay go to kept (lines, room).
 __global__ void __launch_bounds__(kBlockSize)
     suppress_kernel(const __grid_constant__ Suppression suppression, int64_t* order, int64_t* kept,
                     int64_t* counts) {
   const int64_t lines = suppression.batch * suppression.classes;
-  const int64_t none = suppression.count;
   const int64_t most = most_kept(suppression);
   const auto earlier = [](int64_t a, int64_t b) { return a < b ? a : b; };
   for (int64_t line = blockIdx.x; line < lines; line += gridDim.x) {
     const int64_t image = line / suppression.classes;
+    const float* scores = suppression.scores + line * suppression.count;
     int64_t* const boxes = order + line * suppression.count;
-    int64_t first = none;  // This thread's places that are still in lie in [first, end).
-    int64_t end = 0;
-    for (int64_t place = threadIdx.x; place < suppression.count; place += kBlockSize) {
-      if (is_candidate(suppression, suppression.scores[line * suppression.count + boxes[place]])) {
-        first = earlier(first, place);
-        end = place + 1;
-      } else {
-        boxes[place] = -1;
-      }
-    }
+    Places places = thin_out({threadIdx.x, suppression.count}, kNoPlace, boxes,
+                             [&](int64_t box) { return is_candidate(suppression, scores[box]); });
     int64_t count = 0;
     for (; count < most; ++count) {
-      const int64_t best = Team{}.all_reduce(first, earlier);
-      if (best == none) break;
+      const int64_t best = Team{}.all_reduce(places.first, earlier);
+      if (best == kNoPlace) break;
       if (threadIdx.x == 0) kept[line * suppression.room + count] = boxes[best];
-      const Box box = box_at(suppression, image, boxes[best]);
-      int64_t place = first;
-      for (first = none; place < end; place += kBlockSize) {
-        if (place == best || boxes[place] < 0) continue;
-        if (overlaps(box_at(suppression, image, boxes[place]), box, *suppression.iou_threshold)) {
-          boxes[place] = -1;
-        } else {
-          first = earlier(first, place);
-        }
-      }
+      const Box winner = box_at(suppression, image, boxes[best]);
+      places = thin_out(places, best, boxes, [&](int64_t box) {
+        return !overlaps(box_at(suppression, image, box), winner, *suppression.iou_threshold);
+      });
     }
     if (threadIdx.x == 0) counts[line] = count;
   }
