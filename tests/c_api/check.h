@@ -20,6 +20,7 @@ void check_status(const char* file, int line, const char* what, hr_status actual
 #define FAILS(status, phrase, call) check_status(__FILE__, __LINE__, #call, call, status, phrase)
 
 void run_bad_input_tests(void);
+void run_cancelling_tests(void);
 void run_checkpoint_tests(void);
 void run_dlpack_tests(void);
 void run_feeding_tests(void);

@@ -156,7 +156,7 @@ const os::File& TensorStore::open(std::string_view location) {
   if (external_ && external_location_ == location) return *external_;
   if (file_.in_memory()) {
     fail(Code::format, "it keeps weights in the external data ", quote(location),
-         ", which bytes have no folder to find; load it by its path, or save it as one file");
+         ", which cannot be found from bytes; load it by its path, or save it as one file");
   }
   const auto refuse = [&] {
     fail(Code::format, "its external data ", quote(location), " is not inside the model's folder");
