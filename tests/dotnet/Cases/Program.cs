@@ -9,6 +9,7 @@ else if (args[0] == "parity") Parity(args[2], args[3]);
 else if (args[0] == "rank") GroupCases.Rank(args[2], args[3], args[4]);
 else if (args[0] == "stuck") SafeguardCases.WaitForAStuckRank(cancel: args[2] == "cancel");
 else if (args[0] == "export") Exports.TrainAndSave(device, folder: args[2]);
+else if (args[0] == "tune") FineTuning.Run(device, args[2], JsonNode.Parse(args[3])!.GetValue<double>(), args[4..]);
 else if (args[0] == "surface") Console.WriteLine(Surface.Describe());
 else if (args[0] == "facts") SurfaceFacts.Print(space: args[2]);
 else if (args[0] == "ops") OpCalls.Replay(folder: args[2]);
