@@ -45,6 +45,7 @@ class Spelled:
     mask: str = ""  # What a masked step gives: "last" or "zeros".
     order: str = ""  # "flipped" before the loop, or counted "down" in it.
     bounded: bool = True  # Whether the Loop has a count as well as a condition.
+    copied: bool = False  # Whether weights that are states go on through an Identity.
     fault: str = ""  # What makes it no such layer.
     uses: int = 1  # How many loops there are, one after the other, with the same weights.
 
@@ -149,7 +150,7 @@ class Spelled:
         if self.fault == "early exit":
             go = n.And(go, n.Less(n.ReduceMax(new["h"], keepdims=0), 0.5))
         results = [go, time, *(new[name] for name in self.states)]
-        results += [own[name] for name in carried]
+        results += [n.Identity(own[name]) if self.copied else own[name] for name in carried]
         if self.fault == "decay":
             results[-2] = n.Mul(own["R"], 0.9)
         results.append(n.Identity(y))

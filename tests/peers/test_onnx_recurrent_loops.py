@@ -11,16 +11,18 @@ from onnx_support import (
     describe,
     make_model,
     node,
+    normal,
     run,
     saved,
 )
-from spelled_loops import FEATURES, GATES, HIDDEN, Nodes, Spelled
+from spelled_loops import FEATURES, FLOAT, GATES, HIDDEN, INT64, Nodes, Spelled
 
 import headrace as hr
 
 LAYERS = [
     *(Spelled(kind, style) for kind in GATES for style in ("keras", "gemm")),
     Spelled(steps=5),
+    Spelled(copied=True),
     Spelled(bounded=False),
     Spelled(order="flipped"),
     Spelled(order="flipped", steps=5),
@@ -133,3 +135,29 @@ def test_a_scan_is_fused_too(tmp_path):
     )
     file = make_model([scan], inputs, spelled.weights(), ["h", "y"], opset=15)
     assert fused_layers(assert_imports(saved(file, tmp_path), inputs), inputs) == ["scan"]
+
+
+def test_a_slice_takes_bounds_of_a_computed_length(tmp_path):
+    """Keras's TimeDistributed slices the bounds of each step out of a table."""
+    n = Nodes("v")
+    start = n.Slice("table", "row", n.Add("row", [1]), [0])
+    n.append(node("Slice", ["x", start, n.Add(start, [2]), n.named([1])], ["y"]))
+    inputs = {"x": normal(np.random.default_rng(0), 2, 6), "table": np.array([3, 1])}
+    path = saved(make_model(n, inputs | {"row": np.array([0])}), tmp_path)
+    model = assert_imports(path, *(inputs | {"row": np.array([row])} for row in (0, 1)))
+    with pytest.raises(hr.ShapeError):
+        model.run(inputs | {"row": np.array([2])})
+
+
+def test_a_state_that_is_only_passed_on_may_be_a_setting(tmp_path):
+    given = {"step": np.int64(0), "go": np.True_, "stride": np.array([2])}
+    n = Nodes("body")
+    stride = n.Cast(n.Max(n.Cast("stride", to=FLOAT), "least"), to=INT64)
+    row = n.Slice(n.Gather("x", "step"), [0], [6], [0], stride)
+    results = [onnx.ValueInfoProto(name=name) for name in (n.Identity("go"), "stride", row)]
+    body = helper.make_graph(n, "body", [describe(*item) for item in given.items()], results)
+    loop = node("Loop", ["count", "", "two"], ["same", "y"], body=body)
+    inputs = {"x": normal(np.random.default_rng(0), 3, 6)}
+    stored = {"count": np.int64(3), "two": [2], "least": np.float32([1])}
+    file = make_model([loop], inputs, stored, ["same", "y"])
+    assert_imports(saved(file, tmp_path), inputs)

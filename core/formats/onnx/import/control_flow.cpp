@@ -159,8 +159,19 @@ Terms loop_rule(const NodeImport& node, Subgraphs& subgraphs) {
       const auto& axes = graph.inputs[index].axes;
       if (axes && axes->size() == 1) inputs[index] = unsqueeze(inputs[index], 0);
     }
-    const Terms outputs = subgraphs.import(graph, inputs);
+    // TensorFlow passes weights and settings as states. The body reads those as what they are.
+    const auto is_passed_on = [&](size_t state) {
+      return 2 + state < graph.inputs.size() &&
+             graph.inputs[2 + state].name == graph.outputs[1 + state].name;
+    };
+    for (size_t state = 0; state < states.size(); ++state) {
+      if (is_passed_on(state)) inputs[2 + state] = first[state];
+    }
+    Terms outputs = subgraphs.import(graph, inputs);
     if (!all_present(outputs)) return BodyResults();
+    for (size_t state = 0; state < states.size(); ++state) {
+      if (is_passed_on(state)) outputs[1 + state] = states[state];
+    }
     const Term goes_on = one_element(outputs.front());
     const bool can_stop = condition && known_element(goes_on) != 1;
     return BodyResults{can_stop ? goes_on : Term(), {outputs.begin() + 1, outputs.end()}};

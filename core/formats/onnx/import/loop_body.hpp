@@ -31,7 +31,8 @@ class LoopBody {
 
   bool varies(Term x) const;
 
-  // A value that does not vary, computed without the loop. TensorFlow passes weights as states.
+  // A value that does not vary, computed without the loop. It may come from a state that never
+  // changes.
   Term outside(Term x) const;
 
   // The inputs of the `op` that gives x, or none.

@@ -93,7 +93,11 @@ double NodeImport::fixed_number(size_t index, std::string_view what) const {
 std::optional<Integers> NodeImport::setting(std::string_view attribute, size_t input) const {
   if (const AttributeMessage* found = find(attribute)) return found->integers();
   if (!has_input(input)) return std::nullopt;
-  const std::optional<Symbols> symbols = fixed_input(input, attribute).symbols();
+  const Term list = fixed_input(input, attribute);
+  std::optional<Symbols> symbols = list.symbols();
+  // It may be computed in floats from an initializer, which was taken for a parameter.
+  if (!symbols && can_have_symbols(builder_.type(list.id())))
+    symbols = constant_type(builder_.evaluate(list.id())).symbols;
   if (!symbols) fail(Code::format, quote(attribute), " must be a short list of integers");
   Integers values;
   for (const Symbol symbol : *symbols) values.push_back(symbol.value);

@@ -37,7 +37,14 @@ Term backward_start(Term x, int64_t axis, Term start) {
 Terms slice_rule(const NodeImport& node) {
   Term x = node.input(0);
   const auto bounds = [&](std::string_view name, size_t input) {
-    return node.opset() < 10 ? x.integers(node.at(name).integers()) : node.shape_input(input, name);
+    if (node.opset() < 10) return x.integers(node.at(name).integers());
+    // A list that is itself cut at computed bounds has no fixed length, but must have that of
+    // `axes`.
+    const Term list = node.input(input);
+    const std::optional<Integers> axes = node.setting("axes", 3);
+    if (list.rank() != 1 || is_known(list.shape()[0]) || !axes || axes->empty())
+      return node.shape_input(input, name);
+    return with_extent(cast(list, DType::int64), 0, std::ssize(*axes));
   };
   const Term starts = bounds("starts", 1);
   const Term ends = bounds("ends", 2);
