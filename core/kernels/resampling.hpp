@@ -128,13 +128,13 @@ HR_PORTABLE void find_taps(const Resampling& r, const TapTable& table, int64_t o
   const int64_t last = r.axis.extent - 1;
   const float scale = r.given_scale != nullptr ? *r.given_scale : r.scale;
   double source = source_of(r, scale, output);
-  if (r.crop_start != nullptr && !(source >= 0 && source <= static_cast<double>(last))) {
+  const bool inside = source >= 0 && source <= static_cast<double>(last);
+  if (r.crop_start != nullptr && !inside) {
     const int64_t edge = source < 0 ? 0 : last + 1;
     table.taps[output] = {edge, edge};
     return;
   }
-  if (!(source > -1)) source = -1;
-  if (source > static_cast<double>(last + 1)) source = static_cast<double>(last + 1);
+  if (!inside) source = ::fmin(::fmax(source, -1.0), static_cast<double>(last + 1));
   float* const weights = table.weights + output * table.width;
   if (r.interpolation == Interpolation::nearest) {
     const int64_t input = clamp_length(nearest_input(r.rounding, source), last);

@@ -43,7 +43,7 @@ HR_PORTABLE void find_bin_taps(const RoiAlign& roi, RoiSide side, const TapTable
   const float span = box[2] * roi.scale - box[0] * roi.scale;
   const float size = (roi.aligned || !(span < 1) ? span : 1) / static_cast<float>(side.bins);
   const auto spanned =
-      static_cast<int64_t>(::fmin(::fmax(::ceil(size), 0.0), 1.0 * kMostRoiSamples));
+      static_cast<int64_t>(::fmin(::fmax(::ceil(double{size}), 0.0), 1.0 * kMostRoiSamples));
   const int64_t samples = roi.samples > 0 ? roi.samples : spanned;
   const double share = 1 / ::fmax(static_cast<double>(samples), 1.0);
   const int64_t last = side.pixels - 1;
@@ -59,7 +59,8 @@ HR_PORTABLE void find_bin_taps(const RoiAlign& roi, RoiSide side, const TapTable
     const int64_t sample = size < 0 ? samples - 1 - step : step;  // So that the places rise.
     const double within = (static_cast<double>(sample) + 0.5) * share;
     const double place = start + (static_cast<double>(index % side.bins) + within) * size;
-    if (!(place >= -1 && place <= static_cast<double>(side.pixels))) continue;
+    const bool counts = place >= -1 && place <= static_cast<double>(side.pixels);
+    if (!counts) continue;
     const int64_t pixel = clamp_length(round_down(place), last);
     const double past = pixel < last && place > 0 ? place - static_cast<double>(pixel) : 0;
     add(pixel, 1 - past);

@@ -24,7 +24,8 @@ ValueTypes infer(const Operands& op) {
   if (std::ranges::count(x.axes(2, x.rank()), 0) > 0) {
     fail(Code::shape, "there is nothing to sample in ", op.describe(kX));
   }
-  return floats(Shape{*unify(grid[0], x[0]), x[1]}.followed_by(grid.axes(1, 1 + sides)));
+  return floats(
+      Shape{unify(grid[0], x[0]).value_or(kUnknown), x[1]}.followed_by(grid.axes(1, 1 + sides)));
 }
 
 Term choose(std::string_view comparison, Term a, Term b, Term chosen, Term otherwise) {

@@ -40,13 +40,13 @@ float padded_place(const GridSampling& s, float place, float length) {
 template <int Taps>
 void find_side_taps(const GridSampling& s, float given, int64_t side, PixelTap* taps) {
   const auto length = static_cast<float>(side);
-  float place =
+  const float unpadded =
       s.align_corners ? (given + 1) * 0.5F * (length - 1) : ((given + 1) * length - 1) * 0.5F;
   const auto pixel = [&](float at) -> int64_t {
     if (at >= 0 && at < length) return std::min(static_cast<int64_t>(at), side - 1);
     return s.padding == GridPadding::zeros ? -1 : 0;
   };
-  if constexpr (Taps < 4) place = padded_place(s, place, length);
+  const float place = Taps < 4 ? padded_place(s, unpadded, length) : unpadded;
   const float first = floor_of(place);
   const float past = place - first;
   const float before = 1 - past;

@@ -26,13 +26,14 @@ constexpr std::array kKinds = {
     Kind{"attention", {"attention"}},
     Kind{"embedding", {"embedding"}},
     Kind{"pooling", {"pool"}},
+    Kind{"resampling", {"resize", "grid_sample", "roi_align"}},
     Kind{"normalization", {"norm"}},
     Kind{"dropout", {"dropout"}},
     Kind{"loss", {"loss", "entropy", "accuracy"}},
     Kind{"activation", {"elu", "sigmoid", "tanh", "silu", "soft", "swish"}},
     Kind{"layout",
          {"shape", "flatten", "squeeze", "transpose", "concat", "slice", "split", "take", "pad",
-          "cast"}},
+          "cast", "shuffle"}},
     Kind{"reduction", {"sum", "mean", "max", "min", "prod"}},
 };
 

@@ -9,13 +9,13 @@ namespace hr::onnx {
 namespace {
 
 constexpr int kX = 0;
+constexpr int kSize = 1, kScales = 2, kRoi = 3;  // Of dynamic_resize.
 
 Ref filled(NodeExport& op, Ref value, int64_t count) {
   return op.add("Expand", {value, op.integers({count})});
 }
 
 Refs resize(NodeExport& op) {
-  constexpr int kSize = 1, kScales = 2, kRoi = 3;
   const Attributes& attributes = op.attributes();
   const Integers axes = ops::resized_axes(op);
   const auto text = [&](std::string_view name) { return Setting{name, attributes.text(name)}; };

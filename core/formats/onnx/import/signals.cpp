@@ -152,7 +152,8 @@ Terms mel_weights(const NodeImport& node) {
   const double rate = node.fixed_number(2, "sample_rate");
   const double lowest = node.fixed_number(3, "lower_edge_hertz");
   const double highest = node.fixed_number(4, "upper_edge_hertz");
-  if (bands < 0 || length < 0 || !(rate > 0 && lowest >= 0 && highest >= lowest)) {
+  const bool ordered = rate > 0 && lowest >= 0 && highest >= lowest;
+  if (bands < 0 || length < 0 || !ordered) {
     fail(Code::format, "its sizes and frequencies must not be negative, or out of order");
   }
   if (bands > kMostBands) unsupported("more than ", kMostBands, " bands");
