@@ -151,12 +151,25 @@ class Interpreter {
                               size_);
       }
     } else {
+      if constexpr (std::is_integral_v<Number>) {
+        if (operation.kind == Operation::Kind::binary)
+          return combine(operation.binary, left, right, y);
+      }
       const Number* const otherwise = arity(operation) == 3 ? dense(c) : nullptr;
       for (int64_t i = 0; i < size_; ++i) {
         y[i] = exact_value(operation, left.data[i * left.stride], right.data[i * right.stride],
                            otherwise != nullptr ? otherwise[i] : 0);
       }
     }
+  }
+
+  // Of integers, with the choice of function outside the loop.
+  void combine(Binary function, Register left, Register right, Number* y) const {
+    visit_kind(function, [&, size = size_](auto kind) {
+      for (int64_t i = 0; i < size; ++i) {
+        y[i] = integer_binary_value(kind, left.data[i * left.stride], right.data[i * right.stride]);
+      }
+    });
   }
 
   alignas(64) Number file_[kRegisterFileBytes / sizeof(Number)];

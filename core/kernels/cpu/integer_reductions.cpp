@@ -1,6 +1,7 @@
 #include "kernels/integer_reductions.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -25,26 +26,35 @@ void for_neighbouring_lines(Axis axis, Body body) {
   });
 }
 
-template <class Element, class Result>
-void reduce_into(Reduction kind, Axis axis, const Element* x, Result* y) {
-  for_neighbouring_lines(axis, [&](int64_t offset, int64_t first, int64_t width) {
-    int64_t totals[kLinesTogether];
-    std::fill_n(totals, width, integer_reduction_start(kind));
-    for (int64_t position = 0; position < axis.extent; ++position, offset += axis.inner) {
-      for (int64_t line = 0; line < width; ++line) {
-        totals[line] =
-            integer_reduction_step(kind, totals[line], element_cast<int64_t>(x[offset + line]));
-      }
-    }
-    for (int64_t line = 0; line < width; ++line)
-      y[first + line] = element_cast<Result>(totals[line]);
-  });
+template <Reduction Kind, class Element>
+void reduce_lines(Axis axis, const Element* x, int64_t width, int64_t* totals) {
+  const auto step = [](int64_t total, Element element) {
+    return integer_reduction_step(Kind, total, element_cast<int64_t>(element));
+  };
+  if (axis.inner == 1) {
+    *totals = std::accumulate(x, x + axis.extent, integer_reduction_start(Kind), step);
+    return;
+  }
+  std::fill_n(totals, width, integer_reduction_start(Kind));
+  for (int64_t position = 0; position < axis.extent; ++position) {
+    std::transform(totals, totals + width, x + position * axis.inner, totals, step);
+  }
 }
 
 template <class Element>
 void reduce_integers(Reduction kind, Axis axis, const Element* x, Output y, float /*scale*/) {
-  if (y.dtype == DType::int64) return reduce_into(kind, axis, x, y.as<int64_t>());
-  reduce_into(kind, axis, x, y.as<Element>());
+  for_neighbouring_lines(axis, [&](int64_t offset, int64_t first, int64_t width) {
+    int64_t totals[kLinesTogether];
+    visit_kind(kind, [&]<Reduction Kind>(Constant<Kind>) {
+      reduce_lines<Kind>(axis, x + offset, width, totals);
+    });
+    if (y.dtype == DType::int64) {
+      std::copy_n(totals, width, y.as<int64_t>() + first);
+    } else {
+      std::transform(totals, totals + width, y.as<Element>() + first,
+                     [](int64_t total) { return element_cast<Element>(total); });
+    }
+  });
 }
 
 template <class Element>
