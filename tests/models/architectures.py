@@ -225,6 +225,7 @@ OTHERS = {
         {"input_ids": (tokens, ("batch", 6))},
         BATCH,
         {"vocab_size": 100, "hidden_size": 16, "num_hidden_layers": 1, "state_size": 4},
+        exporters=("dynamo",),  # The other writes an invalid Tile.
     ),
     "whisper": spectrogram(
         "WhisperForConditionalGeneration",

@@ -61,6 +61,11 @@ def writing(batch, height, width):
     return {"x": np.ascontiguousarray(np.float32(pages).transpose(0, 3, 1, 2)) / 127.5 - 1}
 
 
+def specks(batch, height, width):
+    """On real writing a classifier is so sure that its outputs would hide an error."""
+    return {"x": np.random.default_rng(0).uniform(-1, 1, (batch, 3, height, width)).astype("f")}
+
+
 def piper_phonemes(count):
     """Two of the scales are those of the noise, so at zero the random nodes have no effect."""
     ids = np.zeros((1, 2 * count + 3), np.int64)
@@ -107,6 +112,6 @@ PUBLISHED = {
     ),
     "paddle_classifier": Published(
         paddle("ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
-        lambda: [writing(1, 48, 192), writing(2, 48, 160)],
+        lambda: [specks(1, 48, 192), specks(2, 48, 160)],
     ),
 }

@@ -49,7 +49,7 @@ SETTINGS = {
 REASONS = {
     "a mode other than 'avg'": "`RoiAlign` with the mode `max`",
     "the element type": "An element type that Headrace lacks",
-    "inputs that are not tensors": "Sequences and optionals",
+    "that are not tensors": "Sequences and optionals",
     "with inputs of": "Arithmetic in a dtype that the op does not take",
     "spatial axes": "Three spatial axes",
     "training_mode": "Training mode",
@@ -163,6 +163,8 @@ def test_the_node_tests_pass(cases, outcomes, op):
         name: str(error) for name, error in results.items() if isinstance(error, Exception)
     } == {}
     assert None in results.values() or op.startswith(("Random", "Multinomial"))  # They have none.
+    # The tests of ops on sequences all have one as an input or an output.
+    assert None in results.values() or ("Sequence" in op and op != "ReverseSequence")
 
 
 def test_the_manual_has_the_counts(outcomes):

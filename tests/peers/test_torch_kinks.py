@@ -320,6 +320,8 @@ for mask in SEES, np.where(SEES, np.float32(0.5), np.float32(-INF)):
     grouped = np.tile(IMAGES / 4, (1, 2, 1, 1)), IMAGES, IMAGES, mask
     op("attention", attend_in_groups, *grouped, build=lambda g, *x: g.attention(*x[:3], mask=x[3]))
     rule("Attention", attend_in_groups, *grouped)
+rule("GeGLU", lambda a, b: F.gelu(a) * b, IMAGES, FLAT_IMAGES)
+rule("SwiGLU", lambda a, b: F.silu(a) * b, IMAGES, FLAT_IMAGES)
 op("rotary_embedding", rotate, IMAGES, ANGLES, ANGLES)
 rule("RotaryEmbedding", rotate, IMAGES[0], ANGLES, ANGLES, num_heads=1)
 
@@ -407,6 +409,8 @@ OTHER_RULES += """ Compress EyeLike NonMaxSuppression NonZero OneHot ReverseSequ
     TensorScatter TopK"""
 OTHER_OPS += " pixel_shuffle pixel_unshuffle"
 OTHER_RULES += " BlackmanWindow HammingWindow HannWindow MelWeightMatrix"
+OTHER_RULES += """ SplitToSequence SequenceConstruct SequenceEmpty SequenceInsert SequenceErase
+    SequenceAt SequenceLength ConcatFromSequence"""
 
 OTHER_OPS += """ all any argmin bernoulli bitwise_and bitwise_not bitwise_or bitwise_xor isinf isnan
     rand rand_like randn randn_like"""
@@ -479,7 +483,7 @@ def test_an_imported_node_has_pytorchs_gradient(device, case, tmp_path):
     inputs = {f"x{index}": x for index, x in enumerate(arrays)}
     weights = {f"constant{index}": x for index, x in enumerate(constants)}
     nodes = [node(case.partition("-")[0], [*inputs, *weights], ["y"], **attributes)]
-    path = saved(make_model(nodes, inputs, weights, opset=24), tmp_path)
+    path = saved(make_model(nodes, inputs, weights, opset=29), tmp_path)
     # An infinity at a positive x makes PRelu's weight NaN, where PyTorch passes it only to x.
     upstreams = FINITE_UPSTREAM if case.startswith("PRelu") else UPSTREAM
     assert_gradients_match(device, included(path), theirs, arrays, upstreams)

@@ -1,6 +1,9 @@
+#include "formats/onnx/import/activations.hpp"
+
 #include <cmath>
 
 #include "formats/onnx/import/rule.hpp"
+#include "graph/extents.hpp"
 
 namespace hr::onnx {
 namespace {
@@ -56,14 +59,22 @@ Term celu(const NodeImport& node, Term x) {
 }
 
 Term gelu(const NodeImport& node, Term x) {
-  if (node.text("approximate", "none") != "tanh") return emit("gelu", {x});
-  constexpr double kRootOfTwoOverPi = 0.7978845608028654;
-  return x * emit("sigmoid", {(x + x * x * x * 0.044715) * (2 * kRootOfTwoOverPi)});
+  return node.text("approximate", "none") == "tanh" ? tanh_gelu(x) : emit("gelu", {x});
 }
 
 Term swish(const NodeImport& node, Term x) {
   const double alpha = node.number("alpha", 1);
   return alpha == 1 ? emit("silu", {x}) : x * emit("sigmoid", {x * alpha});
+}
+
+// `function` of the first input, times the second.
+Rule gated(std::string_view onnx_op, std::string_view attribute, Function function) {
+  return unary(onnx_op, {attribute},
+               [function = std::move(function)](const NodeImport& node, Term x) {
+                 if (!unify(x.shape(), node.input(1).shape()))
+                   fail(Code::format, "its inputs differ in shape");
+                 return function(node, x) * node.input(1);
+               });
 }
 
 Term mish(const NodeImport& /*node*/, Term x) { return x * emit("tanh", {emit("softplus", {x})}); }
@@ -97,7 +108,13 @@ Rule along_axis(std::string_view onnx_op, std::string_view op) {
 
 }  // namespace
 
+Term tanh_gelu(Term x) {
+  constexpr double kRootOfTwoOverPi = 0.7978845608028654;
+  return x * emit("sigmoid", {(x + x * x * x * 0.044715) * (2 * kRootOfTwoOverPi)});
+}
+
 void add_activation_rules(Rules& rules) {
+  rules.insert(rules.end(), {gated("GeGLU", "approximate", gelu), gated("SwiGLU", "alpha", swish)});
   rules.insert(
       rules.end(),
       {unary("Celu", {"alpha"}, celu), unary("Elu", {"alpha"}, elu),

@@ -6,6 +6,7 @@
 #include "formats/json_reader.hpp"
 #include "formats/onnx/import/control_flow.hpp"
 #include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/import/sequences.hpp"
 #include "formats/onnx/import/validity.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/unique_names.hpp"
@@ -56,6 +57,7 @@ class Importer : public Subgraphs {
       define(input.name, [&] { return builder_.add_input(input.name, input_type(input)); });
     }
     for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
+    for (const ValueMessage& output : model_.outputs) find_output(output.name);
     if (!missing_.empty()) refuse();
 
     NamedValues outputs;
@@ -92,7 +94,7 @@ class Importer : public Subgraphs {
       for (size_t index = 0; index < inputs.size(); ++index)
         define(graph.inputs[index].name, inputs[index]);
       for (const NodeMessage& node : graph.nodes) add_node(NodeView(node, model_.opset, used_));
-      for (const ValueMessage& output : graph.outputs) outputs.push_back(find(output.name));
+      for (const ValueMessage& output : graph.outputs) outputs.push_back(find_output(output.name));
     } catch (...) {
       scopes_.resize(depth);
       throw;
@@ -169,12 +171,19 @@ class Importer : public Subgraphs {
     fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
   }
 
+  Term find_output(std::string_view name) {
+    if (!sequences_.is_placeholder(find(name))) return find(name);
+    note("outputs that are not tensors", name);
+    return {};
+  }
+
   void add_node(const NodeView& node) {
     const NodeMessage& message = node.message();
     const std::string name = node.layer_name();
     const auto own = std::ranges::find(control_flow_, message.op, &Rule::op);
     const Rule* rule =
         own != control_flow_.end() && message.domain.empty() ? &*own : find_rule(message);
+    if (rule == nullptr) rule = sequences_.find_rule(message);
     Terms outputs;
     if (rule == nullptr) {
       const std::string_view dot = message.domain.empty() ? "" : ".";
@@ -212,6 +221,7 @@ class Importer : public Subgraphs {
     if (model_.opset == 0 && rule.domain.empty())
       fail(Code::format, "the file names no opset for the standard ops");
     try {
+      sequences_.require_tensors(node.message(), inputs);
       validate(node, builder_, inputs);
       const NodeImport import(node, builder_, inputs);
       Terms outputs = rule.convert(import);
@@ -277,6 +287,7 @@ class Importer : public Subgraphs {
   std::set<std::string_view> initializers_;
   std::optional<json::Object> listed_;  // See kParametersKey.
   Rules control_flow_;
+  Sequences sequences_;
   std::vector<std::map<std::string_view, Term>> scopes_{1};  // The innermost graph's comes last.
   int64_t nodes_visited_ = 0;
   std::map<std::string, Sightings> missing_;

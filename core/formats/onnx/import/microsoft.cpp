@@ -2,6 +2,7 @@
 // has the standard op's checks and parameters, and Headrace's own fusions.
 #include <numeric>
 
+#include "formats/onnx/import/activations.hpp"
 #include "formats/onnx/import/heads.hpp"
 #include "formats/onnx/import/validity.hpp"
 
@@ -42,11 +43,6 @@ Term plus_bias(const NodeImport& node, Term x, size_t bias) {
 }
 
 // ---- Activations
-
-Term fast_gelu(Term x) {
-  constexpr double kRootOfTwoOverPi = 0.7978845608028654;
-  return x * emit("sigmoid", {(x + x * x * x * 0.044715) * (2 * kRootOfTwoOverPi)});
-}
 
 Terms quick_gelu(const NodeImport& node) {
   const Term x = node.input(0);
@@ -215,9 +211,9 @@ void add_microsoft_rules(Rules& rules) {
   Rules own = {
       simple("Gelu", [](Node node) { return emit("gelu", {node.input(0)}); }),
       simple("BiasGelu", [](Node node) { return emit("gelu", {node.input(0) + node.weight(1)}); }),
-      simple("FastGelu", [](Node node) { return fast_gelu(plus_bias(node, node.input(0), 1)); }),
+      simple("FastGelu", [](Node node) { return tanh_gelu(plus_bias(node, node.input(0), 1)); }),
       simple("GemmFastGelu",
-             [](Node node) { return fast_gelu(plus_bias(node, fused_matmul(node)[0], 2)); }),
+             [](Node node) { return tanh_gelu(plus_bias(node, fused_matmul(node)[0], 2)); }),
       simple("BiasAdd", [](Node node) { return node.input(0) + node.weight(1) + node.input(2); }),
       {"QuickGelu", {"alpha"}, quick_gelu},
       {"BiasSplitGelu", {}, bias_split_gelu},

@@ -188,6 +188,7 @@ void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs) {
                                             {"Conv", convolution},
                                             {"ConvTranspose", convolution},
                                             {"DepthToSpace", blocks},
+                                            {"GeGLU", gelu},
                                             {"Gelu", gelu},
                                             {"Gemm", gemm},
                                             {"GroupNormalization", group_norm},
