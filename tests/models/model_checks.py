@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from onnx_support import assert_same, run, run_in_peer, session_of
+from onnx_support import assert_same, describe, run, run_in_peer, session_of
 
 import headrace as hr
 
-TOLERANCE = 1e-4  # Of the largest magnitude in each output.
+TOLERANCE = 1e-4
 
 
 @dataclass
@@ -33,17 +33,48 @@ def assert_informative(outputs):
         assert y.size == 1 or np.ptp(y) > 100 * TOLERANCE * np.abs(y).max(), f"{name} is flat"
 
 
-def check_model(path, examples, folder, twin=None):
+def cut_at(path, names, examples, folder):
+    """A copy of the file, with its examples, whose parts can be compared one by one.
+
+    Each named value becomes an output. The nodes that read it get ONNX Runtime's value as an input
+    instead, so both runtimes start each part from the same bits.
+    """
+    model, copy = onnx.load(path), folder / "cut.onnx"
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    onnx.save(model, copy)
+    peer = session_of(copy)
+    values = [run_in_peer(peer, inputs) for inputs in examples]
+    given = {name: f"given_{index}" for index, name in enumerate(names)}
+    for node in model.graph.node:
+        node.input[:] = [given.get(name, name) for name in node.input]
+    for name in names:
+        first, second = (found[name] for found in values)
+        shape = [a if a == b else None for a, b in zip(first.shape, second.shape, strict=True)]
+        model.graph.input.append(describe(given[name], first, shape))
+    onnx.save(model, copy)
+    return copy, [
+        inputs | {given[name]: found[name] for name in names}
+        for inputs, found in zip(examples, values, strict=True)
+    ]
+
+
+def check_model(path, examples, folder, twin=None, full_scale=None):
     """Gives the errors against ONNX Runtime, which runs the same file or its `twin`.
 
-    `folder` is for the copies that are saved.
+    `folder` is for the copies that are saved. The tolerance is a share of `full_scale`, or by
+    default of each output's largest magnitude.
     """
+
+    def assert_close(actual, expected, context):
+        largest = max(np.abs(y).max() for y in expected.values())
+        assert_same(actual, expected, TOLERANCE * (full_scale or largest) / largest, context)
+
     model, peer, errors = hr.load(path), session_of(twin or path), Errors()
     results = [run(model, inputs) for inputs in examples]
     for inputs, actual in zip(examples, results, strict=True):
         expected = run_in_peer(peer, inputs)
         assert_informative(expected)
-        assert_same(actual, expected, TOLERANCE, "against ONNX Runtime:")
+        assert_close(actual, expected, "against ONNX Runtime:")
         errors.add(actual, expected)
     del peer
 
@@ -55,8 +86,8 @@ def check_model(path, examples, folder, twin=None):
         from_native, from_onnx, peer = hr.load(native), hr.load(exported), session_of(exported)
         for inputs, own in zip(examples, results, strict=True):
             assert_same(run(from_native, inputs), own, 0, "from safetensors:")
-            assert_same(run(from_onnx, inputs), own, TOLERANCE, "from its export:")
-            assert_same(run_in_peer(peer, inputs), own, TOLERANCE, "its export in ONNX Runtime:")
+            assert_close(run(from_onnx, inputs), own, "from its export:")
+            assert_close(run_in_peer(peer, inputs), own, "its export in ONNX Runtime:")
     finally:  # They are large, and pytest keeps its folders.
         native.unlink(missing_ok=True)
         exported.unlink(missing_ok=True)

@@ -84,6 +84,8 @@ def kokoro_phonemes(count):
 class Published:
     fetch: Callable[[Path], Path]  # Given the cache.
     examples: Callable[[], list[dict]]
+    full_scale: float | None = None  # See check_model.
+    cuts: tuple[str, ...] = ()  # See cut_at.
 
 
 PUBLISHED = {
@@ -93,10 +95,19 @@ PUBLISHED = {
     "piper": Published(
         on_the_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
         lambda: [piper_phonemes(8), piper_phonemes(19)],
+        # Its samples stay below 0.25, and ONNX Runtime's optimizations alone move them by 3e-5.
+        full_scale=1,
     ),
     "kokoro": Published(
         on_the_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
         lambda: [kokoro_phonemes(5), kokoro_phonemes(12)],
+        # It takes the sine of a running sum that float32 barely resolves, and then the phase of a
+        # spectrum that is partly rounding error. ONNX Runtime's optimizations alone change the
+        # waveform by a quarter of its peak or more.
+        cuts=(
+            "/decoder/decoder/generator/m_source/l_sin_gen/Transpose_3_output_0",
+            "/decoder/decoder/generator/STFT_output_0",
+        ),
     ),
     "silero_vad": Published(
         silero("silero_vad.onnx"), lambda: [vowels(1, 576, 16000), vowels(3, 288, 8000)]

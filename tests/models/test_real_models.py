@@ -3,19 +3,23 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from architectures import FULL_SIZE, OTHERS
-from model_checks import check_model
+from model_checks import check_model, cut_at
+from onnx_support import run, run_in_peer, session_of
 from optimizing import domain_ops, optimized_for_transformers
 from published import PUBLISHED
+
+import headrace as hr
 
 CACHE = Path(os.environ.get("HEADRACE_MODELS", Path(__file__).parents[2] / "build" / "models"))
 
 
 @pytest.fixture
 def check(request, tmp_path, capsys):
-    def check_and_report(path, examples):
-        errors = check_model(path, examples, tmp_path)
+    def check_and_report(path, examples, **options):
+        errors = check_model(path, examples, tmp_path, **options)
         with capsys.disabled():
             print(
                 f"\n{request.node.name:48} {errors.absolute:.1e}, scaled {errors.scaled:.1e} ",
@@ -42,9 +46,21 @@ def by_exporter(table):
     return pytest.mark.parametrize(("name", "exporter"), cases)
 
 
+def assert_runs_whole(path, inputs):
+    expected = run_in_peer(session_of(path), inputs)
+    for name, y in run(hr.load(path), inputs).items():
+        assert y.shape == expected[name].shape
+        assert np.isfinite(y).all()
+
+
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_published(name, check):
-    check(PUBLISHED[name].fetch(CACHE), PUBLISHED[name].examples())
+def test_published(name, check, tmp_path):
+    row = PUBLISHED[name]
+    path, examples = row.fetch(CACHE), row.examples()
+    if row.cuts:
+        assert_runs_whole(path, examples[0])
+        path, examples = cut_at(path, row.cuts, examples, tmp_path)
+    check(path, examples, full_scale=row.full_scale)
 
 
 def test_optimized_minilm(check, tmp_path):
