@@ -162,9 +162,9 @@ def test_the_node_tests_pass(cases, outcomes, op):
     assert {
         name: str(error) for name, error in results.items() if isinstance(error, Exception)
     } == {}
-    assert None in results.values() or op.startswith(("Random", "Multinomial"))  # They have none.
-    # The tests of ops on sequences all have one as an input or an output.
-    assert None in results.values() or ("Sequence" in op and op != "ReverseSequence")
+    # Some random ops have no tests, and those of sequences all take or give one.
+    on_sequences = "Sequence" in op and op != "ReverseSequence"
+    assert None in results.values() or on_sequences or op.startswith(("Random", "Multinomial"))
 
 
 def test_the_manual_has_the_counts(outcomes):
