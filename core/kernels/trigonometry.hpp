@@ -141,7 +141,7 @@ HR_PORTABLE Real hyperbolic_cosine(Real x) {
 // log(1 + excess). For a large t that is log(2 t), and `excess` may have overflowed.
 template <class Math, class Real>
 HR_PORTABLE Real area_logarithm(Real t, Real excess) {
-  return t > Math::splat(4096) ? Math::log(t) + 0.69314718F : Math::log1p(excess);
+  return t > Math::splat(4096) ? Math::log(t) + 0.69314718F : Math::log1p(excess);  // NOLINT: ln 2
 }
 
 template <class Math, class Real>

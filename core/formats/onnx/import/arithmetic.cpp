@@ -149,7 +149,7 @@ Terms clip(const NodeImport& node) {
 
 // An integer type that Headrace lacks wraps as it would, and is then held in a wider one.
 Terms cast_to(const NodeImport& node) {
-  const StoredType type = *stored_type_of(node.at("to").integer());
+  const StoredType type = supported_stored_type(node.at("to").integer());
   const Term x = cast(node.input(0), type.dtype);
   if (type.narrow == nullptr || !is_integer(type.dtype)) return {x};
   const double range = std::ldexp(1.0, static_cast<int>(8 * type.size()));

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "formats/onnx/schema.hpp"
+#include "formats/onnx/import/unsupported.hpp"
 #include "tensor/narrow_type.hpp"
 
 namespace hr::onnx {
@@ -18,6 +18,11 @@ inline std::optional<StoredType> stored_type_of(int64_t element_type) {
     if (name == narrow->name) return *narrow;
   }
   return name == "uint64" ? DType::int64 : dtype_of(element_type);
+}
+
+inline StoredType supported_stored_type(int64_t element_type) {
+  const std::optional<StoredType> type = stored_type_of(element_type);
+  return type ? *type : supported_dtype(element_type);
 }
 
 }  // namespace hr::onnx

@@ -12,11 +12,6 @@
 namespace hr::onnx {
 namespace {
 
-StoredType supported_stored_type(const TensorMessage& tensor) {
-  const std::optional<StoredType> type = stored_type_of(tensor.element_type);
-  return type ? *type : supported_dtype(tensor.element_type);
-}
-
 bool is_uint64(const TensorMessage& tensor) {
   return element_type_name(tensor.element_type) == "uint64";
 }
@@ -98,7 +93,7 @@ bool is_lfs_pointer(const os::File& file) {
 }  // namespace
 
 ValueType TensorStore::check(const TensorMessage& tensor) {
-  const StoredType stored = supported_stored_type(tensor);
+  const StoredType stored = supported_stored_type(tensor.element_type);
   const ValueType type{stored.dtype, supported_shape(tensor.extents)};
   const auto subject = [&] { return concat("the tensor ", quote(tensor.name)); };
   const int64_t widened = with_context(subject, [&] { return byte_size(type.dtype, type.shape); });
@@ -126,7 +121,7 @@ ValueType TensorStore::check(const TensorMessage& tensor) {
 
 Tensor TensorStore::read(const TensorMessage& tensor) {
   const ValueType type = check(tensor);
-  const StoredType stored = supported_stored_type(tensor);
+  const StoredType stored = supported_stored_type(tensor.element_type);
   Tensor values = stored.narrow == nullptr
                       ? Tensor::empty(type.dtype, type.shape)
                       : Tensor::empty(DType::uint8, {type.shape.count() * stored.size()});
