@@ -28,6 +28,13 @@ std::optional<int64_t> small_integer(Term x) {
   return static_cast<int64_t>(*number);
 }
 
+bool same_number(Term a, Term b) {
+  if (a.id() == b.id()) return true;
+  if (const std::optional<double> number = constant_number(a)) return number == constant_number(b);
+  const std::optional<Symbols> symbols = a.symbols();
+  return symbols && symbols->size() == 1 && is_extent(b, symbols->front().value);
+}
+
 }  // namespace
 
 std::optional<double> constant_number(Term x) {
@@ -156,13 +163,6 @@ Terms LoopBody::clauses(Term condition) const {
     }
   }
   return found;
-}
-
-bool LoopBody::same_number(Term a, Term b) const {
-  if (a.id() == b.id()) return true;
-  if (const std::optional<double> number = constant_number(a)) return number == constant_number(b);
-  const std::optional<Symbols> symbols = a.symbols();
-  return symbols && symbols->size() == 1 && is_extent(b, symbols->front().value);
 }
 
 // A `while` over a sequence starts if 0 < n, and goes on while step + 1 < n.

@@ -2,6 +2,7 @@
 // there are, and which sequences it walks along.
 #pragma once
 
+#include <exception>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -12,7 +13,7 @@
 namespace hr::onnx {
 
 // Ends an attempt to recognise a loop, which then stays a loop.
-struct NoMatch {};
+struct NoMatch : std::exception {};
 
 inline void expect(bool holds) {
   if (!holds) throw NoMatch{};
@@ -55,7 +56,6 @@ class LoopBody {
   Term term(ValueId id) const { return {builder_, id}; }
   Term bare(Term x) const;
   Terms clauses(Term condition) const;
-  bool same_number(Term a, Term b) const;
 
   ImportBuilder& builder_;
   const Node* begin_;

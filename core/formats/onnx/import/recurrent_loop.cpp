@@ -55,7 +55,8 @@ Terms layer_weights(const NodeImport& node, const SpelledCell& cell) {
   std::array<std::string, kRoles.size()> paths;
   std::set<ValueId> origins;
   int64_t elements = 0;
-  for (size_t role = 0; role < (has(2) || has(3) ? 4 : 2); ++role) {
+  const size_t roles = has(2) || has(3) ? 4 : 2;
+  for (size_t role = 0; role < roles; ++role) {
     Terms parts;
     for (const GateWeights& gate : cell.gates)
       parts.push_back(gate[role] ? gate[role] : zeros(like, like.integers({cell.hidden})));

@@ -20,7 +20,8 @@ using Polynomial = std::map<ValueIds, double>;
 
 void add_monomial(Polynomial& sum, ValueIds factors, double coefficient) {
   std::ranges::sort(factors);
-  if ((sum[factors] += coefficient) == 0) sum.erase(factors);
+  sum[factors] += coefficient;
+  if (sum[factors] == 0) sum.erase(factors);
   expect(sum.size() <= kMostMonomials && factors.size() <= kMostMonomials);
 }
 
