@@ -76,6 +76,16 @@ class Growing(torch.nn.Module):
         return x
 
 
+class Appending(torch.nn.Module):
+    def forward(self, x):
+        states, doubles, h = [], [], x[0]
+        for row in range(x.size(0)):
+            h = torch.tanh(h + x[row])
+            states.append(h)
+            doubles.append(x * h)
+        return torch.stack(states, 1), h, torch.cat(doubles, 1)
+
+
 class PadToMultiple(torch.nn.Module):
     def forward(self, x):
         return torch.nn.functional.pad(x, (0, (4 - x.size(1) % 4) % 4))
@@ -88,9 +98,11 @@ class FloatSizes(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [Branching, Halving, Growing, PadToMultiple, FloatSizes])
+@pytest.mark.parametrize(
+    "kind", [Branching, Halving, Growing, Appending, PadToMultiple, FloatSizes]
+)
 def test_what_pytorch_exports(kind, tmp_path):
-    scripted = kind in (Branching, Halving, Growing)
+    scripted = kind in (Branching, Halving, Growing, Appending)
     module = torch.jit.script(kind()) if scripted else kind()
     path = exported(module, tmp_path / "model.onnx", torch.ones(3, 5))
     examples = [

@@ -235,7 +235,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
         node("LSTM", ["d", "d", "d"], ["e"], "memory", activations=["Mish"], proj_size=1),
         node("Conv", ["e", "e"], ["f"], "volume", kernel_shape=[3, 3, 3, 3]),
         node("Gelu", ["f"], ["g"], "vendor\x1b", domain="com.example"),
-        node("Reshape", ["x", "shape"], ["h"], "view"),
+        node("Squeeze", ["x", "shape"], ["h"], "view"),
         node("Mul", ["g", "half"], ["y"]),
     ]
     inputs = {"x": normal(rng, 2, 2), "wide": np.zeros(2), "shape": np.array([4])}
@@ -247,7 +247,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
         "  LSTM with the activation 'Mish', in 'memory'",
         "  LSTM with the attribute 'proj_size', in 'memory'",
         "  Relu with the attribute 'ceiling', in 'clamp'",
-        "  Reshape with 'shape' that does not follow from shapes and constants, in 'view'",
+        "  Squeeze with 'axes' that is not constant, in 'view'",
         "  the element type int8, in 'half'",
         "  the op 'Det', in 'first' and 1 more",
         "  the op 'com.example.Gelu', in 'vendor\\x1b'",

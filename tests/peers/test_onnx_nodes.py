@@ -14,51 +14,40 @@ from onnx_support import run, saved, session_of
 
 import headrace as hr
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text("utf-8")
-OP_TABLE = re.search(r"\| Family \| ONNX ops \|.*?\n\n", MANUAL, re.S)[0]
-OPS = re.findall(r"`(\w+)`", OP_TABLE)
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "onnx.md").read_text("utf-8")
+COVERAGE = (DOCS / "onnx-coverage.md").read_text("utf-8")
 
-# The tests give everything as inputs. These must be initializers, as they are in real models.
-SETTINGS = {
-    "ConstantOfShape": [0],
-    "CumSum": [1],
-    "AffineGrid": [1],
-    "BlackmanWindow": [0],
-    "DFT": [1, 2],
-    "HammingWindow": [0],
-    "HannWindow": [0],
-    "MelWeightMatrix": [0, 1, 2, 3, 4],
-    "Resize": [2, 3],
-    "STFT": [1, 3],
-    "Upsample": [1],
-    "Dropout": [1, 2],
-    "Expand": [1],
-    "OneHot": [1],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Reshape": [1],
-    "Slice": [1, 2, 3, 4],
-    "Split": [1],
-    "Squeeze": [1],
-    "Tile": [1],
-    "TopK": [1],
-    "Unsqueeze": [1],
-} | {op: [1] for op in OPS if op.startswith("Reduce")}
 
-# What a refusal says, and the row of the manual's table that it counts for.
+def ops_in(page, heading):
+    """Those in the first column that has any, of the table with this first row."""
+    rows = re.search(re.escape(heading) + r"\n(.*?)\n(?:\n|$)", page, re.S)[1].splitlines()
+    cells = (next((cell for cell in row.split("|") if "`" in cell), "") for row in rows)
+    return [op for cell in cells for op in re.findall(r"`(\w+)`", cell)]
+
+
+OPS = ops_in(MANUAL, "| Family | ONNX ops |") + ops_in(MANUAL, "| Ops | Notes |")
+LEFT_OUT = ops_in(COVERAGE, "| Ops | Why |")
+
+PASS = "Pass"
+PASS_WITH_SETTINGS = "Pass, once axes and other settings are initializers, as in real models"
+
+# What a refusal says, and the row of the manual's table that it counts for. The first that fits.
 REASONS = {
-    "a mode other than 'avg'": "`RoiAlign` with the mode `max`",
     "the element type": "An element type that Headrace lacks",
-    "that are not tensors": "Sequences and optionals",
+    "that are not tensors": "Inputs or outputs that are sequences or optionals",
+    "the op '": "An op that is left out",
     "with inputs of": "Arithmetic in a dtype that the op does not take",
-    "spatial axes": "Three spatial axes",
-    "training_mode": "Training mode",
-    "the output 'Indices'": "The `Indices` of `MaxPool`",
+    "a mode other than 'avg'": "`RoiAlign` with the mode `max`",
+    "the batch axis of opset 8": "`Scan` of opset 8",
 }
 
-
-# It counts what ceil_mode reaches beyond the padding. ONNX Runtime, like PyTorch, does not.
-HELD_TO_THE_PEER = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+# The first counts what ceil_mode reaches beyond the padding. ONNX Runtime, like PyTorch, does not.
+# The others expect more digits than the ops that they spell LogSoftmax out as have in float32.
+HELD_TO_THE_PEER = re.compile(
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    "|test_logsoftmax_small_log_probability_float32_.*_expanded"
+)
 
 
 # They expect numpy's random numbers. test_onnx_functions.py checks the distributions.
@@ -76,20 +65,19 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def prepare(case):
-    """The model with its settings as initializers, and the inputs that are left."""
+def attempts(case):
+    """The model as it is, and then with more and more of its last inputs as initializers."""
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
-    model.opset_import[0].version = max(model.opset_import[0].version, 7)  # Not has never changed.
-    (only,) = model.graph.node
+    for opset in model.opset_import:
+        opset.version = max(opset.version, 7)  # Not has never changed.
     inputs = dict(
         zip((x.name for x in model.graph.input), map(as_array, case.data_sets[0][0]), strict=True)
     )
-    for index in SETTINGS.get(only.op_type, ()):
-        if index < len(only.input) and (name := only.input[index]):
-            model.graph.initializer.append(
-                numpy_helper.from_array(np.asarray(inputs.pop(name)), name)
-            )
-    return model, inputs
+    yield model, inputs
+    while inputs:
+        name, value = inputs.popitem()
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        yield model, inputs
 
 
 def expected_of(case):
@@ -102,18 +90,24 @@ def expected_of(case):
 
 
 def outcome_of(case, folder):
-    """None if it passes, and otherwise the reason for which it was refused."""
-    model, inputs = prepare(case)
-    try:
-        loaded = hr.load(saved(model, folder))
-    except hr.FormatError as error:
-        reasons = [reason for phrase, reason in REASONS.items() if phrase in str(error)]
-        if not reasons:
-            raise
-        return reasons[0]
+    """The row of the manual's table that it counts for."""
+    for frozen, (model, inputs) in enumerate(attempts(case)):
+        try:
+            loaded = hr.load(model.SerializeToString())
+        except hr.FormatError as error:
+            refusal = error
+            if reasons := [reason for phrase, reason in REASONS.items() if phrase in str(error)]:
+                return reasons[0]
+        else:
+            check_results(case, loaded, model, inputs, folder)
+            return PASS_WITH_SETTINGS if frozen else PASS
+    raise refusal
+
+
+def check_results(case, loaded, model, inputs, folder):
     results = run(loaded, {name: widened(np.asarray(x)) for name, x in inputs.items()})
     wanted = expected_of(case)
-    if case.name in HELD_TO_THE_PEER:
+    if HELD_TO_THE_PEER.match(case.name):
         wanted = session_of(saved(model, folder)).run(None, inputs)
     for actual, expected in zip(results.values(), wanted, strict=True):
         expected = np.asarray(as_array(expected))
@@ -127,28 +121,21 @@ def outcome_of(case, folder):
         elif expected.dtype.kind == "f":
             np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
         else:
-            np.testing.assert_array_equal(actual, expected, strict=True)
-    return None
+            wide = expected.astype(np.int64) if expected.dtype == np.uint32 else expected
+            np.testing.assert_array_equal(actual, wide, strict=True)
 
 
 @pytest.fixture(scope="module")
 def cases():
-    """By op. Those that spell an op out as other ops are left out."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        every = node_cases.collect_testcases()
-    found = collections.defaultdict(list)
-    for case in every:
-        nodes = case.model.graph.node
-        if len(nodes) == 1 and not nodes[0].domain and "_expanded" not in case.name:
-            found[nodes[0].op_type].append(case)
-    return found
+        return node_cases.collect_testcases()
 
 
 @pytest.fixture(scope="module")
 def outcomes(cases, tmp_path_factory):
     folder, found = tmp_path_factory.mktemp("nodes"), {}
-    for case in (case for op in OPS for case in cases[op]):
+    for case in cases:
         try:
             found[case.name] = outcome_of(case, folder)
         except (AssertionError, hr.Error) as error:
@@ -156,33 +143,39 @@ def outcomes(cases, tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_the_node_tests_pass(cases, outcomes, op):
-    results = {case.name: outcomes[case.name] for case in cases[op]}
-    assert {
-        name: str(error) for name, error in results.items() if isinstance(error, Exception)
-    } == {}
-    # Some random ops have no tests, and those of sequences all take or give one.
-    on_sequences = "Sequence" in op and op != "ReverseSequence"
-    assert None in results.values() or on_sequences or op.startswith(("Random", "Multinomial"))
+def test_each_node_test_passes_or_is_refused_for_a_stated_reason(outcomes):
+    failed = {name: str(error) for name, error in outcomes.items() if isinstance(error, Exception)}
+    assert failed == {}
+
+
+def test_each_op_passes_some_of_its_tests(cases, outcomes):
+    def ops_of(cases):
+        return {node.op_type for case in cases for node in case.model.graph.node}
+
+    passed = [case for case in cases if outcomes[case.name] in (PASS, PASS_WITH_SETTINGS)]
+    # The tests of these all take or give a sequence.
+    on_sequences = {op for op in OPS if "Sequence" in op and op != "ReverseSequence"}
+    assert set(OPS) & ops_of(cases) - on_sequences == ops_of(passed) - on_sequences
 
 
 def test_the_manual_has_the_counts(outcomes):
-    counts = collections.Counter(outcomes.values())
-    passed = counts.pop(None)
-    stated = {
-        reason: int(count) for reason, count in re.findall(r"^\| (.+) \| (\d+) \|$", MANUAL, re.M)
+    """Its second column is for the tests that spell an op out as other ops."""
+    counts = collections.Counter((row, "_expanded" in name) for name, row in outcomes.items())
+    rows = re.findall(r"^\| (.+) \| (\d+) \| (\d+) \|$", COVERAGE, re.M)
+    assert {row: (int(plain), int(spelled)) for row, plain, spelled in rows} == {
+        row: (counts[row, False], counts[row, True]) for row in outcomes.values()
     }
-    assert stated == {"Pass": passed} | counts
-    assert (
-        f"onnx {onnx.__version__} has {len(outcomes)} node tests for these {len(OPS)} ops" in MANUAL
-    )
+    assert f"onnx {onnx.__version__} has {len(outcomes):,} node tests" in COVERAGE
 
 
-def test_the_manual_lists_every_op_that_is_supported(tmp_path):
-    for op in {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain} - set(
-        OPS
-    ):
-        graph = onnx.helper.make_graph([onnx.helper.make_node(op, [], ["y"])], "g", [], [])
-        with pytest.raises(hr.FormatError, match=f"the op '{op}'"):
-            hr.load(saved(onnx.helper.make_model(graph), tmp_path))
+def test_the_manual_lists_every_op_as_imported_or_as_left_out():
+    def is_left_out(schema):
+        only = onnx.helper.make_node(schema.name, [], ["y"], domain=schema.domain)
+        model = onnx.helper.make_model(onnx.helper.make_graph([only], "g", [], []))
+        with pytest.raises(hr.FormatError) as refusal:
+            hr.load(model.SerializeToString())
+        return "the op '" in str(refusal.value)
+
+    schemas = onnx.defs.get_all_schemas()
+    assert sorted(LEFT_OUT) == sorted(schema.name for schema in schemas if is_left_out(schema))
+    assert sorted(OPS + LEFT_OUT) == sorted(schema.name for schema in schemas)

@@ -85,8 +85,5 @@ void add_noise_exporters(Exporters& table);
 void add_recurrent_exporters(Exporters& table);
 void add_sequence_exporters(Exporters& table);
 void add_shape_exporters(Exporters& table);
-void add_signal_exporters(Exporters& table);
-void add_sorting_exporters(Exporters& table);
-void add_volume_exporters(Exporters& table);
 
 }  // namespace hr::onnx

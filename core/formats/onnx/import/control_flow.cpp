@@ -27,6 +27,12 @@ const GraphMessage& subgraph(const NodeView& node, std::string_view attribute, s
   return *graph;
 }
 
+void require_tensors(Subgraphs& subgraphs, const Terms& outputs) {
+  for (const Term output : outputs) {
+    if (subgraphs.sequences().is_placeholder(output)) unsupported("outputs that are not tensors");
+  }
+}
+
 Term one_element(Term x) { return x && x.rank() > 0 ? reshape(x, x.integers({})) : x; }
 
 std::optional<int64_t> known_element(Term x) {
@@ -35,6 +41,19 @@ std::optional<int64_t> known_element(Term x) {
 }
 
 // ---- If
+
+// Where both branches give one element, the one with fewer axes gets more.
+bool match_ranks(Terms& yes, Terms& no) {
+  const auto is_single = [](Term x) { return x.shape().known() && x.shape().count() == 1; };
+  for (size_t index = 0; index < yes.size(); ++index) {
+    Term& a = yes[index];
+    Term& b = no[index];
+    if (a.rank() != b.rank() && !(is_single(a) && is_single(b))) return false;
+    while (a.rank() < b.rank()) a = unsqueeze(a, 0);
+    while (b.rank() < a.rank()) b = unsqueeze(b, 0);
+  }
+  return true;
+}
 
 Terms branch_rule(const NodeImport& node, Subgraphs& subgraphs, RankGuesses& guesses) {
   const Term condition = one_element(node.input(0));
@@ -61,9 +80,8 @@ Terms branch_rule(const NodeImport& node, Subgraphs& subgraphs, RankGuesses& gue
   auto& [yes, no] = sides;
   if (!yes && !no && misfit) std::rethrow_exception(misfit);
   if (!all_present(yes.value_or(Terms())) || !all_present(no.value_or(Terms()))) return {};
-  if (yes && no && !std::ranges::equal(*yes, *no, {}, &Term::rank, &Term::rank)) {
-    (guesses.keeps_then_branch() ? no : yes).reset();
-  }
+  for (const std::optional<Terms>& side : sides) require_tensors(subgraphs, side.value_or(Terms()));
+  if (yes && no && !match_ranks(*yes, *no)) (guesses.keeps_then_branch() ? no : yes).reset();
   Terms results;
   for (size_t index = 0; index < count; ++index) {
     results.push_back(
@@ -140,53 +158,105 @@ Terms inputs_between(const NodeImport& node, size_t first, size_t last) {
   return inputs;
 }
 
+// A Loop's states. Those that are lists become stacked values of the loop, after its others.
+class LoopStates {
+ public:
+  LoopStates(const NodeImport& node, const GraphMessage& body, Sequences& sequences)
+      : node_(node),
+        body_(body),
+        sequences_(sequences),
+        first_(inputs_between(node, 2, node.message().inputs.size())) {
+    if (first_.size() >= body.outputs.size()) fail(Code::format, "it has more states than outputs");
+  }
+
+  Terms first_tensors() const {
+    Terms tensors = first_;
+    std::erase_if(tensors, [&](Term x) { return sequences_.is_placeholder(x); });
+    return tensors;
+  }
+
+  // What the body takes, from the tensors' values in a step.
+  Terms body_inputs(const Terms& tensors) const {
+    Terms inputs;
+    for (size_t state = 0, tensor = 0; state < first_.size(); ++state) {
+      inputs.push_back(is_list(state) ? sequences_.open_list(node_, first_[state])
+                                      : tensors[tensor++]);
+      if (!is_list(state) && is_passed_on(state)) inputs.back() = first_[state];
+    }
+    return inputs;
+  }
+
+  // end_loop's values, from the body's outputs after the condition.
+  Terms loop_values(const Terms& tensors, const Terms& inputs, const Terms& outputs) const {
+    Terms values;
+    Terms appended;
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (is_list(index)) {
+        appended.push_back(sequences_.appended_to(inputs[index], outputs[index]));
+      } else {
+        values.push_back(is_passed_on(index) ? tensors[values.size()] : outputs[index]);
+      }
+    }
+    values.insert(values.end(), appended.begin(), appended.end());
+    return values;
+  }
+
+  // The node's outputs, from end_loop's results.
+  Terms outputs(const Terms& results) const {
+    Terms outputs;
+    size_t list = results.size() - (first_.size() - first_tensors().size());
+    for (size_t next = 0; outputs.size() < results.size();) {
+      outputs.push_back(is_list(outputs.size()) ? sequences_.list_of_rows(node_, results[list++])
+                                                : results[next++]);
+    }
+    return outputs;
+  }
+
+ private:
+  bool is_list(size_t state) const {
+    return state < first_.size() && sequences_.is_placeholder(first_[state]);
+  }
+
+  // TensorFlow passes weights and settings as states. The body reads those as what they are.
+  bool is_passed_on(size_t state) const {
+    return state < first_.size() && 2 + state < body_.inputs.size() &&
+           body_.inputs[2 + state].name == body_.outputs[1 + state].name;
+  }
+
+  const NodeImport& node_;
+  const GraphMessage& body_;
+  Sequences& sequences_;
+  Terms first_;
+};
+
 Terms loop_rule(const NodeImport& node, Subgraphs& subgraphs) {
-  const size_t results = node.message().outputs.size();
-  const GraphMessage& graph = subgraph(node, "body", 1 + results);
-  const Terms first = inputs_between(node, 2, node.message().inputs.size());
-  if (first.size() > results) fail(Code::format, "it has more states than outputs");
+  const GraphMessage& graph = subgraph(node, "body", 1 + node.message().outputs.size());
+  const LoopStates states(node, graph, subgraphs.sequences());
   const auto constant = [&](double value, DType dtype) {
     return Term(node.builder(), node.builder().add_scalar(value, dtype));
   };
   const Term count =
       node.has_input(0) ? one_element(node.input(0)) : constant(0x1p63, DType::int64);
   const Term condition = one_element(node.optional_input(1));
-  return import_loop(node, count, condition, first, [&](Term step, const Terms& states) {
+  const auto body = [&](Term step, const Terms& tensors) {
     Terms inputs{step, constant(1, DType::boolean)};
-    inputs.insert(inputs.end(), states.begin(), states.end());
     // ONNX lets a body declare those two with one axis.
     for (size_t index = 0; index < std::min<size_t>(2, graph.inputs.size()); ++index) {
       const auto& axes = graph.inputs[index].axes;
       if (axes && axes->size() == 1) inputs[index] = unsqueeze(inputs[index], 0);
     }
-    // TensorFlow passes weights and settings as states. The body reads those as what they are.
-    const auto is_passed_on = [&](size_t state) {
-      return 2 + state < graph.inputs.size() &&
-             graph.inputs[2 + state].name == graph.outputs[1 + state].name;
-    };
-    for (size_t state = 0; state < states.size(); ++state) {
-      if (is_passed_on(state)) inputs[2 + state] = first[state];
-    }
-    Terms outputs = subgraphs.import(graph, inputs);
+    const Terms given = states.body_inputs(tensors);
+    inputs.insert(inputs.end(), given.begin(), given.end());
+    const Terms outputs = subgraphs.import(graph, inputs);
     if (!all_present(outputs)) return BodyResults();
-    for (size_t state = 0; state < states.size(); ++state) {
-      if (is_passed_on(state)) outputs[1 + state] = states[state];
-    }
+    const Terms values = states.loop_values(tensors, given, {outputs.begin() + 1, outputs.end()});
+    require_tensors(subgraphs, values);
     const Term goes_on = one_element(outputs.front());
     const bool can_stop = condition && known_element(goes_on) != 1;
-    return BodyResults{can_stop ? goes_on : Term(), {outputs.begin() + 1, outputs.end()}};
-  });
-}
-
-// x with axis `from` moved to `to`.
-Term move_axis(Term x, int from, int to) {
-  if (from == to) return x;
-  Integers axes;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axis != from) axes.push_back(axis);
-  }
-  axes.insert(axes.begin() + to, from);
-  return transpose(x, axes);
+    return BodyResults{can_stop ? goes_on : Term(), values};
+  };
+  const Terms results = import_loop(node, count, condition, states.first_tensors(), body);
+  return results.empty() ? results : states.outputs(results);
 }
 
 // One of Scan's lists, which has a number for each of `count` inputs or outputs.
@@ -224,7 +294,9 @@ Terms scan_rule(const NodeImport& node, Subgraphs& subgraphs) {
                               inputs_between(node, 0, states), [&](Term step, Terms given) {
                                 for (const Term x : sequences)
                                   given.push_back(emit("take", {x, step}, {{"axis", 0}}));
-                                return BodyResults{{}, subgraphs.import(graph, given)};
+                                const Terms values = subgraphs.import(graph, given);
+                                require_tensors(subgraphs, values);
+                                return BodyResults{{}, values};
                               });
   for (size_t index = states; index < results.size(); ++index) {
     Term& y = results[index];

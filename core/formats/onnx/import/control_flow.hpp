@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/import/sequences.hpp"
 
 namespace hr::onnx {
 
@@ -14,6 +15,8 @@ class Subgraphs {
   // Adds a subgraph's nodes, and gives its outputs. One that comes of something unsupported is
   // absent.
   virtual Terms import(const GraphMessage& graph, const Terms& inputs) = 0;
+
+  virtual Sequences& sequences() = 0;
 };
 
 // A value has one rank, but an If may give two: PyTorch writes `squeeze` so, on an axis whose

@@ -57,7 +57,10 @@ class Importer : public Subgraphs {
       define(input.name, [&] { return builder_.add_input(input.name, input_type(input)); });
     }
     for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
-    for (const ValueMessage& output : model_.outputs) find_output(output.name);
+    for (const ValueMessage& output : model_.outputs) {
+      if (sequences_.is_placeholder(find(output.name)))
+        note("outputs that are not tensors", output.name);
+    }
     if (!missing_.empty()) refuse();
 
     NamedValues outputs;
@@ -94,7 +97,7 @@ class Importer : public Subgraphs {
       for (size_t index = 0; index < inputs.size(); ++index)
         define(graph.inputs[index].name, inputs[index]);
       for (const NodeMessage& node : graph.nodes) add_node(NodeView(node, model_.opset, used_));
-      for (const ValueMessage& output : graph.outputs) outputs.push_back(find_output(output.name));
+      for (const ValueMessage& output : graph.outputs) outputs.push_back(find(output.name));
     } catch (...) {
       scopes_.resize(depth);
       throw;
@@ -102,6 +105,8 @@ class Importer : public Subgraphs {
     scopes_.pop_back();
     return outputs;
   }
+
+  Sequences& sequences() override { return sequences_; }
 
  private:
   void find_used(const GraphMessage& graph) {
@@ -169,12 +174,6 @@ class Importer : public Subgraphs {
       if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
-  }
-
-  Term find_output(std::string_view name) {
-    if (!sequences_.is_placeholder(find(name))) return find(name);
-    note("outputs that are not tensors", name);
-    return {};
   }
 
   void add_node(const NodeView& node) {

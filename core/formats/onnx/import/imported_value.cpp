@@ -28,4 +28,14 @@ Term transpose(Term x, Integers axes) {
   return std::ranges::is_sorted(axes) ? source : emit("transpose", {source}, {{"axes", axes}});
 }
 
+Term move_axis(Term x, int from, int to) {
+  if (from == to) return x;
+  Integers axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != from) axes.push_back(axis);
+  }
+  axes.insert(axes.begin() + to, from);
+  return transpose(x, axes);
+}
+
 }  // namespace hr::onnx

@@ -28,5 +28,6 @@ Terms emit_layer(std::string_view op, const Terms& inputs, const Attributes& att
                  const Terms& parameters);
 
 Term transpose(Term x, Integers axes);
+Term move_axis(Term x, int from, int to);
 
 }  // namespace hr::onnx

@@ -99,7 +99,6 @@ using Rules = std::vector<Rule>;
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
-void add_detection_rules(Rules& rules);
 void add_image_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_layer_rules(Rules& rules);
@@ -113,7 +112,6 @@ void add_reduction_rules(Rules& rules);
 void add_selection_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
-void add_sorting_rules(Rules& rules);
 
 // Null if the op is unsupported.
 const Rule* find_rule(const NodeMessage& node);

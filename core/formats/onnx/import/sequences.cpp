@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/extents.hpp"
+
 namespace hr::onnx {
 namespace {
 
@@ -40,11 +42,37 @@ const Rule* Sequences::find_rule(const NodeMessage& node) const {
 }
 
 void Sequences::require_tensors(const NodeMessage& node, const Terms& inputs) const {
+  if (node.op == "Identity") return;
+  const size_t end = node.op == "Loop" ? std::min<size_t>(inputs.size(), 2) : inputs.size();
   const bool reads_one =
       find_rule(node) != nullptr && node.op != "SequenceConstruct" && node.op != "SplitToSequence";
-  for (size_t index = reads_one ? 1 : 0; index < inputs.size(); ++index) {
+  for (size_t index = reads_one ? 1 : 0; index < end; ++index) {
     if (is_placeholder(inputs[index])) unsupported("inputs that are not tensors");
   }
+}
+
+Term Sequences::open_list(const NodeImport& node, Term first) {
+  const Sequence& sequence = sequences_.at(first.id());
+  if (sequence.whole || !sequence.items.empty() || sequence.opened != kNoValue) {
+    unsupported("a sequence that is not empty at first");
+  }
+  const Term list = placeholder(node, {}).front();
+  sequences_.at(list.id()).opened = list.id();
+  return list;
+}
+
+Term Sequences::appended_to(Term list, Term next) const {
+  const auto found = sequences_.find(next.id());
+  if (found == sequences_.end() || found->second.opened != list.id() ||
+      found->second.items.size() != 1) {
+    unsupported("a sequence that does not grow by one tensor in each step");
+  }
+  return found->second.items.front();
+}
+
+Term Sequences::list_of_rows(const NodeImport& node, Term stack) {
+  const Term bounds = emit("arange", {extent(stack, 0) + 1});
+  return placeholder(node, {.whole = stack, .bounds = bounds, .squeezed = true}).front();
 }
 
 Term Sequences::Sequence::part(Term start, Term stop) const {
@@ -58,14 +86,15 @@ Terms Sequences::placeholder(const NodeImport& node, Sequence sequence) {
   return {{node.builder(), id}};
 }
 
-const Sequences::Sequence& Sequences::input_of(const NodeImport& node) const {
+const Sequences::Sequence& Sequences::input_of(const NodeImport& node, bool appends) const {
   const auto found = sequences_.find(node.input(0).id());
   if (found == sequences_.end()) fail(Code::format, "its first input must be a sequence");
+  if (found->second.opened != kNoValue && !appends)
+    unsupported("a sequence that a loop is still filling");
   return found->second;
 }
 
-Terms Sequences::items_of(const NodeImport& node) {
-  const Sequence& sequence = input_of(node);
+Terms Sequences::items_of(const Sequence& sequence) {
   const int64_t bounds = sequence.whole ? sequence.bounds.shape()[0] : 0;
   if (!is_known(bounds)) unsupported("a sequence whose length is not fixed");
   items_copied_ += std::ssize(sequence.items) + std::min(bounds, kMostItemsCopied + 1);
@@ -127,15 +156,16 @@ Terms Sequences::length(const NodeImport& node) const {
 }
 
 Terms Sequences::insert(const NodeImport& node) {
-  Terms items = items_of(node);
+  const Sequence& sequence = input_of(node, !node.has_input(2));
+  Terms items = items_of(sequence);
   const int64_t count = std::ssize(items);
   const int64_t position = node.has_input(2) ? position_in(node, 2, count, count + 1) : count;
   items.insert(items.begin() + position, node.input(1));
-  return placeholder(node, {std::move(items)});
+  return placeholder(node, {.items = std::move(items), .opened = sequence.opened});
 }
 
 Terms Sequences::erase(const NodeImport& node) {
-  Terms items = items_of(node);
+  Terms items = items_of(input_of(node));
   const int64_t count = std::ssize(items);
   if (count == 0) fail(Code::format, "the sequence is empty");
   items.erase(items.begin() + (node.has_input(1) ? position_in(node, 1, count, count) : count - 1));
@@ -143,8 +173,15 @@ Terms Sequences::erase(const NodeImport& node) {
 }
 
 Terms Sequences::join_items(const NodeImport& node) {
-  Terms items = items_of(node);
+  const Sequence& sequence = input_of(node);
   const int64_t axis = node.at("axis").integer();
+  if (sequence.squeezed) {
+    const bool stacks = node.flag("new_axis");
+    const int to = normalize_axis(axis, sequence.whole.rank() - (stacks ? 0 : 1));
+    const Term stack = move_axis(sequence.whole, sequence.axis, to);
+    return {stacks ? stack : flatten(stack, to, to + 1)};
+  }
+  Terms items = items_of(sequence);
   if (items.empty()) fail(Code::format, "the sequence is empty");
   if (node.flag("new_axis")) {
     for (Term& item : items) item = unsqueeze(item, axis);

@@ -22,6 +22,13 @@ class Sequences {
   // Refuses a placeholder among the inputs, unless it is one that the node's op takes.
   void require_tensors(const NodeMessage& node, const Terms& inputs) const;
 
+  // A loop may append one tensor in each step to a list that starts empty. Its body gets the first
+  // of these in place of the list, the second finds what it has appended, and the third makes the
+  // list again from the stack of those.
+  Term open_list(const NodeImport& node, Term first);
+  Term appended_to(Term list, Term next) const;
+  Term list_of_rows(const NodeImport& node, Term stack);
+
  private:
   // A list of `items`, or else the parts of `whole`, whose number only a call may know.
   struct Sequence {
@@ -30,13 +37,14 @@ class Sequences {
     int axis = 0;
     Term bounds;  // Where each part starts, and where the last one ends.
     bool squeezed = false;
+    ValueId opened = kNoValue;  // In a loop: the list of the earlier steps, which `items` follow.
 
     Term part(Term start, Term stop) const;
   };
 
   Terms placeholder(const NodeImport& node, Sequence sequence);
-  const Sequence& input_of(const NodeImport& node) const;
-  Terms items_of(const NodeImport& node);
+  const Sequence& input_of(const NodeImport& node, bool appends = false) const;
+  Terms items_of(const Sequence& sequence);
 
   Terms split(const NodeImport& node);
   Terms at(const NodeImport& node) const;
