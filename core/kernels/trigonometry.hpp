@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 
 #include "base/portable.hpp"
 
@@ -141,7 +142,7 @@ HR_PORTABLE Real hyperbolic_cosine(Real x) {
 // log(1 + excess). For a large t that is log(2 t), and `excess` may have overflowed.
 template <class Math, class Real>
 HR_PORTABLE Real area_logarithm(Real t, Real excess) {
-  return t > Math::splat(4096) ? Math::log(t) + 0.69314718F : Math::log1p(excess);  // NOLINT: ln 2
+  return t > Math::splat(4096) ? Math::log(t) + std::numbers::ln2_v<float> : Math::log1p(excess);
 }
 
 template <class Math, class Real>
