@@ -13,7 +13,7 @@ namespace {
 
 static_assert(static_cast<hr_status>(Code::value) == HR_ERROR_VALUE);
 static_assert(static_cast<hr_status>(Code::non_finite) == HR_ERROR_NON_FINITE);
-static_assert(static_cast<hr_status>(kInterrupted) == HR_ERROR_INTERRUPTED);
+static_assert(static_cast<hr_status>(Code::interrupted) == HR_ERROR_INTERRUPTED);
 
 // A fixed buffer, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> last_error;

@@ -27,6 +27,7 @@ enum class Code : int32_t {
   callback,
   internal,
   non_finite,
+  interrupted,
 };
 
 class Error : public std::runtime_error {

@@ -5,6 +5,7 @@
 
 #include "base/callback_gate.hpp"
 #include "base/deadline.hpp"
+#include "base/error.hpp"
 #include "base/os.hpp"
 
 namespace hr {
@@ -48,7 +49,7 @@ void check_interrupt() {
   if (thread.callback.function == nullptr || thread.asking) return;
   if (thread.next_ask != kNoDeadline) {
     if (Clock::now() < thread.next_ask) return;
-    if (ask_program(thread)) fail(kInterrupted, "the call was interrupted");
+    if (ask_program(thread)) fail(Code::interrupted, "the call was interrupted");
   }
   thread.next_ask = deadline_after(kInterruptPeriodMs);
 }

@@ -3,18 +3,13 @@
 
 #include <cstdint>
 
-#include "base/error.hpp"
-
 namespace hr {
-
-// HR_ERROR_INTERRUPTED.
-inline constexpr Code kInterrupted{18};
 
 // How often the program is asked whether a long call or wait should end.
 inline constexpr int64_t kInterruptPeriodMs = 100;
 
 // For each iteration of a loop, on the thread that made the call. It costs a look at the clock, and
-// once in each period asks the thread's callback. Raises kInterrupted if that says so.
+// once in each period asks the thread's callback. Raises an error if that says so.
 void check_interrupt();
 
 // See hr_set_thread_interrupt.

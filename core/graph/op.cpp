@@ -50,6 +50,7 @@ constexpr Family kFamilies[] = {
     {"sequences", ops::add_recurrent_layers},
     {"shapes", ops::add_layout},
     {"shapes", ops::add_padding},
+    {"shapes", ops::add_parts},
     {"shapes", ops::add_shape_values},
     {"shapes", ops::add_views},
     {"signals", ops::add_signals},

@@ -36,6 +36,7 @@ void add_layout(Table& table);
 void add_losses(Table& table);
 void add_noise(Table& table);
 void add_padding(Table& table);
+void add_parts(Table& table);
 void add_pooling(Table& table);
 void add_products(Table& table);
 void add_recurrence(Table& table);

@@ -60,7 +60,7 @@ Error current_error() {
   try {
     throw;
   } catch (const Error& error) {
-    const bool own = error.code() == Code::callback || error.code() == kInterrupted;
+    const bool own = error.code() == Code::callback || error.code() == Code::interrupted;
     return {own ? Code::state : error.code(), error.what()};
   } catch (const std::bad_alloc&) {
     return {Code::memory, "out of host memory"};

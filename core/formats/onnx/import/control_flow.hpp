@@ -1,23 +1,11 @@
-// If, Loop and Scan. Their subgraphs become ordinary nodes: see graph/blocks.hpp.
+// The rules for If, in branches.cpp, and for Loop and Scan, in loops.cpp.
 #pragma once
 
 #include <vector>
 
-#include "formats/onnx/import/rule.hpp"
-#include "formats/onnx/import/sequences.hpp"
+#include "formats/onnx/import/subgraphs.hpp"
 
 namespace hr::onnx {
-
-class Subgraphs {
- public:
-  virtual ~Subgraphs() = default;
-
-  // Adds a subgraph's nodes, and gives its outputs. One that comes of something unsupported is
-  // absent.
-  virtual Terms import(const GraphMessage& graph, const Terms& inputs) = 0;
-
-  virtual Sequences& sequences() = 0;
-};
 
 // A value has one rank, but an If may give two: PyTorch writes `squeeze` so, on an axis whose
 // extent it does not know. Only one branch is then kept, the first with which the rest of the model
@@ -37,7 +25,8 @@ class RankGuesses {
   int attempts_ = 1;
 };
 
-// Both arguments must outlive the rules.
-Rules control_flow_rules(Subgraphs& subgraphs, RankGuesses& guesses);
+// The arguments must outlive the rules.
+Rule if_rule(Subgraphs& subgraphs, RankGuesses& guesses);
+Rules loop_rules(Subgraphs& subgraphs);
 
 }  // namespace hr::onnx

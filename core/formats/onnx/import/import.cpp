@@ -40,7 +40,8 @@ ValueType input_type(const ValueMessage& input) {
 class Importer : public Subgraphs {
  public:
   Importer(const ModelMessage& model, TensorStore& store, RankGuesses& guesses)
-      : model_(model), builder_(store), control_flow_(control_flow_rules(*this, guesses)) {
+      : model_(model), builder_(store), control_flow_(loop_rules(*this)) {
+    control_flow_.push_back(if_rule(*this, guesses));
     find_used(model);
     used_.erase("");
     if (model.parameter_list.empty()) return;

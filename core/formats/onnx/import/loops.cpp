@@ -1,96 +1,13 @@
-#include "formats/onnx/import/control_flow.hpp"
-
 #include <algorithm>
-#include <exception>
-#include <optional>
+#include <utility>
 
+#include "formats/onnx/import/control_flow.hpp"
 #include "formats/onnx/import/recurrent_loop.hpp"
-#include "formats/onnx/refused_branch.hpp"
 #include "graph/blocks.hpp"
 #include "graph/extents.hpp"
 
 namespace hr::onnx {
 namespace {
-
-bool all_present(const Terms& terms) {
-  return std::ranges::all_of(terms, [](Term term) { return static_cast<bool>(term); });
-}
-
-const GraphMessage& subgraph(const NodeView& node, std::string_view attribute, size_t outputs) {
-  const GraphMessage* graph = node.at(attribute).graph.get();
-  if (graph == nullptr)
-    fail(Code::format, "the attribute ", quote(attribute), " has the wrong type");
-  if (graph->outputs.size() != outputs) {
-    fail(Code::format, quote(attribute), " has ", graph->outputs.size(), " outputs, but needs ",
-         outputs);
-  }
-  return *graph;
-}
-
-void require_tensors(Subgraphs& subgraphs, const Terms& outputs) {
-  for (const Term output : outputs) {
-    if (subgraphs.sequences().is_placeholder(output)) unsupported("outputs that are not tensors");
-  }
-}
-
-Term one_element(Term x) { return x && x.rank() > 0 ? reshape(x, x.integers({})) : x; }
-
-std::optional<int64_t> known_element(Term x) {
-  const Symbol symbol = x.symbols().value_or(Symbols(1)).front();
-  return symbol.known ? std::optional(symbol.value) : std::nullopt;
-}
-
-// ---- If
-
-// Where both branches give one element, the one with fewer axes gets more.
-bool match_ranks(Terms& yes, Terms& no) {
-  const auto is_single = [](Term x) { return x.shape().known() && x.shape().count() == 1; };
-  for (size_t index = 0; index < yes.size(); ++index) {
-    Term& a = yes[index];
-    Term& b = no[index];
-    if (a.rank() != b.rank() && !(is_single(a) && is_single(b))) return false;
-    while (a.rank() < b.rank()) a = unsqueeze(a, 0);
-    while (b.rank() < a.rank()) b = unsqueeze(b, 0);
-  }
-  return true;
-}
-
-Terms branch_rule(const NodeImport& node, Subgraphs& subgraphs, RankGuesses& guesses) {
-  const Term condition = one_element(node.input(0));
-  const size_t count = node.message().outputs.size();
-  const std::array graphs{&subgraph(node, "then_branch", count),
-                          &subgraph(node, "else_branch", count)};
-  node.builder().name_nodes(node.layer_name() + "/condition");
-  if (const std::optional<int64_t> holds = known_element(condition)) {
-    const Terms taken = subgraphs.import(*graphs[*holds != 0 ? 0 : 1], {});
-    return all_present(taken) ? taken : Terms();
-  }
-
-  // A branch need not fit the shapes of the calls that take the other one.
-  std::array<std::optional<Terms>, 2> sides;
-  std::exception_ptr misfit;
-  for (const int side : {0, 1}) {
-    try {
-      if (graphs[side]->name != kRefusedBranch) sides[side] = subgraphs.import(*graphs[side], {});
-    } catch (const Error& error) {
-      if (error.code() != Code::shape) throw;
-      misfit = std::current_exception();
-    }
-  }
-  auto& [yes, no] = sides;
-  if (!yes && !no && misfit) std::rethrow_exception(misfit);
-  if (!all_present(yes.value_or(Terms())) || !all_present(no.value_or(Terms()))) return {};
-  for (const std::optional<Terms>& side : sides) require_tensors(subgraphs, side.value_or(Terms()));
-  if (yes && no && !match_ranks(*yes, *no)) (guesses.keeps_then_branch() ? no : yes).reset();
-  Terms results;
-  for (size_t index = 0; index < count; ++index) {
-    results.push_back(
-        emit("cond", {condition, yes ? (*yes)[index] : Term(), no ? (*no)[index] : Term()}));
-  }
-  return results;
-}
-
-// ---- Loop and Scan
 
 // What a body gives: the condition, which is absent if it always holds, and end_loop's values.
 struct BodyResults {
@@ -312,24 +229,8 @@ void check_scan(const NodeView& node, Features& lacking) {
 
 }  // namespace
 
-bool RankGuesses::keeps_then_branch() {
-  if (next_ == choices_.size()) choices_.push_back(true);
-  return choices_[next_++];
-}
-
-bool RankGuesses::try_others() {
-  choices_.resize(std::exchange(next_, 0));
-  while (!choices_.empty() && !choices_.back()) choices_.pop_back();
-  if (choices_.empty() || ++attempts_ > kMostAttempts) return false;
-  choices_.back() = false;
-  return true;
-}
-
-Rules control_flow_rules(Subgraphs& subgraphs, RankGuesses& guesses) {
-  return {{"If",
-           {"then_branch", "else_branch"},
-           [&](const NodeImport& node) { return branch_rule(node, subgraphs, guesses); }},
-          {"Loop", {"body"}, [&](const NodeImport& node) { return loop_rule(node, subgraphs); }},
+Rules loop_rules(Subgraphs& subgraphs) {
+  return {{"Loop", {"body"}, [&](const NodeImport& node) { return loop_rule(node, subgraphs); }},
           {"Scan",
            {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions",
             "scan_output_axes", "scan_output_directions"},
