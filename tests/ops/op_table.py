@@ -217,3 +217,5 @@ OPS = {
     "mse_loss": Op(ref.mse_loss, draw.loss(draw.regression), 4),
     "accuracy": Op(ref.accuracy, draw.classification, 1, differentiable=False),
 }
+
+CONTROL_OPS = "cond", "begin_loop", "end_loop"  # They have no row: see test_control_flow.py.

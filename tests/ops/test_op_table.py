@@ -9,13 +9,12 @@ import pytest
 from op_cases import by_name, floats
 from op_checks import Probes, assert_close, assert_gradients_match, build_model, in_float64
 from op_functions import NOISE_OPS
-from op_table import OPS
+from op_table import CONTROL_OPS, OPS
 
 import headrace as hr
 
 CASES = int(os.environ.get("HEADRACE_OP_CASES", "60"))
 RECURRENT_OPS = "lstm", "gru", "rnn", "lstm_cell", "gru_cell"  # See test_recurrent_layers.py.
-CONTROL_OPS = "cond", "begin_loop", "end_loop"  # See test_control_flow.py.
 
 
 def cases_of(op):

@@ -10,7 +10,7 @@ from onnx_support import assert_exports, assert_same, normal, run, run_in_peer, 
 from op_cases import by_name
 from op_checks import build_model
 from op_functions import NOISE_OPS
-from op_table import OPS
+from op_table import CONTROL_OPS, OPS
 
 import headrace as hr
 
@@ -20,7 +20,7 @@ CELLS = {"lstm_cell": {}, "gru_cell": {"linear_before_reset": False}}
 
 
 def test_no_op_is_left_out(op_signatures):
-    assert sorted([*OPS, *LAYERS, *CELLS, *NOISE_OPS]) == sorted(
+    assert sorted([*OPS, *LAYERS, *CELLS, *NOISE_OPS, *CONTROL_OPS]) == sorted(
         line.partition("(")[0] for line in op_signatures
     )
 

@@ -394,28 +394,25 @@ for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular
     if mode != "circular":
         op("pad", pad, ROWS, padding=[(2, 1)], mode=mode)
 
-# Those that have no gradient, and those that only move every element.
-OTHER_OPS = """accuracy arange argmax detach equal greater greater_equal less less_equal shape
-    trunc_divide  broadcast_to concat dynamic_reshape flatten reshape squeeze transpose unsqueeze"""
-# The same, and the recurrent rules, which only reorder the weights of the ops above.
-OTHER_OPS += " max_pool_indices"
-OTHER_RULES = """And ArgMax ArgMin Constant ConstantOfShape Equal Greater GreaterOrEqual Hardmax
-    IsNaN Less LessOrEqual Not Or Range Shape Size Xor  Concat DepthToSpace Expand Flatten
-    Identity Reshape SpaceToDepth Split Squeeze Tile Transpose Unsqueeze  GRU LSTM RNN"""
-
-OTHER_OPS += " argsort non_max_suppression nonzero one_hot"
-# These have no gradient, or have that of an op above.
-OTHER_RULES += """ Compress EyeLike NonMaxSuppression NonZero OneHot ReverseSequence Scatter
-    TensorScatter TopK"""
-OTHER_OPS += " pixel_shuffle pixel_unshuffle"
-OTHER_RULES += " BlackmanWindow HammingWindow HannWindow MelWeightMatrix"
-OTHER_RULES += """ SplitToSequence SequenceConstruct SequenceEmpty SequenceInsert SequenceErase
-    SequenceAt SequenceLength ConcatFromSequence"""
-
-OTHER_OPS += """ all any argmin bernoulli bitwise_and bitwise_not bitwise_or bitwise_xor isinf isnan
-    rand rand_like randn randn_like"""
-OTHER_RULES += """ Bernoulli BitwiseAnd BitwiseNot BitwiseOr BitwiseXor IsInf Multinomial
-    RandomNormal RandomNormalLike RandomUniform RandomUniformLike"""
+# Those that have no gradient, and those that only move or pass on every element.
+OTHER_OPS = """
+    accuracy all any arange argmax argmin argsort begin_loop bernoulli bitwise_and bitwise_not
+    bitwise_or bitwise_xor broadcast_to concat cond detach dynamic_reshape end_loop equal
+    flatten greater greater_equal isinf isnan less less_equal max_pool_indices
+    non_max_suppression nonzero one_hot pixel_shuffle pixel_unshuffle rand rand_like randn
+    randn_like reshape shape squeeze transpose trunc_divide unsqueeze
+"""
+# The same, and those that have the gradient of an op above, as the recurrent rules do.
+OTHER_RULES = """
+    And ArgMax ArgMin Bernoulli BitwiseAnd BitwiseNot BitwiseOr BitwiseXor BlackmanWindow
+    Compress Concat ConcatFromSequence Constant ConstantOfShape DepthToSpace Equal Expand
+    EyeLike Flatten GRU Greater GreaterOrEqual HammingWindow HannWindow Hardmax Identity If
+    IsInf IsNaN LSTM Less LessOrEqual Loop MelWeightMatrix Multinomial NonMaxSuppression NonZero
+    Not OneHot Or RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range
+    Reshape ReverseSequence Scan Scatter SequenceAt SequenceConstruct SequenceEmpty
+    SequenceErase SequenceInsert SequenceLength Shape Size SpaceToDepth Split SplitToSequence
+    Squeeze TensorScatter Tile TopK Transpose Unsqueeze Xor
+"""
 
 # Any other op must be PyTorch's function of one tensor that has the same name.
 RECORD = (Path(__file__).parents[1] / "project" / "abi.txt").read_text("utf-8")

@@ -69,7 +69,8 @@ def test_a_method_hands_on_every_argument(op, monkeypatch):
     input_names, defaults = parse(SIGNATURES[op])
     g = hr.Graph()
     inputs = {name: [name] for name in input_names}
-    inputs.update({"x": g.input("x", (1, 1, 1))} if op == "convolve" else {})  # Its rank is read.
+    if op in ("convolve", "convolve_transposed", "max_pool_indices"):
+        inputs["x"] = g.input("x", (1, 1, 1))  # Its rank is read.
     attributes = {name: [n, n] for n, name in enumerate(defaults) if name not in inputs}
     attributes.update({"dtype": "int32"} if "dtype" in attributes else {})
     getattr(g, op)(**with_state(inputs, tuple), **attributes, name="chosen")
