@@ -216,19 +216,3 @@ def test_a_loop_that_cannot_end_is_refused_on_import(tmp_path):
     nodes = [node("Neg", ["h"], ["next"]), node("Identity", ["go"], ["on"])]
     loop = node("Loop", ["", "yes", "x"], ["y"], body=body(nodes, ["on", "next"], h=(FLOAT, [2])))
     assert "more than 10000000 steps" in refusal([loop], tmp_path, {"yes": True})
-
-
-def test_deep_subgraphs_are_refused(tmp_path):
-    def field(number, data):
-        size, length = len(data), b""
-        while size >= 128:
-            size, length = size >> 7, length + bytes([size & 127 | 128])
-        return bytes([number << 3 | 2]) + length + bytes([size]) + data
-
-    graph = b""
-    for _ in range(2000):  # Protobuf's own writer stops long before that.
-        graph = field(1, field(5, field(6, graph)))
-    path = saved(make_model([], {}), tmp_path)
-    path.write_bytes(path.read_bytes() + field(7, graph))
-    with pytest.raises(hr.FormatError, match="nested more than 32 deep"):
-        hr.load(path)

@@ -119,12 +119,12 @@ def test_too_many_entries_are_refused(tmp_path):
         hr.load(tmp_path / "m.onnx")
 
 
-def test_nested_graphs_are_never_entered(tmp_path):
+def test_graphs_nested_past_the_limit_are_refused(tmp_path):
     graph = b""
     for _ in range(5000):
         graph = field(1, field(4, b"If") + field(5, field(6, graph)))
     (tmp_path / "m.onnx").write_bytes(model_file(graph))
-    with pytest.raises(hr.FormatError, match="the op 'If'"):
+    with pytest.raises(hr.FormatError, match="nested more than 32 deep"):
         hr.load(tmp_path / "m.onnx")
 
 
