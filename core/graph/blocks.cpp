@@ -53,13 +53,17 @@ class Nester {
   };
 
   // How many of the last nodes make one statement.
-  static size_t group_size(std::span<const Node* const> nodes) {
+  size_t group_size(std::span<const Node* const> nodes) const {
     const Node& last = *nodes.back();
     if (!last.op->has(Trait::selects_branch)) return 1;
     size_t size = 1;
     for (ValueId latest_read = std::ranges::max(last.inputs); size < nodes.size(); ++size) {
       const Node& node = *nodes[nodes.size() - size - 1];
-      if (node.op != last.op || node.inputs[kBranchCondition] != last.inputs[kBranchCondition] ||
+      const Node& next = *nodes[nodes.size() - size];
+      const bool together = next.attributes.flag("shares_branches") ||
+                            homes_[node.outputs[0]] == homes_[next.outputs[0]];
+      if (!together || node.op != last.op ||
+          node.inputs[kBranchCondition] != last.inputs[kBranchCondition] ||
           node.outputs[0] <= latest_read) {
         break;
       }

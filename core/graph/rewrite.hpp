@@ -27,6 +27,9 @@ class Emitter : public TermBuilder {
   // Of the layer that the next nodes belong to.
   void set_layer(std::string name) { layer_ = std::move(name); }
 
+  // Tells apart the steps of the unrolled loops that the next nodes are in. It is 0 outside them.
+  uint64_t step_key = 0;
+
   // Notes that an op would have lowered otherwise, had it known its shapes.
   void ask_for_shapes() { needs_shapes_ = true; }
   bool needs_shapes() const { return needs_shapes_; }
@@ -85,6 +88,12 @@ class Lowering : public Operands {
 
   Term input(int index) const { return {emitter_, has(index) ? node().inputs[index] : kNoValue}; }
   Emitter& emitter() const { return emitter_; }
+
+  // For a draw of random numbers; `use` tells the node's draws apart. The output's id is the same
+  // whichever outputs or stage are compiled, and so are the numbers.
+  int64_t random_stream(int64_t use) const {
+    return (use << 32 | node().outputs[0]) ^ static_cast<int64_t>(emitter_.step_key);
+  }
 
  private:
   Emitter& emitter_;

@@ -80,12 +80,15 @@ def test_evaluation_weights_a_mean_that_an_early_stage_could_give(device):
     g = hr.Graph()
     x, lengths = g.input("x", ("batch", 4)), g.input("lengths", ("batch",), "int64")
     y = x * g.parameter("scale", value=np.float32([1]))
-    g.output("loss", g.mse_loss(y, x * 0, lengths=lengths))
+    loss = g.mse_loss(y, x * 0, lengths=lengths)
+    g.output("loss", loss)
     g.output("other", g.cond(g.greater(g.sum(x), 0.0), g.mean(x), g.sum(x)))
+    g.output("chosen", g.cond(g.greater(loss, 0.0), loss, -loss))
     trainer = hr.Trainer(hr.Model(g, device=device), hr.SGD(lr=0.1))
     data = {"x": np.float32([[1] * 4, [3] * 4]), "lengths": np.int64([1, 3])}
     with hr.Feeder(hr.ArraySource(data), batch_size=1, device=device) as feeder:
         assert trainer.evaluate(feeder, ["loss", "other"]) == {"loss": 7.0, "other": 2.0}
+        assert trainer.evaluate(feeder, ["chosen"]) == {"chosen": 7.0}
 
 
 def test_a_branch_that_is_left_out_is_an_error(device):
@@ -177,11 +180,14 @@ def test_a_loop_that_the_data_ends_inside_one_that_shapes_do(device):
     row, total = g.begin_loop(3, [np.float32(0)])
     step, value = g.begin_loop(100, [g.take(x, row)])
     (small,) = g.end_loop(step, [value * 0.5], condition=g.greater(value * 0.5, 1.0))
-    g.output("loss", g.end_loop(row, [total + small], name="outer")[0])
+    (total,) = g.end_loop(row, [total + small], name="outer")
+    g.output("loss", total)
+    g.output("scaled", g.detach(total) * g.sum(x))
     model = hr.Model(g, device=device)
     assert run(model, x=np.float32([8, 3, 1]))["loss"] == 1 + 0.75 + 0.5
     with pytest.raises(hr.InvalidArgumentError, match="'outer' has no gradient.* the data decides"):
         model.gradients({"x": np.float32([8, 3, 1])}, "loss", ["x"])
+    assert model.gradients({"x": np.float32([8, 3, 1])}, "scaled", ["x"])["x"].numpy()[0] == 2.25
 
 
 def test_the_gradient_of_a_while_loop_counts_its_steps(device):
@@ -201,6 +207,58 @@ def test_each_step_has_its_own_dropout_mask(device):
     inputs = {"x": np.ones((2, 256), np.float32)}
     masks = hr.Model(g, device=device).gradients(inputs, "loss", ["x"], training=True)["x"].numpy()
     assert 64 < np.count_nonzero(masks[0] != masks[1]) < 192
+
+
+def test_an_unrolled_loop_has_the_same_masks_in_every_stage(device):
+    g = hr.Graph()
+    step, h = g.begin_loop(2, [g.input("x", (64,))])
+    (h,) = g.end_loop(step, [g.dropout(h)])
+    g.output("loss", g.sum(h) - g.sum(g.take(h, g.nonzero(h))) * 2)
+    model, ones = hr.Model(g, device=device), np.ones(64, np.float32)
+    assert set(model.gradients({"x": ones}, "loss", ["x"], training=True)["x"].numpy()) == {0, -4}
+
+
+@pytest.mark.parametrize(("count", "slope"), [(0, 3), (2, 0)])
+def test_a_loop_of_no_steps_passes_on_the_gradient_of_a_state_that_it_ignores(count, slope):
+    g = hr.Graph()
+    step, _ = g.begin_loop(g.input("count", (), "int64"), [g.input("x", ()) * 3])
+    g.output("loss", g.end_loop(step, [g.cast(step, "float32")])[0])
+    inputs = {"x": np.array(1, np.float32), "count": np.array(count)}
+    assert hr.Model(g).gradients(inputs, "loss", ["x"])["x"].item() == slope
+
+
+@pytest.mark.parametrize("grows", [True, False])
+def test_varying_states_come_back_from_onnx(grows):
+    g = hr.Graph()
+    x, varying = g.input("x", ("n",)), [(0, 0)]
+    count = g.input("count", (), "int64")
+    step, h = g.begin_loop(count, [g.slice(x, 0, 1) if grows else np.zeros(2)], varying=varying)
+    (last,) = g.end_loop(step, [g.concat([h, h]) if grows else np.ones(4)], varying=varying)
+    g.output("extent", g.shape(last))
+    for model in hr.Model(g), hr.load(hr.Model(g).to_bytes("onnx")):
+        for steps, extent in (0, 2), (1, 4):
+            assert run(model, x=normal(3), count=np.array(steps))["extent"] == [extent]
+
+
+def test_batch_norm_that_only_feeds_a_condition_moves_its_statistics(device):
+    g = hr.Graph()
+    x = g.input("x", (4, 1))
+    score = g.max(g.batch_norm(x, momentum=0.5, name="gate"))
+    y = g.dense(x, 1)
+    g.output("loss", g.sum(g.cond(g.greater(score, 0.0), y, -y)))
+    model = hr.Model(g, device=device)
+    hr.Trainer(model, hr.SGD(lr=0.1)).step({"x": np.float32([[1], [1], [3], [3]])})
+    assert model.parameters()["gate.running_mean"].item() == 1
+
+
+def test_neighbouring_conds_of_different_blocks_stay_apart():
+    g = hr.Graph()
+    x, flag = g.input("x", ("n",)), g.input("flag", (), "bool")
+    step, h = g.begin_loop(2, [x])
+    longer, doubled = h + 1, x * 2
+    inside, outside = g.cond(flag, longer, h), g.cond(flag, doubled, x)
+    g.output("y", g.end_loop(step, [inside])[0] + outside)
+    assert run(hr.Model(g), x=np.float32([1]), flag=np.array(True))["y"] == [5]
 
 
 def test_control_flow_is_saved_and_included(tmp_path):

@@ -55,13 +55,14 @@ CALLS |= {op: [{"x": zeros(2, 3)}] for op in ("rand_like", "randn_like")}
 CALLS["clip"] = [{"x": zeros(2), bound: zeros()} for bound in ("min", "max")]
 FLAG, STEP = zeros(dtype="bool"), zeros(dtype="int64")
 CALLS["cond"] = [{"condition": FLAG, side: zeros(2)} for side in ("if_true", "if_false")]
+CALLS["cond"][1]["shares_branches"] = True
 CALLS["begin_loop"] = [
     {"count": STEP, "states": [zeros(2), zeros(3)]} | more
     for more in ({}, {"condition": FLAG, "varying": [(1, 0)]})
 ]
 CALLS["end_loop"] = [
     {"step": STEP, "values": [zeros(2), zeros(3)]} | more
-    for more in ({}, {"condition": FLAG, "stacked": 1})
+    for more in ({}, {"condition": FLAG, "stacked": 1, "varying": [(0, 0)]})
 ]
 CALLS["dynamic_resize"] += [
     {"x": zeros(1, 2, 3), "size": [6], "scales": zeros(1)},

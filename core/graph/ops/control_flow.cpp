@@ -32,21 +32,25 @@ ValueTypes infer_cond(const Operands& op) {
   return {type};
 }
 
+void forget_varying(const Operands& op, std::span<ValueType> states) {
+  if (!op.attributes().has("varying")) return;
+  const Integers& pairs = op.attributes().integers("varying");
+  if (pairs.size() % 2 != 0) fail(Code::value, "varying must have (state, axis) pairs");
+  for (size_t pair = 0; pair < pairs.size(); pair += 2) {
+    if (pairs[pair] < 0 || pairs[pair] >= std::ssize(states)) {
+      fail(Code::value, "varying names state ", pairs[pair], ", but there are ", states.size());
+    }
+    Shape& shape = states[pairs[pair]].shape;
+    shape[normalize_axis(pairs[pair + 1], shape.rank())] = kUnknown;
+  }
+}
+
 ValueTypes infer_begin(const Operands& op) {
   require_one(op, kLoopCount, DType::int64);
   require_one(op, kLoopCondition, DType::boolean);
   ValueTypes types{{DType::int64, {}}};
   for (int input = kFirstLoopValue; input < op.count(); ++input) types.push_back(op.type(input));
-  if (!op.attributes().has("varying")) return types;
-  const Integers& pairs = op.attributes().integers("varying");
-  if (pairs.size() % 2 != 0) fail(Code::value, "varying must have (state, axis) pairs");
-  for (size_t pair = 0; pair < pairs.size(); pair += 2) {
-    if (pairs[pair] < 0 || pairs[pair] >= std::ssize(types) - 1) {
-      fail(Code::value, "varying names state ", pairs[pair], ", but there are ", types.size() - 1);
-    }
-    Shape& shape = types[pairs[pair] + 1].shape;
-    shape[normalize_axis(pairs[pair + 1], shape.rank())] = kUnknown;
-  }
+  forget_varying(op, std::span(types).subspan(1));
   return types;
 }
 
@@ -63,6 +67,7 @@ ValueTypes infer_end(const Operands& op) {
     Shape& shape = types.emplace_back(op.type(input)).shape;
     if (input >= op.count() - stacked) shape = Shape{kUnknown}.followed_by(shape);
   }
+  forget_varying(op, std::span(types).first(values - stacked));
   return types;
 }
 
@@ -76,6 +81,11 @@ void add_control_flow(Table& table) {
               "in that call. Their extents may differ. Taking one that is left out is an error. "
               "See [Branches and loops](control-flow.md).",
        .inputs = {{"condition"}, or_number("if_true", kOptional), or_number("if_false", kOptional)},
+       .attributes =
+           {{"shares_branches", AttributeType::boolean, 0,
+             "It and the `cond` just before it, of the same condition, are two results of one pair "
+             "of branches. Both are then decided whenever either is needed."}},
+       .order = "condition, if_true, if_false, *",
        .traits = {Trait::selects_branch, Trait::costly},
        .infer = infer_cond});
   table.push_back(
@@ -101,7 +111,11 @@ void add_control_flow(Table& table) {
        .inputs = {{"step"},
                   {"condition", kOptional, "One bool. If it is false, this step is the last."},
                   {"values", kVariadic}},
-       .attributes = {{"stacked", AttributeType::integer, 0}},
+       .attributes = {{"stacked", AttributeType::integer, 0},
+                      optional_attribute(
+                          "varying", AttributeType::integer_pairs,
+                          "That of `begin_loop`. It is needed if the loop may take no step, and a "
+                          "next value has a fixed or named extent on such an axis.")},
        .order = "step, values, *",
        .results = "results...",
        .traits = {Trait::ends_loop, Trait::costly},

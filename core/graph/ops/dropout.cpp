@@ -29,8 +29,7 @@ void mask_gradient(Backprop& op) {
 
 Term drop_out(const Lowering& op, Term x, double p, int64_t use) {
   if (!op.emitter().training() || p == 0) return x;
-  // The output's id is the same whichever outputs are compiled, and so the mask is too.
-  return emit("random_mask", {x}, {{"p", p}, {"stream", use << 32 | op.node().outputs[0]}});
+  return emit("random_mask", {x}, {{"p", p}, {"stream", op.random_stream(use)}});
 }
 
 void add_dropout(Table& table) {

@@ -11,10 +11,8 @@ namespace {
 // Gives noise in the shape of `like`.
 using Distribution = Term (*)(const Lowering& op, Term like);
 
-// The output's id is the same whichever outputs are compiled, and so the noise is too. `use` tells
-// a node's draws apart.
 Term draw_uniform(const Lowering& op, Term like, int64_t use) {
-  return emit("uniform_noise", {like}, {{"stream", use << 32 | op.node().outputs[0]}});
+  return emit("uniform_noise", {like}, {{"stream", op.random_stream(use)}});
 }
 
 Term uniform(const Lowering& op, Term like) { return draw_uniform(op, like, 0); }

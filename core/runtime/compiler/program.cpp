@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
 #include "graph/rewrite.hpp"
@@ -84,13 +85,26 @@ std::vector<bool> find_differentiated(const Graph& graph, ValueId loss, const Va
       if (dtype == DType::float32 || dtype == DType::float64) marks[id] = true;
     }
   };
+  // A loop that takes no step gives its states' first values.
+  std::map<ValueId, const Node*> begins;
+  for (const Node& node : graph.nodes()) {
+    if (node.op->has(Trait::begins_loop)) begins[node.outputs[0]] = &node;
+  }
+  const auto sources = [&](const Node& node) {
+    const Op& op = *node.op;
+    ValueIds ids = op.gradient || op.lower || !(op.bind || op.formula) ? node.inputs : ValueIds();
+    if (op.has(Trait::ends_loop) && begins.contains(ids[kLoopStep])) {
+      std::ranges::copy(begins.at(ids[kLoopStep])->inputs, std::back_inserter(ids));
+    }
+    return ids;
+  };
   std::vector<bool> reaches_loss = on_path;
   reaches_loss[loss] = true;
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    spread(reaches_loss, node.outputs, node.inputs);
+    spread(reaches_loss, node.outputs, sources(node));
   }
   for (const ValueId id : wrt) on_path[id] = reaches_loss[id];
-  for (const Node& node : graph.nodes()) spread(on_path, node.inputs, node.outputs);
+  for (const Node& node : graph.nodes()) spread(on_path, sources(node), node.outputs);
   for (ValueId id = 0; id < graph.value_count(); ++id)
     on_path[id] = on_path[id] && reaches_loss[id];
   return on_path;
@@ -140,6 +154,27 @@ struct Wanted {
     roots.push_back(loss);
     roots.insert(roots.end(), wrt.begin(), wrt.end());
     differentiated = find_differentiated(graph, loss, wrt);
+    if (request.statistics) keep_statistics(graph);
+  }
+
+  // A layer moves its statistics in the last stage, so that one runs it even if all that it feeds
+  // is a size or a condition.
+  void keep_statistics(const Graph& graph) {
+    std::set<ValueId> unmoved;
+    for (const ValueId id : wrt) {
+      if (graph.value(id).statistic && !differentiated[id]) unmoved.insert(id);
+    }
+    if (unmoved.empty()) return;
+    std::vector<const Node*> nodes = nodes_from(graph, 0);
+    prune(nodes, roots, graph.value_count(), all_inputs);
+    for (const Statement& statement : nest(graph, nodes, roots)) {
+      const Node& node = statement.node();
+      for (const ValueId id : node.inputs) {
+        if (!node.op->parameters || !unmoved.contains(id)) continue;
+        differentiated[id] = differentiated[node.outputs[0]] = true;
+        roots.push_back(node.outputs[0]);
+      }
+    }
   }
 
   ValueIds outputs;

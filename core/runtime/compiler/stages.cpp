@@ -2,16 +2,29 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "graph/symbols.hpp"
 
 namespace hr {
 namespace {
 
-// Past the first, loops run step by step. A gradient needs them unrolled, and so allows more.
-constexpr int64_t kMostUnrolledNodes = 1 << 14;
+// Past the first, loops run step by step, since each new length would take long to compile and much
+// memory to keep. A gradient needs them unrolled, and so allows more.
+constexpr int64_t kMostUnrolledNodes = 1 << 11;
 constexpr int64_t kMostDifferentiatedNodes = 1 << 18;
+
+// `values`, and all that they may turn out to be.
+std::set<ValueId> with_branches(std::span<const Node* const> nodes, const ValueIds& values) {
+  std::set<ValueId> all(values.begin(), values.end());
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (!node->op->has(Trait::selects_branch) || !all.contains(node->outputs[0])) continue;
+    all.insert(node->inputs.begin() + kFirstBranch, node->inputs.end());
+  }
+  return all;
+}
 
 }  // namespace
 
@@ -75,11 +88,8 @@ bool StageLowering::lower_node(const Node& node, bool is_top) {
 
   Node own = node;
   own.inputs = lowered(node.inputs);
-  if (unrolling_ > 0) {
-    // With outputs of its own, each step draws its own random numbers.
-    own.outputs = emitter_.graph().append(*node.op, node.name, own.inputs, node.attributes);
-    ++unrolled_;
-  } else if (typed) {
+  if (unrolling_ > 0) ++unrolled_;
+  if (typed) {
     typed_nodes_.push_back(&node);
   } else {
     infer_outputs(own, emitter_.graph().types());  // So that the user's op reports a bad shape.
@@ -126,12 +136,17 @@ bool StageLowering::lower_loop(const Statement& statement) {
   for (size_t state = 0; state < loop.state_count(); ++state) {
     const ValueType& first = declared_[loop.begin->inputs[kFirstLoopValue + state]];
     const ValueType& next = declared_[loop.end->inputs[kFirstLoopValue + state]];
+    loop.require_same_state(
+        state, emitter_.type(lowered_[loop.begin->inputs[kFirstLoopValue + state]]).shape,
+        next.shape);
     if (first.dtype == next.dtype) continue;
     fail(Code::dtype, to_string(*loop.end), ": state ", state, " is ", first.dtype,
          ", but its next value is ", next.dtype);
   }
   ++unrolling_;
+  const uint64_t outer_key = emitter_.step_key;
   const bool unrolled = unroll(statement);
+  emitter_.step_key = outer_key;
   --unrolling_;
   forget(statement.blocks[0]);
   for (const ValueId id : loop.begin->outputs) lowered_[id] = kNoValue;
@@ -164,11 +179,13 @@ bool StageLowering::unroll(const Statement& statement) {
   const auto values_of = [&](const Node& node) {
     return lowered(ValueIds(node.inputs.begin() + kFirstLoopValue, node.inputs.end()));
   };
+  const uint64_t outer_key = emitter_.step_key;
   ValueIds states = values_of(*loop.begin);
   std::vector<ValueIds> rows(loop.end->outputs.size());
   for (int64_t step = 0; step < *count && *goes_on != 0; ++step) {
     if (++unrolled_ > most_nodes) return false;
     forget(statement.blocks[0]);
+    emitter_.step_key = derive_key(outer_key, step + 1);
     define(loop.step(), emitter_.add_scalar(static_cast<double>(step), DType::int64));
     for (size_t state = 0; state < states.size(); ++state) {
       define(loop.begin->outputs[1 + state], states[state]);
@@ -294,17 +311,15 @@ std::optional<Cut> StageLowering::cut(std::span<const Node* const> nodes, const 
     }
   }
 
-  // A mean's weight is only known to the stage that computes it.
   std::vector<bool> kept(lowered_.size());
   for (ValueId id = 0; id < std::ssize(kept); ++id) {
     kept[id] = lowered_[id] == id ||
                (!differentiated_[id] && (lowered_[id] != kNoValue || at_hand.contains(id)));
   }
-  for (const ValueId id : roots) {
-    if (request_.weights && id != kNoValue && !read_[id] && lowered_[id] != kNoValue &&
-        declared_[id].dtype == DType::float32) {
+  // A mean's weight is only known to the stage that computes it.
+  for (const ValueId id : request_.weights ? with_branches(nodes, roots) : std::set<ValueId>()) {
+    if (lowered(id) != kNoValue && declared_[id].dtype == DType::float32)
       kept[id] = lowered_[id] == id;
-    }
   }
   std::vector<bool> needed(lowered_.size());
   const auto need = [&](const ValueIds& ids) {

@@ -200,9 +200,9 @@ Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) 
     const std::shared_ptr<const Executable> executable = stage.executable;
     const std::shared_ptr<const Executable::Bound> bound = stage.bound;
     const Cut& cut = *bound->linked->program->cut;
-    // A training step must not hold the weights while it waits for its turn to change them, nor a
-    // loop that may never end.
-    if (!stage.weights && !executable->request().loss) {
+    // A training step, which alone asks for statistics, must not hold the weights while it waits
+    // for its turn to change them, nor a loop that may never end.
+    if (!stage.weights && !executable->request().statistics) {
       stage.weights = std::make_shared<const WeightLock::Reading>(model.weight_lock());
     }
     auto weights = cut.loops.empty() ? stage.weights : nullptr;

@@ -51,8 +51,9 @@ Terms branch_rule(const NodeImport& node, Subgraphs& subgraphs, RankGuesses& gue
   if (yes && no && !match_ranks(*yes, *no)) (guesses.keeps_then_branch() ? no : yes).reset();
   Terms results;
   for (size_t index = 0; index < count; ++index) {
-    results.push_back(
-        emit("cond", {condition, yes ? (*yes)[index] : Term(), no ? (*no)[index] : Term()}));
+    results.push_back(emit("cond",
+                           {condition, yes ? (*yes)[index] : Term(), no ? (*no)[index] : Term()},
+                           {{"shares_branches", index > 0}}));
   }
   return results;
 }

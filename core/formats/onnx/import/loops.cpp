@@ -42,11 +42,16 @@ Terms import_loop(const NodeImport& node, Term count, Term condition, Terms firs
   const int64_t own_states = std::ssize(first);
   if (first.empty()) first = {count.scalar(0)};  // A loop needs one.
   Integers varying;
+  for (int64_t state = 0; state < own_states; ++state) {
+    for (int axis = 0; axis < first[state].rank(); ++axis) {
+      if (first[state].shape()[axis] == kUnknown) varying.insert(varying.end(), {state, axis});
+    }
+  }
   for (;;) {
+    Attributes settings = varying.empty() ? Attributes() : Attributes{{"varying", varying}};
     Terms inputs{count, condition};
     inputs.insert(inputs.end(), first.begin(), first.end());
-    Terms states = emit_all("begin_loop", inputs,
-                            varying.empty() ? Attributes() : Attributes{{"varying", varying}});
+    Terms states = emit_all("begin_loop", inputs, settings);
     node.builder().name_nodes(node.layer_name() + "/begin");
     const Term step = states.front();
     states.erase(states.begin());
@@ -62,8 +67,8 @@ Terms import_loop(const NodeImport& node, Term count, Term condition, Terms firs
     if (Terms layer = as_recurrent_layer(node, step, goes_on, values); !layer.empty()) return layer;
     inputs = {step, goes_on};
     inputs.insert(inputs.end(), values.begin(), values.end());
-    Terms results =
-        emit_all("end_loop", inputs, {{"stacked", std::ssize(values) - std::ssize(states)}});
+    settings.set("stacked", std::ssize(values) - std::ssize(states));
+    Terms results = emit_all("end_loop", inputs, settings);
     if (own_states == 0) results.erase(results.begin());
     return results;
   }
