@@ -1,9 +1,8 @@
-// The deleter, the capsule destructor and the fork handlers of the Python package.
+// The deleter and the capsule destructor of the Python package.
 #include <initializer_list>
 
 #include "arguments.hpp"
 #include "base/callback_gate.hpp"
-#include "base/interrupt.hpp"
 #include "guard.hpp"
 #include "tensor/dlpack.hpp"
 
@@ -80,7 +79,3 @@ void hr_python_destroy_capsule(void* capsule) {
     }
   });
 }
-
-void hr_python_before_fork(void) { pause_interrupts(); }
-
-void hr_python_after_fork(void) { resume_interrupts(); }

@@ -118,8 +118,8 @@ typedef int32_t (*hr_interrupt_callback)(void* context);
  * it returns 1, the call fails with HR_ERROR_INTERRUPTED: no parameter has changed and the model
  * can be used again, but buffers for outputs may be partly written.
  *
- * It runs amid the call, so it should only read a flag or a clock, and it must not use a model, a
- * trainer or a group. The thread keeps it until it is replaced. Null removes it. */
+ * It runs between two steps of the loop, and must not use the trainer whose call that is.
+ * The thread keeps it until it is replaced. Null removes it. */
 HR_API void hr_set_thread_interrupt(hr_interrupt_callback callback, void* context);
 
 /* For a library that sets its own callback for one call, and then puts the program's back. */
@@ -989,11 +989,6 @@ HR_API void hr_python_release_object(void* object);
 
 /* The PyCapsule_Destructor of a DLPack capsule. */
 HR_API void hr_python_destroy_capsule(void* capsule);
-
-/* Around a fork, in the parent. The first is called without the GIL, and waits until no other
- * thread's interrupt callback needs it. */
-HR_API void hr_python_before_fork(void);
-HR_API void hr_python_after_fork(void);
 
 #ifdef __cplusplus
 }

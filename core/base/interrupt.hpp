@@ -9,7 +9,8 @@ namespace hr {
 inline constexpr int64_t kInterruptPeriodMs = 100;
 
 // For each iteration of a loop, on the thread that made the call. It costs a look at the clock, and
-// once in each period asks the thread's callback. Raises an error if that says so.
+// once in each period asks the thread's callback. Raises Code::interrupted if that says so. The
+// callback is foreign code, so the caller must hold no ForkGuard, and so no lock on the weights.
 void check_interrupt();
 
 // See hr_set_thread_interrupt.
@@ -22,13 +23,5 @@ InterruptCallback& this_thread_interrupt();
 
 // For the start of each call into the library, so that a short call never asks.
 void restart_interrupt_period();
-
-// The callback runs amid a call that holds a model's locks, so it must not wait for them.
-void refuse_in_interrupt_callback();
-
-// Between these two, no other thread is in its callback. Python needs that around `fork`, which
-// holds the GIL while it waits for running calls, whose callbacks would wait for the GIL.
-void pause_interrupts();
-void resume_interrupts();
 
 }  // namespace hr

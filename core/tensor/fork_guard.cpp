@@ -14,11 +14,8 @@ std::atomic<int> guarded_threads{0};
 std::atomic<int> forking_threads{0};
 thread_local int depth = 0;
 
-// A thread forks under its own guard if an interrupt callback does, as a signal handler may.
-int own_guards() { return depth > 0 ? 1 : 0; }
-
-void wait_for_at_most(int most, const std::atomic<int>& count) {
-  while (count > most) std::this_thread::sleep_for(std::chrono::microseconds(100));
+void wait_for_zero(const std::atomic<int>& count) {
+  while (count > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
 // The handler that is registered last prepares first. Guarded work allocates, so it must have ended
@@ -28,14 +25,10 @@ void wait_for_at_most(int most, const std::atomic<int>& count) {
   os::on_fork({.prepare =
                    [] {
                      ++forking_threads;
-                     wait_for_at_most(own_guards(), guarded_threads);
+                     wait_for_zero(guarded_threads);
                    },
                .parent = [] { --forking_threads; },
-               .child =
-                   [] {
-                     forking_threads = 0;
-                     guarded_threads = own_guards();
-                   }});
+               .child = [] { forking_threads = guarded_threads = 0; }});
   return true;
 }();
 
@@ -45,7 +38,7 @@ ForkGuard::ForkGuard() {
   if (depth++ > 0) return;
   for (++guarded_threads; forking_threads > 0; ++guarded_threads) {
     --guarded_threads;
-    wait_for_at_most(0, forking_threads);
+    wait_for_zero(forking_threads);
   }
 }
 

@@ -6,8 +6,7 @@ namespace hr {
 // the locks held that are taken only under a guard. Guards nest.
 //
 // Whoever forks may hold any lock of the program's, such as Python's GIL. So the work under a guard
-// must call no foreign code, and wait for no feeder, rank or TurnLock. The one exception is the
-// interrupt callback: see pause_interrupts.
+// must call no foreign code, and wait for no feeder, rank or TurnLock.
 class ForkGuard {
  public:
   ForkGuard();

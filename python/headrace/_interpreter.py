@@ -99,12 +99,8 @@ def _watch_for_signals() -> None:
     else:
         pending = immortal(ffi.callback("int(void*)", watch_this_thread))
         _call_on_main_thread(address_of(pending), None)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=lib.hr_python_before_fork,
-            after_in_parent=lib.hr_python_after_fork,
-            after_in_child=watch_this_thread,  # The thread that forked is the child's main one.
-        )
+    if hasattr(os, "register_at_fork"):  # The thread that forks is the child's main one.
+        os.register_at_fork(after_in_child=watch_this_thread)
 
 
 def _shut_down() -> None:

@@ -27,46 +27,37 @@ static hr_model* create_counter(void) {
   return finish_model(graph, "count", apply(graph, CALL("mean", INPUTS(last))));
 }
 
-static struct {
-  hr_model* model;
-  int asks;
-  hr_status nested;
-} watcher;
-
-static int32_t cancel_at_second_ask(void* asks) {
-  hr_tensor_map* parameters;
-  watcher.nested = hr_model_parameters(watcher.model, &parameters);
-  return ++*(int*)asks == 2;
-}
+static int32_t cancel_at_second_ask(void* asks) { return ++*(int*)asks == 2; }
 
 static void a_callback_ends_an_endless_loop_and_the_model_runs_again(void) {
   float limit = INFINITY;
   float count;
   hr_tensor_map* inputs = map_of("limit", borrow(&limit, HR_FLOAT32, SHAPE(1)));
   hr_tensor_map* results;
-  watcher.model = create_counter();
-  hr_set_thread_interrupt(cancel_at_second_ask, &watcher.asks);
-  const hr_status status = hr_model_run(watcher.model, inputs, NULL, 0, NULL, &results);
+  hr_model* model = create_counter();
+  int asks = 0;
+  hr_set_thread_interrupt(cancel_at_second_ask, &asks);
+  const hr_status status = hr_model_run(model, inputs, NULL, 0, NULL, &results);
   hr_set_thread_interrupt(NULL, NULL);
   FAILS(HR_ERROR_INTERRUPTED, "interrupted", status);
-  CHECK(watcher.asks == 2 && watcher.nested == HR_ERROR_STATE);
+  CHECK(asks == 2);
 
   limit = 3;
-  OK(hr_model_run(watcher.model, inputs, NULL, 0, NULL, &results));
+  OK(hr_model_run(model, inputs, NULL, 0, NULL, &results));
   read_from(results, "count", &count, sizeof count);
   CHECK(count == 3);
   hr_tensor_map_release(results);
   hr_tensor_map_release(inputs);
-  hr_model_release(watcher.model);
+  hr_model_release(model);
 }
 
 static void the_callback_can_be_read_back(void) {
   hr_interrupt_callback callback;
   void* context;
-  hr_set_thread_interrupt(cancel_at_second_ask, &watcher);
+  hr_set_thread_interrupt(cancel_at_second_ask, &callback);
   OK(hr_get_thread_interrupt(&callback, &context));
   hr_set_thread_interrupt(NULL, NULL);
-  CHECK(callback == cancel_at_second_ask && context == &watcher);
+  CHECK(callback == cancel_at_second_ask && context == &callback);
   OK(hr_get_thread_interrupt(&callback, &context));
   CHECK(callback == NULL);
   FAILS(HR_ERROR_HANDLE, "null", hr_get_thread_interrupt(NULL, &context));

@@ -56,22 +56,25 @@ def test_a_handler_that_returns_lets_the_loop_go_on_and_any_exception_ends_it():
     assert run_script(program) == "enough"
 
 
-def test_a_handler_is_refused_the_model_whose_call_it_interrupts():
-    program = """
+def test_a_handler_can_use_the_model_but_not_the_trainer_amid_a_fit(tmp_path):
+    program = f"""
     from endless_loop import *
-    model = counter()
+    model, path = counter(), {str(tmp_path / "model")!r}
+    trainer, feeder = hr.Trainer(model, hr.SGD(lr=0.1)), hr.Feeder(hr.ArraySource(ENDLESS), 1)
 
     def handler(*_):
-        model.load_parameters({"weight": np.float32([1])})
-        signal_soon(handler)  # The loop had not begun.
+        model.load_parameters({{"weight": np.float32([2])}})
+        model.save(path)
+        trainer.step(SHORT)  # It is refused, unless the fit's own step had not begun.
+        signal_soon(handler)
 
     try:
         signal_soon(handler)
-        model.run(ENDLESS)
+        trainer.fit(feeder)
     except hr.StateError as error:
-        print(error)
+        print(hr.load(path).run(SHORT)["loss"].item(), error)
     """
-    assert "a signal handler cannot use a model" in run_script(program)
+    assert run_script(program).startswith("6.0 a callback or a signal handler cannot use")
 
 
 def test_ctrl_c_works_if_another_thread_imported_the_package():

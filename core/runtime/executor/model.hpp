@@ -67,10 +67,7 @@ class Model {
 
   // Held by whoever changes the weights, from reading them to writing them. A step that was worked
   // out for other weights could make a running variance negative. Calls do not wait for it.
-  std::unique_lock<TurnLock> take_turn_to_change() {
-    refuse_in_interrupt_callback();
-    return std::unique_lock(change_lock_);
-  }
+  std::unique_lock<TurnLock> take_turn_to_change() { return std::unique_lock(change_lock_); }
 
   // Runs `write` while no call reads the weights.
   void write_weights(FunctionRef<void()> write);

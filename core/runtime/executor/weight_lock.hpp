@@ -3,7 +3,6 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "base/interrupt.hpp"
 #include "tensor/fork_guard.hpp"
 
 namespace hr {
@@ -16,7 +15,6 @@ class WeightLock {
   class Held {
    public:
     explicit Held(WeightLock& of) {
-      refuse_in_interrupt_callback();
       const std::lock_guard turn(of.turnstile_);
       lock_ = Lock(of.weights_);
     }

@@ -148,7 +148,6 @@ void Group::use_transport(FunctionRef<void()> collective) {
   if (fork_generation_ != os::fork_generation()) {
     fail(Code::state, "the group was inherited through fork, and belongs to the parent process");
   }
-  refuse_in_interrupt_callback();
   if (Watchdog::is_in_callback()) {
     fail(Code::state, "a callback or a signal handler cannot use the group while that waits");
   }
