@@ -58,8 +58,8 @@ class Model(ModelBase):
     """A graph as it stands now, with parameters drawn from `seed`, on one device.
 
     Many threads may run one model at once, even while it trains: each call sees one whole version
-    of the parameters, unless it runs a loop step by step. `pickle` and `copy` make an independent model, with the same device, seed
-    and parameters.
+    of the parameters, unless it runs a loop step by step. `pickle` and `copy` make an independent
+    model, with the same device, seed and parameters.
     """
 
     __slots__ = ("_input_names",)

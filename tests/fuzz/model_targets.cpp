@@ -96,14 +96,16 @@ void run_twice(const Model& model, const TensorMap& inputs, const Names& outputs
     }
     restart_interrupt_period();
     try {
-      Call(model, model.executable({.outputs = outputs}), inputs, {}, {0, &observer}).run(0, &observer);
+      Call(model, model.executable({.outputs = outputs}), inputs, {}, {0, &observer})
+          .run(0, &observer);
     } catch (const Error& error) {
       if (error.code() == Code::internal) throw;
     }
   }
 }
 
-// With 2 for each extent that may vary, all sizes that the data does not decide are known beforehand.
+// With 2 for each extent that may vary, all sizes that the data does not decide are known
+// beforehand.
 void run_if_small(const Graph& source) {
   Graph graph;
   Inclusion whole{.outputs = names_of(source.outputs())};

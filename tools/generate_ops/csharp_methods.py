@@ -36,9 +36,11 @@ TYPES = {
     "dtype": "DType",
     "ints": "IReadOnlyList<long>",
     "per_axis": "PerAxis",
-    "pairs": "IReadOnlyList<(long Before, long After)>",
     "padding": "Padding",
 }
+
+# What the two numbers are called, by the name of a list of pairs.
+PAIRS = {"padding": ("Before", "After"), "varying": ("State", "Axis")}
 
 # Their `default` leaves the attribute out, and so stands for the op's own default.
 STRUCTS = ("PerAxis", "Padding")
@@ -61,6 +63,8 @@ def _type(op: Op, argument: Argument) -> str:
     if argument.type == "group":
         fields = ", ".join(f"Value? {_field(part)}" for part in argument.parts)
         return f"({fields})" if len(argument.parts) > 1 else "Value"
+    if argument.type == "pairs":
+        return "IReadOnlyList<(long {}, long {})>".format(*PAIRS[argument.name])
     if argument.type == "per_axis" and op.spatial_axes == 1:
         return "long"
     if re.fullmatch(r"(\w+_)?ax[ie]s", argument.name) or argument.name in released.CSHARP_INTS:
@@ -104,12 +108,12 @@ def _input(op: Op, x: Argument) -> str:
 
 def _attribute(op: Op, attribute: Argument) -> str:
     dot = "?." if attribute.default is None and not attribute.required else "."
-    member = {
-        "PerAxis": ".Numbers",
-        "Padding": ".Setting",
-        "DType": f"{dot}Name()",
-        TYPES["pairs"]: f"{dot}SelectMany(pair => (long[])[pair.Before, pair.After])",
-    }.get(_type(op, attribute), "")
+    members = {"PerAxis": ".Numbers", "Padding": ".Setting", "DType": f"{dot}Name()"}
+    member = members.get(_type(op, attribute), "")
+    if attribute.type == "pairs":
+        member = dot + "SelectMany(pair => (long[])[pair.{}, pair.{}])".format(
+            *PAIRS[attribute.name]
+        )
     return f'("{attribute.name}", {_camel(attribute.name)}{member})'
 
 
