@@ -953,6 +953,9 @@ typedef struct hr_graph_cond_options {
   const char* name;
   hr_value if_true;
   hr_value if_false;
+  /* It and the `cond` just before it, of the same condition, are two results of one pair of
+   * branches. Both are then decided whenever either is needed. By default, 0. */
+  hr_optional_int optional_shares_branches;
 } hr_graph_cond_options;
 
 /* `if_true` if the one bool in `condition` holds, and otherwise `if_false`.
@@ -964,7 +967,9 @@ static inline hr_status hr_graph_cond(hr_graph* graph, hr_value condition,
   const hr_graph_cond_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
   const hr_value inputs[] = {condition, options->if_true, options->if_false};
-  return hr_detail_apply(graph, "cond", options->name, 0, inputs, 3, NULL, 0, out, 1);
+  hr_attribute attributes[] = {
+      hr_detail_optional_int("shares_branches", options->optional_shares_branches)};
+  return hr_detail_apply(graph, "cond", options->name, 0, inputs, 3, attributes, 1, out, 1);
 }
 
 typedef struct hr_graph_end_loop_options {
@@ -973,6 +978,9 @@ typedef struct hr_graph_end_loop_options {
   hr_value condition;
   /* By default, 0. */
   hr_optional_int optional_stacked;
+  /* That of `begin_loop`. It is needed if the loop may take no step, and a next value has a
+   * fixed or named extent on such an axis. The pairs make one flat list. */
+  hr_ints varying;
 } hr_graph_end_loop_options;
 
 /* Ends the loop that gave `step`, and gives a result for each of `values`. Gives the list
@@ -987,9 +995,10 @@ static inline hr_status hr_graph_end_loop(hr_graph* graph, hr_value step, const 
   const hr_graph_end_loop_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
   const hr_value inputs[] = {step, options->condition};
-  hr_attribute attributes[] = {hr_detail_optional_int("stacked", options->optional_stacked)};
+  hr_attribute attributes[] = {hr_detail_optional_int("stacked", options->optional_stacked),
+                               hr_detail_ints("varying", options->varying)};
   return hr_detail_apply_joined(graph, "end_loop", options->name, 0, inputs, 2, values,
-                                values_count, attributes, 1, out, out_count);
+                                values_count, attributes, 2, out, out_count);
 }
 
 /* ---- Convolution -------------------------------------------------------------------------- */

@@ -20,18 +20,26 @@ public sealed partial class Graph
     /// <param name="varying">(state, axis) for each extent that the steps change.</param>
     public Value[] BeginLoop(
         Value count, IReadOnlyList<Value> states, Value? condition = null,
-        IReadOnlyList<(long Before, long After)>? varying = null, string? name = null) =>
+        IReadOnlyList<(long State, long Axis)>? varying = null, string? name = null) =>
         ApplyMany(
             null, "begin_loop", name, [count, condition, .. states],
-            [("varying", varying?.SelectMany(pair => (long[])[pair.Before, pair.After]))]);
+            [("varying", varying?.SelectMany(pair => (long[])[pair.State, pair.Axis]))]);
 
     /// <summary><c>ifTrue</c> if the one bool in <c>condition</c> holds, and otherwise <c>ifFalse</c>.</summary>
     /// <remarks>
     /// Unlike <c>Where</c>, it computes only the one that it takes, so the other may be invalid in that call. Their
     /// extents may differ. Taking one that is left out is an error. See docs/control-flow.md.
     /// </remarks>
-    public Value Cond(Value condition, Operand? ifTrue = null, Operand? ifFalse = null, string? name = null) =>
-        Apply("cond", name, [condition, Beside(ifTrue, ifFalse?.Value), Beside(ifFalse, ifTrue?.Value)]);
+    /// <param name="sharesBranches">
+    /// It and the <c>Cond</c> just before it, of the same condition, are two results of one pair of branches. Both are
+    /// then decided whenever either is needed.
+    /// </param>
+    public Value Cond(
+        Value condition, Operand? ifTrue = null, Operand? ifFalse = null, bool sharesBranches = false,
+        string? name = null) =>
+        Apply(
+            "cond", name, [condition, Beside(ifTrue, ifFalse?.Value), Beside(ifFalse, ifTrue?.Value)],
+            [("shares_branches", sharesBranches)]);
 
     /// <summary>
     /// Ends the loop that gave <c>step</c>, and gives a result for each of <c>values</c>. Gives the list
@@ -42,7 +50,14 @@ public sealed partial class Graph
     /// give the values of all steps along a new first axis.
     /// </remarks>
     /// <param name="condition">One bool. If it is false, this step is the last.</param>
+    /// <param name="varying">
+    /// That of <c>BeginLoop</c>. It is needed if the loop may take no step, and a next value has a fixed or named
+    /// extent on such an axis.
+    /// </param>
     public Value[] EndLoop(
-        Value step, IReadOnlyList<Value> values, Value? condition = null, long stacked = 0, string? name = null) =>
-        ApplyMany(null, "end_loop", name, [step, condition, .. values], [("stacked", stacked)]);
+        Value step, IReadOnlyList<Value> values, Value? condition = null, long stacked = 0,
+        IReadOnlyList<(long State, long Axis)>? varying = null, string? name = null) =>
+        ApplyMany(
+            null, "end_loop", name, [step, condition, .. values], [("stacked", stacked),
+            ("varying", varying?.SelectMany(pair => (long[])[pair.State, pair.Axis]))]);
 }

@@ -48,6 +48,7 @@ class Control(Builder):
         if_true: Operand | None = None,
         if_false: Operand | None = None,
         *,
+        shares_branches: bool = False,
         name: str | None = None,
     ) -> Value:
         """`if_true` if the one bool in `condition` holds, and otherwise `if_false`.
@@ -55,9 +56,15 @@ class Control(Builder):
         Unlike `where`, it computes only the one that it takes, so the other may be invalid in that
         call. Their extents may differ. Taking one that is left out is an error. See
         docs/control-flow.md.
+
+        Args:
+            shares_branches: It and the `cond` just before it, of the same condition, are two
+                results of one pair of branches. Both are then decided whenever either is needed.
         """
         if_true, if_false = self._alike("cond", if_true, if_false)
-        return self._apply("cond", [condition, if_true, if_false], name)
+        return self._apply(
+            "cond", [condition, if_true, if_false], name, shares_branches=shares_branches
+        )
 
     def end_loop(
         self,
@@ -66,6 +73,7 @@ class Control(Builder):
         *,
         condition: Operand | None = None,
         stacked: int = 0,
+        varying: Iterable[ShapeLike] | None = None,
         name: str | None = None,
     ) -> list[Value]:
         """Ends the loop that gave `step`, and gives a result for each of `values`. Gives the
@@ -76,7 +84,15 @@ class Control(Builder):
 
         Args:
             condition: One bool. If it is false, this step is the last.
+            varying: That of `begin_loop`. It is needed if the loop may take no step, and a next
+                value has a fixed or named extent on such an axis. Or just one pair, for the last
+                axis.
         """
         return self._apply_many(
-            None, "end_loop", [step, condition, *items(values, "values")], name, stacked=stacked
+            None,
+            "end_loop",
+            [step, condition, *items(values, "values")],
+            name,
+            stacked=stacked,
+            **given(varying=None if varying is None else convert.pairs(varying)),
         )
