@@ -1,5 +1,8 @@
 """Sizes that are computed in floats or matrices, and those that the data decides."""
 
+import json
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -52,7 +55,10 @@ def test_no_stage_repeats_the_work_of_an_earlier_one(device, tmp_path):
     model, inputs = repeated(device), {"x": np.float32([2, 1, 3])}
     with hr.Tracer(tmp_path / "trace.json"):
         model.run(inputs)
-    assert (tmp_path / "trace.json").read_text().count('"name":"scaled"') == 1
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    # A step on a GPU has a span in the host thread's row, and another in the stream's.
+    by_row = Counter(event["tid"] for event in events if event["name"] == "scaled")
+    assert set(by_row.values()) == {1}
     assert {"scaled", "count", "sum_0"} <= layers_run(model, inputs)
 
 

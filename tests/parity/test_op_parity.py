@@ -37,9 +37,14 @@ def recurrent_calls(op, **own):
 
 
 CALLS = {
-    "lstm": recurrent_calls("lstm"),
-    "gru": recurrent_calls("gru", linear_before_reset=False),
-    "rnn": recurrent_calls("rnn", nonlinearity="relu"),
+    "lstm": recurrent_calls(
+        "lstm", activations="sigmoid, relu, elu(2)", clip=3.5, input_forget=True, peepholes=True
+    ),
+    "gru": recurrent_calls("gru", linear_before_reset=False, activations="tanh, relu", clip=3.5),
+    "rnn": [
+        *recurrent_calls("rnn", nonlinearity="relu"),
+        *recurrent_calls("rnn", activations="elu", clip=3.5),
+    ],
     "lstm_cell": recurrent_calls("lstm_cell"),
     "gru_cell": recurrent_calls("gru_cell", linear_before_reset=False),
 }
