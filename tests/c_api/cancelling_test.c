@@ -8,7 +8,10 @@
 static hr_model* create_counter(void) {
   hr_graph* graph;
   hr_tensor* tensor;
-  hr_value most, zeros, one, loop[2];
+  hr_value most;
+  hr_value zeros;
+  hr_value one;
+  hr_value loop[2];
   int64_t most_steps = INT64_MAX;
   OK(hr_graph_create(&graph));
   const hr_value limit = input(graph, "limit", HR_FLOAT32, NULL, SHAPE(1));

@@ -24,8 +24,8 @@ int64_t* integer_output(Side& side, int64_t count) {
 }  // namespace
 
 TEST(scatters_with_repeated_and_bad_indices) {
-  constexpr int64_t kCount = 3 * 111;
-  constexpr int64_t kRows = 3 * 5 * 7;
+  constexpr int64_t kCount = int64_t{3} * 111;
+  constexpr int64_t kRows = int64_t{3} * 5 * 7;
   const IndexTuples tuples{{2, kCount, {3, 111}, {35, 0}}, 2, {5, 7}, {7, 1}};
   compare("pairs", 0, [&](Side& side) {
     int64_t* rows = integer_output(side, kCount);

@@ -17,7 +17,8 @@ void require_one(const Operands& op, int input, DType dtype) {
 }
 
 ValueTypes infer_cond(const Operands& op) {
-  constexpr int kTrue = kFirstBranch, kFalse = kFirstBranch + 1;
+  constexpr int kTrue = kFirstBranch;
+  constexpr int kFalse = kFirstBranch + 1;
   require_one(op, kBranchCondition, DType::boolean);
   if (!op.has(kTrue) && !op.has(kFalse)) fail(Code::value, "it needs 'if_true' or 'if_false'");
   ValueType type = op.type(op.has(kTrue) ? kTrue : kFalse);

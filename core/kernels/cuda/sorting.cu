@@ -10,7 +10,7 @@ const SortEntry* sort_keys(const Gpu& gpu, const int64_t* keys, int64_t lines, i
   constexpr int64_t kFirstRun = 128;
   constexpr int64_t kWays = 8;
   const int64_t count = lines * extent;
-  SortEntry* sorted = gpu.context.scratch<SortEntry>(2 * count);
+  auto* sorted = gpu.context.scratch<SortEntry>(2 * count);
   SortEntry* spare = sorted + count;
   for_each(gpu.queue, count, [=] __device__(int64_t index) {
     const SortEntry own{keys[index], lines > 1 ? index % extent : index};
@@ -98,7 +98,7 @@ void cumsum(const Gpu& gpu, const RunningSum& sum, const Element* x, Element* y)
   if (count == 0) return;
   Total* starts = nullptr;
   if (pieces.extent > 1) {
-    Total* const totals = gpu.context.scratch<Total>(2 * count);
+    auto* const totals = gpu.context.scratch<Total>(2 * count);
     for_each(gpu.queue, count, [=] __device__(int64_t index) {
       const SummedPiece piece = summed_piece(sum, index);
       Total total = 0;

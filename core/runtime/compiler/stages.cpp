@@ -1,8 +1,6 @@
 #include "runtime/compiler/stages.hpp"
 
 #include <algorithm>
-#include <ranges>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -15,16 +13,6 @@ namespace {
 // memory to keep. A gradient needs them unrolled, and so allows more.
 constexpr int64_t kMostUnrolledNodes = 1 << 11;
 constexpr int64_t kMostDifferentiatedNodes = 1 << 18;
-
-// `values`, and all that they may turn out to be.
-std::set<ValueId> with_branches(std::span<const Node* const> nodes, const ValueIds& values) {
-  std::set<ValueId> all(values.begin(), values.end());
-  for (const Node* node : std::views::reverse(nodes)) {
-    if (!node->op->has(Trait::selects_branch) || !all.contains(node->outputs[0])) continue;
-    all.insert(node->inputs.begin() + kFirstBranch, node->inputs.end());
-  }
-  return all;
-}
 
 }  // namespace
 
@@ -193,13 +181,14 @@ bool StageLowering::unroll(const Statement& statement) {
     if (!lower_block(statement.blocks[0], false)) return false;
     goes_on = holds(loop.end->inputs[kLoopCondition]);
     if (!goes_on) return false;
-    for (size_t index = 0; const ValueId value : values_of(*loop.end)) {
-      if (index < states.size()) {
-        loop.require_same_state(index, emitter_.type(states[index]).shape,
-                                emitter_.type(value).shape);
-      }
-      (index < states.size() ? states[index] : rows[index].emplace_back()) = value;
-      ++index;
+    const ValueIds next = values_of(*loop.end);
+    for (size_t state = 0; state < states.size(); ++state) {
+      loop.require_same_state(state, emitter_.type(states[state]).shape,
+                              emitter_.type(next[state]).shape);
+      states[state] = next[state];
+    }
+    for (size_t index = states.size(); index < next.size(); ++index) {
+      rows[index].push_back(next[index]);
     }
   }
   emitter_.set_layer(loop.end->name);
@@ -268,74 +257,6 @@ bool StageLowering::can_resolve() {
 
 bool StageLowering::is_differentiated(const Loop& loop) const {
   return std::ranges::any_of(loop.end->outputs, [&](ValueId id) { return differentiated_[id]; });
-}
-
-std::optional<Cut> StageLowering::cut(std::span<const Node* const> nodes, const ValueIds& roots,
-                                      ValueIds& results) const {
-  if (is_lowered(roots)) return std::nullopt;
-  const Graph& graph = emitter_.graph();
-  Cut cut{.rest = request_};
-  cut.rest.given.clear();
-
-  // What will be at hand once the stage has run: by value, whether its elements will be known.
-  std::map<ValueId, bool> at_hand;
-  const auto hand_over = [&](ValueId id) {
-    const Value::Origin origin = graph.value(id).origin;
-    const bool read = read_[id];
-    if (origin == Value::Origin::constant || origin == Value::Origin::parameter) return;
-    const bool known =
-        read || (emitter_.type(lowered_[id]).symbols && can_have_symbols(declared_[id]));
-    if (!at_hand.emplace(id, known).second || (lowered_[id] == id && !read)) return;
-    cut.values.push_back({id, read ? Cut::Use::read : Cut::Use::keep});
-    results.push_back(lowered_[id]);
-  };
-  for (const auto& [id, parts] : counted_) {
-    cut.values.push_back({id, Cut::Use::count_rows});
-    results.insert(results.end(), parts.begin(), parts.end());
-    at_hand[id] = false;
-  }
-  for (const auto& [loop, captures] : deferred_) {
-    Cut::Run& run = cut.loops.emplace_back(loop, is_differentiated(loop));
-    run.body = {.training = request_.training};
-    run.body.values.assign(loop.end->inputs.begin() + kLoopCondition, loop.end->inputs.end());
-    for (const ValueId id : loop.begin->outputs) run.body.given.push_back({id, false});
-    for (const ValueId id : loop.begin->inputs) {
-      if (id != kNoValue) hand_over(id);
-    }
-    for (const ValueId id : captures) {
-      hand_over(id);
-      if (at_hand.contains(id)) run.body.given.push_back({id, at_hand.at(id)});
-    }
-    for (const ValueId id : loop.end->outputs) {
-      if (!run.only_counts) at_hand[id] = false;
-    }
-  }
-
-  std::vector<bool> kept(lowered_.size());
-  for (ValueId id = 0; id < std::ssize(kept); ++id) {
-    kept[id] = lowered_[id] == id ||
-               (!differentiated_[id] && (lowered_[id] != kNoValue || at_hand.contains(id)));
-  }
-  // A mean's weight is only known to the stage that computes it.
-  for (const ValueId id : request_.weights ? with_branches(nodes, roots) : std::set<ValueId>()) {
-    if (lowered(id) != kNoValue && declared_[id].dtype == DType::float32)
-      kept[id] = lowered_[id] == id;
-  }
-  std::vector<bool> needed(lowered_.size());
-  const auto need = [&](const ValueIds& ids) {
-    for (const ValueId id : ids) {
-      if (id == kNoValue || needed[id]) continue;
-      needed[id] = true;
-      if (kept[id] && lowered_[id] != kNoValue) hand_over(id);
-      if (kept[id] && at_hand.contains(id)) cut.rest.given.push_back({id, at_hand.at(id)});
-    }
-  };
-  need(roots);
-  for (const Node* node : std::views::reverse(nodes)) {
-    const auto is_left = [&](ValueId id) { return needed[id] && !kept[id]; };
-    if (std::ranges::any_of(node->outputs, is_left)) need(node->inputs);
-  }
-  return cut;
 }
 
 }  // namespace hr

@@ -44,6 +44,7 @@ class StageLowering {
     Loop loop;
     ValueIds captures;
   };
+  struct Handover;  // A Cut in the making.
 
   // All of these return whether the work is complete, and none of it left to a later stage.
   bool lower_block(const Block& block, bool is_top);
@@ -61,6 +62,12 @@ class StageLowering {
   bool can_resolve();
   ValueId stack(const Loop& loop, size_t value, const ValueIds& rows);
   bool is_differentiated(const Loop& loop) const;
+
+  void hand_over(ValueId id, Handover& handover) const;
+  void hand_over_loop(const Deferred& deferred, Handover& handover) const;
+  // By the model's ValueId: whether the next stage can be given it, or has to compute it.
+  std::vector<bool> keepable(std::span<const Node* const> nodes, const ValueIds& roots,
+                             const Handover& handover) const;
 
   Emitter& emitter_;
   const Request& request_;

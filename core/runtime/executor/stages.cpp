@@ -76,9 +76,8 @@ std::vector<Tensor> run_stage(const Model& model, Stage stage, const EarlierStag
   if (options.cache != nullptr) call.use_cache(*options.cache);
   call.run(options.random_key, options.observer);
   call.wait();
-  std::vector<Tensor> results;
-  for (size_t index = 0; index < call.result_count(); ++index)
-    results.push_back(call.result(index));
+  std::vector<Tensor> results(call.result_count());
+  for (size_t index = 0; index < results.size(); ++index) results[index] = call.result(index);
   return results;
 }
 
@@ -192,14 +191,16 @@ Stage first_stage(const Model& model, std::shared_ptr<const Executable> executab
 }
 
 Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) {
-  for (int count = 1; stage.bound->linked->program->cut; ++count) {
+  for (int count = 1;; ++count) {
+    const std::optional<Cut>& ending = stage.bound->linked->program->cut;
+    if (!ending) return stage;
     if (count == kMostStages) {
       fail(Code::value, "the data decides a size or a branch more than ", kMostStages,
            " times in a row, which is the limit");
     }
     const std::shared_ptr<const Executable> executable = stage.executable;
     const std::shared_ptr<const Executable::Bound> bound = stage.bound;
-    const Cut& cut = *bound->linked->program->cut;
+    const Cut& cut = *ending;
     // A training step, which alone asks for statistics, must not hold the weights while it waits
     // for its turn to change them, nor a loop that may never end.
     if (!stage.weights && !executable->request().statistics) {
@@ -208,8 +209,8 @@ Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) 
     auto weights = cut.loops.empty() ? stage.weights : nullptr;
     Values values;
     for (size_t index = 0; index < stage.inputs.size(); ++index) {
-      Tensor& input = stage.inputs[index] = make_usable(stage.inputs[index], model.device());
-      values[executable->inputs()[index].id] = {input, stage.types[index]};
+      stage.inputs[index] = make_usable(stage.inputs[index], model.device());
+      values[executable->inputs()[index].id] = {stage.inputs[index], stage.types[index]};
     }
     hold_results(cut, bound->plan, run_stage(model, std::move(stage), options), values);
 
@@ -221,7 +222,6 @@ Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) 
     stage = bind_stage(executable->continuation(rest), values);
     stage.weights = std::move(weights);
   }
-  return stage;
 }
 
 }  // namespace hr

@@ -95,7 +95,8 @@ void export_loop(const Statement& statement, Export& state, BlockExporter export
 }  // namespace
 
 void export_control_flow(const Statement& statement, Export& state, BlockExporter export_block) {
-  (statement.is_loop() ? export_loop : export_branches)(statement, state, export_block);
+  if (statement.is_loop()) return export_loop(statement, state, export_block);
+  export_branches(statement, state, export_block);
 }
 
 }  // namespace hr::onnx
