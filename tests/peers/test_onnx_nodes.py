@@ -1,4 +1,4 @@
-"""The onnx package's own node tests, and the account of them that docs/onnx.md gives."""
+"""The onnx package's own node tests, and the account of them that docs/onnx-coverage.md gives."""
 
 import collections
 import re
@@ -153,9 +153,9 @@ def test_each_op_passes_some_of_its_tests(cases, outcomes):
         return {node.op_type for case in cases for node in case.model.graph.node}
 
     passed = [case for case in cases if outcomes[case.name] in (PASS, PASS_WITH_SETTINGS)]
-    # The tests of these all take or give a sequence.
-    on_sequences = {op for op in OPS if "Sequence" in op and op != "ReverseSequence"}
-    assert set(OPS) & ops_of(cases) - on_sequences == ops_of(passed) - on_sequences
+    # The tests of these all take or give a sequence, or strings. test_onnx_ml.py covers the last.
+    exempt = {op for op in OPS if "Sequence" in op and op != "ReverseSequence"} | {"LabelEncoder"}
+    assert set(OPS) & ops_of(cases) - exempt == ops_of(passed) - exempt
 
 
 def test_the_manual_has_the_counts(outcomes):
@@ -166,6 +166,12 @@ def test_the_manual_has_the_counts(outcomes):
         row: (counts[row, False], counts[row, True]) for row in outcomes.values()
     }
     assert f"onnx {onnx.__version__} has {len(outcomes):,} node tests" in COVERAGE
+
+
+def test_a_file_without_outputs_is_refused_as_a_file():
+    model = onnx.helper.make_model(onnx.helper.make_graph([], "g", [], []))
+    with pytest.raises(hr.FormatError, match="it has no outputs"):
+        hr.load(model.SerializeToString())
 
 
 def test_the_manual_lists_every_op_as_imported_or_as_left_out():

@@ -63,6 +63,7 @@ class Importer : public Subgraphs {
         note("outputs that are not tensors", output.name);
     }
     if (!missing_.empty()) refuse();
+    if (model_.outputs.empty()) fail(Code::format, "it has no outputs");
 
     NamedValues outputs;
     for (const ValueMessage& output : model_.outputs) {
