@@ -8,7 +8,7 @@
 namespace hr::onnx {
 namespace {
 
-constexpr int kX = 0;
+constexpr int kSource = 0;
 constexpr int kSize = 1, kScales = 2, kRoi = 3;  // Of dynamic_resize.
 
 Ref filled(NodeExport& op, Ref value, int64_t count) {
@@ -50,14 +50,14 @@ Refs resize(NodeExport& op) {
   } else if (!scales) {
     sizes = filled(op, op.int64_input(kSize), std::ssize(axes));
   }
-  return op.add_main("Resize", {op.input(kX), op.input(kRoi), scales, sizes}, settings);
+  return op.add_main("Resize", {op.input(kSource), op.input(kRoi), scales, sizes}, settings);
 }
 
 Refs grid_sample(NodeExport& op) {
   const Attributes& attributes = op.attributes();
   const std::string& mode = attributes.text("mode");
   op.state().document.require_opset(20);  // It renamed the modes, and allows any rank.
-  return op.add_main("GridSample", {op.input(kX), op.input(1)},
+  return op.add_main("GridSample", {op.input(kSource), op.input(1)},
                      {{"mode", mode.starts_with("bi") ? mode.substr(2) : mode},
                       {"padding_mode", attributes.text("padding_mode")},
                       {"align_corners", attributes.flag("align_corners")}});
@@ -67,7 +67,7 @@ Refs roi_align(NodeExport& op) {
   const Attributes& attributes = op.attributes();
   const char* const rule = attributes.flag("aligned") ? "half_pixel" : "output_half_pixel";
   return op.add_main(
-      "RoiAlign", {op.input(kX), op.input(1), op.int64_input(2)},
+      "RoiAlign", {op.input(kSource), op.input(1), op.int64_input(2)},
       {{"output_height", op.output_shape()[2]},
        {"output_width", op.output_shape()[3]},
        {"spatial_scale", attributes.number("spatial_scale")},
@@ -77,13 +77,13 @@ Refs roi_align(NodeExport& op) {
 
 // pixel_unshuffle is exported as its lowering, since this opset's SpaceToDepth has only one mode.
 Refs pixel_shuffle(NodeExport& op) {
-  return op.add_main("DepthToSpace", {op.input(kX)},
+  return op.add_main("DepthToSpace", {op.input(kSource)},
                      {{"blocksize", op.attributes().integer("upscale_factor")},
                       {"mode", op.attributes().text("mode")}});
 }
 
 Refs channel_norm(NodeExport& op) {
-  const Ref x = op.input(kX);
+  const Ref x = op.input(kSource);
   Refs inputs{x, op.input(1), op.input(2)};
   if (!op.attributes().flag("affine")) {
     const Ref channels = op.add("Shape", {x}, {{"start", 1}, {"end", 2}});
@@ -102,8 +102,8 @@ Refs stft(NodeExport& op) {
   constexpr int kWindow = 1;
   const Attributes& attributes = op.attributes();
   const ops::Framing framing(op);
-  const bool batched = op.rank(kX) == 2;
-  Ref x = op.unsqueeze(op.input(kX), batched ? Integers{2} : Integers{0, 2});
+  const bool batched = op.rank(kSource) == 2;
+  Ref x = op.unsqueeze(op.input(kSource), batched ? Integers{2} : Integers{0, 2});
   if (framing.margin > 0) {
     const std::string& mode = attributes.text("pad_mode");
     x = op.add("Pad", {x, op.integers({0, framing.margin, 0, 0, framing.margin, 0})},
