@@ -27,7 +27,13 @@ add_library(headrace_objects OBJECT ${core_sources})
 target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
 headrace_precompile_headers(headrace_objects)
 # In these folders, files follow one pattern and so have the same file-local names.
-headrace_unite_folders(headrace_objects core/graph/ops core/kernels core/formats/onnx/import)
+headrace_unite_folders(headrace_objects core/graph/ops core/kernels)
+if(HEADRACE_SANITIZE)
+  # These hold no arithmetic, so their tests lose less than their build gains.
+  set(unoptimized ${core_sources})
+  list(FILTER unoptimized INCLUDE REGEX /core/graph/ops/)
+  set_source_files_properties(${unoptimized} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 set_source_files_properties(c_api/library.cpp PROPERTIES
   COMPILE_DEFINITIONS HR_VERSION="${PROJECT_VERSION}")
 # Unfused, so that a conversion gives the same bits on every CPU and on a GPU.

@@ -24,7 +24,7 @@ Rule binary(std::string_view onnx_op, std::string_view op) {
 
 // PyTorch exports a clamp on one side as Max or Min with a number. Only the gradient at a tie
 // differs.
-Rule extreme(std::string_view onnx_op, bool largest) {
+Rule extreme_rule(std::string_view onnx_op, bool largest) {
   const auto convert = [largest](const NodeImport& node) -> Terms {
     const Terms inputs = node.all_inputs();
     const Term bound = inputs.back();
@@ -53,7 +53,7 @@ Terms is_infinite(const NodeImport& node) {
   return {emit("equal", {x, x.scalar(positive ? HUGE_VAL : (negative ? -HUGE_VAL : NAN))})};
 }
 
-Terms mean(const NodeImport& node) {
+Terms mean_of_inputs(const NodeImport& node) {
   const Term sum = fold(node, "add");
   return {sum / sum.scalar(static_cast<double>(node.all_inputs().size()))};
 }
@@ -186,9 +186,9 @@ void add_arithmetic_rules(Rules& rules) {
                 {"BitwiseNot", {}, invert},
                 {"IsInf", {"detect_negative", "detect_positive"}, is_infinite},
                 {"Sum", {}, [](Node node) -> Terms { return {fold(node, "add")}; }},
-                extreme("Max", true),
-                extreme("Min", false),
-                {"Mean", {}, mean},
+                extreme_rule("Max", true),
+                extreme_rule("Min", false),
+                {"Mean", {}, mean_of_inputs},
                 {"Pow", {}, power},
                 {"Sqrt", {}, square_root},
                 {"Mod", {"fmod"}, remainder},

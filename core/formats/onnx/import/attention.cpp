@@ -8,7 +8,7 @@ namespace hr::onnx {
 namespace {
 
 constexpr int kQuery = 0, kKey = 1, kValue = 2, kMask = 3, kPastKey = 4, kPastValue = 5,
-              kLengths = 6;
+              kKeyLengths = 6;
 
 // The mask may have too few steps, and then hides the rest.
 void add_mask(Attending& attending, Term mask) {
@@ -50,7 +50,7 @@ Terms attention(const NodeImport& node) {
   if (has_past != node.has_input(kPastValue)) {
     fail(Code::format, "it must have both 'past_key' and 'past_value', or neither");
   }
-  if (has_past && node.has_input(kLengths)) {
+  if (has_past && node.has_input(kKeyLengths)) {
     fail(Code::format, "it has both a past and 'nonpad_kv_seqlen'");
   }
   const auto heads = [&](int input, std::string_view count) {
@@ -63,8 +63,8 @@ Terms attention(const NodeImport& node) {
   if (node.find("scale") != nullptr) attending.scale = node.number("scale", 1);
   if (node.has_input(kMask)) add_mask(attending, node.input(kMask));
   Term offset = has_past ? extent(node.input(kPastKey), 2) : Term();
-  if (node.has_input(kLengths)) {
-    const Term lengths = for_each_sequence(input_of_rank(node, kLengths, {1}));
+  if (node.has_input(kKeyLengths)) {
+    const Term lengths = for_each_sequence(input_of_rank(node, kKeyLengths, {1}));
     attending.keep_only(emit("less", {attending.steps(), lengths}));
     offset = lengths - extent(attending.query, 2);
   }

@@ -165,7 +165,7 @@ Terms embed_layer_norm(const NodeImport& node) {
 }
 
 // x has its channels last, unless the node says otherwise.
-Term group_norm(const NodeImport& node, Term x) {
+Term activated_group_norm(const NodeImport& node, Term x) {
   AttributeMessage groups = node.at("groups");
   groups.name = "num_groups";
   const bool last = node.flag("channels_last", true);
@@ -179,7 +179,7 @@ Terms skip_group_norm(const NodeImport& node) {
   Term skip = input_of_rank(node, 3, {2, 4});
   if (skip.rank() == 2) skip = unsqueeze(unsqueeze(skip, 1), 1);
   const Term sum = plus_bias(node, input_of_rank(node, 0, {4}) + skip, 4);
-  return {group_norm(node, sum), sum};
+  return {activated_group_norm(node, sum), sum};
 }
 
 void check_skip_group_norm(const NodeView& node, Features& lacking) {
@@ -228,7 +228,9 @@ void add_microsoft_rules(Rules& rules) {
       {"SkipSimplifiedLayerNormalization", {"epsilon"}, skip_rms_norm},
       {"EmbedLayerNormalization", {"epsilon", "mask_index_type"}, embed_layer_norm},
       {"GroupNorm", groups,
-       [](Node node) -> Terms { return {group_norm(node, input_of_rank(node, 0, {4}))}; }},
+       [](Node node) -> Terms {
+         return {activated_group_norm(node, input_of_rank(node, 0, {4}))};
+       }},
       {"SkipGroupNorm", groups, skip_group_norm, check_skip_group_norm}};
   add_microsoft_attention_rules(own);
   for (Rule& rule : own) {

@@ -78,7 +78,7 @@ void add_masks(const NodeImport& node, Attending& attending, size_t padding, siz
   }
 }
 
-Terms attention(const NodeImport& node) {
+Terms projected_attention(const NodeImport& node) {
   enum : uint8_t { kInput, kWeights, kBias, kMask, kPast, kScoreBias };
   input_of_rank(node, kWeights, {2});
   Term all = emit("matmul", {input_of_rank(node, kInput, {3}), node.weight(kWeights)});
@@ -261,7 +261,7 @@ void check_group_query_attention(const NodeView& node, Features& lacking) {
 
 // ---- RotaryEmbedding
 
-Terms rotary_embedding(const NodeImport& node) {
+Terms microsoft_rotary(const NodeImport& node) {
   const Term given = input_of_rank(node, 0, {3, 4});
   Term cos = input_of_rank(node, 2, {2});
   Term sin = input_of_rank(node, 3, {2});
@@ -299,7 +299,7 @@ void add_microsoft_attention_rules(Rules& rules) {
       {{"Attention",
         {"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer",
          "qkv_hidden_sizes", "rotary_embedding_dim", "scale", "unidirectional"},
-        attention,
+        projected_attention,
         without({"do_rotary", "past_present_share_buffer"}, 6)},
        {"MultiHeadAttention",
         {"mask_filter_value", "num_heads", "scale", "unidirectional"},
@@ -313,7 +313,7 @@ void add_microsoft_attention_rules(Rules& rules) {
         check_group_query_attention},
        {"RotaryEmbedding",
         {"interleaved", "is_packed_batching", "num_heads", "rotary_embedding_dim", "scale"},
-        rotary_embedding,
+        microsoft_rotary,
         check_rotary_embedding}});
 }
 

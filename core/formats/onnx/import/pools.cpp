@@ -110,7 +110,7 @@ Term window_sums(const NodeImport& node, Term x) {
 }
 
 // Its gradient is 0 where all of a window is.
-Terms lp_norm(const NodeImport& node, FunctionRef<Term(Term)> sum) {
+Terms pooled_norm(const NodeImport& node, FunctionRef<Term(Term)> sum) {
   const auto p = static_cast<double>(node.integer("p", 2));
   if (p < 1) fail(Code::format, "'p' must be at least 1, not ", p);
   const Term x = node.input(0);
@@ -120,11 +120,11 @@ Terms lp_norm(const NodeImport& node, FunctionRef<Term(Term)> sum) {
 }
 
 Terms lp_pool(const NodeImport& node) {
-  return lp_norm(node, [&](Term x) { return window_sums(node, x); });
+  return pooled_norm(node, [&](Term x) { return window_sums(node, x); });
 }
 
 Terms global_lp_pool(const NodeImport& node) {
-  return lp_norm(node, [](Term x) {
+  return pooled_norm(node, [](Term x) {
     Integers axes(std::max(x.rank() - 2, 1));
     std::iota(axes.begin(), axes.end(), 2);
     return emit("sum", {x}, {{"axis", axes}, {"keepdims", true}});

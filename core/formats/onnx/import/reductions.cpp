@@ -17,9 +17,9 @@ struct Reduction {
   }
 };
 
-using Function = std::function<Term(const Reduction& reduce, Term x)>;
+using Reducer = std::function<Term(const Reduction& reduce, Term x)>;
 
-Rule reduction(std::string_view onnx_op, Function function) {
+Rule reduction(std::string_view onnx_op, Reducer function) {
   const auto convert = [function = std::move(function)](const NodeImport& node) -> Terms {
     const Term x = node.input(0);
     Integers axes = node.setting("axes", 1).value_or(Integers{});

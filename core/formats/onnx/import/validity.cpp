@@ -54,7 +54,7 @@ void require_distinct(Integers axes, int64_t rank) {
   if (twice != axes.end()) fail(Code::format, "'axes' has axis ", *twice, " twice");
 }
 
-Term split(const NodeImport& node) {
+Term check_split(const NodeImport& node) {
   const Term x = node.input(0);
   const int axis = node.axis(0, x.rank());
   const int64_t parts = std::ssize(node.message().outputs);
@@ -89,13 +89,13 @@ Term split(const NodeImport& node) {
   return require_extent(x, axis, total, "the sizes must add up to the axis");
 }
 
-Term group_norm(const NodeImport& node) {
+Term check_group_norm(const NodeImport& node) {
   if (node.input(0).rank() < 2) return {};
   return require_multiple(node.input(0), 1, node.at("num_groups").integer(),
                           "the groups must divide the channels");
 }
 
-Term gemm(const NodeImport& node) {
+Term check_gemm(const NodeImport& node) {
   const Shape a = node.input(0).shape();
   const Shape b = node.input(1).shape();
   if (b.rank() != 2) fail(Code::format, "'B' must have two axes");
@@ -107,7 +107,7 @@ Term gemm(const NodeImport& node) {
   return {};
 }
 
-Term window(const NodeImport& node) {
+Term check_window(const NodeImport& node) {
   const int axes = node.input(0).rank() - 2;
   for (const std::string_view name : {"kernel_shape", "strides", "dilations", "output_padding"}) {
     if (axes < 1 || node.find(name) == nullptr || std::ssize(node.integers(name)) == axes) continue;
@@ -116,7 +116,7 @@ Term window(const NodeImport& node) {
   return {};
 }
 
-Term convolution(const NodeImport& node) {
+Term check_convolution(const NodeImport& node) {
   const Shape filters = node.input(1).shape();
   const Integers kernel = node.integers("kernel_shape");
   if (!kernel.empty() && filters.rank() > 2 &&
@@ -129,10 +129,10 @@ Term convolution(const NodeImport& node) {
   if (!mode.empty() && mode != "NOTSET" && std::ranges::any_of(node.integers("pads"), is_set)) {
     fail(Code::format, "it has both 'auto_pad' and 'pads'");
   }
-  return window(node);
+  return check_window(node);
 }
 
-Term scaled(const NodeImport& node) {
+Term check_scaled(const NodeImport& node) {
   for (const size_t input : {1, 2}) {
     if (!node.has_input(input)) continue;
     require_within(node.input(0).shape(), node.input(input), node.message().inputs[input]);
@@ -140,40 +140,40 @@ Term scaled(const NodeImport& node) {
   return {};
 }
 
-Term logical(const NodeImport& node) {
+Term check_logical(const NodeImport& node) {
   for (const Term input : node.all_inputs()) {
     if (input.dtype() != DType::boolean) fail(Code::format, "it needs bool, not ", input.dtype());
   }
   return {};
 }
 
-Term along_axes(const NodeImport& node) {
+Term check_along_axes(const NodeImport& node) {
   require_distinct(node.setting("axes", 3).value_or(Integers{}), node.input(0).rank());
   return {};
 }
 
-Term unsqueezed(const NodeImport& node) {
+Term check_unsqueezed(const NodeImport& node) {
   const Integers axes = node.setting("axes", 1).value_or(Integers{});
   require_distinct(axes, node.input(0).rank() + std::ssize(axes));
   return {};
 }
 
-Term triangle(const NodeImport& node) {
+Term check_triangle(const NodeImport& node) {
   if (node.has_input(1)) require_within({1}, node.input(1), "k");
   return {};
 }
 
-Term constant(const NodeImport& node) {
+Term check_constant(const NodeImport& node) {
   if (node.message().attributes.size() > 1) fail(Code::format, "it has more than one value");
   return {};
 }
 
-Term blocks(const NodeImport& node) {
+Term check_blocks(const NodeImport& node) {
   require_choice(node, "mode", {"DCR", "CRD"});
   return {};
 }
 
-Term gelu(const NodeImport& node) {
+Term check_gelu(const NodeImport& node) {
   require_choice(node, "approximate", {"none", "tanh"});
   return {};
 }
@@ -182,30 +182,30 @@ Term gelu(const NodeImport& node) {
 
 void validate(const NodeView& node, ImportBuilder& builder, Terms& inputs) {
   static const auto* const checks =
-      new std::map<std::string_view, Check>{{"And", logical},
-                                            {"AveragePool", window},
-                                            {"Constant", constant},
-                                            {"Conv", convolution},
-                                            {"ConvTranspose", convolution},
-                                            {"DepthToSpace", blocks},
-                                            {"GeGLU", gelu},
-                                            {"Gelu", gelu},
-                                            {"Gemm", gemm},
-                                            {"GroupNormalization", group_norm},
-                                            {"LayerNormalization", scaled},
-                                            {"LpPool", window},
-                                            {"MaxPool", window},
-                                            {"Not", logical},
-                                            {"Or", logical},
-                                            {"PRelu", scaled},
-                                            {"Pad", along_axes},
-                                            {"RMSNormalization", scaled},
-                                            {"Slice", along_axes},
-                                            {"SpaceToDepth", blocks},
-                                            {"Split", split},
-                                            {"Trilu", triangle},
-                                            {"Unsqueeze", unsqueezed},
-                                            {"Xor", logical}};
+      new std::map<std::string_view, Check>{{"And", check_logical},
+                                            {"AveragePool", check_window},
+                                            {"Constant", check_constant},
+                                            {"Conv", check_convolution},
+                                            {"ConvTranspose", check_convolution},
+                                            {"DepthToSpace", check_blocks},
+                                            {"GeGLU", check_gelu},
+                                            {"Gelu", check_gelu},
+                                            {"Gemm", check_gemm},
+                                            {"GroupNormalization", check_group_norm},
+                                            {"LayerNormalization", check_scaled},
+                                            {"LpPool", check_window},
+                                            {"MaxPool", check_window},
+                                            {"Not", check_logical},
+                                            {"Or", check_logical},
+                                            {"PRelu", check_scaled},
+                                            {"Pad", check_along_axes},
+                                            {"RMSNormalization", check_scaled},
+                                            {"Slice", check_along_axes},
+                                            {"SpaceToDepth", check_blocks},
+                                            {"Split", check_split},
+                                            {"Trilu", check_triangle},
+                                            {"Unsqueeze", check_unsqueezed},
+                                            {"Xor", check_logical}};
   for (const AttributeMessage& attribute : node.message().attributes) {
     if (node.find(attribute.name) == &attribute) continue;
     fail(Code::format, "it has the attribute ", quote(attribute.name), " twice");
