@@ -68,7 +68,7 @@ def _docstring(op: Op) -> list[str]:
     described = []
     for argument in op.arguments:
         text = prose.without_links(prose.meaning(op, argument))
-        if argument.type == "pairs":
+        if (argument.name, argument.type) == ("padding", "pairs"):
             text += " Or just one pair, for the last axis."
         if text:
             described += prose.wrap(f"{argument.name}: {text}", WIDTH, " " * 12, " " * 16)

@@ -31,8 +31,7 @@ class Control(Builder):
         Args:
             states: Their values before the first step.
             condition: One bool. If it is false, the loop takes no step.
-            varying: (state, axis) for each extent that the steps change. Or just one pair, for the
-                last axis.
+            varying: (state, axis) for each extent that the steps change.
         """
         return self._apply_many(
             None,
@@ -85,8 +84,7 @@ class Control(Builder):
         Args:
             condition: One bool. If it is false, this step is the last.
             varying: That of `begin_loop`. It is needed if the loop may take no step, and a next
-                value has a fixed or named extent on such an axis. Or just one pair, for the last
-                axis.
+                value has a fixed or named extent on such an axis.
         """
         return self._apply_many(
             None,
