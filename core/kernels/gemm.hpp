@@ -19,8 +19,8 @@ struct MatrixOperand {
   float scale = 1;  // Of elements that are uint8, which only the CPU takes.
 };
 
-// c = activation(a b + bias), plus the old c inside the activation if `accumulate`, for each batch.
-// a is (m, k), b is (k, n), c is (m, n) and overlaps neither. Any size may be zero.
+// c = activation(a b + bias + residual), plus the old c inside the activation if `accumulate`, for
+// each batch. a is (m, k), b is (k, n), c is (m, n) and overlaps no operand. Any size may be zero.
 struct Gemm {
   int64_t m = 0;
   int64_t n = 0;
@@ -32,7 +32,8 @@ struct Gemm {
   int64_t batches = 1;
   int64_t c_batch_stride = 0;
   bool accumulate = false;
-  const float* bias = nullptr;  // (n), or null.
+  const float* bias = nullptr;      // (n), or null.
+  const float* residual = nullptr;  // Laid out as c, or null.
   Activation activation;
 
   // Whether b is weights that later calls will multiply again, so that a packed form is worth

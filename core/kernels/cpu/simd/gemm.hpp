@@ -17,8 +17,14 @@ constexpr int64_t kL2Floats = kLanes == 16 ? 104 << 10 : 52 << 10;
 constexpr int64_t kL1Floats = 4 << 10;
 
 HR_INLINE Epilogue epilogue_of(const Gemm& gemm) {
-  return {gemm.c,          gemm.c_row_stride,  gemm.accumulate, gemm.bias,
-          gemm.activation, gemm.product_scale, gemm.c_scale};
+  return {.c = gemm.c,
+          .stride = gemm.c_row_stride,
+          .accumulate = gemm.accumulate,
+          .bias = gemm.bias,
+          .activation = gemm.activation,
+          .product_scale = gemm.product_scale,
+          .c_scale = gemm.c_scale,
+          .residual = gemm.residual};
 }
 
 // Rewrites (rows, depth) of a as floats, with its rows contiguous.

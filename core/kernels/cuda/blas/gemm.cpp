@@ -6,7 +6,7 @@
 namespace hr::cuda {
 namespace {
 
-// c = activation(c + bias), with c taken as zero unless `read_c`.
+// c = activation(c + bias + residual), with c taken as zero unless `read_c`.
 void finish_product(const Gpu& gpu, const Gemm& product, bool read_c) {
   const Strides of_c{product.c_batch_stride, product.c_row_stride, 1};
   ExpressionBuilder builder(DType::float32, {product.batches, product.m, product.n});
@@ -16,10 +16,12 @@ void finish_product(const Gpu& gpu, const Gemm& product, bool read_c) {
     return builder.input(strides);
   };
   int value = read_c ? load(product.c, of_c) : builder.apply(Operation::constant(0));
-  if (product.bias != nullptr) {
-    value =
-        builder.apply(Operation::of(Binary::add), std::array{value, load(product.bias, {0, 0, 1})});
-  }
+  const auto add = [&](const float* data, const Strides& strides) {
+    if (data == nullptr) return;
+    value = builder.apply(Operation::of(Binary::add), std::array{value, load(data, strides)});
+  };
+  add(product.bias, {0, 0, 1});
+  add(product.residual, of_c);
   builder.output(builder.apply(Operation::of(product.activation), {&value, 1}), of_c);
   const Output c = product.c;
   kernel::evaluate(gpu, builder.finish(), inputs, {&c, 1});
@@ -29,7 +31,8 @@ void gemm(const Gpu& gpu, const Gemm& product) {
   if (product.m == 0 || product.n == 0 || product.batches == 0) return;
   if (product.k == 0) return finish_product(gpu, product, product.accumulate);
   gpu.blas.multiply(gpu.queue, product);
-  if (product.bias != nullptr || product.activation.kind != Unary::identity) {
+  if (product.bias != nullptr || product.residual != nullptr ||
+      product.activation.kind != Unary::identity) {
     finish_product(gpu, product, true);
   }
 }
