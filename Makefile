@@ -79,6 +79,11 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	$(PIP_INSTALL) --no-deps ncnn==1.0.20261020
 	touch $@
 
+# Without its telemetry package, and with the numpy that is there.
+.venv/openvino.installed: Makefile | .venv/created
+	$(PIP_INSTALL) --no-deps openvino==2026.5.1
+	touch $@
+
 .venv/tensorboard.installed: Makefile | .venv/created
 	$(PIP_INSTALL) tensorboard==2.22.0
 	touch $@
@@ -199,7 +204,7 @@ soak-bindings: dotnet
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
-bench: dotnet $(call packages,torch onnx ncnn)
+bench: dotnet $(call packages,torch onnx ncnn openvino transformers hub examples)
 	$(RUN) -m benchmarks $(SUITE)
 
 plots: $(call packages,dev)

@@ -84,6 +84,11 @@ def timed(call: Callable[[], object], work: float = 1, seconds: float = 0.05) ->
     return contender
 
 
+def milliseconds(rates: Samples) -> Samples:
+    """Of one call, from calls a second."""
+    return Samples(tuple(1000 / rate for rate in rates.values))
+
+
 def wait_until_idle() -> None:
     """Until every pool has stopped spinning, which takes ONNX Runtime's tens of milliseconds."""
     for _ in range(100):

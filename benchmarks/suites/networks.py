@@ -1,9 +1,8 @@
 """Whole networks at batch 1, beside ONNX Runtime."""
 
 import io
-import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,50 +11,26 @@ import headrace as hr
 from benchmarks.harness import (
     Result,
     Samples,
-    UnavailableError,
     check_agreement,
+    milliseconds,
     race,
     timed,
 )
 from benchmarks.machine import import_torch
+from benchmarks.models import peers
 
 # The least speed, as a multiple of ONNX Runtime's.
 TARGETS = {"alexnet": 1.0, "vgg16": 1.8, "resnet18": 1.3, "resnet50": 1.0}
 
 
-def onnx_runtime(twin: Any, image: np.ndarray) -> Callable[[], np.ndarray]:
-    """A fully optimised session over PyTorch's own export, with fixed shapes and bound buffers."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read as the library loads.
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise UnavailableError("onnxruntime is not installed") from error
-    onnxruntime.disable_telemetry_events()
-
+def onnx_runtime(twin: Any, image: np.ndarray) -> peers.Run:
+    """On PyTorch's own export, with fixed shapes."""
     torch, exported = import_torch(), io.BytesIO()
     names = {"input_names": ["image"], "output_names": ["logits"]}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # The newer exporter needs onnxscript.
         torch.onnx.export(twin, (torch.tensor(image),), exported, dynamo=False, **names)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = hr.get_num_threads()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
-
-    logits = np.empty((1, 1000), np.float32)
-    binding = session.io_binding()
-    binding.bind_cpu_input("image", image)
-    binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
-
-    def run() -> np.ndarray:
-        session.run_with_iobinding(binding)
-        return logits
-
-    return run
-
-
-def milliseconds(rates: Samples) -> Samples:
-    return Samples(tuple(1000 / rate for rate in rates.values))
+    return peers.bound_run(peers.session_of(exported.getvalue()), {"image": image})
 
 
 def compare(name: str) -> Iterator[Result]:
@@ -68,7 +43,7 @@ def compare(name: str) -> Iterator[Result]:
         {"image": hr.asarray(image)},
     )
     theirs = onnx_runtime(twin, image)
-    check_agreement(name, model.run(inputs)["logits"], theirs(), tolerance=1e-4)
+    check_agreement(name, model.run(inputs)["logits"], theirs()["logits"], tolerance=1e-4)
 
     calls = {"headrace": lambda: model.run(inputs), "onnxruntime": theirs}
     rates = race({key: timed(call, seconds=0.3) for key, call in calls.items()})

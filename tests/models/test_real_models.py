@@ -1,19 +1,15 @@
 """`make models`: fetches or exports real models, and holds each against ONNX Runtime."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from architectures import FULL_SIZE, OTHERS
+from model_cache import CACHE, exported
 from model_checks import check_model, cut_at
 from onnx_support import run, run_in_peer, session_of
 from optimizing import domain_ops, optimized_for_transformers
 from published import PUBLISHED
 
 import headrace as hr
-
-CACHE = Path(os.environ.get("HEADRACE_MODELS", Path(__file__).parents[2] / "build" / "models"))
 
 
 @pytest.fixture
@@ -27,18 +23,6 @@ def check(request, tmp_path, capsys):
             )
 
     return check_and_report
-
-
-def exported(name, architecture, exporter):
-    folder = CACHE / "exported" / f"{name}-{exporter}"
-    if not folder.exists():
-        from exporting import export  # PyTorch and transformers take seconds to import.
-
-        partial = folder.with_suffix(".partial")
-        partial.mkdir(parents=True, exist_ok=True)
-        export(architecture, exporter, partial / "model.onnx", CACHE / "hub")
-        partial.rename(folder)
-    return folder / "model.onnx"
 
 
 def by_exporter(table):
