@@ -42,13 +42,19 @@ struct OptimizerSettings {
   double clip_grad_norm = 0;  // 0 means no clipping.
 };
 
-// `count` floats each.
+// `count` floats each, unless the gradient is sparse.
 struct ParameterUpdate {
   float* weights = nullptr;
   const float* gradient = nullptr;
   float* first_moment = nullptr;   // Null for SGD without momentum.
   float* second_moment = nullptr;  // Null for SGD.
   int64_t count = 0;
+
+  // Unless `width` is 0, the gradient is sparse: it is (count / width, width), and its row i is for
+  // row rows[i] of the others. No row is named twice. Where rows[i] is negative, the gradient's row
+  // holds zeros and is for none.
+  const int64_t* rows = nullptr;
+  int64_t width = 0;
 };
 
 // What changes from one update to the next. It lies on the device, so that the launches do not.
@@ -95,6 +101,12 @@ HR_PORTABLE UpdateRule update_rule(const OptimizerSettings& settings, double lr,
       .eps = static_cast<float>(settings.eps > kLeastEps ? settings.eps : kLeastEps),
       .largest = FLT_MAX,
   };
+}
+
+// SparseAdam adds eps before it corrects the second moment's bias, and Adam after.
+HR_PORTABLE UpdateRule for_sparse_gradient(UpdateRule rule) {
+  rule.eps *= rule.second_unbiased;
+  return rule;
 }
 
 template <class Real>

@@ -12,8 +12,8 @@
 
 namespace hr {
 
-// The packed or transformed forms of one model's weights, made once for each version of the weights
-// and shared by all its plans. Kernels use it while they hold the weights for reading.
+// The packed or transformed forms of one model's weights, made once for each version of a resident
+// tensor and shared by all its plans. Kernels use it while they hold the weights for reading.
 class WeightCache {
  public:
   explicit WeightCache(Device& device) : device_(device) {}
@@ -21,8 +21,9 @@ class WeightCache {
   // Marks memory that changes only along with a call to invalidate(). Call it before any get().
   void add_resident(const void* weights) { residents_.try_emplace(weights); }
 
+  // The forms of this resident are remade when they are next wanted, and those of the others stay.
   // Call it while holding the weights for writing.
-  void invalidate() { ++version_; }
+  void invalidate(const void* weights) { ++residents_.at(weights).version; }
 
   bool has(const void* weights) const { return residents_.contains(weights); }
 
@@ -48,11 +49,11 @@ class WeightCache {
   struct Resident {
     std::mutex mutex;
     std::vector<Entry> entries;
+    uint64_t version = 1;
   };
 
   Device& device_;
   std::map<const void*, Resident> residents_;
-  uint64_t version_ = 1;
 };
 
 }  // namespace hr

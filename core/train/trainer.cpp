@@ -162,6 +162,7 @@ Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   for (size_t index = 0; index < asked.size(); ++index) {
     if (!probe->program().has_gradient[index]) continue;
     moved.names.push_back(asked[index]);
+    moved.ids.push_back(graph.find_parameter(asked[index]));
     if (index < trainable) ++moved.trained;
   }
   if (moved.trained == 0) {
@@ -274,7 +275,7 @@ bool Trainer::rendezvous_for_step(bool has_batch) {
 void Trainer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
                      const Fault* fault) {
   const Span span("train", "optimizer", &model_->device());
-  model_->write_weights([&] {
+  model_->write_weights(moved_.ids, [&] {
     optimizer_.update(gradients.first(moved_.trained), products, fault);
     if (gradients.size() > moved_.trained) {
       statistics_.update(gradients.subspan(moved_.trained), products, fault);

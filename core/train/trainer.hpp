@@ -81,6 +81,7 @@ class Trainer {
   // The parameters that a step changes.
   struct Moved {
     Names names;  // First those that are trained, and then the statistics.
+    ValueIds ids;
     size_t trained = 0;
   };
 

@@ -50,7 +50,11 @@ TEST(steps_differ_only_in_the_words_that_hold_the_key_and_the_learning_rate) {
   Model model(network(), gpu.device, 0);
   const NamedValues trained = model.graph().trainable_parameters();
   TensorMap parameters;
-  for (const auto& [name, id] : trained) parameters.set(name, model.parameter(id));
+  ValueIds written;
+  for (const auto& [name, id] : trained) {
+    parameters.set(name, model.parameter(id));
+    written.push_back(id);
+  }
   Optimizer optimizer({.kind = OptimizerKind::adam, .clip_grad_norm = 1}, parameters, gpu.device);
   TensorMap batch;
   batch.set("x", Tensor::zeros(DType::int64, {3, 8}, gpu.device));
@@ -68,7 +72,7 @@ TEST(steps_differ_only_in_the_words_that_hold_the_key_and_the_learning_rate) {
     optimizer.set_lr(0.001 * number);
     return digests_of([&] {
       call.run(number);
-      model.write_weights([&] { optimizer.update(gradients, {}, call.fault()); });
+      model.write_weights(written, [&] { optimizer.update(gradients, {}, call.fault()); });
     });
   };
   step(1);

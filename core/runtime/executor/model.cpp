@@ -105,7 +105,8 @@ IncompatibleKeys Model::load_parameters(const TensorMap& values, bool strict) {
 
 void Model::overwrite_parameters(const TensorMap& values) {
   // All that can fail comes before the first write.
-  std::vector<std::pair<ValueId, Tensor>> staged;
+  ValueIds written;
+  std::vector<Tensor> staged;
   for (const auto& [name, id] : graph_.parameters()) {
     const Tensor* value = values.find(name);
     if (value == nullptr) continue;
@@ -113,11 +114,13 @@ void Model::overwrite_parameters(const TensorMap& values) {
       fail(Code::shape, "the parameter ", quote(name), " has shape ", resident_[id].shape(),
            ", but its new value has shape ", value->shape());
     }
-    staged.emplace_back(id, make_usable(as_weights(name, *value), device_));
+    written.push_back(id);
+    staged.push_back(make_usable(as_weights(name, *value), device_));
   }
-  write_weights([&] {
-    for (const auto& [id, value] : staged) {
-      device_.copy(resident_[id].data(), value.data(), value.bytes(), Stream::compute);
+  write_weights(written, [&] {
+    for (size_t index = 0; const Tensor& value : staged) {
+      device_.copy(resident_[written[index++]].data(), value.data(), value.bytes(),
+                   Stream::compute);
     }
   });
 }
@@ -149,9 +152,9 @@ std::shared_ptr<const Executable> Model::executable(const Request& request) cons
       request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
 }
 
-void Model::write_weights(FunctionRef<void()> write) {
+void Model::write_weights(std::span<const ValueId> written, FunctionRef<void()> write) {
   const WeightLock::Writing lock(weight_lock_);
-  weight_cache_.invalidate();
+  for (const ValueId id : written) weight_cache_.invalidate(resident_[id].data());
   write();
 }
 

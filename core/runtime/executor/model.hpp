@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -69,8 +70,8 @@ class Model {
   // out for other weights could make a running variance negative. Calls do not wait for it.
   std::unique_lock<TurnLock> take_turn_to_change() { return std::unique_lock(change_lock_); }
 
-  // Runs `write` while no call reads the weights.
-  void write_weights(FunctionRef<void()> write);
+  // Runs `write` while no call reads the weights. It may change only the parameters `written`.
+  void write_weights(std::span<const ValueId> written, FunctionRef<void()> write);
 
   // load_parameters, for one who has the turn to change.
   void overwrite_parameters(const TensorMap& values);

@@ -205,7 +205,11 @@ std::optional<Profile> Profiler::advance() {
 void Profiler::run(StepObserver* observer, FunctionRef<void(Call&)> finish) {
   const EarlierStages options{random_key(model_->seed(), 0), observer,
                               options_.backward ? &training_cache_ : nullptr};
-  if (options_.backward) training_cache_.invalidate();
+  if (options_.backward) {
+    for (const auto& [name, id] : graph_.parameters()) {
+      training_cache_.invalidate(resident_[id].data());
+    }
+  }
   Call call(*model_, executable_, inputs_, {}, options);
   if (options_.backward) call.use_cache(training_cache_);
   call.run(options.random_key, observer);

@@ -9,9 +9,11 @@ namespace {
 
 TEST(weight_cache_refills_once_for_each_version_and_form) {
   const float resident = 1;
-  const float passing = 2;
+  const float frozen = 2;
+  const float passing = 3;
   WeightCache cache(host_device());
   cache.add_resident(&resident);
+  cache.add_resident(&frozen);
   KernelContext context(backend_of(host_device()), &cache);
   int fills = 0;
   const auto get = [&](const float* weights, int64_t form) {
@@ -21,10 +23,12 @@ TEST(weight_cache_refills_once_for_each_version_and_form) {
   CHECK_EQUAL(get(&resident, 0), 1);
   CHECK_EQUAL(get(&resident, 1), 2);
   CHECK_EQUAL(get(&resident, 0), 1);
-  cache.invalidate();
-  CHECK_EQUAL(get(&resident, 0), 3);
-  CHECK_EQUAL(get(&passing, 0), 4);
+  CHECK_EQUAL(get(&frozen, 0), 3);
+  cache.invalidate(&resident);
+  CHECK_EQUAL(get(&resident, 0), 4);
+  CHECK_EQUAL(get(&frozen, 0), 3);
   CHECK_EQUAL(get(&passing, 0), 5);
+  CHECK_EQUAL(get(&passing, 0), 6);
 }
 
 }  // namespace
