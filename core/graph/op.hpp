@@ -67,12 +67,17 @@ struct ParameterSpec {
 enum class Trait : uint8_t {
   commutative,
   permutes_axes,       // As `transpose` does, with its attribute.
+  reshapes,            // Its result is input 0's elements in their order, in another shape.
   works_along_axis,    // It minds the order of the axes only through its attribute `axis`.
   scales_channels,     // x * scale + shift, with inputs of those names that are (channels).
   ends_in_activation,  // It has the attributes of ops::with_activation, and applies them last.
   widens_bytes,        // On the CPU, its inputs a and b may be uint8, times scale_a and scale_b.
   costly,              // Its time is not bounded by its sizes, so loaders do not fold it.
   random,              // Its result differs from call to call, so nothing folds it.
+
+  // It multiplies by its input b, which is worth keeping packed unless the attribute `training` is
+  // set. Its bias lies along the result's last axis, and the other axes may be reshaped at will.
+  multiplies_matrices,
 
   // The data decides the first extent of its one result. It lowers to two values: the result with
   // rows to spare, and the int64 number of rows that count. See runtime/compiler/stages.hpp.
