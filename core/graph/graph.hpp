@@ -61,6 +61,7 @@ struct OpCall {
   ValueIds inputs;
   Attributes attributes;
   bool reuse = false;
+  std::string scope;  // As in Node.
 };
 
 // A network, built by appending, so that its nodes are always in an order in which they can run.

@@ -60,6 +60,9 @@ struct Node {
   Attributes attributes;
   ValueIds outputs;
   std::vector<std::string> absorbed;  // The other layers whose work fusion has given this node.
+
+  // The module that an imported layer came from, if its name does not say: "encoder.layer.0".
+  std::string scope;
 };
 
 }  // namespace hr
