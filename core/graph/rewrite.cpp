@@ -52,7 +52,9 @@ ValueIds Emitter::emit(const Node& node, const ValueIds& inputs) {
   const Lowering lowering(complete, *this);
   ValueIds outputs;
   if (must_lower(lowering)) {
-    for (const Term& output : node.op->lower(lowering)) outputs.push_back(output.id());
+    lowering_.push_back(node.op);
+    outputs = ids_of(node.op->lower(lowering));
+    lowering_.pop_back();
   } else if (const std::optional<Term> kept = keep_layout(lowering)) {
     outputs.push_back(kept->id());
   } else if (const std::optional<Term> better = rewrite_pattern(lowering)) {

@@ -1,6 +1,7 @@
 // How an op describes, as other ops, what it is made of and what its gradient is.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -50,6 +51,9 @@ class Emitter : public TermBuilder {
   void set_step(ValueId statistic, ValueId step) { steps_[statistic] = step; }
   ValueId step_of(ValueId statistic) const;
 
+  // Whether the next nodes are part of what such an op is lowered to.
+  bool is_lowering(const Op& op) const { return std::ranges::count(lowering_, &op) > 0; }
+
   // Null unless an emitted primitive gives the value.
   const Node* producer(ValueId id) const;
 
@@ -71,6 +75,7 @@ class Emitter : public TermBuilder {
   bool differentiating_;
   bool needs_shapes_ = false;
   std::string layer_;
+  std::vector<const Op*> lowering_;  // The outermost first.
   std::map<ValueId, ValueId> weights_;
   std::map<ValueId, ValueId> steps_;
   std::map<ValueId, const Node*> producers_;

@@ -1,6 +1,6 @@
 // The functions of one and two elements, written once for every back end. `Math` supplies the type
 // Real (a float on a GPU, a SIMD vector on a CPU) and splat, exp, expm1, log, log1p, sqrt, tanh,
-// erfc, pow, fmod and angle on it.
+// erfc, normal_cdf, pow, fmod and angle on it.
 #pragma once
 
 #include <cmath>
@@ -46,7 +46,8 @@ enum class Unary : uint8_t {
   atanh,
   floor,
   ceil,
-  round,  // Ties go to the even integer.
+  round,      // Ties go to the even integer.
+  gelu_tanh,  // GELU's approximation by tanh.
   count,
 };
 
@@ -101,10 +102,10 @@ HR_PORTABLE Real sigmoid(Real x) {
   return 1.0F / (1.0F + Math::exp(-x));
 }
 
-// The standard normal distribution's cumulative probability.
+// (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2, as the sigmoid of twice that argument.
 template <class Math, class Real>
-HR_PORTABLE Real normal_cdf(Real x) {
-  return 0.5F * Math::erfc(x * -0.70710678F);
+HR_PORTABLE Real tanh_gate(Real x) {
+  return 1.0F / (1.0F + Math::exp(x * (-1.5957691F - 0.071354816F * (x * x))));
 }
 
 // Near zero, 1 - erfc(x) would cancel, so Taylor's series takes over.
@@ -131,7 +132,8 @@ HR_PORTABLE Real unary_value(Unary kind, float alpha, Real x) {
     case Unary::relu: return x < zero ? zero : x;
     case Unary::leaky_relu: return x < zero ? x * alpha : x;
     case Unary::elu: return x < zero ? Math::expm1(x) * alpha : x;
-    case Unary::gelu: return x * normal_cdf<Math>(x);
+    case Unary::gelu: return x * Math::normal_cdf(x);
+    case Unary::gelu_tanh: return x * tanh_gate<Math>(x);
     case Unary::silu: return x * sigmoid<Math>(x);
     case Unary::sigmoid: return sigmoid<Math>(x);
     case Unary::tanh: return Math::tanh(x);
@@ -183,7 +185,12 @@ HR_PORTABLE Real unary_gradient_value(Unary kind, float alpha, Real saved, Real 
     case Unary::elu: return saved > zero ? dy : dy * alpha * Math::exp(saved);
     case Unary::gelu: {
       const Real density = 0.39894228F * Math::exp(-0.5F * saved * saved);
-      return dy * (normal_cdf<Math>(saved) + saved * density);
+      return dy * (Math::normal_cdf(saved) + saved * density);
+    }
+    case Unary::gelu_tanh: {
+      const Real gate = tanh_gate<Math>(saved);
+      const Real spread = saved * gate * (1.0F - gate);
+      return dy * (gate + spread * 1.5957691F + spread * saved * saved * 0.21406445F);
     }
     case Unary::silu: {
       const Real gate = sigmoid<Math>(saved);

@@ -55,6 +55,9 @@ constexpr auto kOtherFunctions = std::to_array<Function>({
     {"round", Unary::round, "The nearest whole number. A half goes to the even one.", "Round"},
 });
 
+// What the compiler makes of the spelled-out formula. See graph/patterns.cpp.
+constexpr Function kGeluTanh{"gelu_tanh", Unary::gelu_tanh};
+
 Activation configured(const Function& function, const Attributes& attributes) {
   if (function.alpha_name.empty()) return {function.kind};
   return {function.kind, static_cast<float>(attributes.number(function.alpha_name))};
@@ -121,6 +124,8 @@ std::vector<AttributeSpec> with_activation(std::vector<AttributeSpec> others) {
 void add_activations(Table& table) {
   for (const Function& function : kFunctions) table.push_back(function_op(function));
   for (const Function& function : kOtherFunctions) table.push_back(function_op(function));
+  table.push_back(function_op(kGeluTanh));
+  table.back().internal = true;
   table.push_back({.name = "activation_gradient",
                    .inputs = {{"saved"}, {"dy"}},
                    .attributes = with_activation({}),

@@ -110,6 +110,9 @@ struct Math {
     return x < 0.0F ? 2.0F - tail : tail;
   }
 
+  // The standard normal distribution's cumulative probability.
+  HR_INLINE static Vec normal_cdf(Vec x) { return 0.5F * erfc(x * -0.70710678F); }
+
   // The compiler turns this loop into one instruction.
   HR_INLINE static Vec sqrt(Vec x) {
     Vec root;

@@ -155,6 +155,7 @@ struct Math {
   static __host__ __device__ float sqrt(float x) { return sqrtf(x); }
   static __host__ __device__ float tanh(float x) { return tanhf(x); }
   static __host__ __device__ float erfc(float x) { return erfcf(x); }
+  static __host__ __device__ float normal_cdf(float x) { return 0.5F * erfcf(x * -0.70710678F); }
   static __host__ __device__ float pow(float x, float y) { return powf(x, y); }
   static __host__ __device__ float fmod(float x, float y) { return fmodf(x, y); }
   static __host__ __device__ Angle<float, int32_t> angle(float x) { return exact_angle(x); }
