@@ -5,10 +5,12 @@ option(HEADRACE_WIDE_ISA "Add 'wide', the AVX-512 shape in baseline instructions
 function(headrace_add_isa name lanes registers)
   set(target headrace_simd_${name})
   add_library(${target} OBJECT
-    core/kernels/cpu/simd/table.cpp core/kernels/cpu/simd/convolution_table.cpp)
+    core/kernels/cpu/simd/table.cpp core/kernels/cpu/simd/convolution_table.cpp
+    core/kernels/cpu/simd/forward_table.cpp)
   target_link_libraries(${target} PRIVATE headrace_headers)
   target_compile_definitions(${target} PRIVATE
     HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_CONVOLUTION_TABLE=kConvolution_${name}
+    HR_FORWARD_TABLE=kForward_${name}
     HR_LANES=${lanes} HR_REGISTERS=${registers})
   # Contraction turns a * b + c into one instruction. The other two only drop errno and traps.
   target_compile_options(${target} PRIVATE

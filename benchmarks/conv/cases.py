@@ -29,7 +29,8 @@ class Layer:
             f"to {self.filters}" if self.filters else "",
             "x".join([str(self.kernel)] * self.axes) if (self.kernel, self.axes) != (3, 2) else "",
             f"stride {self.stride}" if self.stride > 1 else "",
-            "depthwise" if self.groups > 1 else "",
+            "depthwise" if self.groups == self.channels > 1 else "",
+            f"{self.groups} groups" if 1 < self.groups < self.channels else "",
         ]
         return ", ".join([f"({self.batch}, {self.channels}, {self.side})", *filter(None, extras)])
 
@@ -86,8 +87,9 @@ def signals() -> list[Layer]:
 
 
 def direct_layers() -> list[Layer]:
-    """Those of ResNet and MobileNet to which Winograd's algorithm does not apply."""
+    """Those to which Winograd's algorithm does not apply."""
     return [
+        # ResNet, VGG and MobileNet
         Layer(1, 3, 224, kernel=7, filters=64, stride=2),
         Layer(1, 3, 224, filters=64),
         Layer(1, 64, 56, filters=128, stride=2),
@@ -98,4 +100,17 @@ def direct_layers() -> list[Layer]:
         Layer(1, 128, 56, groups=128),
         Layer(8, 512, 14, groups=512),
         Layer(8, 96, 112, groups=96, stride=2),
+        Layer(1, 3, 224, filters=32, stride=2),
+        # EfficientNet, ConvNeXt, ResNeXt and ShuffleNet
+        Layer(1, 240, 28, kernel=5, groups=240),
+        Layer(1, 96, 56, kernel=7, groups=96),
+        Layer(1, 128, 56, groups=32),
+        Layer(1, 512, 14, groups=32),
+        Layer(1, 240, 28, kernel=1, groups=3),
+        # wav2vec2, HiFi-GAN and Conformer
+        Layer(1, 1, 32000, kernel=10, axes=1, filters=512, stride=5),
+        Layer(1, 512, 1600, axes=1, stride=2),
+        Layer(1, 768, 100, kernel=128, axes=1, groups=16),
+        Layer(1, 128, 2048, kernel=11, axes=1),
+        Layer(1, 512, 500, kernel=31, axes=1, groups=512),
     ]

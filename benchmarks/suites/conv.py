@@ -85,8 +85,8 @@ def direct_forward(layer: Layer) -> Iterator[Result]:
     rates = race_forward(layer, {})
     yield Result(f"direct {layer}", rates["auto"], "GFLOP/s")
     peer = direct_peer(rates)
-    yield Result("  against PyTorch or ONNX Runtime", rates["auto"] / peer, "x", at_least=0.9)
-    yield Result("  the same, channels last", rates["channels last"] / peer, "x", at_least=0.9)
+    yield Result("  against PyTorch or ONNX Runtime", rates["auto"] / peer, "x", at_least=0.95)
+    yield Result("  the same, channels last", rates["channels last"] / peer, "x", at_least=0.95)
 
 
 def training(title: str, layers: Sequence[Layer], target: float | None) -> Iterator[Result]:

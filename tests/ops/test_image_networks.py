@@ -15,6 +15,7 @@ KERNELS = {
     "direct": ("direct", {"kernel_size": 3, "padding": 1}),
     "1x1": ("auto", {"kernel_size": 1}),
     "depthwise": ("auto", {"kernel_size": 3, "padding": 1, "groups": 18}),
+    "narrow groups": ("auto", {"kernel_size": 3, "padding": 1, "groups": 9}),
     "groups": ("auto", {"kernel_size": 3, "padding": 1, "groups": 2}),
     **{tile: (tile, {"kernel_size": 3, "padding": 1}) for tile in TILES},
 }
@@ -23,7 +24,7 @@ EPILOGUES = [
     (False, True, False, None),
     (False, False, True, None),
     (True, True, False, "silu"),
-    (False, True, True, "relu"),
+    (False, True, True, "relu6"),
     (True, True, True, "tanh"),
 ]
 

@@ -36,10 +36,51 @@ ValueTypes infer_function(const Operands& op) {
   return convolved_types(op.attributes(), {op.shape(kX), Layout::channels_first}, weight);
 }
 
+// If a `pad` of zeros on the sides made x, which is in this layout: adds that to the padding of
+// `geometry`, and returns the pad. Wider padding than a window is left, since it may be all there
+// is.
+const Node* absorb_padding(Term x, Layout layout, const Shape& weight, Attributes& geometry) {
+  constexpr int64_t kWidest = 1 << 20;  // Well within what a window takes.
+  const Graph& graph = emitter_of(x).graph();
+  const Node* const pad = emitter_of(x).producer(x.id());
+  if (pad == nullptr || pad->op != &find_op("pad_with") ||
+      pad->attributes.text("mode") != "constant" || graph.number_in(pad->inputs[1]) != 0.0F ||
+      (geometry.has_text("padding") && geometry.text("padding") != "valid")) {
+    return nullptr;
+  }
+  Integers pairs = pad->attributes.integers("padding");  // For every axis.
+  const Shape kernel = weight.axes(2, weight.rank());
+  const WindowAxes axes = window_axes(geometry, Images(x.shape(), layout).sides, kernel);
+  Integers total;
+  for (auto pair = pairs.begin() + (layout == Layout::channels_last ? 2 : 4);
+       const WindowAxis& axis : axes) {
+    const int64_t before = std::exchange(*pair++, 0);
+    const int64_t after = std::exchange(*pair++, 0);
+    const int64_t sum = axis.before + before + axis.after + after;
+    if (before < 0 || after < 0 || sum > std::min((axis.kernel - 1) * axis.dilation, kWidest)) {
+      return nullptr;
+    }
+    total.insert(total.end(), {axis.before + before, axis.after + after});
+  }
+  if (std::ranges::any_of(pairs, [](int64_t amount) { return amount != 0; })) return nullptr;
+  geometry.set("padding", total);
+  return pad;
+}
+
 Terms lower(const Lowering& op) {
-  const auto convolve = [&](Term x, Term weight, const Attributes& geometry) {
-    const Term y = emit("convolution", {to_own_layout(x), weight, op.input(kBias)},
-                        pass_settings(op.emitter(), geometry));
+  Emitter& emitter = op.emitter();
+  const auto convolve = [&](Term x, Term weight, Attributes geometry) {
+    Term own = to_own_layout(x);
+    const Node* pad = absorb_padding(own, emitter.layout(), weight.shape(), geometry);
+    if (pad != nullptr) {
+      own = {emitter, pad->inputs[0]};
+    } else if (pad = absorb_padding(x, Layout::channels_first, weight.shape(), geometry);
+               pad != nullptr) {
+      own = to_own_layout({emitter, pad->inputs[0]});
+    }
+    const Term y =
+        emit("convolution", {own, weight, op.input(kBias)}, pass_settings(emitter, geometry));
+    if (pad != nullptr) emitter.note_replaced(y.id(), {&pad, 1});
     return activated(op, from_own_layout(y));
   };
   if (op.rank(kX) < 5) return {convolve(op.input(kX), op.input(kWeight), op.attributes())};
@@ -157,6 +198,7 @@ void add_convolution(Table& table) {
                    .infer = infer_function,
                    .lower = lower});
   add_convolution_passes(table);
+  add_convolution_block(table);
 }
 
 }  // namespace hr::ops

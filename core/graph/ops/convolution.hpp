@@ -33,6 +33,7 @@ Term activated(const Lowering& op, Term y);
 // ---- For the primitives
 
 void add_convolution_passes(Table& table);
+void add_convolution_block(Table& table);
 
 // The result of convolving `x`. It refuses an algorithm that does not apply.
 ValueTypes convolved_types(const Attributes& attributes, const Images& x, const Shape& weight,
@@ -43,12 +44,31 @@ std::vector<AttributeSpec> pass_attributes();
 // The geometry of `attributes`, for images in the back end's own layout.
 Attributes pass_settings(const Emitter& emitter, const Attributes& attributes);
 
-// Also chooses the algorithm. `x` is the shape of x or of its gradient, and input 1 is the weight.
+// `x` is the shape of x or of its gradient.
+Convolution pass_of(const Attributes& attributes, const Shape& x, const Shape& weight);
+double operations_of(const Convolution& conv, const Shape& weight);
+
+// Also chooses the algorithm. Input 1 is the weight.
 Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x);
 Convolution in_frame(Convolution conv, const Frame& frame);
 
 // A forward pass takes `images`, the weight, and then what its epilogue reads.
+struct ForwardInput {
+  enum : uint8_t { x, weight, bias, scale, shift, residual, count };
+};
 std::vector<InputSpec> forward_inputs(const InputSpec& images);
-ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation);
+
+// Those inputs are the frame's from `first` on.
+ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation, int first = 0);
+
+// ---- For fusion
+
+// Whether the step is a forward pass: for the second, one that is not transposed.
+bool has_convolution_epilogue(const Node& step);
+bool is_plain_convolution(const Node& step);
+
+// One step for direct layers that each read the last one's result. It is named after the depthwise
+// one, or else the first.
+Node convolution_block(std::span<Node* const> layers);
 
 }  // namespace hr::ops

@@ -5,7 +5,7 @@
 namespace hr::ops {
 namespace {
 
-constexpr int kX = 0, kWeight = 1, kBias = 2, kScale = 3, kShift = 4, kResidual = 5;
+constexpr int kX = ForwardInput::x, kWeight = ForwardInput::weight, kBias = ForwardInput::bias;
 
 // The tile that `algorithm` names, or 0.
 int named_tile(const Attributes& attributes) {
@@ -124,20 +124,29 @@ Attributes pass_settings(const Emitter& emitter, const Attributes& attributes) {
   return settings;
 }
 
+Convolution pass_of(const Attributes& attributes, const Shape& x, const Shape& weight) {
+  const Layout layout = layout_attribute(attributes, "x_channels_last");
+  Convolution conv = convolution_of(attributes, {x, layout}, weight);
+  conv.training = attributes.flag("training");
+  conv.x_layout = layout;
+  conv.y_layout = layout_attribute(attributes, "y_channels_last");
+  return conv;
+}
+
+double operations_of(const Convolution& conv, const Shape& weight) {
+  const Shape pixels{conv.batch, conv.window.height.output, conv.window.width.output};
+  return 2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count());
+}
+
 Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
   const Shape weight = op.shape(kWeight);
-  Convolution conv = convolution_of(op.attributes(), {x, x_layout(op)}, weight);
-  conv.training = op.attributes().flag("training");
-  conv.x_layout = x_layout(op);
-  conv.y_layout = y_layout(op);
+  Convolution conv = pass_of(op.attributes(), x, weight);
   const bool open = conv.tile == 0 && op.attributes().text("algorithm") != "direct";
   if (open && winograd_obstacle(conv, 2) == nullptr) {
     KernelContext context(op.backend());
     conv.tile = kernel::choose_tile(context, conv, pass, forces_winograd(op.attributes()));
   }
-  const Shape pixels{conv.batch, conv.window.height.output, conv.window.width.output};
-  op.binding.work = {algorithm_name(conv.tile),
-                     2 * static_cast<double>(pixels.count()) * static_cast<double>(weight.count())};
+  op.binding.work = {algorithm_name(conv.tile), operations_of(conv, weight)};
   return conv;
 }
 
@@ -156,8 +165,20 @@ std::vector<InputSpec> forward_inputs(const InputSpec& images) {
           {"residual", kOptional}};
 }
 
-ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation) {
-  return {frame.in(kBias), frame.in(kScale), frame.in(kShift), frame.in(kResidual), activation};
+ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation, int first) {
+  return {frame.in(first + kBias), frame.in(first + ForwardInput::scale),
+          frame.in(first + ForwardInput::shift), frame.in(first + ForwardInput::residual),
+          activation};
+}
+
+bool has_convolution_epilogue(const Node& step) {
+  static const Op* const transposed = &find_op("transposed_convolution");
+  return step.op == transposed || is_plain_convolution(step);
+}
+
+bool is_plain_convolution(const Node& step) {
+  static const Op* const plain = &find_op("convolution");
+  return step.op == plain;
 }
 
 void add_convolution_passes(Table& table) {

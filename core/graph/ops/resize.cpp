@@ -149,9 +149,21 @@ ValueTypes infer_dynamic(const Operands& op) {
   return infer_resized(op);
 }
 
+// Whether x is images made of (batch, pixels, channels), by a transpose and a reshape. Those still
+// lie with their channels last.
+bool is_made_of_tokens(const Emitter& emitter, Term x) {
+  const Node* const reshape = emitter.producer(x.id());
+  if (x.rank() != 4 || reshape == nullptr || !reshape->op->has(Trait::reshapes)) return false;
+  const Node* const transpose = emitter.producer(reshape->inputs[0]);
+  return transpose != nullptr && transpose->op->has(Trait::permutes_axes) &&
+         permutation({*transpose, emitter.graph().types()}) == Integers{0, 2, 1};
+}
+
 Terms lower(const Lowering& op) {
   const Term x = op.input(kX);
-  const bool moved = op.emitter().is_in_api_layout(x.id());
+  const bool moved =
+      op.emitter().is_in_api_layout(x.id()) ||
+      (op.emitter().layout() == Layout::channels_last && is_made_of_tokens(op.emitter(), x));
   Integers axes = resized_axes(op);
   if (moved) {
     for (int64_t& axis : axes) axis = axes_to(Layout::channels_first, x.rank())[axis];

@@ -8,6 +8,7 @@
 #include "graph/rewrite.hpp"
 #include "graph/schedule/schedule.hpp"
 #include "kernels/devices.hpp"
+#include "runtime/compiler/convolution_fusion.hpp"
 #include "runtime/compiler/fusion.hpp"
 #include "runtime/compiler/stages.hpp"
 
@@ -243,10 +244,12 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     program->steps.emplace_back(*primitive).absorbed =
         emitter.replaced_layers(primitive->outputs[0]);
   }
+  absorb_channel_arithmetic(program->graph, program->steps, roots);
   fuse(program->graph, program->steps, roots);
   if (device.is_host()) {
     read_bytes_in_place(program->graph, program->steps, roots);
     transpose_in_convolutions(program->graph, program->steps, roots);
+    join_convolution_blocks(program->graph, program->steps, roots);
   }
   program->postponable.resize(value_count);
   if (request.postpone_products && !program->cut) {

@@ -21,12 +21,16 @@ extern const ConvolutionAlgorithm kDirectConvolution;
 extern const ConvolutionAlgorithm kDepthwiseConvolution;
 extern const ConvolutionAlgorithm kWinogradConvolution;
 
+// With the bias moved behind the scale.
+Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels);
+
 // A forward pass of its own for some of those that have channels first on both sides.
 bool suits_planes(const Convolution& conv);
 void convolve_planes(const Convolution& conv, const Images& x, const float* weights,
                      const Target& target);
 
 inline const ConvolutionRoutines& routines() { return *simd().convolution; }
+inline const ForwardRoutines& forward_routines() { return *routines().forward; }
 
 inline int64_t taps_of(const Convolution& conv) {
   return conv.window.height.kernel * conv.window.width.kernel;

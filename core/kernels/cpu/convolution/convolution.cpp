@@ -1,7 +1,7 @@
 // The kernels' entry points, which hand each convolution to its algorithm.
 #include "base/sizes.hpp"
 #include "kernels/cpu/backend.hpp"
-#include "kernels/cpu/convolution/algorithms.hpp"
+#include "kernels/cpu/convolution/forward.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/transposed_convolution.hpp"
 
@@ -39,26 +39,15 @@ void sum_channels(const Convolution& conv, const float* dy, float* dbias) {
   sum_in_parts(conv, output_pixels(conv), 4 * kBlock, 1, dbias, channels, task);
 }
 
-// With the bias moved behind the scale.
-Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels) {
-  Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,
-                epilogue.residual, epilogue.activation};
-  if (epilogue.scale != nullptr && epilogue.bias != nullptr) {
-    float* const bias = context.scratch(channels);
-    simd().binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, channels);
-    simd().binary(Binary::add, bias, 1, epilogue.shift, 1, bias, channels);
-    finish.bias = bias;
-  }
-  return finish;
-}
-
 void convolve(KernelContext& context, const Convolution& conv, const float* x, const float* weights,
               const ConvolutionEpilogue& epilogue, float* y) {
   if (conv.batch == 0) return;
   const Finish finish = finish_of(context, epilogue, conv.out_channels);
   const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
   if (suits_planes(conv)) return convolve_planes(conv, Images::inputs(conv, x), weights, target);
-  algorithm_of(conv).forward(conv, Images::inputs(conv, x), weights, target, context);
+  const bool narrow = has_narrow_groups(conv);
+  (narrow ? kDepthwiseConvolution : algorithm_of(conv))
+      .forward(conv, Images::inputs(conv, x), weights, target, context);
 }
 
 void convolve_transposed(KernelContext& context, const Convolution& conv, const float* x,
@@ -95,4 +84,17 @@ const auto kConvolutionKernels =
         .add<convolution_weight_gradient>(kernel::convolution_weight_gradient);
 
 }  // namespace
+
+Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels) {
+  Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,
+                epilogue.residual, epilogue.activation};
+  if (epilogue.scale != nullptr && epilogue.bias != nullptr) {
+    float* const bias = context.scratch(channels);
+    simd().binary(Binary::multiply, epilogue.bias, 1, epilogue.scale, 1, bias, channels);
+    simd().binary(Binary::add, bias, 1, epilogue.shift, 1, bias, channels);
+    finish.bias = bias;
+  }
+  return finish;
+}
+
 }  // namespace hr::cpu

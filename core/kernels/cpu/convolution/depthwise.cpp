@@ -1,7 +1,7 @@
-// Convolutions in which each channel has one filter of its own. They have no product to speak of,
-// and are bound by memory.
+// Convolutions in which each channel has one filter of its own, and the forward pass of those whose
+// groups are narrower than a vector. They have no product to speak of.
 #include "base/sizes.hpp"
-#include "kernels/cpu/convolution/algorithms.hpp"
+#include "kernels/cpu/convolution/forward.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -9,17 +9,21 @@ namespace {
 // Of the outputs that are worked on at a time.
 constexpr int64_t kBlockFloats = 8 << 10;
 
-// (taps, channels).
+int64_t group_size(const Convolution& conv) { return conv.in_channels / conv.groups; }
+
+// (channels of a group, taps, channels), in rows that are odd_lines long.
 const float* by_tap(const Convolution& conv, const float* weights, KernelContext& context) {
-  const int64_t taps = taps_of(conv);
-  return context.packed(
-      weights, {WeightCache::filters_forward, conv.groups, taps}, weight_count(conv),
-      [&](float* data) { simd().transpose(weights, taps, data, conv.groups, conv.groups, taps); });
+  const int64_t rows = group_size(conv) * taps_of(conv);
+  const int64_t stride = odd_lines(conv.out_channels);
+  return context.packed(weights, {WeightCache::filters_forward, conv.out_channels, rows},
+                        checked_multiply(rows, stride), [&](float* data) {
+                          simd().transpose(weights, rows, data, stride, conv.out_channels, rows);
+                        });
 }
 
 // The channels of a task. Planes are transposed a few at a time, so that their lines are long.
 int64_t channels_per_task(const Convolution& conv, const Images& x, const Images& y) {
-  return std::min<int64_t>(conv.groups, x.in_place() && y.in_place() ? 256 : kLineFloats);
+  return std::min<int64_t>(conv.out_channels, x.in_place() && y.in_place() ? 256 : kLineFloats);
 }
 
 // Calls visit(outputs) for rectangles of one image that cover `pixels`.
@@ -27,12 +31,12 @@ void for_each_block(const Convolution& conv, Range pixels, Range channels,
                     FunctionRef<void(const Region&)> visit) {
   const auto& [height, width] = conv.window;
   const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / width.output, 4);
+  const int64_t most_columns = std::max<int64_t>(kBlockFloats / channels.size, 16) * 4;
   for_each_rectangle(pixels, height.output, width.output, rows, [&](Region outputs, int64_t) {
     outputs.channels = channels;
     const Range columns = outputs.columns;
     for (int64_t done = 0; done < columns.size; done += outputs.columns.size) {
-      outputs.columns = {columns.first + done,
-                         std::min(columns.size - done, kBlockFloats / channels.size * 4)};
+      outputs.columns = {columns.first + done, std::min(columns.size - done, most_columns)};
       visit(outputs);
     }
   });
@@ -43,37 +47,27 @@ template <class Routine>
 void for_each_row(const Convolution& conv, const Region& outputs, const Pixels& y,
                   const Region& seen, const Pixels& x, Matrix taps, Routine routine) {
   for_each_run(conv.window, outputs, seen, x, [&](const WindowRun& windows, int64_t row) {
-    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride},
+    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride,
+             group_size(conv)},
             row * y.row_stride);
   });
 }
 
 // The routines write the taps only for the weights' gradient.
 Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
-  return {const_cast<float*>(taps) + channels.first, conv.groups};
+  return {const_cast<float*>(taps) + channels.first, odd_lines(conv.out_channels)};
 }
 
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
              KernelContext& context) {
-  const float* const taps = by_tap(conv, weights, context);
-  const int64_t size = channels_per_task(conv, x, target.y);
-  const int64_t slices = divide_up(conv.groups, size);
-  const int64_t parts = slices >= 4 * threads_for(conv) ? 1 : threads_for(conv);
-  run_tasks(conv, parts * slices, [&](int64_t task) {
-    const Range channels = Cut{{0, conv.groups}, size}[task % slices];
-    const Range pixels = part_of(output_pixels(conv), parts, task / slices);
-    for_each_block(conv, pixels, channels, [&](const Region& outputs) {
-      const Region seen = x.seen_by(conv.window, outputs);
-      const Pixels y = target.y.place(outputs, Buffer::output);
-      const Finish finish = target.finish_for(outputs);
-      for_each_row(conv, outputs, y, seen, x.read(seen, Buffer::input),
-                   taps_from(conv, taps, channels), [&](const DepthwiseRun& run, int64_t offset) {
-                     Finish of_row = finish;
-                     if (of_row.residual != nullptr) of_row.residual += offset;
-                     routines().depthwise(run, of_row);
-                   });
-      target.y.write(outputs, y);
-    });
+  const DepthwiseForward layer(conv, weights, context);
+  const bool in_place = x.in_place() && target.y.in_place();
+  const Cut slices{{0, conv.out_channels},
+                   in_place ? conv.out_channels : channels_per_task(conv, x, target.y)};
+  const int64_t parts = slices.count() >= 4 * threads_for(conv) ? 1 : threads_for(conv);
+  run_tasks(conv, parts * slices.count(), [&](int64_t task) {
+    layer.compute(x, part_of(output_pixels(conv), parts, task / slices.count()),
+                  slices[task % slices.count()], target);
   });
 }
 
@@ -130,6 +124,34 @@ void weight_gradient(const Convolution& conv, const Images& x, const Images& dy,
 }
 
 }  // namespace
+
+bool has_narrow_groups(const Convolution& conv) {
+  const int64_t group = group_size(conv);
+  return conv.groups > 1 && conv.in_channels == conv.out_channels && group < simd().lanes &&
+         simd().lanes % group == 0;
+}
+
+DepthwiseForward::DepthwiseForward(const Convolution& conv, const float* weights,
+                                   KernelContext& context)
+    : conv_(conv), taps_(by_tap(conv, weights, context)) {}
+
+void DepthwiseForward::compute(const Images& x, Range pixels, Range channels,
+                               const Target& target) const {
+  for_each_block(conv_, pixels, channels, [&](const Region& outputs) {
+    const Region seen = x.seen_by(conv_.window, outputs);
+    const Pixels y = target.y.place(outputs, Buffer::output);
+    const Finish finish = target.finish_for(outputs);
+    for_each_row(conv_, outputs, y, seen, x.read(seen, Buffer::input),
+                 taps_from(conv_, taps_, channels), [&](const DepthwiseRun& run, int64_t offset) {
+                   Finish of_row = finish;
+                   if (of_row.residual != nullptr) of_row.residual += offset;
+                   forward_routines().depthwise(run, of_row);
+                   routines().activate(finish.activation,
+                                       {run.y, 1, y.width, y.channels, 0, y.pixel_stride});
+                 });
+    target.y.write(outputs, y);
+  });
+}
 
 constexpr ConvolutionAlgorithm kDepthwiseConvolution = {forward, input_gradient, weight_gradient};
 

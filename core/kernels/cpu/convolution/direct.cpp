@@ -1,30 +1,11 @@
-// Convolution as a matrix product whose left operand never exists as a whole: a task gathers the
-// patches of a block of pixels, for a slice of the channels, into its cache.
+// The gradients of direct convolution, as matrix products over patches that never exist as a whole:
+// a task has those of a block of pixels, for a slice of the channels, in its cache.
 #include "base/sizes.hpp"
-#include "kernels/cpu/convolution/algorithms.hpp"
 #include "kernels/cpu/convolution/bands.hpp"
+#include "kernels/cpu/convolution/forward.hpp"
 
 namespace hr::cpu {
 namespace {
-
-// The channels of each group, cut alike into blocks, which are numbered through the groups.
-struct GroupCut {
-  Cut group;  // The first.
-  int64_t groups;
-
-  int64_t per_group() const { return group.count(); }
-  int64_t count() const { return groups * per_group(); }
-  Range operator[](int64_t index) const {
-    const Range block = group[index % per_group()];
-    return {index / per_group() * group.whole.size + block.first, block.size};
-  }
-};
-
-// Of the input channels, so that a slice's patches are about `floats` long.
-GroupCut slices_of(const Convolution& conv, int64_t floats) {
-  return {Cut::evenly({0, conv.in_channels / conv.groups}, floats / taps_of(conv), kLineFloats),
-          conv.groups};
-}
 
 // Of the output channels.
 GroupCut blocks_of_filters(const Convolution& conv, int64_t size) {
@@ -32,21 +13,6 @@ GroupCut blocks_of_filters(const Convolution& conv, int64_t size) {
 }
 
 int64_t filter_size(const Convolution& conv) { return weight_count(conv) / conv.out_channels; }
-
-// Some `channels` of a group, of some filters, reordered as a patch is: (filters, taps, channels).
-MatrixOperand in_patch_order(const Convolution& conv, const float* weights, Range channels,
-                             Range filters) {
-  const int64_t taps = taps_of(conv);
-  const float* const first = weights + filters.first * filter_size(conv) + channels.first * taps;
-  if (taps == 1 || channels.size == 1) return {first, filter_size(conv)};
-  const int64_t stride = channels.size * taps;
-  float* const reordered = task_buffer(Buffer::filters, filters.size * stride);
-  for (int64_t filter = 0; filter < filters.size; ++filter) {
-    simd().transpose(first + filter * filter_size(conv), taps, reordered + filter * stride,
-                     channels.size, channels.size, taps);
-  }
-  return {reordered, stride};
-}
 
 // (pixels, taps, channels).
 MatrixOperand gather(const Convolution& conv, const Images& x, Range pixels, Range channels) {
@@ -65,101 +31,6 @@ MatrixOperand gather(const Convolution& conv, const Images& x, Range pixels, Ran
                      });
       });
   return {patches, stride};
-}
-
-// Of a block whose patches are to stay in L2.
-int64_t pixels_per_block(int64_t patch_floats) {
-  constexpr int64_t kBlockFloats = 96 << 10;
-  return std::clamp<int64_t>(kBlockFloats / patch_floats, simd().tile_rows, 384);
-}
-
-// ---- Forward
-
-// (panels, slices, taps, channels of the slice, tile_columns).
-class ForwardFilters {
- public:
-  ForwardFilters(const Convolution& conv, const float* weights, KernelContext& context)
-      : slices(slices_of(conv, 512)),
-        panels(blocks_of_filters(conv, simd().tile_columns)),
-        channel_stride_(taps_of(conv) * simd().tile_columns) {
-    const auto pack = [&](float* data) {
-      run_tasks(conv, panels.count(), [&](int64_t panel) {
-        for (int64_t slice = 0; slice < slices.per_group(); ++slice) {
-          MatrixOperand filters = in_patch_order(conv, weights, slices[slice], panels[panel]);
-          filters.transposed = true;
-          simd().pack_panels(filters, slices[slice].size * taps_of(conv), panels[panel].size,
-                             data + offset(panel, slice));
-        }
-      });
-    };
-    data_ = context.packed(weights,
-                           {WeightCache::filters_forward, conv.tile, conv.groups, conv.in_channels,
-                            conv.out_channels, taps_of(conv)},
-                           offset(panels.count(), 0), pack);
-  }
-
-  // `slice` is counted within the group.
-  const float* at(int64_t panel, int64_t slice) const { return data_ + offset(panel, slice); }
-
-  GroupCut slices;
-  GroupCut panels;
-
- private:
-  int64_t offset(int64_t panel, int64_t slice) const {
-    return (panel * slices.group.whole.size + slice * slices.group.size) * channel_stride_;
-  }
-
-  int64_t channel_stride_;
-  const float* data_;
-};
-
-// `some` panels of one group, for a block of pixels.
-void multiply_group(const Convolution& conv, const Images& x, const ForwardFilters& filters,
-                    Range pixels, Range some, const Target& target) {
-  const int64_t slices = filters.slices.per_group();
-  const int64_t group = some.first / filters.panels.per_group();
-  const int64_t first_channel = filters.panels[some.first].first;
-  const Range channels{first_channel, filters.panels[some.end() - 1].end() - first_channel};
-  const Matrix y = target.y.place_matrix(pixels, channels, Buffer::output);
-  const Finish finish = target.finish_for(pixels, channels);
-  for (int64_t slice = 0; slice < slices; ++slice) {
-    const Range sources = filters.slices[group * slices + slice];
-    const MatrixOperand patches = gather(conv, x, pixels, sources);
-    for (int64_t panel = some.first; panel < some.end(); ++panel) {
-      const Range targets = filters.panels[panel];
-      const int64_t offset = targets.first - first_channel;
-      const Finish last = slice + 1 == slices ? from_channel(finish, offset) : Finish{};
-      Epilogue epilogue = epilogue_of(last, {y.data + offset, y.stride});
-      epilogue.accumulate = slice > 0;
-      simd().multiply_panel({.rows = pixels.size,
-                             .columns = targets.size,
-                             .depth = sources.size * taps_of(conv),
-                             .a = patches.data,
-                             .a_stride = patches.row_stride,
-                             .panel = filters.at(panel, slice),
-                             .upcoming = panel + 1 < some.end()
-                                             ? filters.at(panel + 1, slice)
-                                             : filters.at(some.first, (slice + 1) % slices),
-                             .epilogue = epilogue});
-    }
-  }
-  target.y.write_matrix(pixels, channels, y);
-}
-
-void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
-             KernelContext& context) {
-  const ForwardFilters filters(conv, weights, context);
-  const int64_t per_group = filters.panels.per_group();
-  const Partition partition(output_pixels(conv),
-                            pixels_per_block(filters.slices.group.size * taps_of(conv)),
-                            filters.panels.count(), threads_for(conv));
-  run_tasks(conv, partition.tasks(), [&](int64_t task) {
-    const Range all = partition.panels_of(task);
-    for (Range some{all.first}; some.first < all.end(); some.first += some.size) {
-      some.size = std::min(all.end() - some.first, per_group - some.first % per_group);
-      multiply_group(conv, x, filters, partition.rows_of(task), some, target);
-    }
-  });
 }
 
 // ---- The input's gradient: dy times the filters gives patches, which are added to dx
@@ -334,6 +205,21 @@ void weight_gradient(const Convolution& conv, const Images& x, const Images& dy,
 
 }  // namespace
 
-constexpr ConvolutionAlgorithm kDirectConvolution = {forward, input_gradient, weight_gradient};
+MatrixOperand in_patch_order(const Convolution& conv, const float* weights, Range channels,
+                             Range filters) {
+  const int64_t taps = taps_of(conv);
+  const float* const first = weights + filters.first * filter_size(conv) + channels.first * taps;
+  if (taps == 1 || channels.size == 1) return {first, filter_size(conv)};
+  const int64_t stride = channels.size * taps;
+  float* const reordered = task_buffer(Buffer::filters, filters.size * stride);
+  for (int64_t filter = 0; filter < filters.size; ++filter) {
+    simd().transpose(first + filter * filter_size(conv), taps, reordered + filter * stride,
+                     channels.size, channels.size, taps);
+  }
+  return {reordered, stride};
+}
+
+constexpr ConvolutionAlgorithm kDirectConvolution = {convolve_directly, input_gradient,
+                                                     weight_gradient};
 
 }  // namespace hr::cpu

@@ -76,6 +76,12 @@ Images Images::outputs(const Convolution& conv, const float* data) {
           conv.window.width.output};
 }
 
+Images Images::from_pixel(int64_t first) const {
+  Images part = *this;
+  part.first_pixel_ = first;
+  return part;
+}
+
 Region Images::seen_by(const Window& window, const Region& outputs) const {
   return {outputs.image, inputs_of(window.height, outputs.rows).clipped(height_),
           inputs_of(window.width, outputs.columns).clipped(width_), outputs.channels};
@@ -89,8 +95,9 @@ Pixels Images::place(const Region& region, Buffer buffer) const {
     pixels.row_stride = columns.size * channels.size;
     pixels.data = task_buffer(buffer, rows.size * pixels.row_stride);
   } else if (rows.size > 0 && columns.size > 0) {
-    pixels.data += ((image * height_ + rows.first) * width_ + columns.first) * channels_;
-    pixels.data += channels.first;
+    pixels.data +=
+        ((image * height_ + rows.first) * width_ + columns.first - first_pixel_) * channels_ +
+        channels.first;
   }
   return pixels;
 }
@@ -101,12 +108,25 @@ Pixels Images::read(const Region& region, Buffer buffer) const {
   return pixels;
 }
 
+void Images::copy(const Region& region, const Pixels& to) const {
+  if (!in_place()) return transpose(Direction::read, region, to);
+  const Pixels from = place(region, Buffer::input);
+  const bool adjoin = from.pixel_stride == to.channels && to.pixel_stride == to.channels;
+  const GridCopy row = adjoin ? GridCopy{1, to.width * to.channels, 1, 0, 0}
+                              : GridCopy{to.width, to.channels, 1, channels_, to.pixel_stride};
+  for (int64_t y = 0; y < to.height; ++y) {
+    simd().convolution->forward->copy_grid(row, from.data + y * from.row_stride,
+                                           to.data + y * to.row_stride);
+  }
+}
+
 void Images::write(const Region& region, const Pixels& pixels) const {
   transpose(Direction::write, region, pixels);
 }
 
 Matrix Images::place_matrix(Range pixels, Range channels, Buffer buffer) const {
-  if (in_place()) return {data_ + pixels.first * channels_ + channels.first, channels_};
+  if (in_place())
+    return {data_ + (pixels.first - first_pixel_) * channels_ + channels.first, channels_};
   const int64_t stride = odd_lines(channels.size);
   return {task_buffer(buffer, pixels.size * stride), stride};
 }
@@ -140,7 +160,8 @@ void Images::transpose(Direction direction, const Region& region, const Pixels& 
   if (in_place()) return;
   const int64_t first =
       (region.image * height_ + region.rows.first) * width_ + region.columns.first;
-  const int64_t together = copy.width == width_ ? copy.height : 1;
+  const bool whole_rows = copy.width == width_ && copy.row_stride == width_ * copy.pixel_stride;
+  const int64_t together = whole_rows ? copy.height : 1;
   for (int64_t row = 0; row < copy.height; row += together) {
     transpose(direction, {first + row * width_, together * copy.width}, region.channels,
               {copy.data + row * copy.row_stride, copy.pixel_stride});

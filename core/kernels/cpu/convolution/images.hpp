@@ -71,6 +71,9 @@ class Images {
   static Images inputs(const Convolution& conv, const float* data);
   static Images outputs(const Convolution& conv, const float* data);
 
+  // The same images, of which `data` holds only those from this pixel on. They are channels-last.
+  Images from_pixel(int64_t first) const;
+
   bool in_place() const { return layout_ == Layout::channels_last; }
   float* data() const { return data_; }
   int64_t height() const { return height_; }
@@ -85,6 +88,9 @@ class Images {
 
   // Its elements, with the same strides as `place` gives. They are not to be written.
   Pixels read(const Region& region, Buffer buffer) const;
+
+  // The same into any memory.
+  void copy(const Region& region, const Pixels& to) const;
 
   // The same three for (pixels, channels), where pixels are numbered through the batch.
   Matrix place_matrix(Range pixels, Range channels, Buffer buffer) const;
@@ -104,6 +110,7 @@ class Images {
   int64_t channels_;
   int64_t height_;
   int64_t width_;
+  int64_t first_pixel_ = 0;
 };
 
 Finish from_channel(Finish finish, int64_t channel);

@@ -24,7 +24,7 @@ class Shift {
 
   // The padding is left as it is.
   void copy(const float* plane, float* to) const {
-    routines().copy_grid(grid_, plane + from_, to + to_);
+    forward_routines().copy_grid(grid_, plane + from_, to + to_);
   }
 
  private:
@@ -118,9 +118,12 @@ void filter_band(const Convolution& conv, const Images& x, const float* weights,
     const int64_t first = (plane * height.output + rows.first) * width.output;
     Finish finish = from_channel(target.finish, channel);
     if (finish.residual != nullptr) finish.residual = target.finish.residual + first;
-    routines().filter_plane({rows.size, width.output, taps, padded, height.stride * stride,
-                             offsets.data(), weights + channel * taps, target.y.data() + first},
-                            finish);
+    forward_routines().filter_plane(
+        {rows.size, width.output, taps, padded, height.stride * stride, offsets.data(),
+         weights + channel * taps, target.y.data() + first},
+        finish);
+    routines().activate(finish.activation,
+                        {target.y.data() + first, 1, 1, rows.size * width.output});
   }
 }
 

@@ -1,5 +1,5 @@
 // The single-threaded routines of convolution, which simd/ provides once for each instruction set.
-// All but the last two see channels-last images.
+// All but copy_grid and filter_plane see channels-last images.
 #pragma once
 
 #include <cstdint>
@@ -93,13 +93,32 @@ struct OuterProduct {
   bool accumulate;
 };
 
+// y (rows, columns) = windows times one panel of filters. Element k of window i is
+// x[corners[i] + offsets[k]]. The panel is (depth, columns), and its rows end in whole vectors.
+struct WindowProduct {
+  int64_t rows = 0;
+  int64_t columns = 0;  // At most tile_columns.
+  int64_t depth = 0;
+  const float* x = nullptr;
+  const int64_t* corners = nullptr;
+  const int64_t* offsets = nullptr;
+  const float* panel = nullptr;
+  const float* upcoming = nullptr;  // The panel that this thread will need next.
+  int64_t upcoming_floats = 0;
+  float* y = nullptr;
+  int64_t y_stride = 0;
+  bool accumulate = false;
+};
+
 // Channels that each have one filter. y has a pixel for each window, and `taps` a row for each tap.
+// In the forward pass a filter may span a group of channels, and has rows for each in turn.
 struct DepthwiseRun {
   WindowRun windows;
   float* y;
   int64_t y_stride;
   float* taps;
   int64_t tap_stride;
+  int64_t group = 1;  // It divides the lanes.
 };
 
 // Elements to copy, which lie `step` apart in their rows: 1 or 2.
@@ -124,6 +143,14 @@ struct PlaneFilter {
   float* y;
 };
 
+// Of the activations they apply relu and relu6, and leave the others to `activate`.
+struct ForwardRoutines {
+  void (*multiply_windows)(const WindowProduct& product, const Finish& finish);
+  void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
+  void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
+  void (*filter_plane)(const PlaneFilter& filter, const Finish& finish);
+};
+
 struct ConvolutionRoutines {
   WinogradRoutines winograd[12];
 
@@ -133,13 +160,12 @@ struct ConvolutionRoutines {
 
   void (*multiply_outer)(const OuterProduct& product);
 
-  // With y as dy, the second adds to the image, and the third to the taps.
-  void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
+  // With y as dy, the first adds to the image, and the second to the taps.
   void (*depthwise_input_gradient)(const DepthwiseRun& run);
   void (*depthwise_weight_gradient)(const DepthwiseRun& run);
 
-  void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
-  void (*filter_plane)(const PlaneFilter& filter, const Finish& finish);
+  void (*activate)(Activation activation, const Pixels& y);
+  const ForwardRoutines* forward;
 };
 
 }  // namespace hr::cpu

@@ -11,8 +11,9 @@
 
 namespace hr::cpu {
 
-// What a buffer is for: parts of images, and the operands and the result of a product.
-enum class Buffer : uint8_t { input, output, residual, left, right, sums, filters };
+// What a buffer is for: parts of images, those between the layers of a block, where windows lie,
+// and the operands and the result of a product.
+enum class Buffer : uint8_t { input, output, residual, block, indices, left, right, sums, filters };
 
 // The calling thread's, for as long as it lives. It cuts buffers from the thread's scratch memory,
 // which so stays in the same cache from task to task, and then from the host's.

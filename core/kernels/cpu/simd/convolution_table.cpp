@@ -1,12 +1,13 @@
 // The convolution routines of one instruction set, apart from table.cpp so that both compile at
 // once.
 #include "kernels/cpu/convolution/routines.hpp"
-#include "kernels/cpu/simd/depthwise.hpp"
+#include "kernels/cpu/simd/depthwise_gradients.hpp"
 #include "kernels/cpu/simd/patches.hpp"
-#include "kernels/cpu/simd/planes.hpp"
 #include "kernels/cpu/simd/winograd.hpp"
 
 namespace hr::cpu {
+
+extern const ForwardRoutines HR_FORWARD_TABLE;
 
 extern constexpr ConvolutionRoutines HR_CONVOLUTION_TABLE = {
     .winograd = {kWinograd<1, 2, 3>, kWinograd<1, 4, 3>, kWinograd<1, 6, 3>, kWinograd<1, 2, 5>,
@@ -15,11 +16,10 @@ extern constexpr ConvolutionRoutines HR_CONVOLUTION_TABLE = {
     .gather_patches = gather_patches,
     .scatter_patches = scatter_patches,
     .multiply_outer = multiply_outer,
-    .depthwise = depthwise,
     .depthwise_input_gradient = depthwise_input_gradient,
     .depthwise_weight_gradient = depthwise_weight_gradient,
-    .copy_grid = copy_grid,
-    .filter_plane = filter_plane,
+    .activate = activate,
+    .forward = &HR_FORWARD_TABLE,
 };
 
 }  // namespace hr::cpu

@@ -1,4 +1,4 @@
-// Convolution of each channel by itself, a vector of channels at a time.
+// The forward pass of layers whose groups fit in a vector, a vector of channels at a time.
 #pragma once
 
 #include "kernels/cpu/simd/finish.hpp"
@@ -7,169 +7,121 @@
 namespace hr::cpu {
 namespace {
 
-// Neighbouring outputs, which share each load of a tap.
-constexpr int kDepthwiseStrip = 8;
+// Neighbouring outputs, whose sums are in registers while their inputs pass by, once each.
+constexpr int kSlidingOutputs = 8;
 
-// At a stride of 2 the hardware does not see what the next run will read, and that is most of its
-// time.
-HR_INLINE void prefetch_two_rows(const Pixels& image, int64_t top, int64_t left, int64_t count) {
-  for (int64_t y = top; y < top + 2; ++y) {
-    const float* pixel = image.data + y * image.row_stride + left * image.pixel_stride;
-    for (int64_t x = 0; x < count; ++x, pixel += image.pixel_stride) {
-      for (int64_t c = 0; c < image.channels; c += kLineFloats) __builtin_prefetch(pixel + c, 0, 2);
-    }
-  }
+// Each lane gets the lane of `value` that `sources` names.
+HR_INLINE Vec pick_lanes(Vec value, Ints sources) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_permutexvar_ps(0xFFFF, __builtin_bit_cast(__m512i, sources), value);
+#elif HR_LANES == 8 && defined(__AVX2__)
+  return _mm256_permutevar8x32_ps(value, __builtin_bit_cast(__m256i, sources));
+#else
+  Vec picked;
+  for (int lane = 0; lane < kLanes; ++lane) picked[lane] = value[sources[lane]];
+  return picked;
+#endif
 }
 
-// Calls visit(x, tap) for each tap of one output that lies in the image, from `channel` on.
-template <bool MayOverhang, class Visit>
-HR_INLINE void for_each_tap(const DepthwiseRun& run, const Window& window, int64_t output,
-                            int64_t channel, Visit visit) {
-  const Pixels& image = run.windows.image;
-  const auto& [height, width] = window;
-  const int64_t left = run.windows.left + output * width.stride;
-  for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {
-    if (!is_below(y, image.height)) continue;
-    float* const row = image.data + y * image.row_stride + channel;
-    float* tap = run.taps + i * width.kernel * run.tap_stride + channel;
-    for (int64_t j = 0, x = left; j < width.kernel; ++j, x += width.dilation) {
-      if (!MayOverhang || is_below(x, image.width)) visit(row + x * image.pixel_stride, tap);
-      tap += run.tap_stride;
-    }
-  }
+// For each lane, the first one of its group. `group` is a power of two.
+template <int... Lane>
+HR_INLINE Ints group_starts(int64_t group, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return Ints{Lane...} & -static_cast<int32_t>(group);
 }
 
-// Calls body.operator()<Count>(first, channel, lanes, each_tap) on all strips of outputs. Those
-// whose windows hang over the left or right edge come alone. each_tap(visit) visits the taps of the
-// strip's first output.
-template <class Body>
-HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
-  const Pixels image = run.windows.image;
-  const Window window = *run.windows.window;
-  const WindowAxis& height = window.height;
-  const WindowAxis& width = window.width;
-  const auto strip = [&]<int Count>(int64_t first) {
-    const int64_t left = run.windows.left + first * width.stride;
-    if (height.stride == 2 && width.stride == 2) {
-      prefetch_two_rows(image, run.windows.top + (height.kernel - 1) * height.dilation + 1, left,
-                        int64_t{2} * Count);
-    }
-    for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
-      // NOLINTNEXTLINE(readability-suspicious-call-argument): it counts `body` as an argument.
-      body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
-        for_each_tap<Count == 1>(run, window, first, channel, visit);
-      });
-    });
-  };
-  const auto fits = [&](int64_t first, int64_t count) {
-    const int64_t left = run.windows.left + first * width.stride;
-    const int64_t right = left + (count - 1) * width.stride + (width.kernel - 1) * width.dilation;
-    return first + count <= run.windows.count && left >= 0 && right < image.width;
-  };
-  for (int64_t first = 0; first < run.windows.count;) {
-    if (fits(first, kDepthwiseStrip)) {
-      strip.template operator()<kDepthwiseStrip>(first);
-      first += kDepthwiseStrip;
-    } else if (fits(first, kDepthwiseStrip / 2)) {
-      strip.template operator()<kDepthwiseStrip / 2>(first);
-      first += kDepthwiseStrip / 2;
-    } else {
-      strip.template operator()<1>(first++);
-    }
-  }
-}
-
-HR_INLINE int64_t window_spacing(const DepthwiseRun& run) {
-  return run.windows.window->width.stride * run.windows.image.pixel_stride;
-}
-
-template <int Count>
-HR_INLINE void load_outputs(const DepthwiseRun& run, int64_t first, int64_t channel, int64_t lanes,
-                            Vec (&y)[Count]) {
+// Adds `Taps` neighbouring taps. The inputs lie `spacing` apart from `offset` on, and each output
+// is `Stride` of them further. Those that are not below `limit` are padding, or are not needed.
+template <int Taps, int Stride, class ReadInput, class ReadTap>
+HR_INLINE void slide(Vec (&sums)[kSlidingOutputs], int64_t offset, int64_t spacing, int64_t limit,
+                     ReadInput read_input, ReadTap next_tap) {
+  Vec weights[Taps];
   HR_UNROLL
-  for (int n = 0; n < Count; ++n) y[n] = load(run.y + (first + n) * run.y_stride + channel, lanes);
-}
-
-// For pixels of many whole vectors. It reads them in order, where a strip's would collide in the
-// cache.
-HR_INLINE void filter_pixel_by_pixel(const DepthwiseRun& run, const Finish& finish) {
-  constexpr int kMostVectors = 8;
-  const Window window = *run.windows.window;
-  const int64_t channels = run.windows.image.channels;
-  for (int64_t output = 0; output < run.windows.count; ++output) {
-    for (int64_t channel = 0; channel < channels; channel += int64_t{kMostVectors} * kLanes) {
-      with_size<kMostVectors>((channels - channel) / kLanes, [&]<int Vectors> {
-        Vec sums[1][Vectors] = {};
-        for_each_tap<true>(run, window, output, channel, [&](const float* x, const float* tap) {
-          for_each_sum(sums, [&](Vec& sum, int, int v) {
-            sum += load(tap + v * kLanes) * load(x + v * kLanes);
-          });
-        });
-        for_each_sum(sums, [&](Vec& sum, int, int v) {
-          Finisher(finish, run.y, channel + v * kLanes, kLanes).put(output * run.y_stride, sum);
-        });
-      });
+  for (int tap = 0; tap < Taps; ++tap) weights[tap] = next_tap();
+#pragma GCC unroll 32
+  for (int input = 0; input < (kSlidingOutputs - 1) * Stride + Taps; ++input) {
+    if (is_below(offset, limit)) [[likely]] {
+      const Vec x = read_input(offset);
+      HR_UNROLL
+      for (int tap = 0; tap < Taps; ++tap) {
+        const int output = (input - tap) / Stride;
+        if (input < tap || (input - tap) % Stride != 0 || output >= kSlidingOutputs) continue;
+        sums[output] = add_product(sums[output], weights[tap], x);
+      }
     }
+    offset = opaque(offset + spacing);
   }
 }
 
-HR_INLINE void filter_in_strips(const DepthwiseRun& run, const Finish& finish) {
-  const int64_t spacing = window_spacing(run);
-  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
-    Vec sums[Count] = {};
-    each_tap([&](const float* x, const float* tap) {
-      const Vec weight = load(tap, lanes);
-      HR_UNROLL
-      for (int n = 0; n < Count; ++n)
-        sums[n] = add_product(sums[n], weight, load(x + n * spacing, lanes));
-    });
-    const Finisher finisher(finish, run.y, channel, lanes);
-    HR_UNROLL
-    for (int n = 0; n < Count; ++n) finisher.put((first + n) * run.y_stride, sums[n]);
-  });
-}
-
-[[gnu::flatten]] void depthwise(const DepthwiseRun& given, const Finish& given_finish) {
+// A kernel's rows are taken `Taps` at a time, and what is left of them tap by tap. With `Taps` of
+// 1, the stride and the dilation may be any.
+template <int Taps, int Stride, bool Grouped>
+HR_STRIP_LOOP void filter_run(const DepthwiseRun& given, const Finish& given_finish) {
   const DepthwiseRun run = given;
   const Finish finish = given_finish;
-  const int64_t channels = run.windows.image.channels;
-  if (channels % kLanes == 0 && channels >= int64_t{6} * kLanes) {
-    filter_pixel_by_pixel(run, finish);
-  } else {
-    filter_in_strips(run, finish);
-  }
-  activate(finish.activation, {run.y, 1, run.windows.count, channels, 0, run.y_stride});
-}
-
-[[gnu::flatten]] void depthwise_input_gradient(const DepthwiseRun& given) {
-  const DepthwiseRun run = given;
-  const int64_t spacing = window_spacing(run);
-  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
-    Vec dy[Count];
-    load_outputs(run, first, channel, lanes, dy);
-    each_tap([&](float* dx, const float* tap) {
-      const Vec weight = load(tap, lanes);
+  const Pixels& image = run.windows.image;
+  const auto [height, width] = *run.windows.window;
+  const int64_t pixel = image.pixel_stride;
+  const int64_t reach = (width.kernel - 1) * width.dilation + 1;
+  const int64_t row_of_taps = width.kernel * run.tap_stride;
+  for (int64_t first = 0; first < run.windows.count; first += kSlidingOutputs) {
+    const int64_t count = smaller(kSlidingOutputs, run.windows.count - first);
+    const int64_t left = run.windows.left + first * width.stride;
+    const int64_t end = smaller(image.width, left + (count - 1) * width.stride + reach);
+    const int64_t limit = end > 0 ? end * pixel : 0;
+    for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) HR_INLINED {
+      Vec sums[kSlidingOutputs] = {};
+      const float* taps = run.taps + channel;
+      for (int member = 0; member < (Grouped ? run.group : 1); ++member) {
+        const Ints sources = group_starts(run.group, LaneIndices{}) + member;
+        for (int64_t i = 0, y = run.windows.top; i < height.kernel;
+             ++i, y += height.dilation, taps += row_of_taps) {
+          if (!is_below(y, image.height)) continue;
+          const float* const row = image.data + y * image.row_stride + channel;
+          const auto read_input = [&](int64_t offset) HR_INLINED {
+            const Vec x = load(row + offset, lanes);
+            return Grouped ? pick_lanes(x, sources) : x;
+          };
+          const float* tap = taps;
+          const auto next_tap = [&]() HR_INLINED {
+            const Vec weight = load(tap, lanes);
+            tap = opaque(tap + run.tap_stride);
+            return weight;
+          };
+          int64_t offset = left * pixel;
+          int64_t rest = width.kernel;
+          for (; Taps > 1 && rest >= Taps; rest -= Taps, offset += Taps * pixel) {
+            slide<Taps, Stride>(sums, offset, pixel, limit, read_input, next_tap);
+          }
+          for (; rest > 0; --rest, offset += width.dilation * pixel) {
+            slide<1, 1>(sums, offset, width.stride * pixel, limit, read_input, next_tap);
+          }
+        }
+      }
+      const Finisher finisher(finish, run.y, channel, lanes);
+      int64_t place = first * run.y_stride;
       HR_UNROLL
-      for (int n = 0; n < Count; ++n, dx += spacing) {
-        store(dx, load(dx, lanes) + weight * dy[n], lanes);
+      for (int n = 0; n < kSlidingOutputs; ++n, place = opaque(place + run.y_stride)) {
+        if (n < count) finisher.put(place, sums[n]);
       }
     });
-  });
+  }
 }
 
-[[gnu::flatten]] void depthwise_weight_gradient(const DepthwiseRun& given) {
-  const DepthwiseRun run = given;
-  const int64_t spacing = window_spacing(run);
-  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
-    Vec dy[Count];
-    load_outputs(run, first, channel, lanes, dy);
-    each_tap([&](const float* x, float* tap) {
-      Vec sum{};
-      HR_UNROLL
-      for (int n = 0; n < Count; ++n) sum += dy[n] * load(x + n * spacing, lanes);
-      store(tap, load(tap, lanes) + sum, lanes);
-    });
-  });
+template <int Stride>
+HR_INLINE void filter_at_stride(const DepthwiseRun& run, const Finish& finish) {
+  const int64_t kernel = run.windows.window->width.kernel;
+  if (run.group > 1) return filter_run<3, Stride, true>(run, finish);
+  if (kernel >= 7) return filter_run<7, Stride, false>(run, finish);
+  if (kernel >= 5) return filter_run<5, Stride, false>(run, finish);
+  filter_run<3, Stride, false>(run, finish);
+}
+
+void depthwise(const DepthwiseRun& run, const Finish& finish) {
+  const WindowAxis& width = run.windows.window->width;
+  if (width.dilation == 1 && width.stride == 1) return filter_at_stride<1>(run, finish);
+  if (width.dilation == 1 && width.stride == 2) return filter_at_stride<2>(run, finish);
+  if (run.group > 1) return filter_run<1, 1, true>(run, finish);
+  filter_run<1, 1, false>(run, finish);
 }
 
 }  // namespace

@@ -7,6 +7,24 @@
 namespace hr::cpu {
 namespace {
 
+// The activations that are applied in registers. A NaN stays one.
+struct Clamp {
+  HR_INLINE explicit Clamp(Activation activation)
+      : applies(activation.kind == Unary::relu || activation.kind == Unary::relu6),
+        highest(activation.kind == Unary::relu6 ? 6 : INFINITY) {}
+
+  HR_INLINE Vec operator()(Vec value) const {
+#if HR_LANES == 16 && defined(__AVX512F__)
+    return _mm512_maskz_min_ps(0xFFFF, splat(highest), _mm512_maskz_max_ps(0xFFFF, Vec{}, value));
+#else
+    return clamped(value, 0, highest);
+#endif
+  }
+
+  bool applies;
+  float highest;
+};
+
 class Finisher {
  public:
   // For one vector of channels.
@@ -21,9 +39,9 @@ class Finisher {
   }
 
   HR_INLINE void put(int64_t offset, Vec sum) const {
-    sum = sum * scale_ + bias_;
+    sum = add_product(bias_, sum, scale_);
     if (residual_ != nullptr) sum += load(residual_ + offset, lanes_);
-    store(y_ + offset, relu_ ? unary_value<Math>(Unary::relu, 0, sum) : sum, lanes_);
+    store(y_ + offset, clamp_.applies ? clamp_(sum) : sum, lanes_);
   }
 
  private:
@@ -34,25 +52,31 @@ class Finisher {
         y_(y + first),
         residual_(finish.residual != nullptr ? finish.residual + first : nullptr),
         lanes_(lanes),
-        relu_(finish.activation.kind == Unary::relu) {}
+        clamp_(finish.activation) {}
 
   Vec scale_;
   Vec bias_;
   float* y_;
   const float* residual_;
   int64_t lanes_;
-  bool relu_;
+  Clamp clamp_;
 };
 
 // The activations that are too long to inline, on what a Finisher has left in the cache.
-HR_INLINE void activate(Activation activation, const Pixels& y) {
-  if (activation.kind == Unary::identity || activation.kind == Unary::relu) return;
-  for (int64_t row = 0; row < y.height; ++row) {
-    for (int64_t column = 0; column < y.width; ++column) {
-      float* pixel = y.data + row * y.row_stride + column * y.pixel_stride;
-      unary(activation, pixel, pixel, y.channels);
+[[gnu::noinline]] void activate(Activation activation, const Pixels& given) {
+  if (activation.kind == Unary::identity || Clamp(activation).applies) return;
+  const Pixels y = given;
+  const int64_t together = y.pixel_stride == y.channels ? y.width : 1;
+  visit_kind(activation.kind, [=]<Unary Kind>(Constant<Kind>) {
+    for (int64_t row = 0; row < y.height; ++row) {
+      for (int64_t column = 0; column < y.width; column += together) {
+        float* const first = y.data + row * y.row_stride + column * y.pixel_stride;
+        for_each_vector(0, together * y.channels, [=](int64_t i, int64_t n) {
+          store(first + i, unary_value<Math>(Kind, activation.alpha, load(first + i, n)), n);
+        });
+      }
     }
-  }
+  });
 }
 
 }  // namespace

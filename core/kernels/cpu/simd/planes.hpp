@@ -51,7 +51,6 @@ HR_INLINE void filter_strip(const PlaneFilter& filter, int64_t row, int64_t colu
       });
     });
   }
-  activate(finish.activation, {filter.y, 1, 1, filter.rows * filter.columns});
 }
 
 }  // namespace
