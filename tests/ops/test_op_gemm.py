@@ -82,6 +82,29 @@ def test_an_epilogue_is_applied_once_after_the_last_block(device, m, k, n):
         assert np.array_equal(tensor.numpy(), expected)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("k", "n"), [(1, 70), (130, 129), (600, 200), (1024, 530)])
+def test_kept_weights_serve_any_number_of_rows_with_the_whole_epilogue(device, k, n, transposed):
+    rng = np.random.default_rng(0)
+    weight, bias = small_integers(rng, (k, n)), small_integers(rng, (n,))
+    g = hr.Graph()
+    x, skip = g.input("x", ("rows", k)), g.input("skip", ("skipped", n))
+    y = product(False, transposed)(g, x, g.constant(stored(weight, transposed)))
+    g.output("y", g.relu(skip + (g.constant(bias) + y)))
+    model = hr.Model(g, device=device)
+    for rows, skipped in [(m, m) for m in (1, 2, 7, 13, 48, 49, 401)] + [(5, 1), (1, 5)]:
+        x, skip = small_integers(rng, (rows, k)), small_integers(rng, (skipped, n))
+        y = model.run({"x": x, "skip": skip})["y"].numpy()
+        assert np.array_equal(y, np.maximum(x @ weight + bias + skip, 0)), (rows, skipped)
+
+
+def test_each_matrix_of_a_stack_gets_its_own_residual(device):
+    rng = np.random.default_rng(0)
+    a, b, skip = (small_integers(rng, s) for s in [(2, 3, 5, 4), (2, 1, 4, 7), (2, 3, 5, 7)])
+    y = run(device, lambda g, a, b, skip: g.matmul(a, b) + skip, a=a, b=b, skip=skip)
+    assert np.array_equal(y, a @ b + skip)
+
+
 def test_a_long_product_keeps_all_of_float32s_digits(device):
     """TF32 or bfloat16 operands would be off by hundreds of epsilons."""
     rng = np.random.default_rng(0)

@@ -1,5 +1,5 @@
 // Matrix products. All of them lower to `gemm`, whose operands have two axes or more.
-// Fusion may give it an activation, and operands of bytes with their scales.
+// Fusion may give it an epilogue, another shape of result, and operands of bytes with their scales.
 #include <cmath>
 
 #include "graph/ops/families.hpp"
@@ -7,6 +7,8 @@
 
 namespace hr::ops {
 namespace {
+
+constexpr int kBias = 2, kResidual = 3;
 
 // A stack of matrices, as the product sees it.
 struct Stack {
@@ -36,7 +38,7 @@ Shape product_shape(const Operands& op, const Stack& a, const Stack& b) {
 }
 
 Term product(Term a, bool transpose_a, Term b, bool transpose_b, Term bias = {}) {
-  return emit("gemm", {a, b, bias},
+  return emit("gemm", {a, b, bias, Term()},
               {{"transpose_a", transpose_a},
                {"transpose_b", transpose_b},
                {"training", emitter_of(a).differentiating()}});
@@ -87,7 +89,8 @@ std::optional<Calls> calls_for(const Binder& op, const std::array<Strides, 2>& s
   if (!of_a || !of_b) return std::nullopt;
   Stack a = left(op);
   const Stack b = right(op);
-  Shape batch = op.output_shape().axes(0, op.output_shape().rank() - 2);
+  const Shape result = product_shape(op, a, b);
+  Shape batch = result.axes(0, result.rank() - 2);
   // One tall matrix is faster than a stack.
   const Shape all_rows = a.batch.followed_by({a.rows});
   if (b.batch.count() == 1 && !is_transposed(op, 0) && !of_a->transposed &&
@@ -139,19 +142,23 @@ Launch bind_gemm(Binder& op) {
   const Calls calls = choose_calls(op);
   op.binding.work.operations =
       2 * static_cast<double>(op.output_shape().count()) * static_cast<double>(calls.sizes.k);
-  if (!op.has(2) && calls.sizes.activation.kind == Unary::identity)
-    op.binding.bound = bound_of(op, calls.sizes);
+  const bool plain =
+      !op.has(kBias) && !op.has(kResidual) && calls.sizes.activation.kind == Unary::identity;
+  if (plain) op.binding.bound = bound_of(op, calls.sizes);
   // Over a short batch, writing a gradient and reading it back costs as much as computing it.
   constexpr int64_t kShortBatch = 256;
-  const bool postponed = calls.loop.count == 1 && calls.sizes.k <= kShortBatch && op.postpone();
+  const bool postponed =
+      plain && calls.loop.count == 1 && calls.sizes.k <= kShortBatch && op.postpone();
   return [calls, postponed](const Frame& frame) {
     Gemm gemm = calls.sizes;
-    gemm.bias = frame.in(2);
+    gemm.bias = frame.in(kBias);
+    const float* const residual = frame.in(kResidual);
     for (int64_t first = 0; first < calls.loop.count; first += gemm.batches) {
       const auto [a_offset, b_offset] = locate(calls.loop, first);
       gemm.a.data = frame.in(0) + a_offset;
       gemm.b.data = frame.in(1) + b_offset;
       gemm.c = frame.out() + first * gemm.c_batch_stride;
+      if (residual != nullptr) gemm.residual = residual + first * gemm.c_batch_stride;
       postponed ? frame.postpone(gemm) : kernel::gemm(frame, gemm);
     }
   };
@@ -159,13 +166,13 @@ Launch bind_gemm(Binder& op) {
 
 Term as_matrix(Term x) { return x.rank() == 2 ? x : flatten(x, 0, -2); }
 
-// Only the backward pass transposes `a`, and fusion, which alone sets an activation, comes later.
+// Only the backward pass transposes `a`, and fusion, which alone sets the rest, comes later.
 void gemm_gradient(Backprop& op) {
   const bool transposed = op.attributes().flag("transpose_b");
   Term a = op.input(0);
   const Term b = op.input(1);
   Term dy = op.output_gradient();
-  if (op.wants(2)) op.give(2, sum_to(dy, op.input(2)));
+  if (op.wants(kBias)) op.give(kBias, sum_to(dy, op.input(kBias)));
   if (op.wants(0)) op.give(0, sum_to(product(dy, false, b, !transposed), a));
   if (!op.wants(1)) return;
   if (b.rank() == 2) {  // The sum over the stack is then part of one product.
@@ -270,14 +277,14 @@ void add_products(Table& table) {
        .lower = lower_matmul});
   table.push_back(
       {.name = "gemm",
-       .inputs = {{"a"}, {"b"}, {"bias", kOptional}},
+       .inputs = {{"a"}, {"b"}, {"bias", kOptional}, {"residual", kOptional}},
        .attributes = with_activation({{"transpose_a", boolean},
                                       {"transpose_b", boolean},
                                       {"training", boolean, 1},
                                       {"scale_a", number, 1.0},
                                       {"scale_b", number, 1.0}}),
        .internal = true,
-       .traits = {Trait::ends_in_activation, Trait::widens_bytes},
+       .traits = {Trait::multiplies_matrices, Trait::ends_in_activation, Trait::widens_bytes},
        .infer = [](const Operands& op) { return floats(product_shape(op, left(op), right(op))); },
        .bind = bind_gemm,
        .gradient = gemm_gradient});

@@ -114,6 +114,7 @@ void add_shape_values(Table& table) {
       {.name = "dynamic_reshape",
        .doc = "`x` in a shape that comes from other shapes. One extent may be -1, and 0 means 0.",
        .inputs = {{"x"}, sizes("shape")},
+       .traits = {Trait::reshapes},
        .infer = infer_reshape,
        .bind = bind_alias,
        .gradient = view_gradient,

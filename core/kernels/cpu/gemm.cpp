@@ -12,10 +12,11 @@ namespace {
 // A thread is worth waking for this many multiplications.
 constexpr double kWorkPerThread = 1 << 18;
 
-struct Method {
-  void (*routine)(const Gemm&, float*);
-  bool packs_a;  // Then the vectors run along the columns of c.
-};
+// The most rows that have a path of their own over kept weights.
+constexpr int64_t kFewRows = 48;
+
+// See the routines in SimdKernels.
+enum class Method : uint8_t { packing, by_columns, by_dots, kept, kept_few_rows };
 
 // The memory of a single row or column is also that of its transpose.
 Gemm with_vectors_along_k(Gemm product) {
@@ -30,25 +31,29 @@ Gemm with_vectors_along_k(Gemm product) {
   return product;
 }
 
-Method choose_method(const Gemm& product) {
-  const SimdKernels& table = simd();
-  const bool thin = std::min(product.m, product.n) <= table.lanes * 3 / 4;
-  const bool floats =
-      product.a.data.dtype == DType::float32 && product.b.data.dtype == DType::float32;
-  if (thin && floats && !product.a.transposed && product.b.transposed &&
-      product.k >= 4 * table.lanes) {
-    return {table.gemm_by_dots, false};
+// `keepable` says that a packed b would serve later calls too.
+Method choose_method(const Gemm& product, bool keepable) {
+  const int64_t lanes = simd().lanes;
+  const bool rows_of_floats = product.a.data.dtype == DType::float32 && !product.a.transposed;
+  // One row gains too little from packed weights to be worth their memory.
+  const int64_t thin = lanes * 3 / 4;
+  if ((product.m <= (keepable ? 1 : thin) || product.n <= thin) && rows_of_floats &&
+      product.b.data.dtype == DType::float32 && product.b.transposed && product.k >= 4 * lanes) {
+    return Method::by_dots;
   }
   // In multiplications: those of the padded vectors, and what packing and transposing cost.
-  const auto cost = [&](int64_t rows, int64_t columns, bool packing_transposes) {
-    const double packing = packing_transposes ? 16 : 8;
-    return static_cast<double>(round_up(columns, table.lanes)) *
-           (static_cast<double>(rows) + packing) * static_cast<double>(product.k);
+  const auto cost = [&](int64_t rows, int64_t columns, double packing) {
+    return static_cast<double>(round_up(columns, lanes)) * (static_cast<double>(rows) + packing) *
+           static_cast<double>(product.k);
   };
+  const auto packing = [](bool transposes) { return transposes ? 16.0 : 8.0; };
   const double transposing = 16 * static_cast<double>(product.m * product.n);
-  const bool by_columns = cost(product.n, product.m, !product.a.transposed) + transposing <
-                          cost(product.m, product.n, product.b.transposed);
-  return {by_columns ? table.gemm_by_columns : table.gemm, by_columns};
+  if (cost(product.n, product.m, packing(!product.a.transposed)) + transposing <
+      cost(product.m, product.n, keepable ? 0 : packing(product.b.transposed))) {
+    return Method::by_columns;
+  }
+  if (!keepable) return Method::packing;
+  return product.m <= kFewRows && rows_of_floats ? Method::kept_few_rows : Method::kept;
 }
 
 // How c is cut: `across` its vectors, which repeats the packing, and `along` them.
@@ -104,14 +109,10 @@ Gemm block_of(Gemm product, int64_t batch, Span rows, Span columns) {
   return product;
 }
 
-// b as panels of its whole depth. Null unless they would be made at every call, and can be kept.
-const float* kept_panels(KernelContext& context, const Gemm& product, const Method& method) {
+// b as panels of its whole depth, made once for each version of it.
+const float* kept_panels(KernelContext& context, const Gemm& product) {
   const SimdKernels& table = simd();
   const MatrixOperand& b = product.b;
-  if (!product.reuses_b || method.routine != table.gemm || product.batches != 1 ||
-      !context.keeps(b.data.address)) {
-    return nullptr;
-  }
   const int64_t width = table.tile_columns;
   const int64_t panels = divide_up(product.n, width);
   return context.packed(
@@ -127,42 +128,82 @@ const float* kept_panels(KernelContext& context, const Gemm& product, const Meth
       });
 }
 
-// Chooses a routine by the shape, and shares c over the pool. No sum is ever split between threads,
-// so the bits do not depend on their number.
-void gemm(KernelContext& context, const Gemm& given) {
-  if (given.m == 0 || given.n == 0 || given.batches == 0) return;
-  const Gemm product = with_vectors_along_k(given);
-  const Method method = choose_method(product);
+// A product with few rows is bound by memory, as if it had more rows.
+double work_of(const Gemm& product) {
+  const int64_t rows = std::max<int64_t>(product.m, simd().lanes);
+  return static_cast<double>(rows * product.n * product.batches) * static_cast<double>(product.k);
+}
+
+int64_t threads_for(const Gemm& product) {
+  return static_cast<int64_t>(
+      std::clamp<double>(work_of(product) / kWorkPerThread, 1, thread_count()));
+}
+
+// Nothing is packed, so the work can be cut finer than the threads, and one that is held up leaves
+// its last blocks to the others.
+void multiply_kept(const Gemm& product, const float* panels, bool few_rows) {
+  constexpr double kWorkPerTask = 1 << 21;
+  constexpr int64_t kRowsPerTask = 192;
   const SimdKernels& table = simd();
-  const float* const kept = kept_panels(context, product, method);
-  const int64_t granule = kept != nullptr ? table.tile_columns : table.lanes;
-  // A product with few rows is bound by memory, as if it had more rows.
-  const int64_t rows = std::max<int64_t>(product.m, table.lanes);
-  const double work =
-      static_cast<double>(rows * product.n * product.batches) * static_cast<double>(product.k);
-  const auto threads =
-      static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
-  const int64_t across = method.packs_a ? product.n : product.m;
-  const int64_t along = method.packs_a ? product.m : product.n;
+  const int64_t threads = threads_for(product);
+  const int64_t panel_count = divide_up(product.n, table.tile_columns);
+  const int64_t tasks =
+      threads * static_cast<int64_t>(std::clamp<double>(
+                    work_of(product) / kWorkPerTask / static_cast<double>(threads), 1, 8));
+  // Each cut across the rows reads the weights once more. Few rows are never cut, since their
+  // number decides the order of the sums.
+  int64_t across = std::clamp<int64_t>(product.m / kRowsPerTask, 1, tasks);
+  if (panel_count % threads != 0 && panel_count < 4 * threads) across = round_up(across, threads);
+  if (few_rows || threads == 1) across = 1;
+  const int64_t along = threads == 1 ? 1 : std::min(divide_up(tasks, across), panel_count);
+  parallel_tasks(across * along, [&](int64_t task) {
+    const Span rows = part_of(product.m, table.tile_rows, across, task / along);
+    const Span columns = part_of(product.n, table.tile_columns, along, task % along);
+    if (rows.size == 0) return;
+    const Gemm block = block_of(product, 0, rows, columns);
+    const float* const own = panels + columns.first * product.k;
+    few_rows ? table.gemm_few_rows(block, own) : table.gemm_packed(block, own, thread_scratch());
+  });
+}
+
+// `packs_a` says that the routine's vectors run along the columns of c.
+void multiply_in_blocks(const Gemm& product, void (*routine)(const Gemm&, float*), bool packs_a) {
+  const int64_t lanes = simd().lanes;
+  const int64_t threads = threads_for(product);
+  const int64_t across = packs_a ? product.n : product.m;
+  const int64_t along = packs_a ? product.m : product.n;
   const bool whole_batches = product.batches % threads == 0 || product.batches >= 4 * threads;
   const Grid grid =
-      whole_batches ? Grid{1, 1} : choose_grid(threads, across, along, product.k, granule);
+      whole_batches ? Grid{1, 1} : choose_grid(threads, across, along, product.k, lanes);
   const int64_t blocks = grid.across * grid.along;
   const int64_t tasks = product.batches * blocks;
   parallel_ranges(tasks, tasks / threads, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const Span strips = part_of(across, 1, grid.across, task % blocks / grid.along);
-      const Span panels = part_of(along, granule, grid.along, task % grid.along);
+      const Span panels = part_of(along, lanes, grid.along, task % grid.along);
       if (panels.size == 0) continue;
-      const Gemm block = block_of(product, task / blocks, method.packs_a ? panels : strips,
-                                  method.packs_a ? strips : panels);
-      if (kept != nullptr) {
-        table.gemm_packed(block, kept + panels.first * product.k, thread_scratch());
-      } else {
-        method.routine(block, thread_scratch());
-      }
+      routine(
+          block_of(product, task / blocks, packs_a ? panels : strips, packs_a ? strips : panels),
+          thread_scratch());
     }
   });
+}
+
+// Chooses a routine by the shape, and shares c over the pool. No sum is ever split between threads,
+// so the bits do not depend on their number.
+void gemm(KernelContext& context, const Gemm& given) {
+  if (given.m == 0 || given.n == 0 || given.batches == 0) return;
+  const Gemm product = with_vectors_along_k(given);
+  const bool keepable = product.reuses_b && product.batches == 1 && product.k > 0 &&
+                        context.keeps(product.b.data.address);
+  switch (const Method method = choose_method(product, keepable)) {
+    case Method::packing: return multiply_in_blocks(product, simd().gemm, false);
+    case Method::by_columns: return multiply_in_blocks(product, simd().gemm_by_columns, true);
+    case Method::by_dots: return multiply_in_blocks(product, simd().gemm_by_dots, false);
+    case Method::kept:
+    case Method::kept_few_rows:
+      multiply_kept(product, kept_panels(context, product), method == Method::kept_few_rows);
+  }
 }
 
 const auto kGemmKernels = Registrar(BackendKind::cpu).add<gemm>(kernel::gemm);

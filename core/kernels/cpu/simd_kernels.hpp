@@ -122,8 +122,10 @@ struct SimdKernels {
   void (*gemm_by_columns)(const Gemm& product, float* scratch);
   void (*gemm_by_dots)(const Gemm& product, float* scratch);
 
-  // As `gemm`, given what pack_panels makes of b's whole depth.
+  // As `gemm`, given what pack_panels makes of b's whole depth. The second needs an a of floats
+  // that is not transposed, and some depth. It sums in another order.
   void (*gemm_packed)(const Gemm& product, const float* packed_b, float* scratch);
+  void (*gemm_few_rows)(const Gemm& product, const float* packed_b);
 
   // Rewrites (depth, columns) of b as panels of (depth, tile_columns), zero-padded to whole
   // vectors.

@@ -17,6 +17,9 @@ struct Pair {
   const Node& producer;
   const Node& consumer;
   size_t input;
+  EqualShapes* assumed;  // See `fuse`.
+
+  const Shape& shape(ValueId id) const { return graph.types()[id].shape; }
 
   // The producer with other attributes, standing in for the consumer.
   Node extended(Attributes attributes) const {
@@ -78,23 +81,68 @@ std::optional<Node> fuse_normalization(const Pair& pair) {
   return conv;
 }
 
-// So does the addition of another value of the same shape.
-std::optional<Node> fuse_residual(const Pair& pair) {
-  if (!pair.is_open() || !computes(Binary::add, pair.graph, pair.consumer) ||
-      !has_room_for(pair.producer, "residual")) {
-    return std::nullopt;
-  }
-  const ValueId residual = pair.consumer.inputs[1 - pair.input];
-  const ValueTypes& types = pair.graph.types();
-  if (!always_equal(types[residual].shape, types[pair.producer.outputs[0]].shape)) {
-    return std::nullopt;
-  }
-  Node conv = pair.extended(pair.producer.attributes);
-  conv.inputs[input_index(conv, "residual")] = residual;
-  return conv;
+// The other term, if the consumer is an addition that the producer's epilogue could do as `input`.
+ValueId addend(const Pair& pair, std::string_view input) {
+  const bool fits = pair.is_open() && computes(Binary::add, pair.graph, pair.consumer) &&
+                    has_room_for(pair.producer, input) && has_room_for(pair.producer, "residual");
+  return fits ? pair.consumer.inputs[1 - pair.input] : kNoValue;
 }
 
-constexpr std::array kRules = {fuse_activation, fuse_normalization, fuse_residual};
+Node with_input(const Pair& pair, std::string_view input, ValueId id) {
+  Node node = pair.extended(pair.producer.attributes);
+  node.inputs[input_index(node, input)] = id;
+  return node;
+}
+
+// A vector that is added to each row of a product is its bias.
+std::optional<Node> fuse_bias(const Pair& pair) {
+  const ValueId bias = addend(pair, "bias");
+  if (bias == kNoValue || !pair.producer.op->has(Trait::multiplies_matrices)) return std::nullopt;
+  const Shape& row = pair.shape(bias);
+  const Shape& product = pair.shape(pair.producer.outputs[0]);
+  if (row.rank() == 0 || row.rank() > product.rank() || !row.known() ||
+      row.back() != product.back() || row.count() != row.back()) {
+    return std::nullopt;
+  }
+  return with_input(pair, "bias", bias);
+}
+
+// Whether two shapes that are added look like the same one, whatever their unknown extents. In
+// imported models most extents are unknown, and nearly always turn out to be equal.
+bool probably_equal(const Shape& a, const Shape& b) {
+  const auto is_single = [](int64_t extent) { return extent == 1; };
+  return std::ranges::equal(a, b, {}, is_single, is_single) &&
+         std::ranges::any_of(a, [](int64_t extent) { return extent > 1; });
+}
+
+// Another value of the same shape is a residual.
+std::optional<Node> fuse_residual(const Pair& pair) {
+  const ValueId residual = addend(pair, "residual");
+  if (residual == kNoValue) return std::nullopt;
+  const ValueId result = pair.producer.outputs[0];
+  if (!always_equal(pair.shape(residual), pair.shape(result))) {
+    if (pair.assumed == nullptr || !probably_equal(pair.shape(result), pair.shape(residual))) {
+      return std::nullopt;
+    }
+    pair.assumed->emplace_back(residual, result);
+  }
+  return with_input(pair, "residual", residual);
+}
+
+// A product takes over a reshape that keeps its rows, so that its epilogue can go on beyond it.
+std::optional<Node> fuse_reshape(const Pair& pair) {
+  if (!pair.producer.op->has(Trait::multiplies_matrices) ||
+      !pair.consumer.op->has(Trait::reshapes) || pair.input != 0) {
+    return std::nullopt;
+  }
+  const int64_t columns = pair.shape(pair.producer.outputs[0]).back();
+  const Shape& reshaped = pair.shape(pair.consumer.outputs[0]);
+  if (!is_known(columns) || reshaped.rank() == 0 || reshaped.back() != columns) return std::nullopt;
+  return pair.extended(pair.producer.attributes);
+}
+
+constexpr std::array kRules = {fuse_activation, fuse_normalization, fuse_bias, fuse_residual,
+                               fuse_reshape};
 
 // A step that has been merged into another is left without an op.
 void erase_merged(std::vector<Node>& steps) {
@@ -139,7 +187,8 @@ bool transposes_to(Layout layout, const Graph& graph, const Node& step) {
 
 }  // namespace
 
-void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {
+void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results,
+          EqualShapes* assumed) {
   const std::vector<int> readers = count_readers(graph, steps, results);
   std::vector<Node*> producers(graph.value_count());
   std::vector<bool> read(graph.value_count());
@@ -154,7 +203,7 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
       const ValueId id = step.inputs[input];
       if (id == kNoValue || readers[id] != 1 || !can_wait(producers[id])) continue;
       for (const auto rule : kRules) {
-        if (std::optional<Node> merged = rule({graph, *producers[id], step, input})) {
+        if (std::optional<Node> merged = rule({graph, *producers[id], step, input, assumed})) {
           for (const Node* part : {producers[id], &step})
             note_layers(merged->absorbed, merged->name, *part);
           step = std::move(*merged);
@@ -168,6 +217,19 @@ void fuse(const Graph& graph, std::vector<Node>& steps, const ValueIds& results)
     for (const ValueId id : read_inputs(step)) read[id] = true;
   }
   erase_merged(steps);
+}
+
+void keep_frozen_weights(const Graph& graph, std::span<Node> forward, const ValueIds& trained) {
+  std::vector<bool> changes(graph.value_count());
+  for (const ValueId id : trained) changes[id] = true;
+  for (Node& step : forward) {
+    if (step.op->has(Trait::multiplies_matrices) && !changes[step.inputs[input_index(step, "b")]]) {
+      step.attributes.set("training", false);
+    }
+    if (std::ranges::any_of(read_inputs(step), [&](ValueId id) { return changes[id]; })) {
+      for (const ValueId id : step.outputs) changes[id] = true;
+    }
+  }
 }
 
 void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const ValueIds& results) {

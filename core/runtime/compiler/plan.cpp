@@ -87,9 +87,11 @@ ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
 }
 
 Plan make_plan(const Program& program, const ValueTypes& inputs) {
-  Plan plan{make_schedule({program.graph, program.steps, program.results, *program.backend,
+  ValueTypes types = infer_types(program, inputs);
+  const std::vector<Node>& steps = program.steps_for(types);
+  Plan plan{make_schedule({program.graph, steps, program.results, *program.backend,
                            program.first_gradient, program.postponable},
-                          infer_types(program, inputs))};
+                          std::move(types))};
   lay_out_arena(plan);
   return plan;
 }

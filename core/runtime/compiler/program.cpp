@@ -211,7 +211,33 @@ void add_results(Program& program, const Request& request, const Wanted& wanted,
   }
 }
 
+void fuse_steps(Program& program, const ValueIds& roots) {
+  const auto fuse_all = [&](std::vector<Node>& steps, EqualShapes* assumed) {
+    fuse(program.graph, steps, roots, assumed);
+    if (!program.backend->device.is_host()) return;
+    read_bytes_in_place(program.graph, steps, roots);
+    transpose_in_convolutions(program.graph, steps, roots);
+    join_convolution_blocks(program.graph, steps, roots);
+  };
+  absorb_channel_arithmetic(program.graph, program.steps, roots);
+  program.optimistic_steps = program.steps;
+  fuse_all(program.optimistic_steps, &program.assumed_equal);
+  if (program.assumed_equal.empty()) {
+    program.steps = std::exchange(program.optimistic_steps, {});
+  } else {
+    fuse_all(program.steps, nullptr);
+  }
+}
+
 }  // namespace
+
+const std::vector<Node>& Program::steps_for(const ValueTypes& types) const {
+  const auto holds = [&](const std::pair<ValueId, ValueId>& pair) {
+    return types[pair.first].shape == types[pair.second].shape;
+  };
+  return !assumed_equal.empty() && std::ranges::all_of(assumed_equal, holds) ? optimistic_steps
+                                                                             : steps;
+}
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
                                        const Device& device, const ValueTypes* types) {
@@ -244,13 +270,10 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     program->steps.emplace_back(*primitive).absorbed =
         emitter.replaced_layers(primitive->outputs[0]);
   }
-  absorb_channel_arithmetic(program->graph, program->steps, roots);
-  fuse(program->graph, program->steps, roots);
-  if (device.is_host()) {
-    read_bytes_in_place(program->graph, program->steps, roots);
-    transpose_in_convolutions(program->graph, program->steps, roots);
-    join_convolution_blocks(program->graph, program->steps, roots);
-  }
+  const auto backward = std::ranges::find_if(
+      program->steps, [&](const Node& step) { return step.outputs[0] >= program->first_gradient; });
+  keep_frozen_weights(program->graph, {program->steps.begin(), backward}, wanted.wrt);
+  fuse_steps(*program, roots);
   program->postponable.resize(value_count);
   if (request.postpone_products && !program->cut) {
     const std::vector<int> readers = count_readers(program->graph, program->steps, roots);

@@ -84,6 +84,11 @@ struct Program {
   NamedValues inputs;  // Those that are needed.
   std::vector<Node> steps;
 
+  // The same work, fused further, for the calls in which each of these pairs has one shape.
+  std::vector<Node> optimistic_steps;
+  std::vector<std::pair<ValueId, ValueId>> assumed_equal;
+  const std::vector<Node>& steps_for(const ValueTypes& types) const;
+
   // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
   ValueIds results;
   std::optional<Cut> cut;  // If there is one, it says what the results are instead.

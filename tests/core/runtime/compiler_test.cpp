@@ -72,6 +72,41 @@ TEST(compiler_reads_a_transposed_operand_in_place) {
   CHECK_EQUAL(make_plan(*program, {graph.types()[x]}).steps.size(), 1U);
 }
 
+// gelu(reshape(reshape(x) @ weight + bias) + skip), as GPT-2's layers are exported.
+Graph exported_layer() {
+  Graph graph;
+  const ValueId x = graph.add_input("x", {DType::float32, {kUnknown, 3, 4}});
+  const ValueId skip = graph.add_input("skip", {DType::float32, {kUnknown, 3, 5}});
+  const ValueId rows = add(graph, "reshape", {x}, {{"shape", Integers{-1, 4}}});
+  const ValueId product = add(graph, "dense", {rows}, {{"units", 5}, {"bias", false}});
+  const ValueId biased =
+      add(graph, "add", {graph.add_input("bias", {DType::float32, {5}}), product});
+  const ValueId stack = add(graph, "reshape", {biased}, {{"shape", Integers{-1, 3, 5}}});
+  graph.add_output("y", add(graph, "gelu", {add(graph, "add", {stack, skip})}));
+  return graph;
+}
+
+TEST(compiler_fuses_a_residual_of_unknown_shape_unless_a_call_broadcasts_it) {
+  const auto program = compile(exported_layer(), {.outputs = {"y"}});
+  const auto launches = [&](int64_t batch, int64_t skipped) {
+    const auto floats = [](const Shape& shape) { return ValueType{DType::float32, shape}; };
+    return make_plan(*program, {floats({batch, 3, 4}), floats({skipped, 3, 5}), floats({5})})
+        .steps.size();
+  };
+  CHECK_EQUAL(launches(2, 2), 1U);
+  CHECK_EQUAL(launches(2, 1), 2U);
+  CHECK_EQUAL(launches(1, 2), 2U);
+}
+
+TEST(compiler_keeps_only_frozen_weights_packed_in_training) {
+  const auto program = compile(classifier("relu"), {.loss = "loss", .wrt = {"dense_1.weight"}});
+  std::vector<std::string> keeping;
+  for (const Node& step : program->steps) {
+    if (step.op->name == "gemm" && !step.attributes.flag("training")) keeping.push_back(step.name);
+  }
+  CHECK_EQUAL(join(keeping, std::identity{}), "dense_0");
+}
+
 TEST(planner_runs_a_chain_in_two_buffers_and_views_in_none) {
   Graph graph;
   ValueId x = graph.add_input("x", {DType::float32, {1024}});

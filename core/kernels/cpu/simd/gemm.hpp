@@ -42,14 +42,15 @@ void pack_rows(const MatrixOperand& a, int64_t rows, int64_t depth, float* block
 
 // How a product is cut to fit the caches.
 struct Blocking {
-  explicit Blocking(const Gemm& product)
+  Blocking(const Gemm& product, bool packs_b)
       : depth(block_size(product.k > 0 ? product.k : 1, kMostDepth, kLineFloats)),
         packed_stride(depth | kLineFloats),
         rows(block_size(product.m, kL2Floats / packed_stride, kTileRows)),
         all_rows(rows >= product.m) {
-    // Panels that are used once need not outlive the nearest cache that can hold one.
+    // Panels that are packed for one use need not outlive the nearest cache that can hold one.
     const int64_t nearest = depth * kTileColumns <= kL1Floats ? kL1Floats : kL2Floats / 2;
-    columns = block_size(product.n, (all_rows ? nearest : kPanelFloats) / depth, kTileColumns);
+    const int64_t room = all_rows && packs_b ? nearest : kPanelFloats;
+    columns = block_size(product.n, room / depth, kTileColumns);
     const bool rows_collide = product.a.row_stride % 1024 == 0 && product.n >= 8 * kTileColumns;
     packs_a = product.a.transposed || product.a.data.dtype != DType::float32 || rows_collide;
   }
@@ -78,8 +79,8 @@ void multiply_panels(const PanelProduct& block, int64_t packed_depth, bool dista
 
 // Packs b as it goes, if `packed_b` is null.
 void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
-  const Blocking step(product);
   const bool packs_b = packed_b == nullptr;
+  const Blocking step(product, packs_b);
   const bool distant = !packs_b || !step.all_rows;
   float* const packed_a = scratch + kPanelFloats;
   for (int64_t k = 0; k == 0 || k < product.k; k += step.depth) {
@@ -105,6 +106,24 @@ void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
                         packed_depth, distant);
       }
     }
+  }
+}
+
+// Few rows take little longer to multiply than their weights take to arrive from memory. So the
+// panels are read strictly in order, in pieces that stay in L1, each while the next is fetched.
+void gemm_few_rows(const Gemm& product, const float* packed_b) {
+  constexpr int64_t kPieceFloats = kLanes == 16 ? 8 << 10 : 4 << 10;
+  const int64_t step = block_size(product.k, kPieceFloats / kTileColumns, kLineFloats);
+  for (int64_t column = 0; column < product.n; column += kTileColumns) {
+    const PanelProduct whole{.rows = product.m,
+                             .columns = smaller(kTileColumns, product.n - column),
+                             .depth = product.k,
+                             .a = product.a.data.as<float>(),
+                             .a_stride = product.a.row_stride,
+                             .panel = packed_b + column * product.k,
+                             .upcoming = packed_b + (column + kTileColumns) * product.k,
+                             .epilogue = offset_by(epilogue_of(product), 0, column)};
+    product.m == 1 ? multiply_row(whole) : multiply_in_pieces(whole, step);
   }
 }
 
@@ -159,7 +178,12 @@ template <int Rows, int Columns>
   for_each_vector(0, product.k, [&](int64_t k, int64_t n) HR_INLINED {
     Vec of_b[Columns];
     HR_UNROLL
-    for (int j = 0; j < Columns; ++j) of_b[j] = load(b + j * b_stride + k, n);
+    for (int j = 0; j < Columns; ++j) {
+      // The next tile's rows, in the order of memory: each is too short for the hardware to get
+      // ahead in it.
+      __builtin_prefetch(b + kDotColumns * (b_stride + k) + int64_t{j} * kLanes);
+      of_b[j] = load(b + j * b_stride + k, n);
+    }
     HR_UNROLL
     for (int i = 0; i < Rows; ++i) {
       const Vec of_a = load(a + i * a_stride + k, n);

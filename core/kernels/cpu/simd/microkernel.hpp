@@ -34,10 +34,10 @@ struct TileOperands {
 };
 
 // The steps of a turn of the loop, what it reads of the panel, and what it fetches of the next:
-// enough for three strips to fetch it all.
+// enough for two strips to fetch it all.
 constexpr int kUnroll = 4;
 constexpr int64_t kTurn = int64_t{kUnroll} * kTileColumns;
-constexpr int kFetches = (kTurn / kLineFloats + 2) / 3;
+constexpr int kFetches = (kTurn / kLineFloats + 1) / 2;
 
 template <int Rows, int Vectors, class Body>
 HR_INLINE void for_each_sum(Vec (&sums)[Rows][Vectors], Body body) {

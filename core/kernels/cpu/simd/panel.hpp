@@ -145,9 +145,8 @@ void multiply_block(const PanelProduct& block) {
   activate(block.epilogue, block.rows, block.columns);
 }
 
-void multiply_panel(const PanelProduct& product) {
-  if (product.depth <= kMostDepth) return multiply_block(product);
-  const int64_t step = block_size(product.depth, kMostDepth, kLineFloats);
+// `step` of the depth at a time.
+void multiply_in_pieces(const PanelProduct& product, int64_t step) {
   for (int64_t k = 0; k < product.depth; k += step) {
     const bool last = k + step >= product.depth;
     PanelProduct block = product;
@@ -158,6 +157,11 @@ void multiply_panel(const PanelProduct& product) {
     block.epilogue = for_depth_block(product.epilogue, k == 0, last);
     multiply_block(block);
   }
+}
+
+void multiply_panel(const PanelProduct& product) {
+  if (product.depth <= kMostDepth) return multiply_block(product);
+  multiply_in_pieces(product, block_size(product.depth, kMostDepth, kLineFloats));
 }
 
 // One row has too few sums to hide the latency of an addition, so the steps take turns on several.

@@ -25,6 +25,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .gemm_by_columns = gemm_by_columns,
     .gemm_by_dots = gemm_by_dots,
     .gemm_packed = gemm_packed,
+    .gemm_few_rows = gemm_few_rows,
     .pack_panels = pack_panels,
     .multiply_panel = multiply_panel,
     .multiply_row = multiply_row,
