@@ -11,7 +11,9 @@ from benchmarks.machine import fma_peak, import_torch, program, run_json
 # (batch, inputs, units)
 DENSE = [
     (1, 1024, 1024),
+    (8, 384, 1536),
     (16, 512, 2048),
+    (32, 3072, 768),
     (64, 784, 200),
     (1024, 784, 200),
     (64, 1024, 4096),
@@ -24,11 +26,24 @@ MATMUL = [
     (1024, 1024, 1024, "b"),
     (200, 64, 784, "a"),
     (333, 555, 777, ""),
+    (4, 1024, 1024, ""),
+]
+# The same, after the number of products.
+BATCHED = [
+    (96, 16, 32, 16, "b"),
+    (96, 16, 16, 32, ""),
+    (12, 128, 64, 128, "b"),
+    (512, 7, 9, 11, ""),
 ]
 
 
 def normal(*shape: int) -> np.ndarray:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def aligned(array: object) -> np.ndarray:
+    """A copy that starts on a cache line, as PyTorch's tensors do."""
+    return import_torch().tensor(np.asarray(array)).numpy()
 
 
 def compare(
@@ -38,10 +53,11 @@ def compare(
     arrays: Mapping[str, np.ndarray],
     peers: Mapping[str, Callable[[], object]],
 ) -> Iterator[Result]:
-    inputs = {key: hr.asarray(array) for key, array in arrays.items()}
+    arrays = {key: aligned(array) for key, array in arrays.items()}
+    y = aligned(model.run(arrays)["y"])
     for mode, peer in peers.items():
-        check_agreement(f"{name}, {mode}", model.run(inputs)["y"], peer())
-    calls = {"headrace": lambda: model.run(inputs), **peers}
+        check_agreement(f"{name}, {mode}", y, peer())
+    calls = {"headrace": model.bind(arrays, {"y": y}).run, **peers}  # The peers reuse a y too.
     rates = race({key: timed(call, flops / 1e9) for key, call in calls.items()}, rounds=7)
     ours, theirs = rates["headrace"], rates[fastest(rates, peers)]
     yield Result(name, ours, "GFLOP/s")
@@ -66,22 +82,25 @@ def dense(batch: int, inputs: int, units: int) -> Iterator[Result]:
     return compare(name, 2 * batch * inputs * units, model, {"x": array}, peers)
 
 
-def matmul(m: int, k: int, n: int, transposed: str) -> Iterator[Result]:
+def matmul(
+    m: int, k: int, n: int, transposed: str, batch: tuple[int, ...] = ()
+) -> Iterator[Result]:
     torch = import_torch()
     graph = hr.Graph()
     arrays, values, tensors = {}, [], []
+    swapped = (0, 2, 1) if batch else (1, 0)
     for name, shape in ("a", (m, k)), ("b", (k, n)):
         flipped = name == transposed
-        array = arrays[name] = normal(*(shape[::-1] if flipped else shape))
+        array = arrays[name] = normal(*batch, *(shape[::-1] if flipped else shape))
         value, tensor = graph.input(name, array.shape), torch.tensor(array)
-        values.append(graph.transpose(value) if flipped else value)
-        tensors.append(tensor.T if flipped else tensor)
+        values.append(graph.transpose(value, swapped) if flipped else value)
+        tensors.append(tensor.mT if flipped else tensor)
     graph.output("y", graph.matmul(*values))
-    y = torch.empty(m, n)
-    name = f"matmul {m} x {k} x {n}" + (transposed and f", {transposed} transposed")
-    return compare(
-        name, 2 * m * k * n, hr.Model(graph), arrays, {"mm": lambda: torch.mm(*tensors, out=y)}
-    )
+    y, product = torch.empty(*batch, m, n), torch.bmm if batch else torch.mm
+    sizes = " x ".join(map(str, (*batch, m, k, n)))
+    name = f"matmul {sizes}" + (transposed and f", {transposed} transposed")
+    peers = {"mm": lambda: product(*tensors, out=y)}
+    return compare(name, 2 * y.numel() * k, hr.Model(graph), arrays, peers)
 
 
 def microkernel() -> Result:
@@ -104,3 +123,5 @@ def run() -> Iterator[Result]:
             yield from dense(*layer)
         for product in MATMUL:
             yield from matmul(*product)
+        for count, *product in BATCHED:
+            yield from matmul(*product, (count,))
