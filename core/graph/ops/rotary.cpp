@@ -25,11 +25,40 @@ ValueTypes infer(const Operands& op) {
   return floats(x);
 }
 
+// x * cos + concat(-x's second half, x's first half) * sin, all of one fixed, even width. With the
+// halves on an axis of their own, swapping them is a view, and so all of it is one expression.
+Terms lower_halves(const Lowering& op) {
+  const int64_t half = op.shape(kX).back() / 2;
+  const auto halves = [&](Term whole) {
+    Integers shape(whole.rank() - 1);
+    shape.insert(shape.end(), {2, half});
+    return emit("reshape", {whole}, {{"shape", shape}});
+  };
+  const Term x = halves(op.input(kX));
+  const Tensor signs = Tensor::empty(DType::float32, {2, 1});
+  std::ranges::copy(std::array{-1.0F, 1.0F}, signs.data<float>());
+  const Term sin = halves(op.input(kSin)) * Term(x.builder(), x.builder().add_constant(signs));
+  const Term cos = halves(op.input(kCos));
+  const Term swapped = flip(x, -2);
+  const Term straight = x * cos;
+  return {flatten(straight + swapped * sin, -2, -1)};
+}
+
+ValueTypes infer_halves(const Operands& op) {
+  const Shape angles = broadcast(op.shape(kCos), op.shape(kSin)).value_or(Shape{});
+  return floats(broadcast(op.shape(kX), angles).value_or(Shape{}));
+}
+
 Terms lower(const Lowering& op) {
   const Term x = op.input(kX);
   const Term cos = op.input(kCos);
   const Term sin = op.input(kSin);
   const bool interleaved = op.attributes().flag("interleaved");
+  const int64_t width = x.shape().back();
+  if (!interleaved && width > 0 && width == 2 * cos.shape().back() &&
+      width == 2 * sin.shape().back() && x.rank() < kMaxRank) {
+    return {emit("rotate_halves", {x, concatenate({cos, cos}, -1), concatenate({sin, sin}, -1)})};
+  }
   const Term pairs = extent(cos, cos.rank() - 1);
   const Term end = pairs * 2;
   const Term a =
@@ -62,6 +91,11 @@ void add_rotary(Table& table) {
        .order = "x, cos, sin, *",
        .infer = infer,
        .lower = lower});
+  table.push_back({.name = "rotate_halves",
+                   .inputs = {{"x"}, {"cos"}, {"sin"}},
+                   .internal = true,
+                   .infer = infer_halves,
+                   .lower = lower_halves});
 }
 
 }  // namespace hr::ops

@@ -37,14 +37,23 @@ bool same_strides(const Shape& shape, const Strides& a, const Strides& b) {
   return true;
 }
 
-std::optional<Strides> squeezed_strides(const Shape& shape, const Strides& own,
+// Each new axis must lie within one run of old axes that a single stride steps through.
+std::optional<Strides> reshaped_strides(const Shape& shape, const Strides& own,
                                         const Shape& other) {
+  if (shape.count() == 0) return contiguous_strides(other);
+  const StridedLoop runs = strided_loop(shape, own, own);
   Strides strides{};
-  for (int axis = 0, from = 0; axis < other.rank(); ++axis) {
+  int run = runs.rank - 1;
+  int64_t passed = 1;  // Of the run's extent, by the new axes after this one.
+  for (int axis = other.rank() - 1; axis >= 0; --axis) {
     if (other[axis] == 1) continue;
-    while (from < shape.rank() && shape[from] == 1) ++from;
-    if (from == shape.rank() || shape[from] != other[axis]) return std::nullopt;
-    strides[axis] = own[from++];
+    if (passed == runs.extent[run]) {
+      --run;
+      passed = 1;
+    }
+    strides[axis] = runs.a_stride[run] * passed;
+    passed *= other[axis];
+    if (runs.extent[run] % passed != 0) return std::nullopt;
   }
   return strides;
 }

@@ -22,8 +22,8 @@ inline bool is_contiguous(const Shape& shape, const Strides& strides) {
   return same_strides(shape, strides, contiguous_strides(shape));
 }
 
-// The strides of the same elements in another shape, if only axes of extent 1 come or go.
-std::optional<Strides> squeezed_strides(const Shape& shape, const Strides& own, const Shape& other);
+// The strides of the same elements in another shape, if there are any.
+std::optional<Strides> reshaped_strides(const Shape& shape, const Strides& own, const Shape& other);
 
 // The axes [first, last) as one.
 Axis around(const Shape& shape, int first, int last);

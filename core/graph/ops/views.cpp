@@ -77,7 +77,7 @@ Op view_op(std::string_view name, std::vector<AttributeSpec> attributes,
 
 Launch bind_alias(Binder& op) {
   const Shape shape = op.output_shape();
-  const std::optional<Strides> strides = squeezed_strides(op.shape(0), op.strides(0), shape);
+  const std::optional<Strides> strides = reshaped_strides(op.shape(0), op.strides(0), shape);
   op.binding.strided[0] = strides.has_value();
   op.binding.views = {{strides.value_or(contiguous_strides(shape))}};
   return {};

@@ -82,7 +82,8 @@ Term mish(const NodeImport& /*node*/, Term x) { return x * emit("tanh", {emit("s
 Term hard_sigmoid(const NodeImport& node, Term x) {
   const double alpha = node.number("alpha", 0.2);
   const double beta = node.number("beta", 0.5);
-  if (std::abs(alpha * 6 - 1) < 1e-7 && beta == 0.5) return emit("hardsigmoid", {x});
+  // Paddle writes 0.1666667.
+  if (std::abs(alpha * 6 - 1) < 1e-6 && beta == 0.5) return emit("hardsigmoid", {x});
   return emit("clip", {x * alpha + beta, x.scalar(0), x.scalar(1)});
 }
 
