@@ -3,6 +3,7 @@
 #include "kernels/expression.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 
 #include "base/thread_pool.hpp"
@@ -23,6 +24,12 @@ void convert(const From* from, int64_t from_stride, To* to, int64_t to_stride, i
   if (to_stride == 1 && from_stride == 0) {
     std::fill_n(to, count, element_cast<To>(*from));
     return;
+  }
+  if constexpr (std::is_same_v<To, From>) {
+    if (to_stride == 1 && from_stride == 1) {
+      std::memmove(to, from, count * sizeof(To));
+      return;
+    }
   }
   if constexpr (std::is_same_v<To, float> && std::is_same_v<From, uint8_t>) {
     if (to_stride == 1 && from_stride == 1) return simd().widen_bytes(from, to, count);

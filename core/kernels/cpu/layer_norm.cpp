@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
 
@@ -25,15 +23,7 @@ void layer_norm_gradient(const LayerNorm& norm, const float* dy, float* dx, floa
 }
 
 void rms_norm(const LayerNorm& norm, float* y) {
-  for_each_row(norm, [&](int64_t first) {
-    const double mean =
-        simd().sum_of_squares(norm.x + first, norm.width) / static_cast<double>(norm.width);
-    const auto scale = static_cast<float>(1 / std::sqrt(mean + norm.eps));
-    float* const row = y + first;
-    simd().binary(Binary::multiply, norm.x + first, 1, &scale, 0, row, norm.width);
-    if (norm.weight != nullptr)
-      simd().binary(Binary::multiply, row, 1, norm.weight, 1, row, norm.width);
-  });
+  for_each_row(norm, [&](int64_t first) { simd().rms_norm(norm, first, y); });
 }
 
 const auto kLayerNormKernels = Registrar(BackendKind::cpu)

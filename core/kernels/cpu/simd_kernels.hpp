@@ -160,6 +160,7 @@ struct SimdKernels {
 
   // One row, which starts at `first` in every (rows, width) array.
   void (*layer_norm)(const LayerNorm& norm, int64_t first, float* y);
+  void (*rms_norm)(const LayerNorm& norm, int64_t first, float* y);
   void (*layer_norm_gradient)(const LayerNorm& norm, int64_t first, const float* dy, float* dx,
                               float* dweight_terms);
 

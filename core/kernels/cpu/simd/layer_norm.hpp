@@ -1,4 +1,4 @@
-// Layer normalization, a row at a time. The row is in the first-level cache after one pass, so the
+// Layer and RMS normalization, a row at a time. The row is in the first-level cache after one pass, so the
 // gradient finds its moments again instead of keeping them.
 #pragma once
 
@@ -38,8 +38,23 @@ HR_INLINE Vec load_or(float absent, const float* from, int64_t i, int64_t n) {
 
 void layer_norm(const LayerNorm& norm, int64_t first, float* y) {
   const Standardized unit(norm, first);
-  assign(Along{norm.width}, y + first, [=](int64_t i, int64_t n) {
-    return unit(i, n) * load_or(1, norm.weight, i, n) + load_or(0, norm.bias, i, n);
+  assign(Along{norm.width}, y + first,
+         [=, weight = norm.weight, bias = norm.bias](int64_t i, int64_t n) {
+           return unit(i, n) * load_or(1, weight, i, n) + load_or(0, bias, i, n);
+         });
+}
+
+void rms_norm(const LayerNorm& norm, int64_t first, float* y) {
+  const auto x = elements(norm.x + first);
+  const float mean = row_mean(norm, [=](int64_t i, int64_t n) { return x(i, n) * x(i, n); })[0];
+  float scale = 1 / __builtin_sqrtf(mean + norm.eps);
+  // Where the squares overflow or vanish in a float.
+  if (!(scale > 0 && scale < 1e15F)) {
+    const double wide = sum_of_squares(norm.x + first, norm.width) / static_cast<double>(norm.width);
+    scale = static_cast<float>(1 / __builtin_sqrt(wide + norm.eps));
+  }
+  assign(Along{norm.width}, y + first, [=, weight = norm.weight](int64_t i, int64_t n) {
+    return x(i, n) * scale * load_or(1, weight, i, n);
   });
 }
 

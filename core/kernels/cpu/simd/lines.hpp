@@ -41,20 +41,39 @@ HR_INLINE void for_each_line(Lines lines, Body body) {
   }
 }
 
-// Halves long runs, so that a sum's error grows with the logarithm of its length.
+constexpr int kFoldTotals = 4;
+
+// Along a line, each of a few totals takes every so many vectors, so that none waits for its own last step.
 template <Reduction Kind, class Line, class Term>
-Vec fold_range(const Line& line, int64_t begin, int64_t end, const Term& term) {
-  constexpr int64_t kRun = 32 * Line::kPerVector;
-  if (end - begin > kRun) {
-    const int64_t middle = begin + ((end - begin) / 2 + kRun - 1) / kRun * kRun;
-    return reduction_step(Kind, fold_range<Kind>(line, begin, middle, term),
-                          fold_range<Kind>(line, middle, end, term));
-  }
+HR_INLINE Vec fold_run(const Line& line, int64_t begin, int64_t end, const Term& term) {
+  constexpr int64_t kStep = Line::kPerVector;
   Vec total = splat(reduction_start(Kind));
+  if (kStep > 1 && end - begin >= kFoldTotals * kStep) {
+    Vec totals[kFoldTotals] = {total, total, total, total};
+    while (end - begin >= kFoldTotals * kStep) {
+      HR_UNROLL
+      for (Vec& each : totals) {
+        each = reduction_step(Kind, each, term(begin, kLanes));
+        begin += kStep;
+      }
+    }
+    total = reduction_step(Kind, reduction_step(Kind, totals[0], totals[1]),
+                           reduction_step(Kind, totals[2], totals[3]));
+  }
   line.each(begin, end, [&](int64_t i, int64_t n) {
     total = reduction_step(Kind, total, pad(term(i, n), n, reduction_start(Kind)));
   });
   return total;
+}
+
+// Halves long runs, so that a sum's error grows with the logarithm of its length.
+template <Reduction Kind, class Line, class Term>
+Vec fold_range(const Line& line, int64_t begin, int64_t end, const Term& term) {
+  constexpr int64_t kRun = 32 * (Line::kPerVector > 1 ? kFoldTotals * kLanes : 1);
+  if (end - begin <= kRun) return fold_run<Kind>(line, begin, end, Term(term));
+  const int64_t middle = begin + ((end - begin) / 2 + kRun - 1) / kRun * kRun;
+  return reduction_step(Kind, fold_range<Kind>(line, begin, middle, term),
+                        fold_range<Kind>(line, middle, end, term));
 }
 
 // The reduction of term(offset, lanes) over each line, in that line's lanes.
@@ -111,8 +130,11 @@ void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) 
       return assign(line, y,
                     [=](int64_t i, int64_t n) { return load(x + i, n) - highest - shift; });
     }
-    assign(line, y, [=](int64_t i, int64_t n) { return Math::exp(load(x + i, n) - highest); });
-    const Vec scale = 1.0F / fold<Reduction::sum>(line, elements(y));
+    const Vec scale = 1.0F / fold<Reduction::sum>(line, [=](int64_t i, int64_t n) HR_INLINED {
+      const Vec weight = Math::exp(load(x + i, n) - highest);
+      store(y + i, weight, n);
+      return weight;
+    });
     assign(line, y, [=](int64_t i, int64_t n) { return load(y + i, n) * scale; });
   });
 }

@@ -27,34 +27,73 @@ HR_INLINE Vec magnitude(Vec x) { return from_bits(bits_of(x) & INT32_MAX); }
 constexpr float kLn2High = 0.693359375F;
 constexpr float kLn2Low = -2.12194440e-4F;
 
-// exp(x) = (1 + fraction) * 2 * half_scale. Halving lets the scale of the largest results fit.
-struct Exponential {
-  static constexpr float kLowest =
-      -86.5F;  // Results below it are near the subnormals, which are slow.
-  static constexpr float kHighest = 89.0F;
+// The integer n that is nearest to some number, and 2^(n - 1), for n from -125 to 128. Halving lets
+// the scale of the largest results fit.
+struct NearestPower {
+  // Adding it leaves the nearest integer in the low bits, with the bias of that exponent.
+  static constexpr float kRounder = 0x1.8p23F + 126;
 
-  HR_INLINE explicit Exponential(Vec x) {
-    constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
-    x = clamped(x, kLowest, kHighest);
-    const Vec rounded = x * 1.44269504F + kRounder;
-    const Vec n = rounded - kRounder;
-    const Vec r = x - n * kLn2High - n * kLn2Low;
-    fraction =
-        r + r * r * polynomial(r, 1 / 2.F, 1 / 6.F, 1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F);
-    half_scale = from_bits((bits_of(rounded) + 126) << 23);
-  }
+  HR_INLINE explicit NearestPower(Vec exponent)
+      : n((exponent + kRounder) - kRounder), half(from_bits(bits_of(exponent + kRounder) << 23)) {}
 
-  Vec fraction;
-  Vec half_scale;
+  Vec n;
+  Vec half;
 };
 
-// Redoes the lanes of `angle` that are marked.
-[[gnu::noinline]] void reduce_exactly(const Vec& x, const Ints& marked, Angle<Vec, Ints>& angle) {
+// exp(x) = exp(rest) * 2^n, with `rest` within ln 2 / 2 of zero.
+struct Exponential {
+  // Results below it are near the subnormals, which are slow.
+  static constexpr float kLowest = -86.5F;
+  static constexpr float kHighest = 89.0F;
+
+  HR_INLINE explicit Exponential(Vec x)
+      : power(x * 1.44269504F), rest(x - power.n * kLn2High - power.n * kLn2Low) {}
+
+  // 2 (exp(rest) - 1 - rest) / rest^2. It is a minimax fit, which is off by 3e-9 in exp.
+  HR_INLINE Vec curve() const {
+    return polynomial(rest, 0.99999988F, 0.333330422F, 0.083336778F, 0.016737476F, 0.00276291394F);
+  }
+
+  NearestPower power;
+  Vec rest;
+};
+
+// A NaN stays one.
+HR_INLINE Vec at_most(Vec x, float highest) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_min_ps(0xFFFF, splat(highest), x);
+#elif HR_LANES == 8 && defined(__AVX2__)
+  return _mm256_min_ps(splat(highest), x);
+#else
+  return splat(highest) < x ? splat(highest) : x;
+#endif
+}
+
+HR_INLINE bool any_above(Vec x, float limit) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(x, splat(limit), _CMP_GT_OQ) != 0;
+#elif HR_LANES == 8 && defined(__AVX2__)
+  return _mm256_movemask_ps(from_bits(x > limit)) != 0;
+#else
+  return sum_of_lanes(x > limit ? splat(1) : Vec{}) != 0;
+#endif
+}
+
+// Up to 2^24, doubles and pi / 2 in two parts lose nothing that a float could hold.
+[[gnu::noinline]] void reduce_in_doubles(const Vec& x, Angle<Vec, Ints>& angle) {
+  using Doubles = double __attribute__((vector_size(8 * kLanes)));
+  constexpr double kRounder = 0x1.8p52;
+  const Doubles wide = __builtin_convertvector(x, Doubles);
+  const Doubles n = (wide * 0.6366197723675814 + kRounder) - kRounder;
+  const Doubles rest = wide - n * 0x1.921fb5p0 - n * 0x1.110b4611a6263p-26;
+  angle = {__builtin_convertvector(rest, Vec), __builtin_convertvector(n, Ints)};
+  if (!any_above(magnitude(x), 0x1p24F)) return;
   for (int lane = 0; lane < kLanes; ++lane) {
-    if (marked[lane] == 0) continue;
-    const Angle<float, int32_t> exact = exact_angle(x[lane]);
-    angle.rest[lane] = exact.rest;
-    angle.quadrant[lane] = exact.quadrant;
+    if (magnitude(x)[lane] > 0x1p24F) {
+      const Angle<float, int32_t> exact = exact_angle(x[lane]);
+      angle.rest[lane] = exact.rest;
+      angle.quadrant[lane] = exact.quadrant;
+    }
   }
 }
 
@@ -63,15 +102,16 @@ struct Math {
   HR_INLINE static Vec splat(float value) { return cpu::splat(value); }
 
   HR_INLINE static Vec exp(Vec x) {
-    const Exponential e(x);
-    return x < Exponential::kLowest ? Vec{} : (e.fraction * 2.0F + 2.0F) * e.half_scale;
+    const Exponential e(at_most(x, Exponential::kHighest));
+    const Vec twice = (e.curve() * e.rest + 2.0F) * e.rest + 2.0F;
+    return x < Exponential::kLowest ? Vec{} : twice * e.power.half;
   }
 
   // For x below 88.
   HR_INLINE static Vec expm1(Vec x) {
-    const Exponential e(x);
-    const Vec scale = e.half_scale + e.half_scale;
-    return e.fraction * scale + (scale - 1.0F);
+    const Exponential e(clamped(x, Exponential::kLowest, Exponential::kHighest));
+    const Vec twice = e.rest * e.rest * e.curve() + (e.rest + e.rest);
+    return twice * e.power.half + (e.power.half * 2.0F - 1.0F);
   }
 
   HR_INLINE static Vec tanh(Vec x) {
@@ -110,8 +150,18 @@ struct Math {
     return x < 0.0F ? 2.0F - tail : tail;
   }
 
-  // The standard normal distribution's cumulative probability.
-  HR_INLINE static Vec normal_cdf(Vec x) { return 0.5F * erfc(x * -0.70710678F); }
+  // The standard normal distribution's cumulative probability, to within 1e-7. Its tail beyond |x|
+  // is 2^p(|x|). p is a minimax fit up to 6, and keeps falling from there.
+  HR_INLINE static Vec normal_cdf(Vec x) {
+    const Vec p = polynomial(magnitude(x), -1.0F, -1.15110731F, -0.45918265F, -0.0525941141F,
+                             0.00723270001F, -0.000286099035F, -0.000117184994F, 2.35564348e-5F,
+                             -1.42820022e-6F);
+    const NearestPower power(p);
+    const Vec twice = polynomial(p - power.n, 2.0F, 1.386294008F, 0.480444848F, 0.1110146716F,
+                                 0.0193430353F, 0.00265294848F);
+    const Vec tail = p < -120.0F ? Vec{} : twice * power.half;
+    return x < 0.0F ? tail : 1.0F - tail;
+  }
 
   // The compiler turns this loop into one instruction.
   HR_INLINE static Vec sqrt(Vec x) {
@@ -136,20 +186,29 @@ struct Math {
     return rest;
   }
 
-  // Up to 2^24, doubles and pi / 2 in two parts lose nothing that a float could hold.
+  // With a fused multiply-add, floats and pi / 2 in three parts do for all but large angles. A
+  // lane's result does not depend on the other lanes.
   HR_INLINE static Angle<Vec, Ints> angle(Vec x) {
-    using Doubles = double __attribute__((vector_size(8 * kLanes)));
-    constexpr double kRounder = 0x1.8p52;
-    const Doubles wide = __builtin_convertvector(x, Doubles);
-    const Doubles n = (wide * 0.6366197723675814 + kRounder) - kRounder;
-    const Doubles rest = wide - n * 0x1.921fb5p0 - n * 0x1.110b4611a6263p-26;
-    const Angle<Vec, Ints> near{__builtin_convertvector(rest, Vec),
-                                __builtin_convertvector(n, Ints)};
-    const Ints large = magnitude(x) > 0x1p24F;
-    if (sum_of_lanes(__builtin_convertvector(large, Vec)) == 0) return near;
-    Angle<Vec, Ints> angle = near;
-    reduce_exactly(Vec{x}, Ints{large}, angle);
-    return angle;
+    Angle<Vec, Ints> far;
+#if defined(__FMA__) && !defined(HR_CHECKING_ONLY)
+    constexpr float kParts[] = {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
+    constexpr float kLarge = 0x1p17F;
+    constexpr float kRounder = 0x1.8p23F;
+    const Vec rounded = x * 0.636619772F + kRounder;
+    const Vec n = rounded - kRounder;
+    Vec rest = x;
+    for (const float part : kParts) rest = add_product(rest, n, splat(-part));
+    const Angle<Vec, Ints> near{x == 0.0F ? x : rest, bits_of(rounded)};
+    if (!any_above(magnitude(x), kLarge)) [[likely]] {
+      return near;
+    }
+    reduce_in_doubles(Vec{x}, far);
+    const Ints large = magnitude(x) > kLarge;
+    return {large ? far.rest : near.rest, large ? far.quadrant : near.quadrant};
+#else
+    reduce_in_doubles(x, far);
+    return far;
+#endif
   }
 };
 

@@ -44,6 +44,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .normalizer = normalizer,
     .scaled_softmax = scaled_softmax,
     .layer_norm = layer_norm,
+    .rms_norm = rms_norm,
     .layer_norm_gradient = layer_norm_gradient,
     .pool = pool,
     .pool_gradient = pool_gradient,
