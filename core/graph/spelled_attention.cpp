@@ -54,9 +54,10 @@ Term with_rank(Term x, int rank) {
 Term regrouped(Term x, const Traced& reshaped) {
   const Term from = reshaped[0].value;
   const Term to = reshaped.value;
-  x = emit("broadcast_to", {x, concatenate({extents(from, 0, from.rank() - 2), x.integers({1, 1})})});
-  return reshape(
-      x, concatenate({extents(to, 0, to.rank() - 2), extents(x, x.rank() - 2, x.rank())}));
+  x = emit("broadcast_to",
+           {x, concatenate({extents(from, 0, from.rank() - 2), x.integers({1, 1})})});
+  return reshape(x,
+                 concatenate({extents(to, 0, to.rank() - 2), extents(x, x.rank() - 2, x.rank())}));
 }
 
 // ---- Keys and values

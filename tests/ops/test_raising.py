@@ -1,4 +1,4 @@
-"""Layers that are spelled out in small ops run as the fused op, and things that are only alike do not.
+"""Layers that are spelled out in small ops run as the fused op, and near misses do not.
 
 Each spelling is written once, for a graph and for numpy in float64.
 """
@@ -149,8 +149,7 @@ def standardized(g, x, axis=-1, eps=1e-3):
 NORMS = {
     "layer": lambda g, x, w, b: standardized(g, x) * w + b,
     "layer_by_reciprocal": lambda g, x, w, b: (
-        b
-        + w * ((x - row_mean(g, x)) * (1 / g.sqrt(0.5 + row_mean(g, (x - row_mean(g, x)) ** 2))))
+        b + w * ((x - row_mean(g, x)) * (1 / g.sqrt(0.5 + row_mean(g, (x - row_mean(g, x)) ** 2))))
     ),
     "rms": lambda g, x, w, _: x / g.sqrt(row_mean(g, x * x) + 0.25) * w,
     "llama": lambda g, x, w, _: w * (x * (1 / g.sqrt(row_mean(g, x**2) + 1e-6))),
@@ -267,7 +266,7 @@ ATTENTIONS = {
 NO_ATTENTIONS = {
     "over_queries": lambda g, q, k, v, _: g.matmul(g.softmax(scores(g, q, k), 2), v),
     "scaled_mask": lambda g, q, k, v, m: weighted(g, (scores(g, q, k) + m) * 0.5, v),
-    "multiplied_mask": lambda g, q, k, v, m: weighted(g, scores(g, q, k) * m, v),
+    "multiplied_mask": lambda g, q, k, v, m: weighted(g, scores(g, q, k) * (m * 0.2), v),
     "mild_fill": lambda g, q, k, v, m: weighted(g, g.where(hidden(g, m), -3, scores(g, q, k)), v),
     "reciprocal": lambda g, q, k, v, _: weighted(g, 1 / (scores(g, q, k) + 40), v),
     "negative_cap": lambda g, q, k, v, _: weighted(g, g.tanh(scores(g, q, k)) * -2, v),

@@ -1,5 +1,5 @@
-// Layer and RMS normalization, a row at a time. The row is in the first-level cache after one pass, so the
-// gradient finds its moments again instead of keeping them.
+// Layer and RMS normalization, a row at a time. The row is in the first-level cache after one pass,
+// so the gradient finds its moments again instead of keeping them.
 #pragma once
 
 #include "kernels/cpu/simd/lines.hpp"
@@ -50,7 +50,8 @@ void rms_norm(const LayerNorm& norm, int64_t first, float* y) {
   float scale = 1 / __builtin_sqrtf(mean + norm.eps);
   // Where the squares overflow or vanish in a float.
   if (!(scale > 0 && scale < 1e15F)) {
-    const double wide = sum_of_squares(norm.x + first, norm.width) / static_cast<double>(norm.width);
+    const double wide =
+        sum_of_squares(norm.x + first, norm.width) / static_cast<double>(norm.width);
     scale = static_cast<float>(1 / __builtin_sqrt(wide + norm.eps));
   }
   assign(Along{norm.width}, y + first, [=, weight = norm.weight](int64_t i, int64_t n) {

@@ -43,7 +43,8 @@ HR_INLINE void for_each_line(Lines lines, Body body) {
 
 constexpr int kFoldTotals = 4;
 
-// Along a line, each of a few totals takes every so many vectors, so that none waits for its own last step.
+// Along a line, each of a few totals takes every so many vectors, so that none waits for its own
+// last step.
 template <Reduction Kind, class Line, class Term>
 HR_INLINE Vec fold_run(const Line& line, int64_t begin, int64_t end, const Term& term) {
   constexpr int64_t kStep = Line::kPerVector;
@@ -131,10 +132,10 @@ void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) 
                     [=](int64_t i, int64_t n) { return load(x + i, n) - highest - shift; });
     }
     const Vec scale = 1.0F / fold<Reduction::sum>(line, [=](int64_t i, int64_t n) HR_INLINED {
-      const Vec weight = Math::exp(load(x + i, n) - highest);
-      store(y + i, weight, n);
-      return weight;
-    });
+                        const Vec weight = Math::exp(load(x + i, n) - highest);
+                        store(y + i, weight, n);
+                        return weight;
+                      });
     assign(line, y, [=](int64_t i, int64_t n) { return load(y + i, n) * scale; });
   });
 }

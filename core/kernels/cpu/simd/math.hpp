@@ -153,9 +153,9 @@ struct Math {
   // The standard normal distribution's cumulative probability, to within 1e-7. Its tail beyond |x|
   // is 2^p(|x|). p is a minimax fit up to 6, and keeps falling from there.
   HR_INLINE static Vec normal_cdf(Vec x) {
-    const Vec p = polynomial(magnitude(x), -1.0F, -1.15110731F, -0.45918265F, -0.0525941141F,
-                             0.00723270001F, -0.000286099035F, -0.000117184994F, 2.35564348e-5F,
-                             -1.42820022e-6F);
+    const Vec p =
+        polynomial(magnitude(x), -1.0F, -1.15110731F, -0.45918265F, -0.0525941141F, 0.00723270001F,
+                   -0.000286099035F, -0.000117184994F, 2.35564348e-5F, -1.42820022e-6F);
     const NearestPower power(p);
     const Vec twice = polynomial(p - power.n, 2.0F, 1.386294008F, 0.480444848F, 0.1110146716F,
                                  0.0193430353F, 0.00265294848F);
