@@ -44,13 +44,14 @@ def forward(problem: Problem, algorithm: str, device: str = "cpu") -> Entrant:
 def training(problem: Problem, device: str = "cpu") -> Entrant:
     model, inputs = build_model(problem, "fused", device), inputs_of(problem, device)
     wrt = ["x", *problem.state, *(f"{LAYER}.{name}" for name in problem.weights)]
-    bias = {f"{LAYER}.bias_ih_l0": hr.asarray(problem.weights["bias_ih_l0"])}
+    names = "weight_ih_l0", "weight_hh_l0"
+    matrices = {f"{LAYER}.{name}": hr.asarray(problem.weights[name]) for name in names}
 
     def call() -> dict[str, hr.Tensor]:
-        # Any write makes a new version of all the weights, so they are packed again, as they are
-        # after an optimizer's step. A GPU keeps no packed weights.
+        # Weights that are written are packed again, as they are after an optimizer's step. The copy
+        # is timed too, though PyTorch makes none. A GPU keeps no packed weights.
         if device == "cpu":
-            model.load_parameters(bias, strict=False)
+            model.load_parameters(matrices, strict=False)
         return model.gradients(inputs, "score", wrt)
 
     return Entrant(call, lambda found: {k.removeprefix(f"{LAYER}."): v for k, v in found.items()})
