@@ -12,6 +12,10 @@ function(headrace_add_isa name lanes registers)
     HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_CONVOLUTION_TABLE=kConvolution_${name}
     HR_FORWARD_TABLE=kForward_${name}
     HR_LANES=${lanes} HR_REGISTERS=${registers})
+  if(lanes EQUAL 16)
+    target_sources(${target} PRIVATE core/kernels/cpu/simd/paired_table.cpp)
+    target_compile_definitions(${target} PRIVATE HR_PAIRED_TABLE=kPaired_${name})
+  endif()
   # Contraction turns a * b + c into one instruction. The other two only drop errno and traps.
   target_compile_options(${target} PRIVATE
     -ffp-contract=fast -fno-math-errno -fno-trapping-math -Wno-psabi -Wno-unused-function ${ARGN})

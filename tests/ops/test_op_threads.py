@@ -179,6 +179,9 @@ case(
     build=lambda g, x, n: g.lstm(x, 107, lengths=n)[0],
 )
 case("gru", (61, 4, 37), hidden_size=107, linear_before_reset=False)
+# Wide enough for paired products, where the processor has them.
+case("lstm", (29, 7, 199), hidden_size=259)
+case("gru", (29, 3, 199), hidden_size=259, linear_before_reset=False)
 for name in "lstm_cell", "gru_cell":
     case(name, (61, 37), hidden_size=107)
 

@@ -24,7 +24,7 @@ def hazards(object_file):
 def test_no_isa_object_has_weak_functions_or_static_initialisers(build_dir):
     objects = list(build_dir.glob("CMakeFiles/*/core/kernels/cpu/simd/*.o"))
     targets = {path.relative_to(build_dir).parts[1] for path in objects}
-    assert len(targets) >= len(hr.available_isas())
+    assert len(targets) >= len({isa.removesuffix("_amd") for isa in hr.available_isas()})
     assert {str(path): found for path in objects if (found := hazards(path))} == {}
 
 

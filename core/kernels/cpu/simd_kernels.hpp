@@ -105,6 +105,7 @@ struct PoolRange {
 };
 
 struct ConvolutionRoutines;
+struct PairedRoutines;
 
 // Unless noted, each does what the kernel or the Operation of its name does, on one range or one
 // batch.
@@ -114,6 +115,7 @@ struct SimdKernels {
   int64_t tile_rows;
   int64_t tile_columns;
   const ConvolutionRoutines* convolution;
+  const PairedRoutines* paired;  // Null unless the processor has adders to spare.
 
   // Three ways to one product. `gemm` has vectors along the rows of c, and packs b.
   // `gemm_by_columns` has them along the columns, and packs a. `gemm_by_dots` has them along k and

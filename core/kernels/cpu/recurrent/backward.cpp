@@ -1,12 +1,15 @@
 // The backward pass over a recurrent layer. One parallel region goes back through the steps and
 // leaves the gradients of all the gates' sums, the "slopes". Each other gradient is then one GEMM.
 #include <array>
+#include <optional>
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/context.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/paired.hpp"
 #include "kernels/cpu/recurrent/layout.hpp"
+#include "kernels/cpu/recurrent/panels.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -16,16 +19,9 @@ class BackwardPass {
   BackwardPass(KernelContext& context, const Recurrence& layer,
                const RecurrenceGradients& gradients)
       : context_(context), layer_(layer), gradients_(gradients) {
-    const auto pack = [&](float* panels) {
-      parallel_tasks(partition_.groups(), [&](int64_t group) {
-        const Interval units = partition_.units(group);
-        simd_.pack_panels({layer.weight_hh + units.begin, layer.hidden}, sums_, units.size(),
-                          panels + group * panel_size());
-      });
-    };
-    panels_ =
-        context.packed(layer.weight_hh, {WeightCache::recurrent_backward, sums_, layer.hidden},
-                       partition_.groups() * panel_size(), pack);
+    if (reset_first()) candidate_weights_.emplace(weights_of(candidate_sums()));
+    if (state_weights_.paired())
+      prepared_ = workspace_.take(layer.batch, state_weights_.prepared_stride());
     const bool two_sets = layer.cell == Cell::gru;
     input_slopes_ = workspace_.take(schedule_.rows(), spread_stride(two_sets ? 2 * sums_ : sums_));
     state_slopes_ = {input_slopes_.data + (two_sets ? sums_ : 0), input_slopes_.stride};
@@ -51,52 +47,92 @@ class BackwardPass {
   }
 
  private:
+  // It brings some slopes back through W_hh, and then finds more slopes at `step`.
+  struct Phase {
+    int64_t step;           // -1 for dh0.
+    bool reset_only;        // From this step's candidate to its reset gate, not from the next step.
+    bool prepares = false;  // Only the rows of a paired product, for the next phase to multiply.
+
+    int64_t source_step() const { return reset_only ? step : step + 1; }
+  };
+
   bool reset_first() const { return layer_.cell == Cell::gru_reset_first; }
-  int64_t panel_size() const { return sums_ * simd_.tile_columns; }
 
-  // The sums that multiply h itself.
+  // The sums that multiply h itself, and those that multiply r h.
   Interval sums_over_h() const { return {0, reset_first() ? kCandidate * layer_.hidden : sums_}; }
+  Interval candidate_sums() const { return {sums_over_h().end, sums_}; }
 
-  // A step's phase first brings the next step's slopes back to dh. A last one does that for dh0.
-  void go_back() const {
-    const int64_t per_step = reset_first() ? 2 : 1;
-    const int64_t phases = schedule_.steps() * per_step + (gradients_.dh0 != nullptr ? 1 : 0);
-    parallel_phases(phases, partition_.tasks(), partition_.threads(), [&](PhaseTask task) {
-      const int64_t step = schedule_.steps() - 1 - task.phase / per_step;
-      const bool reset_only = task.phase % per_step == 1;
-      const Interval all =
-          partition_.rows_of(task.index, {0, schedule_.running(std::max<int64_t>(step, 0))});
-      for (int64_t block = 0, blocks = divide_up(all.size(), kRowBlock); block < blocks; ++block) {
-        const Interval ranks = all.part(block, blocks);
-        if (reset_only) {
-          multiply(step, ranks, {sums_over_h().end, sums_}, {dc_.data, dc_.stride}, task);
-        } else {
-          multiply(step + 1, ranks, sums_over_h(), {dh_.data, dh_.stride, true}, task);
-        }
-        if (step >= 0)
-          find_slopes(step, ranks, reset_only, partition_.units(partition_.group_of(task.index)));
-      }
-    });
+  // Those rows of W_hh.
+  GatePanels weights_of(Interval sums) const {
+    return {layer_,
+            {layer_.weight_hh, sums.begin * layer_.hidden, false, sums.size(), 1},
+            layer_.batch,
+            partition_,
+            context_};
   }
 
-  // Some slopes of one step, times those rows of W_hh. `to` is at rank 0 and unit 0.
-  void multiply(int64_t step, Interval ranks, Interval sums, Epilogue to, PhaseTask task) const {
-    ranks.end = std::min(ranks.end, schedule_.running(step));
-    if (ranks.size() <= 0) return;
-    const auto panel = [&](int64_t index) {
-      return panels_ + partition_.group_of(index) * panel_size() + sums.begin * simd_.tile_columns;
+  const GatePanels& weights_in(const Phase& phase) const {
+    return phase.reset_only ? *candidate_weights_ : state_weights_;
+  }
+
+  // By rank.
+  Rows<float> slopes_in(const Phase& phase) const {
+    const int64_t first = phase.reset_only ? candidate_sums().begin : 0;
+    return {state_slopes_[schedule_.first_row(phase.source_step())] + first, state_slopes_.stride};
+  }
+
+  void go_back() const {
+    std::vector<Phase> phases;
+    const auto plan = [&](int64_t step, bool reset_only) {
+      if (weights_in({step, reset_only}).paired()) phases.push_back({step, reset_only, true});
+      phases.push_back({step, reset_only});
     };
+    for (int64_t step = schedule_.steps() - 1; step >= 0; --step) {
+      plan(step, false);
+      if (reset_first()) plan(step, true);
+    }
+    if (gradients_.dh0 != nullptr) plan(-1, false);
+    parallel_phases(std::ssize(phases), partition_.tasks(), partition_.threads(),
+                    [&](PhaseTask task) {
+                      const Phase& phase = phases[task.phase];
+                      if (phase.prepares) return prepare(phase, task.index);
+                      const Interval all = partition_.rows_of(
+                          task.index, {0, schedule_.running(std::max<int64_t>(phase.step, 0))});
+                      for (int64_t block = 0, blocks = divide_up(all.size(), kRowBlock);
+                           block < blocks; ++block) {
+                        const Interval ranks = all.part(block, blocks);
+                        multiply(phase, ranks, task);
+                        if (phase.step >= 0) {
+                          find_slopes(phase.step, ranks, phase.reset_only,
+                                      partition_.units(partition_.group_of(task.index)));
+                        }
+                      }
+                    });
+  }
+
+  void prepare(const Phase& phase, int64_t task) const {
+    const Interval ranks =
+        Interval{0, schedule_.running(phase.source_step())}.part(task, partition_.tasks());
+    for (int64_t rank = ranks.begin; rank < ranks.end; ++rank)
+      weights_in(phase).prepare(slopes_in(phase)[rank], prepared_[rank]);
+  }
+
+  void multiply(const Phase& phase, Interval ranks, PhaseTask task) const {
+    ranks.end = std::min(ranks.end, schedule_.running(phase.source_step()));
+    if (ranks.size() <= 0) return;
+    const GatePanels& weights = weights_in(phase);
+    const auto panel = [&](int64_t index) { return weights.panel(partition_.group_of(index), 0); };
     const Interval units = partition_.units(partition_.group_of(task.index));
-    to.c += ranks.begin * to.stride + units.begin;
-    const auto routine = layer_.batch == 1 ? simd_.multiply_row : simd_.multiply_panel;
-    routine({.rows = ranks.size(),
-             .columns = units.size(),
-             .depth = sums.size(),
-             .a = state_slopes_[schedule_.first_row(step) + ranks.begin] + sums.begin,
-             .a_stride = state_slopes_.stride,
-             .panel = panel(task.index),
-             .upcoming = task.following >= 0 ? panel(task.following) : nullptr,
-             .epilogue = to});
+    const Rows<float> a = weights.paired() ? prepared_ : slopes_in(phase);
+    const Rows<float> to = phase.reset_only ? dc_ : dh_;
+    weights.multiply({.rows = ranks.size(),
+                      .columns = units.size(),
+                      .depth = (phase.reset_only ? candidate_sums() : sums_over_h()).size(),
+                      .a = a[ranks.begin],
+                      .a_stride = a.stride,
+                      .panel = panel(task.index),
+                      .upcoming = task.following >= 0 ? panel(task.following) : nullptr,
+                      .epilogue = {to[ranks.begin] + units.begin, to.stride, !phase.reset_only}});
   }
 
   void find_slopes(int64_t step, Interval ranks, bool reset_only, Interval units) const {
@@ -139,20 +175,20 @@ class BackwardPass {
   // The rows `sums` of a weight's gradient, from the `width` values that each row multiplied.
   void weight_gradient(Rows<float> slopes, Interval sums, Rows<const float> operands, int64_t width,
                        float* gradient) const {
-    kernel::gemm(context_, {.m = sums.size(),
-                            .n = width,
-                            .k = schedule_.rows(),
-                            .a = {slopes.data + sums.begin, slopes.stride, true},
-                            .b = {operands.data, operands.stride},
-                            .c = gradient + sums.begin * width,
-                            .c_row_stride = width});
+    paired_gemm(context_, {.m = sums.size(),
+                           .n = width,
+                           .k = schedule_.rows(),
+                           .a = {slopes.data + sums.begin, slopes.stride, true},
+                           .b = {operands.data, operands.stride},
+                           .c = gradient + sums.begin * width,
+                           .c_row_stride = width});
   }
 
   void state_weight_gradient() const {
     if (gradients_.dweight_hh == nullptr) return;
     weight_gradient(state_slopes_, sums_over_h(), states_, layer_.hidden, gradients_.dweight_hh);
     if (!reset_first()) return;
-    weight_gradient(state_slopes_, {sums_over_h().end, sums_},
+    weight_gradient(state_slopes_, candidate_sums(),
                     {gates_.data + kExtra * sizes_.slot, gates_.stride}, layer_.hidden,
                     gradients_.dweight_hh);
   }
@@ -173,13 +209,13 @@ class BackwardPass {
                       gradients_.dweight_ih);
     }
     if (gradients_.dx != nullptr) {
-      kernel::gemm(context_, {.m = schedule_.rows(),
-                              .n = features,
-                              .k = sums_,
-                              .a = {input_slopes_.data, input_slopes_.stride},
-                              .b = {layer_.weight_ih, features},
-                              .c = by_row.data,
-                              .c_row_stride = by_row.stride});
+      paired_gemm(context_, {.m = schedule_.rows(),
+                             .n = features,
+                             .k = sums_,
+                             .a = {input_slopes_.data, input_slopes_.stride},
+                             .b = {layer_.weight_ih, features},
+                             .c = by_row.data,
+                             .c_row_stride = by_row.stride});
       for_each_row([&](const float* row, int64_t offset) {
         std::copy_n(row, features, gradients_.dx + offset);
       });
@@ -197,12 +233,14 @@ class BackwardPass {
   const int64_t sums_ = gate_count(layer_.cell) * layer_.hidden;  // In a row.
   const Rows<const float> gates_{gradients_.saved, sizes_.gates};
   const Rows<const float> states_{gates_[schedule_.rows()], sizes_.state};
-  const float* panels_;  // W_hh, as (groups, sums, tile_columns).
+  const GatePanels state_weights_ = weights_of(sums_over_h());
+  std::optional<GatePanels> candidate_weights_;
   RowStore workspace_;
   Rows<float> input_slopes_;
   Rows<float> state_slopes_;
-  Rows<float> dh_;  // By rank, as is dc_.
+  Rows<float> dh_;  // By rank, as are the next two.
   Rows<float> dc_;
+  Rows<float> prepared_;
 };
 
 void recurrence_gradient(KernelContext& context, const Recurrence& layer,

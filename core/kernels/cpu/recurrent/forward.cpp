@@ -7,46 +7,24 @@
 #include "kernels/context.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/recurrent/layout.hpp"
+#include "kernels/cpu/recurrent/panels.hpp"
 
 namespace hr::cpu {
 namespace {
-
-// A weight matrix as panels: (groups, gates, depth, tile_columns), so that a task's are contiguous.
-class GatePanels {
- public:
-  GatePanels(const Recurrence& layer, const float* weights, int64_t depth,
-             const StepTasks& partition, KernelContext& context)
-      : gates_(gate_count(layer.cell)), size_(depth * simd().tile_columns) {
-    const auto pack = [&](float* panels) {
-      parallel_tasks(partition.groups() * gates_, [&](int64_t panel) {
-        const Interval units = partition.units(panel / gates_);
-        const float* rows = weights + (panel % gates_ * layer.hidden + units.begin) * depth;
-        simd().pack_panels({rows, depth, true}, depth, units.size(), panels + panel * size_);
-      });
-    };
-    panels_ = context.packed(weights, {WeightCache::recurrent_forward, gates_, layer.hidden, depth},
-                             partition.groups() * gates_ * size_, pack);
-  }
-
-  const float* panel(int64_t group, int64_t gate) const {
-    return panels_ + (group * gates_ + gate) * size_;
-  }
-
- private:
-  int64_t gates_;
-  int64_t size_;
-  const float* panels_;
-};
 
 class ForwardPass {
  public:
   ForwardPass(const Recurrence& layer, const RecurrenceResults& results, KernelContext& context)
       : layer_(layer),
         results_(results),
-        input_weights_(layer, layer.weight_ih, layer.features, partition_, context),
-        state_weights_(layer, layer.weight_hh, layer.hidden, partition_, context) {
+        input_weights_(layer, {layer.weight_ih, 0, true, layer.features, gate_count(layer.cell)},
+                       layer.batch * layer.steps, partition_, context),
+        state_weights_(layer, {layer.weight_hh, 0, true, layer.hidden, gate_count(layer.cell)},
+                       layer.batch, partition_, context) {
     const int64_t chunk_rows = plan_phases();
-    inputs_ = workspace_.take(chunk_rows, spread_stride(layer.features));
+    inputs_ = workspace_.take(chunk_rows, input_weights_.prepared_stride());
+    if (state_weights_.paired())
+      prepared_ = workspace_.take(layer.batch, state_weights_.prepared_stride());
     if (keeps()) {
       gates_ = {results.saved, sizes_.gates};
       states_ = {gates_[schedule_.rows()], sizes_.state};
@@ -68,6 +46,7 @@ class ForwardPass {
                     [this](PhaseTask task) {
                       const Phase& phase = phases_[task.phase];
                       if (phase.kind == Phase::gather) return gather(phase.chunk, task.index);
+                      if (phase.prepares) return prepare(phase, task.index);
                       const Interval all = phase.kind == Phase::project
                                                ? phase.chunk
                                                : Interval{0, schedule_.running(phase.step)};
@@ -88,6 +67,7 @@ class ForwardPass {
     enum Kind : uint8_t { gather, project, reset, advance } kind;
     Interval chunk;  // Of rows.
     int64_t step = 0;
+    bool prepares = false;  // Only the rows of a paired product, for the next phase to multiply.
   };
 
   struct State {
@@ -96,6 +76,14 @@ class ForwardPass {
   };
 
   bool keeps() const { return results_.saved != nullptr; }
+
+  bool from_zero(int64_t step) const { return step == 0 && layer_.h0 == nullptr; }
+
+  void plan_product(Phase phase) {
+    if (state_weights_.paired() && !from_zero(phase.step))
+      phases_.push_back({phase.kind, phase.chunk, phase.step, true});
+    phases_.push_back(phase);
+  }
 
   // Returns the rows of the largest chunk.
   int64_t plan_phases() {
@@ -109,8 +97,8 @@ class ForwardPass {
       largest = std::max(largest, chunk.size());
       phases_.insert(phases_.end(), {{Phase::gather, chunk}, {Phase::project, chunk}});
       for (; step < end; ++step) {
-        if (layer_.cell == Cell::gru_reset_first) phases_.push_back({Phase::reset, chunk, step});
-        phases_.push_back({Phase::advance, chunk, step});
+        if (layer_.cell == Cell::gru_reset_first) plan_product({Phase::reset, chunk, step});
+        plan_product({Phase::advance, chunk, step});
       }
     }
     return largest;
@@ -134,9 +122,26 @@ class ForwardPass {
   void gather(Interval chunk, int64_t task) const {
     const Interval rows = chunk.part(task, partition_.tasks());
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      std::copy_n(layer_.x + schedule_.place(row) * layer_.features, layer_.features,
-                  inputs_[row - chunk.begin]);
+      input_weights_.prepare(layer_.x + schedule_.place(row) * layer_.features,
+                             inputs_[row - chunk.begin]);
     }
+  }
+
+  // What a step multiplies by W_hh, by rank: h, or r h for the candidate if the reset comes first.
+  Rows<float> operands(const Phase& phase) const {
+    if (layer_.cell == Cell::gru_reset_first && phase.kind == Phase::advance) {
+      return {gates_of(phase.chunk, schedule_.first_row(phase.step)) + kExtra * sizes_.slot,
+              gates_.stride};
+    }
+    return {state_before(phase.step, 0).h, states_.stride};
+  }
+
+  void prepare(const Phase& phase, int64_t task) const {
+    const Interval ranks =
+        Interval{0, schedule_.running(phase.step)}.part(task, partition_.tasks());
+    const Rows<float> rows = operands(phase);
+    for (int64_t rank = ranks.begin; rank < ranks.end; ++rank)
+      state_weights_.prepare(rows[rank], prepared_[rank]);
   }
 
   // Multiplies by each of the task's panels for `gates`. `product` has c at the row's first slot.
@@ -164,7 +169,7 @@ class ForwardPass {
           .stride = row.stride,
           .accumulate = row.accumulate && !apart,
           .bias = bias != nullptr ? bias + gate * layer_.hidden + units.begin : nullptr};
-      (layer_.batch == 1 && product.rows == 1 ? simd_.multiply_row : simd_.multiply_panel)(product);
+      weights.multiply(product);
     }
   }
 
@@ -180,19 +185,17 @@ class ForwardPass {
   void advance(const Phase& phase, Interval ranks, PhaseTask task) const {
     const int64_t first_row = schedule_.first_row(phase.step);
     float* const gates = gates_of(phase.chunk, first_row + ranks.begin);
-    const bool from_zero = phase.step == 0 && layer_.h0 == nullptr;
-    PanelProduct product{.rows = ranks.size(),
-                         .depth = from_zero ? 0 : layer_.hidden,
-                         .a = state_before(phase.step, ranks.begin).h,
-                         .a_stride = states_.stride,
-                         .epilogue = {gates, gates_.stride, true}};
+    const Rows<float> a = state_weights_.paired() ? prepared_ : operands(phase);
+    const PanelProduct product{.rows = ranks.size(),
+                               .depth = from_zero(phase.step) ? 0 : layer_.hidden,
+                               .a = a[ranks.begin],
+                               .a_stride = a.stride,
+                               .epilogue = {gates, gates_.stride, true}};
     Interval summed{0, gate_count(layer_.cell)};
     if (phase.kind == Phase::reset) {
       summed.end = kCandidate;
     } else if (layer_.cell == Cell::gru_reset_first) {
       summed.begin = kCandidate;
-      product.a = gates + kExtra * sizes_.slot;
-      product.a_stride = gates_.stride;
     }
     const auto [first, end] = partition_.units(partition_.group_of(task.index));
     std::array<CellRow, kRowBlock> rows;
@@ -223,6 +226,7 @@ class ForwardPass {
   std::vector<Phase> phases_;
   RowStore workspace_;
   Rows<float> inputs_;
+  Rows<float> prepared_;  // By rank.
   Rows<float> gates_;
   Rows<float> states_;
 };
