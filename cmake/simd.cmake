@@ -6,11 +6,11 @@ function(headrace_add_isa name lanes registers)
   set(target headrace_simd_${name})
   add_library(${target} OBJECT
     core/kernels/cpu/simd/table.cpp core/kernels/cpu/simd/convolution_table.cpp
-    core/kernels/cpu/simd/forward_table.cpp)
+    core/kernels/cpu/simd/forward_table.cpp core/kernels/cpu/simd/attention_table.cpp)
   target_link_libraries(${target} PRIVATE headrace_headers)
   target_compile_definitions(${target} PRIVATE
     HR_ISA="${name}" HR_TABLE=kSimd_${name} HR_CONVOLUTION_TABLE=kConvolution_${name}
-    HR_FORWARD_TABLE=kForward_${name}
+    HR_FORWARD_TABLE=kForward_${name} HR_ATTENTION_TABLE=kAttention_${name}
     HR_LANES=${lanes} HR_REGISTERS=${registers})
   if(lanes EQUAL 16)
     target_sources(${target} PRIVATE core/kernels/cpu/simd/paired_table.cpp)

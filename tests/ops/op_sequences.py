@@ -69,7 +69,12 @@ def draw_attention(rng):
         seen = np.asarray(rng.random(shape) < 0.6)
         inputs["mask"] = pick(rng, (seen, np.where(seen, floats(rng, shape), np.float32(-np.inf))))
     options = {"scale": pick(rng, (0.1, 0.25, -0.2)), "causal": rng.random() < 0.5, "dropout": 0.3}
-    return Case(inputs, some(rng, **options, **pick(rng, ({}, {"softcap": 1.5}))))
+    attributes = some(rng, **options, **pick(rng, ({}, {"softcap": 1.5})))
+    if attributes.get("causal") and rng.random() < 0.5:
+        batch = inputs["query"].shape[:1] if leading else ()
+        offset = rng.integers(-queries - 1, steps + 2, pick(rng, ((), batch)))
+        inputs["causal_offset"] = np.asarray(offset, np.int32)
+    return Case(inputs, attributes)
 
 
 def attention(query, key, value, *masks, scale=None, causal=False, softcap=None, **_):

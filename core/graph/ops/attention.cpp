@@ -1,12 +1,21 @@
-// Scaled dot-product attention: two products around a masked softmax.
+// Scaled dot-product attention. It lowers to `attend`, which reads heads where they lie. That op
+// gives its result, and its gradients, as (batch, steps, heads, features), which is how the layers
+// around it hold them. So the transposes that split and merge heads copy nothing.
+#include "kernels/attention.hpp"
+
 #include <cmath>
+#include <numeric>
 
 #include "graph/ops/families.hpp"
+#include "graph/ops/strides.hpp"
 
 namespace hr::ops {
 namespace {
 
-constexpr int kQuery = 0, kKey = 1, kValue = 2, kLengths = 3, kMask = 4;
+constexpr int kQuery = 0, kKey = 1, kValue = 2, kLengths = 3, kMask = 4, kOffset = 5;
+constexpr int kY = 6, kNormalizers = 7, kOutputGradient = 8;
+
+static_assert(kMaxHeadAxes + 2 == kMaxRank);
 
 double scale_of(const Operands& op) {
   if (op.attributes().has("scale")) {
@@ -47,7 +56,18 @@ void check_mask(const Operands& op, const Shape& scores) {
   fail(Code::shape, op.describe(kMask), " does not broadcast to the scores, of shape ", scores);
 }
 
-ValueTypes infer(const Operands& op) {
+void check_causal_offset(const Operands& op, const Shape& leading) {
+  if (!op.attributes().flag("causal")) fail(Code::value, "'causal_offset' needs causal to be set");
+  op.require_integers(kOffset);
+  const Shape batch = leading.rank() > 0 ? Shape{leading[0]} : Shape{1};
+  const std::optional<Shape> both = broadcast(batch, op.shape(kOffset));
+  if (both && unify(*both, batch)) return;
+  fail(Code::shape, op.describe(kOffset), " must be one number, or one for each sequence in ",
+       op.describe(kQuery));
+}
+
+// Checks the inputs, and gives the result's axes but for the last two.
+Shape infer_heads(const Operands& op) {
   const Shape query = op.float_shape(kQuery, 2);
   const Shape key = op.float_shape(kKey, 2);
   const Shape value = op.float_shape(kValue, 2);
@@ -75,6 +95,17 @@ ValueTypes infer(const Operands& op) {
   infer_lengths(op, kLengths, kValue, value, steps_axis);
   infer_lengths(op, kLengths, kQuery, result, steps_axis);
   if (op.has(kMask)) check_mask(op, leading->followed_by({query[steps_axis], key[steps_axis]}));
+  if (op.has(kOffset)) check_causal_offset(op, *leading);
+  return *leading;
+}
+
+// The shape of a matrix for each head, with as many rows and columns as these two inputs have.
+Shape matrices(const Operands& op, int rows, int columns) {
+  return infer_heads(op).followed_by({op.shape(rows)[op.rank(rows) - 2], op.shape(columns).back()});
+}
+
+ValueTypes infer(const Operands& op) {
+  const Shape result = matrices(op, kQuery, kValue);
   scale_of(op);
   if (op.attributes().has("softcap")) {
     const double cap = op.attributes().number("softcap");
@@ -86,79 +117,222 @@ ValueTypes infer(const Operands& op) {
   return floats(result);
 }
 
-// a @ b, or a @ b.T. The heads of `a` that share one of b's are multiplied as one tall matrix, so
-// b is neither repeated nor read twice.
-Term product_by_heads(Term a, Term b, bool transpose_b) {
-  const auto product = [&](Term left) {
-    if (!transpose_b) return emit("matmul", {left, b});
-    return emit("gemm", {left, b, Term()}, {{"transpose_a", false}, {"transpose_b", true}});
-  };
-  const int axis = a.rank() - 3;
-  if (axis < 1) return product(a);
-  const int64_t heads = a.shape()[axis];
-  const int64_t own = b.shape()[axis];
-  if (heads == 1 || own == 1 || always_equal({heads}, {own})) return product(a);
-
-  const Term fewer = arithmetic("minimum", extent(a, axis), extent(b, axis));
-  const Term groups = arithmetic("maximum", fewer, fewer.scalar(1));
-  const Term sharing = extent(a, axis) / groups;
-  const Term rows = extent(a, axis + 1);
-  const Term y = product(
-      reshape(a, concatenate({extents(a, 0, axis), groups, sharing * rows, extent(a, axis + 2)})));
-  return reshape(
-      y, concatenate({extents(y, 0, axis), extent(y, axis) * sharing, rows, extent(y, axis + 2)}));
+// Both swap the axes of the heads and of the steps. With fewer than four axes there are no heads.
+Shape interleave(Shape shape) {
+  if (shape.rank() >= 4) std::swap(shape[shape.rank() - 3], shape[shape.rank() - 2]);
+  return shape;
 }
 
-// Whether each query sees no step at all, as (..., queries or 1, 1). It is found from the bias,
-// which is usually the same for all heads, and so much smaller than the scores.
-Term sees_nothing(Term bias, Term scores, Term lengths, bool causal) {
-  const Term zero = bias.scalar(0);
-  Term seen = emit("where", {emit("equal", {bias, bias.scalar(-HUGE_VAL)}), zero, bias.scalar(1)});
-  if (seen.rank() == 0) seen = unsqueeze(seen, 0);
-  const int last = scores.rank() - 1;
-  if (causal) {
-    const Term earlier = emit("less_equal", {positions(scores, last), positions(scores, last - 1)});
-    seen = emit("where", {earlier, seen, zero});
-  }
-  if (lengths) {
-    while (lengths.rank() < scores.rank()) lengths = unsqueeze(lengths, -1);
-    seen = emit("where", {emit("less", {positions(scores, last), lengths}), seen, zero});
-  }
-  return emit("equal", {emit("sum", {seen}, {{"axis", -1}, {"keepdims", true}}), zero});
+Term interleave(Term x) {
+  if (x.rank() < 4) return x;
+  Integers axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[x.rank() - 3], axes[x.rank() - 2]);
+  return emit("transpose", {x}, {{"axes", axes}});
 }
 
 Terms lower(const Lowering& op) {
-  const int steps_axis = op.rank(kKey) - 2;
-  const Term lengths = checked_lengths(op.input(kLengths), op.input(kKey), steps_axis);
+  const Attributes& given = op.attributes();
+  const Term key = op.input(kKey);
+  const Term offset = op.has(kOffset) ? cast(op.input(kOffset), DType::int64) : Term();
+  return {interleave(
+      emit("attend",
+           {op.input(kQuery), key, op.input(kValue),
+            checked_lengths(op.input(kLengths), key, key.rank() - 2), op.input(kMask), offset},
+           {{"scale", scale_of(op)},
+            {"causal", given.flag("causal")},
+            {"softcap", given.has("softcap") ? given.number("softcap") : 0.0},
+            {"dropout", op.emitter().training() ? given.number("dropout") : 0.0},
+            {"stream", op.random_stream(0)},
+            {"training", op.emitter().differentiating()}}))};
+}
 
-  // A weight of zero does not stop a NaN, so the padding of whatever is multiplied by weights is
-  // cleared: that of the values and, in the backward pass, that of the keys.
-  const Term value = without_padding(op.input(kValue), lengths, steps_axis);
-  Term key = op.input(kKey);
-  if (op.emitter().differentiating()) key = without_padding(key, lengths, steps_axis);
+// ---- The primitives
 
-  Term query = op.input(kQuery);
-  if (const double scale = scale_of(op); scale != 1) query = query * query.scalar(scale);
-  Term scores = product_by_heads(query, key, true);
-  if (op.attributes().has("softcap")) {
-    const Term cap = scores.scalar(op.attributes().number("softcap"));
-    scores = emit("tanh", {scores / cap}) * cap;
+// The result and, in training, the normalizers.
+ValueTypes infer_forward(const Operands& op) {
+  const Shape y = matrices(op, kQuery, kValue);
+  ValueTypes types = floats(interleave(y));
+  if (op.attributes().flag("training")) {
+    types.push_back({DType::float32, y.axes(0, y.rank() - 2).followed_by({2, y[y.rank() - 2]})});
   }
+  return types;
+}
 
-  // A query that sees nothing is left unmasked, so that no NaN arises, and its result is cleared.
-  const bool causal = op.attributes().flag("causal");
-  Term blind;
-  if (Term bias = op.input(kMask)) {
-    const Term zero = scores.scalar(0);
-    if (bias.dtype() == DType::boolean) bias = emit("where", {bias, zero, zero.scalar(-HUGE_VAL)});
-    blind = sees_nothing(bias, scores, lengths, causal);
-    scores = scores + emit("where", {blind, zero, bias});
+// For each head, the gradients of the query, the key, the value and, if it is asked for, the mask.
+ValueTypes infer_backward(const Operands& op) {
+  ValueTypes types;
+  for (const int input : {kQuery, kKey, kValue}) {
+    types.push_back({DType::float32, interleave(matrices(op, input, input))});
   }
-  const Term weights = emit("masked_softmax", {scores, lengths},
-                            {{"axis", -1}, {"logarithm", false}, {"causal", causal}});
-  const Term y =
-      product_by_heads(drop_out(op, weights, op.attributes().number("dropout")), value, false);
-  return {blind ? emit("where", {blind, y.scalar(0), y}) : y};
+  if (op.attributes().flag("mask_gradient")) {
+    Shape scores = matrices(op, kQuery, kKey);
+    scores[scores.rank() - 1] = op.shape(kKey)[scores.rank() - 2];
+    types.push_back({DType::float32, scores});
+  }
+  return types;
+}
+
+// The strides that the launch follows: the input's own if the kernel takes them, else a copy's.
+Strides usable_strides(Binder& op, int input) {
+  const Shape shape = op.shape(input);
+  const Strides& own = op.strides(input);
+  const int last = shape.rank() - 1;
+  bool usable = std::ranges::none_of(own, [](int64_t stride) { return stride < 0; });
+  if (input == kMask) {
+    usable = usable && (last < 0 || shape[last] == 1 || own[last] <= 1);
+  } else {
+    usable = usable && (shape[last] == 1 || own[last] == 1) &&
+             (shape[last - 1] == 1 || own[last - 1] >= shape[last]);
+  }
+  return usable ? op.follow_strides(input) : contiguous_strides(shape);
+}
+
+// `shape` has as many axes as the scores, and `strides` are 0 where it has 1.
+HeadMatrices matrices_of(const Attention& attention, const Shape& shape, const Strides& strides) {
+  HeadMatrices matrices{.row_stride = strides[attention.rank]};
+  for (int axis = 0; axis < attention.rank; ++axis) {
+    matrices.stride[axis] = strides[axis];
+    matrices.sharing[axis] = attention.heads > 0 ? attention.extent[axis] / shape[axis] : 1;
+  }
+  return matrices;
+}
+
+// All but the pointers. `products` is the number of matrix products that the pass amounts to, for
+// keys and for values.
+Attention geometry(Binder& op, double key_products, double value_products) {
+  const Shape leading = infer_heads(op);
+  const int rank = leading.rank();
+  Attention attention{.rank = rank,
+                      .heads = leading.count(),
+                      .queries = op.shape(kQuery)[rank],
+                      .steps = op.shape(kKey)[rank],
+                      .features = op.shape(kKey).back(),
+                      .value_features = op.shape(kValue).back(),
+                      .causal = op.attributes().flag("causal"),
+                      .scale = static_cast<float>(op.attributes().number("scale")),
+                      .softcap = static_cast<float>(op.attributes().number("softcap")),
+                      .dropout = static_cast<float>(op.attributes().number("dropout")),
+                      .random_stream = static_cast<uint64_t>(op.attributes().integer("stream")),
+                      .interleaved = rank >= 2 ? leading.back() : 1};
+  std::ranges::copy(leading, attention.extent);
+  for (const auto& [input, matrices] :
+       {std::pair(kQuery, &attention.query), {kKey, &attention.key}, {kValue, &attention.value}}) {
+    const Shape shape = op.shape(input);
+    *matrices =
+        matrices_of(attention, shape, broadcast_strides(shape, usable_strides(op, input), shape));
+    matrices->row_stride = std::max(matrices->row_stride, shape.back());
+  }
+  if (op.has(kMask)) {
+    const Shape scores = leading.followed_by({attention.queries, attention.steps});
+    const Strides strides = broadcast_strides(op.shape(kMask), usable_strides(op, kMask), scores);
+    attention.mask = matrices_of(attention, scores, strides);
+    attention.mask_step_stride = strides[rank + 1];
+  }
+  const auto heads_for_each = [&](int input) {
+    return op.has(input) && attention.heads > 0 ? attention.heads / op.shape(input).count() : 1;
+  };
+  attention.heads_per_length = heads_for_each(kLengths);
+  attention.heads_per_offset = heads_for_each(kOffset);
+
+  op.binding.random = attention.dropout > 0;
+  op.binding.work.operations = 2 * static_cast<double>(attention.heads * attention.queries) *
+                               static_cast<double>(attention.steps) *
+                               (key_products * static_cast<double>(attention.features) +
+                                value_products * static_cast<double>(attention.value_features));
+  return attention;
+}
+
+Attention with_operands(Attention attention, const Frame& frame) {
+  attention.query.data = frame.in(kQuery);
+  attention.key.data = frame.in(kKey);
+  attention.value.data = frame.in(kValue);
+  attention.mask.data = frame.in(kMask);
+  attention.lengths = frame.in(kLengths);
+  attention.causal_offsets = frame.in(kOffset);
+  attention.random_key = frame.random_key();
+  return attention;
+}
+
+Launch bind_forward(Binder& op) {
+  return
+      [sizes = geometry(op, 1, 1), saves = op.attributes().flag("training")](const Frame& frame) {
+        kernel::attention(frame, with_operands(sizes, frame), frame.out(0),
+                          saves ? frame.out(1) : nullptr);
+      };
+}
+
+Launch bind_backward(Binder& op) {
+  return [sizes = geometry(op, 2, 2),
+          of_mask = op.attributes().flag("mask_gradient")](const Frame& frame) {
+    kernel::attention_gradient(frame, with_operands(sizes, frame),
+                               {.y = frame.in(kY),
+                                .normalizers = frame.in(kNormalizers),
+                                .dy = frame.in(kOutputGradient),
+                                .dquery = frame.out(kQuery),
+                                .dkey = frame.out(kKey),
+                                .dvalue = frame.out(kValue),
+                                .dmask = of_mask ? frame.out(3) : nullptr});
+  };
+}
+
+// Sums an interleaved gradient over the heads that share one of `operand`'s.
+Term sum_shared_heads(Term gradient, Term operand) {
+  const int axis = gradient.rank() - 2;
+  if (axis < 2 || always_equal({gradient.shape()[axis]}, {operand.shape()[axis]})) return gradient;
+  const Term own = extent(operand, axis);
+  const Term sharing = extent(gradient, axis) / arithmetic("maximum", own, own.scalar(1));
+  const Term features = extent(gradient, axis + 1);
+  const Term rows = flatten(gradient, 0, axis - 1);
+  const Term groups = reshape(rows, concatenate({extent(rows, 0), own, sharing, features}));
+  return reshape(emit("sum", {groups}, {{"axis", 2}}),
+                 concatenate({extents(gradient, 0, axis), own, features}));
+}
+
+void gradient(Backprop& op) {
+  Terms inputs;
+  for (int input = kQuery; input <= kOffset; ++input) inputs.push_back(op.input(input));
+  inputs.insert(inputs.end(), {op.output(0), op.output(1), op.output_gradient()});
+  Attributes attributes = op.attributes();
+  attributes.set("mask_gradient", op.wants(kMask));
+  const Terms gradients = emit_all("attend_gradient", inputs, attributes);
+  for (const int input : {kQuery, kKey, kValue}) {
+    if (!op.wants(input)) continue;
+    const Term operand = interleave(op.input(input));
+    op.give(input, interleave(sum_to(sum_shared_heads(gradients[input], operand), operand)));
+  }
+  if (op.wants(kMask)) op.give(kMask, sum_to(gradients[3], op.input(kMask)));
+}
+
+void add_primitives(Table& table) {
+  using enum AttributeType;
+  Op op{.name = "attend",
+        .inputs = {{"query"},
+                   {"key"},
+                   {"value"},
+                   {"lengths", kOptional},
+                   {"mask", kOptional},
+                   {"causal_offset", kOptional}},
+        .attributes = {{"scale", number},
+                       {"causal", boolean},
+                       {"softcap", number},
+                       {"dropout", number},
+                       {"stream", integer},
+                       {"training", boolean}},
+        .internal = true,
+        .traits = {Trait::random},
+        .infer = infer_forward,
+        .bind = bind_forward,
+        .gradient = gradient};
+  table.push_back(op);
+
+  op.name = "attend_gradient";
+  op.inputs.insert(op.inputs.end(), {{"y"}, {"normalizers"}, {"dy"}});
+  op.attributes.push_back({"mask_gradient", boolean});
+  op.infer = infer_backward;
+  op.bind = bind_backward;
+  op.gradient = nullptr;
+  table.push_back(op);
 }
 
 }  // namespace
@@ -179,7 +353,12 @@ void add_attention(Table& table) {
                    "Of shape (batch,). Keys and values past a length are ignored, even if NaN."},
                   {"mask", kOptional,
                    "It broadcasts to (..., queries, steps). A bool one is true where a query sees "
-                   "a step, and a float32 one is added to the scores."}},
+                   "a step, and a float32 one is added to the scores."},
+                  {"causal_offset", kOptional,
+                   "An integer, or one for each sequence: the step at which the first query "
+                   "stands. With `causal`, query i then sees the steps up to `i + causal_offset`. "
+                   "When decoding, it is the number of steps that were in the cache before.",
+                   InputSpec::Literal::integers}},
        .attributes = {optional_attribute("scale", number, "By default, `1 / sqrt(features)`."),
                       {"causal", boolean, 0, "Whether query i sees only the steps up to i."},
                       {"dropout", number, 0.0,
@@ -188,9 +367,10 @@ void add_attention(Table& table) {
                                          "Makes each score `softcap * tanh(score / softcap)`, "
                                          "before the mask.")},
        .order = "query, key, value, *",
-       .additions = {"mask, softcap"},
+       .additions = {"mask, softcap", "causal_offset"},
        .infer = infer,
        .lower = lower});
+  add_primitives(table);
 }
 
 }  // namespace hr::ops

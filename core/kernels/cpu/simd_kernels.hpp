@@ -104,6 +104,7 @@ struct PoolRange {
   int64_t end;
 };
 
+struct AttentionRoutines;
 struct ConvolutionRoutines;
 struct PairedRoutines;
 
@@ -114,6 +115,7 @@ struct SimdKernels {
   int64_t lanes;
   int64_t tile_rows;
   int64_t tile_columns;
+  const AttentionRoutines* attention;
   const ConvolutionRoutines* convolution;
   const PairedRoutines* paired;  // Null unless the processor has adders to spare.
 

@@ -53,7 +53,7 @@ Ref sees_nothing(NodeExport& op, Ref bias, Ref valid) {
 }
 
 Refs attention(NodeExport& op) {
-  enum : uint8_t { kQuery, kKey, kValue, kLengths, kMask };
+  enum : uint8_t { kQuery, kKey, kValue, kLengths, kMask, kOffset };
   const Attributes& attributes = op.attributes();
   const int rank = op.rank(kQuery);
   const auto features = static_cast<double>(std::max<int64_t>(op.shape(kQuery).back(), 1));
@@ -67,7 +67,14 @@ Refs attention(NodeExport& op) {
   }
   Ref valid = mask_of(op, scores, rank, kLengths, rank - 1);
   if (attributes.flag("causal")) {
-    const Ref rows = op.unsqueeze(op.count_to(op.extent(scores, rank - 2)), {1});
+    Ref rows = op.unsqueeze(op.count_to(op.extent(scores, rank - 2)), {1});
+    if (op.has(kOffset)) {
+      Integers by_sequence(rank, 1);
+      by_sequence[0] = -1;
+      const Ref steps = op.extent(scores, rank - 1);  // More hides no less, and could overflow.
+      const Ref offset = op.add("Min", {op.int64_input(kOffset), steps});
+      rows = op.add("Add", {rows, op.reshape(offset, by_sequence)});
+    }
     const Ref earlier = op.add("LessOrEqual", {op.count_to(op.extent(scores, rank - 1)), rows});
     valid = valid ? op.add("And", {valid, earlier}) : earlier;
   }

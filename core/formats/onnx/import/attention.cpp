@@ -36,8 +36,9 @@ void add_window(const NodeImport& node, Attending& attending, Term offset) {
   const int64_t left = size("left_window_size");
   int64_t right = size("right_window_size");
   if (node.flag("is_causal")) {
-    attending.causal = !offset;
-    right = offset ? 0 : -1;
+    attending.causal = true;
+    attending.causal_offset = offset;
+    right = -1;
   }
   const Term query = attending.query;
   if (left >= 0) attending.keep_only(emit("greater_equal", {distance(), query.integers({-left})}));

@@ -62,7 +62,8 @@ Term Attending::result() const {
   const bool scales_itself = scale || is_known(query.shape().back());
   if (scale || !scales_itself) settings.set("scale", scale.value_or(1));
   return emit("attention",
-              {scales_itself ? query : over_root_of_features(query), key, value, Term(), mask},
+              {scales_itself ? query : over_root_of_features(query), key, value, Term(), mask,
+               causal_offset ? flatten(causal_offset, 0, -1) : Term()},
               settings);
 }
 
@@ -75,7 +76,8 @@ Term Attending::scores(Stage stage) const {
   if (softcap != 0) y = emit("tanh", {y / y.scalar(softcap)}) * softcap;
   if (stage == Stage::softcap) return y;
   Attending masked = *this;
-  if (causal) masked.keep_only(emit("less_equal", {steps(), queries()}));
+  const Term last_seen = causal_offset ? queries() + causal_offset : queries();
+  if (causal) masked.keep_only(emit("less_equal", {steps(), last_seen}));
   if (masked.mask) y = y + as_bias(masked.mask);
   if (stage == Stage::mask) return y;
   return emit("where",

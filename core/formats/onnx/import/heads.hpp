@@ -30,6 +30,7 @@ struct Attending {
   double softcap = 0;  // None, if it is 0.
   bool causal = false;
   Term mask;
+  Term causal_offset;  // Absent, or int64 of shape (batch, 1, 1, 1) or (1).
 
   // The positions of the queries, as a column, and those of the steps, as a row.
   Term queries() const { return positions(query, 2); }

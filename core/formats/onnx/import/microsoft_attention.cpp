@@ -51,9 +51,10 @@ Term steps_between(const Attending& attending, Term bounds) {
 }
 
 // Padding is not hidden, but given a large negative bias.
-// `past`, which may be absent, has its steps on the last axis but one.
-void add_masks(const NodeImport& node, Attending& attending, size_t padding, size_t bias,
-               Term past) {
+// `past`, which may be absent, has its steps on the last axis but one. The node is `square` if it
+// always has as many new keys as queries.
+void add_masks(const NodeImport& node, Attending& attending, size_t padding, size_t bias, Term past,
+               bool square) {
   if (node.has_input(padding)) {
     const Term mask = node.input(padding);
     if (mask.rank() < 1 || mask.rank() > 3) unsupported("a mask of ", mask.rank(), " axes");
@@ -66,8 +67,9 @@ void add_masks(const NodeImport& node, Attending& attending, size_t padding, siz
   }
   if (node.has_input(bias)) attending.add_bias(node.input(bias));
   if (!node.flag("unidirectional")) return;
-  if (!past && always_equal({attending.query.shape()[2]}, {attending.key.shape()[2]})) {
+  if (square) {
     attending.causal = true;
+    if (past) attending.causal_offset = extent(past, past.rank() - 2);
   } else {
     // The last query sees every step, even if there are more new keys than queries.
     const Term query = attending.queries();
@@ -104,7 +106,7 @@ Terms projected_attention(const NodeImport& node) {
     }
   }
   Attending attending{parts[0], parts[1], parts[2], scale_of(node)};
-  add_masks(node, attending, kMask, kScoreBias, node.optional_input(kPast));
+  add_masks(node, attending, kMask, kScoreBias, node.optional_input(kPast), true);
   const Term y = merge_heads(attending.result());
   if (!node.wants_output(1)) return {y};
   return {y, concatenate({unsqueeze(parts[1], 0), unsqueeze(parts[2], 0)})};
@@ -133,7 +135,8 @@ Terms multi_head_attention(const NodeImport& node) {
   for (Term& part : parts) part = split_heads(part, node.at("num_heads").integer());
   Attending attending{parts[0], after_past(node, kPastKey, parts[1]),
                       after_past(node, kPastValue, parts[2]), scale_of(node)};
-  add_masks(node, attending, kMask, kScoreBias, node.optional_input(kPastKey));
+  add_masks(node, attending, kMask, kScoreBias, node.optional_input(kPastKey),
+            always_equal({parts[0].shape()[2]}, {parts[1].shape()[2]}));
   return {merge_heads(attending.result()), attending.key, attending.value,
           node.wants_output(3) ? attending.scores(Attending::Stage::mask) : Term()};
 }
@@ -158,11 +161,12 @@ Term updated_cache(Term past, Term fresh, Term kept, Term capacity) {
   return emit("take", {table, squeeze(emit("where", {fits, row, extent(table, 0)}), 2)});
 }
 
-// A sink takes a share of each softmax. It is one more step, whose key and value are zero.
+// A sink takes a share of each softmax. It is one more step before the others, whose key and value
+// are zero.
 void add_sinks(Attending& attending, Term sinks) {
   const auto with_column = [](Term x, int axis, Term filling) {
     const Term shape = concatenate({extents(x, 0, axis), x.integers({1}), extents(x, axis + 1, 4)});
-    return concatenate({x, emit("broadcast_to", {filling, shape})}, axis);
+    return concatenate({emit("broadcast_to", {filling, shape}), x}, axis);
   };
   const Term zero = sinks.scalar(0);
   attending.add_bias(emit(
@@ -170,6 +174,7 @@ void add_sinks(Attending& attending, Term sinks) {
   attending.mask = with_column(attending.mask, 3, reshape(sinks, sinks.integers({-1, 1, 1})));
   attending.key = with_column(attending.key, 2, zero);
   attending.value = with_column(attending.value, 2, zero);
+  if (attending.causal) attending.causal_offset = attending.causal_offset + 1;
 }
 
 Terms group_query_attention(const NodeImport& node) {
@@ -237,7 +242,8 @@ Terms group_query_attention(const NodeImport& node) {
                       std::max(node.number("softcap", 0), 0.0)};
   const Term steps = attending.steps();
   attending.keep_only(emit("less", {steps, lengths}));
-  if (node.flag("causal", true)) attending.keep_only(emit("less_equal", {steps, position}));
+  attending.causal = node.flag("causal", true);
+  if (attending.causal) attending.causal_offset = kept;
   if (const int64_t window = node.integer("local_window_size", -1); window >= 0) {
     attending.keep_only(emit("less", {position - steps, steps.integers({window})}));
   }

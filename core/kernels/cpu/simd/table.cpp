@@ -13,6 +13,7 @@
 
 namespace hr::cpu {
 
+extern const AttentionRoutines HR_ATTENTION_TABLE;
 extern const ConvolutionRoutines HR_CONVOLUTION_TABLE;
 
 extern constexpr SimdKernels HR_TABLE = {
@@ -20,6 +21,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .lanes = kLanes,
     .tile_rows = kTileRows,
     .tile_columns = kTileColumns,
+    .attention = &HR_ATTENTION_TABLE,
     .convolution = &HR_CONVOLUTION_TABLE,
     .gemm = gemm,
     .gemm_by_columns = gemm_by_columns,
