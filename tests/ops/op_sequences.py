@@ -72,22 +72,26 @@ def draw_attention(rng):
     attributes = some(rng, **options, **pick(rng, ({}, {"softcap": 1.5})))
     if attributes.get("causal") and rng.random() < 0.5:
         batch = inputs["query"].shape[:1] if leading else ()
-        offset = rng.integers(-queries - 1, steps + 2, pick(rng, ((), batch)))
-        inputs["causal_offset"] = np.asarray(offset, np.int32)
+        offset = rng.integers(steps + 2, pick(rng, ((), batch)))
+        inputs["causal_offset"] = np.asarray(offset, np.uint8)
     return Case(inputs, attributes)
 
 
 def attention(query, key, value, *masks, scale=None, causal=False, softcap=None, **_):
-    """`masks` are the lengths and the mask, of which either may be left out."""
+    """`masks` are any of the lengths, the mask and the causal offset, which alone is uint8."""
     if query.ndim > 3:
         key, value = (x.repeat(max(query.shape[-3] // x.shape[-3], 1), -3) for x in (key, value))
     scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
     if softcap:
         scores = softcap * np.tanh(scores / softcap)
     step = np.arange(key.shape[-2])
-    seen = step <= (np.arange(query.shape[-2])[:, None] if causal else np.inf)
+    last_seen = np.arange(query.shape[-2])[:, None] if causal else np.inf
+    if masks and masks[-1].dtype == np.uint8:
+        *masks, offset = masks
+        last_seen = last_seen + offset.reshape(-1, *[1] * (key.ndim - 1))
+    seen = step <= last_seen
     for mask in masks:
-        if mask.dtype.kind in "iu":
+        if mask.dtype.kind == "i":
             within = step < mask.reshape(-1, *[1] * (key.ndim - 1))
             seen, value = seen & within, np.where(within.mT, value, 0)
         elif mask.dtype == bool:

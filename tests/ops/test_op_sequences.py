@@ -85,6 +85,10 @@ def rotating(*shapes):
     return lambda g: g.rotary_embedding(*(g.input(f"x{i}", s) for i, s in enumerate(shapes)))
 
 
+def causal_from(offset):
+    return {"causal": True, "causal_offset": offset}
+
+
 def attending(*shapes, **options):
     return lambda g: g.attention(*(g.input(f"x{i}", s) for i, s in enumerate(shapes)), **options)
 
@@ -112,6 +116,10 @@ def attending(*shapes, **options):
         (hr.ShapeError, "to the scores", attending(*[(2, 3)] * 3, mask=np.ones((2, 2, 2), bool))),
         (hr.DTypeError, "bool or float32", attending(*[(2, 3)] * 3, mask=np.ones((2, 2), int))),
         (hr.InvalidArgumentError, "softcap must be", attending(*[(2, 3)] * 3, softcap=0)),
+        (hr.InvalidArgumentError, "needs causal", attending(*[(2, 3)] * 3, causal_offset=1)),
+        (hr.ShapeError, "one for each", attending(*[(3, 2, 3)] * 3, **causal_from([1, 2]))),
+        (hr.ShapeError, "one number", attending(*[(2, 3)] * 3, **causal_from([1, 2]))),
+        (hr.DTypeError, "causal_offset", attending(*[(2, 3)] * 3, **causal_from(np.ones(1, "f")))),
         (hr.ShapeError, "one shape", rotating((5, 4), (5, 2), (1, 2))),
         (hr.ShapeError, "do not broadcast", rotating((1, 4), (5, 2), (5, 2))),
         (hr.ShapeError, "two features for each angle", rotating((5, 5), (5, 3), (5, 3))),
