@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 from architectures import FULL_SIZE
 from model_cache import CACHE, exported
 
@@ -29,7 +29,7 @@ def copy_weights(model: hr.Model, names: Iterable[str]) -> dict[str, torch.Tenso
 
 
 def minilm(sequences: int, tokens: int) -> Twins:
-    """Fine-tuning of the exported model as a classifier. As the file has no dropout, nor has the twin."""
+    """The exported model, fine-tuned as a classifier. Neither side has dropout."""
     import transformers
 
     architecture = FULL_SIZE["minilm"]
