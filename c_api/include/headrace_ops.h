@@ -2780,6 +2780,10 @@ typedef struct hr_graph_attention_options {
   hr_value mask;
   /* Makes each score `softcap * tanh(score / softcap)`, before the mask. */
   hr_optional_float optional_softcap;
+  /* An integer, or one for each sequence: the step at which the first query stands. With
+   * `causal`, query i then sees the steps up to `i + causal_offset`. When decoding, it is the
+   * number of steps that were in the cache before. */
+  hr_value causal_offset;
 } hr_graph_attention_options;
 
 /* Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
@@ -2796,12 +2800,13 @@ static inline hr_status hr_graph_attention(hr_graph* graph, hr_value query, hr_v
                                            hr_value* out) {
   const hr_graph_attention_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
-  const hr_value inputs[] = {query, key, value, options->lengths, options->mask};
+  const hr_value inputs[] = {
+      query, key, value, options->lengths, options->mask, options->causal_offset};
   hr_attribute attributes[] = {hr_detail_optional_float("scale", options->optional_scale),
                                hr_detail_optional_int("causal", options->optional_causal),
                                hr_detail_optional_float("dropout", options->optional_dropout),
                                hr_detail_optional_float("softcap", options->optional_softcap)};
-  return hr_detail_apply(graph, "attention", options->name, 0, inputs, 5, attributes, 4, out, 1);
+  return hr_detail_apply(graph, "attention", options->name, 0, inputs, 6, attributes, 4, out, 1);
 }
 
 typedef struct hr_graph_gru_options {

@@ -130,7 +130,7 @@ HR_PORTABLE float bias_at(const Attention& attention, const Visibility& seen, in
 // query sees nothing. If it sees only scores of minus infinity, it is NaN, as their softmax is.
 HR_PORTABLE float weight_factor(const Attention& attention, const Visibility& seen, int64_t query,
                                 float sum) {
-  if (sum != 0) return 1 / sum;
+  if (sum > 0) return 1 / sum;
   for (int64_t step = 0; step < steps_seen(seen, query); ++step) {
     if (bias_at(attention, seen, query, step) != -INFINITY) return NAN;
   }

@@ -72,7 +72,7 @@ def draw_attention(rng):
     attributes = some(rng, **options, **pick(rng, ({}, {"softcap": 1.5})))
     if attributes.get("causal") and rng.random() < 0.5:
         batch = inputs["query"].shape[:1] if leading else ()
-        offset = rng.integers(steps + 2, pick(rng, ((), batch)))
+        offset = rng.integers(steps + 2, size=pick(rng, ((), batch)))
         inputs["causal_offset"] = np.asarray(offset, np.uint8)
     return Case(inputs, attributes)
 

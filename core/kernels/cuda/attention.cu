@@ -140,8 +140,8 @@ struct ScoreLine {
   __device__ float score(float product, int64_t step) const {
     if (step >= steps_seen(seen, query)) return -INFINITY;
     const float cap = attention.softcap;
-    const float bias = bias_at(attention, seen, query, step);
-    return bias == -INFINITY ? bias : (cap != 0 ? tanhf(product / cap) * cap : product) + bias;
+    return (cap != 0 ? tanhf(product / cap) * cap : product) +
+           bias_at(attention, seen, query, step);
   }
 
   // Among all the scores.

@@ -151,7 +151,7 @@ float score_row(const QueryBlock& block, int64_t query, Run run, float maximum, 
                              block.key + step * attention.key.row_stride, lanes);
     if (const float cap = attention.softcap; cap != 0) score = Math::tanh(score / cap) * cap;
     if (attention.mask.data.address != nullptr) {
-      score = with_bias(score, load_bias(block, block.first + query, step, lanes));
+      score += load_bias(block, block.first + query, step, lanes);
     }
     score = pad(score, clamp_length(seen - step, lanes), -INFINITY);
     store(scores + step - run.first, score);

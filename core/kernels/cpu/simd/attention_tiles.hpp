@@ -139,11 +139,9 @@ HR_INLINE Vec load_bias(const QueryBlock& block, int64_t query, int64_t step, in
                                                                              : splat(-INFINITY);
 }
 
-HR_INLINE Vec with_bias(Vec score, Vec bias) { return bias == -INFINITY ? bias : score + bias; }
-
 void add_mask(const QueryBlock& block, Run run, float* scores) {
   const auto add = [=](int64_t index, Vec bias)
-                       HR_INLINED { store(scores + index, with_bias(load(scores + index), bias)); };
+                       HR_INLINED { store(scores + index, load(scores + index) + bias); };
   if (block.attention.mask.row_stride != 0) {
     const auto get = [&](int64_t query, int64_t offset, int64_t lanes) HR_INLINED {
       return load_bias(block, block.first + query, run.first + offset, lanes);

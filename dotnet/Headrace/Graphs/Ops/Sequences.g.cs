@@ -26,18 +26,31 @@ public sealed partial class Graph
     /// to the scores.
     /// </param>
     /// <param name="softcap">Makes each score <c>softcap * tanh(score / softcap)</c>, before the mask.</param>
+    /// <param name="causalOffset">
+    /// An integer, or one for each sequence: the step at which the first query stands. With <c>causal</c>, query i then
+    /// sees the steps up to <c>i + causalOffset</c>. When decoding, it is the number of steps that were in the cache
+    /// before.
+    /// </param>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths = null, double? scale = null, bool causal = false,
-        double dropout = 0.0, string? name = null, Value? mask = null, double? softcap = null) =>
+        double dropout = 0.0, string? name = null, Value? mask = null, double? softcap = null,
+        Value? causalOffset = null) =>
         Apply(
-            "attention", name, [query, key, value, lengths, mask], [("scale", scale), ("causal", causal),
+            "attention", name, [query, key, value, lengths, mask, causalOffset], [("scale", scale), ("causal", causal),
             ("dropout", dropout), ("softcap", softcap)]);
+
+    /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
+    public Value Attention(
+        Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout, string? name,
+        Value? mask, double? softcap) =>
+        Attention(query, key, value, lengths, scale, causal, dropout, name, mask, softcap, causalOffset: null);
 
     /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout,
         string? name) =>
-        Attention(query, key, value, lengths, scale, causal, dropout, name, mask: null, softcap: null);
+        Attention(
+            query, key, value, lengths, scale, causal, dropout, name, mask: null, softcap: null, causalOffset: null);
 
     /// <summary>
     /// Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .. import convert
 from ..builder import Builder
-from ..convert import given
+from ..convert import Integers, given
 from ..value import Operand, Value
 
 
@@ -26,6 +26,7 @@ class Sequences(Builder):
         name: str | None = None,
         mask: Operand | None = None,
         softcap: float | None = None,
+        causal_offset: Integers | None = None,
     ) -> Value:
         """Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
 
@@ -45,10 +46,13 @@ class Sequences(Builder):
             mask: It broadcasts to (..., queries, steps). A bool one is true where a query sees a
                 step, and a float32 one is added to the scores.
             softcap: Makes each score `softcap * tanh(score / softcap)`, before the mask.
+            causal_offset: An integer, or one for each sequence: the step at which the first query
+                stands. With `causal`, query i then sees the steps up to `i + causal_offset`. When
+                decoding, it is the number of steps that were in the cache before.
         """
         return self._apply(
             "attention",
-            [query, key, value, lengths, mask],
+            [query, key, value, lengths, mask, convert.integers(causal_offset)],
             name,
             causal=causal,
             dropout=dropout,
