@@ -1,6 +1,5 @@
 #include "kernels/cpu/convolution/block_windows.hpp"
 
-#include <numeric>
 #include <utility>
 
 #include "base/sizes.hpp"
@@ -76,11 +75,15 @@ void BlockWindows::for_each_part(FunctionRef<void(Region, int64_t)> visit) const
   for_each_rectangle(pixels_, height.output, width.output, height.output, visit);
 }
 
-// The padding is in the same places for all channels, so it is written only here.
+// The padding is in the same places for all channels, so it is written only here. Planes that are
+// too few to transpose with whole vectors stay planes.
 void BlockWindows::lay_out_copy(int64_t rows, int64_t columns, int64_t channels) {
-  const int64_t row_stride = checked_multiply(columns, channels);
-  const int64_t floats = checked_multiply(rows, row_stride);
-  copy_ = {task_buffer(Buffer::left, floats), rows, columns, channels, row_stride, channels};
+  const int64_t area = checked_multiply(rows, columns);
+  const bool planes = !x_.in_place() && 2 * channels <= simd().lanes;
+  const int64_t pixel = planes ? 1 : channels;
+  if (planes) channel_stride_ = area;
+  const int64_t floats = checked_multiply(area, channels);
+  copy_ = {task_buffer(Buffer::left, floats), rows, columns, channels, columns * pixel, pixel};
   if (padded_) std::fill_n(copy_.data, floats, 0.0F);
 }
 
@@ -107,15 +110,14 @@ void BlockWindows::find_corners() {
   });
 }
 
-void BlockWindows::copy(Range channels) const {
+void BlockWindows::copy(const Images& x, Range channels, float* top) const {
   const Window& window = conv_.window;
-  float* top = copy_.data;
   for_each_part([&](const Region& outputs, int64_t) {
     down_.for_each_stretch(window.height, outputs.rows, [&](Range rows, int64_t row) {
       across_.for_each_stretch(window.width, outputs.columns, [&](Range columns, int64_t column) {
-        x_.copy({outputs.image, rows, columns, channels},
-                {top + row * copy_.row_stride + column * copy_.pixel_stride, rows.size,
-                 columns.size, channels.size, copy_.row_stride, copy_.pixel_stride});
+        x.copy({outputs.image, rows, columns, channels},
+               {top + row * copy_.row_stride + column * copy_.pixel_stride, rows.size, columns.size,
+                channels.size, copy_.row_stride, copy_.pixel_stride});
       });
     });
     top += down_.span(window.height, outputs.rows.size) * copy_.row_stride;
@@ -127,7 +129,8 @@ void BlockWindows::find_offsets(int64_t channels, int64_t row_stride, int64_t pi
   int64_t* to = offsets_;
   for (int64_t i = 0; i < conv_.window.height.kernel; ++i) {
     for (int64_t j = 0; j < conv_.window.width.kernel; ++j, to += channels) {
-      std::iota(to, to + channels, i * down_.tap * row_stride + j * across_.tap * pixel_stride);
+      const int64_t tap = i * down_.tap * row_stride + j * across_.tap * pixel_stride;
+      for (int64_t c = 0, step = channel_stride_; c < channels; ++c) to[c] = tap + c * step;
     }
   }
 }
@@ -143,7 +146,10 @@ WindowProduct BlockWindows::read(Range channels) {
       find_offsets(channels.size, 0, 0);
     }
   } else if (copy_.data != nullptr) {
-    copy(channels);
+    if (channel_stride_ == 1) copy(x_, channels, copy_.data);
+    for (int64_t i = 0; channel_stride_ > 1 && i < channels.size; ++i) {
+      copy(x_.plane(channels.first + i), {0, 1}, copy_.data + i * channel_stride_);
+    }
     if (!known) find_offsets(channels.size, copy_.row_stride, copy_.pixel_stride);
   } else {
     x = x_.data() + channels.first;

@@ -31,7 +31,7 @@ class BlockWindows {
   void lay_out_copy(int64_t rows, int64_t columns, int64_t channels);
   void find_corners();
   void find_offsets(int64_t channels, int64_t row_stride, int64_t pixel_stride);
-  void copy(Range channels) const;
+  void copy(const Images& x, Range channels, float* top) const;
 
   const Convolution& conv_;
   const Images& x_;
@@ -40,6 +40,7 @@ class BlockWindows {
   Steps across_;
   bool padded_ = false;
   Pixels copy_;  // The block's rectangles, one below the other. Without data, there is no copy.
+  int64_t channel_stride_ = 1;
   int64_t* corners_;
   int64_t* offsets_;
   int64_t last_channels_ = 0;  // As many again lie in the same way.

@@ -53,6 +53,21 @@ void for_each_row(const Convolution& conv, const Region& outputs, const Pixels& 
   });
 }
 
+// Points at the rows below those that the run reads and writes or, in a signal, further along.
+void look_ahead(DepthwiseRun& run, const Pixels& y) {
+  const auto& [image, window, top, left, count] = run.windows;
+  const auto& [height, width] = *window;
+  constexpr int64_t kStrip = 8;
+  if (height.input == 1) {
+    run.upcoming_x = image.data + (left + inputs_of(width, {0, kStrip}).size) * image.pixel_stride;
+    run.upcoming_y = run.y + kStrip * y.pixel_stride;
+  } else {
+    const int64_t below = top + inputs_of(height, {0, 1}).size;
+    run.upcoming_x = image.data + below * image.row_stride;
+    run.upcoming_y = run.y + y.row_stride;
+  }
+}
+
 // The routines write the taps only for the weights' gradient.
 Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
   return {const_cast<float*>(taps) + channels.first, odd_lines(conv.out_channels)};
@@ -137,12 +152,19 @@ DepthwiseForward::DepthwiseForward(const Convolution& conv, const float* weights
 
 void DepthwiseForward::compute(const Images& x, Range pixels, Range channels,
                                const Target& target) const {
+  // What the layer before has left in L2 needs no fetching.
+  constexpr int64_t kCachedFloats = 96 << 10;
+  const bool fetches =
+      x.in_place() && target.y.in_place() &&
+      pixels.size * channels.size * conv_.window.height.stride * conv_.window.width.stride >
+          kCachedFloats;
   for_each_block(conv_, pixels, channels, [&](const Region& outputs) {
     const Region seen = x.seen_by(conv_.window, outputs);
     const Pixels y = target.y.place(outputs, Buffer::output);
     const Finish finish = target.finish_for(outputs);
     for_each_row(conv_, outputs, y, seen, x.read(seen, Buffer::input),
-                 taps_from(conv_, taps_, channels), [&](const DepthwiseRun& run, int64_t offset) {
+                 taps_from(conv_, taps_, channels), [&](DepthwiseRun run, int64_t offset) {
+                   if (fetches) look_ahead(run, y);
                    Finish of_row = finish;
                    if (of_row.residual != nullptr) of_row.residual += offset;
                    forward_routines().depthwise(run, of_row);

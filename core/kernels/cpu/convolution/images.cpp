@@ -65,7 +65,8 @@ Images::Images(const float* data, Layout layout, int64_t channels, int64_t heigh
       layout_(channels == 1 || height * width == 1 ? Layout::channels_last : layout),
       channels_(channels),
       height_(height),
-      width_(width) {}
+      width_(width),
+      image_stride_(channels * height * width) {}
 
 Images Images::inputs(const Convolution& conv, const float* data) {
   return {data, conv.x_layout, conv.in_channels, conv.window.height.input, conv.window.width.input};
@@ -82,6 +83,12 @@ Images Images::from_pixel(int64_t first) const {
   return part;
 }
 
+Images Images::plane(int64_t channel) const {
+  Images one(data_ + channel * height_ * width_, Layout::channels_last, 1, height_, width_);
+  one.image_stride_ = image_stride_;
+  return one;
+}
+
 Region Images::seen_by(const Window& window, const Region& outputs) const {
   return {outputs.image, inputs_of(window.height, outputs.rows).clipped(height_),
           inputs_of(window.width, outputs.columns).clipped(width_), outputs.channels};
@@ -95,9 +102,8 @@ Pixels Images::place(const Region& region, Buffer buffer) const {
     pixels.row_stride = columns.size * channels.size;
     pixels.data = task_buffer(buffer, rows.size * pixels.row_stride);
   } else if (rows.size > 0 && columns.size > 0) {
-    pixels.data +=
-        ((image * height_ + rows.first) * width_ + columns.first - first_pixel_) * channels_ +
-        channels.first;
+    pixels.data += image * image_stride_ + channels.first +
+                   (rows.first * width_ + columns.first - first_pixel_) * channels_;
   }
   return pixels;
 }
@@ -112,11 +118,14 @@ void Images::copy(const Region& region, const Pixels& to) const {
   if (!in_place()) return transpose(Direction::read, region, to);
   const Pixels from = place(region, Buffer::input);
   const bool adjoin = from.pixel_stride == to.channels && to.pixel_stride == to.channels;
-  const GridCopy row = adjoin ? GridCopy{1, to.width * to.channels, 1, 0, 0}
-                              : GridCopy{to.width, to.channels, 1, channels_, to.pixel_stride};
+  const auto copy_grid = simd().convolution->forward->copy_grid;
+  if (adjoin) {
+    return copy_grid({to.height, to.width * to.channels, 1, from.row_stride, to.row_stride},
+                     from.data, to.data);
+  }
   for (int64_t y = 0; y < to.height; ++y) {
-    simd().convolution->forward->copy_grid(row, from.data + y * from.row_stride,
-                                           to.data + y * to.row_stride);
+    copy_grid({to.width, to.channels, 1, channels_, to.pixel_stride},
+              from.data + y * from.row_stride, to.data + y * to.row_stride);
   }
 }
 

@@ -74,6 +74,9 @@ class Images {
   // The same images, of which `data` holds only those from this pixel on. They are channels-last.
   Images from_pixel(int64_t first) const;
 
+  // One channel of channels-first images, as images of its own. They are only for `copy`.
+  Images plane(int64_t channel) const;
+
   bool in_place() const { return layout_ == Layout::channels_last; }
   float* data() const { return data_; }
   int64_t height() const { return height_; }
@@ -110,6 +113,7 @@ class Images {
   int64_t channels_;
   int64_t height_;
   int64_t width_;
+  int64_t image_stride_;
   int64_t first_pixel_ = 0;
 };
 

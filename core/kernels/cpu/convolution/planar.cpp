@@ -8,67 +8,96 @@
 namespace hr::cpu {
 namespace {
 
-// What one tap sees of a plane from some whole rows of outputs, as a dense (rows, output width).
-class Shift {
+// What some whole rows of outputs see of a few planes. They are copied with their padding, and with
+// the columns of each phase of the stride side by side.
+class PaddedPlanes {
  public:
-  Shift(const Window& window, int64_t tap_row, int64_t tap_column, Range rows) {
-    const auto& [height, width] = window;
-    const Range down = within_input(height, tap_row, rows);
-    const Range across = within_input(width, tap_column, {0, width.output});
-    if (down.size == 0 || across.size == 0) return;
-    grid_ = {down.size, across.size, width.stride, height.stride * width.input, width.output};
-    from_ = (inputs_of(height, down).first + tap_row) * width.input +
-            inputs_of(width, across).first + tap_column;
-    to_ = (down.first - rows.first) * width.output + across.first;
+  // It holds as many of `planes` as fit in `most_floats`, but at least one.
+  PaddedPlanes(const Convolution& conv, Range rows, int64_t planes, int64_t most_floats)
+      : conv_(conv),
+        rows_(rows),
+        seen_(inputs_of(conv.window.height, rows)),
+        stride_(stride_of(conv.window.width)),
+        plane_(conv.window.width.stride * seen_.size * stride_),
+        count_(std::clamp<int64_t>(most_floats / plane_, 1, planes)) {
+    const int64_t floats = count_ * plane_ + simd().lanes;
+    data_ = task_buffer(Buffer::input, floats);
+    std::fill_n(data_, floats, 0.0F);
+    const WindowAxis& width = conv.window.width;
+    const int64_t taps = taps_of(conv);
+    offsets_.resize(weight_count(conv) / conv.out_channels);
+    for (int64_t k = 0; k < std::ssize(offsets_); ++k) {
+      const int64_t column = k % width.kernel;
+      offsets_[k] = k / taps * plane_ + column / width.stride +
+                    (column % width.stride * seen_.size + k % taps / width.kernel) * stride_;
+    }
   }
 
-  // The padding is left as it is.
-  void copy(const float* plane, float* to) const {
-    forward_routines().copy_grid(grid_, plane + from_, to + to_);
+  int64_t count() const { return count_; }
+
+  // `planes` are numbered through the batch.
+  void copy(const Images& x, Range planes) const {
+    const auto& [height, width] = conv_.window;
+    const Range rows = seen_.clipped(height.input);
+    for (int64_t phase = 0; phase < width.stride && rows.size > 0; ++phase) {
+      const auto first_at = [&](int64_t input) {
+        const int64_t distance = std::max<int64_t>(input + width.before - phase, 0);
+        return std::min(divide_up(distance, width.stride), stride_);
+      };
+      const Range columns{first_at(0), first_at(width.input) - first_at(0)};
+      const GridCopy grid{rows.size, columns.size, width.stride, width.input, stride_};
+      const int64_t from = rows.first * width.input + inputs_of(width, columns).first + phase;
+      const int64_t to = (phase * seen_.size + rows.first - seen_.first) * stride_ + columns.first;
+      for (int64_t i = 0; i < planes.size && columns.size > 0; ++i) {
+        forward_routines().copy_grid(
+            grid, x.data() + (planes.first + i) * height.input * width.input + from,
+            data_ + i * plane_ + to);
+      }
+    }
+  }
+
+  // Runs one of the routines with `filters`, on the planes of one image of the result.
+  void filter(void (*routine)(const PlaneFilters&, const Finish&), const float* weights,
+              int64_t image, Range filters, const Target& target) const {
+    const int64_t width = target.y.width();
+    const int64_t area = target.y.height() * width;
+    const int64_t first = (image * conv_.out_channels + filters.first) * area + rows_.first * width;
+    Finish finish = from_channel(target.finish, filters.first);
+    if (finish.residual != nullptr) finish.residual = target.finish.residual + first;
+    const int64_t depth = std::ssize(offsets_);
+    float* const y = target.y.data() + first;
+    routine({&conv_.window, rows_.size, filters.size, depth, weights + filters.first * depth,
+             offsets_.data(), data_, stride_, plane_, y, area},
+            finish);
+    routines().activate(finish.activation, {y, 1, filters.size, rows_.size * width, 0, area});
   }
 
  private:
-  // The outputs whose tap is no padding.
-  static Range within_input(const WindowAxis& axis, int64_t tap, Range outputs) {
-    const auto first_at = [&](int64_t input) {
-      const int64_t distance = std::max<int64_t>(input + axis.before - tap, 0);
-      return std::clamp(divide_up(distance, axis.stride), outputs.first, outputs.end());
-    };
-    return {first_at(0), first_at(axis.input) - first_at(0)};
+  static int64_t stride_of(const WindowAxis& width) {
+    return round_up(divide_up(inputs_of(width, {0, width.output}).size, width.stride),
+                    simd().lanes);
   }
 
-  GridCopy grid_{};
-  int64_t from_ = 0;
-  int64_t to_ = 0;
+  const Convolution& conv_;
+  Range rows_;
+  Range seen_;
+  int64_t stride_;
+  int64_t plane_;
+  int64_t count_;
+  float* data_;
+  std::vector<int64_t> offsets_;
 };
 
-// (channels, taps, pixels), for some whole rows of outputs. `x` is one image.
-MatrixOperand shift_all(const Convolution& conv, const float* x, Range rows) {
-  const auto& [height, width] = conv.window;
-  const int64_t area = height.input * width.input;
-  if (is_pointwise(conv)) return {x + rows.first * width.input, area};
-  const int64_t taps = taps_of(conv);
-  const int64_t stride = odd_lines(rows.size * width.output);
-  float* const shifted = task_buffer(Buffer::input, conv.in_channels * taps * stride);
-  std::fill_n(shifted, conv.in_channels * taps * stride, 0.0F);
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    const Shift shift(conv.window, tap / width.kernel, tap % width.kernel, rows);
-    for (int64_t channel = 0; channel < conv.in_channels; ++channel) {
-      shift.copy(x + channel * area, shifted + (channel * taps + tap) * stride);
-    }
-  }
-  return {shifted, stride};
-}
-
-void convolve_band(const Convolution& conv, const Images& x, const float* weights, int64_t image,
+// Some rows of a 1x1 layer.
+void multiply_band(const Convolution& conv, const Images& x, const float* weights, int64_t image,
                    Range rows, const Target& target) {
   const SimdKernels& table = simd();
-  const int64_t depth = conv.in_channels * taps_of(conv);
+  const int64_t depth = conv.in_channels;
   const int64_t area = target.y.height() * target.y.width();
   const Cut panels{{0, rows.size * target.y.width()}, table.tile_columns};
   float* const packed = task_buffer(Buffer::right, panels.count() * panels.size * depth);
-  const float* const planes = x.data() + image * conv.in_channels * x.height() * x.width();
-  table.pack_panels(shift_all(conv, planes, rows), depth, panels.whole.size, packed);
+  const float* const planes = x.data() + image * depth * area + rows.first * x.width();
+  table.pack_panels({planes, area}, depth, panels.whole.size, packed);
   for (int64_t panel = 0; panel < panels.count(); ++panel) {
     const auto [pixel, pixels] = panels[panel];
     const int64_t first = image * conv.out_channels * area + rows.first * target.y.width() + pixel;
@@ -85,45 +114,18 @@ void convolve_band(const Convolution& conv, const Images& x, const float* weight
   }
 }
 
-// Some rows of outputs of a depthwise layer, in some of the batch's planes. What they see of a
-// plane is copied with its padding, and with the columns of each phase of the stride side by side.
+// Some rows of outputs of a depthwise layer, in some of the batch's planes.
 void filter_band(const Convolution& conv, const Images& x, const float* weights, Range planes,
                  Range rows, const Target& target) {
-  const auto& [height, width] = conv.window;
-  const Range seen = inputs_of(height, rows);
-  const int64_t columns = divide_up(inputs_of(width, {0, width.output}).size, width.stride);
-  const int64_t stride = round_up(columns, simd().lanes);
-  const int64_t phase_stride = seen.size * stride;
-  const Window copied{
-      {.input = height.input, .output = seen.size, .before = -seen.first},
-      {.input = width.input, .output = stride, .stride = width.stride, .before = width.before}};
-  const Shift phases[] = {{copied, 0, 0, {0, seen.size}}, {copied, 0, 1, {0, seen.size}}};
-  const int64_t floats = width.stride * phase_stride + simd().lanes;
-  float* const padded = task_buffer(Buffer::input, floats);
-  std::fill_n(padded, floats, 0.0F);
-
-  const int64_t taps = taps_of(conv);
-  std::vector<int64_t> offsets(taps);
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t column = tap % width.kernel;
-    offsets[tap] =
-        column % width.stride * phase_stride + tap / width.kernel * stride + column / width.stride;
-  }
-  for (int64_t plane = planes.first; plane < planes.end(); ++plane) {
-    for (int64_t phase = 0; phase < width.stride; ++phase) {
-      phases[phase].copy(x.data() + plane * height.input * width.input,
-                         padded + phase * phase_stride);
-    }
-    const int64_t channel = plane % conv.groups;
-    const int64_t first = (plane * height.output + rows.first) * width.output;
-    Finish finish = from_channel(target.finish, channel);
-    if (finish.residual != nullptr) finish.residual = target.finish.residual + first;
-    forward_routines().filter_plane(
-        {rows.size, width.output, taps, padded, height.stride * stride, offsets.data(),
-         weights + channel * taps, target.y.data() + first},
-        finish);
-    routines().activate(finish.activation,
-                        {target.y.data() + first, 1, 1, rows.size * width.output});
+  // Small planes go several at a time, since a load has to wait for the stores that it overlaps.
+  constexpr int64_t kCopiedFloats = 4 << 10;
+  const PaddedPlanes padded(conv, rows, planes.size, kCopiedFloats);
+  for (Range some{planes.first}; some.first < planes.end(); some.first += some.size) {
+    const int64_t channel = some.first % conv.groups;
+    some.size = std::min({padded.count(), planes.end() - some.first, conv.groups - channel});
+    padded.copy(x, some);
+    padded.filter(forward_routines().filter_planes, weights, some.first / conv.groups,
+                  {channel, some.size}, target);
   }
 }
 
@@ -152,7 +154,9 @@ bool suits_planes(const Convolution& conv) {
       height.dilation != 1 || width.dilation != 1 || width.stride > 2 || width.output > kWidest) {
     return false;
   }
-  if (is_depthwise(conv)) return height.stride <= 2 && 4 * width.output >= 3 * simd().lanes;
+  const bool fills_vectors = 4 * width.output >= 3 * round_up(width.output, simd().lanes);
+  if (height.stride > 2 || !(fills_vectors || is_pointwise(conv))) return false;
+  if (is_depthwise(conv)) return height.output >= 4;
   return conv.groups == 1 && height.output * width.output >= kSmallestPlane &&
          conv.in_channels * taps_of(conv) <= std::min(kDeepest, 3 * conv.out_channels);
 }
@@ -160,13 +164,20 @@ bool suits_planes(const Convolution& conv) {
 void convolve_planes(const Convolution& conv, const Images& x, const float* weights,
                      const Target& target) {
   if (is_depthwise(conv)) return filter_planes(conv, x, weights, target);
-  constexpr int64_t kBandFloats = 64 << 10;  // Of its patches, which stay in L2.
+  constexpr int64_t kBandFloats = 64
+                                  << 10;  // Of its inputs, counted for each window that reads them.
   const int64_t height = target.y.height();
   const int64_t floats = height * target.y.width() * conv.in_channels * taps_of(conv);
   const int64_t bands =
       std::min(round_up(divide_up(floats, kBandFloats), threads_for(conv)), height);
   run_tasks(conv, conv.batch * bands, [&](int64_t task) {
-    convolve_band(conv, x, weights, task / bands, part_of(height, bands, task % bands), target);
+    const int64_t image = task / bands;
+    const Range rows = part_of(height, bands, task % bands);
+    if (is_pointwise(conv)) return multiply_band(conv, x, weights, image, rows, target);
+    const PaddedPlanes padded(conv, rows, conv.in_channels, INT64_MAX);
+    padded.copy(x, {image * conv.in_channels, conv.in_channels});
+    padded.filter(forward_routines().multiply_planes, weights, image, {0, conv.out_channels},
+                  target);
   });
 }
 

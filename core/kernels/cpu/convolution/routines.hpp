@@ -1,5 +1,5 @@
 // The single-threaded routines of convolution, which simd/ provides once for each instruction set.
-// All but copy_grid and filter_plane see channels-last images.
+// All but those of planes see channels-last images.
 #pragma once
 
 #include <cstdint>
@@ -119,6 +119,10 @@ struct DepthwiseRun {
   float* taps;
   int64_t tap_stride;
   int64_t group = 1;  // It divides the lanes.
+
+  // If not null, where the next run's new inputs and its outputs begin, to fetch them meanwhile.
+  const float* upcoming_x = nullptr;
+  const float* upcoming_y = nullptr;
 };
 
 // Elements to copy, which lie `step` apart in their rows: 1 or 2.
@@ -130,17 +134,21 @@ struct GridCopy {
   int64_t to_stride;
 };
 
-// One channel's filter over a plane that has its padding in it, and room for a vector past its end.
-// y (rows, columns) is dense. Its element (i, j) has tap t at x[i * x_stride + j + offsets[t]].
-struct PlaneFilter {
+// Filters over planes that have their padding in them, and room for a vector past their end. Each
+// makes `rows` whole rows of one plane of y. The window of output (i, j) begins at
+// x[i * the window's stride * x_stride + j].
+struct PlaneFilters {
+  const Window* window;
   int64_t rows;
-  int64_t columns;
-  int64_t taps;
+  int64_t filters;
+  int64_t depth;
+  const float* weights;    // (filters, depth)
+  const int64_t* offsets;  // (depth), from where a window begins.
   const float* x;
   int64_t x_stride;
-  const int64_t* offsets;
-  const float* weights;
+  int64_t x_plane;
   float* y;
+  int64_t y_plane;
 };
 
 // Of the activations they apply relu and relu6, and leave the others to `activate`.
@@ -148,7 +156,10 @@ struct ForwardRoutines {
   void (*multiply_windows)(const WindowProduct& product, const Finish& finish);
   void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
   void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
-  void (*filter_plane)(const PlaneFilter& filter, const Finish& finish);
+
+  // In the first, each filter has a plane of x of its own.
+  void (*filter_planes)(const PlaneFilters& planes, const Finish& finish);
+  void (*multiply_planes)(const PlaneFilters& planes, const Finish& finish);
 };
 
 struct ConvolutionRoutines {

@@ -3,12 +3,10 @@
 
 #include "kernels/cpu/simd/finish.hpp"
 #include "kernels/cpu/simd/microkernel.hpp"
+#include "kernels/cpu/simd/sliding.hpp"
 
 namespace hr::cpu {
 namespace {
-
-// Neighbouring outputs, whose sums are in registers while their inputs pass by, once each.
-constexpr int kSlidingOutputs = 8;
 
 // Each lane gets the lane of `value` that `sources` names.
 HR_INLINE Vec pick_lanes(Vec value, Ints sources) {
@@ -29,99 +27,76 @@ HR_INLINE Ints group_starts(int64_t group, std::integer_sequence<int, Lane...> /
   return Ints{Lane...} & -static_cast<int32_t>(group);
 }
 
-// Adds `Taps` neighbouring taps. The inputs lie `spacing` apart from `offset` on, and each output
-// is `Stride` of them further. Those that are not below `limit` are padding, or are not needed.
-template <int Taps, int Stride, class ReadInput, class ReadTap>
-HR_INLINE void slide(Vec (&sums)[kSlidingOutputs], int64_t offset, int64_t spacing, int64_t limit,
-                     ReadInput read_input, ReadTap next_tap) {
-  Vec weights[Taps];
-  HR_UNROLL
-  for (int tap = 0; tap < Taps; ++tap) weights[tap] = next_tap();
-#pragma GCC unroll 32
-  for (int input = 0; input < (kSlidingOutputs - 1) * Stride + Taps; ++input) {
-    if (is_below(offset, limit)) [[likely]] {
-      const Vec x = read_input(offset);
-      HR_UNROLL
-      for (int tap = 0; tap < Taps; ++tap) {
-        const int output = (input - tap) / Stride;
-        if (input < tap || (input - tap) % Stride != 0 || output >= kSlidingOutputs) continue;
-        sums[output] = add_product(sums[output], weights[tap], x);
+// One vector of channels of neighbouring outputs. The inputs of a row are those from `offset` on
+// that are below `limit`.
+template <int Taps, int Stride, bool Grouped>
+HR_INLINE void filter_strip(SlidingSums& sums, const DepthwiseRun& run, const Window& window,
+                            int64_t offset, int64_t limit, int64_t channel, int64_t lanes) {
+  const Pixels& image = run.windows.image;
+  const float* tap = run.taps + channel;
+  const auto next_tap = [&]() HR_INLINED {
+    const Vec weight = load(tap, lanes);
+    tap = opaque(tap + run.tap_stride);
+    return weight;
+  };
+  for (int member = 0; member < (Grouped ? run.group : 1); ++member) {
+    const Ints sources = group_starts(run.group, LaneIndices{}) + member;
+    for (int64_t i = window.height.kernel, y = run.windows.top; i > 0;
+         --i, y += window.height.dilation) {
+      if (!is_below(y, image.height)) [[unlikely]] {
+        tap += window.width.kernel * run.tap_stride;
+        continue;
       }
+      const float* const row = opaque(image.data + y * image.row_stride + channel);
+      const auto read_input = [&](int64_t place) HR_INLINED {
+        const Vec x = load(row + place, lanes);
+        return Grouped ? pick_lanes(x, sources) : x;
+      };
+      slide<Taps, Stride>(sums, window.width, offset, image.pixel_stride, limit, read_input,
+                          next_tap);
     }
-    offset = opaque(offset + spacing);
   }
 }
 
-// A kernel's rows are taken `Taps` at a time, and what is left of them tap by tap. With `Taps` of
-// 1, the stride and the dilation may be any.
+// Strips read and write with a stride that the hardware does not foresee, so each vector of a strip
+// fetches its share of what comes next, in the order in which that lies.
+HR_INLINE void fetch_share(const float*& next, int64_t floats) {
+  for (const float* const end = next + floats; next < end; next += int64_t{2} * kLineFloats) {
+    __builtin_prefetch(next, 0, 2);
+    __builtin_prefetch(next + kLineFloats, 0, 2);
+  }
+}
+
 template <int Taps, int Stride, bool Grouped>
-HR_STRIP_LOOP void filter_run(const DepthwiseRun& given, const Finish& given_finish) {
-  const DepthwiseRun run = given;
-  const Finish finish = given_finish;
+HR_STRIP_LOOP void filter_run(const DepthwiseRun& run, const Finish& finish) {
+  const Window& window = *run.windows.window;
+  const WindowAxis& width = window.width;
   const Pixels& image = run.windows.image;
-  const auto [height, width] = *run.windows.window;
-  const int64_t pixel = image.pixel_stride;
-  const int64_t reach = (width.kernel - 1) * width.dilation + 1;
-  const int64_t row_of_taps = width.kernel * run.tap_stride;
+  const float* upcoming_x = run.upcoming_x;
+  const float* upcoming_y = run.upcoming_y;
   for (int64_t first = 0; first < run.windows.count; first += kSlidingOutputs) {
     const int64_t count = smaller(kSlidingOutputs, run.windows.count - first);
     const int64_t left = run.windows.left + first * width.stride;
-    const int64_t end = smaller(image.width, left + (count - 1) * width.stride + reach);
-    const int64_t limit = end > 0 ? end * pixel : 0;
+    const int64_t end = left + (count - 1) * width.stride + (width.kernel - 1) * width.dilation + 1;
+    const int64_t limit = end > 0 ? smaller(end, image.width) * image.pixel_stride : 0;
     for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) HR_INLINED {
-      Vec sums[kSlidingOutputs] = {};
-      const float* taps = run.taps + channel;
-      for (int member = 0; member < (Grouped ? run.group : 1); ++member) {
-        const Ints sources = group_starts(run.group, LaneIndices{}) + member;
-        for (int64_t i = 0, y = run.windows.top; i < height.kernel;
-             ++i, y += height.dilation, taps += row_of_taps) {
-          if (!is_below(y, image.height)) continue;
-          const float* const row = image.data + y * image.row_stride + channel;
-          const auto read_input = [&](int64_t offset) HR_INLINED {
-            const Vec x = load(row + offset, lanes);
-            return Grouped ? pick_lanes(x, sources) : x;
-          };
-          const float* tap = taps;
-          const auto next_tap = [&]() HR_INLINED {
-            const Vec weight = load(tap, lanes);
-            tap = opaque(tap + run.tap_stride);
-            return weight;
-          };
-          int64_t offset = left * pixel;
-          int64_t rest = width.kernel;
-          for (; Taps > 1 && rest >= Taps; rest -= Taps, offset += Taps * pixel) {
-            slide<Taps, Stride>(sums, offset, pixel, limit, read_input, next_tap);
-          }
-          for (; rest > 0; --rest, offset += width.dilation * pixel) {
-            slide<1, 1>(sums, offset, width.stride * pixel, limit, read_input, next_tap);
-          }
-        }
+      if (upcoming_x != nullptr) {
+        fetch_share(upcoming_x, count * lanes * Stride * Stride);
+        fetch_share(upcoming_y, count * lanes);
       }
-      const Finisher finisher(finish, run.y, channel, lanes);
-      int64_t place = first * run.y_stride;
-      HR_UNROLL
-      for (int n = 0; n < kSlidingOutputs; ++n, place = opaque(place + run.y_stride)) {
-        if (n < count) finisher.put(place, sums[n]);
-      }
+      SlidingSums sums = {};
+      filter_strip<Taps, Stride, Grouped>(sums, run, window, left * image.pixel_stride, limit,
+                                          channel, lanes);
+      Finisher(finish, run.y, channel, lanes).put(first * run.y_stride, run.y_stride, sums, count);
     });
   }
 }
 
-template <int Stride>
-HR_INLINE void filter_at_stride(const DepthwiseRun& run, const Finish& finish) {
-  const int64_t kernel = run.windows.window->width.kernel;
-  if (run.group > 1) return filter_run<3, Stride, true>(run, finish);
-  if (kernel >= 7) return filter_run<7, Stride, false>(run, finish);
-  if (kernel >= 5) return filter_run<5, Stride, false>(run, finish);
-  filter_run<3, Stride, false>(run, finish);
-}
-
 void depthwise(const DepthwiseRun& run, const Finish& finish) {
-  const WindowAxis& width = run.windows.window->width;
-  if (width.dilation == 1 && width.stride == 1) return filter_at_stride<1>(run, finish);
-  if (width.dilation == 1 && width.stride == 2) return filter_at_stride<2>(run, finish);
-  if (run.group > 1) return filter_run<1, 1, true>(run, finish);
-  filter_run<1, 1, false>(run, finish);
+  with_slide(run.windows.window->width, [&]<int Taps, int Stride> {
+    if (run.group == 1) return filter_run<Taps, Stride, false>(run, finish);
+    filter_run<Taps == 1 ? 1 : 3, Stride, true>(run, finish);
+  });
 }
 
 }  // namespace

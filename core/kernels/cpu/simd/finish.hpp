@@ -44,6 +44,28 @@ class Finisher {
     store(y_ + offset, clamp_.applies ? clamp_(sum) : sum, lanes_);
   }
 
+  // The same for the first `count` of some sums, whose places are `step` apart.
+  template <int Count>
+  HR_INLINE void put(int64_t offset, int64_t step, Vec (&sums)[Count], int64_t count) const {
+    const auto each = [&](auto* place, auto body) HR_INLINED {
+      HR_UNROLL
+      for (int n = 0; n < Count; ++n, place = opaque(place + step)) {
+        if (n == count) break;
+        body(sums[n], place);
+      }
+    };
+    HR_UNROLL
+    for (Vec& sum : sums) sum = add_product(bias_, sum, scale_);
+    if (residual_ != nullptr) [[unlikely]] {
+      each(residual_ + offset, [&](Vec& sum, const float* place) { sum += load(place, lanes_); });
+    }
+    if (clamp_.applies) {
+      HR_UNROLL
+      for (Vec& sum : sums) sum = clamp_(sum);
+    }
+    each(y_ + offset, [&](Vec& sum, float* place) { store(place, sum, lanes_); });
+  }
+
  private:
   template <class Read>
   HR_INLINE Finisher(const Finish& finish, float* y, int64_t first, int64_t lanes, Read read)

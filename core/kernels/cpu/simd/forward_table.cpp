@@ -10,7 +10,8 @@ extern constexpr ForwardRoutines HR_FORWARD_TABLE = {
     .multiply_windows = multiply_windows,
     .depthwise = depthwise,
     .copy_grid = copy_grid,
-    .filter_plane = filter_plane,
+    .filter_planes = filter_planes,
+    .multiply_planes = multiply_planes,
 };
 
 }  // namespace hr::cpu
