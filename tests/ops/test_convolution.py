@@ -121,6 +121,7 @@ DIRECT = {
     "first layer": (3, 33, (7, 7), (19, 22), {"stride": 2, "padding": 3}),
     "11x11": (3, 9, (11, 11), (23, 27), {"stride": 4, "padding": 2}),
     "patches": (3, 20, (4, 4), (12, 9), {"stride": 4}),
+    "whole patches": (5, 20, (2, 3), (70, 69), {"stride": (2, 3)}),
     "stride 2": (17, 19, (3, 3), (10, 9), {"stride": 2, "padding": 1}),
     "stride past the kernel": (4, 5, (2, 2), (11, 12), {"stride": (3, 5), "padding": 1}),
     "dilated": (9, 7, (3, 3), (9, 11), {"dilation": 2, "padding": 2}),

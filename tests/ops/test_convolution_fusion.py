@@ -161,3 +161,44 @@ def test_a_block_is_one_step_on_the_cpu_and_names_its_layers(device, network):
     model, inputs = model_of(device, network, (1, 10, 8, 8))
     layers = set("abc"[: len(model.outputs())])
     assert any(layers <= step for step in steps_of(model, inputs)) == (device == "cpu")
+
+
+# ---- Squeeze-and-excite
+
+
+def excited(g, x):
+    x = g.silu(conv(g, conv(g, x, "expand", 530), "filter", 530, 3, groups=530))
+    means = g.reshape(g.global_avg_pool(x, name="squeeze"), shape=(-1, 530, 1, 1))
+    gate = g.sigmoid(conv(g, g.relu(conv(g, means, "down", 9)), "up", 530))
+    return [conv(g, g.mul(gate, x, name="excite"), "project", 70)]
+
+
+@pytest.mark.parametrize("shape", [(3, 10, 13, 9), (1, 10, 3, 5)])
+def test_squeeze_and_excite_takes_no_pass_of_its_own(device, shape):
+    check_network(device, last(excited), shape)
+    steps = steps_of(*model_of(device, excited, shape))
+    for layers in {"expand", "filter", "squeeze"}, {"excite", "project"}:
+        assert any(layers <= step for step in steps) == (device == "cpu")
+
+
+def test_no_bit_of_squeeze_and_excite_depends_on_the_threads(restored_threads):
+    model, inputs = model_of("cpu", excited, (1, 10, 23, 31))
+    results = set()
+    for threads in 1, 2, 5:
+        hr.set_num_threads(threads)
+        results.add(model.run(inputs)["y"].numpy().tobytes())
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize(("images", "gates"), [(3, 3), (3, 1), (1, 3)])
+def test_a_gate_and_its_images_broadcast(images, gates):
+    rng = np.random.default_rng(0)
+    inputs = {"x": normal(rng, images, 20, 4, 5), "gate": normal(rng, gates, 20, 1, 1)}
+    g = hr.Graph()
+    x = g.avg_pool2d(g.input("x", ("images", 20, 4, 5)), 1)
+    product = x * g.input("gate", ("gates", 20, 1, 1))
+    g.output("y", g.conv2d(product, 7, 1))
+    g.output("product", product)
+    model = hr.Model(g)
+    expected = model.run(inputs)["y"].numpy()
+    np.testing.assert_array_equal(model.run(inputs, ["y"])["y"].numpy(), expected)

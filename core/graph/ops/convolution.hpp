@@ -68,7 +68,8 @@ bool has_convolution_epilogue(const Node& step);
 bool is_plain_convolution(const Node& step);
 
 // One step for direct layers that each read the last one's result. It is named after the depthwise
-// one, or else the first.
-Node convolution_block(std::span<Node* const> layers);
+// one, or else the first. See ConvolutionBlock for the gate, which may be kNoValue, and for the
+// means, which are a second output if it is given one.
+Node convolution_block(std::span<Node* const> layers, ValueId gate);
 
 }  // namespace hr::ops

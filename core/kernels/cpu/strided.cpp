@@ -6,6 +6,7 @@
 #include "base/random.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/convolution/routines.hpp"
 #include "kernels/cpu/strided_iterator.hpp"
 
 namespace hr::cpu {
@@ -72,12 +73,35 @@ void copy_rows(const StridedLoop& loop, const Element* from, Element* to) {
   });
 }
 
+// Rows such as the channels of a pixel, for which a call of memmove takes longer than the copy.
+bool has_short_rows(const StridedLoop& loop) {
+  constexpr int64_t kLongRow = 256;
+  const int last = loop.rank - 1;
+  return last > 0 && loop.a_stride[last] == 1 && loop.b_stride[last] == 1 &&
+         loop.extent[last] >= simd().lanes / 2 && loop.extent[last] < kLongRow &&
+         loop.extent[last - 1] >= 16;
+}
+
+void copy_short_rows(const StridedLoop& loop, const float* from, float* to) {
+  const int axis = loop.rank - 2;
+  const int64_t columns = loop.extent[axis + 1];
+  parallel_ranges(loop.count / columns, grain_for(columns), [&](int64_t first, int64_t end) {
+    for (int64_t rows = 0; first < end; first += rows) {
+      rows = std::min(end - first, loop.extent[axis] - first % loop.extent[axis]);
+      const auto [a, b] = locate(loop, first * columns);
+      simd().convolution->forward->copy_grid(
+          {rows, columns, 1, loop.a_stride[axis], loop.b_stride[axis]}, from + a, to + b);
+    }
+  });
+}
+
 void copy(const StridedLoop& loop, Input from, Output to) {
   if (loop.count == 0) return;
   if (const int axis = transposed_axis(loop); axis >= 0 && size_of(from.dtype) == sizeof(float)) {
     return copy_transposed(loop, axis, reinterpret_cast<const float*>(from.address),
                            reinterpret_cast<float*>(to.address));
   }
+  if (from.dtype == DType::float32 && has_short_rows(loop)) return copy_short_rows(loop, from, to);
   visit_dtype(from.dtype,
               [&]<class Element>(Element) { copy_rows<Element>(with_long_rows(loop), from, to); });
 }

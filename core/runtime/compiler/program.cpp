@@ -217,7 +217,7 @@ void fuse_steps(Program& program, const ValueIds& roots) {
     if (!program.backend->device.is_host()) return;
     read_bytes_in_place(program.graph, steps, roots);
     transpose_in_convolutions(program.graph, steps, roots);
-    join_convolution_blocks(program.graph, steps, roots);
+    join_convolution_blocks(program.graph, steps, roots, assumed);
   };
   absorb_channel_arithmetic(program.graph, program.steps, roots);
   program.optimistic_steps = program.steps;

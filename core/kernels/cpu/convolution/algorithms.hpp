@@ -21,6 +21,10 @@ extern const ConvolutionAlgorithm kDirectConvolution;
 extern const ConvolutionAlgorithm kDepthwiseConvolution;
 extern const ConvolutionAlgorithm kWinogradConvolution;
 
+// The forward pass, by whichever of them suits.
+void convolve_images(KernelContext& context, const Convolution& conv, const Images& x,
+                     const float* weights, const ConvolutionEpilogue& epilogue, float* y);
+
 // With the bias moved behind the scale.
 Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels);
 

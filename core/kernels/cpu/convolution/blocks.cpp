@@ -29,10 +29,20 @@ std::vector<int64_t> rows_needed(std::span<const BlockLayer> layers, int64_t row
   return needed;
 }
 
+// sums (batch * height, channels) = those of the pixels of each row of y, unless it is null.
+void sum_rows(const Convolution& conv, const float* y, Range rows, float* sums) {
+  const int64_t channels = conv.out_channels;
+  for (int64_t row = rows.first; sums != nullptr && row < rows.end(); ++row) {
+    simd().reduce(Reduction::sum, {conv.window.width.output, channels, channels},
+                  y + row * row_floats(conv), sums + row * channels, 1);
+  }
+}
+
 class Block {
  public:
-  Block(KernelContext& context, std::span<const BlockLayer> layers, const float* x, float* y)
-      : layers_(layers), x_(Images::inputs(layers.front().conv, x)), y_(y) {
+  Block(KernelContext& context, std::span<const BlockLayer> layers, const Images& x, float* y,
+        float* row_sums)
+      : layers_(layers), x_(x), y_(y), row_sums_(row_sums) {
     for (const auto& [conv, weights, epilogue] : layers) {
       Stage& stage = stages_.emplace_back(finish_of(context, epilogue, conv.out_channels));
       if (has_narrow_groups(conv)) {
@@ -41,7 +51,8 @@ class Block {
         stage.direct.emplace(conv, weights, context);
       }
     }
-    while (band_ < height() && floats_for(band_ + 1) <= kBandFloats) ++band_;
+    const int64_t summed = row_sums != nullptr ? row_floats(layers.back().conv) : 0;
+    while (band_ < height() && floats_for(band_ + 1) + (band_ + 1) * summed <= kBandFloats) ++band_;
   }
 
   // These rows of the result, numbered through the batch.
@@ -61,6 +72,8 @@ class Block {
       for (int64_t band = 0; band < bands.count(); ++band) {
         compute_rows(held, own.first / height(), bands[band],
                      Images::outputs(layers_.back().conv, y_));
+        sum_rows(layers_.back().conv, y_, {own.first - top + bands[band].first, bands[band].size},
+                 row_sums_);
       }
     }
   }
@@ -123,32 +136,52 @@ class Block {
   std::span<const BlockLayer> layers_;
   Images x_;
   float* y_;
+  float* row_sums_;
   std::vector<Stage> stages_;
   int64_t band_ = 1;  // In rows of the result.
 };
 
-void convolve_one_by_one(KernelContext& context, std::span<const BlockLayer> layers, const float* x,
+void convolve_one_by_one(KernelContext& context, std::span<const BlockLayer> layers, Images x,
                          float* y) {
   for (const BlockLayer& layer : layers) {
-    float* const to = &layer == &layers.back() ? y : context.scratch(image_floats(layer.conv));
-    kernel::convolve(context, layer.conv, x, layer.weights, layer.epilogue, to);
-    x = to;
+    const Convolution& conv = layer.conv;
+    float* const to = &layer == &layers.back() ? y : context.scratch(image_floats(conv));
+    convolve_images(context, conv, x, layer.weights, layer.epilogue, to);
+    x = Images::outputs(conv, to);
   }
 }
 
 // Each thread computes again the rows that it shares with its neighbours, so it needs enough of
 // its own. Both ways give the same bits.
-void convolve_block(KernelContext& context, std::span<const BlockLayer> layers, const float* x,
+void convolve_block(KernelContext& context, const ConvolutionBlock& block, const float* x,
                     float* y) {
   constexpr int64_t kLeastRows = 6;
+  const std::span<const BlockLayer> layers = block.layers;
+  const Convolution& last = layers.back().conv;
+  if (last.batch == 0) return;
   const auto threads_of = [](const BlockLayer& layer) { return threads_for(layer.conv); };
   const Convolution& busiest = std::ranges::max_element(layers, {}, threads_of)->conv;
-  const Convolution& last = layers.back().conv;
   const int64_t threads = threads_for(busiest);
-  const int64_t rows = last.batch * last.window.height.output;
-  if (rows < kLeastRows * threads) return convolve_one_by_one(context, layers, x, y);
-  const Block block(context, layers, x, y);
-  run_tasks(busiest, threads, [&](int64_t task) { block.compute(part_of(rows, threads, task)); });
+  const int64_t height = last.window.height.output;
+  const int64_t rows = last.batch * height;
+  const int64_t channels = last.out_channels;
+  const Images images =
+      Images::inputs(layers.front().conv, x).gated({block.gate, block.gate_stride});
+  float* const row_sums = block.means != nullptr ? context.scratch(rows * channels) : nullptr;
+  if (rows < kLeastRows * threads || (layers.size() == 1 && row_sums == nullptr)) {
+    convolve_one_by_one(context, layers, images, y);
+    if (row_sums == nullptr) return;
+    run_tasks(last, threads,
+              [&](int64_t task) { sum_rows(last, y, part_of(rows, threads, task), row_sums); });
+  } else {
+    const Block bands(context, layers, images, y, row_sums);
+    run_tasks(busiest, threads, [&](int64_t task) { bands.compute(part_of(rows, threads, task)); });
+  }
+  const float scale = 1 / static_cast<float>(height * last.window.width.output);
+  for (int64_t image = 0; row_sums != nullptr && image < last.batch; ++image) {
+    simd().reduce(Reduction::sum, {height, channels, channels},
+                  row_sums + image * height * channels, block.means + image * channels, scale);
+  }
 }
 
 const auto kBlockKernels = Registrar(BackendKind::cpu).add<convolve_block>(kernel::convolve_block);

@@ -42,12 +42,7 @@ void sum_channels(const Convolution& conv, const float* dy, float* dbias) {
 void convolve(KernelContext& context, const Convolution& conv, const float* x, const float* weights,
               const ConvolutionEpilogue& epilogue, float* y) {
   if (conv.batch == 0) return;
-  const Finish finish = finish_of(context, epilogue, conv.out_channels);
-  const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
-  if (suits_planes(conv)) return convolve_planes(conv, Images::inputs(conv, x), weights, target);
-  const bool narrow = has_narrow_groups(conv);
-  (narrow ? kDepthwiseConvolution : algorithm_of(conv))
-      .forward(conv, Images::inputs(conv, x), weights, target, context);
+  convolve_images(context, conv, Images::inputs(conv, x), weights, epilogue, y);
 }
 
 void convolve_transposed(KernelContext& context, const Convolution& conv, const float* x,
@@ -84,6 +79,15 @@ const auto kConvolutionKernels =
         .add<convolution_weight_gradient>(kernel::convolution_weight_gradient);
 
 }  // namespace
+
+void convolve_images(KernelContext& context, const Convolution& conv, const Images& x,
+                     const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+  const Finish finish = finish_of(context, epilogue, conv.out_channels);
+  const Target target{Images::outputs(conv, y), Images::outputs(conv, epilogue.residual), finish};
+  if (suits_planes(conv)) return convolve_planes(conv, x, weights, target);
+  const bool narrow = has_narrow_groups(conv);
+  (narrow ? kDepthwiseConvolution : algorithm_of(conv)).forward(conv, x, weights, target, context);
+}
 
 Finish finish_of(KernelContext& context, const ConvolutionEpilogue& epilogue, int64_t channels) {
   Finish finish{epilogue.scale, epilogue.scale != nullptr ? epilogue.shift : epilogue.bias,

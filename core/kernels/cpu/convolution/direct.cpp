@@ -97,19 +97,41 @@ class BackwardFilters {
   const float* data_;
 };
 
+// Whether each input is in just one window, as where a transposed layer's kernel is its stride.
+bool are_tiles(const Window& window) {
+  const auto tiles = [](const WindowAxis& axis) {
+    return axis.kernel == axis.stride && axis.dilation == 1 && axis.before == 0 &&
+           axis.output * axis.stride == axis.input;
+  };
+  return tiles(window.height) && tiles(window.width);
+}
+
+// As scatter_patches for such windows, with nothing to add to.
+void place_patches(const WindowRun& run, float* patches, int64_t stride) {
+  const Pixels& image = run.image;
+  const int64_t span = run.window->width.kernel * image.channels;
+  for (int64_t i = 0; i < run.window->height.kernel; ++i) {
+    forward_routines().copy_grid(
+        {run.count, span, 1, stride, span}, patches + i * span,
+        image.data + (run.top + i) * image.row_stride + run.left * image.channels);
+  }
+}
+
 // Windows overlap, so a task owns one slice of a band, and no other adds to it.
 void scatter_gradient(const Convolution& conv, const Images& dy, const BackwardFilters& filters,
                       int64_t slice, Band band, const Target& dx) {
   Region& whole = band.inputs;
   whole.channels = filters.slices[slice];
   const Pixels sums = dx.y.place(whole, Buffer::output);
-  fill_with_zeros(sums);
+  const bool tiled = are_tiles(conv.window) && sums.pixel_stride == sums.channels;
+  if (!tiled) fill_with_zeros(sums);
   const Cut blocks = Cut::evenly(band.outputs, filters.pixels_per_block(), simd().tile_rows);
   const int64_t stride = odd_lines(whole.channels.size * taps_of(conv));
   float* const patches = task_buffer(Buffer::left, checked_multiply(blocks.size, stride));
   const auto scatter = [&](const Region& outputs, int64_t first) {
     for_each_run(conv.window, outputs, whole, sums, [&](const WindowRun& run, int64_t row) {
-      routines().scatter_patches(run, patches + (first + row * run.count) * stride, stride);
+      (tiled ? place_patches : routines().scatter_patches)(
+          run, patches + (first + row * run.count) * stride, stride);
     });
   };
   for (int64_t block = 0; block < blocks.count(); ++block) {

@@ -89,6 +89,12 @@ Images Images::plane(int64_t channel) const {
   return one;
 }
 
+Images Images::gated(MatrixOperand factors) const {
+  Images scaled = *this;
+  scaled.gate_ = factors;
+  return scaled;
+}
+
 Region Images::seen_by(const Window& window, const Region& outputs) const {
   return {outputs.image, inputs_of(window.height, outputs.rows).clipped(height_),
           inputs_of(window.width, outputs.columns).clipped(width_), outputs.channels};
@@ -143,7 +149,19 @@ Matrix Images::place_matrix(Range pixels, Range channels, Buffer buffer) const {
 MatrixOperand Images::read_matrix(Range pixels, Range channels, Buffer buffer) const {
   const Matrix matrix = place_matrix(pixels, channels, buffer);
   transpose(Direction::read, pixels, channels, matrix);
-  return {matrix.data, matrix.stride};
+  const float* const factors = gate_.data;
+  if (factors == nullptr) return {matrix.data, matrix.stride};
+  const int64_t stride = round_up(channels.size, kLineFloats);
+  float* const scaled = task_buffer(buffer, pixels.size * stride);
+  const int64_t area = height_ * width_;
+  for (int64_t done = 0, count = 0; done < pixels.size; done += count) {
+    const int64_t pixel = pixels.first + done;
+    count = std::min(pixels.size - done, area - pixel % area);
+    simd().convolution->forward->scale_grid(
+        {count, channels.size, 1, matrix.stride, stride}, matrix.data + done * matrix.stride,
+        factors + pixel / area * gate_.row_stride + channels.first, scaled + done * stride);
+  }
+  return {scaled, stride};
 }
 
 void Images::write_matrix(Range pixels, Range channels, Matrix matrix) const {

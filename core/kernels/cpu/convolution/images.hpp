@@ -77,6 +77,10 @@ class Images {
   // One channel of channels-first images, as images of its own. They are only for `copy`.
   Images plane(int64_t channel) const;
 
+  // The same images, each times its own row of `factors`, which has one for each channel. They are
+  // channels-last, and only for `read_matrix`.
+  Images gated(MatrixOperand factors) const;
+
   bool in_place() const { return layout_ == Layout::channels_last; }
   float* data() const { return data_; }
   int64_t height() const { return height_; }
@@ -115,6 +119,7 @@ class Images {
   int64_t width_;
   int64_t image_stride_;
   int64_t first_pixel_ = 0;
+  MatrixOperand gate_;
 };
 
 Finish from_channel(Finish finish, int64_t channel);

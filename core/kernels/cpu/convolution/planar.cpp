@@ -36,9 +36,10 @@ class PaddedPlanes {
   int64_t count() const { return count_; }
 
   // `planes` are numbered through the batch.
-  void copy(const Images& x, Range planes) const {
+  void copy(const Images& x, Range planes) {
     const auto& [height, width] = conv_.window;
     const Range rows = seen_.clipped(height.input);
+    upcoming_ = x.data() + (planes.end() * height.input + rows.first) * width.input;
     for (int64_t phase = 0; phase < width.stride && rows.size > 0; ++phase) {
       const auto first_at = [&](int64_t input) {
         const int64_t distance = std::max<int64_t>(input + width.before - phase, 0);
@@ -67,7 +68,7 @@ class PaddedPlanes {
     const int64_t depth = std::ssize(offsets_);
     float* const y = target.y.data() + first;
     routine({&conv_.window, rows_.size, filters.size, depth, weights + filters.first * depth,
-             offsets_.data(), data_, stride_, plane_, y, area},
+             offsets_.data(), data_, stride_, plane_, y, area, upcoming_},
             finish);
     routines().activate(finish.activation, {y, 1, filters.size, rows_.size * width, 0, area});
   }
@@ -85,6 +86,7 @@ class PaddedPlanes {
   int64_t plane_;
   int64_t count_;
   float* data_;
+  const float* upcoming_ = nullptr;  // The same rows of the planes after those last copied.
   std::vector<int64_t> offsets_;
 };
 
@@ -119,7 +121,7 @@ void filter_band(const Convolution& conv, const Images& x, const float* weights,
                  Range rows, const Target& target) {
   // Small planes go several at a time, since a load has to wait for the stores that it overlaps.
   constexpr int64_t kCopiedFloats = 4 << 10;
-  const PaddedPlanes padded(conv, rows, planes.size, kCopiedFloats);
+  PaddedPlanes padded(conv, rows, planes.size, kCopiedFloats);
   for (Range some{planes.first}; some.first < planes.end(); some.first += some.size) {
     const int64_t channel = some.first % conv.groups;
     some.size = std::min({padded.count(), planes.end() - some.first, conv.groups - channel});
@@ -174,7 +176,7 @@ void convolve_planes(const Convolution& conv, const Images& x, const float* weig
     const int64_t image = task / bands;
     const Range rows = part_of(height, bands, task % bands);
     if (is_pointwise(conv)) return multiply_band(conv, x, weights, image, rows, target);
-    const PaddedPlanes padded(conv, rows, conv.in_channels, INT64_MAX);
+    PaddedPlanes padded(conv, rows, conv.in_channels, INT64_MAX);
     padded.copy(x, {image * conv.in_channels, conv.in_channels});
     padded.filter(forward_routines().multiply_planes, weights, image, {0, conv.out_channels},
                   target);

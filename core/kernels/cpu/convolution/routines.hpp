@@ -149,6 +149,7 @@ struct PlaneFilters {
   int64_t x_plane;
   float* y;
   int64_t y_plane;
+  const float* upcoming;  // Of filter_planes: the rows to fetch, in whole planes of the input.
 };
 
 // Of the activations they apply relu and relu6, and leave the others to `activate`.
@@ -156,6 +157,9 @@ struct ForwardRoutines {
   void (*multiply_windows)(const WindowProduct& product, const Finish& finish);
   void (*depthwise)(const DepthwiseRun& run, const Finish& finish);
   void (*copy_grid)(const GridCopy& grid, const float* from, float* to);
+
+  // The same at a step of 1, times a factor for each column.
+  void (*scale_grid)(const GridCopy& grid, const float* from, const float* factors, float* to);
 
   // In the first, each filter has a plane of x of its own.
   void (*filter_planes)(const PlaneFilters& planes, const Finish& finish);

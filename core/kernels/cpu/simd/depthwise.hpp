@@ -58,15 +58,6 @@ HR_INLINE void filter_strip(SlidingSums& sums, const DepthwiseRun& run, const Wi
   }
 }
 
-// Strips read and write with a stride that the hardware does not foresee, so each vector of a strip
-// fetches its share of what comes next, in the order in which that lies.
-HR_INLINE void fetch_share(const float*& next, int64_t floats) {
-  for (const float* const end = next + floats; next < end; next += int64_t{2} * kLineFloats) {
-    __builtin_prefetch(next, 0, 2);
-    __builtin_prefetch(next + kLineFloats, 0, 2);
-  }
-}
-
 template <int Taps, int Stride, bool Grouped>
 HR_STRIP_LOOP void filter_run(const DepthwiseRun& run, const Finish& finish) {
   const Window& window = *run.windows.window;

@@ -10,6 +10,7 @@ extern constexpr ForwardRoutines HR_FORWARD_TABLE = {
     .multiply_windows = multiply_windows,
     .depthwise = depthwise,
     .copy_grid = copy_grid,
+    .scale_grid = scale_grid,
     .filter_planes = filter_planes,
     .multiply_planes = multiply_planes,
 };

@@ -25,6 +25,16 @@ HR_INLINE Vec load_alternate(const float* from, int64_t count) {
   }
 }
 
+[[gnu::flatten]] void scale_grid(const GridCopy& given, const float* from, const float* factors,
+                                 float* to) {
+  const GridCopy grid = given;
+  for (int64_t row = 0; row < grid.rows; ++row, from += grid.from_stride, to += grid.to_stride) {
+    for_each_vector(0, grid.columns, [=](int64_t i, int64_t n) {
+      store(to + i, load(from + i, n) * load(factors + i, n), n);
+    });
+  }
+}
+
 HR_INLINE Finish for_plane(Finish finish, int64_t channel, int64_t offset) {
   if (finish.scale != nullptr) finish.scale += channel;
   if (finish.bias != nullptr) finish.bias += channel;
@@ -35,7 +45,8 @@ HR_INLINE Finish for_plane(Finish finish, int64_t channel, int64_t offset) {
 // The sums slide down a vector of columns, so each unaligned load serves a column of the kernel.
 template <int Taps, int Stride>
 HR_STRIP_LOOP void filter_plane(const PlaneFilters& planes, const float* x, const float* weights,
-                                float* y, const Finish& finish) {
+                                float* y, const float* upcoming_x, const Finish& finish) {
+  const float* upcoming_y = y + planes.y_plane;
   const auto& [height, width] = *planes.window;
   const int64_t stride = planes.x_stride;
   for (int64_t row = 0; row < planes.rows; row += kSlidingOutputs) {
@@ -43,6 +54,8 @@ HR_STRIP_LOOP void filter_plane(const PlaneFilters& planes, const float* x, cons
     const int64_t limit = ((count - 1) * height.stride + height.kernel) * stride;
     for_each_vector(0, width.output, [&](int64_t column, int64_t lanes) HR_INLINED {
       const float* const corner = x + row * planes.window->height.stride * stride + column;
+      fetch_share(upcoming_x, count * lanes * Stride * Stride);
+      fetch_share(upcoming_y, count * lanes);
       const int64_t kernel_width = planes.window->width.kernel;
       SlidingSums sums = {};
       for (int64_t j = 0; j < kernel_width; ++j) {
@@ -63,10 +76,13 @@ HR_STRIP_LOOP void filter_plane(const PlaneFilters& planes, const float* x, cons
 }
 
 void filter_planes(const PlaneFilters& planes, const Finish& finish) {
-  with_slide(planes.window->height, [&]<int Taps, int Stride> {
+  const WindowAxis& height = planes.window->height;
+  const WindowAxis& width = planes.window->width;
+  with_slide(height, [&]<int Taps, int Stride> {
     for (int64_t i = 0; i < planes.filters; ++i) {
       filter_plane<Taps, Stride>(planes, planes.x + i * planes.x_plane,
                                  planes.weights + i * planes.depth, planes.y + i * planes.y_plane,
+                                 planes.upcoming + i * height.input * width.input,
                                  for_plane(finish, i, i * planes.y_plane));
     }
   });

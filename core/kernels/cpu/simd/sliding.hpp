@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.hpp"
+#include "kernels/cpu/simd_kernels.hpp"
 #include "kernels/window.hpp"
 
 namespace hr::cpu {
@@ -48,6 +49,15 @@ HR_INLINE void slide(SlidingSums& sums, const WindowAxis& axis, int64_t offset, 
   }
   for (; __builtin_expect(rest > 0, Taps == 1); --rest, offset += axis.dilation * spacing) {
     slide_taps<1, 1>(sums, offset, axis.stride * spacing, limit, read_input, next_tap);
+  }
+}
+
+// Strips read and write with a stride that the hardware does not foresee, so each vector of a strip
+// fetches its share of what comes next, in the order in which that lies.
+HR_INLINE void fetch_share(const float*& next, int64_t floats) {
+  for (const float* const end = next + floats; next < end; next += int64_t{2} * kLineFloats) {
+    __builtin_prefetch(next, 0, 2);
+    __builtin_prefetch(next + kLineFloats, 0, 2);
   }
 }
 
