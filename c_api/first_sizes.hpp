@@ -17,6 +17,7 @@ template <> inline constexpr size_t kFirstSize<hr_carry> = 24;
 template <> inline constexpr size_t kFirstSize<hr_conversion> = 40;
 template <> inline constexpr size_t kFirstSize<hr_ctf_options> = 24;
 template <> inline constexpr size_t kFirstSize<hr_ctf_stream> = 40;
+template <> inline constexpr size_t kFirstSize<hr_decoder_options> = 40;
 template <> inline constexpr size_t kFirstSize<hr_feeder_options> = 96;
 template <> inline constexpr size_t kFirstSize<hr_feeder_state> = 40;
 template <> inline constexpr size_t kFirstSize<hr_feeder_stats> = 56;

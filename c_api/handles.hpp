@@ -15,6 +15,7 @@
 namespace hr {
 
 class BoundCall;
+class Decoder;
 class Feeder;
 class Graph;
 class Group;
@@ -40,7 +41,8 @@ inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map",
                                   kModel = "model", kSource = "source", kFeeder = "feeder",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
                                   kBoundCall = "bound call", kProfile = "profile",
-                                  kTracer = "tracer", kGroup = "group", kNames = "list of names";
+                                  kTracer = "tracer", kGroup = "group", kNames = "list of names",
+                                  kDecoder = "decoder";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -79,6 +81,7 @@ struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
 };
 struct hr_names : hr::c_api::Handle<std::vector<std::string>, hr::c_api::kNames> {};
 struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};
+struct hr_decoder : hr::c_api::SharedHandle<hr::Decoder, hr::c_api::kDecoder> {};
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};
 struct hr_transferer : hr::c_api::SharedHandle<hr::Transferer, hr::c_api::kTransferer> {};

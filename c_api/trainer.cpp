@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "formats/event_log.hpp"
+#include "carry.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "train/job.hpp"
@@ -33,10 +34,7 @@ TrainerOptions read_trainer_options(const hr_trainer_options* options) {
     read.parameters = read_names(given.parameters, given.parameter_count, "parameters");
   }
   if (given.clip_grad_norm != nullptr) read.clip_grad_norm = *given.clip_grad_norm;
-  for (const hr_carry& link : read_structs(given.carry, given.carry_count, "carry")) {
-    read.carry.push_back(
-        {std::string(text(link.input, "input")), std::string(text(link.output, "output"))});
-  }
+  read.carry = read_carry(given.carry, given.carry_count);
   if (given.group != nullptr) read.group = unwrap(given.group);
   return read;
 }

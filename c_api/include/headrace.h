@@ -864,6 +864,40 @@ HR_API hr_status hr_job_advance(hr_job* job, hr_progress* out);
 HR_API hr_status hr_job_results(const hr_job* job, double* results, int64_t count);
 HR_API void hr_job_release(hr_job* job);
 
+/* ---- Decoders: running a model token by token, with a cache -------------------------------- */
+
+/* Runs a model on one piece of a sequence after another, and holds what it carries between them. A
+ * cache that the model extends with `concat(past, new)` grows in place. */
+typedef struct hr_decoder hr_decoder;
+
+typedef struct hr_decoder_options {
+  uint64_t struct_size;
+  const hr_carry*
+      carry; /* Null: each "past_key_values.X" or "pastX" from "present.X" or "presentX". */
+  int64_t carry_count;
+  const char* const* outputs; /* What a run returns. Null: all that are not carried. */
+  int64_t output_count;
+} hr_decoder_options;
+
+HR_API hr_status hr_decoder_create(const hr_model* model, const hr_decoder_options* options,
+                                   hr_decoder** out);
+HR_API void hr_decoder_release(hr_decoder* decoder);
+
+/* `inputs` has the new tokens, as (batch, new). If the model takes "attention_mask" and it is left
+ * out, it is the last one with ones added, and "position_ids" count its ones. A carried input that
+ * is given replaces the state, and the last mask is forgotten. Calls take turns. */
+HR_API hr_status hr_decoder_run(hr_decoder* decoder, const hr_tensor_map* inputs,
+                                hr_tensor_map** out);
+
+/* The tokens of each row so far, padding included. */
+HR_API hr_status hr_decoder_length(const hr_decoder* decoder, int64_t* out);
+
+/* A copy of what is carried, by input, on the model's device. Empty before the first run. */
+HR_API hr_status hr_decoder_state(const hr_decoder* decoder, hr_tensor_map** out);
+
+/* Starts new sequences, which may be another number. The plans are kept. */
+HR_API hr_status hr_decoder_reset(hr_decoder* decoder);
+
 /* ---- Profiles and traces ------------------------------------------------------------------ */
 
 /* Tables of a model's inputs, layers, shared parameters and outputs. The text is valid as long as

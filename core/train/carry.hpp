@@ -5,14 +5,9 @@
 #include <vector>
 
 #include "runtime/executor/call.hpp"
+#include "runtime/executor/carry_link.hpp"
 
 namespace hr {
-
-// An input that takes, in each call, the value that an output had in the call before.
-struct CarryLink {
-  std::string input;
-  std::string output;
-};
 
 // Recurrent state on its way from one batch to the next. It stays on the model's device, and no
 // gradient flows back through it. Not for use from several threads.

@@ -8,6 +8,7 @@ The public API is the names in `__all__`. The modules that define them are priva
 
 from . import _library, networks
 from .batch import Batch
+from .decoder import Decoder
 from .errors import (
     ArgumentTypeError,
     DeviceError,
@@ -71,6 +72,7 @@ __all__ = [
     "CtfSource",
     "DLPackError",
     "DTypeError",
+    "Decoder",
     "DeviceError",
     "Error",
     "Feeder",

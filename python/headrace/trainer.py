@@ -66,17 +66,15 @@ class Trainer(Native):
         limit = NULL
         if clip_grad_norm is not None:
             limit = ffi.new("double*", arguments.real(clip_grad_norm, "clip_grad_norm"))
-        pairs = {} if carry is None else arguments.mapping(carry, "carry")
-        links = [_link(*pair) for pair in pairs.items()]
-        carried = ffi.new("hr_carry[]", links)
+        carried = arguments.Carry(carry)
         options = new_struct(
             "hr_trainer_options",
             loss=output,
             parameters=trained.pointer,
             parameter_count=trained.count,
             clip_grad_norm=limit,
-            carry=carried,
-            carry_count=len(links),
+            carry=carried.pointer,
+            carry_count=carried.count,
             group=NULL if group is None else group._handle,
         )
         with self._transport:
@@ -219,14 +217,6 @@ class Trainer(Native):
         """
         with self._transport:
             check(lib.hr_trainer_load(self._handle, arguments.path(path), _handle_of(feeder)))
-
-
-def _link(to: object, of: object) -> dict[str, object]:
-    return {
-        "struct_size": ffi.sizeof("hr_carry"),
-        "input": arguments.text(to, "a carried input"),
-        "output": arguments.text(of, "a carried output"),
-    }
 
 
 def _handle_of(feeder: Feeder | None) -> CData:

@@ -90,6 +90,17 @@ def with_cache(model, config):
     )
 
 
+def decoder(model, config, layers, heads, features, positions=True, **options):
+    """With a cache in every layer, under the names that Optimum's exports have."""
+    halves = [f"{layer}.{half}" for layer in range(layers) for half in ("key", "value")]
+    inputs = TEXT | {"attention_mask": (padding_mask, ("batch", "total"))}
+    inputs |= {"position_ids": (segments, ("batch", "length"))} if positions else {}
+    inputs |= {f"past_key_values.{h}": (noise, ("batch", heads, "past", features)) for h in halves}
+    sizes = BATCH | {"length": (1, 4), "past": (11, 6), "total": (12, 10)}
+    outputs = ("logits", *(f"present.{half}" for half in halves))
+    return Architecture(model, inputs, sizes, config, outputs=outputs, **options)
+
+
 # ---- At full size
 
 LONG = (128, 37)
@@ -133,6 +144,11 @@ FULL_SIZE = {
     "segformer": images(
         "SegformerForSemanticSegmentation", {"num_labels": 19}, **PHOTO, outputs=LOGITS
     ),
+}
+
+FULL_SIZE_DECODERS = {
+    "gpt2_decoder": decoder("GPT2LMHeadModel", {}, 6, 12, 64, pretrained="distilbert/distilgpt2"),
+    "llama_decoder": decoder("LlamaForCausalLM", LLAMA, 4, 3, 64),
 }
 
 # ---- The same families, small enough for CI
@@ -182,6 +198,12 @@ SMALL = {
     "segformer": images("SegformerForSemanticSegmentation", SEGFORMER, 64, 96, outputs=LOGITS),
     # torch.export cannot follow its branches on data.
     "vits": text("VitsModel", VITS, outputs=("waveform",), exporters=("torchscript",)),
+}
+
+TWO_LAYERS = {"num_hidden_layers": 2}
+SMALL_DECODERS = {
+    "small_gpt2_decoder": decoder("GPT2LMHeadModel", SMALL["gpt2"].config | TWO_LAYERS, 2, 4, 8),
+    "small_llama_decoder": decoder("LlamaForCausalLM", GROUPED | TWO_LAYERS, 2, 2, 8, False),
 }
 
 # ---- Other families, also small

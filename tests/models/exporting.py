@@ -28,6 +28,11 @@ def measure_statistics(module, example):
     module.eval()
 
 
+def pasts_of(architecture):
+    """Each layer's key, then its value."""
+    return [name for name in architecture.inputs if name.startswith("past_")]
+
+
 class Positional(torch.nn.Module):
     """A model whose inputs and outputs are plain tensors, in the architecture's order."""
 
@@ -37,11 +42,12 @@ class Positional(torch.nn.Module):
 
     def forward(self, *tensors):
         given = dict(zip(self.architecture.inputs, tensors, strict=True))
-        if "past_key" in given:
+        if pasts := [given.pop(name) for name in pasts_of(self.architecture)]:
             given["past_key_values"] = cache = transformers.DynamicCache()
-            cache.update(given.pop("past_key"), given.pop("past_value"), 0)
+            for layer, (key, value) in enumerate(zip(pasts[::2], pasts[1::2], strict=True)):
+                cache.update(key, value, layer)
             logits = self.model(**given).logits
-            return logits, cache.layers[0].keys, cache.layers[0].values
+            return logits, *(half for layer in cache.layers for half in (layer.keys, layer.values))
         results = self.model(**given)
         return tuple(results[name] for name in self.architecture.outputs)
 
@@ -55,7 +61,7 @@ def build(architecture, example, hub=None):
     else:
         model = kind(kind.config_class(**copy.deepcopy(architecture.config)))
         randomize(model)
-    model.config.use_cache = "past_key" in architecture.inputs
+    model.config.use_cache = bool(pasts_of(architecture))
     module = Positional(model.get_submodule(architecture.part), architecture).eval()
     if not architecture.pretrained:
         measure_statistics(module, example)

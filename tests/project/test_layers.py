@@ -11,7 +11,8 @@ LAYERS = [
     *("base", "tensor", "kernels"),
     *("data/sampling", "data/gather", "data/transfer", "data/sources", "data/files", "data/ctf"),
     *("data", "graph", "formats"),
-    *("runtime/compiler", "runtime/executor", "runtime/profiler", "runtime", "train"),
+    *("runtime/compiler", "runtime/executor", "runtime/decoder", "runtime/profiler"),
+    *("runtime", "train"),
 ]
 
 

@@ -11,17 +11,18 @@ namespace {
 
 // ---- concat
 
-ValueTypes infer_concat(const Operands& op) {
-  Shape result = op.shape(0);
+// Of the inputs from `first` on.
+ValueTypes joined_type(const Operands& op, int first) {
+  Shape result = op.shape(first);
   const int axis = op.axis("axis", result.rank());
-  for (int input = 1; input < op.count(); ++input) {
-    op.require_same_dtype(0, input);
+  for (int input = first + 1; input < op.count(); ++input) {
+    op.require_same_dtype(first, input);
     Shape next = op.shape(input);
     const int64_t extent = next.rank() == result.rank() ? std::exchange(next[axis], kUnknown) : 0;
     const std::optional<Shape> both = unify(result, next);
     if (!both) {
-      fail(Code::shape, op.describe(0), " and ", op.describe(input), " may differ only on axis ",
-           axis);
+      fail(Code::shape, op.describe(first), " and ", op.describe(input),
+           " may differ only on axis ", axis);
     }
     result = *both;
     const bool known = is_known(result[axis]) && is_known(extent);
@@ -36,20 +37,34 @@ Symbol evaluate_concat(const Operands& op, int64_t index) {
   return op.symbols(input)[index];
 }
 
-Launch bind_concat(Binder& op) {
+// Copies the inputs from `first` on to an output that has `strides`, from `position` on the axis.
+Launch copy_parts(Binder& op, int first, const Strides& strides, int64_t position) {
   const int axis = op.axis("axis", op.rank(0));
-  const Strides strides = contiguous_strides(op.output_shape());
   std::vector<std::pair<StridedLoop, int64_t>> copies;  // With where each goes.
-  int64_t offset = 0;
-  for (int input = 0; input < op.count(); ++input) {
-    copies.emplace_back(strided_loop(op.shape(input), op.follow_strides(input), strides), offset);
-    offset += op.shape(input)[axis] * strides[axis];
+  for (int input = first; input < op.count(); ++input) {
+    copies.emplace_back(strided_loop(op.shape(input), op.follow_strides(input), strides),
+                        position * strides[axis]);
+    position += op.shape(input)[axis];
   }
-  return [copies = std::move(copies)](const Frame& frame) {
-    for (int input = 0; const auto& [loop, start] : copies) {
+  return [copies = std::move(copies), first](const Frame& frame) {
+    for (int input = first; const auto& [loop, start] : copies) {
       kernel::copy(frame, loop, frame.in(input++), frame.out() + (loop.count > 0 ? start : 0));
     }
   };
+}
+
+Launch bind_concat(Binder& op) {
+  return copy_parts(op, 0, contiguous_strides(op.output_shape()), 0);
+}
+
+// The buffer is a longer tensor whose start is the first part already. The others are written after
+// that, and the output is a view of them all.
+constexpr int kBuffer = 0, kHeld = 1;
+
+Launch bind_in_place(Binder& op) {
+  const Strides strides = contiguous_strides(op.shape(kBuffer));
+  op.binding.views = {{strides}};
+  return copy_parts(op, kHeld + 1, strides, op.shape(kHeld)[op.axis("axis", op.rank(kHeld))]);
 }
 
 // The inputs are the whole and then all its parts. The outputs are the parts that `wanted` numbers.
@@ -171,10 +186,16 @@ void add_parts(Table& table) {
                    .inputs = {{"values", kVariadic}},
                    .attributes = {{"axis", integer, 0}},
                    .traits = {Trait::works_along_axis},
-                   .infer = infer_concat,
+                   .infer = [](const Operands& op) { return joined_type(op, 0); },
                    .bind = bind_concat,
                    .gradient = concat_gradient,
                    .evaluate = evaluate_concat});
+  table.push_back({.name = "concat_in_place",
+                   .inputs = {{"buffer"}, {"held", kShapeOnly}, {"values", kVariadic}},
+                   .attributes = {{"axis", integer}},
+                   .internal = true,
+                   .infer = [](const Operands& op) { return joined_type(op, kHeld); },
+                   .bind = bind_in_place});
   table.push_back({.name = "concat_parts",
                    .inputs = {{"whole"}, {"parts", kShapeOnly}},
                    .attributes = {{"axis", integer}, {"wanted", integers}},

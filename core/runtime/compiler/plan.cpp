@@ -1,5 +1,6 @@
 #include "runtime/compiler/plan.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.hpp"
@@ -61,6 +62,18 @@ void lay_out_arena(Plan& plan) {
   plan.arena_bytes = layout.size();
 }
 
+// A size without symbols is folded, and may then change although no type before it has.
+bool folds_sizes(const Program& program) {
+  for (const Node* node : program.typed_nodes) {
+    for (size_t input = 0; input < node->inputs.size(); ++input) {
+      const ValueId id = node->inputs[input];
+      if (id != kNoValue && node->op->input(input).is_size() && !program.graph.types()[id].symbols)
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
@@ -86,8 +99,36 @@ ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
   return types;
 }
 
+std::vector<bool> update_types(const Program& program, const ValueTypes& inputs,
+                               ValueTypes& types) {
+  std::vector<bool> changed(types.size());
+  const auto update = [&](ValueId id, const ValueType& type) {
+    changed[id] = types[id] != type;
+    if (changed[id]) types[id] = type;
+  };
+  if (folds_sizes(program)) {
+    for (ValueId id = 0; const ValueType& type : infer_types(program, inputs)) update(id++, type);
+    return changed;
+  }
+  check_inputs(program, inputs);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    update(program.inputs[index].id, inputs[index]);
+  }
+  const auto has_changed = [&](ValueId id) { return id != kNoValue && changed[id]; };
+  for (const Node* node : program.typed_nodes) {
+    if (std::ranges::none_of(node->inputs, has_changed)) continue;
+    for (size_t index = 0; const ValueType& type : infer_outputs(*node, types)) {
+      update(node->outputs[index++], type);
+    }
+  }
+  return changed;
+}
+
 Plan make_plan(const Program& program, const ValueTypes& inputs) {
-  ValueTypes types = infer_types(program, inputs);
+  return plan_for_types(program, infer_types(program, inputs));
+}
+
+Plan plan_for_types(const Program& program, ValueTypes types) {
   const std::vector<Node>& steps = program.steps_for(types);
   Plan plan{make_schedule({program.graph, steps, program.results, *program.backend,
                            program.first_gradient, program.postponable},

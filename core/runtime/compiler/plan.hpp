@@ -25,4 +25,11 @@ struct Plan : Schedule {
 ValueTypes infer_types(const Program& program, const ValueTypes& inputs);
 Plan make_plan(const Program& program, const ValueTypes& inputs);
 
+// As infer_types, for `types` that an earlier call has left: it infers only what follows from the
+// inputs that differ. Returns, by ValueId, which types have changed. An error spoils them.
+std::vector<bool> update_types(const Program& program, const ValueTypes& inputs, ValueTypes& types);
+
+// As make_plan, given the types of all the values.
+Plan plan_for_types(const Program& program, ValueTypes types);
+
 }  // namespace hr

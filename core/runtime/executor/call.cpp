@@ -85,9 +85,9 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
       stage_(std::move(stage)),
       plan_(stage_.bound, &stage_.bound->plan),
       context_{KernelContext(model.backend(), &model.weight_cache())} {
-  const NamedValues& needed = stage_.executable->inputs();
   Device& device = model.device();
   const Program& program = *stage_.bound->linked->program;
+  const NamedValues& needed = program.inputs;
   context_.addresses.resize(plan_->dtypes.size());
   std::ranges::copy(stage_.bound->linked->addresses, context_.addresses.begin());
   context_.dtypes = plan_->dtypes;

@@ -35,6 +35,7 @@ class Executable {
 
   const Request& request() const { return request_; }
   const Program& program() const { return *general_->program; }  // Whatever the shapes.
+  const Linked& linked() const { return *general_; }
   const NamedValues& inputs() const { return program().inputs; }
 
   const Graph& graph() const { return graph_; }

@@ -33,7 +33,6 @@ public sealed unsafe class Trainer : IDisposable
         ArgumentNullException.ThrowIfNull(loss);
         using var scratch = new Scratch();
         hr_optimizer rule = optimizer.ToNative();
-        hr_carry[] links = [.. carry?.Select(pair => Link(pair.Key, pair.Value, scratch)) ?? []];
         using GroupHandle alone = new();
         using var hold = new HandleHold(group?.Handle ?? alone);
         var options = new hr_trainer_options
@@ -43,8 +42,8 @@ public sealed unsafe class Trainer : IDisposable
             parameters = scratch.Texts(parameters),
             parameter_count = parameters?.Count ?? 0,
             clip_grad_norm = clipGradNorm is double limit ? scratch.Copy(limit) : null,
-            carry = scratch.Copy(links),
-            carry_count = links.Length,
+            carry = scratch.Carry(carry),
+            carry_count = carry?.Count ?? 0,
             group = group?.Handle.DangerousGetHandle() ?? 0,
         };
         (Model, this.loss, this.group) = (model, loss, group);
@@ -244,9 +243,6 @@ public sealed unsafe class Trainer : IDisposable
 
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
-
-    private static hr_carry Link(string input, string output, Scratch scratch) =>
-        new() { struct_size = (ulong)sizeof(hr_carry), input = scratch.Text(input), output = scratch.Text(output) };
 
     // Throws what the group's own collectives threw, if that is why a call has failed.
     private void Check(int status)
