@@ -170,6 +170,22 @@ class Names:
         self.count = len(listed)
 
 
+class Carry:
+    """An array of hr_carry and its count, from {input: output}. None gives null."""
+
+    def __init__(self, carry: object) -> None:
+        self._fields = [
+            {
+                "struct_size": ffi.sizeof("hr_carry"),
+                "input": text(to, "a carried input"),
+                "output": text(of, "a carried output"),
+            }
+            for to, of in ({} if carry is None else mapping(carry, "carry")).items()
+        ]
+        self.pointer: CData = NULL if carry is None else ffi.new("hr_carry[]", self._fields)
+        self.count = len(self._fields)
+
+
 class Specs:
     """An array of hr_tensor_spec, from {name: (shape, dtype)}."""
 

@@ -54,6 +54,7 @@ int main(int argc, char** argv) {
   run_graph_tests();
   run_op_helpers_tests();
   run_recurrent_tests();
+  run_decoder_tests();
   run_feeding_tests();
   run_training_tests();
   run_sequence_layers_tests();

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from architectures import FULL_SIZE, OTHERS
+from architectures import FULL_SIZE, FULL_SIZE_DECODERS, OTHERS
+from decoder_checks import check_decoder
 from model_cache import CACHE, exported
 from model_checks import check_model, cut_at
 from onnx_support import run, run_in_peer, session_of
@@ -56,6 +57,11 @@ def test_optimized_minilm(check, tmp_path):
 @by_exporter(FULL_SIZE)
 def test_full_size(name, exporter, check):
     check(exported(name, FULL_SIZE[name], exporter), FULL_SIZE[name].examples())
+
+
+@by_exporter(FULL_SIZE_DECODERS)
+def test_decoder(name, exporter):
+    check_decoder(exported(name, FULL_SIZE_DECODERS[name], exporter), FULL_SIZE_DECODERS[name])
 
 
 @by_exporter(OTHERS)

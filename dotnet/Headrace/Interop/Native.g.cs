@@ -69,6 +69,11 @@ internal sealed partial class JobHandle : NativeHandle
     protected override void Release() => hr_job_release(handle);
 }
 
+internal sealed partial class DecoderHandle : NativeHandle
+{
+    protected override void Release() => hr_decoder_release(handle);
+}
+
 internal sealed partial class ProfileHandle : NativeHandle
 {
     protected override void Release() => hr_profile_release(handle);
@@ -332,6 +337,16 @@ internal unsafe struct hr_log_options
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_decoder_options
+{
+    public ulong struct_size;
+    public hr_carry* carry;
+    public long carry_count;
+    public byte** outputs;
+    public long output_count;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_profile_options
 {
     public ulong struct_size;
@@ -588,6 +603,12 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_job_advance(JobHandle job, hr_progress* @out);
     [LibraryImport(Name)] public static partial int hr_job_results(JobHandle job, double* results, long count);
     [LibraryImport(Name)] public static partial void hr_job_release(nint job);
+    [LibraryImport(Name)] public static partial int hr_decoder_create(ModelHandle model, hr_decoder_options* options, out DecoderHandle @out);
+    [LibraryImport(Name)] public static partial void hr_decoder_release(nint decoder);
+    [LibraryImport(Name)] public static partial int hr_decoder_run(DecoderHandle decoder, TensorMapHandle inputs, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_decoder_length(DecoderHandle decoder, long* @out);
+    [LibraryImport(Name)] public static partial int hr_decoder_state(DecoderHandle decoder, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_decoder_reset(DecoderHandle decoder);
     [LibraryImport(Name)] public static partial int hr_model_summary(ModelHandle model, byte** @out);
     [LibraryImport(Name)] public static partial int hr_model_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_begin_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);

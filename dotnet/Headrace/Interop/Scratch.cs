@@ -37,6 +37,18 @@ internal sealed unsafe class Scratch : IDisposable
         return table;
     }
 
+    // Null stays null.
+    public hr_carry* Carry(IReadOnlyDictionary<string, string>? carry)
+    {
+        if (carry is null) return null;
+        return Copy([.. carry.Select(pair => new hr_carry
+        {
+            struct_size = (ulong)sizeof(hr_carry),
+            input = Text(pair.Key),
+            output = Text(pair.Value),
+        })]);
+    }
+
     public void Dispose()
     {
         foreach (nint block in blocks) NativeMemory.Free((void*)block);
