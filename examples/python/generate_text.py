@@ -63,7 +63,9 @@ def generate(model: hr.Model, prompt: list[int], count: int, temperature: float)
         yield new[0]
 
 
-def main(prompt: str, tokens: int, temperature: float, folder: Path | None, save: Path | None):
+def main(
+    prompt: str, tokens: int, temperature: float, folder: Path | None, save: Path | None
+) -> None:
     if folder is None:
         from huggingface_hub import snapshot_download
 

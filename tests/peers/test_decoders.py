@@ -25,7 +25,7 @@ def test_an_exported_decoder_grows_its_cache_in_place(name, exporter, tmp_path):
     with hr.Tracer(tmp_path / "trace.json"):
         decoder.run({"input_ids": [[5], [6]]})
     events = json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"]
-    details = [event.get("args", {}).get("detail") for event in events]
+    details = [event.get("args", {}).get("step") for event in events]
     assert details.count("concat_in_place") == 4
     assert "copy cache" not in [event["name"] for event in events]
 

@@ -52,7 +52,7 @@ def network(device, layers=2, attend=by_op, cache=appended, positions=False, win
         held = extent(g, halves[0], 2)
         ago = g.unsqueeze(rows, 1) - (g.arange(held) + (total - held))
         real = g.dynamic_slice(g.reshape(padding, (0, 1, 1, -1)), 3, total - held, total) > 0
-        mask = g.logical_and(g.logical_and(ago >= 0, ago < (window or 1000)), real)
+        mask = g.bitwise_and(g.bitwise_and(ago >= 0, ago < (window or 1000)), real)
         x = x + g.dense(g.flatten(g.transpose(attend(g, query, *halves, mask), SWAP), 2), WIDTH)
     g.output("logits", g.dense(x, WORDS))
     return hr.Model(g, device)
@@ -89,7 +89,7 @@ def traced(path, work):
     events = json.loads(path.read_bytes())["traceEvents"]
     names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
     spans = [e for e in events if e["ph"] == "X" and names[e["tid"]].startswith("thread")]
-    return [(e["cat"], e["name"], e.get("args", {}).get("detail", "")) for e in spans]
+    return [(e["cat"], e["name"], e.get("args", {}).get("step", "")) for e in spans]
 
 
 def bound_primitives(spans):
@@ -284,8 +284,8 @@ REFUSED = [
     ({}, hr.UnknownNameError, "'input_ids' is missing"),
     ({"input_ids": [[1], [WORDS]]}, hr.OutOfRangeError, "out of range"),
     ({"input_ids": [[1]]}, hr.ShapeError, "'batch' is both"),
-    ({"input_ids": [1, 2]}, hr.ShapeError, "'input_ids' has shape"),
-    ({"input_ids": 1}, hr.ShapeError, "'input_ids' has shape"),
+    ({"input_ids": [1, 2]}, hr.ShapeError, "'input_ids' is int64"),
+    ({"input_ids": 1}, hr.ShapeError, "'input_ids' is int64"),
     ({"input_ids": np.ones((2, 1), "f")}, hr.DTypeError, "'input_ids' is float32"),
     ({"input_ids": np.ones((2, 300), int)}, hr.OutOfRangeError, "out of range"),
     (TOKEN | {"attention_mask": np.ones((2, 0), int)}, hr.ShapeError, "1 new tokens"),

@@ -34,7 +34,9 @@ std::optional<int> free_axis(const Graph& graph, const std::vector<CarryLink>& l
   return std::nullopt;
 }
 
-void check_state(const std::string& name, const Tensor& given, const ValueType& declared) {
+// For an input that is looked into before a plan checks it.
+void check_input(const Graph& graph, const std::string& name, const Tensor& given) {
+  const ValueType& declared = graph.types()[graph.inputs().find(name)];
   if (given.dtype() == declared.dtype && unify(given.shape(), declared.shape)) return;
   fail(given.dtype() != declared.dtype ? Code::dtype : Code::shape, "the input ", quote(name),
        " is ", given.dtype(), " ", given.shape(), ", but the graph takes ", declared.dtype, " ",
@@ -87,7 +89,8 @@ TensorMap Decoder::run(const TensorMap& inputs) {
   const std::lock_guard turn(lock_);
   const Graph& graph = model_->graph();
   for (const auto& [name, given] : inputs) graph.require_not_defaulted(name);
-  const Shape tokens = require_input(inputs, tokens_).shape();
+  check_input(graph, tokens_, require_input(inputs, tokens_));
+  const Shape tokens = inputs.at(tokens_).shape();
 
   State next = state_;
   take_carried(inputs, tokens, next);
@@ -128,7 +131,7 @@ void Decoder::take_carried(const TensorMap& inputs, const Shape& tokens, State& 
     const Tensor* given = inputs.find(link.input);
     if (given == nullptr && !starts) continue;
     if (given != nullptr) {
-      check_state(link.input, *given, graph.types()[graph.inputs().find(link.input)]);
+      check_input(graph, link.input, *given);
       if (link.axis && !std::exchange(measured, true)) state.length = given->shape()[*link.axis];
       state.mask = {};
       state.tokens.reset();
