@@ -100,6 +100,28 @@ static void check_graph_functions(void) {
   OK(hr_graph_parameter(p->graph, "y", SHAPE(1), NULL, &y)); /* No refusal took the name. */
 }
 
+static void check_decoder_functions(void) {
+  hr_graph* graph;
+  hr_decoder* decoder;
+  OK(hr_graph_create(&graph));
+  const hr_value past = input(graph, "past", HR_FLOAT32, NULL, SHAPE(1));
+  const hr_value x = input(graph, "x", HR_FLOAT32, NULL, SHAPE(1));
+  hr_model* model = finish_model(graph, "present", apply(graph, CALL("add", INPUTS(past, x))));
+  REFUSES(hr_decoder_create(BAD, NULL, &decoder));
+  REFUSES_NULL(hr_decoder_create(model, NULL, BAD));
+  OK(hr_decoder_create(model, NULL, &decoder));
+  REFUSES(hr_decoder_run(BAD, p->batch, &map_out));
+  REFUSES(hr_decoder_run(decoder, BAD, &map_out));
+  REFUSES(hr_decoder_length(BAD, &count));
+  REFUSES(hr_decoder_state(BAD, &map_out));
+  REFUSES(hr_decoder_reset(BAD));
+  REFUSES_NULL(hr_decoder_run(decoder, p->batch, BAD));
+  REFUSES_NULL(hr_decoder_length(decoder, BAD));
+  REFUSES_NULL(hr_decoder_state(decoder, BAD));
+  hr_decoder_release(decoder);
+  hr_model_release(model);
+}
+
 static void check_model_functions(void) {
   hr_value_info info = {.struct_size = sizeof info};
   hr_node_info node = {.struct_size = sizeof node};
@@ -359,6 +381,7 @@ static void bad_handles_are_refused(void) {
   check_tensor_functions();
   check_graph_functions();
   check_model_functions();
+  check_decoder_functions();
   check_profile_functions();
   check_source_functions();
   check_feeder_functions();
