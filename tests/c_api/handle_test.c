@@ -360,6 +360,7 @@ static void release_accepts_null(void) {
   hr_tensor_map_release(BAD);
   hr_graph_release(BAD);
   hr_bound_call_release(BAD);
+  hr_decoder_release(BAD);
   hr_model_release(BAD);
   hr_names_release(BAD);
   hr_source_release(BAD);

@@ -12,15 +12,17 @@ namespace {
 
 // The steps of each segment, from the last one back. The varying ones have the odd places. A step
 // runs as late as it can, so that a view stays beside its reader and is not copied.
-std::vector<std::vector<const Node*>> group_steps(const Program& program,
+std::vector<std::vector<const Node*>> group_steps(std::span<const Node> steps,
                                                   const std::vector<bool>& varying) {
+  const auto has_varying = [&](const ValueIds& ids) {
+    return std::ranges::any_of(ids, [&](ValueId id) { return id != kNoValue && varying[id]; });
+  };
   std::vector<std::vector<const Node*>> groups(1);
-  std::vector<size_t> first_read(program.graph.value_count());
-  for (size_t index = program.steps.size(); index-- > 0;) {
-    const Node& step = program.steps[index];
+  std::vector<size_t> first_read(varying.size());
+  for (const Node& step : std::views::reverse(steps)) {
     size_t place = 0;
     for (const ValueId id : step.outputs) place = std::max(place, first_read[id]);
-    if ((place % 2 == 1) != varying[index]) ++place;
+    if ((place % 2 == 1) != (has_varying(step.inputs) || has_varying(step.outputs))) ++place;
     for (const ValueId id : read_inputs(step)) first_read[id] = std::max(first_read[id], place);
     if (place == groups.size()) groups.emplace_back();
     groups[place].push_back(&step);
@@ -88,18 +90,8 @@ class SegmentBuilder {
 
 }  // namespace
 
-std::vector<bool> steps_with(const Program& program, const std::vector<bool>& values) {
-  const auto is_marked = [&](ValueId id) { return id != kNoValue && values[id]; };
-  std::vector<bool> steps;
-  steps.reserve(program.steps.size());
-  for (const Node& step : program.steps) {
-    steps.push_back(std::ranges::any_of(step.inputs, is_marked) ||
-                    std::ranges::any_of(step.outputs, is_marked));
-  }
-  return steps;
-}
-
-std::vector<Segment> cut_into_segments(const Program& program, const std::vector<bool>& varying) {
+std::vector<Segment> cut_into_segments(const Program& program, std::span<const Node> steps,
+                                       const std::vector<bool>& varying) {
   std::vector<bool> needed(program.graph.value_count());
   ValueIds passed_through;  // Results that no step makes. The last segment copies them.
   for (const ValueId id : program.results) {
@@ -108,9 +100,9 @@ std::vector<Segment> cut_into_segments(const Program& program, const std::vector
     if (program.graph.value(id).origin != Value::Origin::node) passed_through.push_back(id);
   }
   std::vector<Segment> segments;
-  for (const std::vector<const Node*>& steps : group_steps(program, varying)) {
+  for (const std::vector<const Node*>& group : group_steps(steps, varying)) {
     SegmentBuilder builder(program);
-    for (const Node* step : steps) {
+    for (const Node* step : group) {
       builder.add_step(*step);
       for (const ValueId id : step->outputs) {
         if (needed[id]) builder.add_result(id);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/compiler/program.hpp"
@@ -16,11 +17,10 @@ struct Segment {
   ValueIds last_reads;  // The whole program's values that nothing needs after this segment.
 };
 
-// By step: whether it has an input or an output that `values` marks.
-std::vector<bool> steps_with(const Program& program, const std::vector<bool>& values);
-
-// In the order in which they run. No segment has both a step that `varying` marks and one that it
-// does not. Each of the program's results is a result of one of them.
-std::vector<Segment> cut_into_segments(const Program& program, const std::vector<bool>& varying);
+// Of the program's `steps`, in the order in which they run. A step varies if `varying` marks one of
+// its inputs or outputs, and no segment has both a step that does and one that does not. Each of
+// the program's results is a result of one of them.
+std::vector<Segment> cut_into_segments(const Program& program, std::span<const Node> steps,
+                                       const std::vector<bool>& varying);
 
 }  // namespace hr

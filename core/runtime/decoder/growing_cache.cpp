@@ -55,22 +55,29 @@ Tensor GrowingCache::contiguous_copy() const {
 
 std::optional<InPlaceConcat> concat_in_place(Program& program, ValueId past, size_t result) {
   const ValueId present = program.results[result];
-  const auto step = std::ranges::find_if(
-      program.steps, [&](const Node& node) { return node.outputs[0] == present; });
-  if (step == program.steps.end() || step->op != &find_op("concat") || step->inputs.size() < 2 ||
-      step->inputs[0] != past ||
+  const auto extends_past = [&](const Node& step) {
+    return step.outputs[0] == present && step.op == &find_op("concat") && step.inputs.size() > 1 &&
+           step.inputs[0] == past;
+  };
+  const auto found = std::ranges::find_if(program.steps, extends_past);
+  if (found == program.steps.end() ||
       count_readers(program.graph, program.steps, program.results)[past] != 1) {
     return std::nullopt;
   }
   ValueType type = program.graph.types()[past];
-  const int axis = Operands(*step, program.graph.types()).axis("axis", type.shape.rank());
+  const int axis = Operands(*found, program.graph.types()).axis("axis", type.shape.rank());
   type.shape[axis] = kUnknown;
   const std::string name = concat("the buffer of value ", past);
   const ValueId buffer = program.graph.add_input(name, type);
   program.inputs.push_back({name, buffer});
   program.results[result] = kNoValue;
-  step->op = &find_op("concat_in_place");
-  step->inputs.insert(step->inputs.begin(), buffer);
+  for (std::vector<Node>* steps : {&program.steps, &program.optimistic_steps}) {
+    for (Node& step : *steps) {
+      if (!extends_past(step)) continue;
+      step.op = &find_op("concat_in_place");
+      step.inputs.insert(step.inputs.begin(), buffer);
+    }
+  }
   return InPlaceConcat{past, buffer, present, axis};
 }
 

@@ -17,10 +17,11 @@ constexpr size_t kMostSegmentPlans = 4;
 
 SegmentedPlan::SegmentedPlan(const Model& model, std::shared_ptr<const Executable> executable,
                              Program program, const ValueIds& varying)
-    : model_(model), executable_(std::move(executable)), program_(std::move(program)) {
-  std::vector<bool> values(program_.graph.value_count());
-  for (const ValueId id : varying) values[id] = true;
-  varying_ = steps_with(program_, values);
+    : model_(model),
+      executable_(std::move(executable)),
+      program_(std::move(program)),
+      varying_(program_.graph.value_count()) {
+  for (const ValueId id : varying) varying_[id] = true;
 }
 
 const ValueTypes& SegmentedPlan::prepare(const ValueTypes& inputs, bool repeats) {
@@ -30,13 +31,10 @@ const ValueTypes& SegmentedPlan::prepare(const ValueTypes& inputs, bool repeats)
   }
   ValueTypes types = std::exchange(types_, {});
   const std::vector<bool> changed = update_types(program_, inputs, types);
-  if (repeats) {
-    const std::vector<bool> affected = steps_with(program_, changed);
-    for (size_t step = 0; step < affected.size(); ++step) {
-      if (!affected[step] || varying_[step]) continue;
-      varying_[step] = true;
-      parts_.clear();
-    }
+  for (size_t id = 0; repeats && id < changed.size(); ++id) {
+    if (!changed[id] || varying_[id]) continue;
+    varying_[id] = true;
+    steps_ = nullptr;
   }
   for (Part& part : parts_) {
     if (std::ranges::any_of(part.ids, [&](ValueId id) { return changed[id]; })) part.bound.reset();
@@ -44,10 +42,10 @@ const ValueTypes& SegmentedPlan::prepare(const ValueTypes& inputs, bool repeats)
   return types_ = std::move(types);
 }
 
-void SegmentedPlan::cut() {
+void SegmentedPlan::cut(const std::vector<Node>& steps) {
   const std::vector<std::byte*>& resident = executable_->linked().addresses;
   std::vector<Part> parts;
-  for (auto& [program, ids, last_reads] : cut_into_segments(program_, varying_)) {
+  for (auto& [program, ids, last_reads] : cut_into_segments(program_, steps, varying_)) {
     auto linked = std::make_shared<Executable::Linked>(std::move(program));
     for (const ValueId id : ids) {
       linked->addresses.push_back(id < std::ssize(resident) ? resident[id] : nullptr);
@@ -59,6 +57,7 @@ void SegmentedPlan::cut() {
          .plans = std::make_unique<RecentCache<ValueTypes, Executable::Bound>>(kMostSegmentPlans)});
   }
   parts_ = std::move(parts);
+  steps_ = &steps;
 }
 
 void SegmentedPlan::bind(Part& part) const {
@@ -74,7 +73,7 @@ void SegmentedPlan::bind(Part& part) const {
 }
 
 std::vector<Tensor> SegmentedPlan::run(const std::vector<Tensor>& inputs, uint64_t random_key) {
-  if (parts_.empty()) cut();
+  if (const std::vector<Node>& steps = program_.steps_for(types_); &steps != steps_) cut(steps);
   std::vector<Tensor> values(types_.size());  // Those that pass between segments.
   for (size_t index = 0; const Tensor& input : inputs) {
     const ValueId id = program_.inputs[index++].id;

@@ -37,14 +37,15 @@ class SegmentedPlan {
     std::unique_ptr<RecentCache<ValueTypes, Executable::Bound>> plans;
   };
 
-  void cut();
+  void cut(const std::vector<Node>& steps);
   void bind(Part& part) const;
 
   const Model& model_;
   std::shared_ptr<const Executable> executable_;
   Program program_;
-  ValueTypes types_;           // Empty at first, and after an error.
-  std::vector<bool> varying_;  // By step.
+  ValueTypes types_;                          // Empty at first, and after an error.
+  std::vector<bool> varying_;                 // By ValueId.
+  const std::vector<Node>* steps_ = nullptr;  // Those that `parts_` have, or null to cut anew.
   std::vector<Part> parts_;
 };
 
