@@ -1,7 +1,7 @@
 // The backward pass over a recurrent layer. One parallel region goes back through the steps and
 // leaves the gradients of all the gates' sums, the "slopes". Each other gradient is then one GEMM.
 #include <array>
-#include <optional>
+#include <memory>
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
@@ -19,7 +19,8 @@ class BackwardPass {
   BackwardPass(KernelContext& context, const Recurrence& layer,
                const RecurrenceGradients& gradients)
       : context_(context), layer_(layer), gradients_(gradients) {
-    if (reset_first()) candidate_weights_.emplace(weights_of(candidate_sums()));
+    if (reset_first())
+      candidate_weights_ = std::make_unique<GatePanels>(weights_of(candidate_sums()));
     if (state_weights_.paired())
       prepared_ = workspace_.take(layer.batch, state_weights_.prepared_stride());
     const bool two_sets = layer.cell == Cell::gru;
@@ -234,7 +235,7 @@ class BackwardPass {
   const Rows<const float> gates_{gradients_.saved, sizes_.gates};
   const Rows<const float> states_{gates_[schedule_.rows()], sizes_.state};
   const GatePanels state_weights_ = weights_of(sums_over_h());
-  std::optional<GatePanels> candidate_weights_;
+  std::unique_ptr<GatePanels> candidate_weights_;  // If the reset comes first.
   RowStore workspace_;
   Rows<float> input_slopes_;
   Rows<float> state_slopes_;

@@ -18,7 +18,10 @@ HR_INLINE Vec power_of_two(Vec x) {
   return from_bits(bits_of(clamped(x, 0x1p-126F, INFINITY)) & 0x7F800000);
 }
 
-HR_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+// Magnitudes are ordered as their bits are, and integers compare in fewer cycles.
+HR_INLINE Vec larger(Vec a, Vec b) {
+  return from_bits(bits_of(a) > bits_of(b) ? bits_of(a) : bits_of(b));
+}
 
 // Of the elements in each lane. The geometric mean of the largest and the mean is near the root of
 // the mean square, and needs no squares, which vanishing gradients are too small for.
@@ -56,6 +59,7 @@ void mean_magnitudes(const MatrixOperand& matrix, int64_t rows, int64_t columns,
     for (int64_t column = 0; column < columns; ++column) {
       const Vec factor = splat(factors[column]);
       for_each_vector(0, rows, [&](int64_t row, int64_t n) {
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): the memory holds the transpose.
         const Vec elements = magnitude(source.get(column, row, n));
         store(means + row, add_product(load(means + row, n), elements, factor), n);
       });
@@ -88,6 +92,7 @@ HR_INLINE void pack_paired_vectors(const MatrixOperand& b, int64_t depth, int64_
       store(to + (first + k) * kPairedColumns, row);
     };
     if (b.transposed) {
+      // NOLINTNEXTLINE(readability-suspicious-call-argument): the memory holds the transpose.
       for_each_column(source.from(column, first), lanes, count, put_balanced);
     } else {
       for (int64_t k = 0; k < count; ++k) put_balanced(k, source.get(first + k, column, lanes));
