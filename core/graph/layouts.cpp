@@ -28,6 +28,22 @@ Term operand_in_own_layout(Term x, int rank) {
   return to_own_layout(x);
 }
 
+// Makes `axis` count the axes of the own layout. A reduction must keep the axes that it names.
+bool move_axes(Attributes& attributes, int rank) {
+  const auto moved = [&](int64_t axis) {
+    return axes_to(Layout::channels_first, rank)[normalize_axis(axis, rank)];
+  };
+  if (!attributes.has("keepdims")) {
+    attributes.set("axis", moved(attributes.integer("axis")));
+    return true;
+  }
+  if (!attributes.flag("keepdims") || !attributes.has("axis")) return false;
+  Integers axes = attributes.integers("axis");
+  std::ranges::transform(axes, axes.begin(), moved);
+  attributes.set("axis", axes);
+  return true;
+}
+
 }  // namespace
 
 Integers axes_to(Layout layout, int rank) {
@@ -70,11 +86,9 @@ std::optional<Term> keep_layout(const Lowering& node) {
   const auto is_image = [&](Term x) { return awaits_transpose(x) && x.rank() == rank; };
   if (std::ranges::none_of(inputs, is_image)) return std::nullopt;
 
-  for (Term& input : inputs) input = operand_in_own_layout(input, rank);
   Attributes attributes = node.attributes();
-  if (op.has(Trait::works_along_axis)) {
-    attributes.set("axis", axes_to(Layout::channels_first, rank)[node.axis("axis", rank)]);
-  }
+  if (op.has(Trait::works_along_axis) && !move_axes(attributes, rank)) return std::nullopt;
+  for (Term& input : inputs) input = operand_in_own_layout(input, rank);
   return from_own_layout(emit(op.name, inputs, attributes));
 }
 

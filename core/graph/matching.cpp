@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/function_ref.hpp"
+#include "graph/extents.hpp"
 
 namespace hr {
 namespace {
@@ -48,7 +49,8 @@ class Match {
     if (pattern.kind == Pattern::Kind::number) return find("x").scalar(pattern.number);
     if (pattern.kind == Pattern::Kind::variable) return find(pattern.name);
     Terms inputs;
-    Attributes attributes;
+    const auto same = std::ranges::find(nodes_, pattern.op, &Node::op);
+    Attributes attributes = same != nodes_.end() ? (*same)->attributes : Attributes();
     for (const Pattern& input : pattern.inputs) {
       input.name == kEps ? attributes.set(kEps, eps_.value_or(0)) : inputs.push_back(build(input));
     }
@@ -132,21 +134,16 @@ class Match {
     if (pattern.condition != nullptr && !pattern.condition({node, emitter_.graph().types()})) {
       return false;
     }
-    return arguments(pattern.inputs, node, node.inputs, next) ||
+    return arguments(pattern.inputs, node.inputs, next) ||
            (node.op->has(Trait::commutative) &&
-            arguments(pattern.inputs, node, std::array{node.inputs[1], node.inputs[0]}, next));
+            arguments(pattern.inputs, std::array{node.inputs[1], node.inputs[0]}, next));
   }
 
   // Inputs that the pattern does not name must be left out.
-  bool arguments(std::span<const Pattern> patterns, const Node& node, std::span<const ValueId> ids,
-                 Next next) {
+  bool arguments(std::span<const Pattern> patterns, std::span<const ValueId> ids, Next next) {
     if (patterns.empty()) return std::ranges::count(ids, kNoValue) == std::ssize(ids) && next();
-    if (patterns[0].name == kEps && node.attributes.has(kEps)) {
-      return with_eps(node.attributes.number(kEps),
-                      [&] { return arguments(patterns.subspan(1), node, ids, next); });
-    }
     return !ids.empty() && value(patterns[0], ids[0], [&] {
-      return arguments(patterns.subspan(1), node, ids.subspan(1), next);
+      return arguments(patterns.subspan(1), ids.subspan(1), next);
     });
   }
 
@@ -215,6 +212,14 @@ std::optional<float> number_in(Term x) {
   const Value& value = emitter.graph().value(id);
   if (value.origin != Value::Origin::constant) return std::nullopt;
   return *value.data.data<float>();
+}
+
+bool is_same_shape(const Shape& a, const Shape& b) {
+  int open = 0;
+  for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); ++axis) {
+    open += always_equal({a[axis]}, {b[axis]}) ? 0 : 1;
+  }
+  return a.rank() == b.rank() && open <= 1;
 }
 
 }  // namespace hr

@@ -20,6 +20,20 @@ bool is_mean_of_rows(const Operands& op) {
   return axes.size() == 1 && normalize_axis(axes[0], op.rank(0)) == op.rank(0) - 1;
 }
 
+bool is_mean_of_features(const Operands& op) {
+  return is_mean_of_rows(op) && is_known(op.shape(0).back());
+}
+
+// Over all the axes between the first and the last, which has a fixed extent.
+bool is_mean_of_pixels(const Operands& op) {
+  if (!op.attributes().has("axis") || !op.attributes().flag("keepdims")) return false;
+  const Integers& axes = op.attributes().integers("axis");
+  const int rank = op.rank(0);
+  return rank > 2 && is_known(op.shape(0).back()) && std::ssize(axes) == rank - 2 &&
+         std::ranges::all_of(
+             axes, [&](int64_t axis) { return normalize_axis(axis, rank) % (rank - 1) != 0; });
+}
+
 template <int Half>
 bool is_half(const Operands& op) {
   if (op.node().outputs.empty() || !is_along_last_axis(op)) return false;
@@ -36,9 +50,11 @@ struct Form {
   bool (*condition)(const Operands&);
 };
 
-// They all work along the last axis.
+// Halves are cut and joined along the last axis.
 constexpr auto kForms = std::to_array<Form>({
     {"row_mean", "mean", is_mean_of_rows},
+    {"feature_mean", "mean", is_mean_of_features},
+    {"pixel_mean", "mean", is_mean_of_pixels},
     {"first_half", "slice", is_half<0>},
     {"second_half", "slice", is_half<1>},
     {"join", "concat", is_along_last_axis},

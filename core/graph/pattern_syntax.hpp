@@ -6,7 +6,8 @@
 // - A number is a float32 constant with one element.
 // - A name is any float32 value, and the same one wherever it recurs. Every pattern has an `x`, and
 //   some other names say what they must be beside it: see `fits` in matching.cpp.
-// - `eps` is a number that is not negative, or as an argument the op's attribute of that name.
+// - `eps` is a number that is not negative. In what a rule gives, it is that attribute of the op.
+//   An op that is on both sides of a rule keeps its attributes.
 // - A few calls stand for an op with certain attributes: see `kForms` in pattern_syntax.cpp.
 #pragma once
 

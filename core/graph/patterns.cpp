@@ -4,6 +4,7 @@
 
 #include "graph/matching.hpp"
 #include "graph/spelled_attention.hpp"
+#include "graph/spelled_group_norm.hpp"
 
 namespace hr {
 namespace {
@@ -31,10 +32,14 @@ constexpr std::pair<std::string_view, std::string_view> kRules[] = {
 
     {"(x - row_mean(x)) / sqrt(row_mean((x - row_mean(x)) * (x - row_mean(x))) + eps)",
      "standardize(x, eps)"},
-    {"standardize(x, eps) * weight", "standardize(x, weight, eps)"},
-    {"standardize(x, weight, eps) + bias", "standardize(x, weight, bias, eps)"},
-    {"x / sqrt(row_mean(x * x) + eps)", "divide_by_rms(x, eps)"},
-    {"divide_by_rms(x, eps) * weight", "divide_by_rms(x, weight, eps)"},
+    {"standardize(x) * weight", "standardize(x, weight)"},
+    {"standardize(x, weight) + bias", "standardize(x, weight, bias)"},
+    {"x / sqrt(feature_mean(x * x) + eps)", "rms_norm(x, eps)"},
+    {"rms_norm(x) * weight", "rms_norm(x, weight)"},
+    {"(x - pixel_mean(x)) / sqrt(pixel_mean((x - pixel_mean(x)) * (x - pixel_mean(x))) + eps)",
+     "normalize_groups(x, eps)"},
+    {"normalize_groups(x) * weight", "normalize_groups(x, weight)"},
+    {"normalize_groups(x, weight) + bias", "normalize_groups(x, weight, bias)"},
 
     {"x * cos + join(-second_half(x), first_half(x)) * sin", "rotate_halves(x, cos, sin)"},
 };
@@ -58,15 +63,22 @@ const RuleTable& rules() {
   return *table;
 }
 
+// An op without a lowering or a gradient is for inference, on images with their channels last.
+bool can_raise_to(const Op& op, const Emitter& emitter) {
+  if (op.lower) return !emitter.is_lowering(op);
+  return op.gradient || (!emitter.differentiating() && emitter.layout() == Layout::channels_last);
+}
+
 }  // namespace
 
 std::optional<Term> rewrite_pattern(const Lowering& node) {
   const auto [first, last] = rules().equal_range(node.node().op);
   for (auto rule = first; rule != last; ++rule) {
     const auto& [from, to] = rule->second;
-    if (to.op != nullptr && node.emitter().is_lowering(*to.op)) continue;
+    if (to.op != nullptr && !can_raise_to(*to.op, node.emitter())) continue;
     if (const std::optional<Term> result = replace(node, from, to)) return result;
   }
+  if (const std::optional<Term> result = raise_group_norm(node)) return result;
   return raise_attention(node);
 }
 

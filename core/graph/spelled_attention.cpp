@@ -10,34 +10,9 @@
 namespace hr {
 namespace {
 
-// A value, and the primitive that gives it if there is one.
-class Traced {
- public:
-  explicit Traced(Term value) : value(value), node(emitter_of(value).producer(value.id())) {}
-
-  bool is(std::string_view op) const { return node != nullptr && node->op->name == op; }
-  bool is_reshape() const { return is("reshape") || is("dynamic_reshape"); }
-  Traced operator[](int input) const { return Traced({value.builder(), node->inputs[input]}); }
-  Operands operands() const { return {*node, emitter_of(value).graph().types()}; }
-  std::optional<float> number() const { return number_in(value); }
-
-  Term value;
-  const Node* node;
-};
-
 // ---- Shapes
 
 Shape matrix_of(const Shape& shape) { return shape.axes(shape.rank() - 2, shape.rank()); }
-
-// Whether a reshape from one to the other changes nothing. The number of elements decides one
-// extent.
-bool is_same_shape(const Shape& a, const Shape& b) {
-  int open = 0;
-  for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); ++axis) {
-    open += always_equal({a[axis]}, {b[axis]}) ? 0 : 1;
-  }
-  return a.rank() == b.rank() && open <= 1;
-}
 
 // Whether it is a reshape of only the axes before the last two.
 bool regroups(const Traced& x) {

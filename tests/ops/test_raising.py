@@ -151,11 +151,12 @@ NORMS = {
     "layer_by_reciprocal": lambda g, x, w, b: (
         b + w * ((x - row_mean(g, x)) * (1 / g.sqrt(0.5 + row_mean(g, (x - row_mean(g, x)) ** 2))))
     ),
+    "instance": lambda g, x, w, b: standardized(g, x, 1) * w + b,
     "rms": lambda g, x, w, _: x / g.sqrt(row_mean(g, x * x) + 0.25) * w,
     "llama": lambda g, x, w, _: w * (x * (1 / g.sqrt(row_mean(g, x**2) + 1e-6))),
 }
 NO_NORMS = {
-    "columns": lambda g, x, w, b: standardized(g, x, 1) * w + b,
+    "batch": lambda g, x, w, b: standardized(g, x, 0) * w + b,
     "two_axes": lambda g, x, w, b: standardized(g, x, (1, 2)) * w + b,
     "negative_eps": lambda g, x, w, b: standardized(g, x, eps=-1e-3) * w + b,
     "eps_outside": lambda g, x, w, _: x / (g.sqrt(row_mean(g, x * x)) + 0.25) * w,
@@ -179,6 +180,42 @@ def test_rms_norm_takes_numbers_whose_squares_no_float_holds(size):
     model = build_model("cpu", lambda g, x: g.rms_norm(x, eps=0), inputs)
     x = inputs["x"].astype(float)
     assert_close(model.run(inputs)["y"].numpy(), x / np.sqrt(np.mean(x * x, 1, keepdims=True)), 4)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("name", ["instance", "channel", "group", "other_shape"])
+def test_a_norm_of_images_is_one_step_in_their_own_layout(device, name, symbolic):
+    def by_channel(g, values):
+        return g.reshape(values, (6, 1, 1))
+
+    def spell(g, x, w, b):
+        x = g.conv2d(x, 6, 1, bias=False, name="identity")
+        if name in {"instance", "channel"}:
+            y = standardized(g, x, 1 if name == "channel" else (2, 3))
+        else:
+            y = g.instance_norm(g.reshape(x, (0, 3, -1)), eps=1e-3, affine=True, name="inner")
+            y = g.dynamic_reshape(y, g.shape(x) if name == "group" else [2, 6, 7, 5])
+        return y * by_channel(g, w) + by_channel(g, b)
+
+    inputs, inner = draw(x=(2, 6, 5, 7), w=(6,), b=(6,)), draw(weight=(3,), bias=(3,))
+    g = hr.Graph()
+    x = g.input("x", ("batch", 6, "height", "width") if symbolic else (2, 6, 5, 7))
+    g.output("y", spell(g, x, g.input("w", (6,)), g.input("b", (6,))))
+    model = hr.Model(g, device=device)
+    weights = {"identity.weight": np.eye(6, dtype=np.float32)[..., None, None]}
+    model.load_parameters(weights | {f"inner.{k}": v for k, v in inner.items()}, strict=False)
+
+    x, w, b = (array.astype(float) for array in inputs.values())
+    if name in {"instance", "channel"}:
+        y = standardized(Numpy, x, 1 if name == "channel" else (2, 3))
+    else:
+        y = standardized(Numpy, x.reshape(2, 3, -1)) * inner["weight"][:, None]
+        y = (y + inner["bias"][:, None]).reshape(x.shape if name == "group" else (2, 6, 7, 5))
+    expected = y * by_channel(Numpy, w) + by_channel(Numpy, b)
+    assert_close(model.run(inputs)["y"].numpy(), expected, 8, np.abs(expected).max())
+    if device == "cpu":
+        steps = {layer.op for layer in model.profile(inputs, repeats=1).layers}
+        assert bool(steps & {"mean", "instance_norm"}) == (name == "other_shape")
 
 
 # ---- Rotary embedding
@@ -360,3 +397,19 @@ def test_a_softmax_between_two_layers_is_no_attention():
         return g.dense(g.softmax(g.dense(x, 9, bias=False)), 4, bias=False)
 
     assert steps_of(spell, draw(x=(2, 5, 8))) == ["dense", "softmax", "dense"]
+
+
+# ---- Repeats
+
+
+@pytest.mark.parametrize(("other", "steps"), [(0.0, 1), (-0.0, 2), (1.0, 2)])
+def test_the_arithmetic_of_a_mask_is_done_once(device, other, steps):
+    def spell(g, x, mask):
+        for fill in (0.0, other):
+            x = g.softmax(x + g.where(hidden(g, mask), one(g, -2), one(g, fill)))
+        return x
+
+    inputs = draw(x=(3, 5, 7), mask=(5, 7))
+    check(device, spell, inputs)
+    rows = build_model("cpu", spell, inputs).profile(inputs, repeats=1).layers
+    assert sum(row.op in {"less", "where"} for row in rows) == steps

@@ -77,10 +77,6 @@ void gradient(Backprop& op) {
   if (op.wants(kBias)) op.give(kBias, sum_to(dy, op.input(kBias)));
 }
 
-Terms lower_rms_layer(const Lowering& op) {
-  return {emit("divide_by_rms", {op.input(kX), op.input(kWeight)}, op.attributes().only({"eps"}))};
-}
-
 Terms lower_rms(const Lowering& op) {
   const Term x = op.input(kX);
   const Term mean = emit("mean", {x * x}, {{"axis", -1}, {"keepdims", true}});
@@ -122,15 +118,9 @@ void add_layer_norm(Table& table) {
        .order = "x, *",
        .infer = infer_layer,
        .parameters = parameters,
-       .lower = lower_rms_layer});
-  table.push_back({.name = "divide_by_rms",
-                   .inputs = {{"x"}, {"weight", kOptional}},
-                   .attributes = {eps},
-                   .internal = true,
-                   .infer = same_floats,
-                   .lower = lower_rms,
-                   .bind = bind_rms,
-                   .kernel = &kernel::rms_norm});
+       .lower = lower_rms,
+       .bind = bind_rms,
+       .kernel = &kernel::rms_norm});
   table.push_back({.name = "standardize",
                    .inputs = {{"x"}, {"weight", kOptional}, {"bias", kOptional}},
                    .attributes = {eps},

@@ -140,6 +140,7 @@ std::vector<AttributeSpec> reduction_attributes() {
 
 Op reduction_op(std::string_view name, Reduction kind, std::string_view doc, bool mean = false) {
   Op op{.name = name, .doc = doc, .inputs = {{"x"}}, .attributes = reduction_attributes()};
+  if (mean) op.traits = {Trait::works_along_axis};
   op.infer = [kind, mean](const Operands& op) -> ValueTypes {
     const Shape shape = mean ? op.float_shape(0) : reducible_shape(op);
     const AxisSet axes = reduced_axes(op.attributes(), shape.rank());

@@ -16,7 +16,9 @@ namespace {
 
 constexpr int64_t kRegisterFileBytes = 24 << 10;
 
-// A block keeps within a row this long, so that broadcast operands are read where they lie.
+// A block keeps within a row that has this many elements for each instruction, so that broadcast
+// operands are read where they lie. Over shorter rows, copying them costs less than starting each
+// instruction so often.
 constexpr int64_t kLongRow = 64;
 
 template <class To, class From>
@@ -49,7 +51,8 @@ class Interpreter {
         capacity_(std::ssize(file_) / expression.registers / kLineFloats * kLineFloats) {}
 
   void run(int64_t count) {
-    const bool by_rows = expression_.extent[expression_.rank - 1] >= kLongRow;
+    const bool by_rows = expression_.extent[expression_.rank - 1] >=
+                         std::min(kLongRow * expression_.length, capacity_);
     for (; count > 0; count -= size_) {
       size_ = std::min({count, capacity_, by_rows ? at_.left_in_row() : count});
       for (int input = 0; input < std::ssize(inputs_); ++input) load(input);

@@ -10,6 +10,7 @@
 #include "kernels/devices.hpp"
 #include "runtime/compiler/convolution_fusion.hpp"
 #include "runtime/compiler/fusion.hpp"
+#include "runtime/compiler/repeats.hpp"
 #include "runtime/compiler/stages.hpp"
 
 namespace hr {
@@ -270,6 +271,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
     program->steps.emplace_back(*primitive).absorbed =
         emitter.replaced_layers(primitive->outputs[0]);
   }
+  drop_repeats(program->graph, program->steps, roots, program->first_gradient);
   const auto backward = std::ranges::find_if(
       program->steps, [&](const Node& step) { return step.outputs[0] >= program->first_gradient; });
   keep_frozen_weights(program->graph, {program->steps.begin(), backward}, wanted.wrt);
