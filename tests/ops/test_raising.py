@@ -235,6 +235,20 @@ def test_rotary_embedding_moves_no_halves(device, cut, axis):
     assert ("concat" not in steps_of(spell, inputs)) == ((cut, axis) == (4, -1))
 
 
+@pytest.mark.parametrize(
+    ("x", "angles"),
+    [((70,), (70,)), ((700, 70), (70,)), ((1, 5, 64), (3, 1, 64)), ((0, 4), (4,))],
+)
+def test_the_rotary_kernel_takes_any_rows_and_a_transposed_table(device, x, angles):
+    def spell(g, x, cos, sin):
+        backwards = g.transpose(sin, tuple(reversed(range(len(angles)))))
+        return rotated(g, x, cos, backwards, angles[-1] // 2)
+
+    inputs = draw(x=x, cos=angles, sin=angles[::-1])
+    expected = in_float64(lambda *arrays: spell(Numpy, *arrays), inputs.values())
+    assert_close(build_model(device, spell, inputs).run(inputs)["y"].numpy(), expected, 2, 8)
+
+
 # ---- Attention
 
 HEADS = {"q": (2, 6, 5, 8), "k": (2, 6, 7, 8), "v": (2, 6, 7, 4), "mask": (2, 1, 5, 7)}
@@ -328,7 +342,7 @@ def test_attention_needs_no_softmax(device, name, symbolic):
         {"q": (5, 8), "k": (7, 8), "v": (7, 4), "mask": (7,)},
         HEADS | {"k": (7, 8), "v": (6, 7, 4)},
         {"q": (5, 8), "k": (7, 8), "v": (7, 4), "mask": (2, 3, 1, 7)},
-        HEADS | {"q": (1, 6, 1, 8), "k": (1, 6, 1, 8)},
+        HEADS | {"q": (1, 6, 1, 8), "k": (1, 6, 7, 8)},
     ],
     ids=["merged", "one_head", "fewer_axes", "deeper_mask", "larger_mask"],
 )

@@ -1,5 +1,8 @@
 // Rotary position embedding.
+#include "kernels/rotary.hpp"
+
 #include "graph/ops/families.hpp"
+#include "graph/ops/strides.hpp"
 
 namespace hr::ops {
 namespace {
@@ -42,6 +45,23 @@ Terms lower_halves(const Lowering& op) {
   const Term swapped = flip(x, -2);
   const Term straight = x * cos;
   return {flatten(straight + swapped * sin, -2, -1)};
+}
+
+Launch bind_halves(Binder& op) {
+  const Shape y = op.output_shape();
+  const Shape rows = y.rank() > 1 ? y.axes(0, y.rank() - 1) : Shape{1};
+  Rotation rotation{.half = y.back() / 2, .rows = rows.count(), .rank = rows.rank()};
+  std::ranges::copy(rows, rotation.extent);
+  for (const int input : {kX, kCos, kSin}) {
+    const Shape shape = op.shape(input);
+    const bool has_rows = op.strides(input)[shape.rank() - 1] == 1;
+    const Strides own = has_rows ? op.follow_strides(input) : contiguous_strides(shape);
+    std::copy_n(broadcast_strides(shape, own, y).begin(), y.rank() - 1, rotation.strides[input]);
+  }
+  return [rotation](const Frame& frame) {
+    kernel::rotate_halves(frame, rotation, frame.in(kX), frame.in(kCos), frame.in(kSin),
+                          frame.out());
+  };
 }
 
 ValueTypes infer_halves(const Operands& op) {
@@ -95,7 +115,9 @@ void add_rotary(Table& table) {
                    .inputs = {{"x"}, {"cos"}, {"sin"}},
                    .internal = true,
                    .infer = infer_halves,
-                   .lower = lower_halves});
+                   .lower = lower_halves,
+                   .bind = bind_halves,
+                   .kernel = &kernel::rotate_halves});
 }
 
 }  // namespace hr::ops

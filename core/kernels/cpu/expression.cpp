@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "base/thread_pool.hpp"
+#include "kernels/cpu/assign_each.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cpu/strided_iterator.hpp"
 #include "tensor/element_cast.hpp"
@@ -24,19 +25,17 @@ constexpr int64_t kLongRow = 64;
 template <class To, class From>
 void convert(const From* from, int64_t from_stride, To* to, int64_t to_stride, int64_t count) {
   if (to_stride == 1 && from_stride == 0) {
-    std::fill_n(to, count, element_cast<To>(*from));
-    return;
+    return assign_each(to, count, [value = element_cast<To>(*from)](int64_t) { return value; });
   }
-  if constexpr (std::is_same_v<To, From>) {
-    if (to_stride == 1 && from_stride == 1) {
-      std::memmove(to, from, count * sizeof(To));
-      return;
-    }
+  if (to_stride != 1 || from_stride != 1) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_stride] = element_cast<To>(from[i * from_stride]);
+  } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, uint8_t>) {
+    simd().widen_bytes(from, to, count);
+  } else if (std::is_same_v<To, From> && count > kLongRow) {
+    std::memmove(to, from, count * sizeof(To));
+  } else {
+    assign_each(to, count, [=](int64_t i) { return element_cast<To>(from[i]); });
   }
-  if constexpr (std::is_same_v<To, float> && std::is_same_v<From, uint8_t>) {
-    if (to_stride == 1 && from_stride == 1) return simd().widen_bytes(from, to, count);
-  }
-  for (int64_t i = 0; i < count; ++i) to[i * to_stride] = element_cast<To>(from[i * from_stride]);
 }
 
 template <class Number>
@@ -115,7 +114,7 @@ class Interpreter {
   const Number* dense(int index) {
     Register& values = registers_[index];
     if (values.stride == 0) {
-      std::fill_n(own(index), size_, *values.data);
+      convert(values.data, 0, own(index), 1, size_);
       values = {own(index), 1};
     }
     return values.data;
@@ -163,7 +162,7 @@ class Interpreter {
     } else {
       if constexpr (std::is_integral_v<Number>) {
         if (operation.kind == Operation::Kind::binary)
-          return combine(operation.binary, left, right, y);
+          return combine(operation.binary, dense(a), dense(b), y);
       }
       const Number* const otherwise = arity(operation) == 3 ? dense(c) : nullptr;
       for (int64_t i = 0; i < size_; ++i) {
@@ -174,11 +173,9 @@ class Interpreter {
   }
 
   // Of integers, with the choice of function outside the loop.
-  void combine(Binary function, Register left, Register right, Number* y) const {
-    visit_kind(function, [&, size = size_](auto kind) {
-      for (int64_t i = 0; i < size; ++i) {
-        y[i] = integer_binary_value(kind, left.data[i * left.stride], right.data[i * right.stride]);
-      }
+  void combine(Binary function, const Number* a, const Number* b, Number* y) const {
+    visit_kind(function, [=, size = size_](auto kind) {
+      assign_each(y, size, [=](int64_t i) { return integer_binary_value(kind, a[i], b[i]); });
     });
   }
 

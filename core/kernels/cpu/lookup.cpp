@@ -10,10 +10,15 @@ namespace {
 // Rows of one element, as a gather has, for each of which a call of memcpy would be too slow.
 template <class Element>
 void pick_elements(const Lookup lookup, const Element* table, Element* y) {
-  parallel_ranges(lookup.count, kGrain, [=](int64_t begin, int64_t end) {
-    for (int64_t item = begin; item < end; ++item) {
-      const int64_t token = lookup.tokens[item];
-      y[item] = is_row(lookup, token) ? table[token] : Element{};
+  parallel_ranges(lookup.outer * lookup.count, kGrain, [=](int64_t begin, int64_t end) {
+    for (int64_t outer = begin / lookup.count; outer * lookup.count < end; ++outer) {
+      const Element* const rows = table + outer * lookup.rows;
+      const int64_t first = outer * lookup.count;
+      const int64_t last = std::min(first + lookup.count, end);
+      for (int64_t item = std::max(first, begin); item < last; ++item) {
+        const int64_t token = lookup.tokens[item - first];
+        y[item] = is_row(lookup, token) ? rows[token] : Element{};
+      }
     }
   });
 }
@@ -24,7 +29,7 @@ void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
   }
   const int64_t bytes = lookup.width * size_of(table.dtype);  // Of a row.
   if (lookup.count == 0) return;
-  if (lookup.width == 1 && lookup.outer == 1) {
+  if (lookup.width == 1) {
     return visit_dtype(table.dtype,
                        [&]<class Element>(Element) { pick_elements<Element>(lookup, table, y); });
   }
