@@ -44,6 +44,7 @@ def minilm(sequences: int, tokens: int) -> Twins:
     twin = transformers.BertModel.from_pretrained(
         architecture.pretrained, cache_dir=CACHE / "hub", attn_implementation="sdpa"
     ).eval()
+    twin.pooler.dense.bias.requires_grad_(False)  # It is zero, so the exporter leaves it out.
     head = copy_weights(model, ["head.weight", "head.bias"]).values()
 
     def loss(label: torch.Tensor, **text: torch.Tensor) -> torch.Tensor:

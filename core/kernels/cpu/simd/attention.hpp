@@ -91,7 +91,7 @@ void attend_by_tiles(const QueryBlock& block, float* y, float* normalizers, floa
     if (attention.dropout > 0) {
       draw_dropout(block, run, kept);
       for_each_in_tile(block, run.count, [=](int64_t index, int64_t) {
-        store(weights + index, dropped(load(weights + index), load(kept + index)));
+        store(weights + index, gated(load(weights + index), load(kept + index)));
       });
     }
     multiply_small({features, block.width, run.count, block.value + first * stride, 1, stride,

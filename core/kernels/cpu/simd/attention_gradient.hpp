@@ -40,16 +40,7 @@ class BlockGradient {
     take(block.query, attention_.query.row_stride, features_, attention_.scale, query_rows_,
          query_columns_);
     take(gradient.dy + offset, stride, value_features_, 1, dy_rows_, dy_columns_);
-
-    // Summed as the weights' gradients will be, so that the two cancel if one weight is 1.
-    rows_to_columns(block, gradient.y + offset, stride, value_features_, 1, scratch);
-    for (int64_t lane = 0; lane < block.width; lane += kLanes) {
-      Vec sum{};
-      for (int64_t at = lane; at < value_features_ * kBlockQueries; at += kBlockQueries) {
-        sum = add_product(sum, load(scratch + at), load(dy_columns_ + at));
-      }
-      store(mean_slope_ + lane, sum);
-    }
+    if (block.steps > kTileSteps) find_mean_slopes_from(gradient.y + offset, stride, scratch);
   }
 
   // `dkey` and `dvalue` are the head's.
@@ -61,11 +52,12 @@ class BlockGradient {
                     block_.value + run.first * value_stride, value_stride, 1, dy_columns_,
                     kBlockQueries, dscores_, kBlockQueries});
     if (attention_.dropout > 0) draw_dropout(block_, run, kept_);
+    if (block_.steps <= kTileSteps) find_mean_slopes_in(run);
     differentiate_softmax(run, next_step);
     if (gradient_.dmask != nullptr) give_to_mask(run);
     if (attention_.softcap != 0) {
       for_each_in_tile(block_, run.count, [&](int64_t index, int64_t) {
-        store(dscores_ + index, dropped(load(cap_slopes_ + index), load(dscores_ + index)));
+        store(dscores_ + index, gated(load(cap_slopes_ + index), load(dscores_ + index)));
       });
     }
     add_to_steps(run, weights_, dy_rows_, value_features_, dvalue);
@@ -100,12 +92,47 @@ class BlockGradient {
     rows_to_columns(block_, rows, padded, length, 1, columns);
   }
 
+  // A mean slope is y . dy, which is known before any tile is. It is summed as the slopes will be,
+  // so that the two cancel if one weight is 1.
+  void find_mean_slopes_from(const float* y, int64_t stride, float* y_columns) {
+    rows_to_columns(block_, y, stride, value_features_, 1, y_columns);
+    for (int64_t lane = 0; lane < block_.width; lane += kLanes) {
+      Vec sum{};
+      for (int64_t at = lane; at < value_features_ * kBlockQueries; at += kBlockQueries) {
+        sum = add_product(sum, load(y_columns + at), load(dy_columns_ + at));
+      }
+      store(mean_slope_ + lane, sum);
+    }
+  }
+
+  // If one tile has all the steps, its own slopes give the means, which then share their rounding.
+  void find_mean_slopes_in(Run run) {
+    for (int64_t lane = 0; lane < block_.width; lane += kLanes) {
+      Vec sum{};
+      for (int64_t at = lane; at < run.count * kBlockQueries; at += kBlockQueries) {
+        sum += gated(slope_at(at), weight_at(at, lane));
+      }
+      store(mean_slope_ + lane, sum);
+    }
+  }
+
+  // While the tiles hold the scores, and the gradients of the weights after dropout: a weight, and
+  // its *slope*, which is its gradient before dropout.
+  HR_INLINE Vec weight_at(int64_t index, int64_t lane) const {
+    return Math::exp(load(weights_ + index) - load(maximum_ + lane)) * load(factor_ + lane);
+  }
+
+  HR_INLINE Vec slope_at(int64_t index) const {
+    return after_dropout(load(dscores_ + index), index);
+  }
+
+  HR_INLINE Vec after_dropout(Vec x, int64_t index) const {
+    return attention_.dropout > 0 ? gated(x, load(kept_ + index)) : x;
+  }
+
   // From the scores and the gradients of the weights after dropout, to those weights and the
   // gradients of the scores.
   void differentiate_softmax(Run run, int64_t next_step) const {
-    const bool drops = attention_.dropout > 0;
-    float* const weights = weights_;
-    float* const dscores = dscores_;
     const int64_t width = block_.width;
     for (int64_t step = 0; step < run.count; ++step) {
       if (const int64_t next = next_step + step; next < block_.steps) {
@@ -114,12 +141,10 @@ class BlockGradient {
       }
       for (int64_t lane = 0; lane < width; lane += kLanes) {
         const int64_t index = step * kBlockQueries + lane;
-        const Vec weight =
-            Math::exp(load(weights + index) - load(maximum_ + lane)) * load(factor_ + lane);
-        Vec slope = load(dscores + index);
-        if (drops) slope = dropped(slope, load(kept_ + index));
-        store(dscores + index, dropped(slope - load(mean_slope_ + lane), weight));
-        store(weights + index, drops ? dropped(weight, load(kept_ + index)) : weight);
+        const Vec weight = weight_at(index, lane);
+        const Vec dscore = gated(slope_at(index) - load(mean_slope_ + lane), weight);
+        store(weights_ + index, after_dropout(weight, index));
+        store(dscores_ + index, dscore);
       }
     }
   }
@@ -156,7 +181,7 @@ class BlockGradient {
   float* cap_slopes_;
   bool begun_ = false;
 
-  // By query. The last is the mean of the weights' gradients under the weights, which is y . dy.
+  // By query. The last is the sum of the weights times their slopes.
   float maximum_[kBlockQueries];
   float factor_[kBlockQueries];
   float mean_slope_[kBlockQueries];

@@ -202,7 +202,8 @@ void draw_dropout(const QueryBlock& block, Run run, float* __restrict factors) {
   }
 }
 
-HR_INLINE Vec dropped(Vec x, Vec factor) { return factor == 0.0F ? factor : x * factor; }
+// x * factor, but a factor of 0 stops even a NaN.
+HR_INLINE Vec gated(Vec x, Vec factor) { return factor == 0.0F ? factor : x * factor; }
 
 // Heads lie so far apart from step to step that the processor does not fetch ahead by itself.
 HR_INLINE void prefetch_row(const float* row, int64_t features) {
