@@ -42,6 +42,7 @@ HR_INLINE void for_each_line(Lines lines, Body body) {
 }
 
 constexpr int kFoldTotals = 4;
+constexpr int64_t kFoldRun = 32;  // The most terms that one total takes in a row.
 
 // Along a line, each of a few totals takes every so many vectors, so that none waits for its own
 // last step.
@@ -70,7 +71,7 @@ HR_INLINE Vec fold_run(const Line& line, int64_t begin, int64_t end, const Term&
 // Halves long runs, so that a sum's error grows with the logarithm of its length.
 template <Reduction Kind, class Line, class Term>
 Vec fold_range(const Line& line, int64_t begin, int64_t end, const Term& term) {
-  constexpr int64_t kRun = 32 * (Line::kPerVector > 1 ? kFoldTotals * kLanes : 1);
+  constexpr int64_t kRun = kFoldRun * (Line::kPerVector > 1 ? kFoldTotals * kLanes : 1);
   if (end - begin <= kRun) return fold_run<Kind>(line, begin, end, Term(term));
   const int64_t middle = begin + ((end - begin) / 2 + kRun - 1) / kRun * kRun;
   return reduction_step(Kind, fold_range<Kind>(line, begin, middle, term),
@@ -113,8 +114,45 @@ HR_INLINE Vec precise_log_total(const Line& line, const float* x, Vec highest) {
   return Math::log1p(ties - 1.0F + rest);
 }
 
+constexpr int64_t kBandWidth = 1024;
+
+// As fold_range across lines, and in its order, but for up to kBandWidth of them. Reading whole
+// rows lets the processor fetch ahead, which matters for the gradient of a bias.
+template <Reduction Kind>
+void fold_band(Lines lines, const float* x, float* totals) {
+  const auto take = [=](const float* row) {
+    for_each_vector(0, lines.width, [=](int64_t i, int64_t n) {
+      store(totals + i, reduction_step(Kind, load(totals + i), load(row + i, n)));
+    });
+  };
+  if (lines.length <= kFoldRun) {
+    for (int64_t i = 0; i < lines.width; i += kLanes) {
+      store(totals + i, splat(reduction_start(Kind)));
+    }
+    for (int64_t position = 0; position < lines.length; ++position)
+      take(x + position * lines.stride);
+    return;
+  }
+  const int64_t half = (lines.length / 2 + kFoldRun - 1) / kFoldRun * kFoldRun;
+  float rest[kBandWidth];
+  fold_band<Kind>({half, lines.stride, lines.width}, x, totals);
+  fold_band<Kind>({lines.length - half, lines.stride, lines.width}, x + half * lines.stride, rest);
+  take(rest);
+}
+
 void reduce(Reduction reduction, Lines lines, const float* x, float* y, float scale) {
   visit_kind(reduction, [=]<Reduction Kind>(Constant<Kind>) {
+    if (lines.width >= int64_t{4} * kLanes) {
+      for (int64_t first = 0; first < lines.width; first += kBandWidth) {
+        const int64_t width = smaller(lines.width - first, kBandWidth);
+        float totals[kBandWidth];
+        fold_band<Kind>({lines.length, lines.stride, width}, x + first, totals);
+        for_each_vector(0, width, [&](int64_t i, int64_t n) {
+          store(y + first + i, load(totals + i) * scale, n);
+        });
+      }
+      return;
+    }
     for_each_line(lines, [=](const auto& line, int64_t first) {
       store(y + first, fold<Kind>(line, elements(x + first)) * scale, line.width);
     });
