@@ -37,17 +37,15 @@ def gpt2(config: dict, weights: dict[str, hr.Tensor]) -> hr.Graph:
     words = weight("wte.weight")
     tokens = g.input("input_ids", ("batch", "new"), "int64")
     positions = g.input("position_ids", ("batch", "new"), "int64")  # The decoder counts them.
+    first = g.take(positions, 0, axis=1)
     x = g.take(words, tokens) + g.take(weight("wpe.weight"), positions)
     for layer in range(config["n_layer"]):
         joint = dense(norm(x, f"h.{layer}.ln_1"), f"h.{layer}.attn.c_attn")
         by_head = g.transpose(g.reshape(joint, (0, 0, 3 * heads, -1)), SWAP)
         query, key, value = g.split(by_head, parts=3, axis=1)
         key, value = cached(key, f"{layer}.key"), cached(value, f"{layer}.value")
-        if layer == 0:
-            steps = g.arange(g.take(g.shape(key), 2))
-            earlier = steps <= g.reshape(positions, (0, 1, -1, 1))
-        seen = g.transpose(g.attention(query, key, value, mask=earlier), SWAP)
-        x = x + dense(g.flatten(seen, 2), f"h.{layer}.attn.c_proj")
+        seen = g.attention(query, key, value, causal=True, causal_offset=first)
+        x = x + dense(g.flatten(g.transpose(seen, SWAP), 2), f"h.{layer}.attn.c_proj")
         y = dense(norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp.c_fc")
         y = 0.5 * y * (1 + g.tanh(0.7978845608 * (y + 0.044715 * y**3)))
         x = x + dense(y, f"h.{layer}.mlp.c_proj")

@@ -265,7 +265,7 @@ def test_a_token_takes_no_memory_the_size_of_the_cache(device):
     x = g.input("x", (1, 2, "new", 256))
     key = g.concat([g.input("past", (1, 2, "past", 256)), x], axis=2)
     g.output("present", key)
-    g.output("y", -g.slice(key, 2, -1))
+    g.output("y", g.attention(g.slice(x, 2, -1), key, key))
     decoder = hr.Decoder(hr.Model(g, device))
     decoder.run({"x": np.ones((1, 2, 600, 256), "f")})
     hr.synchronize(device)
