@@ -61,6 +61,14 @@ void require_parameters(const Node& node, const std::vector<ParameterSpec>& spec
   }
 }
 
+// With a name, an extent such as that of concat(past, new) can be followed through later shapes, so
+// that a rewrite can tell that two of them are equal.
+void name_extents(Shape& shape, ValueId id) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == kUnknown) shape[axis] = named_extent(concat("?", id, ".", axis));
+  }
+}
+
 }  // namespace
 
 void require_valid_name(std::string_view name) {
@@ -208,7 +216,8 @@ ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
   inputs.erase(declared, inputs.end());
   Node node = make_node(op, std::move(name), std::move(inputs), attributes);
   node.inputs.insert(node.inputs.end(), parameters.begin(), parameters.end());
-  const ValueTypes output_types = infer_outputs(node, types_);
+  ValueTypes output_types = infer_outputs(node, types_);
+  for (ValueId id = value_count(); ValueType& type : output_types) name_extents(type.shape, id++);
   return add_node(std::move(node), output_types);
 }
 

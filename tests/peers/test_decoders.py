@@ -1,6 +1,7 @@
 """Exported decoders with a cache, and the examples that generate text, on tiny random models."""
 
 import json
+import sys
 
 import dotnet_programs
 import pytest
@@ -9,7 +10,6 @@ import transformers
 from architectures import SMALL_DECODERS
 from decoder_checks import check_decoder
 from exporting import export, randomize
-from python_support import ROOT, run_python
 from tokenizers import ByteLevelBPETokenizer
 
 import headrace as hr
@@ -44,6 +44,7 @@ def tiny_gpt2(tmp_path_factory):
     config = transformers.GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)
     model = transformers.GPT2LMHeadModel(config).eval()
     randomize(model)
+    model.transformer.wpe.weight *= 5  # Or it would repeat its last token.
     model.save_pretrained(folder)
     ids = tokenizer.encode(PROMPT).ids
     for _ in range(20):
@@ -55,8 +56,8 @@ def tiny_gpt2(tmp_path_factory):
 def test_the_examples_generate_what_transformers_does(tiny_gpt2, tmp_path, build_dir):
     folder, expected = tiny_gpt2
     expected = expected.replace("\r\n", "\n").replace("\r", "\n")  # As a pipe of text is read.
-    options = ["--tokens", 20, "--temperature", 0, "--folder", folder, "--save", tmp_path]
-    result = run_python(ROOT / "examples" / "python" / "generate_text.py", PROMPT, *options)
-    assert result.stdout == expected, result.stderr
+    script = dotnet_programs.ROOT / "examples" / "python" / "generate_text.py"
+    options = ["--tokens=20", "--temperature=0", "--folder", folder, "--save", tmp_path]
+    assert dotnet_programs.output([sys.executable, script, PROMPT, *options], build_dir) == expected
     command = [*dotnet_programs.command("GenerateText"), tmp_path, PROMPT, "20", "0"]
     assert dotnet_programs.output(command, build_dir) == expected
