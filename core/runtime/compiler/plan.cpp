@@ -134,6 +134,9 @@ Plan plan_for_types(const Program& program, ValueTypes types) {
                            program.first_gradient, program.postponable},
                           std::move(types))};
   lay_out_arena(plan);
+  for (const Plan::Step& step : plan.steps) {
+    plan.work += step.work.operations + static_cast<double>(step.output_bytes);
+  }
   return plan;
 }
 

@@ -19,6 +19,7 @@ struct Plan : Schedule {
   int64_t arena_bytes = 0;
   std::vector<Placement> in_arena;
   int64_t random_key_offset = 0;  // If the schedule is random.
+  double work = 0;  // The steps' operations and the bytes that they write, for the weight lock.
 };
 
 // `inputs` are the types of the program's inputs in this call.

@@ -167,7 +167,7 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
   }
   const auto held = std::move(stage_.weights);
   std::optional<WeightLock::Reading> lock;
-  if (!held) lock.emplace(model_.weight_lock());
+  if (!held) lock.emplace(model_.weight_lock(), plan_->work);
   const bool traced = Recording::active();
   if (observer != nullptr) {
     finish_upload();  // It is no part of a step's time.

@@ -78,11 +78,13 @@ TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const
 
 TensorMap Model::parameters() const {
   TensorMap snapshot;
+  int64_t bytes = 0;
   for (const auto& [name, id] : graph_.parameters()) {
+    bytes += resident_[id].bytes();
     snapshot.set(name, Tensor::empty(DType::float32, resident_[id].shape(), device_));
   }
   {
-    const auto lock = read_weights();
+    const WeightLock::Reading lock(weight_lock_, static_cast<double>(bytes));
     for (const auto& [name, id] : graph_.parameters()) {
       device_.copy(snapshot.at(name).data(), resident_[id].data(), resident_[id].bytes(),
                    Stream::compute);

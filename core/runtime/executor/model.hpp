@@ -62,7 +62,6 @@ class Model {
   std::shared_ptr<const Executable> executable(const Request& request) const;
   Backend& backend() const { return backend_; }
   WeightCache& weight_cache() const { return weight_cache_; }
-  WeightLock::Reading read_weights() const { return WeightLock::Reading(weight_lock_); }
   WeightLock& weight_lock() const { return weight_lock_; }
   QueuedCalls& queued_calls() const { return *queued_calls_; }
 

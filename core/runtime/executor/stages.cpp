@@ -204,7 +204,7 @@ Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) 
     // A training step, which alone asks for statistics, must not hold the weights while it waits
     // for its turn to change them, nor a loop that may never end.
     if (!stage.weights && !executable->request().statistics) {
-      stage.weights = std::make_shared<const WeightLock::Reading>(model.weight_lock());
+      stage.weights = std::make_shared<WeightLock::Reading>(model.weight_lock(), bound->plan.work);
     }
     auto weights = cut.loops.empty() ? stage.weights : nullptr;
     Values values;
@@ -220,6 +220,7 @@ Stage last_stage(const Model& model, Stage stage, const EarlierStages& options) 
       if (run.only_counts) rest.trip_counts[run.loop.step()] = steps;
     }
     stage = bind_stage(executable->continuation(rest), values);
+    if (weights) weights->add_work(stage.bound->plan.work);
     stage.weights = std::move(weights);
   }
 }

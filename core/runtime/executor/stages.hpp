@@ -20,7 +20,7 @@ struct Stage {
   std::vector<Tensor> inputs;
 
   // Held since an earlier stage, so that all of them read one version of the weights.
-  std::shared_ptr<const WeightLock::Reading> weights;
+  std::shared_ptr<WeightLock::Reading> weights;
 };
 
 // What the earlier stages run with.
