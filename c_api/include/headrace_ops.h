@@ -2531,6 +2531,10 @@ typedef struct hr_graph_embedding_options {
   const char* name;
   /* Shares the parameters of the earlier layer of this name, instead of refusing. */
   int32_t reuse;
+  /* Whether a trainer updates only the rows that a batch used, so that a step costs the batch
+   * and not the vocabulary. Momentum and weight decay then skip the other rows, and Adam is
+   * PyTorch's `SparseAdam`. By default, 0. */
+  hr_optional_int optional_sparse;
 } hr_graph_embedding_options;
 
 /* A learned vector for each integer token of `indices`, on a new last axis.
@@ -2545,9 +2549,10 @@ static inline hr_status hr_graph_embedding(hr_graph* graph, hr_value indices,
   if (!options) options = &defaults;
   const hr_value inputs[] = {indices};
   hr_attribute attributes[] = {hr_detail_int("num_embeddings", num_embeddings),
-                               hr_detail_int("embedding_dim", embedding_dim)};
+                               hr_detail_int("embedding_dim", embedding_dim),
+                               hr_detail_optional_int("sparse", options->optional_sparse)};
   return hr_detail_apply(graph, "embedding", options->name, options->reuse, inputs, 1, attributes,
-                         2, out, 1);
+                         3, out, 1);
 }
 
 typedef struct hr_graph_gather_options {

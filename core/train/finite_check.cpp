@@ -35,19 +35,19 @@ FiniteCheck::FiniteCheck(const Model& model, const std::string& loss, const Name
     const ValueId id = model.graph().find_parameter(name);
     const bool statistic = model.graph().value(id).statistic;
     messages.push_back(message_about((statistic ? "the new " : "the gradient of ") + quote(name)));
-    counts_.push_back(model.parameter(id).count());
   }
   messages_ = std::make_shared<const Names>(std::move(messages));
 }
 
 void FiniteCheck::run(Call& call, uint64_t random_key, const float* loss,
-                      std::span<const float* const> gradients) {
+                      std::span<const Gradient> gradients) {
   if (policy == OnNonFinite::allow) return call.run(random_key);
   const bool on_host = model_.device().is_host();
   Fault* fault = call.fault_for_check(policy == OnNonFinite::raise ? messages_ : nullptr);
   plan_ = &call.plan();
   if (on_host) {
-    gradients_.assign(gradients.begin(), gradients.end());
+    gradients_.resize(gradients.size());
+    std::ranges::transform(gradients, gradients_.begin(), &Gradient::values);
     std::ranges::sort(gradients_);
   }
   bounded_.clear();
@@ -63,7 +63,7 @@ void FiniteCheck::run(Call& call, uint64_t random_key, const float* loss,
   raise_if_asked(*fault);
 }
 
-bool FiniteCheck::passes(const float* loss, std::span<const float* const> gradients) {
+bool FiniteCheck::passes(const float* loss, std::span<const Gradient> gradients) {
   if (policy == OnNonFinite::allow) return true;
   Device& device = model_.device();
   const std::shared_ptr<Storage> pinned = device.allocate_pinned(sizeof(Fault));
@@ -94,10 +94,10 @@ bool FiniteCheck::is_bounded(const float* gradient) const {
   return std::ranges::binary_search(bounded_, gradient);
 }
 
-void FiniteCheck::check(const float* loss, std::span<const float* const> gradients, Fault* fault) {
+void FiniteCheck::check(const float* loss, std::span<const Gradient> gradients, Fault* fault) {
   spans_.assign({{loss, loss != nullptr ? 1 : 0}});
-  for (size_t index = 0; index < gradients.size(); ++index) {
-    spans_.push_back({gradients[index], is_bounded(gradients[index]) ? 0 : counts_[index]});
+  for (const Gradient& gradient : gradients) {
+    spans_.push_back({gradient.values, is_bounded(gradient.values) ? 0 : gradient.count});
   }
   kernel::check_finite(kernels_, spans_, fault);
 }

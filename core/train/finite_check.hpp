@@ -11,6 +11,7 @@
 
 #include "kernels/optimizer.hpp"
 #include "runtime/executor/call.hpp"
+#include "train/gradient.hpp"
 
 namespace hr {
 
@@ -30,25 +31,23 @@ class FiniteCheck final : private StepObserver {
 
   // Runs the call and checks it, so that the call's fault says whether to update. `loss` is null if
   // it is not to be checked. A postponed product that may not be finite is made now.
-  void run(Call& call, uint64_t random_key, const float* loss,
-           std::span<const float* const> gradients);
+  void run(Call& call, uint64_t random_key, const float* loss, std::span<const Gradient> gradients);
 
   // The same for gradients that are there already. It waits for the device, so that all ranks raise
   // in the same step, and tells whether to update.
-  bool passes(const float* loss, std::span<const float* const> gradients);
+  bool passes(const float* loss, std::span<const Gradient> gradients);
 
  private:
   void before(size_t step, CallContext& context) override;
   void after(size_t /*step*/) override {}
 
   bool is_bounded(const float* gradient) const;
-  void check(const float* loss, std::span<const float* const> gradients, Fault* fault);
+  void check(const float* loss, std::span<const Gradient> gradients, Fault* fault);
   void raise_if_asked(const Fault& fault) const;
 
   const Model& model_;
   KernelContext kernels_;
-  std::vector<int64_t> counts_;  // Of the gradients.
-  NonFiniteMessages messages_;   // For the loss, and then for each gradient.
+  NonFiniteMessages messages_;  // For the loss, and then for each gradient.
 
   // Of the step under way.
   const Plan* plan_ = nullptr;

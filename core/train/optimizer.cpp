@@ -60,6 +60,12 @@ bool takes_products(const OptimizerSettings& settings, const Device& device) {
          settings.clip_grad_norm == 0 && device.is_host();
 }
 
+Sparsity sparsity_for(const OptimizerSettings& settings) {
+  const bool plain =
+      settings.kind == OptimizerKind::sgd && settings.momentum == 0 && settings.weight_decay == 0;
+  return plain ? Sparsity::possible : Sparsity::declared;
+}
+
 Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device)
     : settings_(settings),
       kernels_(backend_of(device)),
@@ -82,6 +88,7 @@ Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& paramet
          .first_moment = adam || settings.momentum != 0 ? moment("first_moment.") : nullptr,
          .second_moment = adam ? moment("second_moment.") : nullptr,
          .count = parameter.tensor.count()});
+    shapes_.push_back(parameter.tensor.shape());
   }
 }
 
@@ -94,13 +101,19 @@ int64_t Optimizer::update_count() const {
   return *state_.at("updates").to(host_device()).data<int64_t>();
 }
 
-void Optimizer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
+void Optimizer::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
                        const Fault* fault) {
   remaining_.clear();
   for (size_t index = 0; index < updates_.size(); ++index) {
-    const auto product = std::ranges::lower_bound(products, gradients[index], {}, &Gemm::c);
-    if (product == products.end() || product->c != gradients[index]) {
-      remaining_.emplace_back(updates_[index]).gradient = gradients[index];
+    const auto& [values, count, rows] = gradients[index];
+    if (count == 0) continue;
+    const auto product = std::ranges::lower_bound(products, values, {}, &Gemm::c);
+    if (product == products.end() || product->c != values) {
+      ParameterUpdate& update = remaining_.emplace_back(updates_[index]);
+      if (rows != nullptr) update.width = update.count / shapes_[index][0];
+      update.gradient = values;
+      update.count = count;
+      update.rows = rows;
       continue;
     }
     Gemm descent = *product;

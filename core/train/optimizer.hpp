@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "graph/sparse_gradients.hpp"
 #include "kernels/context.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/optimizer.hpp"
 #include "tensor/tensor_map.hpp"
+#include "train/gradient.hpp"
 
 namespace hr {
 
@@ -23,6 +25,9 @@ std::string to_string(const OptimizerSettings& settings);
 // Whether the update is linear in the gradient, so that a product can be added to the weights as it
 // is computed. A GPU could not hold that back after a fault.
 bool takes_products(const OptimizerSettings& settings, const Device& device);
+
+// Where a gradient of zero changes nothing, no table needs to be marked for its rows to be skipped.
+Sparsity sparsity_for(const OptimizerSettings& settings);
 
 // An update rule with its state, for a fixed list of parameters on one device.
 class Optimizer {
@@ -41,7 +46,7 @@ class Optimizer {
 
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
   // been computed. `products` are sorted by c. Nothing changes if `fault` holds one.
-  void update(std::span<const float* const> gradients, std::span<const Gemm> products,
+  void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
               const Fault* fault);
 
  private:
@@ -51,6 +56,7 @@ class Optimizer {
   std::optional<double> stored_lr_;
   TensorMap state_;  // What the rest points into.
   std::vector<ParameterUpdate> updates_;
+  std::vector<Shape> shapes_;
   std::vector<ParameterUpdate> remaining_;  // Of one step: those not made by a product.
   int64_t* steps_;  // On the device, which alone knows in time whether an update was skipped.
 };

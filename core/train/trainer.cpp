@@ -48,6 +48,7 @@ Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
       postpones_products_(
           group_->alone() &&
           takes_products(with_clipping(settings, options.clip_grad_norm), model_->device())),
+      sparsity_(sparsity_for(settings)),
       carry_(group_->attempt([&] { return Carry(*model_, options.carry); })),
       moved_(group_->attempt([&] { return find_moved(options.parameters); })),
       optimizer_(group_->attempt([&] {
@@ -181,7 +182,8 @@ Request Trainer::request_for(Names outputs, bool weights, Names wrt) const {
           .wrt = std::move(wrt),
           .weights = weights || !group_->alone(),
           .statistics = true,
-          .postpone_products = postpones_products_};
+          .postpone_products = postpones_products_,
+          .sparsity = sparsity_};
 }
 
 TensorMap Trainer::live_parameters(std::span<const std::string> names) const {
@@ -199,7 +201,8 @@ void Trainer::join_ranks() {
   phrases.push_back(concat("clip_grad_norm=", settings.clip_grad_norm));
   TensorMap first_weights;
   group_->attempt([&] {
-    exchange_ = std::make_unique<GradientExchange>(*group_, *model_, moved_.names);
+    exchange_ = std::make_unique<GradientExchange>(*group_, *model_, moved_.names,
+                                                   bare_step_->program().is_sparse);
     if (!group_->leads()) return;
     for (const auto& [name, value] : model_->parameters()) {
       first_weights.set(name, value.to(host_device()));
@@ -240,9 +243,13 @@ void Trainer::learn(Call& call, const Executable& executable, int64_t rows, Epoc
 
 void Trainer::learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means) {
   const ForkGuard whole;
-  std::vector<const float*> gradients(moved_.names.size());
+  std::vector<Gradient> gradients(moved_.names.size());
+  size_t next_rows = call.output_count() + gradients.size();
   for (size_t index = 0; index < gradients.size(); ++index) {
-    gradients[index] = call.result(call.output_count() + index).data<float>();
+    const Tensor& values = call.result(call.output_count() + index);
+    gradients[index] = call.program().is_sparse[index]
+                           ? Gradient::of(values, call.result(next_rows++))
+                           : Gradient::of(values);
   }
   finite_check_.run(call, step_key(), loss, gradients);
   carry_.keep(call);
@@ -272,7 +279,7 @@ bool Trainer::rendezvous_for_step(bool has_batch) {
   return group_->rendezvous(CollectiveTag::step, terms, has_batch) > 0;
 }
 
-void Trainer::update(std::span<const float* const> gradients, std::span<const Gemm> products,
+void Trainer::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
                      const Fault* fault) {
   const Span span("train", "optimizer", &model_->device());
   model_->write_weights(moved_.ids, [&] {

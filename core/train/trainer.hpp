@@ -104,13 +104,14 @@ class Trainer {
   void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);
   void update_with_ranks(const Call* call, int64_t rows, EpochMeans* means);
   bool rendezvous_for_step(bool has_batch);
-  void update(std::span<const float* const> gradients, std::span<const Gemm> products,
+  void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
               const Fault* fault);
 
   std::shared_ptr<Model> model_;
   std::shared_ptr<Group> group_;
   std::string loss_;
   bool postpones_products_;
+  Sparsity sparsity_;
   Carry carry_;
   Moved moved_;
   Optimizer optimizer_;

@@ -60,9 +60,9 @@ TEST(steps_differ_only_in_the_words_that_hold_the_key_and_the_learning_rate) {
   batch.set("x", Tensor::zeros(DType::int64, {3, 8}, gpu.device));
   Call call(model, model.executable({.training = true, .loss = "loss", .wrt = names_of(trained)}),
             batch);
-  std::vector<const float*> gradients(call.result_count());
+  std::vector<Gradient> gradients(call.result_count());
   for (size_t index = 0; index < call.result_count(); ++index)
-    gradients[index] = call.result(index).data<float>();
+    gradients[index] = Gradient::of(call.result(index));
 
   std::vector<std::shared_ptr<Storage>>
       taken;  // So that the cache cannot hand out the same blocks.

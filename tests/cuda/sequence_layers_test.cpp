@@ -41,6 +41,11 @@ TEST(embedding_and_its_gradient) {
       float* sums = side.output(table);
       for (const bool accumulate : {false, true})
         kernel::lookup_gradient(side.kernels, lookup, terms, sums, accumulate);
+      const auto integers = [&](int64_t count) {
+        return static_cast<int64_t*>(side.output(DType::int64, count));
+      };
+      int64_t* const slots = integers(sizes.count);
+      kernel::assign_slots(side.kernels, lookup, slots, integers(slot_count(sizes)));
     });
   }
 }

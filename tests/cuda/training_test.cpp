@@ -77,7 +77,11 @@ TEST(optimizers_update_many_parameters) {
     const bool is_last = &settings == std::end(cases) - 1;
     if (is_last) counts.push_back(kManyElements);
     compare(concat("case ", &settings - cases), 2e-6, [&](Side& side) {
-      const auto updates = parameters_for(side, settings, counts);
+      auto updates = parameters_for(side, settings, counts);
+      ParameterUpdate& table = updates.emplace_back(parameters_for(side, settings, {70}).front());
+      table.rows = side.put<int64_t>({9, -1, 0, 4});
+      table.width = 7;
+      table.count = 28;
       const StepState state{side.put<int64_t>({4}), side.put<double>({settings.lr})};
       kernel::update(side.kernels, settings, updates, state, nullptr);
       kernel::update(side.kernels, settings, updates, state, side.fault());

@@ -79,3 +79,24 @@ def test_clipping_comes_before_weight_decay_and_only_when_needed(device, kind, s
 def test_frozen_parameters_neither_decay_nor_count_towards_the_norm(device):
     norms = check_training(device, *OPTIMIZERS[3], clip=0.1, trained=["hidden.bias", "head.weight"])
     assert min(norms) > 0.1
+
+
+@pytest.mark.parametrize("count", [7, 90])  # Fewer tokens than rows, and more.
+@pytest.mark.parametrize("settings", [{"lr": 0.01}, {"lr": 0.1, "betas": (0.7, 0.9), "eps": 0.1}])
+def test_adam_on_a_sparse_embedding_is_sparse_adam(device, settings, count):
+    graph = hr.Graph()
+    tokens = graph.input("tokens", (count,), "int64")
+    vectors = graph.embedding(tokens, 40, 19, sparse=True, name="table")
+    graph.output("loss", graph.sum(graph.tanh(vectors)))
+    model = hr.Model(graph, device)
+    trainer = hr.Trainer(model, hr.Adam(**settings))
+    first = torch.tensor(model.parameters()["table.weight"].numpy()).double()
+    peer = torch.nn.Embedding.from_pretrained(first, freeze=False, sparse=True)
+    optimizer = torch.optim.SparseAdam(peer.parameters(), **settings)
+    for tokens in np.random.default_rng(0).integers(40, size=(STEPS, count)):
+        trainer.step({"tokens": tokens})
+        optimizer.zero_grad()
+        peer(torch.tensor(tokens)).tanh().sum().backward()
+        optimizer.step()
+    ours = model.parameters()["table.weight"].numpy()
+    np.testing.assert_allclose(ours, peer.weight.detach().numpy(), rtol=0, atol=1e-5)

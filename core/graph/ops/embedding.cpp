@@ -108,6 +108,28 @@ Launch bind_backward(Binder& op) {
   };
 }
 
+// Of tokens (count) and dy (count, width): the values and the rows of a sparse gradient.
+ValueTypes infer_sparse(const Operands& op) {
+  const int64_t count = op.shape(kTokens)[0];
+  const int64_t rows = op.shape(kTable)[0];
+  const int64_t slots = is_known(count) ? slot_count({.count = count, .rows = rows}) : kUnknown;
+  return {{DType::float32, {slots, op.shape(kTable).count() / rows}}, {DType::int64, {slots}}};
+}
+
+// It is the dense gradient of a table that has the slots for rows.
+Launch bind_sparse(Binder& op) {
+  const Lookup sizes{
+      .count = op.shape(kTokens)[0], .rows = op.shape(kTable)[0], .width = op.output_shape()[1]};
+  op.binding.bound = {static_cast<double>(sizes.count), {kOutputGradient}};
+  return [sizes](const Frame& frame) {
+    KernelContext& context = frame;
+    auto* const slots = context.scratch<int64_t>(sizes.count);
+    kernel::assign_slots(frame, with_tokens(sizes, frame), slots, frame.out(1));
+    kernel::lookup_gradient(frame, {slots, sizes.count, slot_count(sizes), sizes.width},
+                            frame.in(kOutputGradient), frame.out(), false);
+  };
+}
+
 void gradient(Backprop& op) {
   const Term dy = cast(op.output_gradient(), DType::float32);
   const Term total = op.dtype(kTable) == DType::float32 ? op.take_back(kTable) : Term();
@@ -127,7 +149,14 @@ void add_embedding(Table& table) {
               "normal. To tie an output layer to it, look that parameter up and give it to "
               "`linear`. A token outside the vocabulary is an error when the model runs.",
        .inputs = {{"indices"}},
-       .attributes = {{"num_embeddings", integer}, {"embedding_dim", integer}},
+       .attributes = {{"num_embeddings", integer},
+                      {"embedding_dim", integer},
+                      {"sparse", boolean, 0,
+                       "Whether a trainer updates only the rows that a batch used, so that a step "
+                       "costs the batch and not the vocabulary. Momentum and weight decay then "
+                       "skip the other rows, and Adam is PyTorch's `SparseAdam`."}},
+       .order = "indices, num_embeddings, embedding_dim, *",
+       .additions = {"sparse"},
        .infer =
            [](const Operands& op) {
              return infer_rows(op, kTokens, DType::float32, table_shape(op));
@@ -165,6 +194,11 @@ void add_embedding(Table& table) {
                    .internal = true,
                    .infer = [](const Operands& op) { return floats(op.shape(kTable)); },
                    .bind = bind_backward});
+  table.push_back({.name = "sparse_lookup_gradient",
+                   .inputs = {{"tokens"}, {"table", kShapeOnly}, {"dy"}},
+                   .internal = true,
+                   .infer = infer_sparse,
+                   .bind = bind_sparse});
 }
 
 }  // namespace hr::ops

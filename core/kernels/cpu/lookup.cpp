@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
@@ -70,9 +71,34 @@ void lookup_gradient(const Lookup& lookup, const float* dy, float* dtable, bool 
   });
 }
 
+// The first position of each token is found in a hash table that is at most half full.
+void assign_slots(KernelContext& context, const Lookup& lookup, int64_t* slots, int64_t* rows) {
+  const bool by_row = slot_count(lookup) == lookup.rows;
+  const int bits = by_row ? 0 : std::bit_width(static_cast<uint64_t>(lookup.count)) + 1;
+  const int64_t size = int64_t{1} << bits;
+  auto* const firsts = context.scratch<int64_t>(size);
+  std::fill_n(firsts, size, -1);
+  const auto first_position = [&](int64_t token, int64_t position) {
+    constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    auto at = static_cast<int64_t>(token * kGoldenRatio >> (64 - bits));
+    while (firsts[at] >= 0 && lookup.tokens[firsts[at]] != token) at = (at + 1) & (size - 1);
+    if (firsts[at] < 0) firsts[at] = position;
+    return firsts[at];
+  };
+  std::fill_n(rows, slot_count(lookup), -1);
+  for (int64_t position = 0; position < lookup.count; ++position) {
+    const int64_t token = lookup.tokens[position];
+    slots[position] = -1;
+    if (!is_row(lookup, token)) continue;
+    slots[position] = by_row ? token : first_position(token, position);
+    rows[slots[position]] = token;
+  }
+}
+
 const auto kLookupKernels = Registrar(BackendKind::cpu)
                                 .add_for_all_dtypes<lookup>(kernel::lookup)
-                                .add<lookup_gradient>(kernel::lookup_gradient);
+                                .add<lookup_gradient>(kernel::lookup_gradient)
+                                .add<assign_slots>(kernel::assign_slots);
 
 }  // namespace
 }  // namespace hr::cpu

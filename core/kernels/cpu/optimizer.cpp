@@ -51,12 +51,33 @@ void roll_back(const Fault* fault, const std::byte* from, std::byte* to, int64_t
   from != nullptr ? std::copy_n(from, bytes, to) : std::fill_n(to, bytes, std::byte{});
 }
 
+void update_rows(const UpdateRule& rule, const ParameterUpdate& update) {
+  const int64_t width = update.width;
+  const SimdKernels& table = simd();
+  parallel_ranges(update.count / width, grain_for(width), [&](int64_t begin, int64_t end) {
+    for (int64_t slot = begin; slot < end; ++slot) {
+      if (update.rows[slot] < 0) continue;
+      const auto row_of = [&](float* all) {
+        return all != nullptr ? all + update.rows[slot] * width : nullptr;
+      };
+      table.update(rule,
+                   {row_of(update.weights), update.gradient + slot * width,
+                    row_of(update.first_moment), row_of(update.second_moment), width},
+                   0, width);
+    }
+  });
+}
+
 void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
             StepState state, const Fault* fault) {
   if (fault != nullptr && fault->site != 0) return;
   const double norm = settings.clip_grad_norm > 0 ? squared_norm(updates) : 0;
   const UpdateRule rule = update_rule(settings, *state.lr, ++*state.steps, norm);
   for (const ParameterUpdate& update : updates) {
+    if (update.width > 0) {
+      update_rows(for_sparse_gradient(rule), update);
+      continue;
+    }
     parallel_ranges(update.count, kGrain,
                     [&](int64_t begin, int64_t end) { simd().update(rule, update, begin, end); });
   }

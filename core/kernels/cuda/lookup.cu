@@ -68,9 +68,33 @@ void lookup_gradient(const Gpu& gpu, const Lookup& lookup, const float* dy, floa
   });
 }
 
+void assign_slots(const Gpu& gpu, const Lookup& lookup, int64_t* slots, int64_t* rows) {
+  if (lookup.count == 0) return;
+  const SortEntry* sorted = sort_keys(gpu, lookup.tokens, 1, lookup.count);
+  const int64_t slot_total = slot_count(lookup);
+  const bool by_row = slot_total == lookup.rows;
+  for_each(gpu.queue, lookup.count, [=] __device__(int64_t index) {
+    const auto first_position = [&](int64_t token) -> int64_t {
+      if (!is_row(lookup, token)) return -1;
+      const int64_t at = rank_in(sorted, 0, lookup.count, {token, 0});
+      return at < lookup.count && sorted[at].key == token ? sorted[at].position : -1;
+    };
+    const int64_t token = lookup.tokens[index];
+    if (by_row) {
+      slots[index] = is_row(lookup, token) ? token : -1;
+      if (index < slot_total) rows[index] = first_position(index) >= 0 ? index : -1;
+    } else {
+      const int64_t first = first_position(token);
+      slots[index] = first;
+      rows[index] = first == index ? token : -1;
+    }
+  });
+}
+
 const auto kLookupKernels = Registrar(BackendKind::cuda)
                                 .add_for_all_dtypes<lookup>(kernel::lookup)
-                                .add<lookup_gradient>(kernel::lookup_gradient);
+                                .add<lookup_gradient>(kernel::lookup_gradient)
+                                .add<assign_slots>(kernel::assign_slots);
 
 }  // namespace
 }  // namespace hr::cuda

@@ -143,6 +143,17 @@ __global__ void __launch_bounds__(kBlockSize)
   if (!skip) decision->rule = update_rule(settings, *state.lr, ++*state.steps, squared_norm);
 }
 
+// Returns the new weight. The moments that the parameter lacks are ignored.
+__device__ __forceinline__ float updated(const UpdateRule& rule, const ParameterUpdate& parameter,
+                                         float weight, float gradient, float& first,
+                                         float& second) {
+  if (parameter.first_moment == nullptr) return sgd_update(rule, weight, gradient);
+  if (parameter.second_moment == nullptr) {
+    return momentum_update<Math>(rule, weight, gradient, first);
+  }
+  return adam_update<Math>(rule, weight, gradient, first, second);
+}
+
 __global__ void __launch_bounds__(kBlockSize)
     update_kernel(const __grid_constant__ Table<ParameterUpdate> table, const Decision* decision) {
   if (decision->skip) return;
@@ -154,16 +165,28 @@ __global__ void __launch_bounds__(kBlockSize)
     const Pack<float> gradients = load(parameter.gradient, slice);
     Pack<float> first = has_first ? load(parameter.first_moment, slice) : Pack<float>{};
     Pack<float> second = has_second ? load(parameter.second_moment, slice) : Pack<float>{};
-    const auto updated = [&](int lane) {
-      const float weight = weights.lanes[lane];
-      const float gradient = gradients.lanes[lane];
-      if (!has_first) return sgd_update(rule, weight, gradient);
-      if (!has_second) return momentum_update<Math>(rule, weight, gradient, first.lanes[lane]);
-      return adam_update<Math>(rule, weight, gradient, first.lanes[lane], second.lanes[lane]);
-    };
-    store(parameter.weights, slice, generate(updated));
+    store(parameter.weights, slice, generate([&](int lane) {
+            return updated(rule, parameter, weights.lanes[lane], gradients.lanes[lane],
+                           first.lanes[lane], second.lanes[lane]);
+          }));
     if (has_first) store(parameter.first_moment, slice, first);
     if (has_second) store(parameter.second_moment, slice, second);
+  });
+}
+
+// A thread for each element, as a pack might span two rows.
+void update_rows(Queue queue, const ParameterUpdate& parameter, const Decision* decision) {
+  for_each(queue, parameter.count, [=] __device__(int64_t index) {
+    const int64_t slot = index / parameter.width;
+    if (decision->skip || parameter.rows[slot] < 0) return;
+    const int64_t at = (parameter.rows[slot] - slot) * parameter.width + index;
+    float first = parameter.first_moment != nullptr ? parameter.first_moment[at] : 0;
+    float second = parameter.second_moment != nullptr ? parameter.second_moment[at] : 0;
+    parameter.weights[at] =
+        updated(for_sparse_gradient(decision->rule), parameter, parameter.weights[at],
+                parameter.gradient[index], first, second);
+    if (parameter.first_moment != nullptr) parameter.first_moment[at] = first;
+    if (parameter.second_moment != nullptr) parameter.second_moment[at] = second;
   });
 }
 
@@ -185,18 +208,22 @@ void roll_back(const Gpu& gpu, const Fault* fault, const std::byte* from, std::b
 
 void update(const Gpu& gpu, const OptimizerSettings& settings,
             std::span<const ParameterUpdate> updates, StepState state, const Fault* fault) {
-  const auto tables = tables_of(updates);
   auto* const decision = gpu.context.scratch<Decision>(1);
 
   double* sums = nullptr;
   int64_t sum_count = 0;
   if (settings.clip_grad_norm > 0) {
+    const auto tables = tables_of(updates);
     sum_count = count_blocks(gpu.queue, tables);
     sums = gpu.context.scratch<double>(sum_count);
     reduce_tables(gpu.queue, tables, sum_squares_kernel, sums);
   }
   launch(gpu.queue, {1}, decide_kernel, settings, sums, sum_count, state, fault, decision);
-  for (const auto& table : tables) {
+  std::vector<ParameterUpdate> dense;
+  for (const ParameterUpdate& parameter : updates) {
+    parameter.width > 0 ? update_rows(gpu.queue, parameter, decision) : dense.push_back(parameter);
+  }
+  for (const auto& table : tables_of<ParameterUpdate>(dense)) {
     launch(gpu.queue, {blocks_for(gpu.queue, table.chunks())}, update_kernel, table, decision);
   }
 }

@@ -197,15 +197,22 @@ void add_results(Program& program, const Request& request, const Wanted& wanted,
     program.first_gradient = program.graph.value_count();
     const ValueIds gradients =
         differentiate(emitter, first_primitive, lowering.lowered(wanted.loss), wanted.wrt);
+    ValueIds rows;
     for (size_t index = 0; const ValueId id : wanted.wrt) {
       ValueId gradient = program.graph.value(id).statistic ? emitter.step_of(id) : gradients[index];
-      if (gradient == kNoValue &&
-          (request.zero_gradients || (varies && wanted.differentiated[id]))) {
+      const bool given =
+          gradient != kNoValue || request.zero_gradients || (varies && wanted.differentiated[id]);
+      if (given && program.is_sparse[index]) {
+        const SparseGradient sparse = emit_sparse_gradient(emitter, id, gradient);
+        gradient = sparse.values;
+        rows.push_back(sparse.rows);
+      } else if (given && gradient == kNoValue) {
         gradient = zeros_like({emitter, id}).id();
       }
       results.push_back(gradient);
-      program.has_gradient[index++] = gradient != kNoValue;
+      program.has_gradient[index++] = given;
     }
+    results.insert(results.end(), rows.begin(), rows.end());
   }
   for (size_t index = 0; request.weights && index < wanted.outputs.size(); ++index) {
     results.push_back(emitter.weight_of(results[index]));
@@ -256,7 +263,12 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   lowering.lower(nodes, wanted.roots);
   program->typed_nodes = lowering.typed_nodes();
   program->cut = lowering.cut(nodes, wanted.roots, program->results);
-  for (const ValueId id : wanted.wrt) program->has_gradient.push_back(wanted.differentiated[id]);
+  const std::vector<bool> sparse =
+      find_sparse_tables(graph, wanted.differentiated, request.sparsity);
+  for (const ValueId id : wanted.wrt) {
+    program->has_gradient.push_back(wanted.differentiated[id]);
+    program->is_sparse.push_back(sparse[id]);
+  }
   if (!program->cut) add_results(*program, request, wanted, lowering, emitter, first_primitive);
 
   // The loss is computed even when only its gradient is wanted, so that its inputs are checked.

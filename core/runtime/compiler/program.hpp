@@ -10,6 +10,7 @@
 
 #include "graph/blocks.hpp"
 #include "graph/graph.hpp"
+#include "graph/sparse_gradients.hpp"
 #include "kernels/context.hpp"
 
 namespace hr {
@@ -27,6 +28,8 @@ struct Request {
 
   // A product that makes a gradient may be left undone, for the optimizer to add to the weights.
   bool postpone_products = false;
+
+  Sparsity sparsity = Sparsity::none;
 
   // The rest is for the stages after a call's first, and for the bodies of loops.
 
@@ -89,12 +92,15 @@ struct Program {
   std::vector<std::pair<ValueId, ValueId>> assumed_equal;
   const std::vector<Node>& steps_for(const ValueTypes& types) const;
 
-  // The request's outputs, then its gradients, then the weights. kNoValue where there is none.
+  // The request's outputs, then its gradients, then the rows of those that are sparse, then the
+  // weights. kNoValue where there is none.
   ValueIds results;
   std::optional<Cut> cut;  // If there is one, it says what the results are instead.
 
-  // For each of the request's `wrt`: whether the last stage has a result for it.
+  // For each of the request's `wrt`: whether the last stage has a result for it, and whether
+  // that is sparse.
   std::vector<bool> has_gradient;
+  std::vector<bool> is_sparse;
 
   // By ValueId: whether it is a gradient that nothing else reads, and the request allows
   // postponing.

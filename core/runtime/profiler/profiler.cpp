@@ -171,7 +171,9 @@ Request Profiler::make_request() {
   if (!options_.backward) return {.outputs = options_.outputs};
   const bool has_loss = std::ranges::count(options_.outputs, "loss") > 0;
   if (!options_.of && !has_loss) add_sum_of_outputs(graph_, options_.outputs);
-  Request request{.training = true, .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss)};
+  Request request{.training = true,
+                  .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss),
+                  .sparsity = Sparsity::declared};
   request.wrt = names_of(graph_.trainable_parameters());
   if (!request.wrt.empty()) return request;
   const auto forward = compile(graph_, request);

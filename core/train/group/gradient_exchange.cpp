@@ -8,6 +8,7 @@
 #include "base/sizes.hpp"
 #include "kernels/strided.hpp"
 #include "tensor/trace.hpp"
+#include "train/group/sparse_mean.hpp"
 
 namespace hr {
 namespace {
@@ -23,21 +24,28 @@ constexpr size_t kAfterAllSteps = SIZE_MAX;
 
 }  // namespace
 
-GradientExchange::GradientExchange(Group& group, const Model& model, const Names& wrt)
+GradientExchange::GradientExchange(Group& group, const Model& model, const Names& wrt,
+                                   const std::vector<bool>& is_sparse)
     : group_(group), device_(model.device()), kernels_(model.backend()), means_(wrt.size()) {
   // The order must be the same on every rank, so it is that of the parameters and not of a plan.
   std::vector<std::pair<ValueId, Slot>> slots;
   int64_t total = 0;
   for (size_t index = 0; index < wrt.size(); ++index) {
     const ValueId id = model.graph().find_parameter(wrt[index]);
-    slots.emplace_back(id, Slot{.gradient = index, .count = model.parameter(id).count()});
-    total += slots.back().second.count;
+    const Tensor& parameter = model.parameter(id);
+    if (is_sparse[index]) {
+      tables_.push_back({.gradient = index, .width = parameter.count() / parameter.shape()[0]});
+      continue;
+    }
+    slots.emplace_back(id, Slot{.gradient = index, .count = parameter.count()});
+    total += parameter.count();
   }
   std::ranges::sort(slots, std::greater(), &std::pair<ValueId, Slot>::first);
 
   const int64_t full = std::clamp(total / kBucketsWanted, kSmallestBucket, kLargestBucket);
+  buckets_.emplace_back();
   for (Slot slot : std::views::values(slots)) {
-    if (buckets_.empty() || trailer_offset_ - buckets_.back().begin >= full) {
+    if (trailer_offset_ - buckets_.back().begin >= full) {
       buckets_.push_back({.begin = trailer_offset_});
     }
     slot.offset = trailer_offset_;
@@ -49,7 +57,9 @@ GradientExchange::GradientExchange(Group& group, const Model& model, const Names
   if (!device_.is_host())
     staged_ = {device_.allocate_pinned(flat_.bytes()), 0, flat_.dtype(), shape};
   for (const Bucket& bucket : buckets_) {
-    for (const Slot& slot : bucket.slots) means_[slot.gradient] = flat_.data<float>() + slot.offset;
+    for (const Slot& slot : bucket.slots) {
+      means_[slot.gradient] = {flat_.data<float>() + slot.offset, slot.count};
+    }
   }
 }
 
@@ -60,8 +70,8 @@ void GradientExchange::run(Call& call, uint64_t random_key, const Samples& sampl
   std::exception_ptr failure;
   try {
     const Tensor& counted = call.result(samples.counted);
-    fill(kernels_, trailer(flat_) + kSamples, 1, static_cast<float>(samples.rows));
-    samples_ = counted.defined() ? counted.data<float>() : trailer(flat_) + kSamples;
+    fill(kernels_, rows_.data<float>(), 1, static_cast<float>(samples.rows));
+    samples_ = counted.defined() ? &counted : &rows_;
     if (samples.rows == 0) samples_ = nullptr;  // A mean over nothing may be NaN.
     schedule(call, samples.counted);
     group_.set_cores_busy(device_.is_host());
@@ -108,11 +118,11 @@ EventPtr GradientExchange::pack() {
   } else {
     for (const auto& [gradient, offset, count] : bucket.slots) {
       const float* const own = call_->result(call_->output_count() + gradient).data<float>();
-      apply(kernels_, Operation::of(Binary::multiply), {{own}, {samples_, 0}}, flat + offset,
-            count);
+      apply(kernels_, Operation::of(Binary::multiply), {{own}, {samples_->data<float>(), 0}},
+            flat + offset, count);
     }
     if (&bucket == &buckets_.back()) {
-      device_.copy(trailer(flat_) + kSamples, samples_, sizeof(float), Stream::compute);
+      device_.copy(trailer(flat_) + kSamples, samples_->data(), sizeof(float), Stream::compute);
       device_.copy(trailer(flat_) + kLoss, loss_, sizeof(float), Stream::compute);
     }
   }
@@ -151,6 +161,7 @@ void GradientExchange::finish(std::exception_ptr failure) {
     if (failure) group_.attempt([&] { std::rethrow_exception(failure); });
     group_.rendezvous(CollectiveTag::step);
   }
+  average_tables();
   if (trailer(staged_)[kSamples] == 0) return;
   auto* const flat = flat_.data<float>();
   apply(kernels_, Operation::of(Binary::divide), {{flat}, {trailer(flat_) + kSamples, 0}}, flat,
@@ -180,6 +191,31 @@ void GradientExchange::sum_the_rest(std::exception_ptr& failure) {
   const EventPtr on_device = device_.record(Stream::copy);
   device_.order_after(Stream::compute, on_device);
   staged_.storage()->set_pending({on_device});
+}
+
+void GradientExchange::average_tables() {
+  if (tables_.empty()) return;
+  const Span span("train", "all-reduce");
+  Device& host = host_device();
+  const float total = trailer(staged_)[kSamples];
+  try {
+    const float samples = samples_ != nullptr ? *samples_->to(host).data<float>() : 0;
+    for (size_t index = 0; index < tables_.size(); ++index) {
+      Table& table = tables_[index];
+      SparseRows own;
+      if (samples_ != nullptr && total != 0) {
+        own = {call_->result(call_->output_count() + table.gradient).to(host),
+               call_->result(call_->output_count() + means_.size() + index).to(host)};
+      }
+      const SparseRows mean = sparse_mean(group_, own, table.width, samples, total);
+      table.values = mean.values.to(device_);
+      table.rows = mean.rows.to(device_);
+      means_[table.gradient] = Gradient::of(table.values, table.rows);
+    }
+  } catch (const std::exception& error) {
+    group_.give_up(error.what());
+    throw;
+  }
 }
 
 // The program may hear of Ctrl-C on this thread alone.

@@ -25,11 +25,20 @@ public sealed partial class Graph
     /// </remarks>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <param name="sparse">
+    /// Whether a trainer updates only the rows that a batch used, so that a step costs the batch and not the
+    /// vocabulary. Momentum and weight decay then skip the other rows, and Adam is PyTorch's <c>SparseAdam</c>.
+    /// </param>
     public Value Embedding(
-        Value indices, long numEmbeddings, long embeddingDim, string? name = null, bool reuse = false) =>
+        Value indices, long numEmbeddings, long embeddingDim, string? name = null, bool reuse = false,
+        bool sparse = false) =>
         Apply(
-            "embedding", name, [indices], [("num_embeddings", numEmbeddings), ("embedding_dim", embeddingDim)],
-            reuse: reuse);
+            "embedding", name, [indices], [("num_embeddings", numEmbeddings), ("embedding_dim", embeddingDim),
+            ("sparse", sparse)], reuse: reuse);
+
+    /// <summary>A learned vector for each integer token of <c>indices</c>, on a new last axis.</summary>
+    public Value Embedding(Value indices, long numEmbeddings, long embeddingDim, string? name, bool reuse) =>
+        Embedding(indices, numEmbeddings, embeddingDim, name, reuse, sparse: false);
 
     /// <summary>An element of <c>x</c>, of any dtype, for each of <c>indices</c>, as in <c>torch.gather</c>.</summary>
     /// <remarks>

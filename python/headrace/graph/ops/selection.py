@@ -40,6 +40,7 @@ class Selection(Builder):
         *,
         name: str | None = None,
         reuse: bool = False,
+        sparse: bool = False,
     ) -> Value:
         """A learned vector for each integer token of `indices`, on a new last axis.
 
@@ -50,6 +51,9 @@ class Selection(Builder):
         Args:
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+            sparse: Whether a trainer updates only the rows that a batch used, so that a step costs
+                the batch and not the vocabulary. Momentum and weight decay then skip the other
+                rows, and Adam is PyTorch's `SparseAdam`.
         """
         return self._apply(
             "embedding",
@@ -58,6 +62,7 @@ class Selection(Builder):
             reuse,
             num_embeddings=num_embeddings,
             embedding_dim=embedding_dim,
+            sparse=sparse,
         )
 
     def gather(self, x: Operand, axis: int, indices: Integers, *, name: str | None = None) -> Value:
