@@ -124,7 +124,8 @@ hr_status hr_profile_get_info(const hr_profile* profile, hr_profile_info* out) {
                        .memory_bytes = self.memory_bytes,
                        .repeats = self.repeats,
                        .layer_count = std::ssize(self.layers),
-                       .kind_count = std::ssize(self.kinds)});
+                       .kind_count = std::ssize(self.kinds),
+                       .block_count = std::ssize(self.blocks)});
   });
 }
 
@@ -142,7 +143,12 @@ hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_layer_pr
                          .fused_count = std::ssize(layer.fused),
                          .memory_bytes = layer.memory_bytes,
                          .rank = layer.shape.rank(),
-                         .phases = {1000 * filters, 1000 * input, 1000 * product, 1000 * output}};
+                         .phases = {1000 * filters, 1000 * input, 1000 * product, 1000 * output},
+                         .block = layer.block.c_str(),
+                         .kernel_rank = layer.kernel_size.rank(),
+                         .groups = layer.groups};
+    std::ranges::copy(layer.kernel_size, row.kernel_size);
+    std::ranges::copy(layer.stride, row.stride);
     std::ranges::copy(layer.shape, row.shape);
     write_struct(out, with_cost(row, self, layer));
   });
@@ -151,9 +157,18 @@ hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_layer_pr
 hr_status hr_profile_kind(const hr_profile* profile, int64_t index, hr_kind_profile* out) {
   return guard([&] {
     const Profile& self = unwrap(profile)->finished();
-    const KindProfile& kind = item_at(self.kinds, index, "kind");
-    const hr_kind_profile row{.kind = kind.kind.c_str(), .layer_count = kind.layer_count};
+    const Subtotal& kind = item_at(self.kinds, index, "kind");
+    const hr_kind_profile row{.kind = kind.name.c_str(), .layer_count = kind.layer_count};
     write_struct(out, with_cost(row, self, kind));
+  });
+}
+
+hr_status hr_profile_block(const hr_profile* profile, int64_t index, hr_block_profile* out) {
+  return guard([&] {
+    const Profile& self = unwrap(profile)->finished();
+    const Subtotal& block = item_at(self.blocks, index, "block");
+    const hr_block_profile row{.name = block.name.c_str(), .layer_count = block.layer_count};
+    write_struct(out, with_cost(row, self, block));
   });
 }
 

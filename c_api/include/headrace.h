@@ -938,6 +938,7 @@ typedef struct hr_profile_info {
   int64_t repeats;
   int64_t layer_count;
   int64_t kind_count;
+  int64_t block_count;
 } hr_profile_info;
 
 /* Where a layer's time in Winograd's algorithm goes. All are 0 under another algorithm. */
@@ -966,6 +967,11 @@ typedef struct hr_layer_profile {
   int32_t rank;         /* Of its output. */
   int64_t shape[HR_MAX_RANK];
   hr_winograd_phases phases;
+  const char* block;   /* Empty if its name puts it in none. */
+  int32_t kernel_rank; /* Of a convolution's kernel_size and stride. 0 for another layer. */
+  int64_t kernel_size[HR_MAX_RANK];
+  int64_t stride[HR_MAX_RANK];
+  int64_t groups; /* 0 unless it is a convolution. */
 } hr_layer_profile;
 
 /* The totals of one kind of layer, such as "convolution" or "fully connected". */
@@ -980,10 +986,23 @@ typedef struct hr_kind_profile {
   int64_t parameters;
 } hr_kind_profile;
 
-/* Layers come in the order of the graph, and kinds with the slowest first. */
+/* The totals of the layers whose names put them in one block, such as "encoder.layer.3". */
+typedef struct hr_block_profile {
+  uint64_t struct_size;
+  const char* name; /* Empty for the layers that are in no block. */
+  int64_t layer_count;
+  double forward_ms;
+  double backward_ms;
+  double share;
+  double gflops;
+  int64_t parameters;
+} hr_block_profile;
+
+/* Layers and blocks come in the order of the graph, and kinds with the slowest first. */
 HR_API hr_status hr_profile_get_info(const hr_profile* profile, hr_profile_info* out);
 HR_API hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_layer_profile* out);
 HR_API hr_status hr_profile_kind(const hr_profile* profile, int64_t index, hr_kind_profile* out);
+HR_API hr_status hr_profile_block(const hr_profile* profile, int64_t index, hr_block_profile* out);
 
 /* `format` is "table", "json", "csv" or "html". To save, null goes by the path's extension. */
 HR_API hr_status hr_profile_render(const hr_profile* profile, const char* format, const char** out);

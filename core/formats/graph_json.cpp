@@ -54,6 +54,7 @@ void write_layer(const Node& node, json::Writer& writer) {
   require_valid_name(node.name);
   const auto [inputs, parameters] = split_inputs(node);
   writer.member("kind", "layer").member("name", node.name).member("op", node.op->name);
+  if (!node.scope.empty()) writer.member("scope", node.scope);
   write_ids("inputs", inputs, writer);
   write_ids("parameters", parameters, writer);
   writer.key("attributes").begin_object();
@@ -144,6 +145,7 @@ ValueIds read_ids(const json::Value& list, const Graph& graph) {
 void read_layer(const json::Object& entry, Graph& graph) {
   const Op& op = find_op(entry.at("op").string());
   OpCall call{op.name, entry.at("name").string(), read_ids(entry.at("inputs"), graph)};
+  if (const auto scope = entry.find("scope")) call.scope = scope->string();
   for (const auto& [name, value] : entry.at("attributes").object(kMostEntryFields)) {
     call.attributes.set(name, read_attribute(value, find_attribute(op, name)));
   }

@@ -80,8 +80,12 @@ class Part {
       if (!needs(node)) return;
       const auto [inputs, parameters] = split_inputs(node);
       // Names such as "add_0" occur in most graphs, so one that is taken gets a suffix.
-      const OpCall call{node.op->name, prefix + node.name, copies_of(inputs), node.attributes,
-                        true};
+      const OpCall call{node.op->name,
+                        prefix + node.name,
+                        copies_of(inputs),
+                        node.attributes,
+                        true,
+                        node.scope.empty() ? "" : prefix + node.scope};
       const ValueIds outputs = graph.apply_with_parameters(call, copies_of(parameters));
       for (size_t index = 0; index < outputs.size(); ++index) {
         if (needed_[node.outputs[index]]) copies[node.outputs[index]] = outputs[index];

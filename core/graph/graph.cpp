@@ -282,7 +282,9 @@ void Graph::require_free(std::string_view name) const {
 Node Graph::start_layer(const OpCall& call) {
   const Op& op = find_op(call.op);
   if (op.internal) fail(Code::name, "there is no op ", quote(call.op));
-  return make_node(op, layer_name(call), call.inputs, call.attributes);
+  Node node = make_node(op, layer_name(call), call.inputs, call.attributes);
+  node.scope = call.scope;
+  return node;
 }
 
 // Later uses of a layer are named "layer:2" and so on.

@@ -35,7 +35,7 @@ from .graph import Graph, Value
 from .group import Collectives, Group, mpi
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
-from .profiling import KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
+from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
 from .runtime import (
     MemoryStats,
@@ -66,6 +66,7 @@ __all__ = [
     "ArgumentTypeError",
     "ArraySource",
     "Batch",
+    "BlockProfile",
     "BoundCall",
     "Collectives",
     "Conversion",

@@ -45,6 +45,12 @@ class LayerProfile:
     memory_bytes: int
     """What its steps write."""
     phases: WinogradPhases | None
+    block: str = ""
+    """Empty if its name puts it in none."""
+    kernel_size: tuple[int, ...] = ()
+    """Of a convolution, as are the next two."""
+    stride: tuple[int, ...] = ()
+    groups: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,16 +66,32 @@ class KindProfile:
     parameters: int
 
 
+@dataclass(frozen=True)
+class BlockProfile:
+    """The totals of the layers whose names put them in one block, such as "encoder.layer.3"."""
+
+    name: str
+    """Empty for the layers that are in no block."""
+    layer_count: int
+    forward_ms: float
+    backward_ms: float
+    share: float
+    gflops: float
+    parameters: int
+
+
 def _read_layer(profile: CData, index: int) -> LayerProfile:
     row = get_struct("hr_layer_profile", lib.hr_profile_layer, profile, index)
     phases = WinogradPhases._make(getattr(row.phases, field) for field in WinogradPhases._fields)
-    texts = ("name", "op", "kind", "algorithm", "backward_algorithm")
+    texts = ("name", "op", "kind", "algorithm", "backward_algorithm", "block")
     return to_record(
         LayerProfile,
         row,
         **{field: to_str(getattr(row, field)) for field in texts},
         fused=tuple(to_str(row.fused[member]) for member in range(row.fused_count)),
         shape=tuple(row.shape[0 : row.rank]),
+        kernel_size=tuple(row.kernel_size[0 : row.kernel_rank]),
+        stride=tuple(row.stride[0 : row.kernel_rank]),
         phases=phases if any(phases) else None,
     )
 
@@ -77,6 +99,11 @@ def _read_layer(profile: CData, index: int) -> LayerProfile:
 def _read_kind(profile: CData, index: int) -> KindProfile:
     row = get_struct("hr_kind_profile", lib.hr_profile_kind, profile, index)
     return to_record(KindProfile, row, kind=to_str(row.kind))
+
+
+def _read_block(profile: CData, index: int) -> BlockProfile:
+    row = get_struct("hr_block_profile", lib.hr_profile_block, profile, index)
+    return to_record(BlockProfile, row, name=to_str(row.name))
 
 
 class Profile(Native):
@@ -95,6 +122,8 @@ class Profile(Native):
     """In the order in which they were added."""
     kinds: list[KindProfile]
     """With the slowest first."""
+    blocks: list[BlockProfile]
+    """In the order of their first layers. Empty if no layer's name is a path."""
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("a Profile is made by Model.profile")
@@ -114,6 +143,7 @@ class Profile(Native):
         profile.repeats = info.repeats
         profile.layers = [_read_layer(handle, index) for index in range(info.layer_count)]
         profile.kinds = [_read_kind(handle, index) for index in range(info.kind_count)]
+        profile.blocks = [_read_block(handle, index) for index in range(info.block_count)]
         return profile
 
     def render(self, format: str = "table") -> str:

@@ -182,6 +182,7 @@ static void check_profile_functions(void) {
   hr_profile_info info = {.struct_size = sizeof info};
   hr_layer_profile layer = {.struct_size = sizeof layer};
   hr_kind_profile kind = {.struct_size = sizeof kind};
+  hr_block_profile block = {.struct_size = sizeof block};
   hr_profile* profile;
   hr_tracer* tracer;
   hr_value features;
@@ -197,6 +198,7 @@ static void check_profile_functions(void) {
   REFUSES(hr_profile_get_info(BAD, &info));
   REFUSES(hr_profile_layer(BAD, 0, &layer));
   REFUSES(hr_profile_kind(BAD, 0, &kind));
+  REFUSES(hr_profile_block(BAD, 0, &block));
   REFUSES(hr_profile_render(BAD, "table", &text));
   REFUSES(hr_profile_save(BAD, "absent.txt", NULL));
   REFUSES(hr_tracer_close(BAD));

@@ -32,6 +32,42 @@ static void a_profile_is_read_once_it_has_finished(void) {
   hr_profile_release(profile);
 }
 
+static void a_profile_has_blocks_and_the_geometry_of_convolutions(void) {
+  hr_graph* graph;
+  hr_value features;
+  hr_model* model;
+  OK(hr_graph_create(&graph));
+  hr_network_call call = {.struct_size = sizeof call, .network = "resnet18"};
+  call.x = input(graph, "image", HR_FLOAT32, "batch", SHAPE(1, 3, 32, 32));
+  OK(hr_graph_network(graph, &call, NULL, &features));
+  OK(hr_graph_output(graph, "features", features));
+  OK(hr_model_create(graph, "cpu", 0, &model));
+
+  hr_tensor* image;
+  hr_tensor_map* inputs;
+  OK(hr_tensor_zeros(HR_FLOAT32, SHAPE(1, 3, 32, 32), "cpu", &image));
+  OK(hr_tensor_map_create(&inputs));
+  OK(hr_tensor_map_set(inputs, "image", image));
+  const hr_profile_options options = {.struct_size = sizeof options, .repeats = 1};
+  hr_profile_info info = {.struct_size = sizeof info};
+  hr_layer_profile layer = {.struct_size = sizeof layer};
+  hr_block_profile block = {.struct_size = sizeof block};
+  hr_profile* profile;
+  OK(hr_model_profile(model, inputs, &options, &profile));
+  OK(hr_profile_get_info(profile, &info));
+  OK(hr_profile_layer(profile, 0, &layer));
+  CHECK(layer.kernel_rank == 2 && layer.kernel_size[1] == 7 && layer.stride[0] == 2);
+  CHECK(layer.groups == 1 && layer.block[0] == '\0' && info.block_count == 9);
+  OK(hr_profile_block(profile, 1, &block));
+  CHECK(strcmp(block.name, "layer1.0") == 0 && block.layer_count == 2 && block.share > 0);
+  FAILS(HR_ERROR_INDEX, "no block", hr_profile_block(profile, info.block_count, &block));
+  hr_profile_release(profile);
+  hr_tensor_map_release(inputs);
+  hr_tensor_release(image);
+  hr_model_release(model);
+  hr_graph_release(graph);
+}
+
 static void a_tracer_writes_its_file_when_it_is_closed(void) {
   static char text[1 << 16];
   char path[64];
@@ -70,6 +106,7 @@ static void a_network_joins_a_graph(void) {
 
 void run_profile_tests(void) {
   RUN(a_profile_is_read_once_it_has_finished);
+  RUN(a_profile_has_blocks_and_the_geometry_of_convolutions);
   RUN(a_tracer_writes_its_file_when_it_is_closed);
   RUN(a_network_joins_a_graph);
 }

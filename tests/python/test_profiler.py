@@ -143,6 +143,91 @@ def test_shared_parameters_count_once_in_all():
     assert 3 <= profile.repeats <= 200
 
 
+def chain_of(*names):
+    g = hr.Graph()
+    x = g.input("x", (1, 4))
+    for name in names:
+        x = g.dense(x, 4, name=name)
+    g.output("y", x)
+    return hr.Model(g).profile({"x": np.ones((1, 4), "f4")}, repeats=1)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        {"a": "", "b": ""},
+        {"stem": "", "layer1.0.conv1": "layer1.0", "layer1.0.down.0": "layer1.0", "fc.1": "fc"},
+        {"net.in.a.b": "net.in", "net.h.10.mlp.2.fc": "net.h.10", "net.norm": "net"},
+        {"/m/h.0/q/MatMul": "/m/h.0", "/m/Gemm": "/m", "/m/Gemm/bias": "/m", "/m/a/b/c": "/m/a"},
+        {"only.a": "only", "only.b": "only"},
+        {"/": "", "..": "", "0.": "0", "./x": ""},
+    ],
+    ids=", ".join,
+)
+def test_names_put_layers_in_blocks(blocks):
+    profile = chain_of(*blocks)
+    assert {layer.name: layer.block for layer in profile.layers} == blocks
+    names = list(dict.fromkeys(blocks.values())) if any(blocks.values()) else []
+    assert [block.name for block in profile.blocks] == names
+    for block in profile.blocks:
+        layers = [layer for layer in profile.layers if layer.block == block.name]
+        assert (block.layer_count, block.parameters) == (len(layers), 20 * len(layers))
+        assert block.share == pytest.approx(sum(layer.share for layer in layers))
+
+
+def test_every_report_has_the_blocks():
+    profile = chain_of("first", "body.0.in", "body.0.out", "body.1.in")
+    assert json.loads(profile.render("json"))["blocks"] == list(map(vars, profile.blocks))
+    rows = csv.DictReader(io.StringIO(profile.render("csv")))
+    assert [row["block"] for row in rows] == ["", "body.0", "body.0", "body.1"]
+    lines = [line.split()[:3] for line in str(profile).splitlines()]
+    assert ["(none)", "1", "20"] in lines and ["body.0", "2", "40"] in lines
+    assert ">body.0</td><td>2</td><td>40</td>" in profile.render("html")
+
+
+def test_a_convolution_has_its_geometry_in_every_report():
+    g = hr.Graph()
+    x = g.conv2d(g.input("x", (2, 8, 12, 12)), 8, (5, 3), stride=(2, 1), groups=4, name="conv")
+    x = g.conv_transpose1d(g.mean(x, axis=2, name="mean"), 2, 4, stride=3, name="up")
+    g.output("y", x)
+    profile = hr.Model(g).profile(IMAGES, repeats=1)
+    assert {k: (v.kernel_size, v.stride, v.groups) for k, v in by_name(profile).items()} == {
+        "conv": ((5, 3), (2, 1), 4),
+        "mean": ((), (), 0),
+        "up": ((4,), (3,), 1),
+    }
+    row = next(csv.DictReader(io.StringIO(profile.render("csv"))))
+    assert (row["kernel_size"], row["stride"], row["groups"]) == ("[5, 3]", "[2, 1]", "4")
+    assert "5x3 2x1 4" in " ".join(str(profile).split())
+    assert "5x3, stride 2x1, 4 groups" in profile.render("html")
+
+
+def test_kinds_and_parameters_are_found_however_a_layer_is_spelled():
+    g = hr.Graph()
+    table = g.parameter("table", (9, 4))
+    x = g.take(table, g.input("x", (2, 3), "int64"), name="rows")
+    x = g.attention(*[g.rms_norm(x, name="norm")] * 3, name="attend")
+    x = g.matmul(x, g.transpose(g.parameter("weight", (5, 4)), (1, 0)), name="product")
+    g.output("y", x)
+    profile = hr.Model(g).profile({"x": np.zeros((2, 3), np.int64)}, repeats=1)
+    assert [(layer.name, layer.kind, layer.parameters) for layer in profile.layers] == [
+        ("rows", "embedding", 36),
+        ("norm", "normalization", 4),
+        ("attend", "attention", 0),
+        ("product", "fully connected", 20),
+    ]
+    assert profile.parameters == 60
+
+
+def test_a_long_name_breaks_only_between_its_parts_and_keeps_the_columns():
+    long = "/model/encoder/layer.11/attention/output/LayerNorm/LayerNormalization"
+    profile = chain_of(long, "short")
+    page = profile.render("html")
+    assert long.replace("/", "/<wbr>").replace(".", ".<wbr>") in page
+    assert "overflow-wrap" not in page.split(".name {")[1].split("}")[0]
+    assert len({line.index(" dense ") for line in str(profile).splitlines()[3:5]}) == 1
+
+
 def test_a_model_without_steps_has_empty_reports():
     g = hr.Graph()
     g.output("y", g.input("x", (1,)))

@@ -39,6 +39,7 @@ struct GraphField {
 
 struct NodeField {
   enum : uint8_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
+  enum : uint8_t { metadata = 9 };
 };
 
 struct AttributeField {

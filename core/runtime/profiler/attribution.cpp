@@ -1,53 +1,18 @@
 #include "runtime/profiler/attribution.hpp"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <map>
 #include <set>
 #include <string_view>
 
+#include "graph/ops/windows.hpp"
 #include "runtime/executor/call.hpp"
+#include "runtime/profiler/block_names.hpp"
+#include "runtime/profiler/kinds.hpp"
 
 namespace hr {
 namespace {
-
-// An op is of the first kind that has a part of its name.
-struct Kind {
-  std::string_view name;
-  std::array<std::string_view, 12> parts;
-};
-
-constexpr std::array kKinds = {
-    Kind{"convolution", {"conv1d", "conv2d", "conv3d", "conv_transpose", "convolve"}},
-    Kind{"fully connected", {"dense", "linear"}},
-    Kind{"matrix product", {"matmul"}},
-    Kind{"recurrent", {"lstm", "gru", "rnn", "recurrent"}},
-    Kind{"attention", {"attention"}},
-    Kind{"embedding", {"embedding"}},
-    Kind{"pooling", {"pool"}},
-    Kind{"resampling", {"resize", "grid_sample", "roi_align"}},
-    Kind{"normalization", {"norm"}},
-    Kind{"dropout", {"dropout"}},
-    Kind{"loss", {"loss", "entropy", "accuracy"}},
-    Kind{"activation", {"elu", "sigmoid", "tanh", "silu", "soft", "swish"}},
-    Kind{"layout",
-         {"shape", "flatten", "squeeze", "transpose", "concat", "slice", "split", "take", "pad",
-          "cast", "shuffle"}},
-    Kind{"reduction", {"sum", "mean", "max", "min", "prod"}},
-};
-
-std::string_view kind_of(const Op& op, bool has_parameters) {
-  if (op.name == "matmul" && has_parameters) return "fully connected";
-  const auto in_name = [&](std::string_view part) {
-    return !part.empty() && op.name.find(part) != std::string_view::npos;
-  };
-  for (const auto& [name, parts] : kKinds) {
-    if (op.elementwise && name != "activation") continue;
-    if (std::ranges::any_of(parts, in_name)) return name;
-  }
-  return op.elementwise ? "elementwise" : "other";
-}
 
 int64_t bytes_of(const ValueType& type) { return byte_size(type.dtype, type.shape); }
 
@@ -97,32 +62,95 @@ void add_step(const Measurement& measurement, size_t index, const Plan::Step& st
   }
 }
 
-// `members` are the layer's own node and those that it is the host of, in the graph's order.
-void describe(const Graph& graph, const ValueTypes& types, std::span<const Node* const> members,
-              LayerProfile& layer) {
-  ValueIds inputs;
-  for (const Node* node : members) {
-    inputs.insert(inputs.end(), node->inputs.begin(), node->inputs.end());
+// The parameters behind a layer's inputs. An exporter may put a transpose between the two, which
+// has no row of its own.
+class WeightSources {
+ public:
+  WeightSources(const Graph& graph, FunctionRef<bool(const Node&)> has_row)
+      : graph_(graph), parameters_(graph.value_count(), kNoValue) {
+    for (const auto& [name, id] : graph.parameters()) parameters_[id] = id;
+    for (const Node& node : graph.nodes()) {
+      if (node.inputs.empty() || node.inputs[0] == kNoValue || has_row(node)) continue;
+      const ValueId result = node.outputs[0];
+      if (graph.types()[result].dtype == DType::float32) {
+        parameters_[result] = parameters_[node.inputs[0]];
+      }
+    }
   }
-  layer.parameters = count_parameters(graph, std::move(inputs));
-  layer.shape = types[members.back()->outputs.front()].shape;
-  const Op& op = *(*std::ranges::find(members, layer.name, &Node::name))->op;
-  layer.op = op.name;
-  layer.kind = kind_of(op, layer.parameters > 0);
-  if (layer.kind == "recurrent" && layer.algorithm.empty()) layer.algorithm = "unfused";
+
+  // Each parameter counts once.
+  int64_t count(std::span<const Node* const> layers) const {
+    ValueIds read;
+    for (const Node* layer : layers) {
+      for (const ValueId id : read_inputs(*layer)) read.push_back(parameters_[id]);
+    }
+    return count_parameters(graph_, std::move(read));
+  }
+
+ private:
+  const Graph& graph_;
+  ValueIds parameters_;  // By value: the one that it is, or is a view of.
+};
+
+// A layer, with those that it is the host of.
+struct Row {
+  LayerProfile profile;
+  const ValueTypes* types = nullptr;  // Of the last plan that has a step for it.
+  std::vector<const Node*> members;   // In the graph's order.
+  std::vector<const Op*> primitives;  // Of its forward steps.
+};
+
+// Of several convolutions in one row, that with the largest kernel says most.
+void note_convolution(const Operands& convolution, LayerProfile& layer) {
+  const Shape weight = convolution.shape(1);
+  const Shape kernel = weight.axes(2, weight.rank());
+  if (layer.groups > 0 && kernel.count() <= layer.kernel_size.count()) return;
+  layer.kernel_size = kernel;
+  layer.stride = ops::per_axis(convolution.attributes(), "stride", kernel.rank());
+  layer.groups = convolution.attributes().integer("groups");
 }
 
-std::vector<KindProfile> total_by_kind(const std::vector<LayerProfile>& layers) {
-  std::vector<KindProfile> kinds;
-  for (const LayerProfile& layer : layers) {
-    const auto found = std::ranges::find(kinds, layer.kind, &KindProfile::kind);
-    KindProfile& kind = found != kinds.end() ? *found : kinds.emplace_back();
-    kind.kind = layer.kind;
-    kind += layer;
-    ++kind.layer_count;
+LayerProfile describe(const Node& own, const Row& row, const WeightSources& weights) {
+  LayerProfile layer = row.profile;
+  layer.op = own.op->name;
+  layer.parameters = weights.count(row.members);
+  layer.shape = (*row.types)[row.members.back()->outputs.front()].shape;
+  const auto kind = [&](const Node* node) {
+    return kind_of({*node, *row.types}, weights.count({&node, 1}) > 0);
+  };
+  std::vector<std::string_view> kinds;
+  for (const Node* member : row.members) {
+    kinds.push_back(kind(member));
+    if (kinds.back() == "convolution") note_convolution({*member, *row.types}, layer);
   }
-  std::ranges::sort(kinds, std::greater(), &Cost::seconds);
-  return kinds;
+  layer.kind = kind_of_row(kind(&own), kinds, row.primitives);
+  if (layer.kind == "recurrent" && layer.algorithm.empty()) layer.algorithm = "unfused";
+  return layer;
+}
+
+// In the order in which they first occur.
+std::vector<Subtotal> total_by(std::string LayerProfile::* key,
+                               const std::vector<LayerProfile>& layers) {
+  std::vector<Subtotal> totals;
+  std::map<std::string_view, size_t> places;
+  for (const LayerProfile& layer : layers) {
+    const auto [place, is_new] = places.try_emplace(layer.*key, totals.size());
+    if (is_new) totals.emplace_back().name = layer.*key;
+    totals[place->second] += layer;
+    ++totals[place->second].layer_count;
+  }
+  return totals;
+}
+
+// `layers` are the nodes of the profile's rows.
+void add_subtotals(const Graph& graph, std::span<const Node* const> layers, Profile& profile) {
+  profile.kinds = total_by(&LayerProfile::kind, profile.layers);
+  std::ranges::sort(profile.kinds, std::greater(), &Cost::seconds);
+  const std::vector<std::string> blocks = block_names(graph, layers);
+  if (std::ranges::all_of(blocks, &std::string::empty)) return;
+  for (size_t index = 0; index < blocks.size(); ++index)
+    profile.layers[index].block = blocks[index];
+  profile.blocks = total_by(&LayerProfile::block, profile.layers);
 }
 
 }  // namespace
@@ -145,34 +173,35 @@ void attribute(const Measurement& measurement, Profile& profile) {
     return hosts.contains(layer) ? hosts.at(layer) : layer;
   };
 
-  std::map<std::string, LayerProfile> rows;
-  std::map<std::string, const Plan*> last_plans;  // By row.
+  std::map<std::string, Row> rows;
   for (size_t index = 0; const auto& [bound, inputs] : measurement.runs) {
     for (const Plan::Step& step : bound->plan.steps) {
+      const bool backward = is_backward(*bound->linked->program, *step.node);
       const std::string name = row_of(step.node->name);
-      rows[name].name = name;
-      last_plans[name] = &bound->plan;
-      add_step(measurement, index++, step, is_backward(*bound->linked->program, *step.node),
-               rows[name]);
+      Row& row = rows[name];
+      row.profile.name = name;
+      row.types = &types.at(&bound->plan);
+      if (!backward) row.primitives.push_back(step.node->op);
+      add_step(measurement, index++, step, backward, row.profile);
     }
   }
 
-  std::map<std::string, std::vector<const Node*>> members;
-  ValueIds inputs;
-  for (const Node& node : measurement.graph.nodes()) {
-    if (!rows.contains(row_of(node.name))) continue;
-    members[row_of(node.name)].push_back(&node);
-    inputs.insert(inputs.end(), node.inputs.begin(), node.inputs.end());
+  const Graph& graph = measurement.graph;
+  const auto has_row = [&](const Node& node) { return rows.contains(row_of(node.name)); };
+  const WeightSources weights(graph, has_row);
+  std::vector<const Node*> members;
+  std::vector<const Node*> layers;
+  for (const Node& node : graph.nodes()) {
+    if (has_row(node)) rows.at(row_of(node.name)).members.push_back(members.emplace_back(&node));
   }
-  for (const Node& node : measurement.graph.nodes()) {
+  for (const Node& node : graph.nodes()) {
     const auto row = rows.extract(node.name);
     if (row.empty()) continue;
-    describe(measurement.graph, types.at(last_plans.at(node.name)), members.at(node.name),
-             row.mapped());
-    profile.sum += profile.layers.emplace_back(std::move(row.mapped()));
+    layers.push_back(&node);
+    profile.sum += profile.layers.emplace_back(describe(node, row.mapped(), weights));
   }
-  profile.sum.parameters = count_parameters(measurement.graph, std::move(inputs));
-  profile.kinds = total_by_kind(profile.layers);
+  profile.sum.parameters = weights.count(members);
+  add_subtotals(graph, layers, profile);
 }
 
 int64_t count_parameters(const Graph& graph, ValueIds values) {

@@ -22,7 +22,7 @@ struct Measurement {
   std::span<const PhaseSeconds> phases;
 };
 
-// Fills in the profile's layers, kinds, sum and memory.
+// Fills in the profile's layers, kinds, blocks, sum and memory.
 void attribute(const Measurement& measurement, Profile& profile);
 
 // The elements of the trainable parameters among `values`, each counted once.

@@ -16,6 +16,9 @@ void write_cost(json::Writer& json, const Profile& profile, const Cost& cost) {
 
 void write_layer(json::Writer& json, const Profile& profile, const LayerProfile& layer) {
   json.begin_object().member("name", layer.name).member("op", layer.op).member("kind", layer.kind);
+  json.member("block", layer.block);
+  json.key("kernel_size").array(layer.kernel_size).key("stride").array(layer.stride);
+  json.member("groups", layer.groups);
   json.member("algorithm", layer.algorithm).member("backward_algorithm", layer.backward_algorithm);
   json.key("fused").array(layer.fused).key("shape").array(layer.shape);
   write_cost(json, profile, layer);
@@ -31,6 +34,21 @@ void write_layer(json::Writer& json, const Profile& profile, const LayerProfile&
   }
   json.end_object();
 }
+
+// `label` is the key of each one's name.
+void write_subtotals(json::Writer& json, const Profile& profile, std::string_view label,
+                     const std::vector<Subtotal>& parts) {
+  json.begin_array();
+  for (const Subtotal& part : parts) {
+    json.begin_object().member(label, part.name).member("layer_count", part.layer_count);
+    write_cost(json, profile, part);
+    json.end_object();
+  }
+  json.end_array();
+}
+
+// In parentheses, a spreadsheet would read "(5)" as a negative number.
+std::string bracketed(const Shape& shape) { return concat("[", join(shape, std::identity()), "]"); }
 
 // A spreadsheet would run what starts like a formula, even in quotes, so that gets an apostrophe.
 std::string csv_cell(std::string_view text) {
@@ -59,24 +77,20 @@ std::string as_json(const Profile& profile) {
       .member("memory_bytes", profile.memory_bytes);
   json.key("layers").begin_array();
   for (const LayerProfile& layer : profile.layers) write_layer(json, profile, layer);
-  json.end_array().key("kinds").begin_array();
-  for (const KindProfile& kind : profile.kinds) {
-    json.begin_object().member("kind", kind.kind).member("layer_count", kind.layer_count);
-    write_cost(json, profile, kind);
-    json.end_object();
-  }
-  return json.end_array().end_object().text() + "\n";
+  write_subtotals(json.end_array().key("kinds"), profile, "kind", profile.kinds);
+  write_subtotals(json.key("blocks"), profile, "name", profile.blocks);
+  return json.end_object().text() + "\n";
 }
 
 std::string as_csv(const Profile& profile) {
   std::string csv =
       "name,op,kind,algorithm,backward_algorithm,fused,shape,forward_ms,backward_ms,share,gflops,"
-      "parameters,memory_bytes,filters_ms,input_ms,product_ms,output_ms\n";
+      "parameters,memory_bytes,filters_ms,input_ms,product_ms,output_ms,block,kernel_size,"
+      "stride,groups\n";
   for (const LayerProfile& layer : profile.layers) {
-    // In parentheses, a spreadsheet would read "(5)" as a negative number.
-    const std::string shape = concat("[", join(layer.shape, std::identity()), "]");
-    for (const std::string& text : {layer.name, layer.op, layer.kind, layer.algorithm,
-                                    layer.backward_algorithm, wording::fused(layer), shape}) {
+    for (const std::string& text :
+         {layer.name, layer.op, layer.kind, layer.algorithm, layer.backward_algorithm,
+          join(layer.fused, std::identity()), bracketed(layer.shape)}) {
       csv += csv_cell(text) + ',';
     }
     for (const double number : {1000 * layer.forward_seconds, 1000 * layer.backward_seconds,
@@ -87,7 +101,8 @@ std::string as_csv(const Profile& profile) {
     for (const wording::Phase& phase : wording::kPhases) {
       csv += ',' + fixed(1000 * layer.phases.*phase.seconds, 6);
     }
-    csv += '\n';
+    csv += concat(',', csv_cell(layer.block), ',', csv_cell(bracketed(layer.kernel_size)), ',',
+                  csv_cell(bracketed(layer.stride)), ',', layer.groups, '\n');
   }
   return csv;
 }

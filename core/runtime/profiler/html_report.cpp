@@ -1,6 +1,7 @@
 // One page that loads nothing and runs no script.
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "runtime/profiler/reports.hpp"
 #include "runtime/profiler/wording.hpp"
@@ -42,8 +43,8 @@ tbody tr:hover { background: var(--card) }
 th, td { padding: .3rem .6rem; text-align: right; white-space: nowrap }
 th { font-weight: 500 }
 .text { text-align: left }
-.name { width: max-content; max-width: 18rem; text-align: left; white-space: normal;
-        overflow-wrap: anywhere }
+.name { width: max-content; min-width: min-content; max-width: 22rem; text-align: left;
+        white-space: normal }
 small { display: block }
 .bar { display: flex; height: .8rem }
 .bar i, .key { background: var(--color) }
@@ -58,6 +59,18 @@ std::string escape(std::string_view text) {
   for (const char character : printable(text)) {
     const bool special = std::string_view("&<>\"'").find(character) != std::string_view::npos;
     html += special ? concat("&#", static_cast<int>(character), ";") : std::string(1, character);
+  }
+  return html;
+}
+
+// A browser breaks lines only at spaces and hyphens. A long name may also break between its parts.
+std::string breakable(std::string_view name) {
+  constexpr size_t kLongestWhole = 32;
+  if (name.size() <= kLongestWhole) return escape(name);
+  std::string html;
+  for (const char character : escape(name)) {
+    html += character;
+    if (character == '/' || character == '.') html += "<wbr>";
   }
   return html;
 }
@@ -99,14 +112,16 @@ std::vector<std::string> with_cost_headings(const Profile& profile, std::string 
   return headings;
 }
 
-// They end a row.
-std::string cost_cells(const Profile& profile, const Cost& cost, int64_t kind, double longest) {
+std::string cost_cells(const Profile& profile, const Cost& cost) {
   return concat(cell(wording::parameters(cost.parameters)), cell(wording::gflops(cost)),
                 cell(wording::milliseconds(profile, cost.forward_seconds)),
                 profile.backward ? cell(wording::milliseconds(profile, cost.backward_seconds)) : "",
-                cell(wording::percent(profile.share(cost))),
-                bar_cell(segment(color(kind), cost.forward_seconds / longest) +
-                         segment(color(kind) + " backward", cost.backward_seconds / longest)));
+                cell(wording::percent(profile.share(cost))));
+}
+
+std::string cost_bar(const Cost& cost, int64_t kind, double longest) {
+  return bar_cell(segment(color(kind), cost.forward_seconds / longest) +
+                  segment(color(kind) + " backward", cost.backward_seconds / longest));
 }
 
 std::string figures(const Profile& profile) {
@@ -127,14 +142,44 @@ std::string kinds(const Profile& profile) {
   std::string whole;
   std::string rows;
   const double longest = wording::longest_seconds(profile.kinds);
-  for (int64_t index = 0; const KindProfile& kind : profile.kinds) {
+  for (int64_t index = 0; const Subtotal& kind : profile.kinds) {
     whole += segment(color(index), profile.share(kind));
-    rows += concat("<tr><td class='text'>", key(index), kind.kind, "</td>",
-                   cell(concat(kind.layer_count)), cost_cells(profile, kind, index, longest));
+    rows += concat("<tr><td class='text'>", key(index), kind.name, "</td>",
+                   cell(concat(kind.layer_count)), cost_cells(profile, kind),
+                   cost_bar(kind, index, longest));
     ++index;
   }
   return concat("<h2>Kinds of layer</h2><div class='bar whole'>", whole, "</div>\n",
                 begin_table({"Kind"}, with_cost_headings(profile, "Layers")), rows, kEndTable);
+}
+
+// Under a convolution's op: "3x3, stride 2, 32 groups".
+std::string op_cell(const LayerProfile& layer) {
+  if (layer.groups == 0) return text_cell(layer.op);
+  return concat("<td class='text'>", escape(layer.op), "<small>", wording::kernel_size(layer),
+                ", stride ", wording::stride(layer),
+                layer.groups > 1 ? concat(", ", layer.groups, " groups") : "", "</small></td>");
+}
+
+// A block's bar is cut by the kinds of its layers.
+std::string blocks(const Profile& profile) {
+  if (profile.blocks.empty()) return {};
+  std::map<std::pair<std::string_view, std::string_view>, double> seconds;  // By block and kind.
+  for (const LayerProfile& layer : profile.layers) {
+    seconds[{layer.block, layer.kind}] += layer.seconds();
+  }
+  const double longest = wording::longest_seconds(profile.blocks);
+  std::string html =
+      "<h2>Blocks</h2>" + begin_table({"Block"}, with_cost_headings(profile, "Layers"));
+  for (const Subtotal& block : profile.blocks) {
+    std::string segments;
+    for (int64_t index = 0; const Subtotal& kind : profile.kinds) {
+      segments += segment(color(index++), seconds[{block.name, kind.name}] / longest);
+    }
+    html += concat("<tr><td class='name'>", breakable(wording::name_of(block)), "</td>",
+                   cell(concat(block.layer_count)), cost_cells(profile, block), bar_cell(segments));
+  }
+  return html + kEndTable;
 }
 
 std::string layers(const Profile& profile) {
@@ -151,13 +196,13 @@ std::string layers(const Profile& profile) {
   for (const LayerProfile& layer : profile.layers) {
     const auto rank =
         std::ranges::lower_bound(times, layer.seconds(), std::greater()) - times.begin();
-    const auto kind = std::ranges::find(profile.kinds, layer.kind, &KindProfile::kind);
+    const auto kind = std::ranges::find(profile.kinds, layer.kind, &Subtotal::name);
     html += concat(
-        "<tr style='--rank:", rank, "'><td class='name'>", escape(layer.name),
-        layer.fused.empty() ? "" : "<small>with " + escape(wording::fused(layer)) + "</small>",
-        "</td>", text_cell(layer.op), text_cell(to_string(layer.shape)),
+        "<tr style='--rank:", rank, "'><td class='name'>", breakable(layer.name),
+        layer.fused.empty() ? "" : "<small>with " + breakable(wording::fused(layer)) + "</small>",
+        "</td>", op_cell(layer), text_cell(to_string(layer.shape)),
         text_cell(wording::algorithms(layer)), cell(as_bytes(layer.memory_bytes)),
-        cost_cells(profile, layer, kind - profile.kinds.begin(), longest));
+        cost_cells(profile, layer), cost_bar(layer, kind - profile.kinds.begin(), longest));
   }
   return html + kEndTable;
 }
@@ -175,7 +220,7 @@ std::string phases(const Profile& profile) {
   std::string html = "<h2>Winograd by phase</h2>" + begin_table({"Layer", "Algorithm"}, headings);
   for (const LayerProfile& layer : profile.layers) {
     if (total(layer.phases) == 0) continue;
-    html += concat("<tr><td class='name'>", escape(layer.name), "</td>",
+    html += concat("<tr><td class='name'>", breakable(layer.name), "</td>",
                    text_cell(wording::algorithms(layer)));
     std::string segments;
     for (int64_t index = 0; const wording::Phase& phase : wording::kPhases) {
@@ -193,7 +238,7 @@ std::string as_html(const Profile& profile) {
   const std::string title = profile.title.empty() ? "Profile" : escape(profile.title);
   return concat(kHead, "<title>", title, "</title>\n<body>\n<h1>", title, "</h1>\n<p>",
                 escape(wording::setting(profile)), "; repeats: ", profile.repeats, "</p>\n",
-                figures(profile), kinds(profile), layers(profile), phases(profile),
+                figures(profile), kinds(profile), blocks(profile), layers(profile), phases(profile),
                 "<h2>Notes</h2><p>Times are those of the faster half of the passes. GFLOP/s counts "
                 "the operations of the plain algorithm, so under Winograd's it may exceed the "
                 "processor's peak.",

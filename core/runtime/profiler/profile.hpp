@@ -32,16 +32,23 @@ struct LayerProfile : Cost {
   std::string name;
   std::string op;
   std::string kind;
+  std::string block;
   std::string algorithm;
   std::string backward_algorithm;
   std::vector<std::string> fused;
   Shape shape;
   int64_t memory_bytes = 0;
   PhaseSeconds phases;
+
+  // Of a convolution.
+  Shape kernel_size;
+  Shape stride;
+  int64_t groups = 0;
 };
 
-struct KindProfile : Cost {
-  std::string kind;
+// Of the layers of one kind, or of one block.
+struct Subtotal : Cost {
+  std::string name;
   int64_t layer_count = 0;
 };
 
@@ -62,7 +69,8 @@ struct Profile {
   Cost sum;                  // Over the layers, with each shared parameter counted once.
   int64_t memory_bytes = 0;
   std::vector<LayerProfile> layers;
-  std::vector<KindProfile> kinds;
+  std::vector<Subtotal> kinds;
+  std::vector<Subtotal> blocks;
 
   double share(const Cost& part) const {
     return sum.seconds() > 0 ? part.seconds() / sum.seconds() : 0;

@@ -26,6 +26,9 @@ std::string layer_table(const Profile& profile) {
   TextTable table({{"layer"},
                    {"op"},
                    {"output"},
+                   {"kernel"},
+                   {"stride", kRight},
+                   {"groups", kRight},
                    {"algorithm"},
                    {"parameters", kRight},
                    {"memory", kRight},
@@ -37,7 +40,8 @@ std::string layer_table(const Profile& profile) {
                    {"fused with"}});
   const double longest = wording::longest_seconds(profile.layers);
   for (const LayerProfile& layer : profile.layers) {
-    table.add_row({layer.name, layer.op, to_string(layer.shape), wording::algorithms(layer),
+    table.add_row({layer.name, layer.op, to_string(layer.shape), wording::kernel_size(layer),
+                   wording::stride(layer), wording::groups(layer), wording::algorithms(layer),
                    wording::parameters(layer.parameters), as_bytes(layer.memory_bytes),
                    wording::gflops(layer), wording::milliseconds(profile, layer.forward_seconds),
                    wording::milliseconds(profile, layer.backward_seconds),
@@ -47,8 +51,10 @@ std::string layer_table(const Profile& profile) {
   return table.text();
 }
 
-std::string kind_table(const Profile& profile) {
-  TextTable table({{"kind"},
+std::string subtotal_table(const Profile& profile, std::string_view heading,
+                           const std::vector<Subtotal>& parts) {
+  if (parts.empty()) return {};
+  TextTable table({{heading},
                    {"layers", kRight},
                    {"parameters", kRight},
                    {"GFLOP/s", kRight},
@@ -56,14 +62,15 @@ std::string kind_table(const Profile& profile) {
                    {"backward ms", kRight},
                    {"share", kRight},
                    {""}});
-  const double longest = wording::longest_seconds(profile.kinds);
-  for (const KindProfile& kind : profile.kinds) {
-    table.add_row({kind.kind, concat(kind.layer_count), wording::parameters(kind.parameters),
-                   wording::gflops(kind), wording::milliseconds(profile, kind.forward_seconds),
-                   wording::milliseconds(profile, kind.backward_seconds),
-                   wording::percent(profile.share(kind)), bar(kind, longest)});
+  const double longest = wording::longest_seconds(parts);
+  for (const Subtotal& part : parts) {
+    table.add_row({wording::name_of(part), concat(part.layer_count),
+                   wording::parameters(part.parameters), wording::gflops(part),
+                   wording::milliseconds(profile, part.forward_seconds),
+                   wording::milliseconds(profile, part.backward_seconds),
+                   wording::percent(profile.share(part)), bar(part, longest)});
   }
-  return table.text();
+  return table.text() + "\n";
 }
 
 // Empty if no layer uses Winograd's algorithm.
@@ -125,7 +132,9 @@ std::string as_table(const Profile& profile) {
       printable(profile.title + (profile.title.empty() ? "" : ": ") + wording::setting(profile));
   text += "\n\n";
   if (!profile.layers.empty()) {
-    text += concat(layer_table(profile), "\n", phase_table(profile), kind_table(profile), "\n");
+    text += concat(layer_table(profile), "\n", phase_table(profile),
+                   subtotal_table(profile, "block", profile.blocks),
+                   subtotal_table(profile, "kind", profile.kinds));
   }
   return concat(text, "total ", fixed(1000 * profile.total_seconds, 3),
                 " ms without timers; the layers add up to ", fixed(1000 * profile.sum.seconds(), 3),

@@ -12,7 +12,7 @@
 namespace hr {
 namespace {
 
-constexpr size_t kWidestColumn = 64;
+constexpr size_t kWidestColumn = 96;
 
 using Range = std::pair<char32_t, char32_t>;
 

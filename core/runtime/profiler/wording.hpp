@@ -1,6 +1,7 @@
 // What the table and the page say alike. A cell with nothing to report is empty.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <string>
@@ -51,7 +52,39 @@ inline std::string algorithms(const LayerProfile& layer) {
   return differs ? concat(layer.algorithm, " / ", layer.backward_algorithm) : layer.algorithm;
 }
 
-inline std::string fused(const LayerProfile& layer) { return join(layer.fused, std::identity()); }
+// "3x3". Empty unless the layer is a convolution, as are the next two.
+inline std::string kernel_size(const LayerProfile& layer) {
+  std::string text;
+  for (const int64_t side : layer.kernel_size) text += concat(text.empty() ? "" : "x", side);
+  return text;
+}
+
+// "2" if it is that along every axis, and otherwise "2x1".
+inline std::string stride(const LayerProfile& layer) {
+  std::string text;
+  for (const int64_t step : layer.stride) {
+    text += concat(text.empty() ? "" : "x", step);
+    if (std::ranges::count(layer.stride, step) == layer.stride.rank()) break;
+  }
+  return text;
+}
+
+inline std::string groups(const LayerProfile& layer) {
+  return layer.groups > 0 ? concat(layer.groups) : "";
+}
+
+// Beside "/encoder/0/MatMul", the layer "/encoder/0/Add" is "…/Add".
+inline std::string fused(const LayerProfile& layer) {
+  return join(layer.fused, [&](const std::string& name) {
+    const std::string_view shared(name.begin(), std::ranges::mismatch(name, layer.name).in1);
+    const size_t slash = shared.rfind('/');
+    return slash == std::string_view::npos || slash == 0 ? name : "…" + name.substr(slash);
+  });
+}
+
+inline std::string name_of(const Subtotal& part) {
+  return part.name.empty() ? "(none)" : part.name;
+}
 
 // Of the slowest of `parts`, and never zero.
 template <class Parts>

@@ -370,6 +370,7 @@ internal unsafe struct hr_profile_info
     public long repeats;
     public long layer_count;
     public long kind_count;
+    public long block_count;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -401,6 +402,11 @@ internal unsafe struct hr_layer_profile
     public int rank;
     public InlineArray8<long> shape;
     public hr_winograd_phases phases;
+    public byte* block;
+    public int kernel_rank;
+    public InlineArray8<long> kernel_size;
+    public InlineArray8<long> stride;
+    public long groups;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -408,6 +414,19 @@ internal unsafe struct hr_kind_profile
 {
     public ulong struct_size;
     public byte* kind;
+    public long layer_count;
+    public double forward_ms;
+    public double backward_ms;
+    public double share;
+    public double gflops;
+    public long parameters;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_block_profile
+{
+    public ulong struct_size;
+    public byte* name;
     public long layer_count;
     public double forward_ms;
     public double backward_ms;
@@ -617,6 +636,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_profile_get_info(ProfileHandle profile, hr_profile_info* @out);
     [LibraryImport(Name)] public static partial int hr_profile_layer(ProfileHandle profile, long index, hr_layer_profile* @out);
     [LibraryImport(Name)] public static partial int hr_profile_kind(ProfileHandle profile, long index, hr_kind_profile* @out);
+    [LibraryImport(Name)] public static partial int hr_profile_block(ProfileHandle profile, long index, hr_block_profile* @out);
     [LibraryImport(Name)] public static partial int hr_profile_render(ProfileHandle profile, [MarshalUsing(typeof(TextMarshaller))] string? format, byte** @out);
     [LibraryImport(Name)] public static partial int hr_profile_save(ProfileHandle profile, [MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? format);
     [LibraryImport(Name)] public static partial int hr_tracer_create([MarshalUsing(typeof(TextMarshaller))] string? path, long max_events, out TracerHandle @out);

@@ -14,6 +14,7 @@ public sealed unsafe class Profile : IDisposable
         using var text = new HandleHold(handle);
         Layers = [.. Enumerable.Range(0, (int)info.layer_count).Select(ReadLayer)];
         Kinds = [.. Enumerable.Range(0, (int)info.kind_count).Select(ReadKind)];
+        Blocks = [.. Enumerable.Range(0, (int)info.block_count).Select(ReadBlock)];
     }
 
     /// <summary>The time of a pass without timers.</summary>
@@ -39,6 +40,9 @@ public sealed unsafe class Profile : IDisposable
 
     /// <summary>With the slowest first.</summary>
     public IReadOnlyList<KindProfile> Kinds { get; }
+
+    /// <summary>In the order of their first layers. Empty if no layer's name is a path.</summary>
+    public IReadOnlyList<BlockProfile> Blocks { get; }
 
     private ProfileHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Profile)) : handle;
 
@@ -72,7 +76,13 @@ public sealed unsafe class Profile : IDisposable
             TextMarshaller.Read(row.name), TextMarshaller.Read(row.op), TextMarshaller.Read(row.kind),
             TextMarshaller.Read(row.algorithm), TextMarshaller.Read(row.backward_algorithm), fused,
             row.shape[..row.rank].ToArray(), row.forward_ms, row.backward_ms, row.share, row.gflops, row.parameters,
-            row.memory_bytes, phases == new WinogradPhases(0, 0, 0, 0) ? null : phases);
+            row.memory_bytes, phases == new WinogradPhases(0, 0, 0, 0) ? null : phases)
+        {
+            Block = TextMarshaller.Read(row.block),
+            KernelSize = row.kernel_size[..row.kernel_rank].ToArray(),
+            Stride = row.stride[..row.kernel_rank].ToArray(),
+            Groups = row.groups,
+        };
     }
 
     private KindProfile ReadKind(int index)
@@ -81,6 +91,15 @@ public sealed unsafe class Profile : IDisposable
         Check(hr_profile_kind(handle, index, &row));
         return new KindProfile(
             TextMarshaller.Read(row.kind), row.layer_count, row.forward_ms, row.backward_ms, row.share, row.gflops,
+            row.parameters);
+    }
+
+    private BlockProfile ReadBlock(int index)
+    {
+        var row = new hr_block_profile { struct_size = (ulong)sizeof(hr_block_profile) };
+        Check(hr_profile_block(handle, index, &row));
+        return new BlockProfile(
+            TextMarshaller.Read(row.name), row.layer_count, row.forward_ms, row.backward_ms, row.share, row.gflops,
             row.parameters);
     }
 }

@@ -25,7 +25,20 @@ public sealed record WinogradPhases(double FiltersMs, double InputMs, double Pro
 public sealed record LayerProfile(
     string Name, string Op, string Kind, string Algorithm, string BackwardAlgorithm, IReadOnlyList<string> Fused,
     IReadOnlyList<long> Shape, double ForwardMs, double BackwardMs, double Share, double Gflops, long Parameters,
-    long MemoryBytes, WinogradPhases? Phases);
+    long MemoryBytes, WinogradPhases? Phases)
+{
+    /// <summary>Such as "encoder.layer.3". Empty if its name puts it in none.</summary>
+    public string Block { get; init; } = "";
+
+    /// <summary>Of a convolution, and otherwise empty.</summary>
+    public IReadOnlyList<long> KernelSize { get; init; } = [];
+
+    /// <summary>Of a convolution, and otherwise empty.</summary>
+    public IReadOnlyList<long> Stride { get; init; } = [];
+
+    /// <summary>Of a convolution, and otherwise 0.</summary>
+    public long Groups { get; init; }
+}
 
 /// <summary>The totals of one kind of layer.</summary>
 /// <param name="Kind">Such as "convolution" or "fully connected".</param>
@@ -37,3 +50,14 @@ public sealed record LayerProfile(
 /// <param name="Parameters">How many numbers they learn.</param>
 public sealed record KindProfile(
     string Kind, long LayerCount, double ForwardMs, double BackwardMs, double Share, double Gflops, long Parameters);
+
+/// <summary>The totals of the layers whose names put them in one block.</summary>
+/// <param name="Name">Such as "encoder.layer.3". Empty for the layers that are in no block.</param>
+/// <param name="LayerCount">How many layers are in it.</param>
+/// <param name="ForwardMs">Their time in the forward pass.</param>
+/// <param name="BackwardMs">Their time in the backward pass.</param>
+/// <param name="Share">Of all layers' time, from 0 to 1.</param>
+/// <param name="Gflops">A second, by the plain algorithm's count.</param>
+/// <param name="Parameters">How many numbers they learn.</param>
+public sealed record BlockProfile(
+    string Name, long LayerCount, double ForwardMs, double BackwardMs, double Share, double Gflops, long Parameters);

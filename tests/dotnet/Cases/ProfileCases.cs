@@ -30,6 +30,19 @@ internal static class ProfileCases
         Throws<UnknownNameException>(() => model.Profile(inputs, outputs: ["z"]), "'z'");
     }
 
+    public static void AProfileHasBlocksAndTheGeometryOfConvolutions(string device)
+    {
+        using var g = new Graph();
+        Value x = g.Conv2d(g.Input("x", [1, 4, 8, 8]), 4, 3, stride: 2, groups: 2, name: "stem.conv");
+        g.Output("y", g.Dense(g.Dense(g.Flatten(x), 3, name: "body.0.in"), 2, name: "body.0.out"));
+        using var model = new Model(g, device);
+        using Profile profile = model.Profile(Named("x", Tensor.Borrow(Ramp(256), 1, 4, 8, 8)), repeats: 1);
+
+        That(profile.Layers[0] is { Block: "stem", KernelSize: [3, 3], Stride: [2, 2], Groups: 2 });
+        That(profile.Layers[^1] is { Block: "body.0", KernelSize: [], Stride: [], Groups: 0 });
+        That(profile.Blocks[^1] is { Name: "body.0", LayerCount: 2, Parameters: 119, Share: > 0 });
+    }
+
     public static void ATracerRecordsTraining(string device)
     {
         using var file = new TemporaryFile([]);

@@ -195,7 +195,7 @@ class Importer : public Subgraphs {
                              [&] { return convert(*rule, node, lacking); });
       for (const std::string& feature : lacking) note(concat(rule->op, " with ", feature), name);
     }
-    builder_.name_nodes(name);
+    builder_.name_nodes(name, message.scope);
     outputs.resize(message.outputs.size());
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (!message.outputs[index].empty()) define(message.outputs[index], outputs[index]);

@@ -114,7 +114,7 @@ ValueIds ImportBuilder::apply_layer(std::string_view op, ValueIds inputs,
   return results;
 }
 
-void ImportBuilder::name_nodes(std::string_view name) {
+void ImportBuilder::name_nodes(std::string_view name, std::string_view scope) {
   const auto fresh = nodes_ | std::views::drop(std::exchange(named_nodes_, nodes_.size()));
   if (fresh.empty()) return;
   const auto layer =
@@ -124,6 +124,7 @@ void ImportBuilder::name_nodes(std::string_view name) {
   for (Node& node : fresh) {
     const std::string_view label = node.name.empty() ? node.op->name : node.name;
     node.name = &node == main ? stem : concat(stem, "/", label);
+    if (!scope.empty()) node.scope = plain_name(scope);
   }
 }
 
@@ -196,9 +197,10 @@ Graph ImportBuilder::finish(const NamedValues& outputs) {
     } else {
       const Node& node = *entry.producer;
       const auto [inputs, parameters] = split_inputs(node);
-      const ValueIds results = graph.apply_with_parameters(
-          {node.op->name, layer_names.claim(node.name), in_graph(inputs), node.attributes},
-          in_graph(parameters));
+      const ValueIds results =
+          graph.apply_with_parameters({node.op->name, layer_names.claim(node.name),
+                                       in_graph(inputs), node.attributes, false, node.scope},
+                                      in_graph(parameters));
       for (size_t index = 0; index < results.size(); ++index) {
         ids[node.outputs[index]] = results[index];
       }

@@ -60,7 +60,7 @@ class ImportBuilder : public TermBuilder {
   }
 
   // Names the nodes since the last call. The one that does the work gets `name` itself.
-  void name_nodes(std::string_view name);
+  void name_nodes(std::string_view name, std::string_view scope = {});
 
   // The others are called "<name>/<op>", or with this "<name>/<label>".
   void label_last_node(std::string_view label) { nodes_.back().name = label; }

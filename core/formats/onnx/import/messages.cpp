@@ -81,6 +81,16 @@ bool was_folded_from_zeros(std::string_view value) {
   return origins.find("zeros") != std::string_view::npos;
 }
 
+// PyTorch's exporter lists the modules that a node is in, and then the node itself:
+// "['', 'encoder', 'encoder.0', 'add_3']".
+std::string_view innermost_module(std::string_view node) {
+  constexpr std::string_view kBetween = "', '";
+  std::string_view scopes = metadata_in(node, NodeField::metadata, "pkg.torch.onnx.name_scopes");
+  const size_t end = scopes.rfind(kBetween);
+  scopes = scopes.substr(0, end != std::string_view::npos ? end : 0);
+  return scopes.substr(scopes.rfind('\'') + 1);
+}
+
 // Counts what it keeps, because two bytes of a file can ask for a hundred of memory.
 class Parser {
  public:
@@ -143,7 +153,7 @@ class Parser {
 
  private:
   NodeMessage node(std::string_view message) {
-    NodeMessage node;
+    NodeMessage node{.scope = innermost_module(message)};
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
         case NodeField::name: node.name = field.bytes(); break;

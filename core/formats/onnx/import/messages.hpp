@@ -56,6 +56,7 @@ struct NodeMessage {
   std::vector<std::string_view> inputs;   // An empty name stands for one that is left out.
   std::vector<std::string_view> outputs;  // The same.
   std::vector<AttributeMessage> attributes;
+  std::string_view scope;  // As in Node.
 };
 
 struct ValueMessage {
