@@ -79,9 +79,13 @@ std::vector<Tensor> SegmentedPlan::run(const std::vector<Tensor>& inputs, uint64
     const ValueId id = program_.inputs[index++].id;
     if (input.defined()) values[id] = make_usable(input, model_.device());
   }
-  const auto weights = std::make_shared<const WeightLock::Reading>(model_.weight_lock());
+  double work = 0;
   for (Part& part : parts_) {
     if (!part.bound) bind(part);
+    work += part.bound->plan.work;
+  }
+  const auto weights = std::make_shared<WeightLock::Reading>(model_.weight_lock(), work);
+  for (const Part& part : parts_) {
     const Program& program = *part.linked->program;
     Stage stage{.executable = executable_, .bound = part.bound, .weights = weights};
     for (const NamedValue& input : program.inputs) {
