@@ -79,7 +79,7 @@ def test_a_fused_step_is_one_row_that_lists_its_members(device):
 def test_a_folded_batch_norm_brings_its_parameters_to_the_convolution(device):
     g = hr.Graph()
     x = g.conv2d(g.input("x", ("batch", 8, 12, 12)), 4, 1, bias=False, name="conv")
-    g.output("y", g.global_avg_pool(g.batch_norm(x, name="norm"), name="pool"))
+    g.output("y", g.max_pool2d(g.batch_norm(x, name="norm"), 2, name="pool"))
     conv, _ = hr.Model(g, device).profile(IMAGES, repeats=1).layers
     assert (conv.fused, conv.parameters) == (("norm",), 4 * 8 + 2 * 4)
 
