@@ -1,7 +1,10 @@
 #include "graph/spelled_group_norm.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 #include "graph/extents.hpp"
-#include "graph/matching.hpp"
+#include "graph/traced.hpp"
 
 namespace hr {
 namespace {
@@ -15,10 +18,11 @@ bool is_by_channel(Term values, Term whole) {
 
 // Whether `reshaped` has the shape of x in every call.
 bool restores_shape(const Traced& reshaped, Term x) {
-  if (!reshaped.is_reshape()) return false;
-  if (is_same_shape(reshaped.value.shape(), x.shape())) return true;
-  return reshaped.is("dynamic_reshape") && reshaped[1].is("shape") &&
-         reshaped[1][0].value.id() == x.id();
+  if (reshaped.value.rank() != x.rank()) return false;
+  return is_same_shape(reshaped.value.shape(), x.shape()) ||
+         std::ranges::all_of(std::views::iota(0, x.rank()), [&](int axis) {
+           return is_same_extent(reshaped, axis, Traced(x), axis);
+         });
 }
 
 }  // namespace

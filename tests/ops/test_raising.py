@@ -24,7 +24,11 @@ class Numpy:
     matmul, transpose, mean = map(staticmethod, (np.matmul, np.transpose, np.mean))
     concat, unsqueeze = staticmethod(np.concatenate), staticmethod(np.expand_dims)
     erf = staticmethod(np.vectorize(math.erf))
-    broadcast_to, dynamic_reshape = staticmethod(np.broadcast_to), staticmethod(np.reshape)
+    dynamic_reshape = staticmethod(np.reshape)
+
+    @staticmethod
+    def broadcast_to(x, shape):
+        return x * np.ones(shape)
 
     @staticmethod
     def constant(array):
@@ -376,6 +380,32 @@ def test_repeated_heads_are_shared(device, axis):
     assert bool(copies) == (axis == 1)
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_heads_are_shared_when_a_cache_hides_the_number_of_steps(device, swapped):
+    """With `swapped`, the reshapes around the key's transpose also mix its elements."""
+
+    def spell(g, q, past, new, mask):
+        cache = g.concat([past, new], 2)
+        steps = g.slice(g.shape(cache), 0, 2, 3)
+        outer, features = (g.constant(np.array(extents)) for extents in ([2, 6], [8]))
+        twice = g.broadcast_to(g.unsqueeze(cache, 2), [2, 1, 1])
+        k = g.dynamic_reshape(twice, g.concat([outer, steps, features], 0))
+        if not swapped:
+            return weighted(g, g.matmul(q, turned_as_a_stack(g, k)) + mask, k)
+        stack = g.dynamic_reshape(k, g.concat([g.constant(np.array([12])), features, steps], 0))
+        columns = g.dynamic_reshape(turned(g, stack), g.concat([outer, features, steps], 0))
+        return weighted(g, g.matmul(q, columns) + mask, k)
+
+    g = hr.Graph()
+    shapes = {"q": (2, 6, 5, 8), "past": (2, 3, "past", 8), "new": (2, 3, 5, 8), "mask": ("all",)}
+    g.output("y", spell(g, *(g.input(name, shape) for name, shape in shapes.items())))
+    inputs = draw(**shapes | {"past": (2, 3, 2, 8), "mask": (7,)})
+    expected = in_float64(lambda *arrays: spell(Numpy, *arrays), inputs.values())
+    assert_close(hr.Model(g, device=device).run(inputs)["y"].numpy(), expected, 8, 4)
+    steps = {layer.op for layer in hr.Model(g).profile(inputs, repeats=1).layers}
+    assert (steps == {"concat", "matmul"}) != swapped
+
+
 @pytest.mark.parametrize("name", ["added_lowest", "added_infinity", "kept", "gpt2"])
 def test_a_row_that_is_all_masked_gives_what_was_spelled(device, name):
     """A finite mask swallows the scores and so averages the values, and the guard gives zeros."""
@@ -404,6 +434,11 @@ def test_raised_attention_drops_the_weights_that_were_spelled(device):
     model = build_model(device, spell, inputs, weights=np.ones((2, 6, 5, 4), np.float32))
     found = model.gradients(inputs, of="score", wrt=["q", "v"], training=True)
     assert max(np.abs(gradient.numpy()).max() for gradient in found.values()) < 1e-4
+    alone = build_model(
+        "cpu", lambda g, q, k, v, _: g.matmul(g.dropout(g.softmax(scores(g, q, k))), v), inputs
+    )
+    rows = alone.profile(inputs, backward=True, repeats=1).layers
+    assert not {"softmax", "dropout"} & {row.op for row in rows}
 
 
 def test_a_softmax_between_two_layers_is_no_attention():
