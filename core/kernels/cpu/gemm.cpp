@@ -16,7 +16,7 @@ constexpr double kWorkPerThread = 1 << 18;
 constexpr int64_t kFewRows = 48;
 
 // See the routines in SimdKernels.
-enum class Method : uint8_t { packing, by_columns, by_dots, kept, kept_few_rows };
+enum class Method : uint8_t { packing, by_columns, by_dots, in_place, kept, kept_few_rows };
 
 // The memory of a single row or column is also that of its transpose.
 Gemm with_vectors_along_k(Gemm product) {
@@ -29,6 +29,16 @@ Gemm with_vectors_along_k(Gemm product) {
     product.a.transposed = false;
   }
   return product;
+}
+
+// Packing b does not pay if it is near the core already, or if next to no rows read it.
+bool is_better_in_place(const Gemm& product) {
+  const bool plain = product.a.data.dtype == DType::float32 &&
+                     product.b.data.dtype == DType::float32 && !product.accumulate &&
+                     product.bias == nullptr && product.residual == nullptr &&
+                     product.activation.kind == Unary::identity && product.k > 0;
+  const bool small = product.m <= 128 && product.n <= 128 && product.k <= 128;
+  return plain && (small || (product.m <= 4 && !product.b.transposed));
 }
 
 // `keepable` says that a packed b would serve later calls too.
@@ -52,7 +62,7 @@ Method choose_method(const Gemm& product, bool keepable) {
       cost(product.m, product.n, keepable ? 0 : packing(product.b.transposed))) {
     return Method::by_columns;
   }
-  if (!keepable) return Method::packing;
+  if (!keepable) return is_better_in_place(product) ? Method::in_place : Method::packing;
   return product.m <= kFewRows && rows_of_floats ? Method::kept_few_rows : Method::kept;
 }
 
@@ -200,6 +210,7 @@ void gemm(KernelContext& context, const Gemm& given) {
     case Method::packing: return multiply_in_blocks(product, simd().gemm, false);
     case Method::by_columns: return multiply_in_blocks(product, simd().gemm_by_columns, true);
     case Method::by_dots: return multiply_in_blocks(product, simd().gemm_by_dots, false);
+    case Method::in_place: return multiply_in_blocks(product, simd().gemm_in_place, false);
     case Method::kept:
     case Method::kept_few_rows:
       multiply_kept(product, kept_panels(context, product), method == Method::kept_few_rows);

@@ -126,6 +126,9 @@ struct SimdKernels {
   void (*gemm_by_columns)(const Gemm& product, float* scratch);
   void (*gemm_by_dots)(const Gemm& product, float* scratch);
 
+  // As `gemm`, without blocking or packing, for a plain product of floats that has some depth.
+  void (*gemm_in_place)(const Gemm& product, float* scratch);
+
   // As `gemm`, given what pack_panels makes of b's whole depth. The second needs an a of floats
   // that is not transposed, and some depth. It sums in another order.
   void (*gemm_packed)(const Gemm& product, const float* packed_b, float* scratch);

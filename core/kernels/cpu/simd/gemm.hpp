@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/panel.hpp"
+#include "kernels/cpu/simd/small_product.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -161,6 +162,37 @@ void gemm_by_columns(const Gemm& product, float* scratch) {
         }
         activate(offset_by(epilogue, i, 0), height, columns);
       }
+    }
+  }
+}
+
+// Reads b's rows where they lie, so it packs only a transposed b or the last, partial vectors. A
+// deep b is taken a few rows at a time, which the hardware can then fetch ahead in.
+void gemm_in_place(const Gemm& product, float* scratch) {
+  constexpr int64_t kShallow = 128;
+  const int64_t step = product.k <= kShallow ? kShallow : 16;
+  const int64_t in_place = product.b.transposed ? 0 : product.n / kLanes * kLanes;
+  const MatrixOperand& a = product.a;
+  for (int64_t k = 0; k < product.k; k += step) {
+    SmallProduct part{.rows = product.m,
+                      .columns = in_place,
+                      .depth = smaller(step, product.k - k),
+                      .a = from_element(a, 0, k).data.as<float>(),
+                      .a_row_stride = a.transposed ? 1 : a.row_stride,
+                      .a_depth_stride = a.transposed ? a.row_stride : 1,
+                      .b = from_element(product.b, k, 0).data.as<float>(),
+                      .b_stride = product.b.row_stride,
+                      .c = product.c,
+                      .c_stride = product.c_row_stride,
+                      .accumulate = k > 0};
+    multiply_small(part);
+    part.b = scratch;
+    part.b_stride = kTileColumns;
+    for (int64_t column = in_place; column < product.n; column += kTileColumns) {
+      part.columns = smaller(kTileColumns, product.n - column);
+      part.c = product.c + column;
+      pack_panels(from_element(product.b, k, column), part.depth, part.columns, scratch);
+      multiply_small(part);
     }
   }
 }

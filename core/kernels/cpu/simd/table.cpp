@@ -26,6 +26,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .gemm = gemm,
     .gemm_by_columns = gemm_by_columns,
     .gemm_by_dots = gemm_by_dots,
+    .gemm_in_place = gemm_in_place,
     .gemm_packed = gemm_packed,
     .gemm_few_rows = gemm_few_rows,
     .pack_panels = pack_panels,
