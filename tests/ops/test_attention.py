@@ -75,6 +75,13 @@ def test_a_long_head_is_shared_out_with_the_gradient_of_its_mask(device, causal)
     check(device, inputs | {"mask": bias}, dy, expected, **options)
 
 
+@pytest.mark.parametrize("steps", [30, 520])
+def test_queries_come_in_several_blocks_on_a_gpu_too(device, steps):
+    inputs, dy = operands(530, steps, features=3, batch=1, heads=2, key_heads=1)
+    expected = spelled_out(*inputs.values(), dy, seen=np.tri(530, steps, dtype=bool))
+    check(device, inputs, dy, expected, causal=True)
+
+
 def test_very_wide_heads_outgrow_a_threads_scratch(device):
     inputs, dy = operands(5, 3, features=4096, batch=1, heads=1, key_heads=1)
     check(device, inputs, dy, spelled_out(*inputs.values(), dy))

@@ -110,6 +110,8 @@ case("embedding", RNG.integers(1009, size=3001), num_embeddings=1009, embedding_
 case("layer_norm", BLOCK)
 case("attention", (3, 2, 131, 35), (3, 2, 131, 35), (3, 2, 131, 35), causal=True, dropout=0.1)
 case("attention", (3, 6, 131, 35), *[(3, 2, 131, 35)] * 2, mask=normal((131, 131)) > 0, softcap=2)
+case("attention", (1, 1, 211, 9), *[(1, 1, 1601, 9)] * 2)  # One head, in several parts.
+case("attention", (3, 6, 1, 32), *[(3, 2, 701, 32)] * 2)
 case("rotary_embedding", (3, 6, 131, 70), (131, 32), (131, 32))
 
 for algorithm in "direct", "winograd":

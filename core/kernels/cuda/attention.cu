@@ -19,12 +19,14 @@ struct Block {
   int64_t steps = 0;
 };
 
-// Enough scores to occupy a device, and enough rows for a product to be efficient.
+// Enough scores to occupy a device, and enough rows for a product to be efficient. More rows would
+// only add to the hidden scores that a causal block computes.
 int64_t queries_in_block(const Attention& attention) {
   constexpr int64_t kScores = 1 << 22;
   constexpr int64_t kFewestQueries = 64;
+  constexpr int64_t kMostQueries = 512;
   const int64_t fitting = kScores / attention.heads / std::max<int64_t>(attention.steps, 1);
-  return std::min(attention.queries, std::max(fitting, kFewestQueries));
+  return std::min(attention.queries, std::clamp(fitting, kFewestQueries, kMostQueries));
 }
 
 // Offsets lie on the device, so only without them can later steps be left out.
@@ -163,11 +165,13 @@ struct ScoreLine {
   Visibility seen;
 };
 
+constexpr int kLeastBlocks = 2;  // See for_each_line.
+
 // Turns the products into weights, in place.
 void weigh(const Gpu& gpu, const Attention& attention, Block block, float* scores,
            float* normalizers) {
   const Axis axis{attention.heads * block.count, block.steps, 1};
-  for_each_line(gpu.queue, axis, [=] __device__(const Line& line) {
+  for_each_line<kLeastBlocks>(gpu.queue, axis, [=] __device__(const Line& line) {
     const ScoreLine row(attention, block, line);
     float maximum = -FLT_MAX;
     row.for_each_step([&](int64_t index, int64_t step) {
@@ -194,7 +198,7 @@ void weigh(const Gpu& gpu, const Attention& attention, Block block, float* score
 void weigh_back(const Gpu& gpu, const Attention& attention, const AttentionGradient& gradient,
                 Block block, float* scores, float* slopes) {
   const Axis axis{attention.heads * block.count, block.steps, 1};
-  for_each_line(gpu.queue, axis, [=] __device__(const Line& line) {
+  for_each_line<kLeastBlocks>(gpu.queue, axis, [=] __device__(const Line& line) {
     const ScoreLine row(attention, block, line);
     const float* saved = gradient.normalizers + normalizer_index(attention, row.head, row.query);
     const auto weight_at = [&](int64_t index, int64_t step) {

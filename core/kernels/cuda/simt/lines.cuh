@@ -67,8 +67,8 @@ inline Team team_for(Queue queue, Axis axis) {
   return {power_of_two(wanted, kBlockSize / spacing), spacing};
 }
 
-template <class Body>
-__global__ void __launch_bounds__(kBlockSize)
+template <int LeastBlocks, class Body>
+__global__ void __launch_bounds__(kBlockSize, LeastBlocks)
     for_each_line_kernel(Axis axis, Team team, const __grid_constant__ Body body) {
   const int64_t lines = axis.outer * axis.inner;
   const int64_t per_block = team.teams_per_block();
@@ -87,11 +87,13 @@ inline unsigned blocks_for(Queue queue, Axis axis) {
 }
 
 // Queues body(line) for every line, `parts` times over; blockIdx.y tells those apart.
-template <class Body>
+// Left to itself, the assembler may spill a large body's registers to fit more blocks on a
+// multiprocessor. `LeastBlocks` tells it how few will do.
+template <int LeastBlocks = 0, class Body>
 void for_each_line(Queue queue, Axis axis, const Body& body, unsigned parts = 1) {
   if (axis.outer == 0 || axis.inner == 0) return;
-  launch(queue, {dim3(blocks_for(queue, axis), parts)}, for_each_line_kernel<Body>, axis,
-         team_for(queue, axis), body);
+  launch(queue, {dim3(blocks_for(queue, axis), parts)}, for_each_line_kernel<LeastBlocks, Body>,
+         axis, team_for(queue, axis), body);
 }
 
 }  // namespace hr::cuda
