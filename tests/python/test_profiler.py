@@ -219,6 +219,18 @@ def test_kinds_and_parameters_are_found_however_a_layer_is_spelled():
     assert profile.parameters == 60
 
 
+def test_spelled_out_attention_is_one_row_of_its_kind():
+    g = hr.Graph()
+    x = g.input("x", (2, 8, 12, 12))
+    scores = g.matmul(x, g.transpose(x, (0, 1, 3, 2)), name="/block/scores/MatMul")
+    g.output(
+        "y", g.matmul(g.softmax(scores, name="/block/mix/Softmax"), x, name="/block/mix/MatMul")
+    )
+    profile = hr.Model(g).profile(IMAGES, repeats=1)
+    assert [(layer.op, layer.kind) for layer in profile.layers] == [("matmul", "attention")]
+    assert all(text in str(profile) for text in ("(attention)", "../scores/MatMul", " ./Softmax"))
+
+
 def test_a_long_name_breaks_only_between_its_parts_and_keeps_the_columns():
     long = "/model/encoder/layer.11/attention/output/LayerNorm/LayerNormalization"
     profile = chain_of(long, "short")

@@ -100,7 +100,7 @@ struct Row {
   std::vector<const Op*> primitives;  // Of its forward steps.
 };
 
-// Of several convolutions in one row, that with the largest kernel says most.
+// Of several convolutions in one row, the first with the largest kernel says most.
 void note_convolution(const Operands& convolution, LayerProfile& layer) {
   const Shape weight = convolution.shape(1);
   const Shape kernel = weight.axes(2, weight.rank());
@@ -118,12 +118,14 @@ LayerProfile describe(const Node& own, const Row& row, const WeightSources& weig
   const auto kind = [&](const Node* node) {
     return kind_of({*node, *row.types}, weights.count({&node, 1}) > 0);
   };
+  if (kind(&own) == "convolution") note_convolution({own, *row.types}, layer);
   std::vector<std::string_view> kinds;
   for (const Node* member : row.members) {
     kinds.push_back(kind(member));
     if (kinds.back() == "convolution") note_convolution({*member, *row.types}, layer);
   }
   layer.kind = kind_of_row(kind(&own), kinds, row.primitives);
+  layer.spelled_out = layer.kind != kind(&own);
   if (layer.kind == "recurrent" && layer.algorithm.empty()) layer.algorithm = "unfused";
   return layer;
 }

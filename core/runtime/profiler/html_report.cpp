@@ -155,9 +155,9 @@ std::string kinds(const Profile& profile) {
 
 // Under a convolution's op: "3x3, stride 2, 32 groups".
 std::string op_cell(const LayerProfile& layer) {
-  if (layer.groups == 0) return text_cell(layer.op);
-  return concat("<td class='text'>", escape(layer.op), "<small>", wording::kernel_size(layer),
-                ", stride ", wording::stride(layer),
+  if (layer.groups == 0) return text_cell(wording::op(layer));
+  return concat("<td class='text'>", escape(wording::op(layer)), "<small>",
+                wording::kernel_size(layer), ", stride ", wording::stride(layer),
                 layer.groups > 1 ? concat(", ", layer.groups, " groups") : "", "</small></td>");
 }
 

@@ -32,6 +32,7 @@ struct LayerProfile : Cost {
   std::string name;
   std::string op;
   std::string kind;
+  bool spelled_out = false;  // Its op is only a part of what its kind names.
   std::string block;
   std::string algorithm;
   std::string backward_algorithm;

@@ -73,12 +73,20 @@ inline std::string groups(const LayerProfile& layer) {
   return layer.groups > 0 ? concat(layer.groups) : "";
 }
 
-// Beside "/encoder/0/MatMul", the layer "/encoder/0/Add" is "…/Add".
+// "matmul (attention)".
+inline std::string op(const LayerProfile& layer) {
+  return layer.spelled_out ? concat(layer.op, " (", layer.kind, ")") : layer.op;
+}
+
+// From "/encoder/0/out/MatMul", the layer "/encoder/0/Add" is "../Add".
 inline std::string fused(const LayerProfile& layer) {
   return join(layer.fused, [&](const std::string& name) {
     const std::string_view shared(name.begin(), std::ranges::mismatch(name, layer.name).in1);
     const size_t slash = shared.rfind('/');
-    return slash == std::string_view::npos || slash == 0 ? name : "…" + name.substr(slash);
+    if (slash == std::string_view::npos || slash == 0) return name;
+    std::string way;
+    for (const char character : layer.name.substr(slash + 1)) way += character == '/' ? "../" : "";
+    return (way.empty() ? "./" : way) + name.substr(slash + 1);
   });
 }
 
