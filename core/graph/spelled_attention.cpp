@@ -276,9 +276,10 @@ std::optional<Term> raise_attention(const Lowering& node) {
     raised.outputs = {static_cast<ValueId>(dropout.integer("stream") ^ emitter.step_key)};
   }
   const Terms inputs{parts->query, parts->key, value, Term(), parts->mask};
-  const ValueId result = emitter.emit(raised, ids_of(inputs)).front();
-  emitter.note_replaced(result, parts->nodes);
-  return Term(emitter, result);
+  const Traced result({emitter, emitter.emit(raised, ids_of(inputs)).front()});
+  // The transpose is a view, which has no step to list the layers in.
+  emitter.note_replaced((result.is("transpose") ? result[0] : result).value.id(), parts->nodes);
+  return result.value;
 }
 
 }  // namespace hr
