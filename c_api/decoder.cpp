@@ -38,5 +38,5 @@ hr_status hr_decoder_state(const hr_decoder* decoder, hr_tensor_map** out) {
 }
 
 hr_status hr_decoder_reset(hr_decoder* decoder) {
-  return guard([&] { unwrap(decoder)->reset(); });
+  return guard([&] { (*unwrap(decoder)).reset(); });
 }

@@ -160,6 +160,20 @@ def test_a_size_that_is_computed_in_floats_follows_the_length(device):
     assert sizes == [1, 1, 1, 2, 2, 2, 2, 2, 3, 3]
 
 
+def test_a_residual_may_match_its_product_in_one_run_and_broadcast_in_the_next(device):
+    g = hr.Graph()
+    x = g.input("x", (1, "new", 4))
+    g.output("present", seen := g.concat([g.input("past", (1, "past", 4)), x], axis=1))
+    g.output("y", seen @ g.parameter("twice", value=2 * np.eye(4)) + x)
+    decoder = hr.Decoder(hr.Model(g, device))
+    steps = np.arange(16, dtype="f").reshape(1, 4, 4)
+    for _ in range(2):
+        for start, stop in (0, 2), (2, 3), (3, 4):
+            new = steps[:, start:stop]
+            assert_close(decoder.run({"x": new})["y"].numpy(), 2 * steps[:, :stop] + new)
+        decoder.reset()
+
+
 def test_fixed_states_and_states_that_pass_through_are_carried_beside_a_cache(device):
     g = hr.Graph()
     x, h = g.input("x", ("batch", "new")), g.input("h0", ("batch", 1))

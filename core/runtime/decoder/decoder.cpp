@@ -103,7 +103,7 @@ TensorMap Decoder::run(const TensorMap& inputs) {
   next.length += count_new_tokens(tokens);
   const bool repeats = std::exchange(next.tokens, tokens) == tokens;
   const std::vector<Tensor> results =
-      plan_ ? run_segments(complete, repeats, next) : run_whole(complete);
+      plan_ ? run_segments(*plan_, complete, repeats, next) : run_whole(complete);
 
   TensorMap outputs;
   for (size_t index = 0; index < results.size(); ++index) {
@@ -161,7 +161,8 @@ Tensor Decoder::first_value(const Link& link, const TensorMap& inputs, const Sha
   return Tensor::zeros(dtype, shape, model_->device());
 }
 
-std::vector<Tensor> Decoder::run_segments(const TensorMap& inputs, bool repeats, State& state) {
+std::vector<Tensor> Decoder::run_segments(SegmentedPlan& plan, const TensorMap& inputs,
+                                          bool repeats, State& state) const {
   const ForkGuard whole;
   std::vector<std::pair<InPlaceConcat, GrowingCache*>> caches;
   std::map<ValueId, ValueType> pasts;  // They have no tensors.
@@ -178,13 +179,13 @@ std::vector<Tensor> Decoder::run_segments(const TensorMap& inputs, bool repeats,
   const auto prepare = [&](bool is_repeat) -> const ValueTypes& {
     tensors.clear();
     ValueTypes types;
-    for (const auto& [name, id] : plan_->program().inputs) {
+    for (const auto& [name, id] : plan.program().inputs) {
       Tensor& tensor = tensors.emplace_back();
       if (!pasts.contains(id))
         tensor = buffers.contains(id) ? *buffers[id] : require_input(inputs, name);
       types.push_back(tensor.defined() ? ValueType{tensor.dtype(), tensor.shape()} : pasts[id]);
     }
-    return plan_->prepare(types, is_repeat);
+    return plan.prepare(types, is_repeat);
   };
   // Only the types tell how much room the caches need.
   const ValueTypes& types = prepare(repeats);
@@ -194,7 +195,7 @@ std::vector<Tensor> Decoder::run_segments(const TensorMap& inputs, bool repeats,
     moved |= cache->grow_to(state.length);
   }
   if (moved) prepare(false);
-  return plan_->run(tensors, model_->next_run_key());
+  return plan.run(tensors, model_->next_run_key());
 }
 
 std::vector<Tensor> Decoder::run_whole(const TensorMap& inputs) const {

@@ -53,7 +53,8 @@ class Decoder {
   void plan_in_segments();
   void take_carried(const TensorMap& inputs, const Shape& tokens, State& state) const;
   Tensor first_value(const Link& link, const TensorMap& inputs, const Shape& tokens) const;
-  std::vector<Tensor> run_segments(const TensorMap& inputs, bool repeats, State& state);
+  std::vector<Tensor> run_segments(SegmentedPlan& plan, const TensorMap& inputs, bool repeats,
+                                   State& state) const;
   std::vector<Tensor> run_whole(const TensorMap& inputs) const;
 
   std::shared_ptr<const Model> model_;
