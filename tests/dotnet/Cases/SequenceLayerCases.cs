@@ -22,7 +22,7 @@ internal static class SequenceLayerCases
         g.Output("loss", g.Sum(g.Embedding(g.Input("tokens", [1], DType.Int32), 2, 1, sparse: true, name: "emb")));
         using var model = new Model(g, device);
         model.LoadParameters(Named("emb.weight", Tensor.Borrow(new float[2, 1])));
-        using var trainer = new Trainer(model, new Sgd(1, momentum: 0.5));
+        using var trainer = new Trainer(model, new Sgd(1, Momentum: 0.5));
         foreach (int token in new[] { 0, 1, 1 }) trainer.Step(Named("tokens", Tensor.Borrow(new[] { token })));
         Same(Weights(model), -1, -2.5f);
     }
