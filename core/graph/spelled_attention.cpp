@@ -16,11 +16,8 @@ Shape matrix_of(const Shape& shape) { return shape.axes(shape.rank() - 2, shape.
 
 // Whether it is a reshape of only the axes before the last two.
 bool regroups(const Traced& x) {
-  if (!x.is_reshape()) return false;
-  const int to = x.value.rank();
-  const int from = x[0].value.rank();
-  return to >= 2 && from >= 2 && is_same_extent(x, to - 1, x[0], from - 1) &&
-         is_same_extent(x, to - 2, x[0], from - 2);
+  return x.is_reshape() && x.value.rank() >= 2 && x[0].value.rank() >= 2 &&
+         always_equal(matrix_of(x.value.shape()), matrix_of(x[0].value.shape()));
 }
 
 Term with_rank(Term x, int rank) {

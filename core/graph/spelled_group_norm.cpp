@@ -1,8 +1,5 @@
 #include "graph/spelled_group_norm.hpp"
 
-#include <algorithm>
-#include <ranges>
-
 #include "graph/extents.hpp"
 #include "graph/traced.hpp"
 
@@ -14,15 +11,6 @@ bool is_by_channel(Term values, Term whole) {
   Shape wanted{whole.shape()[1]};
   while (wanted.rank() < whole.rank() - 1) wanted.push_back(1);
   return wanted.known() && values.shape() == wanted;
-}
-
-// Whether `reshaped` has the shape of x in every call.
-bool restores_shape(const Traced& reshaped, Term x) {
-  if (reshaped.value.rank() != x.rank()) return false;
-  return is_same_shape(reshaped.value.shape(), x.shape()) ||
-         std::ranges::all_of(std::views::iota(0, x.rank()), [&](int axis) {
-           return is_same_extent(reshaped, axis, Traced(x), axis);
-         });
 }
 
 }  // namespace
@@ -47,16 +35,16 @@ std::optional<Term> raise_group_norm(const Lowering& node) {
   const Term group_bias = path[2][1].value;
   if (!emitter.is_in_api_layout(x.id()) || grouped.rank() != 3 || norm.value.rank() != 3 ||
       path[4][1].value.id() != grouped.id() || norm[1].value || norm[2].value ||
-      !restores_shape(path[1], x) || !is_by_channel(weight, x) || !is_by_channel(bias, x) ||
-      !is_by_channel(group_weight, grouped) || !is_by_channel(group_bias, grouped)) {
+      !is_same_shape(path[1].value.shape(), x.shape()) || !is_by_channel(weight, x) ||
+      !is_by_channel(bias, x) || !is_by_channel(group_weight, grouped) ||
+      !is_by_channel(group_bias, grouped)) {
     return std::nullopt;
   }
   const int64_t groups = grouped.shape()[1];
-  const bool keeps_batch =
-      always_equal({grouped.shape()[0]}, {x.shape()[0]}) ||
-      (path[7].is("reshape") && path[7].node->attributes.integers("shape")[0] == 0);
-  if (!keeps_batch || groups == 0 || x.shape()[1] == 0 || x.shape()[1] % groups != 0)
+  if (!always_equal({grouped.shape()[0]}, {x.shape()[0]}) || groups == 0 || x.shape()[1] == 0 ||
+      x.shape()[1] % groups != 0) {
     return std::nullopt;
+  }
 
   const Attributes by_group{{"shape", Integers{groups, -1}}};
   const Term weights = emit("reshape", {weight}, by_group);

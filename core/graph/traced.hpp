@@ -30,8 +30,4 @@ class Traced {
 // extent.
 bool is_same_shape(const Shape& a, const Shape& b);
 
-// Whether two extents are equal in every call. That shows in their types, or in reshapes that take
-// one from a value's shape.
-bool is_same_extent(const Traced& a, int a_axis, const Traced& b, int b_axis);
-
 }  // namespace hr
