@@ -74,7 +74,7 @@ struct LayerShape {
     const bool one_tap = weight.count() == weight[0] * weight[1];
     const bool images = weight.rank() == 4;
     // Each thread reads all the weights for each band, so they have to stay in its cache too.
-    constexpr int64_t kMostWeights = 20 << 10;
+    constexpr int64_t kMostWeights = 80 << 10;
     small = weight.count() <= kMostWeights;
     depthwise = images && groups > 1 && weight[0] == groups && weight[1] == 1;
     // Winograd may take the others.

@@ -91,14 +91,19 @@ void sum_in_parts(const Convolution& conv, int64_t items, int64_t least_items, i
 void for_each_rectangle(Range items, int64_t height, int64_t width, int64_t most_rows,
                         FunctionRef<void(Region, int64_t)> visit);
 
-// Calls visit(run, row) for each row of a rectangle of outputs. `image` holds
-// `seen`.
+// The windows of the first row of a rectangle of outputs. `image` holds `seen`.
+inline WindowRun first_run(const Window& window, const Region& outputs, const Region& seen,
+                           const Pixels& image) {
+  return {image, &window, inputs_of(window.height, outputs.rows).first - seen.rows.first,
+          inputs_of(window.width, outputs.columns).first - seen.columns.first,
+          outputs.columns.size};
+}
+
+// Calls visit(run, row) for each of its rows.
 template <class Visit>
 void for_each_run(const Window& window, const Region& outputs, const Region& seen,
                   const Pixels& image, Visit visit) {
-  WindowRun run{image, &window, inputs_of(window.height, outputs.rows).first - seen.rows.first,
-                inputs_of(window.width, outputs.columns).first - seen.columns.first,
-                outputs.columns.size};
+  WindowRun run = first_run(window, outputs, seen, image);
   for (int64_t row = 0; row < outputs.rows.size; ++row, run.top += window.height.stride) {
     visit(run, row);
   }

@@ -151,11 +151,23 @@ void convolve_one_by_one(KernelContext& context, std::span<const BlockLayer> lay
   }
 }
 
-// Each thread computes again the rows that it shares with its neighbours, so it needs enough of
-// its own. Both ways give the same bits.
+// Whether the threads can share out the rows with little waste. Each computes again, in the layers
+// before the depthwise one, the rows that its neighbours need too. Those are about half the work.
+bool has_rows_for(std::span<const BlockLayer> layers, int64_t threads) {
+  const Convolution& last = layers.back().conv;
+  const int64_t rows = last.batch * last.window.height.output;
+  int64_t shared = 0;
+  for (const BlockLayer& layer : layers.subspan(1)) {
+    const WindowAxis& height = layer.conv.window.height;
+    shared += (inputs_of(height, {0, 1}).size - 1) / height.stride;
+  }
+  const int64_t wasted = round_up(rows, threads) - rows + (threads - 1) * shared / 2;
+  return 8 * wasted <= rows && shares_out_pixels(last);
+}
+
+// In bands or one layer after the other, the bits are the same.
 void convolve_block(KernelContext& context, const ConvolutionBlock& block, const float* x,
                     float* y) {
-  constexpr int64_t kLeastRows = 6;
   const std::span<const BlockLayer> layers = block.layers;
   const Convolution& last = layers.back().conv;
   if (last.batch == 0) return;
@@ -168,7 +180,7 @@ void convolve_block(KernelContext& context, const ConvolutionBlock& block, const
   const Images images =
       Images::inputs(layers.front().conv, x).gated({block.gate, block.gate_stride});
   float* const row_sums = block.means != nullptr ? context.scratch(rows * channels) : nullptr;
-  if (rows < kLeastRows * threads || (layers.size() == 1 && row_sums == nullptr)) {
+  if (!has_rows_for(layers, threads) || (layers.size() == 1 && row_sums == nullptr)) {
     convolve_one_by_one(context, layers, images, y);
     if (row_sums == nullptr) return;
     run_tasks(last, threads,

@@ -28,9 +28,9 @@ int64_t channels_per_task(const Convolution& conv, const Images& x, const Images
 
 // Calls visit(outputs) for rectangles of one image that cover `pixels`.
 void for_each_block(const Convolution& conv, Range pixels, Range channels,
-                    FunctionRef<void(const Region&)> visit) {
+                    FunctionRef<void(const Region&)> visit, int64_t least_rows = 4) {
   const auto& [height, width] = conv.window;
-  const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / width.output, 4);
+  const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / width.output, least_rows);
   const int64_t most_columns = std::max<int64_t>(kBlockFloats / channels.size, 16) * 4;
   for_each_rectangle(pixels, height.output, width.output, rows, [&](Region outputs, int64_t) {
     outputs.channels = channels;
@@ -42,14 +42,12 @@ void for_each_block(const Convolution& conv, Range pixels, Range channels,
   });
 }
 
-// Calls routine(run, offset of its outputs in y) for each row. x holds `seen`, and y `outputs`.
-template <class Routine>
+// Calls routine(run) for each row. x holds `seen`, and y `outputs`.
 void for_each_row(const Convolution& conv, const Region& outputs, const Pixels& y,
-                  const Region& seen, const Pixels& x, Matrix taps, Routine routine) {
+                  const Region& seen, const Pixels& x, Matrix taps,
+                  void (*routine)(const DepthwiseRun&)) {
   for_each_run(conv.window, outputs, seen, x, [&](const WindowRun& windows, int64_t row) {
-    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride,
-             group_size(conv)},
-            row * y.row_stride);
+    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride});
   });
 }
 
@@ -62,9 +60,9 @@ void look_ahead(DepthwiseRun& run, const Pixels& y) {
     run.upcoming_x = image.data + (left + inputs_of(width, {0, kStrip}).size) * image.pixel_stride;
     run.upcoming_y = run.y + kStrip * y.pixel_stride;
   } else {
-    const int64_t below = top + inputs_of(height, {0, 1}).size;
+    const int64_t below = top + inputs_of(height, {0, y.height}).size;
     run.upcoming_x = image.data + below * image.row_stride;
-    run.upcoming_y = run.y + y.row_stride;
+    run.upcoming_y = run.y + y.height * y.row_stride;
   }
 }
 
@@ -76,10 +74,14 @@ Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
 void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
              KernelContext& context) {
   const DepthwiseForward layer(conv, weights, context);
-  const bool in_place = x.in_place() && target.y.in_place();
-  const Cut slices{{0, conv.out_channels},
-                   in_place ? conv.out_channels : channels_per_task(conv, x, target.y)};
-  const int64_t parts = slices.count() >= 4 * threads_for(conv) ? 1 : threads_for(conv);
+  const int64_t threads = threads_for(conv);
+  Cut slices{{0, conv.out_channels}, channels_per_task(conv, x, target.y)};
+  int64_t parts = slices.count() >= 4 * threads ? 1 : threads;
+  if (x.in_place() && target.y.in_place()) {
+    const int64_t across = shares_out_pixels(conv) ? 1 : threads;
+    slices.size = round_up(divide_up(conv.out_channels, across), kLineFloats);
+    parts = divide_up(threads, slices.count());
+  }
   run_tasks(conv, parts * slices.count(), [&](int64_t task) {
     layer.compute(x, part_of(output_pixels(conv), parts, task / slices.count()),
                   slices[task % slices.count()], target);
@@ -103,9 +105,7 @@ void input_gradient(const Convolution& conv, const Images& dy, const float* weig
     fill_with_zeros(sums);
     for_each_block(conv, {whole.image * area, area}, whole.channels, [&](const Region& outputs) {
       for_each_row(conv, outputs, dy.read(outputs, Buffer::input), whole, sums,
-                   taps_from(conv, taps, whole.channels), [](const DepthwiseRun& run, int64_t) {
-                     routines().depthwise_input_gradient(run);
-                   });
+                   taps_from(conv, taps, whole.channels), routines().depthwise_input_gradient);
     });
     apply_finish(target.finish_for(whole), sums);
     dx.write(whole, sums);
@@ -126,10 +126,9 @@ void weight_gradient(const Convolution& conv, const Images& x, const Images& dy,
     for_each_block(conv, pixels, channels, [&](const Region& outputs) {
       const Region seen = x.seen_by(conv.window, outputs);
       std::fill_n(of_block, floats, 0.0F);
-      for_each_row(
-          conv, outputs, dy.read(outputs, Buffer::output), seen, x.read(seen, Buffer::input),
-          {of_block, channels.size},
-          [](const DepthwiseRun& run, int64_t) { routines().depthwise_weight_gradient(run); });
+      for_each_row(conv, outputs, dy.read(outputs, Buffer::output), seen,
+                   x.read(seen, Buffer::input), {of_block, channels.size},
+                   routines().depthwise_weight_gradient);
       simd().binary(Binary::add, total, 1, of_block, 1, total, floats);
     });
     simd().transpose(total, channels.size, sum + channels.first * taps, taps, taps, channels.size);
@@ -153,26 +152,36 @@ DepthwiseForward::DepthwiseForward(const Convolution& conv, const float* weights
 void DepthwiseForward::compute(const Images& x, Range pixels, Range channels,
                                const Target& target) const {
   // What the layer before has left in L2 needs no fetching.
-  constexpr int64_t kCachedFloats = 96 << 10;
-  const bool fetches =
-      x.in_place() && target.y.in_place() &&
-      pixels.size * channels.size * conv_.window.height.stride * conv_.window.width.stride >
-          kCachedFloats;
-  for_each_block(conv_, pixels, channels, [&](const Region& outputs) {
-    const Region seen = x.seen_by(conv_.window, outputs);
+  constexpr int64_t kCachedFloats = 128 << 10;
+  const auto& [height, width] = conv_.window;
+  const bool in_place = x.in_place() && target.y.in_place();
+  const int64_t inputs =
+      channels.size * std::min<int64_t>(height.stride * width.stride, 4);  // For each output.
+  const bool fetches = in_place && pixels.size > kCachedFloats / inputs;
+  const int64_t rows =
+      in_place
+          ? std::clamp<int64_t>(kCachedFloats / (fetches ? 4 : 1) / inputs / width.output, 2, 16)
+          : 4;
+  const Matrix taps = taps_from(conv_, taps_, channels);
+  const auto filter = [&](const Region& outputs) {
+    const Window& window = conv_.window;
+    const Region seen = x.seen_by(window, outputs);
     const Pixels y = target.y.place(outputs, Buffer::output);
     const Finish finish = target.finish_for(outputs);
-    for_each_row(conv_, outputs, y, seen, x.read(seen, Buffer::input),
-                 taps_from(conv_, taps_, channels), [&](DepthwiseRun run, int64_t offset) {
-                   if (fetches) look_ahead(run, y);
-                   Finish of_row = finish;
-                   if (of_row.residual != nullptr) of_row.residual += offset;
-                   forward_routines().depthwise(run, of_row);
-                   routines().activate(finish.activation,
-                                       {run.y, 1, y.width, y.channels, 0, y.pixel_stride});
-                 });
+    DepthwiseRun run{.windows = first_run(window, outputs, seen, x.read(seen, Buffer::input)),
+                     .y = y.data,
+                     .y_stride = y.pixel_stride,
+                     .taps = taps.data,
+                     .tap_stride = taps.stride,
+                     .group = group_size(conv_),
+                     .rows = y.height,
+                     .y_row_stride = y.row_stride};
+    if (fetches) look_ahead(run, y);
+    forward_routines().depthwise(run, finish);
+    routines().activate(finish.activation, y);
     target.y.write(outputs, y);
-  });
+  };
+  for_each_block(conv_, pixels, channels, filter, rows);
 }
 
 constexpr ConvolutionAlgorithm kDepthwiseConvolution = {forward, input_gradient, weight_gradient};

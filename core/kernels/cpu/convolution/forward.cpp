@@ -82,7 +82,7 @@ void DirectForward::multiply_group(BlockWindows& windows, Range pixels, Range pa
 void DirectForward::compute(const Images& x, Range pixels, Range panels,
                             const Target& target) const {
   const int64_t per_group = panels_.per_group();
-  const Cut blocks = Cut::evenly(pixels, most_pixels(), simd().tile_rows);
+  const Cut blocks = Cut::evenly(pixels, most_pixels(), 1);
   for (int64_t block = 0; block < blocks.count(); ++block) {
     BlockWindows windows(conv_, x, blocks[block], slices_.group.size);
     for (Range some{panels.first}; some.first < panels.end(); some.first += some.size) {
@@ -95,6 +95,13 @@ void DirectForward::compute(const Images& x, Range pixels, Range panels,
 void convolve_directly(const Convolution& conv, const Images& x, const float* weights,
                        const Target& target, KernelContext& context) {
   const DirectForward layer(conv, weights, context);
+  if (shares_out_pixels(conv)) {
+    const int64_t pixels = output_pixels(conv);
+    const int64_t parts = round_up(divide_up(pixels, layer.most_pixels()), threads_for(conv));
+    return run_tasks(conv, parts, [&](int64_t task) {
+      layer.compute(x, part_of(pixels, parts, task), {0, layer.panel_count()}, target);
+    });
+  }
   const Partition partition(output_pixels(conv), layer.most_pixels(), layer.panel_count(),
                             threads_for(conv));
   run_tasks(conv, partition.tasks(), [&](int64_t task) {

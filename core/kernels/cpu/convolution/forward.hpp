@@ -9,6 +9,13 @@ namespace hr::cpu {
 
 class BlockWindows;
 
+// Whether threads share out a layer's pixels, and not its channels. Layers of one size agree on it,
+// so that each thread finds most of its inputs in its own cache.
+inline bool shares_out_pixels(const Convolution& conv) {
+  constexpr int64_t kLeastPixels = 80;  // They pay for fetching all the weights.
+  return output_pixels(conv) >= kLeastPixels * threads_for(conv);
+}
+
 // Any layer, as the product of its windows and panels of its filters.
 class DirectForward {
  public:

@@ -133,7 +133,7 @@ void filter_band(const Convolution& conv, const Images& x, const float* weights,
 
 void filter_planes(const Convolution& conv, const Images& x, const float* weights,
                    const Target& target) {
-  constexpr int64_t kBandFloats = 16 << 10;
+  constexpr int64_t kBandFloats = 6 << 10;
   const auto& [height, width] = conv.window;
   const int64_t row_floats = height.stride * width.stride * width.output;
   const Cut bands = Cut::evenly({0, height.output}, kBandFloats / row_floats, 8);

@@ -111,14 +111,18 @@ struct WindowProduct {
 };
 
 // Channels that each have one filter. y has a pixel for each window, and `taps` a row for each tap.
-// In the forward pass a filter may span a group of channels, and has rows for each in turn.
 struct DepthwiseRun {
   WindowRun windows;
   float* y;
   int64_t y_stride;
   float* taps;
   int64_t tap_stride;
-  int64_t group = 1;  // It divides the lanes.
+
+  // The rest is for the forward pass. A filter may span a group of channels, which divides the
+  // lanes, and then has rows for each in turn. The run goes on for `rows` rows of outputs.
+  int64_t group = 1;
+  int64_t rows = 1;
+  int64_t y_row_stride = 0;
 
   // If not null, where the next run's new inputs and its outputs begin, to fetch them meanwhile.
   const float* upcoming_x = nullptr;

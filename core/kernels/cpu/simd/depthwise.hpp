@@ -31,7 +31,8 @@ HR_INLINE Ints group_starts(int64_t group, std::integer_sequence<int, Lane...> /
 // that are below `limit`.
 template <int Taps, int Stride, bool Grouped>
 HR_INLINE void filter_strip(SlidingSums& sums, const DepthwiseRun& run, const Window& window,
-                            int64_t offset, int64_t limit, int64_t channel, int64_t lanes) {
+                            int64_t top, int64_t offset, int64_t limit, int64_t channel,
+                            int64_t lanes) {
   const Pixels& image = run.windows.image;
   const float* tap = run.taps + channel;
   const auto next_tap = [&]() HR_INLINED {
@@ -41,8 +42,7 @@ HR_INLINE void filter_strip(SlidingSums& sums, const DepthwiseRun& run, const Wi
   };
   for (int member = 0; member < (Grouped ? run.group : 1); ++member) {
     const Ints sources = group_starts(run.group, LaneIndices{}) + member;
-    for (int64_t i = window.height.kernel, y = run.windows.top; i > 0;
-         --i, y += window.height.dilation) {
+    for (int64_t i = window.height.kernel, y = top; i > 0; --i, y += window.height.dilation) {
       if (!is_below(y, image.height)) [[unlikely]] {
         tap += window.width.kernel * run.tap_stride;
         continue;
@@ -58,6 +58,7 @@ HR_INLINE void filter_strip(SlidingSums& sums, const DepthwiseRun& run, const Wi
   }
 }
 
+// A strip goes down the rows before it moves on, so the rows that its windows share are in L1.
 template <int Taps, int Stride, bool Grouped>
 HR_STRIP_LOOP void filter_run(const DepthwiseRun& run, const Finish& finish) {
   const Window& window = *run.windows.window;
@@ -71,14 +72,18 @@ HR_STRIP_LOOP void filter_run(const DepthwiseRun& run, const Finish& finish) {
     const int64_t end = left + (count - 1) * width.stride + (width.kernel - 1) * width.dilation + 1;
     const int64_t limit = end > 0 ? smaller(end, image.width) * image.pixel_stride : 0;
     for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) HR_INLINED {
-      if (upcoming_x != nullptr) {
-        fetch_share(upcoming_x, count * lanes * Stride * Stride);
-        fetch_share(upcoming_y, count * lanes);
+      const Finisher finisher(finish, run.y, channel, lanes);
+      for (int64_t row = 0; row < run.rows; ++row) {
+        if (upcoming_x != nullptr) {
+          fetch_share(upcoming_x, count * lanes * Stride * Stride);
+          fetch_share(upcoming_y, count * lanes);
+        }
+        SlidingSums sums = {};
+        filter_strip<Taps, Stride, Grouped>(sums, run, window,
+                                            run.windows.top + row * window.height.stride,
+                                            left * image.pixel_stride, limit, channel, lanes);
+        finisher.put(row * run.y_row_stride + first * run.y_stride, run.y_stride, sums, count);
       }
-      SlidingSums sums = {};
-      filter_strip<Taps, Stride, Grouped>(sums, run, window, left * image.pixel_stride, limit,
-                                          channel, lanes);
-      Finisher(finish, run.y, channel, lanes).put(first * run.y_stride, run.y_stride, sums, count);
     });
   }
 }
