@@ -204,8 +204,10 @@ void join_convolution_blocks(const Graph& graph, std::vector<Node>& steps, const
     const ValueId gate = take_gate(graph, product, first, assumed);
     std::vector<Node*> parts = find_block(graph, first, readers);
     const Node& last = *parts.back();
-    const bool sums =
-        last.attributes.flag("y_channels_last") && LayerShape(graph, last).suits_bands();
+    // A pool that is the images' only reader is no squeeze, and keeps its step.
+    const bool sums = readers[last.outputs[0]] == nullptr &&
+                      last.attributes.flag("y_channels_last") &&
+                      LayerShape(graph, last).suits_bands();
     Node* const mean = sums ? means[last.outputs[0]] : nullptr;
     if (parts.size() == 1 && gate == kNoValue && mean == nullptr) continue;
     Node block = ops::convolution_block(parts, gate);

@@ -158,10 +158,10 @@ void DepthwiseForward::compute(const Images& x, Range pixels, Range channels,
   const int64_t inputs =
       channels.size * std::min<int64_t>(height.stride * width.stride, 4);  // For each output.
   const bool fetches = in_place && pixels.size > kCachedFloats / inputs;
-  const int64_t rows =
-      in_place
-          ? std::clamp<int64_t>(kCachedFloats / (fetches ? 4 : 1) / inputs / width.output, 2, 16)
-          : 4;
+  // Pixels that are a multiple of 1 kB apart fall into so few sets of L1 that no rows stay there.
+  const int64_t most_rows = channels.size % 256 == 0 ? 1 : 16;
+  const int64_t cached_rows = kCachedFloats / (fetches ? 4 : 1) / inputs / width.output;
+  const int64_t rows = in_place ? std::clamp<int64_t>(cached_rows, 1, most_rows) : 4;
   const Matrix taps = taps_from(conv_, taps_, channels);
   const auto filter = [&](const Region& outputs) {
     const Window& window = conv_.window;

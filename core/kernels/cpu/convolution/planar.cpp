@@ -18,7 +18,8 @@ class PaddedPlanes {
         rows_(rows),
         seen_(inputs_of(conv.window.height, rows)),
         stride_(stride_of(conv.window.width)),
-        plane_(conv.window.width.stride * seen_.size * stride_),
+        phases_(std::min(conv.window.width.stride, conv.window.width.kernel)),
+        plane_(odd_lines(phases_ * seen_.size * stride_)),
         count_(std::clamp<int64_t>(most_floats / plane_, 1, planes)) {
     const int64_t floats = count_ * plane_ + simd().lanes;
     data_ = task_buffer(Buffer::input, floats);
@@ -40,7 +41,7 @@ class PaddedPlanes {
     const auto& [height, width] = conv_.window;
     const Range rows = seen_.clipped(height.input);
     upcoming_ = x.data() + (planes.end() * height.input + rows.first) * width.input;
-    for (int64_t phase = 0; phase < width.stride && rows.size > 0; ++phase) {
+    for (int64_t phase = 0; phase < phases_ && rows.size > 0; ++phase) {
       const auto first_at = [&](int64_t input) {
         const int64_t distance = std::max<int64_t>(input + width.before - phase, 0);
         return std::min(divide_up(distance, width.stride), stride_);
@@ -83,6 +84,7 @@ class PaddedPlanes {
   Range rows_;
   Range seen_;
   int64_t stride_;
+  int64_t phases_;
   int64_t plane_;
   int64_t count_;
   float* data_;
@@ -150,6 +152,7 @@ void filter_planes(const Convolution& conv, const Images& x, const float* weight
 bool suits_planes(const Convolution& conv) {
   constexpr int64_t kWidest = 1024;
   constexpr int64_t kDeepest = 256;
+  constexpr int64_t kMostRowsSeen = 48;
   constexpr int64_t kSmallestPlane = 512;
   const auto& [height, width] = conv.window;
   if (conv.x_layout != Layout::channels_first || conv.y_layout != conv.x_layout || conv.tile != 0 ||
@@ -159,6 +162,8 @@ bool suits_planes(const Convolution& conv) {
   const bool fills_vectors = 4 * width.output >= 3 * round_up(width.output, simd().lanes);
   if (height.stride > 2 || !(fills_vectors || is_pointwise(conv))) return false;
   if (is_depthwise(conv)) return height.output >= 4;
+  // Padded planes are read for every few filters, so what a strip sees of them has to stay in L1.
+  if (!is_pointwise(conv) && conv.in_channels * height.kernel > kMostRowsSeen) return false;
   return conv.groups == 1 && height.output * width.output >= kSmallestPlane &&
          conv.in_channels * taps_of(conv) <= std::min(kDeepest, 3 * conv.out_channels);
 }

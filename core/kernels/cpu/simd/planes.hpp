@@ -107,6 +107,10 @@ HR_STRIP_LOOP void multiply_plane_tile(const PlaneFilters& planes, const Finish&
   HR_UNROLL
   for (int row = 0; row < Rows; ++row, place += planes.y_plane) {
     const Finish own = for_plane(finish, filter + row, place);
+    if (lanes == kLanes) [[likely]] {
+      Finisher::of_plane(own, planes.y + place, 0, kLanes).put(0, kLanes, sums[row], Vectors);
+      continue;
+    }
     HR_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       Finisher::of_plane(own, planes.y + place, v * kLanes, v + 1 < Vectors ? kLanes : lanes)
