@@ -181,6 +181,12 @@ def test_squeeze_and_excite_takes_no_pass_of_its_own(device, shape):
         assert any(layers <= step for step in steps) == (device == "cpu")
 
 
+def test_the_profile_shows_a_squeezed_layer_with_its_own_result():
+    model, inputs = model_of("cpu", excited, (2, 10, 6, 7))
+    rows = {row.name: row for row in model.profile(inputs, repeats=1).layers}
+    assert (rows["filter"].kind, rows["filter"].shape) == ("convolution", (2, 530, 6, 7))
+
+
 def test_no_bit_of_squeeze_and_excite_depends_on_the_threads(restored_threads):
     model, inputs = model_of("cpu", excited, (1, 10, 23, 31))
     results = set()

@@ -114,7 +114,6 @@ LayerProfile describe(const Node& own, const Row& row, const WeightSources& weig
   LayerProfile layer = row.profile;
   layer.op = own.op->name;
   layer.parameters = weights.count(row.members);
-  layer.shape = (*row.types)[row.members.back()->outputs.front()].shape;
   const auto kind = [&](const Node* node) {
     return kind_of({*node, *row.types}, weights.count({&node, 1}) > 0);
   };
@@ -122,6 +121,10 @@ LayerProfile describe(const Node& own, const Row& row, const WeightSources& weig
   std::vector<std::string_view> kinds;
   for (const Node* member : row.members) {
     kinds.push_back(kind(member));
+    // The means that a convolution takes on the side are not its result.
+    if (member == &own || kinds.back() != "pooling") {
+      layer.shape = (*row.types)[member->outputs.front()].shape;
+    }
     if (kinds.back() == "convolution") note_convolution({*member, *row.types}, layer);
   }
   layer.kind = kind_of_row(kind(&own), kinds, row.primitives);
