@@ -96,6 +96,8 @@ PARAMETERS = {
     },
     "Graph.parameter": {"shape": ["shape"], "value": [], "init": ["init"]},
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
+    # Properties, set in the initializer.
+    "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
     "Tensor.reshape": {"more": []},
     "Tensor.wait": {"timeout": ["timeout"]},
     "Trainer.evaluate": {"progress": ["progress"]},
