@@ -8,6 +8,8 @@ import pytest
 from op_cases import floats
 from op_checks import build_model, gradients, run
 
+import headrace as hr
+
 LOWEST = np.finfo(np.float32).min
 
 
@@ -134,6 +136,20 @@ def test_views_that_the_kernel_cannot_follow_are_copied(device):
     query, key, value = inputs.values()
     expected = spelled_out(query, key.mT, value[:, :, ::-1], dy, bias.T)
     assert_all_close([run(device, attend, **inputs, mask=bias)], expected[:1])
+
+
+def test_splitting_and_merging_heads_copies_nothing_in_either_pass():
+    g = hr.Graph()
+    x = g.input("x", (2, 70, 24))
+    parts = [g.dense(x, 24, name=name) for name in ("query", "key", "value")]
+    heads = (g.transpose(g.reshape(part, (0, 0, 3, 8)), (0, 2, 1, 3)) for part in parts)
+    y = g.flatten(g.transpose(g.attention(*heads, name="attention"), (0, 2, 1, 3)), 2)
+    g.output("loss", g.sum(g.dense(y, 24, name="out"), name="sum"))
+    profile = hr.Model(g).profile({"x": np.ones((2, 70, 24), np.float32)}, True, repeats=1)
+    layers = {layer.name: layer for layer in profile.layers}
+    assert set(layers) == {"query", "key", "value", "attention", "out", "sum"}
+    result, normalizers = 2 * 70 * 24 * 4, 2 * 3 * 70 * 2 * 4
+    assert layers["attention"].memory_bytes == 4 * result + normalizers
 
 
 MEMORY = """
