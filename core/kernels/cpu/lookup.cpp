@@ -74,7 +74,7 @@ void lookup_gradient(const Lookup& lookup, const float* dy, float* dtable, bool 
 // The first position of each token is found in a hash table that is at most half full.
 void assign_slots(KernelContext& context, const Lookup& lookup, int64_t* slots, int64_t* rows) {
   const bool by_row = slot_count(lookup) == lookup.rows;
-  const int bits = by_row ? 0 : std::bit_width(static_cast<uint64_t>(lookup.count)) + 1;
+  const uint64_t bits = by_row ? 0 : std::bit_width(static_cast<uint64_t>(lookup.count)) + 1;
   const int64_t size = int64_t{1} << bits;
   auto* const firsts = context.scratch<int64_t>(size);
   std::fill_n(firsts, size, -1);

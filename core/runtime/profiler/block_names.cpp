@@ -58,7 +58,7 @@ std::vector<std::string> block_names(const Graph& graph, std::span<const Node* c
     const auto own = parts.begin() + std::min(std::ssize(*shared), std::ssize(parts) - 1);
     const auto number = std::find_if(own, parts.end(), is_number);
     const std::string_view last = number != parts.end() ? *number : *own;
-    name.assign(path.data(), last.data() + last.size());
+    name = path.substr(0, last.data() + last.size() - path.data());
   }
   return names;
 }
