@@ -146,6 +146,7 @@ DIRECT = {
     "groups of 24": (72, 72, (3, 3), (5, 9), {"groups": 3, "padding": 1}),
     "far taps": (5, 7, (2, 3), (41, 90), {"dilation": (30, 41), "padding": (0, 2)}),
     "far windows": (5, 7, (2, 2), (9, 70), {"stride": (4, 13), "padding": 1}),
+    "1D first layer": (2, 19, (10,), (2903,), {"stride": 5, "padding": (3, 8)}),
     "1D long": (40, 36, (64,), (50,), {"groups": 2, "padding": 32}),
     "1D depthwise long": (19, 19, (31,), (45,), {"groups": 19, "stride": 2, "padding": 15}),
     "1D strided": (9, 11, (7,), (45,), {"stride": 3, "padding": (4, 1)}),

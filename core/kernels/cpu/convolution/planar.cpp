@@ -8,6 +8,13 @@
 namespace hr::cpu {
 namespace {
 
+// As the routine copy_grid, at any step.
+void copy_spaced(const GridCopy& grid, const float* from, float* to) {
+  for (int64_t row = 0; row < grid.rows; ++row, from += grid.from_stride, to += grid.to_stride) {
+    for (int64_t column = 0; column < grid.columns; ++column) to[column] = from[column * grid.step];
+  }
+}
+
 // What some whole rows of outputs see of a few planes. They are copied with their padding, and with
 // the columns of each phase of the stride side by side.
 class PaddedPlanes {
@@ -50,10 +57,10 @@ class PaddedPlanes {
       const GridCopy grid{rows.size, columns.size, width.stride, width.input, stride_};
       const int64_t from = rows.first * width.input + inputs_of(width, columns).first + phase;
       const int64_t to = (phase * seen_.size + rows.first - seen_.first) * stride_ + columns.first;
+      const auto copy_grid = width.stride <= 2 ? forward_routines().copy_grid : copy_spaced;
       for (int64_t i = 0; i < planes.size && columns.size > 0; ++i) {
-        forward_routines().copy_grid(
-            grid, x.data() + (planes.first + i) * height.input * width.input + from,
-            data_ + i * plane_ + to);
+        copy_grid(grid, x.data() + (planes.first + i) * height.input * width.input + from,
+                  data_ + i * plane_ + to);
       }
     }
   }
@@ -151,14 +158,20 @@ void filter_planes(const Convolution& conv, const Images& x, const float* weight
 
 bool suits_planes(const Convolution& conv) {
   constexpr int64_t kWidest = 1024;
+  constexpr int64_t kLongestSignal = 64 << 10;  // Of all its channels, which each task copies.
   constexpr int64_t kDeepest = 256;
   constexpr int64_t kMostRowsSeen = 48;
   constexpr int64_t kSmallestPlane = 512;
   const auto& [height, width] = conv.window;
   if (conv.x_layout != Layout::channels_first || conv.y_layout != conv.x_layout || conv.tile != 0 ||
-      height.dilation != 1 || width.dilation != 1 || width.stride > 2 || width.output > kWidest) {
+      height.dilation != 1 || width.dilation != 1) {
     return false;
   }
+  const bool short_signal =
+      height.input == 1 && height.output == 1 && conv.groups == 1 && !is_pointwise(conv) &&
+      width.stride <= width.kernel &&
+      conv.in_channels * inputs_of(width, {0, width.output}).size <= kLongestSignal;
+  if (!short_signal && (width.stride > 2 || width.output > kWidest)) return false;
   const bool fills_vectors = 4 * width.output >= 3 * round_up(width.output, simd().lanes);
   if (height.stride > 2 || !(fills_vectors || is_pointwise(conv))) return false;
   if (is_depthwise(conv)) return height.output >= 4;
@@ -171,20 +184,25 @@ bool suits_planes(const Convolution& conv) {
 void convolve_planes(const Convolution& conv, const Images& x, const float* weights,
                      const Target& target) {
   if (is_depthwise(conv)) return filter_planes(conv, x, weights, target);
-  constexpr int64_t kBandFloats = 64
-                                  << 10;  // Of its inputs, counted for each window that reads them.
+  // Of its inputs, counted for each window that reads them.
+  constexpr int64_t kBandFloats = 64 << 10;
   const int64_t height = target.y.height();
   const int64_t floats = height * target.y.width() * conv.in_channels * taps_of(conv);
   const int64_t bands =
       std::min(round_up(divide_up(floats, kBandFloats), threads_for(conv)), height);
-  run_tasks(conv, conv.batch * bands, [&](int64_t task) {
-    const int64_t image = task / bands;
-    const Range rows = part_of(height, bands, task % bands);
+  // With too few rows, threads share out the filters.
+  const int64_t parts =
+      is_pointwise(conv)
+          ? 1
+          : std::min(divide_up(threads_for(conv), conv.batch * bands), conv.out_channels);
+  run_tasks(conv, conv.batch * bands * parts, [&](int64_t task) {
+    const int64_t image = task / parts / bands;
+    const Range rows = part_of(height, bands, task / parts % bands);
     if (is_pointwise(conv)) return multiply_band(conv, x, weights, image, rows, target);
     PaddedPlanes padded(conv, rows, conv.in_channels, INT64_MAX);
     padded.copy(x, {image * conv.in_channels, conv.in_channels});
-    padded.filter(forward_routines().multiply_planes, weights, image, {0, conv.out_channels},
-                  target);
+    padded.filter(forward_routines().multiply_planes, weights, image,
+                  part_of(conv.out_channels, parts, task % parts), target);
   });
 }
 
