@@ -95,7 +95,8 @@ void DirectForward::compute(const Images& x, Range pixels, Range panels,
 void convolve_directly(const Convolution& conv, const Images& x, const float* weights,
                        const Target& target, KernelContext& context) {
   const DirectForward layer(conv, weights, context);
-  if (shares_out_pixels(conv)) {
+  // Planes are better left whole, or two threads would write the same cache lines.
+  if (target.y.in_place() && shares_out_pixels(conv)) {
     const int64_t pixels = output_pixels(conv);
     const int64_t parts = round_up(divide_up(pixels, layer.most_pixels()), threads_for(conv));
     return run_tasks(conv, parts, [&](int64_t task) {
