@@ -20,7 +20,6 @@ struct Softmax {
   bool logarithm = false;
   const int64_t* lengths = nullptr;
   int64_t outer_per_length = 1;
-  int64_t causal_rows = 0;  // Unless 0, positions past o % causal_rows are masked in the same way.
 };
 
 HR_PORTABLE float reduction_start(Reduction kind) {
@@ -42,8 +41,7 @@ HR_PORTABLE bool beats(float candidate, float best) {
 
 // How many positions along the axis take part, for one outer index.
 HR_PORTABLE int64_t softmax_length(const Softmax& softmax, int64_t outer) {
-  int64_t length = softmax.axis.extent;
-  if (softmax.causal_rows > 0) length = clamp_length(outer % softmax.causal_rows + 1, length);
+  const int64_t length = softmax.axis.extent;
   if (softmax.lengths == nullptr) return length;
   return clamp_length(softmax.lengths[outer / softmax.outer_per_length], length);
 }

@@ -82,8 +82,7 @@ TEST(masks_of_attention) {
     const float* x = side.random(kCount);
     const Softmax softmax{.axis = {kCount / kSteps, kSteps, 1},
                           .lengths = lengths,
-                          .outer_per_length = kHeads * kQueries,
-                          .causal_rows = kQueries};
+                          .outer_per_length = kHeads * kQueries};
     float* y = side.output(kCount);
     kernel::softmax(side.kernels, softmax, x, y);
     kernel::softmax_gradient(side.kernels, softmax, y, x, side.output(kCount));

@@ -22,8 +22,7 @@ Softmax geometry(const Binder& op) {
   const int axis = op.axis("axis", shape.rank());
   return {.axis = around(shape, axis, axis + 1),
           .logarithm = op.attributes().flag("logarithm"),
-          .outer_per_length = axis > 0 ? shape.axes(1, axis).count() : 1,
-          .causal_rows = op.attributes().flag("causal") ? shape[axis - 1] : 0};
+          .outer_per_length = axis > 0 ? shape.axes(1, axis).count() : 1};
 }
 
 Launch bind_forward(const Binder& op) {
@@ -49,7 +48,6 @@ void gradient(Backprop& op) {
 void add_softmax(Table& table) {
   const AttributeSpec axis{"axis", AttributeType::integer, -1};
   const AttributeSpec logarithm{"logarithm", AttributeType::boolean};
-  const AttributeSpec causal{"causal", AttributeType::boolean, 0};
   table.push_back({.name = "softmax",
                    .doc = "`exp(x)`, scaled to sum to 1 along `axis`.\n"
                           "With `lengths`, of shape (batch,), axis 0 is the batch, and the "
@@ -67,14 +65,14 @@ void add_softmax(Table& table) {
                    .lower = [](const Lowering& op) { return lower_softmax(op, true); }});
   table.push_back({.name = "masked_softmax",
                    .inputs = {{"x"}, {"lengths", kOptional}},
-                   .attributes = {axis, logarithm, causal},
+                   .attributes = {axis, logarithm},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_forward,
                    .gradient = gradient});
   table.push_back({.name = "softmax_gradient",
                    .inputs = {{"y"}, {"dy"}, {"lengths", kOptional}},
-                   .attributes = {axis, logarithm, causal},
+                   .attributes = {axis, logarithm},
                    .internal = true,
                    .infer = same_floats,
                    .bind = bind_backward});
