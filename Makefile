@@ -205,7 +205,7 @@ gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
 bench: dotnet $(call packages,torch onnx ncnn openvino transformers hub examples)
-	$(RUN) -m benchmarks $(SUITE)
+	HEADRACE_MODELS='$(abspath $(MODELS))' $(RUN) -m benchmarks $(SUITE)
 
 plots: $(call packages,dev)
 	$(BIN)/python tools/plot_benchmarks.py

@@ -41,10 +41,10 @@ def training(layer: Layer, algorithm: str = "auto") -> Mode:
     """The weights are written before each pass, as in training, so their transforms are timed."""
     model = build(layer, algorithm)
     inputs = {"x": hr.asarray(layer.x, copy=True)}
-    bias = {"bias": hr.asarray(layer.bias)}
+    weight = {"weight": hr.asarray(layer.weight)}
 
     def passes() -> object:
-        model.load_parameters(bias, strict=False)  # Any write makes a new version of them all.
+        model.load_parameters(weight, strict=False)
         return list(model.gradients(inputs, wrt=["x", "weight", "bias"]).values())
 
     return passes

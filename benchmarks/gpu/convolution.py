@@ -72,12 +72,11 @@ class Layer:
             "x": hr.from_dlpack(self.x).to("cpu" if from_host else DEVICE),
             "dy": hr.from_dlpack(self.dy).to(DEVICE),
         }
-        same_bias = {"bias": hr.from_dlpack(self.bias).to(DEVICE)}
+        same_weight = {"weight": hr.from_dlpack(self.weight).to(DEVICE)}
 
         def train() -> dict[str, hr.Tensor]:
-            # Any write makes a new version of all the weights, so the filters are transformed
-            # again, as they are after an optimizer's step.
-            model.load_parameters(same_bias, strict=False)
+            # Filters that are written are transformed again, as after an optimizer's step.
+            model.load_parameters(same_weight, strict=False)
             return model.gradients(inputs, "score", ["x", "weight", "bias"])
 
         return train if training else lambda: model.run(inputs, ["y"])

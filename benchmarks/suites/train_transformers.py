@@ -46,7 +46,20 @@ def compare(name: str, twins: "Twins", rounds: int = 11) -> Iterator[Result]:
     yield Result("  against PyTorch", rates["headrace"] / rates["torch"], "x", at_least=1.4)
 
 
+def attention_memory() -> Result:
+    """All that a call allocates, its results included."""
+    g = hr.Graph()
+    inputs = {name: np.ones((1, 2, 8192, 64), np.float32) for name in ("query", "key", "value")}
+    operands = [g.input(name, array.shape) for name, array in inputs.items()]
+    g.output("loss", g.mean(g.attention(*operands)))
+    hr.empty_cache("cpu")
+    hr.Model(g).gradients(inputs, wrt=list(inputs))
+    used = hr.memory_stats("cpu").bytes_cached / 1e6
+    return Result("attention over 2 heads of 8,192 steps, with gradients", used, "MB", at_most=100)
+
+
 def run() -> Iterator[Result]:
+    yield attention_memory()
     import_torch()
     if importlib.util.find_spec("transformers") is None:
         raise UnavailableError("transformers is not installed")

@@ -217,7 +217,7 @@ Found read_weights(const Traced& x, int depth = 0) {
   if (!x.is("masked_softmax")) return std::nullopt;
   const Operands softmax = x.operands();
   if (softmax.has(1) || softmax.axis("axis", x.value.rank()) != x.value.rank() - 1 ||
-      softmax.attributes().flag("logarithm") || softmax.attributes().flag("causal")) {
+      softmax.attributes().flag("logarithm")) {
     return std::nullopt;
   }
   return through(x, read_masks(x[0], 0, true));
