@@ -37,6 +37,20 @@ def forward(layer: Layer, algorithm: str = "auto", channels_last: bool = False) 
     return lambda: model.run(inputs, outputs=["y"])["y"]
 
 
+def bound_forward(layer: Layer, channels_last: bool = False) -> Mode:
+    """With bound buffers, as ONNX Runtime has. `run` adds a tenth to a small layer's time."""
+    model = build(layer, "auto", channels_last)
+    inputs = {"x": hr.asarray(arranged(layer.x, channels_last), copy=True)}
+    outputs = model.run(inputs, outputs=["y"])
+    call = model.bind(inputs, outputs)
+
+    def run() -> hr.Tensor:
+        call.run()
+        return outputs["y"]
+
+    return run
+
+
 def training(layer: Layer, algorithm: str = "auto") -> Mode:
     """The weights are written before each pass, as in training, so their transforms are timed."""
     model = build(layer, algorithm)

@@ -1,6 +1,6 @@
 """Convolutions, beside PyTorch, ONNX Runtime and ncnn. Rates count a direct one's operations."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
 import numpy as np
@@ -39,13 +39,15 @@ def best(rates: Mapping[str, Samples], *prefixes: str) -> Samples:
     return rates[fastest(rates, [name for name in rates if name.startswith(prefixes)])]
 
 
-def race_forward(layer: Layer, others: Mapping[str, Mode]) -> dict[str, Samples]:
-    modes = {"auto": ours.forward(layer), **others}
+def race_forward(
+    layer: Layer, others: Mapping[str, Mode], forward: Callable[..., Mode] = ours.forward
+) -> dict[str, Samples]:
+    modes = {"auto": forward(layer), **others}
     modes |= peers.torch_forward(layer) | peers.onnx_forward(layer)
     expected = as_array(modes["PyTorch"](), layer.y_shape)
     for name, mode in modes.items():
         check_agreement(f"{layer}, {name}", as_array(mode(), layer.y_shape), expected, TOLERANCE)
-    modes["channels last"] = ours.forward(layer, channels_last=True)
+    modes["channels last"] = forward(layer, channels_last=True)
     channels_first = np.moveaxis(np.asarray(modes["channels last"]()), -1, 1)
     check_agreement(f"{layer}, channels last", channels_first, expected, TOLERANCE)
     return rates_of(modes, layer.gflop)
@@ -82,11 +84,12 @@ def winograd_forward(
 
 
 def direct_forward(layer: Layer) -> Iterator[Result]:
-    rates = race_forward(layer, {})
+    rates = race_forward(layer, {"run": ours.forward(layer)}, ours.bound_forward)
     yield Result(f"direct {layer}", rates["auto"], "GFLOP/s")
     peer = direct_peer(rates)
     yield Result("  against PyTorch or ONNX Runtime", rates["auto"] / peer, "x", at_least=0.95)
     yield Result("  the same, channels last", rates["channels last"] / peer, "x", at_least=0.95)
+    yield Result("  the same, channels first, through `run`", rates["run"] / peer, "x")
 
 
 def training(title: str, layers: Sequence[Layer], target: float | None) -> Iterator[Result]:

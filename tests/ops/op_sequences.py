@@ -11,7 +11,7 @@ def draw_embedding(rng):
         tokens = tokens.ravel()[:100]
     return Case(
         {"indices": np.asarray(tokens, pick(rng, ("int64", "int32", "uint8")))},
-        {"num_embeddings": rows, "embedding_dim": width},
+        {"num_embeddings": rows, "embedding_dim": width} | some(rng, sparse=True),
         {"weight": floats(rng, (rows, width))},
     )
 
