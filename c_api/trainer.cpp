@@ -1,8 +1,8 @@
 #include "train/trainer.hpp"
 
 #include "arguments.hpp"
-#include "formats/event_log.hpp"
 #include "carry.hpp"
+#include "formats/event_log.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "train/job.hpp"

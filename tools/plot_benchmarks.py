@@ -41,6 +41,9 @@ PLOTS = {
         r"([12]D) forward and backward (.*), against PyTorch",
         "Convolution, forward and backward, against PyTorch",
     ),
+    "models": Plot(
+        "models", r"(.*), against ONNX Runtime", "Real models at batch 1, against ONNX Runtime"
+    ),
     "networks": Plot(
         "networks", r"(.*), against ONNX Runtime", "Whole networks at batch 1, against ONNX Runtime"
     ),

@@ -48,8 +48,8 @@ void rms_norm(const LayerNorm& norm, int64_t first, float* y) {
   const auto x = elements(norm.x + first);
   const float mean = row_mean(norm, [=](int64_t i, int64_t n) { return x(i, n) * x(i, n); })[0];
   float scale = 1 / __builtin_sqrtf(mean + norm.eps);
-  // Where the squares overflow or vanish in a float.
-  if (!(scale > 0 && scale < 1e15F)) {
+  const bool squares_fit_a_float = scale > 0 && scale < 1e15F;
+  if (!squares_fit_a_float) {
     const double wide =
         sum_of_squares(norm.x + first, norm.width) / static_cast<double>(norm.width);
     scale = static_cast<float>(1 / __builtin_sqrt(wide + norm.eps));
