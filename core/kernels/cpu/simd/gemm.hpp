@@ -110,9 +110,36 @@ void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
   }
 }
 
+// One row waits for memory, which delivers most when the hardware fetches ahead in several long
+// streams. So a tile takes its panels from places far apart, and the next tile goes on from each.
+void multiply_row_by_panels(const Gemm& product, const float* packed_b) {
+  const float* const a = product.a.data.as<float>();
+  const int64_t apart = parts_of(parts_of(product.n, kTileColumns), kTileRows) * kTileColumns;
+  const int64_t stride = apart * product.k;
+  for (int64_t first = 0; first < apart; first += kTileColumns) {
+    with_size<kTileRows>(parts_of(product.n - first, apart), [&]<int Panels> {
+      Vec sums[Panels][kTileVectors] = {};
+      const float* b = packed_b + first * product.k;
+      for (int64_t k = 0; k < product.k; ++k, b += kTileColumns) {
+        for_each_sum(sums, [&](Vec& sum, int panel, int v) HR_INLINED {
+          sum = add_product(sum, splat(a[k]), load(b + panel * stride + v * kLanes));
+        });
+      }
+      // The last panel's vectors past the matrix were never packed, and their sums are dropped.
+      for_each_sum(sums, [&](Vec sum, int panel, int v) HR_INLINED {
+        const int64_t column = first + panel * apart + v * kLanes;
+        if (column < product.n)
+          put(epilogue_of(product), 0, column, sum, smaller(kLanes, product.n - column));
+      });
+    });
+  }
+  activate(epilogue_of(product), 1, product.n);
+}
+
 // Few rows take little longer to multiply than their weights take to arrive from memory. So the
 // panels are read strictly in order, in pieces that stay in L1, each while the next is fetched.
 void gemm_few_rows(const Gemm& product, const float* packed_b) {
+  if (product.m == 1) return multiply_row_by_panels(product, packed_b);
   constexpr int64_t kPieceFloats = kLanes == 16 ? 8 << 10 : 4 << 10;
   const int64_t step = block_size(product.k, kPieceFloats / kTileColumns, kLineFloats);
   for (int64_t column = 0; column < product.n; column += kTileColumns) {
@@ -124,7 +151,7 @@ void gemm_few_rows(const Gemm& product, const float* packed_b) {
                              .panel = packed_b + column * product.k,
                              .upcoming = packed_b + (column + kTileColumns) * product.k,
                              .epilogue = offset_by(epilogue_of(product), 0, column)};
-    product.m == 1 ? multiply_row(whole) : multiply_in_pieces(whole, step);
+    multiply_in_pieces(whole, step);
   }
 }
 
@@ -198,46 +225,40 @@ void gemm_in_place(const Gemm& product, float* scratch) {
 }
 
 constexpr int kDotRows = HR_REGISTERS / 8;
-constexpr int kDotColumns = 4;
+constexpr int kDotColumns = 6;
 
+// The columns of a tile are `apart`, so that each is a long stream, as in multiply_row_by_panels.
 template <int Rows, int Columns>
-[[gnu::noinline]] void dot_tile(const Gemm& product, int64_t row, int64_t column) {
+[[gnu::noinline]] void dot_tile(const Gemm& product, int64_t row, int64_t column, int64_t apart) {
   const int64_t a_stride = product.a.row_stride;
-  const int64_t b_stride = product.b.row_stride;
+  const int64_t b_stride = apart * product.b.row_stride;
   const float* a = product.a.data.as<float>() + row * a_stride;
-  const float* b = product.b.data.as<float>() + column * b_stride;
+  const float* b = product.b.data.as<float>() + column * product.b.row_stride;
   Vec sums[Rows][Columns] = {};
   for_each_vector(0, product.k, [&](int64_t k, int64_t n) HR_INLINED {
-    Vec of_b[Columns];
+    Vec of_a[Rows];
+    HR_UNROLL
+    for (int i = 0; i < Rows; ++i) of_a[i] = load(a + i * a_stride + k, n);
     HR_UNROLL
     for (int j = 0; j < Columns; ++j) {
-      // The next tile's rows, in the order of memory: each is too short for the hardware to get
-      // ahead in it.
-      __builtin_prefetch(b + kDotColumns * (b_stride + k) + int64_t{j} * kLanes);
-      of_b[j] = load(b + j * b_stride + k, n);
-    }
-    HR_UNROLL
-    for (int i = 0; i < Rows; ++i) {
-      const Vec of_a = load(a + i * a_stride + k, n);
+      const Vec of_b = load(b + j * b_stride + k, n);
       HR_UNROLL
-      for (int j = 0; j < Columns; ++j) sums[i][j] = add_product(sums[i][j], of_a, of_b[j]);
+      for (int i = 0; i < Rows; ++i) sums[i][j] = add_product(sums[i][j], of_a[i], of_b);
     }
   });
-  HR_UNROLL
-  for (int i = 0; i < Rows; ++i) {
-    Vec dots{};
-    HR_UNROLL
-    for (int j = 0; j < Columns; ++j) dots[j] = sum_of_lanes(sums[i][j]);
-    put(epilogue_of(product), row + i, column, dots, Columns);
-  }
+  for_each_sum(sums, [&](Vec sum, int i, int j) HR_INLINED {
+    put(epilogue_of(product), row + i, column + j * apart, splat(sum_of_lanes(sum)), 1);
+  });
 }
 
 void gemm_by_dots(const Gemm& product, float* /*scratch*/) {
-  for (int64_t column = 0; column < product.n; column += kDotColumns) {
+  const int64_t apart = parts_of(product.n, kDotColumns);
+  for (int64_t column = 0; column < apart; ++column) {
     for (int64_t row = 0; row < product.m; row += kDotRows) {
       with_size<kDotRows>(product.m - row, [&]<int Rows> {
-        with_size<kDotColumns>(product.n - column,
-                               [&]<int Columns> { dot_tile<Rows, Columns>(product, row, column); });
+        with_size<kDotColumns>(parts_of(product.n - column, apart), [&]<int Columns> {
+          dot_tile<Rows, Columns>(product, row, column, apart);
+        });
       });
     }
   }

@@ -84,11 +84,12 @@ template <class Element>
 template <class Element>
 void transpose_from(Source<Element> source, float* to, int64_t to_stride, int64_t rows,
                     int64_t columns) {
-  // Of rows, so that both sides use whole cache lines while they have them.
-  constexpr int64_t kBand = 64;
-  for (int64_t band = 0; band < rows; band += kBand) {
+  // The side with the longer stride is the one that lies far from the core, and whose rows collide
+  // in the cache. So the squares follow its rows.
+  const int64_t height = source.stride > to_stride ? kLanes : 64;
+  for (int64_t band = 0; band < rows; band += height) {
     for (int64_t column = 0; column < columns; column += kLanes) {
-      for (int64_t row = band; row < smaller(band + kBand, rows); row += kLanes) {
+      for (int64_t row = band; row < smaller(band + height, rows); row += kLanes) {
         const Source<Element> block = source.from(row, column);
         float* const corner = to + column * to_stride + row;
         if (row + kLanes <= rows && column + kLanes <= columns) {

@@ -119,7 +119,17 @@ HR_INLINE void store(float* to, Vec value, int64_t count) {
 #if HR_LANES == 16 && defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
 #elif HR_LANES == 8 && defined(__AVX2__)
-  _mm256_maskstore_ps(to, __builtin_bit_cast(__m256i, lanes_below(count)), value);
+  // Not with a mask, which is microcode on AMD's processors before Zen 4.
+  __m128 rest = _mm256_castps256_ps128(value);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(value, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_store_ss(to + count - 1, rest);
 #else
   for (int lane = 0; lane < count; ++lane) to[lane] = value[lane];
 #endif
