@@ -58,11 +58,13 @@ Method choose_method(const Gemm& product, bool keepable) {
   };
   const auto packing = [](bool transposes) { return transposes ? 16.0 : 8.0; };
   const double transposing = 16 * static_cast<double>(product.m * product.n);
+  const bool in_place = is_better_in_place(product);
+  const bool packs_b = !keepable && (!in_place || product.b.transposed);
   if (cost(product.n, product.m, packing(!product.a.transposed)) + transposing <
-      cost(product.m, product.n, keepable ? 0 : packing(product.b.transposed))) {
+      cost(product.m, product.n, packs_b ? packing(product.b.transposed) : 0)) {
     return Method::by_columns;
   }
-  if (!keepable) return is_better_in_place(product) ? Method::in_place : Method::packing;
+  if (!keepable) return in_place ? Method::in_place : Method::packing;
   return product.m <= kFewRows && rows_of_floats ? Method::kept_few_rows : Method::kept;
 }
 

@@ -197,7 +197,7 @@ void gemm_by_columns(const Gemm& product, float* scratch) {
 // deep b is taken a few rows at a time, which the hardware can then fetch ahead in.
 void gemm_in_place(const Gemm& product, float* scratch) {
   constexpr int64_t kShallow = 128;
-  const int64_t step = product.k <= kShallow ? kShallow : 16;
+  const int64_t step = product.k <= kShallow ? kShallow : 8;
   const int64_t in_place = product.b.transposed ? 0 : product.n / kLanes * kLanes;
   const MatrixOperand& a = product.a;
   for (int64_t k = 0; k < product.k; k += step) {

@@ -168,7 +168,7 @@ HR_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
 }
 
 // The same for a body that may be repeated, over [0, count). The last vector overlaps the one
-// before it, since a masked store takes some processors a dozen cycles.
+// before it, which is cheaper than storing part of one.
 template <class Body>
 HR_INLINE void for_each_overlapping_vector(int64_t count, Body body) {
   if (count < kLanes) return body(0, count);
