@@ -52,6 +52,7 @@ def test_held_batches_outlive_the_ring_and_the_feeder(device):
 def test_memory_that_held_batches_took_is_given_back(device):
     batch_bytes = 2**20
     source = hr.ArraySource({"x": np.zeros((40, batch_bytes), np.uint8)})
+    hr.empty_cache(device)  # Or a batch may get a larger block that another test left there.
     before = hr.memory_stats(device).bytes_in_use
     feeder = hr.Feeder(source, 1, device=device)
     held = list(feeder)
