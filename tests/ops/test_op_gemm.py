@@ -83,7 +83,7 @@ def test_an_epilogue_is_applied_once_after_the_last_block(device, m, k, n):
 
 
 @pytest.mark.parametrize("transposed", [False, True])
-@pytest.mark.parametrize(("k", "n"), [(1, 70), (130, 129), (600, 200), (1024, 530)])
+@pytest.mark.parametrize(("k", "n"), [(1, 70), (130, 129), (600, 200), (1024, 530), (300, 2801)])
 def test_kept_weights_serve_any_number_of_rows_with_the_whole_epilogue(device, k, n, transposed):
     rng = np.random.default_rng(0)
     weight, bias = small_integers(rng, (k, n)), small_integers(rng, (n,))

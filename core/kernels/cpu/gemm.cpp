@@ -167,7 +167,11 @@ void multiply_kept(const Gemm& product, const float* panels, bool few_rows) {
   int64_t across = std::clamp<int64_t>(product.m / kRowsPerTask, 1, tasks);
   if (panel_count % threads != 0 && panel_count < 4 * threads) across = round_up(across, threads);
   if (few_rows || threads == 1) across = 1;
-  const int64_t along = threads == 1 ? 1 : std::min(divide_up(tasks, across), panel_count);
+  int64_t along = threads == 1 ? 1 : std::min(divide_up(tasks, across), panel_count);
+  // A block of c is added to once for each piece of the depth, so it should stay in L2 meanwhile.
+  constexpr int64_t kMostBlockFloats = 64 << 10;
+  const int64_t block_rows = std::min(divide_up(product.m, across), kRowsPerTask);
+  along = std::max(along, block_rows * product.n / kMostBlockFloats / threads * threads);
   parallel_tasks(across * along, [&](int64_t task) {
     const Span rows = part_of(product.m, table.tile_rows, across, task / along);
     const Span columns = part_of(product.n, table.tile_columns, along, task % along);
