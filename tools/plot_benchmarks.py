@@ -44,6 +44,9 @@ PLOTS = {
     "models": Plot(
         "models", r"(.*), against ONNX Runtime", "Real models at batch 1, against ONNX Runtime"
     ),
+    "models_openvino": Plot(
+        "models", r"(.*), against OpenVINO", "Real models at batch 1, against OpenVINO"
+    ),
     "networks": Plot(
         "networks", r"(.*), against ONNX Runtime", "Whole networks at batch 1, against ONNX Runtime"
     ),
