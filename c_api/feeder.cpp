@@ -15,7 +15,17 @@ hr_feeder_options default_options() {
   return {.batch_size = defaults.sampling.batch_size,
           .prefetch = static_cast<int32_t>(defaults.prefetch),
           .world_size = static_cast<int32_t>(defaults.sampling.world_size),
-          .pad_shards = defaults.sampling.pad_shards ? 1 : 0};
+          .pad_shards = defaults.sampling.pad_shards ? 1 : 0,
+          .replacement = 1};
+}
+
+std::shared_ptr<const RowWeights> read_row_weights(const hr_feeder_options& given) {
+  if (given.weights != nullptr || given.weight_count != 0) {
+    return std::make_shared<RowWeights>(items(given.weights, given.weight_count, "weights"),
+                                        given.num_samples, given.replacement != 0);
+  }
+  if (given.num_samples != 0) fail(Code::value, "num_samples needs weights to draw rows by");
+  return nullptr;
 }
 
 FeederOptions translate(const hr_feeder_options& given) {
@@ -27,7 +37,8 @@ FeederOptions translate(const hr_feeder_options& given) {
                                      .pad_shards = given.pad_shards != 0,
                                      .max_tokens = given.max_tokens,
                                      .bucket_batches = given.bucket_batches,
-                                     .chunk_length = given.chunk_length},
+                                     .chunk_length = given.chunk_length,
+                                     .weights = read_row_weights(given)},
                         .seed = given.seed,
                         .device = &read_device(given.device),
                         .prefetch = given.prefetch};

@@ -70,3 +70,23 @@ hr_status hr_source_create_fill(const hr_tensor_spec* streams, int64_t stream_co
     });
   });
 }
+
+hr_status hr_source_create_indexed(const hr_tensor_spec* streams, int64_t stream_count,
+                                   int64_t row_count, hr_fill_rows_callback fill, void* context,
+                                   hr_deleter deleter, hr_source** out) {
+  return guard([&] {
+    require_callback(fill, "fill");
+    const auto buffer = std::make_shared<ExternalBuffer>(deleter, context);
+    const auto fill_rows = [fill, context, buffer](std::span<const int64_t> rows,
+                                                   const TensorMap& tensors) {
+      hr_tensor_map slot;
+      slot.content = tensors;
+      check_status(fill(context, rows.data(), std::ssize(rows), &slot), "fill");
+    };
+    create(out, [&] {
+      return make_indexed_source(read_specs(streams, stream_count, "streams"), row_count,
+                                 fill_rows);
+    });
+    buffer->accept();
+  });
+}

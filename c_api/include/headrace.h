@@ -505,8 +505,32 @@ HR_API hr_status hr_source_add_jagged(hr_source* source, const char* name, const
                                       const void* const* rows, const int64_t* lengths,
                                       int64_t count);
 
-/* The number of rows, or -1 for a callback source. Fails if the streams disagree about it. */
+/* The number of rows, or -1 for an iterable or fill source. Fails if the streams disagree. */
 HR_API hr_status hr_source_row_count(const hr_source* source, int64_t* out);
+
+/* Each stream as a batch of it, before any conversion: (batch, ...), or (batch, steps, ...). An
+ * iterable source lists none. The text is valid until the source is released or gets a stream. */
+HR_API hr_status hr_source_stream_count(const hr_source* source, int64_t* out);
+HR_API hr_status hr_source_stream_info(const hr_source* source, int64_t index, hr_value_info* out);
+
+/* Sliding windows over a source of arrays, or over a part of one from hr_source_split. If it has
+ * streams of sequences, each row is a series, and its other streams give each window the value of
+ * its series. Otherwise its rows are the steps of one series. A window begins every `stride` steps.
+ * It has `length` steps of each stream, but of the `targets` the `horizon` steps that follow those.
+ * Without targets, the horizon is 0. A series that is too short for a window is an error. */
+HR_API hr_status hr_source_create_windows(const hr_source* source, int64_t length, int64_t horizon,
+                                          int64_t stride, const char* const* targets,
+                                          int64_t target_count, hr_source** out);
+
+/* Two sources over the same memory. The second has the fraction `validation` of the rows, rounded
+ * down: a random choice with `shuffle`, and otherwise the last. Both keep the source's order.
+ * Of windows, `shuffle` holds out whole series. Without it, the last windows of each series are
+ * held out, and earlier ones that overlap their targets go to neither part. */
+HR_API hr_status hr_source_split(const hr_source* source, double validation, int32_t shuffle,
+                                 uint64_t seed, hr_source** training, hr_source** held_out);
+
+/* Each row's number in the source that was first split. `count` must be the number of rows. */
+HR_API hr_status hr_source_row_indices(const hr_source* source, int64_t* out, int64_t count);
 
 typedef struct hr_ctf_stream {
   uint64_t struct_size;
@@ -562,6 +586,17 @@ HR_API hr_status hr_source_create_fill(const hr_tensor_spec* streams, int64_t st
                                        hr_fill_batch_callback fill, void* context,
                                        hr_deleter deleter, hr_source** out);
 
+/* Writes the rows with these numbers into the host tensors of `slot`, which have `count` rows.
+ * Both are lent for the call. */
+typedef hr_status (*hr_fill_rows_callback)(void* context, const int64_t* rows, int64_t count,
+                                           const hr_tensor_map* slot);
+
+/* Rows that `fill` makes on demand, by number. The feeder chooses them, so they can be shuffled,
+ * sharded, weighted and split. Each spec gives the shape of one row. `deleter` may be null. */
+HR_API hr_status hr_source_create_indexed(const hr_tensor_spec* streams, int64_t stream_count,
+                                          int64_t row_count, hr_fill_rows_callback fill,
+                                          void* context, hr_deleter deleter, hr_source** out);
+
 /* ---- Feeders ------------------------------------------------------------------------------ */
 
 /* Makes batches on a thread of its own, ahead of the consumer, and moves them to a device. */
@@ -598,6 +633,12 @@ typedef struct hr_feeder_options {
   int64_t chunk_length;
   const hr_conversion* conversions;
   int64_t conversion_count;
+  /* One for each row, copied. Each epoch then draws its rows at random, with chances in proportion
+   * to these, whatever `shuffle` is. Null: off. */
+  const double* weights;
+  int64_t weight_count;
+  int64_t num_samples; /* Rows drawn in an epoch, by all ranks together. 0: the source's count. */
+  int32_t replacement; /* Whether an epoch may draw a row more than once. Default 1. */
 } hr_feeder_options;
 
 HR_API void hr_feeder_options_init(hr_feeder_options* options, uint64_t struct_size);

@@ -45,7 +45,7 @@ void check_options(const FeederOptions& options) {
 uint64_t fingerprint_of(const Sampling& sampling, const Reader& reader) {
   uint64_t print = reader.fingerprint();
   for (const int64_t option :
-       std::initializer_list<int64_t>{sampling.batch_size, sampling.shuffle, sampling.drop_last,
+       std::initializer_list<int64_t>{sampling.batch_size, sampling.shuffles(), sampling.drop_last,
                                       sampling.world_size, sampling.pad_shards, sampling.max_tokens,
                                       sampling.bucket_batches, sampling.chunk_length}) {
     print = derive_key(print, option);
@@ -191,7 +191,8 @@ Feeder::State Feeder::state() const {
 void Feeder::set_state(const State& state) {
   if (state.fingerprint != shared().fingerprint) {
     fail(Code::value, "the state is from a feeder with other rows, or with another batch_size, ",
-         "shuffle, drop_last, world_size, pad_shards, max_tokens, bucket_batches or chunk_length");
+         "shuffle, weights, drop_last, world_size, pad_shards, max_tokens, bucket_batches or ",
+         "chunk_length");
   }
   const Epoch epoch{state.seed, state.epoch};
   check_range("the state's epoch", state.epoch, 0);

@@ -25,6 +25,7 @@ void run_checkpoint_tests(void);
 void run_decoder_tests(void);
 void run_dlpack_tests(void);
 void run_feeding_tests(void);
+void run_derived_sources_tests(void);
 void run_graph_tests(void);
 void run_handle_tests(void);
 void run_model_file_tests(void);

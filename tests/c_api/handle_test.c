@@ -228,6 +228,11 @@ static void check_source_functions(void) {
   REFUSES(hr_source_add_sequences(BAD, "x", &array, &length, 1));
   REFUSES(hr_source_add_jagged(BAD, "x", &array, (const void*[]){&number}, NULL, 1));
   REFUSES(hr_source_row_count(BAD, &count));
+  REFUSES(hr_source_stream_count(BAD, &count));
+  REFUSES(hr_source_stream_info(BAD, 0, &(hr_value_info){.struct_size = sizeof(hr_value_info)}));
+  REFUSES(hr_source_create_windows(BAD, 1, 0, 1, NULL, 0, &source));
+  REFUSES(hr_source_split(BAD, 0.5, 0, 0, &source, &source));
+  REFUSES(hr_source_row_indices(BAD, &count, 1));
 
   REFUSES_NULL(hr_source_create_arrays(BAD));
   REFUSES_NULL(hr_source_add_array(p->source, "x", BAD));
@@ -235,6 +240,9 @@ static void check_source_functions(void) {
   REFUSES_NULL(hr_source_add_jagged(p->source, "x", &array, (const void*[]){BAD}, NULL, 1));
   REFUSES_NULL(hr_source_create_ctf(BAD, &stream, 1, NULL, &source));
   REFUSES_NULL(hr_source_create_iterable(NULL, NULL, NULL, NULL, &source));
+  REFUSES_NULL(hr_source_split(p->source, 0.5, 0, 0, &source, BAD));
+  REFUSES_NULL(hr_source_row_indices(p->source, BAD, ROWS));
+  REFUSES_NULL(hr_source_create_indexed(&spec, 1, 1, NULL, NULL, NULL, &source));
   REFUSES_NULL(hr_source_create_fill(&spec, 1, NULL, NULL, NULL, NULL, &source));
 }
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "data/ctf/chunk_cache.hpp"
-#include "data/sources/sampled_reader.hpp"
+#include "data/sources/table_source.hpp"
 
 namespace hr::ctf {
 namespace {
@@ -79,40 +79,23 @@ class CtfColumn final : public Column {
   size_t index_;
 };
 
-class CtfReader final : public SampledReader {
+class CtfTable final : public Table {
  public:
-  CtfReader(const std::shared_ptr<const IndexedFile>& file, const FeederOptions& options)
-      : SampledReader(options, file->specs(), file->blocks()),
-        file_(file),
-        cache_(file, options.sampling.shuffle) {
-    for (size_t index = 0; index < file->columns().size(); ++index) {
-      columns_.push_back(std::make_shared<CtfColumn>(*file, cache_, index));
-    }
-  }
+  explicit CtfTable(const std::shared_ptr<const IndexedFile>& file)
+      : Table(file->specs(), file->blocks()), file_(file) {}
 
- protected:
   int64_t longest_length(int64_t row) const override { return file_->longest_length(row); }
 
-  const Columns& columns_with(std::span<const int64_t> rows,
-                              std::span<const int64_t> upcoming) override {
-    cache_.move_to(rows, upcoming);
-    return columns_;
-  }
-
- private:
-  std::shared_ptr<const IndexedFile> file_;
-  ChunkCache cache_;
-  Columns columns_;
-};
-
-class CtfSource final : public Source {
- public:
-  explicit CtfSource(std::shared_ptr<const IndexedFile> file) : file_(std::move(file)) {}
-
-  int64_t row_count() const override { return file_->blocks().rows(); }
-
-  std::unique_ptr<Reader> open(const FeederOptions& options) const override {
-    return std::make_unique<CtfReader>(file_, options);
+  Cursor open(const Sampling& sampling) const override {
+    const auto cache = std::make_shared<ChunkCache>(file_, sampling.shuffles());
+    Columns columns;
+    for (size_t index = 0; index < file_->columns().size(); ++index) {
+      columns.push_back(std::make_shared<CtfColumn>(*file_, *cache, index));
+    }
+    return [cache, columns](Gatherer& gatherer, const Selection& selection, auto upcoming) {
+      cache->move_to(selection.rows, upcoming);
+      return gatherer.gather(columns, selection.rows, selection.leading);
+    };
   }
 
  private:
@@ -123,8 +106,8 @@ class CtfSource final : public Source {
 
 std::shared_ptr<Source> make_source(std::string_view path, std::vector<ColumnFormat> columns,
                                     const Options& options) {
-  return std::make_shared<CtfSource>(
-      std::make_shared<IndexedFile>(path, std::move(columns), options));
+  return std::make_shared<TableSource>(
+      std::make_shared<CtfTable>(std::make_shared<IndexedFile>(path, std::move(columns), options)));
 }
 
 }  // namespace hr::ctf

@@ -101,10 +101,25 @@ void ArrayColumn::gather(std::span<const int64_t> rows, int64_t steps, const Con
   std::vector<std::byte> scratch;
   for (const int64_t row : rows) {
     std::byte* padding = packed_ ? convert(address(row), length(row) * item_count, out)
-                                 : read_strided(row, convert, scratch, out);
+                                 : read_strided(address(row), length(row), convert, scratch, out);
     out += row_bytes;
     std::memset(padding, 0, out - padding);
   }
+}
+
+std::byte* ArrayColumn::read_steps(int64_t series, int64_t first, int64_t count,
+                                   const Converter& convert, std::vector<std::byte>& scratch,
+                                   std::byte* out) const {
+  if (!spec().sequences && !buffers_.empty()) {
+    for (int64_t row = first; row < first + count; ++row) {
+      out = read_strided(address(row), 1, convert, scratch, out);
+    }
+    return out;
+  }
+  const std::byte* data = address(series) + first * items_.strides[0];
+  return packed_ && items_.strides[0] == item_bytes_
+             ? convert(data, count * spec().item.count(), out)
+             : read_strided(data, count, convert, scratch, out);
 }
 
 // One core copies a scattered row no faster than memory answers its few open requests. Going
@@ -149,22 +164,22 @@ void ArrayColumn::gather_packed_rows(std::span<const int64_t> rows, const Conver
   }
 }
 
-std::byte* ArrayColumn::read_strided(int64_t row, const Converter& convert,
+std::byte* ArrayColumn::read_strided(const std::byte* data, int64_t items, const Converter& convert,
                                      std::vector<std::byte>& scratch, std::byte* out) const {
   ArrayView layout{.dtype = items_.dtype,
                    .shape = items_.shape,
                    .strides = items_.strides,
                    .byte_swapped = items_.byte_swapped,
                    .narrow = items_.narrow};
-  layout.shape[0] = length(row);
+  layout.shape[0] = items;
   const int64_t count = layout.shape.count();
   const int64_t bytes = count * size_of(layout.dtype);
   if (convert.copies()) {
-    pack_elements(layout, address(row), out);
+    pack_elements(layout, data, out);
     return out + bytes;
   }
   scratch.resize(std::max<size_t>(scratch.size(), bytes));
-  pack_elements(layout, address(row), scratch.data());
+  pack_elements(layout, data, scratch.data());
   return convert(scratch.data(), count, out);
 }
 

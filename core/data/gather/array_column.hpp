@@ -33,14 +33,20 @@ class ArrayColumn final : public Column {
   void gather(std::span<const int64_t> rows, int64_t steps, const Converter& convert,
               std::byte* out) const override;
 
+  // Converts `count` steps, from the step `first` on, of the sequence in the row `series`. A column
+  // without sequences is the one series 0, whose steps are its rows. Returns the end of what it
+  // wrote.
+  std::byte* read_steps(int64_t series, int64_t first, int64_t count, const Converter& convert,
+                        std::vector<std::byte>& scratch, std::byte* out) const;
+
  private:
   const std::byte* address(int64_t row) const;
   // Returns how many of the first rows it copied: none, unless that is the quicker way.
   size_t copy_scattered_rows(std::span<const int64_t> rows, std::byte* out) const;
   void gather_packed_rows(std::span<const int64_t> rows, const Converter& convert,
                           std::byte* out) const;
-  std::byte* read_strided(int64_t row, const Converter& convert, std::vector<std::byte>& scratch,
-                          std::byte* out) const;
+  std::byte* read_strided(const std::byte* data, int64_t items, const Converter& convert,
+                          std::vector<std::byte>& scratch, std::byte* out) const;
 
   ArrayView items_;  // (items, item...). Only its layout counts if there are `buffers_`.
   int64_t item_bytes_ = byte_size(spec().dtype, spec().item);

@@ -9,8 +9,12 @@ int64_t Blocks::block_of(int64_t row) const {
   return std::ranges::upper_bound(starts, row) - starts.begin() - 1;
 }
 
-RowOrder::RowOrder(const Blocks& blocks, bool shuffle, uint64_t key)
-    : sequence_(blocks.count()), visited_{{0}, shuffle ? blocks.per_window : 1} {
+RowOrder::RowOrder(const Blocks& blocks, bool shuffle, std::shared_ptr<const RowWeights> weights,
+                   uint64_t key)
+    : sequence_(blocks.count()),
+      visited_{{0}, shuffle ? blocks.per_window : 1},
+      weights_(std::move(weights)),
+      draw_key_(derive_key(key, "weights")) {
   const int64_t count = blocks.count();
   std::iota(sequence_.begin(), sequence_.end(), 0);
   if (shuffle) Permutation(count, derive_key(key, "blocks")).apply(sequence_);
@@ -26,9 +30,19 @@ RowOrder::RowOrder(const Blocks& blocks, bool shuffle, uint64_t key)
       mixes_.emplace_back(visited_.rows() - visited_.starts[first], derive_key(key, mixes_.size()));
     }
   }
+  if (!blocks.ids.empty()) {
+    for (int64_t& block : sequence_) block = blocks.ids[block];
+  }
+  if (weights_ != nullptr && !weights_->replacement()) drawn_ = weights_->draw_distinct(draw_key_);
 }
 
 void RowOrder::to_rows(std::span<int64_t> positions) const {
+  if (weights_ != nullptr) {
+    for (int64_t& position : positions) {
+      position = weights_->replacement() ? weights_->draw(draw_key_, position) : drawn_[position];
+    }
+    return;
+  }
   if (mixes_.empty()) return;
   if (mixes_.size() == 1) {
     mixes_[0].apply(positions);
@@ -44,6 +58,7 @@ void RowOrder::to_rows(std::span<int64_t> positions) const {
 }
 
 std::span<const int64_t> RowOrder::blocks_from(int64_t position) const {
+  if (weights_ != nullptr) return sequence_;
   if (position >= visited_.rows()) return {};
   const int64_t window = place_of(position) / visited_.per_window;
   return std::span(sequence_).subspan(window * visited_.per_window);

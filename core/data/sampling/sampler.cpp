@@ -107,7 +107,7 @@ class LengthSampler final : public Sampler {
     const std::vector<Cut> sorted(cuts_.begin() + first, cuts_.end());
     const Permutation mix(std::ssize(sorted), key);
     for (int64_t i = 0; i < std::ssize(sorted); ++i) {
-      cuts_[first + i] = sorted[sampling_.shuffle ? mix(i) : i];
+      cuts_[first + i] = sorted[sampling_.shuffles() ? mix(i) : i];
       cuts_[first + i].position = begin;
     }
   }

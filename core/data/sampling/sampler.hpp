@@ -21,7 +21,9 @@ struct Sampling {
   int64_t max_tokens = 0;
   int64_t bucket_batches = 0;
   int64_t chunk_length = 0;
+  std::shared_ptr<const RowWeights> weights;
 
+  bool shuffles() const { return shuffle || weights != nullptr; }
   bool by_length() const { return max_tokens > 0 || bucket_batches > 0; }
 };
 
@@ -54,18 +56,19 @@ class Sampler {
 
  protected:
   Sampler(const Sampling& sampling, const Blocks& blocks, uint64_t key)
-      : sampling_(sampling), row_count_(blocks.rows()), order_(blocks, sampling.shuffle, key) {}
+      : sampling_(sampling),
+        order_(blocks, sampling.shuffles(), sampling.weights, key),
+        row_count_(order_.size()) {}
 
   // How many of `total` things, dealt to the ranks in turn, this rank gets.
   int64_t share_of(int64_t total) const;
 
-  // The place among `total` things of this rank's `index`-th. SequenceMask starts again at the
-  // first.
+  // The place among `total` things of this rank's `index`-th. Padding starts again at the first.
   int64_t dealt(int64_t index, int64_t total) const;
 
   Sampling sampling_;
-  int64_t row_count_;
   RowOrder order_;
+  int64_t row_count_;  // In the epoch.
 };
 
 }  // namespace hr

@@ -4,36 +4,20 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "data/sources/sampled_reader.hpp"
 
 namespace hr {
-namespace {
 
-class ArrayReader final : public SampledReader {
- public:
-  ArrayReader(const FeederOptions& options, const ArraySource& source, Columns columns)
-      : SampledReader(options, source.specs(), {{0, source.row_count()}}),
-        columns_(std::move(columns)) {}
-
- protected:
-  int64_t longest_length(int64_t row) const override {
-    int64_t longest = 0;
-    for (const auto& column : columns_) {
-      if (column->spec().sequences) longest = std::max(longest, column->length(row));
-    }
-    return longest;
+int64_t ArrayTable::longest_length(int64_t row) const {
+  int64_t longest = 0;
+  for (const auto& column : columns_) {
+    if (column->spec().sequences) longest = std::max(longest, column->length(row));
   }
+  return longest;
+}
 
-  const Columns& columns_with(std::span<const int64_t> /*rows*/,
-                              std::span<const int64_t> /*upcoming*/) override {
-    return columns_;
-  }
-
- private:
-  Columns columns_;
-};
-
-}  // namespace
+Table::Cursor ArrayTable::open(const Sampling& /*sampling*/) const {
+  return cursor_over({columns_.begin(), columns_.end()});
+}
 
 void ArraySource::add(std::shared_ptr<const ArrayColumn> column) {
   check_new_column(column->spec(), specs_);
@@ -55,18 +39,22 @@ int64_t ArraySource::row_count() const {
 }
 
 std::unique_ptr<Reader> ArraySource::open(const FeederOptions& options) const {
-  return std::make_unique<ArrayReader>(options, *this, columns());
+  return snapshot().open(options);
+}
+
+TableSource ArraySource::snapshot() const {
+  return TableSource(std::make_shared<ArrayTable>(specs_, columns(), row_count()));
 }
 
 StagingBuffer ArraySource::gather_all(Gatherer& gatherer) const {
   std::vector<int64_t> rows(row_count());
   std::iota(rows.begin(), rows.end(), 0);
-  return gatherer.gather(columns(), rows, {std::ssize(rows)});
+  return gatherer.gather({columns().begin(), columns().end()}, rows, {std::ssize(rows)});
 }
 
-Columns ArraySource::columns() const {
+const ArrayColumns& ArraySource::columns() const {
   if (columns_.empty()) fail(Code::value, "the source has no streams");
-  return {columns_.begin(), columns_.end()};
+  return columns_;
 }
 
 }  // namespace hr

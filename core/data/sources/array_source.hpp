@@ -4,9 +4,26 @@
 #include <vector>
 
 #include "data/gather/array_column.hpp"
-#include "data/sources/source.hpp"
+#include "data/sources/table_source.hpp"
 
 namespace hr {
+
+using ArrayColumns = std::vector<std::shared_ptr<const ArrayColumn>>;
+
+// The streams that an ArraySource had at one time.
+class ArrayTable final : public Table {
+ public:
+  ArrayTable(std::vector<ColumnSpec> specs, ArrayColumns columns, int64_t row_count)
+      : Table(std::move(specs), {{0, row_count}}), columns_(std::move(columns)) {}
+
+  int64_t longest_length(int64_t row) const override;
+  Cursor open(const Sampling& sampling) const override;
+
+  const ArrayColumns& columns() const { return columns_; }
+
+ private:
+  ArrayColumns columns_;
+};
 
 // Columns in the caller's memory.
 class ArraySource final : public Source {
@@ -15,18 +32,20 @@ class ArraySource final : public Source {
 
   // Fails if the columns disagree about it.
   int64_t row_count() const override;
+  std::span<const ColumnSpec> specs() const override { return specs_; }
   std::unique_ptr<Reader> open(const FeederOptions& options) const override;
+
+  // It does not see the streams that are added later.
+  TableSource snapshot() const;
 
   // All the rows, as one batch.
   StagingBuffer gather_all(Gatherer& gatherer) const;
 
-  const std::vector<ColumnSpec>& specs() const { return specs_; }
-
  private:
-  Columns columns() const;
+  const ArrayColumns& columns() const;
 
   std::vector<ColumnSpec> specs_;
-  std::vector<std::shared_ptr<const ArrayColumn>> columns_;
+  ArrayColumns columns_;
 };
 
 }  // namespace hr

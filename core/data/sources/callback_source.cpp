@@ -1,5 +1,6 @@
 #include "data/sources/callback_source.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -20,7 +21,7 @@ class Callbacks {
   FillBatch fill;
   std::vector<ColumnSpec> columns;  // Those that `fill` writes.
 
-  // Returns the ticket for `call`.
+  // Returns the ticket for `call`, which is 0 until an epoch has begun.
   int64_t begin(int64_t epoch) {
     const Turn turn(turn_);
     ++latest_ticket_;
@@ -65,12 +66,46 @@ class Callbacks {
   int64_t latest_ticket_ = 0;
 };
 
+void check_declared_columns(std::span<const ColumnSpec> columns) {
+  if (columns.empty()) fail(Code::value, "the source has no streams");
+  for (size_t index = 0; index < columns.size(); ++index) {
+    check_new_column(columns[index], columns.first(index));
+  }
+}
+
+// Room for `rows` rows of the columns, as the user's code writes them.
+StagingBuffer empty_slot(const Gatherer& gatherer, std::span<const ColumnSpec> columns,
+                         int64_t rows) {
+  StagingBuffer slot{.rows = rows};
+  for (const ColumnSpec& column : columns) {
+    slot.add(column.name, column.dtype, Shape{rows}.followed_by(column.item),
+             gatherer.route(column).on_device);
+  }
+  gatherer.allocate(slot);
+  return slot;
+}
+
+// The filled slot itself, or a copy if the host has any of it to convert.
+StagingBuffer converted_slot(Gatherer& gatherer, std::span<const ColumnSpec> columns,
+                             StagingBuffer slot) {
+  const auto is_copied = [&](const ColumnSpec& spec) {
+    return gatherer.route(spec).on_host.copies();
+  };
+  if (std::ranges::all_of(columns, is_copied)) return slot;
+  ArraySource filled;
+  for (const auto& [name, tensor] : slot.tensors()) {
+    filled.add(std::make_shared<ArrayColumn>(name, ArrayView::of(tensor)));
+  }
+  return filled.gather_all(gatherer);
+}
+
 class CallbackReader : public Reader {
  public:
   CallbackReader(std::shared_ptr<Callbacks> callbacks, const FeederOptions& options)
       : callbacks_(std::move(callbacks)), options_(options) {
     const Sampling& sampling = options.sampling;
     refuse_if(sampling.shuffle, "shuffle");
+    refuse_if(sampling.weights != nullptr, "weights");
     refuse_if(sampling.world_size > 1, "world_size");
     refuse_if(sampling.max_tokens > 0, "max_tokens");
     refuse_if(sampling.bucket_batches > 0, "bucket_batches");
@@ -124,35 +159,20 @@ class FillReader final : public CallbackReader {
   FillReader(std::shared_ptr<Callbacks> callbacks, const FeederOptions& options)
       : CallbackReader(std::move(callbacks), options), batch_size_(options.sampling.batch_size) {
     check_converted_columns(options.conversions, callbacks_->columns);
-    for (const ColumnSpec& column : callbacks_->columns) byte_size(column.dtype, shape_of(column));
+    for (const ColumnSpec& column : callbacks_->columns) {
+      byte_size(column.dtype, Shape{batch_size_}.followed_by(column.item));
+    }
   }
 
   std::optional<StagingBuffer> read(Gatherer& gatherer) override {
-    StagingBuffer slot;
-    bool converts_on_host = false;
-    for (const ColumnSpec& column : callbacks_->columns) {
-      const auto [on_host, on_device] = gatherer.route(column);
-      slot.add(column.name, column.dtype, shape_of(column), on_device);
-      converts_on_host = converts_on_host || !on_host.copies();
-    }
-    gatherer.allocate(slot);
+    StagingBuffer slot = empty_slot(gatherer, callbacks_->columns, batch_size_);
     slot.rows = fill(slot.tensors());
     if (slot.rows < (options_.sampling.drop_last ? batch_size_ : 1)) return std::nullopt;
     for (StagingBuffer::Item& item : slot.items) item.shape[0] = slot.rows;
-    if (!converts_on_host) return slot;
-
-    ArraySource filled;
-    for (const auto& [name, tensor] : slot.tensors()) {
-      filled.add(std::make_shared<ArrayColumn>(name, ArrayView::of(tensor)));
-    }
-    return filled.gather_all(gatherer);
+    return converted_slot(gatherer, callbacks_->columns, std::move(slot));
   }
 
  private:
-  Shape shape_of(const ColumnSpec& column) const {
-    return Shape{batch_size_}.followed_by(column.item);
-  }
-
   int64_t fill(const TensorMap& slot) {
     int64_t rows = 0;
     call([&] { rows = callbacks_->fill(slot); });
@@ -173,6 +193,7 @@ class CallbackSource final : public Source {
       : callbacks_(std::move(callbacks)) {}
 
   int64_t row_count() const override { return -1; }
+  std::span<const ColumnSpec> specs() const override { return callbacks_->columns; }
 
   std::unique_ptr<Reader> open(const FeederOptions& options) const override {
     return std::make_unique<OwnReader>(callbacks_, options);
@@ -180,6 +201,31 @@ class CallbackSource final : public Source {
 
  private:
   std::shared_ptr<Callbacks> callbacks_;
+};
+
+// Its callback has no position, so any number of feeders can take turns at it.
+class CallbackTable final : public Table {
+ public:
+  CallbackTable(std::vector<ColumnSpec> columns, int64_t row_count, FillRows fill)
+      : Table(std::move(columns), {{0, row_count}}), fill_(std::move(fill)) {}
+
+  bool calls_back() const override { return true; }
+
+  Cursor open(const Sampling& /*sampling*/) const override {
+    return [this](Gatherer& gatherer, const Selection& selection, auto) {
+      StagingBuffer slot = empty_slot(gatherer, specs(), std::ssize(selection.rows));
+      turns_.call(0, [&] { fill_(selection.rows, slot.tensors()); });
+      slot = converted_slot(gatherer, specs(), std::move(slot));
+      for (StagingBuffer::Item& item : slot.items) {
+        item.shape = selection.leading.followed_by(item.shape.axes(1, item.shape.rank()));
+      }
+      return slot;
+    };
+  }
+
+ private:
+  FillRows fill_;
+  mutable Callbacks turns_;
 };
 
 }  // namespace
@@ -193,15 +239,20 @@ std::shared_ptr<Source> make_iterable_source(BeginEpoch begin_epoch, NextBatch n
 
 std::shared_ptr<Source> make_fill_source(std::vector<ColumnSpec> columns, BeginEpoch begin_epoch,
                                          FillBatch fill) {
-  if (columns.empty()) fail(Code::value, "the source has no streams");
-  for (size_t index = 0; index < columns.size(); ++index) {
-    check_new_column(columns[index], std::span(columns).first(index));
-  }
+  check_declared_columns(columns);
   auto callbacks = std::make_shared<Callbacks>();
   callbacks->begin_epoch = std::move(begin_epoch);
   callbacks->fill = std::move(fill);
   callbacks->columns = std::move(columns);
   return std::make_shared<CallbackSource<FillReader>>(std::move(callbacks));
+}
+
+std::shared_ptr<Source> make_indexed_source(std::vector<ColumnSpec> columns, int64_t row_count,
+                                            FillRows fill) {
+  check_declared_columns(columns);
+  if (row_count < 0) fail(Code::value, "row_count must be at least 0, not ", row_count);
+  return std::make_shared<TableSource>(
+      std::make_shared<CallbackTable>(std::move(columns), row_count, std::move(fill)));
 }
 
 }  // namespace hr

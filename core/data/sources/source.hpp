@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "data/gather/gatherer.hpp"
@@ -57,6 +58,9 @@ class Source {
 
   // -1 if it cannot tell.
   virtual int64_t row_count() const = 0;
+
+  // None if it cannot tell.
+  virtual std::span<const ColumnSpec> specs() const = 0;
 
   // Refuses options that do not suit it. The reader keeps what it needs alive.
   virtual std::unique_ptr<Reader> open(const FeederOptions& options) const = 0;

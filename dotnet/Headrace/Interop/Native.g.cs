@@ -245,6 +245,10 @@ internal unsafe struct hr_feeder_options
     public long chunk_length;
     public hr_conversion* conversions;
     public long conversion_count;
+    public double* weights;
+    public long weight_count;
+    public long num_samples;
+    public int replacement;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -568,10 +572,16 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_source_add_sequences(SourceHandle source, [MarshalUsing(typeof(TextMarshaller))] string? name, hr_array* steps, long* lengths, long count);
     [LibraryImport(Name)] public static partial int hr_source_add_jagged(SourceHandle source, [MarshalUsing(typeof(TextMarshaller))] string? name, hr_array* item, void** rows, long* lengths, long count);
     [LibraryImport(Name)] public static partial int hr_source_row_count(SourceHandle source, long* @out);
+    [LibraryImport(Name)] public static partial int hr_source_stream_count(SourceHandle source, long* @out);
+    [LibraryImport(Name)] public static partial int hr_source_stream_info(SourceHandle source, long index, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial int hr_source_create_windows(SourceHandle source, long length, long horizon, long stride, byte** targets, long target_count, out SourceHandle @out);
+    [LibraryImport(Name)] public static partial int hr_source_split(SourceHandle source, double validation, int shuffle, ulong seed, out SourceHandle training, out SourceHandle held_out);
+    [LibraryImport(Name)] public static partial int hr_source_row_indices(SourceHandle source, long* @out, long count);
     [LibraryImport(Name)] public static partial void hr_ctf_options_init(hr_ctf_options* options, ulong struct_size);
     [LibraryImport(Name)] public static partial int hr_source_create_ctf([MarshalUsing(typeof(TextMarshaller))] string? path, hr_ctf_stream* streams, long stream_count, hr_ctf_options* options, out SourceHandle @out);
     [LibraryImport(Name)] public static partial int hr_source_create_iterable(delegate* unmanaged<void*, long, int> begin_epoch, delegate* unmanaged<void*, nint*, int> next, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
     [LibraryImport(Name)] public static partial int hr_source_create_fill(hr_tensor_spec* streams, long stream_count, delegate* unmanaged<void*, long, int> begin_epoch, delegate* unmanaged<void*, nint, long*, int> fill, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
+    [LibraryImport(Name)] public static partial int hr_source_create_indexed(hr_tensor_spec* streams, long stream_count, long row_count, delegate* unmanaged<void*, long*, long, nint, int> fill, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
     [LibraryImport(Name)] public static partial void hr_feeder_options_init(hr_feeder_options* options, ulong struct_size);
     [LibraryImport(Name)] public static partial int hr_feeder_create(SourceHandle source, hr_feeder_options* options, out FeederHandle @out);
     [LibraryImport(Name)] public static partial int hr_feeder_begin_epoch(FeederHandle feeder, long* ticket);
