@@ -84,6 +84,10 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	$(PIP_INSTALL) --no-deps openvino==2026.5.1
 	touch $@
 
+.venv/frames.installed: Makefile | .venv/created
+	$(PIP_INSTALL) pandas==3.1.2 polars==2.2.0
+	touch $@
+
 .venv/tensorboard.installed: Makefile | .venv/created
 	$(PIP_INSTALL) tensorboard==2.22.0
 	touch $@
@@ -145,7 +149,7 @@ test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
 	$(PARALLEL_PYTEST) tests -m device --device=cuda
 
-test-peers: dotnet $(call packages,torch onnx transformers tensorboard examples hub)
+test-peers: dotnet $(call packages,torch onnx transformers tensorboard frames examples hub)
 	$(PYTEST) tests/peers
 
 models: native $(call packages,torch onnx transformers examples hub)

@@ -51,7 +51,20 @@ from .runtime import (
     set_num_threads,
     synchronize,
 )
-from .sources import ArraySource, CtfSource, FillSource, IterableSource, Sequences, Source, Stream
+from .sources import (
+    ArraySource,
+    CtfSource,
+    FillSource,
+    FrameSource,
+    ImageFolderSource,
+    IndexedSource,
+    IterableSource,
+    Sequences,
+    Source,
+    Stream,
+    Subset,
+    WindowSource,
+)
 from .tensor import Tensor, asarray, from_dlpack, read_idx, read_npy, zeros
 from .trainer import Trainer
 from .transferer import Transferer
@@ -82,9 +95,12 @@ __all__ = [
     "FileMissingError",
     "FillSource",
     "FormatError",
+    "FrameSource",
     "Graph",
     "Group",
+    "ImageFolderSource",
     "IncompatibleKeys",
+    "IndexedSource",
     "InternalError",
     "InvalidArgumentError",
     "IterableSource",
@@ -104,6 +120,7 @@ __all__ = [
     "Source",
     "StateError",
     "Stream",
+    "Subset",
     "Tensor",
     "Tracer",
     "Trainer",
@@ -112,6 +129,7 @@ __all__ = [
     "UnknownNameError",
     "Value",
     "ValueInfo",
+    "WindowSource",
     "WinogradPhases",
     "add_library_directory",
     "asarray",

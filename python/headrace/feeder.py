@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from . import _arguments as arguments
 from ._arguments import DTypeLike
+from ._arrays import host_array
 from ._calls import WAIT_SLICE_MS, Native, check, create, error_for, get_int, get_struct, to_record
 from ._interpreter import end_daemon_thread_if_exiting
-from ._library import ffi, lib, new_struct
+from ._library import CData, ffi, lib, new_struct
 from .batch import Batch
-from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
+from .errors import (
+    ArgumentTypeError,
+    DTypeError,
+    InvalidArgumentError,
+    ShapeError,
+    UnknownNameError,
+)
 from .sources.source import Reader, Source
 
 _STATE_FIELDS = {
@@ -69,9 +78,14 @@ class Feeder(Native):
         chunk_length: Reads the rows as one long stream, cut into `batch_size` lanes. A batch is
             (batch_size, chunk_length, ...), and each lane goes on where it stopped.
         convert: A `Conversion` for each stream that needs one. Without, float64 becomes float32.
+        weights: One for each row. Each epoch then draws its rows at random, with chances in
+            proportion to these, whatever `shuffle` is.
+        num_samples: The rows that an epoch draws by `weights`, on all ranks together. The default
+            is as many as the source has.
+        replacement: Whether an epoch may draw a row more than once.
     """
 
-    __slots__ = ("_reader",)
+    __slots__ = ("_description", "_reader")
 
     def __init__(
         self,
@@ -90,6 +104,9 @@ class Feeder(Native):
         bucket_batches: int | None = None,
         chunk_length: int | None = None,
         convert: Mapping[str, Conversion] | None = None,
+        weights: object = None,
+        num_samples: int | None = None,
+        replacement: bool = True,
     ) -> None:
         if not isinstance(source, Source):
             raise arguments.wrong_type("source", "a Source, such as an ArraySource", source)
@@ -111,8 +128,15 @@ class Feeder(Native):
         options.chunk_length = _positive_or_off(chunk_length, "chunk_length")
         options.conversions = table = ffi.new("hr_conversion[]", fields)
         options.conversion_count = len(table)
+        if weights is not None:
+            options.weights = row_weights = _weights(weights)
+            options.weight_count = len(row_weights)
+        options.num_samples = _positive_or_off(num_samples, "num_samples")
+        options.replacement = arguments.flag(replacement, "replacement")
         opened, self._reader = source._open()
         self._handle = create("hr_feeder", lib.hr_feeder_create, opened, options)
+        # Kept as text, since a closed feeder holds nothing of its source.
+        self._description = f"{source!r}, {_describe(options)}, device={device!r}"
 
     def __iter__(self) -> Iterator[Batch]:
         """Starts the next epoch, or resumes a restored one, and abandons any that is under way."""
@@ -160,6 +184,9 @@ class Feeder(Native):
     def __bool__(self) -> bool:
         return True
 
+    def __repr__(self) -> str:
+        return f"Feeder({self._description})"
+
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch that the next iteration starts."""
         check(lib.hr_feeder_set_epoch(self._handle, arguments.int64(epoch, "epoch")))
@@ -202,6 +229,27 @@ def _positive_or_off(value: int | None, what: str) -> int:
     if number <= 0:
         raise InvalidArgumentError(f"{what} must be positive or None, not {number}")
     return number
+
+
+def _weights(given: object) -> CData:
+    weights = host_array(given, "weights")
+    if weights.ndim != 1:
+        raise ShapeError(f"weights must have one number for each row, not shape {weights.shape}")
+    if weights.dtype.kind not in "biuf":
+        raise DTypeError(f"weights must be numbers, not {weights.dtype}")
+    return ffi.from_buffer("double[]", np.require(weights, np.float64, ["C", "A"]))
+
+
+def _describe(options: CData) -> str:
+    """The batch size, and the other options that are in use."""
+    numbers = ("batch_size", "seed", "max_tokens", "bucket_batches", "chunk_length", "num_samples")
+    parts = [f"{name}={getattr(options, name)}" for name in numbers if getattr(options, name)]
+    parts += [f"{name}=True" for name in ("shuffle", "drop_last") if getattr(options, name)]
+    if options.weight_count:
+        parts.append(f"weights=..., replacement={bool(options.replacement)}")
+    if options.world_size > 1:
+        parts.append(f"rank={options.rank}, world_size={options.world_size}")
+    return ", ".join(parts)
 
 
 def _conversion(stream: object, declared: object) -> dict[str, object]:

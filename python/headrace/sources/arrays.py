@@ -14,7 +14,7 @@ from .._calls import check, create, get_int
 from .._library import CData, ffi, lib
 from ..errors import DTypeError, ShapeError
 from ..tensor import Tensor
-from .source import StoredSource
+from .source import NumberedSource
 
 
 class Sequences(NamedTuple):
@@ -24,7 +24,7 @@ class Sequences(NamedTuple):
     lengths: object
 
 
-class ArraySource(StoredSource):
+class ArraySource(NumberedSource):
     """Named streams with one entry a row, borrowed and never copied as a whole.
 
     A stream is one of:

@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
+import numpy as np
+
 from .. import _arguments as arguments
 from .._arguments import DTypeLike, ShapeLike
 from .._arrays import Array, plain_source
@@ -16,7 +18,7 @@ from .._library import NULL, CData, ffi, lib
 from ..batch import batch_over
 from ..errors import ArgumentTypeError
 from .arrays import array_source_handle
-from .source import Reader, Source
+from .source import NumberedSource, Reader, Source
 
 Batches: TypeAlias = Iterable[Mapping[str, object]]
 BeginEpoch: TypeAlias = Callable[[int], object]
@@ -62,7 +64,7 @@ class IterableSource(Source):
     def _open(self) -> tuple[CData, Reader]:
         reader = _IterableReader(self)
         produce = _callback("hr_next_batch_callback", "next_batch")
-        return _connect(reader, lib.hr_source_create_iterable, (), produce), reader
+        return _connect(reader, lib.hr_source_create_iterable, _begin_callback(), produce), reader
 
 
 class FillSource(Source):
@@ -89,7 +91,33 @@ class FillSource(Source):
         reader = _FillReader(self)
         specs = (self._specs.pointer, self._specs.count)
         produce = _callback("hr_fill_batch_callback", "fill_batch")
-        return _connect(reader, lib.hr_source_create_fill, specs, produce), reader
+        return _connect(
+            reader, lib.hr_source_create_fill, *specs, _begin_callback(), produce
+        ), reader
+
+
+class IndexedSource(NumberedSource):
+    """Rows that `fill` makes on demand, by number, as in a map-style Dataset of PyTorch.
+
+    The feeder chooses the rows, so they can be shuffled, sharded, weighted and split. `streams`
+    gives the (shape, dtype) of one row of each stream. `fill` gets the numbers of a batch's rows,
+    and {name: array} with room for just those, to write them into. It must not use those arrays
+    after it returns.
+    """
+
+    def __init__(
+        self,
+        streams: Mapping[str, tuple[ShapeLike, DTypeLike]],
+        row_count: int,
+        fill: Callable[[Array, dict[str, Array]], object],
+    ) -> None:
+        if not callable(fill):
+            raise arguments.wrong_type("fill", "a function", fill)
+        specs = arguments.Specs(streams, "streams")
+        self._reader = _IndexedReader(fill)
+        first = (specs.pointer, specs.count, arguments.int64(row_count, "row_count"))
+        produce = _callback("hr_fill_rows_callback", "fill_rows")
+        self._handle = _connect(self._reader, lib.hr_source_create_indexed, *first, produce)
 
 
 class _IterableReader(Reader):
@@ -127,8 +155,20 @@ class _FillReader(Reader):
         self._source._begin_epoch(epoch)
 
     def fill_batch(self, slot: CData, rows: CData) -> None:
-        arrays = {name: tensor.numpy() for name, tensor in batch_over(slot).items()}
-        rows[0] = arguments.int64(self._source._fill(arrays), "the row count that fill returns")
+        filled = self._source._fill(_arrays_of(slot))
+        rows[0] = arguments.int64(filled, "the row count that fill returns")
+
+
+class _IndexedReader(Reader):
+    def __init__(self, fill: Callable[[Array, dict[str, Array]], object]) -> None:
+        self._fill = fill
+
+    def fill_rows(self, rows: CData, count: int, slot: CData) -> None:
+        self._fill(np.array(ffi.unpack(rows, count), np.int64), _arrays_of(slot))
+
+
+def _arrays_of(slot: CData) -> dict[str, Array]:
+    return {name: tensor.numpy() for name, tensor in batch_over(slot).items()}
 
 
 @functools.cache
@@ -149,12 +189,12 @@ def _callback(ctype: str, method: str) -> CData:
     return immortal(ffi.callback(ctype, call, error=lib.HR_ERROR_CALLBACK))
 
 
-def _connect(
-    reader: Reader, function: Function, first: tuple[object, ...], produce: CData
-) -> CData:
+def _begin_callback() -> CData:
+    return _callback("hr_begin_epoch_callback", "begin_epoch")
+
+
+def _connect(reader: Reader, function: Function, *first: object) -> CData:
     # The core's reference is weak, and the Feeder's strong. Otherwise an object that holds a feeder
     # over one of its own methods would form a cycle that the collector cannot see.
     context = weakref.ref(reader)
-    begin_epoch = _callback("hr_begin_epoch_callback", "begin_epoch")
-    callbacks = (begin_epoch, produce, context_of(context), DELETER)
-    return create("hr_source", lending(context, function), *first, *callbacks)
+    return create("hr_source", lending(context, function), *first, context_of(context), DELETER)

@@ -9,7 +9,7 @@ from .. import _arguments as arguments
 from .._arguments import PathLike
 from .._calls import create
 from .._library import ffi, lib
-from .source import StoredSource
+from .source import NumberedSource
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Stream:
     """Deliver each one-hot sparse sample as its int64 index."""
 
 
-class CtfSource(StoredSource):
+class CtfSource(NumberedSource):
     """A file in CNTK's text format. Streams that are not declared are skipped.
 
     The file is parsed in units of `chunk_bytes`. At most `window_bytes` of it are held at a time,

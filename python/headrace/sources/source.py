@@ -1,13 +1,21 @@
-"""What a feeder needs of a source."""
+"""What all sources have, and the parts that one is split into."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from .._calls import Native, get_int
-from .._library import CData, lib
+import numpy as np
+
+from .. import _arguments as arguments
+from .._arrays import Array
+from .._calls import Native, check, get_int, get_struct
+from .._library import CData, ffi, lib
+from ..errors import ArgumentTypeError
+from ..value_info import ValueInfo, read_value_info
 
 
 class Reader:
-    """The Python side of one feeder's use of a source."""
+    """The Python side of a feeder's use of a source."""
 
     error: BaseException | None = None
     """What a callback raised, until it is raised again on the consumer's thread."""
@@ -20,13 +28,77 @@ class Source(ABC):
     def _open(self) -> tuple[CData, Reader]:
         """An hr_source for one feeder, and what that feeder must keep alive."""
 
+    def streams(self) -> list[ValueInfo]:
+        """Each stream's name, and its shape and dtype in a batch, before any conversion."""
+        handle, _ = self._open()
+        return [
+            read_value_info(get_struct("hr_value_info", lib.hr_source_stream_info, handle, index))
+            for index in range(get_int(lib.hr_source_stream_count, handle))
+        ]
 
-class StoredSource(Native, Source):
-    """A source that the core reads on its own, without Python or the GIL."""
+    def split(
+        self, validation: float, shuffle: bool = True, seed: int = 0
+    ) -> tuple[Subset, Subset]:
+        """The rows to train on and those to validate on, over the same memory.
+
+        Of windows, `shuffle` holds out whole series. Without it, the last windows of each series
+        are held out, and earlier ones that overlap their targets go to neither part.
+
+        Args:
+            validation: The fraction of the rows to hold out. Their number is rounded down.
+            shuffle: Whether they are a random choice, or the last ones.
+            seed: Of that choice, from 0 to 2**64 - 1.
+        """
+        handle, reader = self._open()
+        parts = ffi.new("hr_source*[2]")
+        fraction = arguments.real(validation, "validation")
+        choice = (arguments.flag(shuffle, "shuffle"), arguments.uint64(seed, "seed"))
+        check(lib.hr_source_split(handle, fraction, *choice, parts, parts + 1))
+        return _subset(parts[0], reader), _subset(parts[1], reader)
+
+    def _details(self) -> list[str]:
+        return []
+
+    def __repr__(self) -> str:
+        streams = [
+            f"{name!r}: {dtype} ({', '.join(map(str, shape))})"
+            for name, shape, dtype in self.streams()
+        ]
+        return f"{type(self).__name__}({', '.join(self._details() + streams)})"
+
+
+class NumberedSource(Native, Source):
+    """A source whose rows the core can ask for by number. All its feeders share one hr_source."""
+
+    _reader = Reader()
 
     def _open(self) -> tuple[CData, Reader]:
-        return self._handle, Reader()
+        return self._handle, self._reader
 
     def __len__(self) -> int:
         """The number of rows."""
         return get_int(lib.hr_source_row_count, self._handle)
+
+    def _details(self) -> list[str]:
+        return [f"{len(self)} rows"]
+
+
+class Subset(NumberedSource):
+    """Some of a source's rows, in its order. `Source.split` makes these."""
+
+    def __init__(self, *_: object) -> None:
+        raise ArgumentTypeError("a Subset comes from Source.split")
+
+    @property
+    def indices(self) -> Array:
+        """Each row's number in the source that was first split, as int64."""
+        rows = np.empty(len(self), np.int64)
+        table = ffi.from_buffer("int64_t[]", rows)
+        check(lib.hr_source_row_indices(self._handle, table, len(rows)))
+        return rows
+
+
+def _subset(handle: CData, reader: Reader) -> Subset:
+    subset = object.__new__(Subset)
+    subset._handle, subset._reader = ffi.gc(handle, lib.hr_source_release), reader
+    return subset
