@@ -56,6 +56,9 @@ RENAMED = {
     "Feeder.__len__": "Feeder.Count",
     "ArraySource.__len__": "ArraySource.RowCount",
     "CtfSource.__len__": "CtfSource.RowCount",
+    "IndexedSource.__len__": "IndexedSource.RowCount",
+    "Subset.__len__": "Subset.RowCount",
+    "WindowSource.__len__": "WindowSource.RowCount",
     "Adam.betas": "Adam.Beta1",
     "AdamW.betas": "AdamW.Beta1",
 }
@@ -63,6 +66,8 @@ RENAMED = {
 ONLY_IN_PYTHON = {
     "ArgumentTypeError",  # The compiler finds these.
     "DLPackError",  # The protocol asks for a BufferError.
+    "FrameSource",  # ArraySource.AddColumn and AddColumns read a DataTable.
+    "ImageFolderSource",  # Glue to Pillow.
     "Sequences",  # The arguments of ArraySource.AddSequences.
     "networks.download",  # Glue to huggingface_hub.
 }
@@ -75,6 +80,7 @@ ONLY_IN_CSHARP = {
     *("BatchView", "Enumerator", "TensorLease`1"),
     # What Python tells by the type of a stream, or does through numpy.
     *("ArraySource.Add", "ArraySource.AddFile", "ArraySource.AddRows", "ArraySource.AddSequences"),
+    *("ArraySource.AddColumn", "ArraySource.AddColumns"),
     *("Tensor.Copy", "Tensor.CopyTo", "Tensor.CopyWidened", "Tensor.Scalar"),
     # Null, where Python's source has no len().
     *("Source.RowCount", "FillSource.RowCount", "IterableSource.RowCount"),

@@ -20,7 +20,7 @@ SOURCES = {
     "python": [p for p in (ROOT / "python").rglob("*.py") if p.name != "_ffi.py"],
     "csharp": [p for p in (ROOT / "dotnet").rglob("*.cs") if p.name != "Native.g.cs"],
 }
-MADE_BY_THE_LIBRARY = {hr.Batch, hr.BoundCall, hr.Profile, hr.Tensor, hr.Value}
+MADE_BY_THE_LIBRARY = {hr.Batch, hr.BoundCall, hr.Profile, hr.Subset, hr.Tensor, hr.Value}
 
 
 def plain(name):

@@ -8,7 +8,7 @@ namespace Headrace;
 /// Each method adds one stream and returns this source. A feeder sees the streams that had been added when it was
 /// created.
 /// </remarks>
-public sealed unsafe class ArraySource() : Source(Create())
+public sealed unsafe partial class ArraySource() : Source(Create())
 {
     /// <summary>Adds a stream whose rows lie along the first axis.</summary>
     /// <param name="name">The stream's name in each batch.</param>

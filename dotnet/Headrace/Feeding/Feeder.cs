@@ -14,6 +14,7 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
 {
     private readonly FeederHandle handle;
     private readonly SourceCallbacks.Failure? failure;
+    private readonly string description;
 
     /// <summary>Starts a feeder, which keeps what it needs of the source.</summary>
     /// <param name="source">Where the rows come from.</param>
@@ -32,11 +33,20 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     /// Reads the rows as one long stream in <paramref name="batchSize"/> lanes, this many steps a batch.
     /// </param>
     /// <param name="convert">Conversions to apply while gathering, by stream.</param>
+    /// <param name="weights">
+    /// One for each row. Each epoch then draws its rows at random, with chances in proportion to these, whatever
+    /// <paramref name="shuffle"/> is.
+    /// </param>
+    /// <param name="numSamples">
+    /// The rows that an epoch draws by the weights, on all ranks together. Null means as many as the source has.
+    /// </param>
+    /// <param name="replacement">Whether an epoch may draw a row more than once.</param>
     public Feeder(
         Source source, long batchSize = 64, bool shuffle = false, ulong seed = 0, string device = "cpu",
         int prefetch = 2, bool dropLast = false, int rank = 0, int worldSize = 1, bool padShards = true,
         long? maxTokens = null, long? bucketBatches = null, long? chunkLength = null,
-        IReadOnlyDictionary<string, Conversion>? convert = null)
+        IReadOnlyDictionary<string, Conversion>? convert = null, IReadOnlyList<double>? weights = null,
+        long? numSamples = null, bool replacement = true)
     {
         ArgumentNullException.ThrowIfNull(source);
         using var scratch = new Scratch();
@@ -59,9 +69,26 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
             chunk_length = ZeroIfOff(chunkLength, nameof(chunkLength)),
             conversions = scratch.Copy(conversions),
             conversion_count = conversions.Length,
+            weights = weights is null ? null : scratch.Copy(weights.ToArray()),
+            weight_count = weights?.Count ?? 0,
+            num_samples = ZeroIfOff(numSamples, nameof(numSamples)),
+            replacement = replacement ? 1 : 0,
         };
         Check(hr_feeder_create(source.Handle, &options, out handle));
         failure = source.Failure;
+        string order = weights is not null ? "weighted" : shuffle ? "shuffled" : "in order";
+        string shard = worldSize > 1 ? $", rank {rank} of {worldSize}" : "";
+        description = $"Feeder({source}, batches of {batchSize}, {order}{shard}, {device})";
+    }
+
+    /// <summary>Starts a feeder without weights. Programs that were compiled before those call this.</summary>
+    public Feeder(
+        Source source, long batchSize, bool shuffle, ulong seed, string device, int prefetch, bool dropLast, int rank,
+        int worldSize, bool padShards, long? maxTokens, long? bucketBatches, long? chunkLength,
+        IReadOnlyDictionary<string, Conversion>? convert)
+        : this(source, batchSize, shuffle, seed, device, prefetch, dropLast, rank, worldSize, padShards, maxTokens,
+            bucketBatches, chunkLength, convert, weights: null)
+    {
     }
 
     /// <summary>The batches in the epoch under way, or else in the next one; null if the source cannot tell.</summary>
@@ -122,6 +149,9 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     }
 
     IEnumerator IEnumerable.GetEnumerator() => ((IEnumerable<Batch>)this).GetEnumerator();
+
+    /// <summary>The source, the batch size, the order and the device.</summary>
+    public override string ToString() => description;
 
     /// <summary>Stops the thread and lets go of the source. Batches stay valid, and the statistics readable.</summary>
     public void Close() => Check(hr_feeder_close(Handle));

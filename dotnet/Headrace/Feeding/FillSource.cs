@@ -33,17 +33,9 @@ public sealed unsafe class FillSource(
 
         private long Fill(nint slot)
         {
-            // The map is only lent, so it is detached again rather than released.
-            using var lent = new TensorMapHandle();
-            Marshal.InitHandle(lent, slot);
-            try
-            {
-                return fill(new FillSlot(lent));
-            }
-            finally
-            {
-                lent.Detach();
-            }
+            long rows = 0;
+            FillSlot.Lend(slot, lent => rows = fill(lent));
+            return rows;
         }
     }
 }
@@ -53,9 +45,9 @@ public readonly unsafe ref struct FillSlot
 {
     private readonly TensorMapHandle slot;
 
-    internal FillSlot(TensorMapHandle slot) => this.slot = slot;
+    private FillSlot(TensorMapHandle slot) => this.slot = slot;
 
-    /// <summary>How many rows there is room for: the feeder's batch size.</summary>
+    /// <summary>How many rows there is room for. To a FillSource, that is the feeder's batch size.</summary>
     public long Capacity => Info(slot.Names()[0]).shape[0];
 
     /// <summary>The room for a stream's rows, in row-major order. It may hold an earlier batch's values.</summary>
@@ -66,6 +58,21 @@ public readonly unsafe ref struct FillSlot
         long length = info.bytes / sizeof(T);
         return length <= int.MaxValue ? new Span<T>(info.data, (int)length)
             : throw new SizeOverflowException($"the {length} elements of a batch of '{name}' are too many for a span");
+    }
+
+    // The map is only lent, so it is detached again rather than released.
+    internal static void Lend(nint map, Action<FillSlot> use)
+    {
+        using var lent = new TensorMapHandle();
+        Marshal.InitHandle(lent, map);
+        try
+        {
+            use(new FillSlot(lent));
+        }
+        finally
+        {
+            lent.Detach();
+        }
     }
 
     private hr_tensor_info Info(string name)

@@ -8,7 +8,8 @@ public abstract unsafe class Source : IDisposable
 {
     private readonly SourceHandle handle;
 
-    private protected Source(SourceHandle handle) => this.handle = handle;
+    private protected Source(SourceHandle handle, SourceCallbacks.Failure? failure = null) =>
+        (this.handle, Failure) = (handle, failure);
 
     private protected Source(SourceCallbacks callbacks) => (handle, Failure) = (callbacks.Create(), callbacks.Latest);
 
@@ -27,6 +28,46 @@ public abstract unsafe class Source : IDisposable
     internal SourceHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(GetType().Name) : handle;
 
     internal SourceCallbacks.Failure? Failure { get; }
+
+    /// <summary>Each stream's name, and its shape and type in a batch, before any conversion.</summary>
+    public IReadOnlyList<ValueInfo> Streams()
+    {
+        using var text = new HandleHold(Handle);
+        long count;
+        Check(hr_source_stream_count(handle, &count));
+        var streams = new ValueInfo[count];
+        for (int index = 0; index < streams.Length; index++)
+        {
+            var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
+            Check(hr_source_stream_info(handle, index, &info));
+            streams[index] = new ValueInfo(info);
+        }
+        return streams;
+    }
+
+    /// <summary>The rows to train on and those to validate on, over the same memory.</summary>
+    /// <remarks>
+    /// Of windows, <paramref name="shuffle"/> holds out whole series. Without it, the last windows of each series are
+    /// held out, and earlier ones that overlap their targets go to neither part. The parts outlive this source.
+    /// </remarks>
+    /// <param name="validation">The fraction of the rows to hold out. Their number is rounded down.</param>
+    /// <param name="shuffle">Whether they are a random choice, or the last ones.</param>
+    /// <param name="seed">The seed of that choice.</param>
+    public (Subset Training, Subset Validation) Split(double validation, bool shuffle = true, ulong seed = 0)
+    {
+        Check(hr_source_split(Handle, validation, shuffle ? 1 : 0, seed, out var training, out var heldOut));
+        return (new Subset(training, Failure), new Subset(heldOut, Failure));
+    }
+
+    /// <summary>As in "ArraySource(100 rows, image: uint8 (batch, 784))".</summary>
+    public override string ToString()
+    {
+        if (handle.IsClosed) return $"{GetType().Name}(disposed)";
+        // Streams that disagree about their rows are an error only once they are read.
+        long count;
+        string[] rows = hr_source_row_count(handle, &count) == HR_OK && count >= 0 ? [$"{count} rows"] : [];
+        return $"{GetType().Name}({string.Join(", ", rows.Concat(Streams().Select(stream => stream.ToString())))})";
+    }
 
     /// <summary>Lets go of the source. Feeders that read it keep it until they are done.</summary>
     public void Dispose()

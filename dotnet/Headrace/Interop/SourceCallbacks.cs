@@ -30,7 +30,9 @@ internal abstract unsafe class SourceCallbacks
 
     protected abstract int Create(void* context, out SourceHandle source);
 
-    protected abstract void BeginEpoch(long epoch);
+    protected virtual void BeginEpoch(long epoch)
+    {
+    }
 
     protected virtual void Finish()
     {
