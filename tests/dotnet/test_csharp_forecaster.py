@@ -1,6 +1,7 @@
 """The forecaster example, run as a user would."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -8,56 +9,53 @@ import pytest
 from dotnet_programs import command, library, output
 
 
-def figures(text):
-    pairs = (line.split(": ") for line in text.splitlines()[-4:])
-    return {name.split()[-1]: float(value) for name, value in pairs}
+def load_at(hours):
+    return 5000 + 0.1 * hours + 300 * np.sin(2 * np.pi * hours / 24)
 
 
-def as_list(series):
-    return "".join(", ".join(map(str, [*x, target])) + "\n" for x, target in series)
+def write_readings(path, rows):
+    """As a spreadsheet saves it: with a byte order mark, CRLF, and text with commas in quotes."""
+    noise = np.random.default_rng(0).normal(size=(rows, 2))
+    lines = ['when,"outside, C",load'] + [
+        f'"day {hour // 24}, {hour % 24}:00",{noise[hour, 0]},{load_at(hour) + 30 * noise[hour, 1]}'
+        for hour in range(rows)
+    ]
+    path.write_text("\r\n".join(lines), "utf-8-sig")
+    return path
 
 
-def as_ctf(series):
-    return "".join(
-        f"{index} |target {target}\n" + "".join(f"{index} |features {value}\n" for value in x)
-        for index, (x, target) in enumerate(series)
-    )
+def test_it_forecasts_a_daily_cycle(build_dir, tmp_path):
+    file = write_readings(tmp_path / "load.csv", 700)
+    text = output([*command("Forecaster"), file, "load", "outside, C"], build_dir)
+    assert text.startswith("windows: 443 to train, 80 to stop, 96 to test")
+    naive, ours = map(float, re.findall(r"RMS error .*: (.*)", text))
+    assert ours < 0.2 * naive
+    forecast = np.array(text.rpartition(":")[2].split(), float)
+    np.testing.assert_allclose(forecast, load_at(np.arange(700, 712)), atol=60)
 
 
-def test_it_learns_its_own_series_and_serves_what_batches_give(build_dir):
-    text = output([*command("Forecaster"), "--epochs", "8"], build_dir)
-    found = figures(text)
-    assert "synthetic" in text
-    assert found["step"] < 0.3 * min(found["target"], found["reading"])
-    assert found["batches"] < 1e-4
-
-
-def test_a_list_and_a_ctf_file_of_the_same_series_give_the_same(device, build_dir, tmp_path):
-    rng, texts = np.random.default_rng(0), []
-    series = [(x, x.sum()) for x in (rng.integers(9, size=rng.integers(1, 5)) for _ in range(50))]
-    for name, write in ("series.txt", as_list), ("series.ctf", as_ctf):
-        (tmp_path / name).write_text(write(series))
-        arguments = [tmp_path / name, "--epochs", "2", "--device", device]
-        texts.append(output([*command("Forecaster"), *arguments], build_dir))
-    assert texts[0] == texts[1]
-    assert texts[0].startswith("training on 45 series")
-    assert figures(texts[0])["batches"] < 1e-4
+def test_it_runs_on_a_device(device, build_dir, tmp_path):
+    file = write_readings(tmp_path / "load.csv", 95)
+    text = output([*command("Forecaster"), file, "load", "--device", device], build_dir)
+    assert np.isfinite(np.array(text.rpartition(":")[2].split(), float)).sum() == 12
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("content", "message"),
     [
-        ("a.txt", "1 2\n\n3 x\n", "line 3: 'x' is not a number"),
-        ("a.txt", "1 2\n3\n", "line 2: a series needs some readings"),
-        ("a.txt", "1 NaN 2\n", "line 1: a series needs"),
-        ("a.txt", "1 2\n", "has 1 series"),
-        ("a.ctf", "0 |features 1 |target 2\n1 |features 3\n", "sequence 2: a series needs"),
+        (None, "load.csv"),
+        ("a,b\n1,2\n", "no column 'load'; it has: a, b"),
+        ("a,load\n1,2\n3,x\n", "row 2 has no number for 'load'"),
+        ("a,load\n1\n", "row 1 has no number for 'load'"),
+        ('a,load\n"1,2\n', "Line 2"),
+        ("load\n1\n2\n", "the series has 2 steps, but a window needs 60"),
     ],
 )
-def test_a_bad_file_is_refused_in_one_line(name, content, message, build_dir, tmp_path):
-    (tmp_path / name).write_text(content)
+def test_a_bad_file_is_refused_in_one_line(content, message, build_dir, tmp_path):
+    if content is not None:
+        (tmp_path / "load.csv").write_text(content)
     environment = {**os.environ, "HEADRACE_LIBRARY": library(build_dir)}
-    program = [*command("Forecaster"), tmp_path / name]
+    program = [*command("Forecaster"), tmp_path / "load.csv", "load"]
     result = subprocess.run(program, env=environment, capture_output=True, text=True, check=False)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert message in result.stderr

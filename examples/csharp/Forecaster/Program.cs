@@ -1,74 +1,91 @@
-// Trains a forecaster on series of different lengths, then serves it one reading at a time from several threads.
+// Forecasts a column of a CSV file from the recent rows of that column and of any others.
+using System.Data;
 using System.Globalization;
 using Headrace;
+using Microsoft.VisualBasic.FileIO;
 
-const int Threads = 4, HeldOutOneIn = 10;
-const string Usage = """
-    usage: Forecaster [FILE] [--epochs N] [--device NAME]
-    FILE is a .ctf file with the streams "features" and "target", or else has one series a line,
-    whose last number is the one to forecast.
-    """;
+const int Length = 48, Horizon = 12;
 
 CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
-(string? path, int epochs, string device) = (null, 20, "cpu");
-for (string[] rest = args; rest.Length > 0;)
+(string[] words, string device) = args is [.. var rest, "--device", var name] ? (rest, name) : (args, "cpu");
+if (words is not [var path, _, ..])
 {
-    switch (rest)
-    {
-        case ["--epochs", var count, ..] when int.TryParse(count, out epochs) && epochs > 0: rest = rest[2..]; break;
-        case ["--device", var name, ..]: (device, rest) = (name, rest[2..]); break;
-        case [[not '-', ..] file, ..] when path is null: (path, rest) = (file, rest[1..]); break;
-        default: Console.Error.WriteLine(Usage); return 2;
-    }
+    Console.Error.WriteLine("usage: Forecaster FILE.csv COLUMN [MORE COLUMNS] [--device NAME]");
+    return 2;
 }
 
 try
 {
-    if (path is null) Console.WriteLine("No file was given, so the series are synthetic: noisy waves.");
-    Series[] all = path is null ? Series.Synthesize(2000) : Series.Load(path);
-    int heldOut = all.Length / HeldOutOneIn;
-    if (heldOut == 0) throw new InvalidDataException($"{path} has {all.Length} series, but needs {HeldOutOneIn}");
-    Series[] training = all[..^heldOut], test = all[^heldOut..];
-    Console.WriteLine($"training on {training.Length} series, and holding out the last {test.Length}");
+    using DataTable table = ReadCsv(path, words[1..]);
+    DataColumn[] columns = [.. table.Columns.Cast<DataColumn>()];
+    using var series = new ArraySource().AddColumns("past", columns).AddColumn("future", columns[0]);
+    using var windows = new WindowSource(series, Length, Horizon, targets: ["future"]);
 
-    using var model = Network.Create(training, device);
-    using var trainer = new Trainer(model, new Adam(Lr: 0.01), clipGradNorm: 1);
-    using var source = Network.Source(training);
-    using var feeder = new Feeder(source, batchSize: 32, shuffle: true, device: device);
-    for (int epoch = 1; epoch <= epochs; epoch++)
-    {
-        Console.WriteLine($"epoch {epoch} loss {trainer.Fit(feeder)[0]:F4}");
-        trainer.Lr *= Math.Pow(0.1, 1.0 / epochs);
-    }
+    // In order of time: train on the oldest windows, stop by the next ones, and test on the newest.
+    var (older, test) = windows.Split(0.15, shuffle: false);
+    var (training, validation) = older.Split(0.15, shuffle: false);
+    Console.WriteLine($"windows: {training.RowCount} to train, {validation.RowCount} to stop, {test.RowCount} to test");
+    using var trainingFeeder = new Feeder(training, batchSize: 32, shuffle: true, device: device);
+    using var validationFeeder = new Feeder(validation, batchSize: 256, device: device);
+    using var testFeeder = new Feeder(test, batchSize: 256, device: device);
 
-    var served = new float[test.Length];
-    Parallel.For(0, test.Length, new ParallelOptions { MaxDegreeOfParallelism = Threads }, index =>
-    {
-        using var live = new LiveSeries(model);
-        foreach (float reading in test[index].Readings) served[index] = live.Advance(reading);
-    });
+    using Model model = CreateModel(columns.Length, device);
+    using var trainer = new Trainer(model, new Adam(Lr: 0.003));
+    double[] losses = trainer.Fit(trainingFeeder, epochs: 20);
+    Console.WriteLine($"stopped after {losses.Length} epochs");
 
-    using var testSource = Network.Source(test);
-    using var testFeeder = new Feeder(testSource, batchSize: 256, device: device);
-    var batched = new List<float>();
-    foreach (var batch in testFeeder)
-    {
-        using var results = model.Run(batch, ["forecast"]);
-        batched.AddRange(results["forecast"].ToArray<float>());
-    }
+    var errors = trainer.Evaluate(testFeeder, ["loss", "naive_loss"]);
+    Console.WriteLine($"RMS error of repeating the last value: {Math.Sqrt(errors["naive_loss"]):G4}");
+    Console.WriteLine($"RMS error of the model: {Math.Sqrt(errors["loss"]):G4}");
 
-    double Error(IEnumerable<float> forecasts) =>
-        Math.Sqrt(forecasts.Zip(test, (forecast, series) => Math.Pow(forecast - series.Target, 2)).Average());
-    float mean = training.Average(series => series.Target);
-    Console.WriteLine($"RMS error of the mean target: {Error(test.Select(_ => mean)):G4}");
-    Console.WriteLine($"RMS error of the last reading: {Error(test.Select(series => series.Readings[^1])):G4}");
-    Console.WriteLine($"RMS error served step by step: {Error(served):G4}");
-    Console.WriteLine($"largest difference from batches: {served.Zip(batched, (a, b) => Math.Abs(a - b)).Max():G2}");
+    float[] latest = [.. table.AsEnumerable().TakeLast(Length).SelectMany(row => row.ItemArray.Cast<float>())];
+    using var past = Tensor.Borrow(latest, 1, Length, columns.Length);
+    using var results = model.Run(new Dictionary<string, Tensor> { ["past"] = past }, ["forecast"]);
+    Console.WriteLine($"the next {Horizon} values: {string.Join(" ", results["forecast"].ToArray<float>())}");
     return 0;
 }
-catch (Exception error) when (
-    error is HeadraceException or IOException or InvalidDataException or UnauthorizedAccessException)
+catch (Exception error) when (error is HeadraceException or IOException or UnauthorizedAccessException
+    or InvalidDataException or MalformedLineException)
 {
     Console.Error.WriteLine(error.Message);
     return 1;
+}
+
+// Each window is standardized by its own mean and deviation, so a series may have any scale, and may drift.
+static Model CreateModel(int columns, string device)
+{
+    using var g = new Graph();
+    var past = g.Input("past", ["batch", Length, columns]);
+    var future = g.Input("future", ["batch", Horizon]);
+    Value Target(Value step) => g.Slice(step, axis: 1, stop: 1);
+
+    var mean = g.Mean(past, axis: 1);
+    var centered = past - g.Unsqueeze(mean, 1);
+    var deviation = g.Sqrt(g.Mean(centered * centered, axis: 1) + 1e-12);
+    var (_, (h, _)) = g.Lstm(centered / g.Unsqueeze(deviation, 1), 32);
+    var forecast = g.Dense(g.Squeeze(h, 0), Horizon) * Target(deviation) + Target(mean);
+    g.Output("forecast", forecast);
+    g.Output("loss", g.MseLoss(forecast, future));
+
+    var change = future - Target(g.Squeeze(g.Slice(past, axis: 1, start: -1), 1));
+    g.Output("naive_loss", g.Mean(change * change));
+    return new Model(g, device);
+}
+
+// The named columns of a file whose first line is a header, and whose rows are in order of time.
+static DataTable ReadCsv(string path, string[] names)
+{
+    using var csv = new TextFieldParser(path) { Delimiters = [","] };
+    string[] header = csv.ReadFields() ?? [];
+    int[] places = [.. names.Distinct().Select(name => Array.IndexOf(header, name) is int place and >= 0 ? place
+        : throw new InvalidDataException($"{path} has no column '{name}'; it has: {string.Join(", ", header)}"))];
+    var table = new DataTable();
+    foreach (int place in places) table.Columns.Add(header[place], typeof(float));
+    while (csv.ReadFields() is string[] fields)
+    {
+        table.Rows.Add([.. places.Select(place =>
+            float.TryParse(fields.ElementAtOrDefault(place), out float value) && float.IsFinite(value) ? value
+                : throw new InvalidDataException($"row {table.Rows.Count + 1} has no number for '{header[place]}'"))]);
+    }
+    return table;
 }
