@@ -24,10 +24,12 @@ def write_readings(path, rows):
     return path
 
 
-def test_it_forecasts_a_daily_cycle(build_dir, tmp_path):
+def test_it_forecasts_a_daily_cycle_and_stops_early(build_dir, tmp_path):
     file = write_readings(tmp_path / "load.csv", 700)
     text = output([*command("Forecaster"), file, "load", "outside, C"], build_dir)
     assert text.startswith("windows: 443 to train, 80 to stop, 96 to test")
+    last, best = map(int, re.search(r"after (\d+) epochs, and kept epoch (\d+)", text).groups())
+    assert last == best + 5 < 100
     naive, ours = map(float, re.findall(r"RMS error .*: (.*)", text))
     assert ours < 0.2 * naive
     forecast = np.array(text.rpartition(":")[2].split(), float)

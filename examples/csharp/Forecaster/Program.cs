@@ -31,8 +31,8 @@ try
 
     using Model model = CreateModel(columns.Length, device);
     using var trainer = new Trainer(model, new Adam(Lr: 0.003));
-    double[] losses = trainer.Fit(trainingFeeder, epochs: 20);
-    Console.WriteLine($"stopped after {losses.Length} epochs");
+    double[] losses = trainer.Fit(trainingFeeder, epochs: 100, validation: validationFeeder, patience: 5);
+    Console.WriteLine($"stopped after {losses.Length} epochs, and kept epoch {trainer.BestEpoch + 1}");
 
     var errors = trainer.Evaluate(testFeeder, ["loss", "naive_loss"]);
     Console.WriteLine($"RMS error of repeating the last value: {Math.Sqrt(errors["naive_loss"]):G4}");
