@@ -102,6 +102,13 @@ void add_views(Table& table) {
                    .inputs = {{"x"}},
                    .infer = same_type,
                    .bind = bind_alias});
+  // It has no traits, so no rewrite looks through it, and all of a value's gradient passes it.
+  table.push_back({.name = "tap",
+                   .inputs = {{"x"}},
+                   .internal = true,
+                   .infer = same_type,
+                   .bind = bind_alias,
+                   .gradient = [](Backprop& op) { op.give(0, op.output_gradient()); }});
   table.push_back({.name = "reshape_like",
                    .inputs = {{"x"}, {"like", kShapeOnly}},
                    .internal = true,

@@ -25,15 +25,8 @@ void check_inputs(const Program& program, const ValueTypes& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const auto& [name, id] = program.inputs[index];
     const ValueType& declared = program.graph.types()[id];
-    const DType dtype = inputs[index].dtype;
     const Shape& shape = inputs[index].shape;
-    if (dtype != declared.dtype) {
-      fail(Code::dtype, "the input ", quote(name), " is ", dtype, ", but the graph takes ",
-           declared.dtype);
-    }
-    if (!unify(shape, declared.shape)) {
-      fail(Code::shape, describe(index), ", but the graph takes ", declared.shape);
-    }
+    check_input(name, inputs[index], declared);
     for (int axis = 0; axis < shape.rank(); ++axis) {
       const int64_t code = declared.shape[axis];
       if (code >= kUnknown) continue;
@@ -75,6 +68,17 @@ bool folds_sizes(const Program& program) {
 }
 
 }  // namespace
+
+void check_input(std::string_view name, const ValueType& given, const ValueType& declared) {
+  if (given.dtype != declared.dtype) {
+    fail(Code::dtype, "the input ", quote(name), " is ", given.dtype, ", but the graph takes ",
+         declared.dtype);
+  }
+  if (!unify(given.shape, declared.shape)) {
+    fail(Code::shape, "the input ", quote(name), " has shape ", given.shape,
+         ", but the graph takes ", declared.shape);
+  }
+}
 
 ValueTypes infer_types(const Program& program, const ValueTypes& inputs) {
   check_inputs(program, inputs);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "graph/schedule/schedule.hpp"
@@ -21,6 +22,9 @@ struct Plan : Schedule {
   int64_t random_key_offset = 0;  // If the schedule is random.
   double work = 0;  // The steps' operations and the bytes that they write, for the weight lock.
 };
+
+// Refuses an input whose dtype or shape is not as declared.
+void check_input(std::string_view name, const ValueType& given, const ValueType& declared);
 
 // `inputs` are the types of the program's inputs in this call.
 ValueTypes infer_types(const Program& program, const ValueTypes& inputs);

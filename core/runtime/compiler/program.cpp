@@ -11,6 +11,7 @@
 #include "runtime/compiler/convolution_fusion.hpp"
 #include "runtime/compiler/fusion.hpp"
 #include "runtime/compiler/repeats.hpp"
+#include "runtime/compiler/result_names.hpp"
 #include "runtime/compiler/stages.hpp"
 
 namespace hr {
@@ -59,19 +60,16 @@ void require_loss(std::string_view name, const ValueType& type) {
   }
 }
 
-ValueId find_differentiable(const Graph& graph, const std::string& name, bool statistics) {
-  const ValueId input = graph.inputs().find(name);
-  if (input == kNoValue) {
-    const ValueId parameter = require_named(graph.parameters(), name, "parameter");
-    if (graph.value(parameter).statistic && !statistics) {
-      fail(Code::value, quote(name), " is a running statistic, so it has no gradient");
-    }
-    return parameter;
+void require_differentiable(const Graph& graph, ValueId id, std::string_view name,
+                            bool statistics) {
+  const Value& value = graph.value(id);
+  if (value.statistic && !statistics) {
+    fail(Code::value, quote(name), " is a running statistic, so it has no gradient");
   }
-  if (const DType dtype = graph.types()[input].dtype; dtype != DType::float32) {
-    fail(Code::dtype, "the input ", quote(name), " is ", dtype, ", so it has no gradient");
+  if (const DType dtype = graph.types()[id].dtype; dtype != DType::float32) {
+    fail(Code::dtype, value.origin == Value::Origin::input ? "the input " : "the result ",
+         quote(name), " is ", dtype, ", so it has no gradient");
   }
-  return input;
 }
 
 // By ValueId: whether it lies on a path of floats from one of `wrt` to the loss, through any
@@ -141,16 +139,16 @@ bool find_inputs(Program& program, const Request& request, const std::vector<boo
 // What a request asks for, as the model's values.
 struct Wanted {
   Wanted(const Graph& graph, const Request& request) {
-    for (const std::string& name : request.outputs) {
-      outputs.push_back(require_named(graph.outputs(), name, "output"));
-    }
+    ResultNames names(graph);
+    for (const std::string& name : request.outputs) outputs.push_back(names.result(name));
     outputs.insert(outputs.end(), request.values.begin(), request.values.end());
     if (request.loss) {
       loss = require_named(graph.outputs(), *request.loss, "output");
       require_loss(*request.loss, graph.types()[loss]);
     }
     for (const std::string& name : request.wrt) {
-      wrt.push_back(find_differentiable(graph, name, request.statistics));
+      require_differentiable(graph, wrt.emplace_back(names.variable(name)), name,
+                             request.statistics);
     }
     roots = outputs;
     roots.push_back(loss);
@@ -191,12 +189,17 @@ void add_results(Program& program, const Request& request, const Wanted& wanted,
                  const StageLowering& lowering, Emitter& emitter, size_t first_primitive) {
   ValueIds& results = program.results;
   for (const ValueId output : wanted.outputs) results.push_back(lowering.lowered(output));
+  ValueIds gradients;  // For `wrt`, and then for the edges.
   if (request.loss) {
     // Every call must then give the same gradients, whichever way it goes.
     const bool varies = lowering.met_control_flow() || !request.given.empty();
     program.first_gradient = program.graph.value_count();
-    const ValueIds gradients =
-        differentiate(emitter, first_primitive, lowering.lowered(wanted.loss), wanted.wrt);
+    ValueIds variables = lowering.lowered(wanted.wrt);
+    for (const auto& [edge, tap] : lowering.tapped_edges()) {
+      program.edges.push_back(edge);
+      variables.push_back(tap);
+    }
+    gradients = differentiate(emitter, first_primitive, lowering.lowered(wanted.loss), variables);
     ValueIds rows;
     for (size_t index = 0; const ValueId id : wanted.wrt) {
       ValueId gradient = program.graph.value(id).statistic ? emitter.step_of(id) : gradients[index];
@@ -207,7 +210,7 @@ void add_results(Program& program, const Request& request, const Wanted& wanted,
         gradient = sparse.values;
         rows.push_back(sparse.rows);
       } else if (given && gradient == kNoValue) {
-        gradient = zeros_like({emitter, id}).id();
+        gradient = zeros_like({emitter, variables[index]}).id();
       }
       results.push_back(gradient);
       program.has_gradient[index++] = given;
@@ -217,6 +220,7 @@ void add_results(Program& program, const Request& request, const Wanted& wanted,
   for (size_t index = 0; request.weights && index < wanted.outputs.size(); ++index) {
     results.push_back(emitter.weight_of(results[index]));
   }
+  results.insert(results.end(), gradients.end() - std::ssize(program.edges), gradients.end());
 }
 
 void fuse_steps(Program& program, const ValueIds& roots) {
@@ -260,6 +264,7 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   Emitter emitter(program->graph, *program->backend, request.training, request.loss.has_value());
   const size_t first_primitive = graph.nodes().size();
   StageLowering lowering(emitter, request, graph.types(), wanted.differentiated, shapes_known);
+  lowering.tap(wanted.wrt);
   lowering.lower(nodes, wanted.roots);
   program->typed_nodes = lowering.typed_nodes();
   program->cut = lowering.cut(nodes, wanted.roots, program->results);

@@ -16,10 +16,10 @@
 namespace hr {
 
 struct Request {
-  std::vector<std::string> outputs;
+  std::vector<std::string> outputs;  // And layers. See result_names.hpp.
   bool training = false;
   std::optional<std::string> loss;  // The output to differentiate.
-  std::vector<std::string> wrt;     // Parameters and inputs. See `statistics`.
+  std::vector<std::string> wrt;     // Parameters, inputs and layers. See `statistics`.
   bool zero_gradients = false;      // Give zeros, instead of nothing, for what the loss ignores.
   bool weights = false;             // Also give each output's weight in a mean over batches.
 
@@ -30,6 +30,9 @@ struct Request {
   bool postpone_products = false;
 
   Sparsity sparsity = Sparsity::none;
+
+  // Also give what each layer adds to the gradient of each of its inputs. See Program::edges.
+  bool edge_gradients = false;
 
   // The rest is for the stages after a call's first, and for the bodies of loops.
 
@@ -72,6 +75,12 @@ struct Cut {
   Request rest;
 };
 
+// One layer's use of one value.
+struct Edge {
+  const Node* layer;
+  ValueId input;
+};
+
 struct Program {
   // The model's graph, under the same ids, followed by the primitives that it was lowered to.
   Graph graph;
@@ -93,9 +102,10 @@ struct Program {
   const std::vector<Node>& steps_for(const ValueTypes& types) const;
 
   // The request's outputs, then its gradients, then the rows of those that are sparse, then the
-  // weights. kNoValue where there is none.
+  // weights, then the gradients of `edges`. kNoValue where there is none.
   ValueIds results;
-  std::optional<Cut> cut;  // If there is one, it says what the results are instead.
+  std::vector<Edge> edges;  // In the order of the forward pass.
+  std::optional<Cut> cut;   // If there is one, it says what the results are instead.
 
   // For each of the request's `wrt`: whether the last stage has a result for it, and whether
   // that is sparse.

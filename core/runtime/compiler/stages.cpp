@@ -28,12 +28,17 @@ StageLowering::StageLowering(Emitter& emitter, const Request& request, const Val
       lowered_(declared_.size(), kNoValue),
       given_(declared_.size()),
       typed_(declared_.size()),
+      tapped_(declared_.size()),
       read_(declared_.size()) {
   for (const Request::Given& given : request.given) given_[given.id] = true;
   for (ValueId id = 0; id < std::ssize(lowered_); ++id) {
     typed_[id] = given_[id] || emitter.graph().value(id).origin != Value::Origin::node;
     if (typed_[id]) lowered_[id] = id;
   }
+}
+
+void StageLowering::tap(const ValueIds& values) {
+  for (const ValueId id : values) tapped_[id] = true;
 }
 
 void StageLowering::lower(std::span<const Node* const> nodes, const ValueIds& roots) {
@@ -83,6 +88,7 @@ bool StageLowering::lower_node(const Node& node, bool is_top) {
     infer_outputs(own, emitter_.graph().types());  // So that the user's op reports a bad shape.
   }
   emitter_.set_layer(node.name);
+  if (request_.edge_gradients) tap_edges(node, own.inputs);
   const ValueIds outputs = emitter_.emit(own, own.inputs);
   if (node.op->has(Trait::counts_rows)) {
     counted_[node.outputs[0]] = outputs;
@@ -230,8 +236,17 @@ ValueIds StageLowering::lowered(ValueIds ids) const {
 // A node may be lowered again for one result, when an earlier stage has given another.
 void StageLowering::define(ValueId id, ValueId value) {
   if (given_[id]) return;
-  lowered_[id] = value;
+  lowered_[id] = tapped_[id] ? emit("tap", {Term(emitter_, value)}).id() : value;
   found_[id].shape = emitter_.type(value).shape;
+}
+
+void StageLowering::tap_edges(const Node& node, ValueIds& inputs) {
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const ValueId id = node.inputs[input];
+    if (id == kNoValue || !differentiated_[id] || emitter_.graph().value(id).statistic) continue;
+    inputs[input] = emit("tap", {Term(emitter_, inputs[input])}).id();
+    tapped_edges_.push_back({{&node, id}, inputs[input]});
+  }
 }
 
 void StageLowering::forget(const Block& block) {

@@ -24,11 +24,19 @@ class StageLowering {
   StageLowering(Emitter& emitter, const Request& request, const ValueTypes& declared,
                 std::vector<bool> differentiated, bool shapes_known);
 
+  // Gives those of these that are layers' results a primitive of their own, which no rewrite
+  // bypasses. Otherwise a value's gradient could pass it in another layout, or inside a raised op.
+  void tap(const ValueIds& values);
+
   // `nodes` are those that `roots` need.
   void lower(std::span<const Node* const> nodes, const ValueIds& roots);
 
   // The primitives' value for one of the model's, or kNoValue if a later stage has to compute it.
   ValueId lowered(ValueId id) const { return id != kNoValue ? lowered_[id] : id; }
+  ValueIds lowered(ValueIds ids) const;
+
+  // For Request::edge_gradients: each edge that a gradient flows along, with its own tap.
+  const std::vector<std::pair<Edge, ValueId>>& tapped_edges() const { return tapped_edges_; }
 
   // Nothing if all the roots are lowered. Otherwise `results` gets the stage's.
   std::optional<Cut> cut(std::span<const Node* const> nodes, const ValueIds& roots,
@@ -54,8 +62,8 @@ class StageLowering {
   bool unroll(const Statement& statement);
 
   bool is_lowered(const ValueIds& ids) const;
-  ValueIds lowered(ValueIds ids) const;
   void define(ValueId id, ValueId value);
+  void tap_edges(const Node& node, ValueIds& inputs);
   void forget(const Block& block);
 
   std::optional<int64_t> decide(ValueId id);
@@ -75,11 +83,13 @@ class StageLowering {
   std::vector<bool> differentiated_;
   bool shapes_known_;
   bool met_control_flow_ = false;
-  const ValueTypes& declared_;  // By the model's ValueId, as are the next four.
+  const ValueTypes& declared_;  // By the model's ValueId, as are the next five.
   ValueTypes found_;            // With the shapes that only lowering has shown.
   ValueIds lowered_;
   std::vector<bool> given_;
   std::vector<bool> typed_;
+  std::vector<bool> tapped_;
+  std::vector<std::pair<Edge, ValueId>> tapped_edges_;
   std::vector<const Node*> typed_nodes_;
   int unrolling_ = 0;                    // The loops that the present node is in.
   int64_t unrolled_ = 0;                 // The nodes that loops have been unrolled to.
