@@ -4,24 +4,12 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "tensor/element_cast.hpp"
+#include "tensor/converted.hpp"
 
 namespace hr {
 namespace {
 
 constexpr std::string_view kInputIds = "input_ids", kPositionIds = "position_ids";
-
-// Of a tensor on the host.
-Tensor converted(const Tensor& tensor, DType dtype) {
-  const Tensor copy = Tensor::empty(dtype, tensor.shape());
-  visit_dtype(tensor.dtype(), [&]<class From>(From) {
-    visit_dtype(dtype, [&]<class To>(To) {
-      std::ranges::transform(std::span(tensor.data<From>(), tensor.count()), copy.data<To>(),
-                             [](From element) { return element_cast<To>(element); });
-    });
-  });
-  return copy;
-}
 
 // int64 (batch, total): `last`, if there is one, and then ones.
 Tensor extended_mask(const Tensor& last, int64_t batch, int64_t total) {
@@ -100,7 +88,7 @@ Tensor add_mask_and_positions(const Graph& graph, const NamedValues& needed, con
   const int64_t count = count_new_tokens(tokens);
   const Tensor* given = takes_matrix(kAttentionMask) ? inputs.find(kAttentionMask) : nullptr;
   const Tensor mask = given != nullptr && given->shape().rank() == 2
-                          ? converted(given->copy_to(host_device()), DType::int64)
+                          ? converted(*given, DType::int64)
                           : extended_mask(last_mask, tokens[0], past + count);
   const auto add = [&](std::string_view name, const auto& make) {
     if (!takes_matrix(name) || inputs.find(name) != nullptr) return;

@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "graph/extents.hpp"
 #include "runtime/decoder/conventions.hpp"
 #include "runtime/executor/call.hpp"
 
@@ -32,15 +31,6 @@ std::optional<int> free_axis(const Graph& graph, const std::vector<CarryLink>& l
     if (shape[axis] == kUnknown || std::ranges::none_of(graph.inputs(), gives_it)) return axis;
   }
   return std::nullopt;
-}
-
-// For an input that is looked into before a plan checks it.
-void check_input(const Graph& graph, const std::string& name, const Tensor& given) {
-  const ValueType& declared = graph.types()[graph.inputs().find(name)];
-  if (given.dtype() == declared.dtype && unify(given.shape(), declared.shape)) return;
-  fail(given.dtype() != declared.dtype ? Code::dtype : Code::shape, "the input ", quote(name),
-       " is ", given.dtype(), " ", given.shape(), ", but the graph takes ", declared.dtype, " ",
-       declared.shape);
 }
 
 // Whoever reads it on the host will wait for the work that is queued.
@@ -85,25 +75,40 @@ void Decoder::plan_in_segments() {
   plan_.emplace(*model_, executable_, std::move(program), varying);
 }
 
-TensorMap Decoder::run(const TensorMap& inputs) {
+// Some inputs are looked into before a plan checks them, so this checks all that will be read.
+TensorMap Decoder::checked_inputs(const TensorMap& given) const {
+  const Graph& graph = model_->graph();
+  TensorMap inputs = given;
+  for (const auto& [name, tensor] : given) {
+    graph.require_not_defaulted(name);
+    const bool is_read = executable_->inputs().find(name) != kNoValue ||
+                         std::ranges::count(links_, name, &Link::input) > 0;
+    if (!is_read) continue;
+    const ValueType& declared = graph.types()[graph.inputs().find(name)];
+    const Tensor input = narrow_input(tensor, declared.dtype);
+    check_input(name, {input.dtype(), input.shape()}, declared);
+    inputs.set(name, input);
+  }
+  return inputs;
+}
+
+TensorMap Decoder::run(const TensorMap& given) {
   const std::lock_guard turn(lock_);
   const Graph& graph = model_->graph();
-  for (const auto& [name, given] : inputs) graph.require_not_defaulted(name);
-  check_input(graph, tokens_, require_input(inputs, tokens_));
-  const Shape tokens = inputs.at(tokens_).shape();
+  TensorMap inputs = checked_inputs(given);
+  const Shape tokens = require_input(inputs, tokens_).shape();
 
   State next = state_;
   take_carried(inputs, tokens, next);
-  TensorMap complete = inputs;
-  next.mask = add_mask_and_positions(graph, executable_->inputs(), tokens, next.length, next.mask,
-                                     complete);
+  next.mask =
+      add_mask_and_positions(graph, executable_->inputs(), tokens, next.length, next.mask, inputs);
   for (size_t index = 0; index < links_.size(); ++index) {
-    if (!links_[index].in_place) complete.set(links_[index].input, next.carried[index].tensor);
+    if (!links_[index].in_place) inputs.set(links_[index].input, next.carried[index].tensor);
   }
   next.length += count_new_tokens(tokens);
   const bool repeats = std::exchange(next.tokens, tokens) == tokens;
   const std::vector<Tensor> results =
-      plan_ ? run_segments(*plan_, complete, repeats, next) : run_whole(complete);
+      plan_ ? run_segments(*plan_, inputs, repeats, next) : run_whole(inputs);
 
   TensorMap outputs;
   for (size_t index = 0; index < results.size(); ++index) {
@@ -121,7 +126,6 @@ TensorMap Decoder::run(const TensorMap& inputs) {
 
 // Takes copies of the carried inputs that are given, and first values for any that have none.
 void Decoder::take_carried(const TensorMap& inputs, const Shape& tokens, State& state) const {
-  const Graph& graph = model_->graph();
   Device& device = model_->device();
   const bool starts = state.carried.empty();
   state.carried.resize(links_.size());
@@ -131,7 +135,6 @@ void Decoder::take_carried(const TensorMap& inputs, const Shape& tokens, State& 
     const Tensor* given = inputs.find(link.input);
     if (given == nullptr && !starts) continue;
     if (given != nullptr) {
-      check_input(graph, link.input, *given);
       if (link.axis && !std::exchange(measured, true)) state.length = given->shape()[*link.axis];
       state.mask = {};
       state.tokens.reset();

@@ -24,7 +24,7 @@ class Decoder {
   Decoder(std::shared_ptr<const Model> model, const Options& options);
 
   // See add_mask_and_positions for what `inputs` may leave out. A carried one replaces its state.
-  TensorMap run(const TensorMap& inputs);
+  TensorMap run(const TensorMap& given);
 
   int64_t length() const;
   TensorMap state() const;  // A copy, by input.
@@ -51,6 +51,7 @@ class Decoder {
   };
 
   void plan_in_segments();
+  TensorMap checked_inputs(const TensorMap& given) const;
   void take_carried(const TensorMap& inputs, const Shape& tokens, State& state) const;
   Tensor first_value(const Link& link, const TensorMap& inputs, const Shape& tokens) const;
   std::vector<Tensor> run_segments(SegmentedPlan& plan, const TensorMap& inputs, bool repeats,

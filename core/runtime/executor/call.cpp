@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "tensor/converted.hpp"
 #include "tensor/trace.hpp"
 #include "tensor/upload.hpp"
 
@@ -73,6 +74,11 @@ Tensor make_usable(const Tensor& tensor, Device& device) {
 const Tensor& require_input(const TensorMap& inputs, std::string_view name) {
   if (const Tensor* input = inputs.find(name)) return *input;
   fail(Code::name, "the input ", quote(name), " is missing; got: ", list_names(inputs));
+}
+
+Tensor narrow_input(const Tensor& given, DType declared) {
+  const bool narrows = given.dtype() == DType::float64 && declared == DType::float32;
+  return narrows ? converted(given, declared) : given;
 }
 
 Call::Call(const Model& model, std::shared_ptr<const Executable> executable,

@@ -15,6 +15,9 @@ Tensor make_usable(const Tensor& tensor, Device& device);
 
 const Tensor& require_input(const TensorMap& inputs, std::string_view name);
 
+// A float64 tensor that is given for a float32 input, rounded on the host. Any other, as it is.
+Tensor narrow_input(const Tensor& given, DType declared);
+
 inline bool is_backward(const Program& program, const Node& step) {
   return step.outputs.front() >= program.first_gradient;
 }

@@ -183,7 +183,9 @@ Stage first_stage(const Model& model, std::shared_ptr<const Executable> executab
   stage.types.reserve(needed.size());
   stage.inputs.reserve(needed.size());
   for (const auto& [name, id] : needed) {
-    const Tensor& input = stage.inputs.emplace_back(require_input(inputs, name));
+    const DType declared = stage.executable->graph().types()[id].dtype;
+    const Tensor& input =
+        stage.inputs.emplace_back(narrow_input(require_input(inputs, name), declared));
     stage.types.push_back({input.dtype(), input.shape()});
   }
   stage.bound = stage.executable->bind(stage.types);

@@ -8,6 +8,7 @@
 #include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "base/thread_pool.hpp"
+#include "runtime/compiler/result_names.hpp"
 #include "runtime/executor/call.hpp"
 #include "runtime/profiler/attribution.hpp"
 
@@ -129,9 +130,10 @@ void add_sum_of_outputs(Graph& graph, const Names& outputs) {
   const auto append = [&](std::string_view op, ValueIds inputs) {
     return graph.append(find_op(op), kOwnLoss, std::move(inputs), {}).front();
   };
+  ResultNames names(graph);
   ValueId loss = kNoValue;
   for (const std::string& name : outputs) {
-    const ValueId output = require_named(graph.outputs(), name, "output");
+    const ValueId output = names.result(name);
     if (graph.types()[output].dtype != DType::float32) continue;
     const ValueId part = append("sum", {output});
     loss = loss == kNoValue ? part : append("add", {loss, part});
@@ -161,9 +163,9 @@ Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
   executable_ =
       std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
 
-  first_stage(*model_, executable_, inputs);
-  for (const auto& [name, id] : executable_->inputs()) {
-    inputs_.set(name, inputs.at(name).to(model_->device()));
+  const Stage first = first_stage(*model_, executable_, inputs);
+  for (size_t index = 0; const auto& [name, id] : executable_->inputs()) {
+    inputs_.set(name, first.inputs[index++].to(model_->device()));
   }
 }
 
