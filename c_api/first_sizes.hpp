@@ -30,6 +30,7 @@ template <> inline constexpr size_t kFirstSize<hr_log_options> = 32;
 template <> inline constexpr size_t kFirstSize<hr_memory_stats> = 32;
 template <> inline constexpr size_t kFirstSize<hr_network_call> = 48;
 template <> inline constexpr size_t kFirstSize<hr_node_info> = 24;
+template <> inline constexpr size_t kFirstSize<hr_non_finite_report> = 32;
 template <> inline constexpr size_t kFirstSize<hr_op_call> = 64;
 template <> inline constexpr size_t kFirstSize<hr_optimizer> = 64;
 template <> inline constexpr size_t kFirstSize<hr_profile_info> = 72;

@@ -22,6 +22,7 @@ class Group;
 class HeldProfile;
 class Job;
 class Model;
+class NamedValues;
 class Source;
 class Tracer;
 class Trainer;
@@ -42,7 +43,7 @@ inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
                                   kBoundCall = "bound call", kProfile = "profile",
                                   kTracer = "tracer", kGroup = "group", kNames = "list of names",
-                                  kDecoder = "decoder";
+                                  kDecoder = "decoder", kText = "text";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -70,6 +71,7 @@ void create(Opaque** out, Make make) {
 }  // namespace c_api
 }  // namespace hr
 
+struct hr_text : hr::c_api::Handle<std::string, hr::c_api::kText> {};
 struct hr_tensor : hr::c_api::Handle<hr::Tensor, hr::c_api::kTensor> {};
 struct hr_tensor_map : hr::c_api::Handle<hr::TensorMap, hr::c_api::kTensorMap> {};
 struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {
@@ -78,6 +80,8 @@ struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {
 struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
   mutable std::once_flag summarized;
   mutable std::string summary;
+  mutable std::once_flag listed;
+  mutable std::shared_ptr<const hr::NamedValues> layers;
 };
 struct hr_names : hr::c_api::Handle<std::vector<std::string>, hr::c_api::kNames> {};
 struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};

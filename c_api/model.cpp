@@ -3,8 +3,11 @@
 #include "arguments.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
+#include "runtime/compiler/result_names.hpp"
 #include "runtime/executor/bound_call.hpp"
 #include "runtime/model_files.hpp"
+#include "runtime/non_finite.hpp"
+#include "runtime/profiler/summaries.hpp"
 #include "value_info.hpp"
 
 using namespace hr;
@@ -13,6 +16,13 @@ using namespace hr::c_api;
 namespace {
 
 const Graph& graph_of(const hr_model* model) { return unwrap(model)->graph(); }
+
+const NamedValues& layers_of(const hr_model* model) {
+  const Graph& graph = graph_of(model);
+  std::call_once(model->listed,
+                 [&] { model->layers = std::make_shared<NamedValues>(list_layer_results(graph)); });
+  return *model->layers;
+}
 
 hr_value_info info_at(const Graph& graph, const NamedValues& list, int64_t index,
                       const char* noun) {
@@ -91,6 +101,26 @@ hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,
     const std::string loss(text(of, "of"));
     create(out,
            [&] { return unwrap(model)->gradients(unwrap(inputs), loss, names, training != 0); });
+  });
+}
+
+hr_status hr_model_find_non_finite(const hr_model* model, const hr_tensor_map* inputs,
+                                   const char* of, int32_t training, hr_non_finite_report* out,
+                                   hr_text** message) {
+  return guard([&] {
+    shared_size(out, "out");
+    const auto output = of != nullptr ? std::optional<std::string>(of) : std::nullopt;
+    const auto found = find_non_finite(*unwrap(model), unwrap(inputs), output, training != 0);
+    hr_non_finite_report report{};
+    if (found) {
+      const Value& value = graph_of(model).value(found->value);
+      report = {.name = value.name.c_str(),
+                .kind = kind_name(value),
+                .backward = found->backward ? 1 : 0};
+    }
+    if (message != nullptr)
+      create(message, [&] { return found ? found->message : "all is finite"; });
+    write_struct(out, report);
   });
 }
 
@@ -201,5 +231,21 @@ hr_status hr_model_node_info(const hr_model* model, int64_t index, hr_node_info*
     const Node& node = item_at(graph_of(model).nodes(), index, "node");
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): an op's name is a literal.
     write_struct(out, {.name = node.name.c_str(), .op = node.op->name.data()});
+  });
+}
+
+hr_status hr_model_layer_count(const hr_model* model, int64_t* out) {
+  return guard([&] { required(out, "out") = std::ssize(layers_of(model)); });
+}
+
+hr_status hr_model_layer_info(const hr_model* model, int64_t index, hr_value_info* out) {
+  return guard(
+      [&] { write_struct(out, info_at(graph_of(model), layers_of(model), index, "layer")); });
+}
+
+hr_status hr_model_describe(const hr_model* model, const char* format, hr_text** out) {
+  return guard([&] {
+    const Model& self = *unwrap(model);
+    create(out, [&] { return summary(self.graph(), self.device(), text(format, "format")); });
   });
 }

@@ -7,6 +7,7 @@
 #include "handles.hpp"
 #include "runtime/profiler/profiler.hpp"
 #include "runtime/profiler/reports.hpp"
+#include "runtime/profiler/summaries.hpp"
 #include "runtime/profiler/tracer.hpp"
 
 using namespace hr;
@@ -82,8 +83,9 @@ Struct with_cost(Struct row, const Profile& profile, const Cost& cost) {
 
 hr_status hr_model_summary(const hr_model* model, const char** out) {
   return guard([&] {
-    const Graph& graph = unwrap(model)->graph();
-    std::call_once(model->summarized, [&] { model->summary = summary(graph); });
+    const Model& self = *unwrap(model);
+    std::call_once(model->summarized,
+                   [&] { model->summary = summary(self.graph(), self.device(), "table"); });
     required(out, "out") = model->summary.c_str();
   });
 }

@@ -1,9 +1,12 @@
-// Tensors and tensor maps.
+// Tensors, tensor maps, and the text that describes them.
 #include "arguments.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "kernels/devices.hpp"
+#include "runtime/profiler/summaries.hpp"
 #include "tensor/dlpack.hpp"
+#include "tensor/tensor_index.hpp"
+#include "tensor/tensor_text.hpp"
 
 using namespace hr;
 using namespace hr::c_api;
@@ -17,6 +20,12 @@ CopyMode read_copy_mode(hr_copy_mode copy) {
 }
 
 }  // namespace
+
+hr_status hr_text_get(const hr_text* text, const char** out) {
+  return guard([&] { required(out, "out") = unwrap(text).c_str(); });
+}
+
+void hr_text_release(hr_text* text) { delete text; }
 
 hr_status hr_tensor_from_array(const hr_array* array, hr_copy_mode copy, hr_tensor** out) {
   return guard([&] {
@@ -94,6 +103,23 @@ hr_status hr_tensor_reshape(const hr_tensor* tensor, int32_t rank, const int64_t
       [&] { create(out, [&] { return unwrap(tensor).reshape(read_shape(rank, shape)); }); });
 }
 
+hr_status hr_tensor_index(const hr_tensor* tensor, int32_t count, const int64_t* starts,
+                          const int64_t* stops, const int64_t* steps, hr_tensor** out) {
+  return guard([&] {
+    std::vector<AxisIndex> indices;
+    for (size_t axis = 0; const int64_t start : items(starts, count, "starts")) {
+      indices.push_back(
+          {start, items(stops, count, "stops")[axis], items(steps, count, "steps")[axis]});
+      ++axis;
+    }
+    create(out, [&] { return index_tensor(unwrap(tensor), indices); });
+  });
+}
+
+hr_status hr_tensor_to_text(const hr_tensor* tensor, hr_text** out) {
+  return guard([&] { create(out, [&] { return to_text(unwrap(tensor)); }); });
+}
+
 hr_status hr_tensor_retain(const hr_tensor* tensor, hr_tensor** out) {
   return guard([&] { create(out, [&] { return unwrap(tensor); }); });
 }
@@ -141,6 +167,10 @@ hr_status hr_tensor_map_size(const hr_tensor_map* map, int64_t* out) {
 
 hr_status hr_tensor_map_name(const hr_tensor_map* map, int64_t index, const char** out) {
   return guard([&] { required(out, "out") = item_at(unwrap(map), index, "tensor").name.c_str(); });
+}
+
+hr_status hr_tensor_map_describe(const hr_tensor_map* map, const char* format, hr_text** out) {
+  return guard([&] { create(out, [&] { return summary(unwrap(map), text(format, "format")); }); });
 }
 
 hr_status hr_tensor_map_wait(const hr_tensor_map* map, int64_t timeout_ms) {

@@ -130,6 +130,12 @@ HR_API hr_status hr_get_thread_interrupt(hr_interrupt_callback* callback, void**
  * the CUDA calls of Headrace's own threads, so GPU feeders that are already open fail too. */
 HR_API void hr_shutdown(void);
 
+/* Text that a call has made. What hr_text_get gives is valid as long as the handle. */
+typedef struct hr_text hr_text;
+
+HR_API hr_status hr_text_get(const hr_text* text, const char** out);
+HR_API void hr_text_release(hr_text* text);
+
 /* ---- Tensors ------------------------------------------------------------------------------ */
 
 /* A C-contiguous array on one device. */
@@ -214,6 +220,17 @@ HR_API hr_status hr_tensor_clone(const hr_tensor* tensor, hr_tensor** out);
 HR_API hr_status hr_tensor_reshape(const hr_tensor* tensor, int32_t rank, const int64_t* shape,
                                    hr_tensor** out);
 
+/* Indexes the first `count` axes, as numpy does. Axis i keeps starts[i]:stops[i]:steps[i], where a
+ * negative position counts from the end, and one past either end, such as INT64_MAX, stands for
+ * that end. A step of 0 picks the one position starts[i], which must exist, and drops the axis.
+ * The result is on the same device: a view if its elements are contiguous, and otherwise a copy. */
+HR_API hr_status hr_tensor_index(const hr_tensor* tensor, int32_t count, const int64_t* starts,
+                                 const int64_t* stops, const int64_t* steps, hr_tensor** out);
+
+/* Waits, then gives the values with the shape, dtype and device. Of more than 1000 elements it
+ * shows only those at the ends of each axis. */
+HR_API hr_status hr_tensor_to_text(const hr_tensor* tensor, hr_text** out);
+
 /* Another handle to the same tensor. */
 HR_API hr_status hr_tensor_retain(const hr_tensor* tensor, hr_tensor** out);
 HR_API void hr_tensor_release(hr_tensor* tensor);
@@ -247,6 +264,10 @@ HR_API hr_status hr_tensor_map_size(const hr_tensor_map* map, int64_t* out);
 
 /* The name is valid until the map is changed or released. */
 HR_API hr_status hr_tensor_map_name(const hr_tensor_map* map, int64_t index, const char** out);
+
+/* The names, dtypes, shapes and devices, as "line", "table" or "html". Never waits. */
+HR_API hr_status hr_tensor_map_describe(const hr_tensor_map* map, const char* format,
+                                        hr_text** out);
 
 /* hr_tensor_wait for each tensor. */
 HR_API hr_status hr_tensor_map_wait(const hr_tensor_map* map, int64_t timeout_ms);
@@ -379,7 +400,10 @@ HR_API hr_status hr_model_device(const hr_model* model, const char** out);
 
 /* Computes `outputs` (null: all) in evaluation mode. Inputs that they do not use are ignored, and
  * host inputs have been read on return. An output named in `into` (may be null) is written there:
- * such a buffer may be exactly an input, but may not overlap one in part. */
+ * such a buffer may be exactly an input, but may not overlap one in part.
+ *
+ * `outputs` may name layers too (see hr_model_layer_info), as in hr_model_bind and hr_trainer_step.
+ * Every call that runs a model rounds a float64 tensor that is given for a float32 input. */
 HR_API hr_status hr_model_run(const hr_model* model, const hr_tensor_map* inputs,
                               const char* const* outputs, int64_t output_count,
                               const hr_tensor_map* into, hr_tensor_map** out);
@@ -393,11 +417,27 @@ HR_API hr_status hr_model_bind(const hr_model* model, const hr_tensor_map* input
 HR_API hr_status hr_bound_call_run(hr_bound_call* call);
 HR_API void hr_bound_call_release(hr_bound_call* call);
 
-/* The gradients of the one-element output `of` with respect to the named parameters and inputs
- * (null: all parameters). `training` switches dropout on, with new masks in each call. */
+/* The gradients of the one-element output `of` with respect to the named parameters, inputs and
+ * layers (null: all parameters). `training` switches dropout on, with new masks in each call. */
 HR_API hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,
                                     const char* of, const char* const* wrt, int64_t wrt_count,
                                     int32_t training, hr_tensor_map** out);
+
+/* Where a NaN or an infinity comes from. Its text is valid as long as the model. */
+typedef struct hr_non_finite_report {
+  uint64_t struct_size;
+  const char* name; /* Null if all is finite, as is the next. */
+  const char* kind; /* "input", "parameter" or "layer". */
+  int32_t backward; /* The forward pass is finite, and this is in the backward pass. */
+} hr_non_finite_report;
+
+/* Finds the first input, parameter or layer that holds or makes a NaN or an infinity on the way to
+ * the output `of`, or else in the backward pass, if that output is one number. Null stands for
+ * "loss", or for all outputs if there is no such one. The -inf of a mask does not count. It changes
+ * no parameter, statistic or random state. `message` (may be null) gets a sentence about it. */
+HR_API hr_status hr_model_find_non_finite(const hr_model* model, const hr_tensor_map* inputs,
+                                          const char* of, int32_t training,
+                                          hr_non_finite_report* out, hr_text** message);
 
 /* A snapshot, on the model's device. */
 HR_API hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out);
@@ -474,6 +514,14 @@ HR_API hr_status hr_model_output_count(const hr_model* model, int64_t* out);
 HR_API hr_status hr_model_output_info(const hr_model* model, int64_t index, hr_value_info* out);
 HR_API hr_status hr_model_node_count(const hr_model* model, int64_t* out);
 HR_API hr_status hr_model_node_info(const hr_model* model, int64_t index, hr_node_info* out);
+
+/* The layers' results that a call can ask for by name: all but those inside a loop. A layer stands
+ * for its first result, and "<layer>[1]" for its second. */
+HR_API hr_status hr_model_layer_count(const hr_model* model, int64_t* out);
+HR_API hr_status hr_model_layer_info(const hr_model* model, int64_t index, hr_value_info* out);
+
+/* The model as one "line", or hr_model_summary as "table" or as "html" to put in a page. */
+HR_API hr_status hr_model_describe(const hr_model* model, const char* format, hr_text** out);
 
 /* ---- Sources ------------------------------------------------------------------------------ */
 
@@ -1004,7 +1052,8 @@ HR_API hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_l
 HR_API hr_status hr_profile_kind(const hr_profile* profile, int64_t index, hr_kind_profile* out);
 HR_API hr_status hr_profile_block(const hr_profile* profile, int64_t index, hr_block_profile* out);
 
-/* `format` is "table", "json", "csv" or "html". To save, null goes by the path's extension. */
+/* `format` is "table", "json", "csv", "html" (a whole page) or "notebook" (the tables as HTML, to
+ * put in another page). To save, null goes by the path's extension. */
 HR_API hr_status hr_profile_render(const hr_profile* profile, const char* format, const char** out);
 HR_API hr_status hr_profile_save(const hr_profile* profile, const char* path, const char* format);
 

@@ -33,7 +33,7 @@ from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value
 from .group import Collectives, Group, mpi
-from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
+from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
@@ -94,6 +94,7 @@ __all__ = [
     "Model",
     "NodeInfo",
     "NonFiniteError",
+    "NonFiniteReport",
     "Optimizer",
     "OutOfMemoryError",
     "OutOfRangeError",

@@ -104,6 +104,12 @@ def create(kind: str, function: Function, *arguments: object) -> CData:
     return ffi.gc(out[0], release)
 
 
+def get_text(function: Function, *arguments: object) -> str:
+    """Calls a function whose last parameter is `hr_text** out`."""
+    with create("hr_text", function, *arguments) as text:
+        return get_str(lib.hr_text_get, text)
+
+
 def wait(function: Function, handle: CData, timeout: float | None) -> bool:
     """Repeats a timed wait for `timeout` seconds, and tells whether it succeeded."""
     if timeout is None:

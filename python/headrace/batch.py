@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _arguments as arguments
 from ._arrays import widened
-from ._calls import Function, check, create, get, get_int, get_str, wait
+from ._calls import Function, check, create, get, get_int, get_str, get_text, wait
 from ._library import CData, lib, to_str
 from .errors import ArgumentTypeError, InvalidArgumentError, UnknownNameError
 from .tensor import Tensor, new_tensor, tensor_handle
@@ -48,7 +48,10 @@ class Batch(Mapping[str, Tensor]):
         return get_int(lib.hr_tensor_map_size, self._handle)
 
     def __repr__(self) -> str:
-        return f"Batch({dict(self)})"
+        return get_text(lib.hr_tensor_map_describe, self._handle, b"line")
+
+    def _repr_html_(self) -> str:
+        return get_text(lib.hr_tensor_map_describe, self._handle, b"html")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (dict(self),)

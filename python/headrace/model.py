@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import _arguments as arguments
 from ._arguments import PathLike
-from ._calls import Native, check, create, error_for, get_int, get_str, get_struct
+from ._calls import Native, check, create, error_for, get_int, get_str, get_struct, get_text
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
@@ -18,7 +18,7 @@ from .errors import ArgumentTypeError
 from .graph import Graph
 from .profiling import Profile
 from .tensor import Tensor
-from .value_info import ModelBase
+from .value_info import ModelBase, ValueInfo, read_value_info
 
 _run_bound = lib.hr_bound_call_run
 
@@ -29,6 +29,22 @@ class NodeInfo:
 
     name: str
     op: str
+
+
+@dataclass(frozen=True)
+class NonFiniteReport:
+    """Where a NaN or an infinity comes from. `Model.find_non_finite` gives it."""
+
+    name: str
+    kind: str
+    """What has that name: "input", "parameter" or "layer"."""
+    backward: bool
+    """The forward pass is finite, and this is in the backward pass."""
+    message: str
+    """All that as a sentence, which is also how the report prints."""
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class IncompatibleKeys(NamedTuple):
@@ -92,9 +108,10 @@ class Model(ModelBase):
     ) -> dict[str, Tensor]:
         """Computes `outputs`, by default all of them, in evaluation mode.
 
-        Inputs that they do not use are ignored, and host inputs have been read on return. An
-        output named in `into` is written to that buffer, which must be contiguous and writable. It
-        may be exactly an input, to carry state, but may not overlap one in part.
+        `outputs` may also name any of `layers()`. Inputs that they do not use are ignored, float64
+        is rounded for a float32 input, and host inputs have been read on return. An output named
+        in `into` is written to that buffer, which must be contiguous and writable. It may be
+        exactly an input, to carry state, but may not overlap one in part.
         """
         wanted = arguments.Names(outputs, "outputs")
         buffers = NULL if into is None else map_handle(into, "into", copy=False)
@@ -121,8 +138,8 @@ class Model(ModelBase):
     ) -> dict[str, Tensor]:
         """The gradients of the one-element output `of`.
 
-        `wrt` names parameters and inputs, and defaults to all the parameters. `training` switches
-        dropout on, with new masks in each call.
+        `wrt` names parameters, inputs and layers, and defaults to all the parameters. `training`
+        switches dropout on, with new masks in each call.
         """
         wanted = arguments.Names(wrt, "wrt")
         return call_with_inputs(
@@ -135,6 +152,27 @@ class Model(ModelBase):
             wanted.count,
             arguments.flag(training, "training"),
         )
+
+    def find_non_finite(
+        self, inputs: Mapping[str, object], of: str | None = None, training: bool = True
+    ) -> NonFiniteReport | None:
+        """The first input, parameter or layer that holds or makes a NaN or an infinity, if any.
+
+        It looks at all that the output `of` is computed from, and then at its backward pass if it
+        is one number. `of` defaults to "loss", or to all outputs if there is no such one. The -inf
+        of a mask does not count. No parameter, statistic or random state changes.
+        """
+        output, mode = arguments.optional_text(of, "of"), arguments.flag(training, "training")
+        report = new_struct("hr_non_finite_report")
+
+        def search(given: CData) -> str:
+            return get_text(lib.hr_model_find_non_finite, self._handle, given, output, mode, report)
+
+        message = with_inputs(inputs, self._input_names, search)
+        if not report.name:
+            return None
+        name, kind = to_str(report.name), to_str(report.kind)
+        return NonFiniteReport(name, kind, bool(report.backward), message)
 
     def profile(
         self,
@@ -169,9 +207,12 @@ class Model(ModelBase):
 
         return Profile._finish(with_inputs(inputs, self._input_names, begin))
 
-    def summary(self) -> str:
-        """Tables of the inputs, the layers, the parameters that layers share, and the outputs."""
-        return get_str(lib.hr_model_summary, self._handle)
+    def summary(self, format: str = "table") -> str:
+        """Tables of the inputs, the layers, the parameters that layers share, and the outputs.
+
+        `format` is "table", "html" for the same as a part of a page, or "line" for one line.
+        """
+        return get_text(lib.hr_model_describe, self._handle, arguments.text(format, "format"))
 
     def parameters(self) -> dict[str, Tensor]:
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
@@ -238,9 +279,19 @@ class Model(ModelBase):
         infos = self._list("hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info)
         return [NodeInfo(to_str(info.name), to_str(info.op)) for info in infos]
 
+    def layers(self) -> list[ValueInfo]:
+        """The results that `run` and `gradients` can ask for by name: all but those in a loop.
+
+        A layer's name stands for its first result, and "<layer>[1]" for its second.
+        """
+        infos = self._list("hr_value_info", lib.hr_model_layer_count, lib.hr_model_layer_info)
+        return [read_value_info(info) for info in infos]
+
     def __repr__(self) -> str:
-        outputs = [info.name for info in self.outputs()]
-        return f"Model(inputs={list(self._input_names)}, {outputs=}, device={self.device!r})"
+        return self.summary("line")
+
+    def _repr_html_(self) -> str:
+        return self.summary("html")
 
 
 def _read_names(names: CData) -> list[str]:

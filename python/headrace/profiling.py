@@ -147,7 +147,7 @@ class Profile(Native):
         return profile
 
     def render(self, format: str = "table") -> str:
-        """The profile as "table", "json", "csv" or "html"."""
+        """The profile as "table", "json", "csv", "html" (a page) or "notebook" (a part of one)."""
         return get_str(lib.hr_profile_render, self._handle, arguments.text(format, "format"))
 
     def save(self, path: PathLike, format: str | None = None) -> None:
@@ -160,6 +160,9 @@ class Profile(Native):
 
     def __repr__(self) -> str:
         return f"Profile(total_ms={self.total_ms:.3f}, layers={len(self.layers)})"
+
+    def _repr_html_(self) -> str:
+        return self.render("notebook")
 
 
 class Tracer(Native):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from . import _arguments as arguments
 from . import _dlpack
 from ._arguments import DTYPES, DTypeLike, PathLike, ShapeLike
 from ._arrays import Array, ExternalBuffer, host_array, view_of
-from ._calls import Function, check, create, get_struct, wait
+from ._calls import Function, check, create, get_struct, get_text, wait
 from ._library import CData, address_of, ffi, lib, to_str
+from ._subscripts import Subscript, axis_index, expanded, with_new_axes
 from .errors import ArgumentTypeError, DLPackError, InvalidArgumentError, ShapeError
 
 
@@ -21,7 +22,8 @@ class Tensor:
     """A C-contiguous array on one device.
 
     Get one from `asarray`, `from_dlpack` or `zeros`, a batch or a model. Compute with it in a
-    `Graph`, or hand it to numpy or PyTorch, which share its memory and keep it alive.
+    `Graph`, or hand it to numpy or PyTorch, which share its memory and keep it alive. Printing it
+    waits for the device, and shows its values.
     """
 
     __slots__ = ("__weakref__", "_described", "_handle")
@@ -130,6 +132,22 @@ class Tensor:
             raise ArgumentTypeError("a tensor with no axes has no len()")
         return self.shape[0]
 
+    def __getitem__(self, key: Subscript | tuple[Subscript, ...]) -> Tensor:
+        """Indexes as numpy does with integers, slices, `...` and None.
+
+        The result is on the same device: a view if its elements are contiguous, and else a copy.
+        """
+        subscripts = expanded(key, self.ndim)
+        indices = [axis_index(item) for item in subscripts if item is not None]
+        starts, stops, steps = ([index[part] for index in indices] for part in range(3))
+        picked = new_tensor(lib.hr_tensor_index, self._handle, len(indices), starts, stops, steps)
+        if len(indices) == len(subscripts):
+            return picked
+        return picked.reshape(with_new_axes(picked.shape, subscripts))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
     def __bool__(self) -> bool:
         return bool(self.item())
 
@@ -144,7 +162,8 @@ class Tensor:
         return format(self.item(), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        return f"Tensor(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+        self.wait()
+        return get_text(lib.hr_tensor_to_text, self._handle)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.device == "cpu":

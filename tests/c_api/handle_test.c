@@ -21,6 +21,7 @@ static hr_tensor* tensor_out;
 static hr_tensor_map* map_out;
 static int64_t count;
 static const char* text;
+static hr_text* text_out;
 static double real;
 
 static void check_tensor_functions(void) {
@@ -33,6 +34,9 @@ static void check_tensor_functions(void) {
   REFUSES(hr_tensor_to(BAD, device, &tensor_out));
   REFUSES(hr_tensor_clone(BAD, &tensor_out));
   REFUSES(hr_tensor_reshape(BAD, SHAPE(1), &tensor_out));
+  REFUSES(hr_tensor_index(BAD, 0, NULL, NULL, NULL, &tensor_out));
+  REFUSES(hr_tensor_to_text(BAD, &text_out));
+  REFUSES(hr_text_get(BAD, &text));
   REFUSES(hr_tensor_retain(BAD, &tensor_out));
   REFUSES(hr_tensor_to_dlpack(BAD, 1, -1, NULL, &managed));
   REFUSES(hr_tensor_map_set(BAD, "x", tensor));
@@ -40,6 +44,7 @@ static void check_tensor_functions(void) {
   REFUSES(hr_tensor_map_get(BAD, "label", &tensor_out));
   REFUSES(hr_tensor_map_size(BAD, &count));
   REFUSES(hr_tensor_map_name(BAD, 0, &text));
+  REFUSES(hr_tensor_map_describe(BAD, "line", &text_out));
   REFUSES(hr_tensor_map_wait(BAD, 0));
   REFUSES(hr_tensor_map_write_safetensors(BAD, "unwritten"));
 
@@ -50,6 +55,8 @@ static void check_tensor_functions(void) {
   REFUSES_NULL(hr_tensor_zeros(HR_FLOAT32, SHAPE(1), device, BAD));
   REFUSES_NULL(hr_tensor_read_idx(BAD, &tensor_out));
   REFUSES_NULL(hr_tensor_read_npy(BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_index(tensor, 1, &count, &count, BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_to_text(tensor, BAD));
   REFUSES_NULL(hr_tensor_get_info(tensor, BAD));
   REFUSES_NULL(hr_tensor_read(tensor, BAD, sizeof number));
   REFUSES_NULL(hr_tensor_to_dlpack(tensor, 1, -1, NULL, BAD));
@@ -124,6 +131,7 @@ static void check_decoder_functions(void) {
 
 static void check_model_functions(void) {
   hr_value_info info = {.struct_size = sizeof info};
+  hr_non_finite_report report = {.struct_size = sizeof report};
   hr_node_info node = {.struct_size = sizeof node};
   hr_model* model;
   hr_bound_call* call;
@@ -140,6 +148,9 @@ static void check_model_functions(void) {
   REFUSES(hr_bound_call_run(BAD));
   REFUSES(hr_model_gradients(BAD, p->batch, "loss", NULL, 0, 0, &map_out));
   REFUSES(hr_model_gradients(p->model, BAD, "loss", NULL, 0, 0, &map_out));
+  REFUSES(hr_model_find_non_finite(BAD, p->batch, NULL, 1, &report, NULL));
+  REFUSES(hr_model_find_non_finite(p->model, BAD, NULL, 1, &report, NULL));
+  REFUSES_NULL(hr_model_find_non_finite(p->model, p->batch, NULL, 1, BAD, NULL));
   REFUSES(hr_model_parameters(BAD, &map_out));
   REFUSES(hr_model_load_parameters(BAD, p->batch, 0));
   REFUSES(hr_model_load_parameters(p->model, BAD, 0));
@@ -157,6 +168,9 @@ static void check_model_functions(void) {
   REFUSES(hr_model_output_info(BAD, 0, &info));
   REFUSES(hr_model_node_count(BAD, &count));
   REFUSES(hr_model_node_info(BAD, 0, &node));
+  REFUSES(hr_model_layer_count(BAD, &count));
+  REFUSES(hr_model_layer_info(BAD, 0, &info));
+  REFUSES(hr_model_describe(BAD, "line", &text_out));
 
   REFUSES_NULL(hr_model_create(p->graph, device, 0, BAD));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NAMES(BAD), NULL, &map_out));
@@ -365,6 +379,7 @@ static void release_accepts_null(void) {
   hr_decoder_release(BAD);
   hr_model_release(BAD);
   hr_names_release(BAD);
+  hr_text_release(BAD);
   hr_source_release(BAD);
   hr_feeder_release(BAD);
   hr_transferer_release(BAD);

@@ -6,6 +6,7 @@ Keys are Python's names. An entry for a type covers its members.
 # For C programs, which have no slices to drive, array layouts to describe or typed op methods.
 NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "hr_tensor_borrow"}
 NOT_IN_PYTHON |= {"hr_get_thread_interrupt"}  # Python sets one callback, and leaves it.
+NOT_IN_PYTHON |= {"hr_model_summary"}  # hr_model_describe gives the same.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 
 RENAMED = {
@@ -51,6 +52,7 @@ RENAMED = {
     "Tensor.size": "Tensor.Length",
     "Tensor.tolist": "Tensor.ToArray",
     "Tensor.__dlpack__": "Tensor.ToDLPack",
+    "Tensor.__getitem__": "Tensor.At",
     "Value.ndim": "Value.Rank",
     "Feeder.__iter__": "Feeder.GetEnumerator",
     "Feeder.__len__": "Feeder.Count",
@@ -71,6 +73,7 @@ ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
+    "TensorIndex",
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),
     # What Python tells by the type of a stream, or does through numpy.

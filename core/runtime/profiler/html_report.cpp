@@ -54,21 +54,12 @@ small { display: block }
 </style>
 )";
 
-std::string escape(std::string_view text) {
-  std::string html;
-  for (const char character : printable(text)) {
-    const bool special = std::string_view("&<>\"'").find(character) != std::string_view::npos;
-    html += special ? concat("&#", static_cast<int>(character), ";") : std::string(1, character);
-  }
-  return html;
-}
-
 // A browser breaks lines only at spaces and hyphens. A long name may also break between its parts.
 std::string breakable(std::string_view name) {
   constexpr size_t kLongestWhole = 32;
-  if (name.size() <= kLongestWhole) return escape(name);
+  if (name.size() <= kLongestWhole) return escape_html(name);
   std::string html;
-  for (const char character : escape(name)) {
+  for (const char character : escape_html(name)) {
     html += character;
     if (character == '/' || character == '.') html += "<wbr>";
   }
@@ -100,9 +91,9 @@ std::string begin_table(const std::vector<std::string>& texts,
 
 constexpr const char* kEndTable = "</tbody></table></div>\n";
 
-std::string cell(std::string_view text) { return concat("<td>", escape(text), "</td>"); }
+std::string cell(std::string_view text) { return concat("<td>", escape_html(text), "</td>"); }
 std::string text_cell(std::string_view text) {
-  return concat("<td class='text'>", escape(text), "</td>");
+  return concat("<td class='text'>", escape_html(text), "</td>");
 }
 
 std::vector<std::string> with_cost_headings(const Profile& profile, std::string first) {
@@ -156,7 +147,7 @@ std::string kinds(const Profile& profile) {
 // Under a convolution's op: "3x3, stride 2, 32 groups".
 std::string op_cell(const LayerProfile& layer) {
   if (layer.groups == 0) return text_cell(wording::op(layer));
-  return concat("<td class='text'>", escape(wording::op(layer)), "<small>",
+  return concat("<td class='text'>", escape_html(wording::op(layer)), "<small>",
                 wording::kernel_size(layer), ", stride ", wording::stride(layer),
                 layer.groups > 1 ? concat(", ", layer.groups, " groups") : "", "</small></td>");
 }
@@ -235,9 +226,9 @@ std::string phases(const Profile& profile) {
 }  // namespace
 
 std::string as_html(const Profile& profile) {
-  const std::string title = profile.title.empty() ? "Profile" : escape(profile.title);
+  const std::string title = profile.title.empty() ? "Profile" : escape_html(profile.title);
   return concat(kHead, "<title>", title, "</title>\n<body>\n<h1>", title, "</h1>\n<p>",
-                escape(wording::setting(profile)), "; repeats: ", profile.repeats, "</p>\n",
+                escape_html(wording::setting(profile)), "; repeats: ", profile.repeats, "</p>\n",
                 figures(profile), kinds(profile), blocks(profile), layers(profile), phases(profile),
                 "<h2>Notes</h2><p>Times are those of the faster half of the passes. GFLOP/s counts "
                 "the operations of the plain algorithm, so under Winograd's it may exceed the "

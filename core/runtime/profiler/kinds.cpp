@@ -21,7 +21,7 @@ constexpr std::array kKinds = {
     Kind{"embedding", {"embedding"}},
     Kind{"pooling", {"pool"}},
     Kind{"resampling", {"resize", "grid_sample", "roi_align"}},
-    Kind{"normalization", {"_norm", "normalize", "standardize", "_rms"}},
+    Kind{"normalization", {"_norm", "normalize", "standardize"}},
     Kind{"dropout", {"dropout"}},
     Kind{"loss", {"loss", "entropy", "accuracy"}},
     Kind{"activation", {"elu", "sigmoid", "tanh", "silu", "soft", "swish"}},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/error.hpp"
 
@@ -16,7 +17,11 @@ struct Format {
 
 constexpr std::array kFormats = {Format{"table", ".txt", as_table},
                                  Format{"json", ".json", as_json}, Format{"csv", ".csv", as_csv},
-                                 Format{"html", ".html", as_html}};
+                                 Format{"html", ".html", as_html},
+                                 Format{"notebook", "", as_notebook}};
+
+// The last is a part of a page, which no file's name asks for.
+constexpr auto kFileFormats = std::span(kFormats).first<kFormats.size() - 1>();
 
 }  // namespace
 
@@ -33,11 +38,11 @@ std::string_view format_of(std::string_view path) {
   for (char& letter : lower) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
-  for (const Format& format : kFormats) {
+  for (const Format& format : kFileFormats) {
     if (lower.ends_with(format.extension)) return format.name;
   }
   fail(Code::value, "name a format, or end ", quote(path),
-       " in one of: ", join(kFormats, [](const Format& format) { return format.extension; }));
+       " in one of: ", join(kFileFormats, [](const Format& format) { return format.extension; }));
 }
 
 }  // namespace hr

@@ -1,15 +1,14 @@
-// Profiles and graphs as text. Whatever a layer is called, its name stays plain text in each.
+// Profiles as text. Whatever a layer is called, its name stays plain text in each.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "graph/graph.hpp"
 #include "runtime/profiler/profile.hpp"
 
 namespace hr {
 
-// `format` is "table", "json", "csv" or "html".
+// `format` is "table", "json", "csv", "html" or "notebook".
 std::string render(const Profile& profile, std::string_view format);
 
 // The format that a file's extension stands for.
@@ -19,8 +18,6 @@ std::string as_table(const Profile& profile);
 std::string as_json(const Profile& profile);
 std::string as_csv(const Profile& profile);
 std::string as_html(const Profile& profile);
-
-// The inputs, layers and outputs.
-std::string summary(const Graph& graph);
+std::string as_notebook(const Profile& profile);
 
 }  // namespace hr

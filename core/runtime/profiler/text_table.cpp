@@ -102,19 +102,52 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string escape_html(std::string_view text) {
+  std::string html;
+  for (const char character : printable(text)) {
+    const bool special = std::string_view("&<>\"'").find(character) != std::string_view::npos;
+    html += special ? concat("&#", static_cast<int>(character), ";") : std::string(1, character);
+  }
+  return html;
+}
+
+std::string paragraph(Markup markup, std::initializer_list<std::string> lines) {
+  std::string text;
+  for (const std::string& line : lines) {
+    text += markup == Markup::html ? concat("<p>", escape_html(line), "</p>") : printable(line);
+    text += '\n';
+  }
+  return text + '\n';
+}
+
+// The classes keep a notebook from setting a name with two dollar signs as a formula.
+std::string whole_report(Markup markup, const std::string& parts) {
+  std::string trimmed = parts.substr(0, parts.find_last_not_of('\n') + 1) + '\n';
+  if (markup == Markup::text) return trimmed;
+  return concat("<div class='mathjax_ignore tex2jax_ignore'>\n", trimmed, "</div>\n");
+}
+
 void TextTable::add_row(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back(std::move(cells));
 }
 
+std::string TextTable::render(Markup markup) const {
+  if (rows_.empty()) return {};
+  return (markup == Markup::html ? html() : text()) + '\n';
+}
+
+bool TextTable::is_empty(size_t column) const {
+  return std::ranges::all_of(rows_, [&](const auto& row) { return row[column].empty(); });
+}
+
 std::string TextTable::text() const {
   std::vector<std::string> lines(rows_.size() + 1);
   for (size_t column = 0; column < columns_.size(); ++column) {
+    if (is_empty(column)) continue;
     const auto& [heading, align] = columns_[column];
     std::vector<std::string_view> cells = {heading};
     for (const auto& row : rows_) cells.emplace_back(row[column]);
-    if (std::all_of(cells.begin() + 1, cells.end(), [](auto cell) { return cell.empty(); }))
-      continue;
     size_t width = 0;
     for (const std::string_view cell : cells) width = std::max(width, width_of(cell));
     width = std::min(width, kWidestColumn);
@@ -128,6 +161,24 @@ std::string TextTable::text() const {
   for (const std::string& line : lines)
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   return text;
+}
+
+std::string TextTable::html() const {
+  std::vector<std::string> lines(rows_.size() + 1);
+  for (size_t column = 0; column < columns_.size(); ++column) {
+    if (is_empty(column)) continue;
+    const auto& [heading, align] = columns_[column];
+    const std::string style =
+        concat(" style='text-align:", align == Align::left ? "left" : "right", "'>");
+    lines[0] += concat("<th", style, escape_html(heading), "</th>");
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      lines[row + 1] += concat("<td", style, escape_html(rows_[row][column]), "</td>");
+    }
+  }
+  std::string html = concat("<table><thead><tr>", lines[0], "</tr></thead><tbody>\n");
+  for (const std::string& line : std::span(lines).subspan(1))
+    html += concat("<tr>", line, "</tr>\n");
+  return html + "</tbody></table>\n";
 }
 
 }  // namespace hr

@@ -57,6 +57,9 @@ public readonly ref struct BatchView : IDisposable
     /// <summary>Enumerates the names and their tensors.</summary>
     public IEnumerator<KeyValuePair<string, Tensor>> GetEnumerator() => Tensors().GetEnumerator();
 
+    /// <inheritdoc cref="Batch.ToString"/>
+    public override string ToString() => handle is { IsClosed: false } ? handle.Describe() : "Batch(disposed)";
+
     /// <summary>Gives the batch back before the loop moves on. This is never required.</summary>
     public void Dispose() => handle?.Dispose();
 

@@ -9,6 +9,11 @@ using System.Runtime.InteropServices.Marshalling;
 
 namespace Headrace.Interop;
 
+internal sealed partial class TextHandle : NativeHandle
+{
+    protected override void Release() => hr_text_release(handle);
+}
+
 internal sealed partial class TensorHandle : NativeHandle
 {
     protected override void Release() => hr_tensor_release(handle);
@@ -165,6 +170,15 @@ internal unsafe struct hr_network_call
     public long x;
     public long num_classes;
     public int reuse;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_non_finite_report
+{
+    public ulong struct_size;
+    public byte* name;
+    public byte* kind;
+    public int backward;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -494,6 +508,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial void hr_set_thread_interrupt(delegate* unmanaged<void*, int> callback, void* context);
     [LibraryImport(Name)] public static partial int hr_get_thread_interrupt(delegate* unmanaged<void*, int>* callback, void** context);
     [LibraryImport(Name)] public static partial void hr_shutdown();
+    [LibraryImport(Name)] public static partial int hr_text_get(TextHandle text, byte** @out);
+    [LibraryImport(Name)] public static partial void hr_text_release(nint text);
     [LibraryImport(Name)] public static partial int hr_tensor_from_array(hr_array* array, int copy, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_borrow(void* data, int dtype, int rank, long* shape, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_zeros(int dtype, int rank, long* shape, [MarshalUsing(typeof(TextMarshaller))] string? device, out TensorHandle @out);
@@ -505,6 +521,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tensor_to(TensorHandle tensor, [MarshalUsing(typeof(TextMarshaller))] string? device, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_clone(TensorHandle tensor, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_reshape(TensorHandle tensor, int rank, long* shape, out TensorHandle @out);
+    [LibraryImport(Name)] public static partial int hr_tensor_index(TensorHandle tensor, int count, long* starts, long* stops, long* steps, out TensorHandle @out);
+    [LibraryImport(Name)] public static partial int hr_tensor_to_text(TensorHandle tensor, out TextHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_retain(TensorHandle tensor, out TensorHandle @out);
     [LibraryImport(Name)] public static partial void hr_tensor_release(nint tensor);
     [LibraryImport(Name)] public static partial int hr_tensor_to_dlpack(TensorHandle tensor, int versioned, long stream, [MarshalUsing(typeof(TextMarshaller))] string? copy_to, void** managed);
@@ -514,6 +532,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tensor_map_get(TensorMapHandle map, [MarshalUsing(typeof(TextMarshaller))] string? name, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_size(TensorMapHandle map, long* @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_name(TensorMapHandle map, long index, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_tensor_map_describe(TensorMapHandle map, [MarshalUsing(typeof(TextMarshaller))] string? format, out TextHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_map_wait(TensorMapHandle map, long timeout_ms);
     [LibraryImport(Name)] public static partial void hr_tensor_map_release(nint map);
     [LibraryImport(Name)] public static partial int hr_tensor_map_read_safetensors([MarshalUsing(typeof(TextMarshaller))] string? path, out TensorMapHandle @out);
@@ -541,6 +560,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_bound_call_run(BoundCallHandle call);
     [LibraryImport(Name)] public static partial void hr_bound_call_release(nint call);
     [LibraryImport(Name)] public static partial int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, int training, hr_non_finite_report* @out, out TextHandle message);
     [LibraryImport(Name)] public static partial int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters_file(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict);
@@ -560,6 +580,9 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_model_output_info(ModelHandle model, long index, hr_value_info* @out);
     [LibraryImport(Name)] public static partial int hr_model_node_count(ModelHandle model, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_node_info(ModelHandle model, long index, hr_node_info* @out);
+    [LibraryImport(Name)] public static partial int hr_model_layer_count(ModelHandle model, long* @out);
+    [LibraryImport(Name)] public static partial int hr_model_layer_info(ModelHandle model, long index, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial int hr_model_describe(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? format, out TextHandle @out);
     [LibraryImport(Name)] public static partial void hr_source_release(nint source);
     [LibraryImport(Name)] public static partial int hr_source_create_arrays(out SourceHandle @out);
     [LibraryImport(Name)] public static partial int hr_source_add_array(SourceHandle source, [MarshalUsing(typeof(TextMarshaller))] string? name, hr_array* array);

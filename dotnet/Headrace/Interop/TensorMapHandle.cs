@@ -15,6 +15,12 @@ internal sealed unsafe partial class TensorMapHandle
         });
     }
 
+    public string Describe()
+    {
+        Check(hr_tensor_map_describe(this, "line", out TextHandle text));
+        return text.Take();
+    }
+
     public string[] Names()
     {
         long count;

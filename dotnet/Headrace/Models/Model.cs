@@ -50,8 +50,8 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Computes outputs in evaluation mode. Host inputs have been read on return.</summary>
-    /// <param name="inputs">Those that the outputs use. Others are ignored.</param>
-    /// <param name="outputs">The names to compute, or null for all.</param>
+    /// <param name="inputs">Those that the outputs use; others are ignored. Doubles will do for floats.</param>
+    /// <param name="outputs">The names of outputs or of <see cref="Layers"/>, or null for all outputs.</param>
     /// <param name="into">
     /// Buffers to write outputs to, by name. One may be exactly an input, but may not overlap an input in part.
     /// </param>
@@ -94,7 +94,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>The gradients of an output, by the name of what each is taken with respect to.</summary>
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">An output of one element.</param>
-    /// <param name="wrt">Names of parameters and inputs, or null for all parameters.</param>
+    /// <param name="wrt">Names of parameters, inputs and layers, or null for all parameters.</param>
     /// <param name="training">Switches dropout on, with new masks in each call.</param>
     /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
     public Batch Gradients(
@@ -169,6 +169,10 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>The outputs, in the order of their declaration.</summary>
     public IReadOnlyList<ValueInfo> Outputs() => Values(hr_model_output_count, hr_model_output_info);
 
+    /// <summary>The results that a call can ask for by name: all but those inside a loop.</summary>
+    /// <remarks>A layer's name stands for its first result, and "name[1]" for its second.</remarks>
+    public IReadOnlyList<ValueInfo> Layers() => Values(hr_model_layer_count, hr_model_layer_info);
+
     /// <summary>The ops, in the order in which they were added.</summary>
     public IReadOnlyList<NodeInfo> Nodes() => List(hr_model_node_count, index =>
     {
@@ -176,6 +180,9 @@ public sealed unsafe partial class Model : IDisposable
         Check(hr_model_node_info(handle, index, &info));
         return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
     });
+
+    /// <summary>The inputs, the outputs, the size and the device, on one line.</summary>
+    public override string ToString() => handle.IsClosed ? "Model(disposed)" : Summary("line");
 
     /// <summary>Releases the model. Its trainers and the tensors that it returned stay valid.</summary>
     public void Dispose() => handle.Dispose();

@@ -1,6 +1,6 @@
 namespace Headrace;
 
-/// <summary>An input or an output of a <see cref="Model"/>.</summary>
+/// <summary>An input, an output or a layer's result of a <see cref="Model"/>.</summary>
 /// <param name="Name">Its name.</param>
 /// <param name="Shape">Its axes.</param>
 /// <param name="DType">The type of its elements.</param>

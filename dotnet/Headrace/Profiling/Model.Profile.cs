@@ -62,4 +62,12 @@ public sealed unsafe partial class Model
         Check(hr_model_summary(handle, &text));
         return TextMarshaller.Read(text);
     }
+
+    /// <inheritdoc cref="Summary()"/>
+    /// <param name="format">"table", "html" for the same as a part of a page, or "line" for one line.</param>
+    public string Summary(string format = "table")
+    {
+        Check(hr_model_describe(Handle, format, out TextHandle text));
+        return text.Take();
+    }
 }

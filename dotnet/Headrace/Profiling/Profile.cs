@@ -46,7 +46,7 @@ public sealed unsafe class Profile : IDisposable
 
     private ProfileHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Profile)) : handle;
 
-    /// <summary>The profile as "table", "json", "csv" or "html".</summary>
+    /// <summary>The profile as "table", "json", "csv", "html" (a page) or "notebook" (a part of one).</summary>
     public string Render(string format = "table")
     {
         using var hold = new HandleHold(Handle);

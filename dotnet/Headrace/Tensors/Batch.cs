@@ -66,6 +66,9 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
 
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
+    /// <summary>The name, type, shape and device of each tensor. It does not wait.</summary>
+    public override string ToString() => handle.IsClosed ? "Batch(disposed)" : handle.Describe();
+
     /// <summary>Lets go of the memory. Tensors that were looked up keep theirs.</summary>
     public void Dispose() => handle.Dispose();
 }

@@ -50,6 +50,27 @@ public sealed unsafe partial class Tensor : IDisposable
 
     private hr_tensor_info Info => InfoOf(Handle);
 
+    /// <summary>Indexes the first axes, as in <c>t[0, 2..5]</c> or <c>t[.., ^1]</c>.</summary>
+    /// <returns>A tensor on the same device: a view if its elements are contiguous, and otherwise a copy.</returns>
+    [System.Runtime.CompilerServices.IndexerName("At")]  // Item is a method.
+    public Tensor this[params ReadOnlySpan<TensorIndex> indices]
+    {
+        get
+        {
+            using var scratch = new Scratch();
+            int count = indices.Length;
+            long* starts = scratch.Allocate<long>(3 * count), stops = starts + count, steps = stops + count;
+            for (int axis = 0; axis < count; axis++)
+            {
+                TensorIndex index = indices[axis];
+                (starts[axis], stops[axis], steps[axis]) = (index.Start, index.Stop, index.Step);
+            }
+            Check(hr_tensor_index(Handle, count, starts, stops, steps, out TensorHandle picked));
+            // Only its own size, so that a loop over the rows does not count the whole tensor for each.
+            return new Tensor(picked);
+        }
+    }
+
     /// <summary>Whether the queued work that fills the tensor has finished.</summary>
     public bool Ready() => Wait(TimeSpan.Zero);
 
@@ -143,9 +164,13 @@ public sealed unsafe partial class Tensor : IDisposable
         return (nint)managed;
     }
 
-    /// <summary>The type, shape and device, as in "Tensor(float32, (2, 3), cpu)".</summary>
-    public override string ToString() =>
-        handle.IsClosed ? "Tensor(disposed)" : $"Tensor({DType.Name()}, {Shapes.Describe(Shape)}, {Device})";
+    /// <summary>Waits for the device, and gives the values with the shape and type. Many are cut short.</summary>
+    public override string ToString()
+    {
+        if (handle.IsClosed) return "Tensor(disposed)";
+        Check(hr_tensor_to_text(handle, out TextHandle text));
+        return text.Take();
+    }
 
     /// <summary>Lets go of the memory. Views, leases and queued work that use it keep it until they are done.</summary>
     public void Dispose() => handle.Dispose();
