@@ -922,6 +922,176 @@ static inline hr_status hr_graph_trunc_divide(hr_graph* graph, hr_value a, hr_va
   return hr_detail_apply(graph, "trunc_divide", options->name, 0, inputs, 2, NULL, 0, out, 1);
 }
 
+/* ---- Augmentation ------------------------------------------------------------------------- */
+
+typedef struct hr_graph_mixup_options {
+  const char* name;
+  /* Class numbers need it. */
+  hr_optional_int optional_num_classes;
+  /* A row's own share is drawn from Beta(alpha, alpha). By default, 1.0. */
+  hr_optional_float optional_alpha;
+  /* Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask
+   * need. Without one, a layer draws for itself. */
+  hr_optional_int optional_seed;
+} hr_graph_mixup_options;
+
+/* In training, blends each row of `x`, and its label, with the row before it. Gives `mixed,
+ * probabilities`.
+ * Both results are float32. Outside training they are `x` and the one-hot labels. See
+ * docs/augmentation.md.
+ * x: (batch, ...), of float32 or uint8.
+ * labels: Class numbers of shape (batch,), or probabilities of shape (batch, classes). */
+static inline hr_status hr_graph_mixup(hr_graph* graph, hr_value x, hr_value labels,
+                                       const hr_graph_mixup_options* options, hr_value out[2]) {
+  const hr_graph_mixup_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, labels};
+  hr_attribute attributes[] = {hr_detail_optional_int("num_classes", options->optional_num_classes),
+                               hr_detail_optional_float("alpha", options->optional_alpha),
+                               hr_detail_optional_int("seed", options->optional_seed)};
+  return hr_detail_apply(graph, "mixup", options->name, 0, inputs, 2, attributes, 3, out, 2);
+}
+
+typedef struct hr_graph_random_crop_options {
+  const char* name;
+  /* One number for all sides, (left and right, top and bottom), or (left, top, right, bottom). */
+  hr_ints padding;
+  /* Pads an image that is too small, on both sides. By default, 0. */
+  hr_optional_int optional_pad_if_needed;
+  /* What "constant" pads with. By default, 0.0. */
+  hr_optional_float optional_fill;
+  /* One of "constant", "edge", "reflect" or "symmetric". By default, "constant". */
+  const char* padding_mode;
+  /* Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask
+   * need. Without one, a layer draws for itself. */
+  hr_optional_int optional_seed;
+} hr_graph_random_crop_options;
+
+/* In training, pads each image and crops it at a random place. It takes any dtype.
+ * Outside training it is the centre crop. See docs/augmentation.md.
+ * x: (batch, ..., height, width).
+ * size: The result's height and width. One number, or one for each axis. */
+static inline hr_status hr_graph_random_crop(hr_graph* graph, hr_value x, hr_ints size,
+                                             const hr_graph_random_crop_options* options,
+                                             hr_value* out) {
+  const hr_graph_random_crop_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {
+      hr_detail_ints("size", size),
+      hr_detail_ints("padding", options->padding),
+      hr_detail_optional_int("pad_if_needed", options->optional_pad_if_needed),
+      hr_detail_optional_float("fill", options->optional_fill),
+      hr_detail_string("padding_mode", options->padding_mode),
+      hr_detail_optional_int("seed", options->optional_seed)};
+  return hr_detail_apply(graph, "random_crop", options->name, 0, inputs, 1, attributes, 6, out, 1);
+}
+
+typedef struct hr_graph_random_erasing_options {
+  const char* name;
+  /* By default, 0.5. */
+  hr_optional_float optional_p;
+  /* The range of the rectangle's share of the area. By default, 0.02. */
+  hr_optional_float optional_min_scale;
+  /* By default, 0.33. */
+  hr_optional_float optional_max_scale;
+  /* The range of its height over its width. By default, 0.3. */
+  hr_optional_float optional_min_ratio;
+  /* By default, 3.3. */
+  hr_optional_float optional_max_ratio;
+  /* One number, one for each channel, or values that broadcast to `x`. By default, 0. */
+  hr_value value;
+  /* Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask
+   * need. Without one, a layer draws for itself. */
+  hr_optional_int optional_seed;
+} hr_graph_random_erasing_options;
+
+/* In training, sets a random rectangle of each image to `value`, with probability `p`. See
+ * docs/augmentation.md.
+ * x: (batch, ..., height, width), of any dtype. */
+static inline hr_status hr_graph_random_erasing(hr_graph* graph, hr_value x,
+                                                const hr_graph_random_erasing_options* options,
+                                                hr_value* out) {
+  const hr_graph_random_erasing_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, options->value};
+  hr_attribute attributes[] = {hr_detail_optional_float("p", options->optional_p),
+                               hr_detail_optional_float("min_scale", options->optional_min_scale),
+                               hr_detail_optional_float("max_scale", options->optional_max_scale),
+                               hr_detail_optional_float("min_ratio", options->optional_min_ratio),
+                               hr_detail_optional_float("max_ratio", options->optional_max_ratio),
+                               hr_detail_optional_int("seed", options->optional_seed)};
+  return hr_detail_apply(graph, "random_erasing", options->name, 0, inputs, 2, attributes, 6, out,
+                         1);
+}
+
+typedef struct hr_graph_random_flip_options {
+  const char* name;
+  /* By default, 0.5. */
+  hr_optional_float optional_p;
+  /* One of "horizontal" or "vertical". By default, "horizontal". */
+  const char* direction;
+  /* Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask
+   * need. Without one, a layer draws for itself. */
+  hr_optional_int optional_seed;
+} hr_graph_random_flip_options;
+
+/* In training, mirrors each image with probability `p`. See docs/augmentation.md.
+ * x: (batch, ..., height, width), of any dtype. */
+static inline hr_status hr_graph_random_flip(hr_graph* graph, hr_value x,
+                                             const hr_graph_random_flip_options* options,
+                                             hr_value* out) {
+  const hr_graph_random_flip_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_optional_float("p", options->optional_p),
+                               hr_detail_string("direction", options->direction),
+                               hr_detail_optional_int("seed", options->optional_seed)};
+  return hr_detail_apply(graph, "random_flip", options->name, 0, inputs, 1, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_random_resized_crop_options {
+  const char* name;
+  /* The range of the part's share of the area. By default, 0.08. */
+  hr_optional_float optional_min_scale;
+  /* By default, 1.0. */
+  hr_optional_float optional_max_scale;
+  /* The range of its width over its height. By default, 0.75. */
+  hr_optional_float optional_min_ratio;
+  /* By default, 1.3333333333333333. */
+  hr_optional_float optional_max_ratio;
+  /* One of "bilinear", "bicubic", "nearest" or "nearest-exact". By default, "bilinear". */
+  const char* interpolation;
+  /* Widens the filter by as much as an axis shrinks. By default, 1. */
+  hr_optional_int optional_antialias;
+  /* Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask
+   * need. Without one, a layer draws for itself. */
+  hr_optional_int optional_seed;
+} hr_graph_random_resized_crop_options;
+
+/* In training, crops a random part of each image and resizes that to `size`.
+ * Outside training it resizes the whole image. It takes float32 and uint8, and with a nearest
+ * `interpolation` any dtype. See docs/augmentation.md.
+ * x: (batch, ..., height, width).
+ * size: The result's height and width. One number, or one for each axis. */
+static inline hr_status hr_graph_random_resized_crop(
+    hr_graph* graph, hr_value x, hr_ints size, const hr_graph_random_resized_crop_options* options,
+    hr_value* out) {
+  const hr_graph_random_resized_crop_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x};
+  hr_attribute attributes[] = {hr_detail_ints("size", size),
+                               hr_detail_optional_float("min_scale", options->optional_min_scale),
+                               hr_detail_optional_float("max_scale", options->optional_max_scale),
+                               hr_detail_optional_float("min_ratio", options->optional_min_ratio),
+                               hr_detail_optional_float("max_ratio", options->optional_max_ratio),
+                               hr_detail_string("interpolation", options->interpolation),
+                               hr_detail_optional_int("antialias", options->optional_antialias),
+                               hr_detail_optional_int("seed", options->optional_seed)};
+  return hr_detail_apply(graph, "random_resized_crop", options->name, 0, inputs, 1, attributes, 8,
+                         out, 1);
+}
+
 /* ---- Control ------------------------------------------------------------------------------ */
 
 typedef struct hr_graph_begin_loop_options {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "graph/ops/augmentation.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/images.hpp"
 
@@ -19,6 +20,9 @@ constexpr Family kFamilies[] = {
     {"activations", ops::add_dropout},
     {"activations", ops::add_softmax},
     {"arithmetic", ops::add_arithmetic},
+    {"augmentation", ops::add_augmentation},
+    {"augmentation", ops::add_boxes},
+    {"augmentation", ops::add_random_crops},
     {"control", ops::add_control_flow},
     {"convolution", ops::add_convolution},
     {"convolution", ops::add_transposed_convolution},

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import op_augmentation as aug
 import op_cases as draw
 import op_functions as fun
 import op_images as img
@@ -202,6 +203,11 @@ OPS = {
     "pad": Op(img.pad, img.draw_pad),
     "resize": Op(res.resize, res.draw_resize(dynamic=False), 4, res.resize_scale),
     "dynamic_resize": Op(res.resize, res.draw_resize(dynamic=True), 4, res.resize_scale),
+    "random_crop": Op(aug.centre_crop, aug.draw_crop),
+    "random_resized_crop": Op(aug.resize_whole, aug.draw_resized_crop, 4, aug.resize_scale),
+    "random_flip": Op(aug.unchanged, aug.draw_flip),
+    "random_erasing": Op(aug.unchanged, aug.draw_erasing),
+    "mixup": Op(aug.mixup, aug.draw_mixup, dtype="float32"),
     "pixel_shuffle": Op(res.pixel_shuffle, res.draw_shuffle("upscale_factor")),
     "pixel_unshuffle": Op(res.pixel_unshuffle, res.draw_shuffle("downscale_factor")),
     "group_norm": Op(res.group_norm, res.draw_group_norm(grouped=True), 4, res.group_norm_scale),

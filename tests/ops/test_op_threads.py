@@ -160,6 +160,9 @@ for mode in "nearest", "linear", "cubic":
 case(
     "dynamic_resize", IMAGES, build=lambda g, x: g.dynamic_resize(g.avg_pool2d(x, 1), 53, "linear")
 )
+case("random_crop", IMAGES, size=43, padding=3)
+case("random_resized_crop", IMAGES, size=37)
+case("mixup", IMAGES, (3, 5))
 case("grid_sample", IMAGES, (3, 37, 29, 2))
 case("roi_align", IMAGES, np.abs(normal((67, 4))) * 30, RNG.integers(3, size=67), output_size=7)
 case("pixel_shuffle", (3, 20, 45, 47), upscale_factor=2)

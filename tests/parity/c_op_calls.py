@@ -81,6 +81,9 @@ def add_call(op, index, call, list_length, lines):
     required, options = {}, []
     for name, value in call.items():
         argument = arguments[name]
+        if argument.type == "range":
+            options += map("HR_SET({}, {})".format, argument.parts, value)
+            continue
         if argument.parts:
             values = value if isinstance(value, list) else [value]
             for part, one in zip(argument.parts, values, strict=True):

@@ -95,6 +95,9 @@ PARAMETERS = {
         "wait_seconds": ["WaitTime"],
     },
     "Graph.parameter": {"shape": ["shape"], "value": [], "init": ["init"]},
+    # A tuple cannot be a default in C#, so null stands for it.
+    "Graph.random_erasing": {"scale": ["scale"], "ratio": ["ratio"]},
+    "Graph.random_resized_crop": {"scale": ["scale"], "ratio": ["ratio"]},
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
     # Properties, set in the initializer.
     "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},

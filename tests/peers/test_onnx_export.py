@@ -58,7 +58,7 @@ def test_an_op(op, tmp_path):
 # Where ONNX Runtime has its own result for the ONNX op that Headrace writes. The manual lists them.
 PEER_DIFFERS = {
     **dict.fromkeys(["resize", "dynamic_resize", "grid_sample"], ("inf", "-inf", "nan")),
-    **dict.fromkeys(["roi_align", "stft"], ("inf", "-inf", "nan")),
+    **dict.fromkeys(["random_resized_crop", "roi_align", "stft"], ("inf", "-inf", "nan")),
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
     "max_pool_indices": ("-inf", "nan"),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),

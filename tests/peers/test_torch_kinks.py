@@ -401,6 +401,7 @@ OTHER_OPS = """
     flatten greater greater_equal isinf isnan less less_equal max_pool_indices
     non_max_suppression nonzero one_hot pixel_shuffle pixel_unshuffle rand rand_like randn
     randn_like reshape shape squeeze transpose trunc_divide unsqueeze
+    mixup random_crop random_erasing random_flip random_resized_crop
 """
 # The same, and those that have the gradient of an op above, as the recurrent rules do.
 OTHER_RULES = """

@@ -49,9 +49,9 @@ def _meaning(op: Op, argument: Argument) -> str:
 
 
 def _ungrouped(op: Op) -> list[Argument]:
-    """C takes the inputs of a group one by one."""
-    inputs = {x.name: x for x in op.inputs}
-    return [y for x in op.arguments for y in ([inputs[part] for part in x.parts] or [x])]
+    """C takes the inputs of a group, and the ends of a range, one by one."""
+    parts = {x.name: x for x in op.inputs + op.attributes}
+    return [y for x in op.arguments for y in ([parts[part] for part in x.parts] or [x])]
 
 
 def _length(op: Op) -> str:

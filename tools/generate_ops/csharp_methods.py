@@ -32,6 +32,7 @@ TYPES = {
     "int": "long",
     "bool": "bool",
     "float": "double",
+    "range": "(double Min, double Max)?",
     "string": "string",
     "dtype": "DType",
     "ints": "IReadOnlyList<long>",
@@ -74,7 +75,9 @@ def _type(op: Op, argument: Argument) -> str:
 
 def _parameter(op: Op, argument: Argument, with_default: bool) -> str:
     kind, default = _type(op, argument), json.dumps(argument.default)
-    if kind in STRUCTS or len(argument.parts) > 1:
+    if argument.type == "range":
+        default = "null"
+    elif kind in STRUCTS or len(argument.parts) > 1:
         default = "default"
     elif kind == "DType" and argument.default:
         default = f"DType.{argument.default.capitalize().replace('Uint', 'UInt')}"
@@ -107,6 +110,10 @@ def _input(op: Op, x: Argument) -> str:
 
 
 def _attribute(op: Op, attribute: Argument) -> str:
+    for pair in op.arguments:
+        if attribute.name in pair.parts:
+            end = "Min" if attribute.name == pair.parts[0] else "Max"
+            return f'("{attribute.name}", {_camel(pair.name)}?.{end})'
     dot = "?." if attribute.default is None and not attribute.required else "."
     members = {"PerAxis": ".Numbers", "Padding": ".Setting", "DType": f"{dot}Name()"}
     member = members.get(_type(op, attribute), "")

@@ -14,6 +14,7 @@ TYPES = {
     "int": "int",
     "bool": "bool",
     "float": "float",
+    "range": "Sequence[float]",
     "string": "str",
     "dtype": "DTypeLike",
     "ints": "ShapeLike",
@@ -78,11 +79,11 @@ def _docstring(op: Op) -> list[str]:
 
 
 def _preparations(op: Op) -> list[str]:
-    """The statements that give each input a variable of its own name, ready to be passed."""
+    """The statements that give each input, and each end of a range, a variable of its name."""
     lines = []
-    for group in (argument for argument in op.arguments if argument.type == "group"):
+    for group in (argument for argument in op.arguments if argument.parts):
         about = f'"{op.name}\'s {group.name}"'
-        names = tuple(part.removesuffix("0") for part in group.parts)
+        names = tuple(part.removesuffix("0").removesuffix(f"_{group.name}") for part in group.parts)
         if len(names) > 1:
             value = f"convert.parts({group.name}, {names}, {about})"
         else:

@@ -24,13 +24,15 @@ class Item(NamedTuple):
 class Argument:
     name: str
     type: str
-    """As describe_ops.cpp names it, or "dtype", or "group" for optional inputs passed as one."""
+    """As describe_ops.cpp names it, or "dtype", or "group" for optional inputs passed as one, or
+    "range" for two float attributes passed as (min, max).
+    """
     doc: str = ""
     required: bool = False
     default: Any = None
     choices: Sequence[str] = ()
     parts: tuple[str, ...] = ()
-    """The inputs of a group."""
+    """The inputs of a group, or the attributes of a range."""
     keyword_only: bool = False
     generation: int = 0
     """0 if the op was first released with it, and otherwise its place in `additions`, from 1."""
@@ -109,7 +111,10 @@ def _arrange(fields: dict[str, Any], specs: list[Argument]) -> list[Argument]:
     def take(item: Item) -> Argument:
         if unknown := set(item.values) - set(unplaced):
             raise ValueError(f"{fields['name']} lists {min(unknown)!r} twice, or does not have it")
-        first, *_ = (unplaced.pop(name) for name in item.values)
+        first, *rest = (unplaced.pop(name) for name in item.values)
+        if rest and first.type == "float":
+            default = first.default, rest[0].default
+            return Argument(item.name, "range", first.doc, default=default, parts=item.parts)
         return Argument(item.name, "group", first.doc, parts=item.parts) if item.parts else first
 
     added = [

@@ -20,6 +20,7 @@ constexpr std::array kKinds = {
     Kind{"attention", {"attention", "attend", "rotary", "rotate_halves"}},
     Kind{"embedding", {"embedding"}},
     Kind{"pooling", {"pool"}},
+    Kind{"augmentation", {"random_", "mixup"}},
     Kind{"resampling", {"resize", "grid_sample", "roi_align"}},
     Kind{"normalization", {"_norm", "normalize", "standardize", "_rms"}},
     Kind{"dropout", {"dropout"}},

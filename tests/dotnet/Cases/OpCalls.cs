@@ -56,6 +56,7 @@ internal sealed class OpCalls(Graph g)
         if (type == typeof(Value)) return Input(node);
         if (type == typeof(Operand)) return (Operand)Input(node);
         if (type == typeof((Value, Value))) return (Input(node[0]), Input(node[1]));
+        if (type == typeof((double, double))) return ((double)node[0]!, (double)node[1]!);
         if (type == typeof(IReadOnlyList<Value>)) return node.AsArray().Select(Input).ToArray();
         if (type == typeof(IReadOnlyList<(long, long)>)) return node.AsArray().Select(Pair).ToArray();
         if (type == typeof(DType)) return Enum.Parse<DType>((string)node!, ignoreCase: true);

@@ -3,6 +3,7 @@
 
 from .activations import Activations
 from .arithmetic import Arithmetic
+from .augmentation import Augmentation
 from .control import Control
 from .convolution import Convolution
 from .images import Images
@@ -21,6 +22,7 @@ from .signals import Signals
 class Ops(
     Activations,
     Arithmetic,
+    Augmentation,
     Control,
     Convolution,
     Images,
