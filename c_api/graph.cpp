@@ -25,20 +25,6 @@ hr_status give_value(Handle* graph, hr_value* out, Find find) {
   });
 }
 
-Shape read_input_shape(int32_t rank, const int64_t* extents, const char* const* axis_names) {
-  Shape shape = read_shape(rank, extents);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (const char* name = axis_names != nullptr ? axis_names[axis] : nullptr) {
-      if (*name == '\0') fail(Code::value, "the name of axis ", axis, " is empty");
-      shape[axis] = named_extent(name);
-    } else if (shape[axis] < 0) {
-      fail(Code::shape, "axis ", axis, " has the negative extent ", shape[axis],
-           "; give it a name to let it vary");
-    }
-  }
-  return shape;
-}
-
 AttributeValue read_attribute(const hr_attribute& attribute) {
   switch (attribute.kind) {
     case HR_ATTRIBUTE_INT: return attribute.integer;
@@ -92,7 +78,7 @@ hr_status hr_graph_input(hr_graph* graph, const char* name, hr_dtype dtype, int3
                          const int64_t* shape, const char* const* axis_names, hr_value* out) {
   return give_value(graph, out, [&](Graph& self) {
     return self.add_input(text(name, "name"),
-                          {dtype_from_code(dtype), read_input_shape(rank, shape, axis_names)});
+                          {dtype_from_code(dtype), read_named_shape(rank, shape, axis_names)});
   });
 }
 

@@ -1,6 +1,7 @@
 // A graph's values as they cross the boundary.
 #pragma once
 
+#include "arguments.hpp"
 #include "graph/graph.hpp"
 #include "handles.hpp"
 
@@ -19,6 +20,21 @@ inline ValueId read_value(const hr_graph* graph, hr_value value) {
     fail(Code::value, "a value was passed that is missing, or belongs to another graph");
   }
   return id;
+}
+
+// As hr_graph_input takes it.
+inline Shape read_named_shape(int32_t rank, const int64_t* extents, const char* const* axis_names) {
+  Shape shape = read_shape(rank, extents);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (const char* name = axis_names != nullptr ? axis_names[axis] : nullptr) {
+      if (*name == '\0') fail(Code::value, "the name of axis ", axis, " is empty");
+      shape[axis] = named_extent(name);
+    } else if (shape[axis] < 0) {
+      fail(Code::shape, "axis ", axis, " has the negative extent ", shape[axis],
+           "; give it a name to let it vary");
+    }
+  }
+  return shape;
 }
 
 }  // namespace hr::c_api

@@ -348,6 +348,48 @@ typedef struct hr_value_info {
 
 HR_API hr_status hr_graph_value_info(const hr_graph* graph, hr_value value, hr_value_info* out);
 
+/* What a custom op's callback works on. The handles are lent for the call. The tensors are copies
+ * on the host, and those that are to be filled start as zeros. */
+typedef struct hr_custom_call {
+  uint64_t struct_size;
+  const hr_tensor* const* inputs;
+  int64_t input_count;
+  const hr_tensor* const* results; /* The function fills these. */
+  int64_t result_count;
+  const hr_tensor* const* result_gradients; /* Null, except for the gradient function, */
+  const hr_tensor* const* input_gradients;  /* which fills these. */
+} hr_custom_call;
+
+/* It runs on the thread that runs the model, and must not use that model or its trainer. Any status
+ * but HR_OK ends that call with HR_ERROR_CALLBACK. */
+typedef hr_status (*hr_custom_callback)(void* context, const hr_custom_call* call);
+
+typedef struct hr_result_spec {
+  uint64_t struct_size;
+  hr_value like; /* A value whose dtype and shape the result has, or 0 for the fields below. */
+  hr_dtype dtype;
+  int32_t rank;
+  int64_t shape[HR_MAX_RANK];
+  const char* axis_names[HR_MAX_RANK]; /* Where not null, the extent is that of an input's axis. */
+} hr_result_spec;
+
+typedef struct hr_custom_op {
+  uint64_t struct_size;
+  const char* name; /* Null picks "custom_<number>". */
+  hr_custom_callback function;
+  hr_custom_callback gradient; /* May be null, if no gradient is to pass through the op. */
+  void* context;
+  hr_deleter deleter; /* May be null. It runs once no graph or model has the op. */
+  const hr_value* inputs;
+  int64_t input_count;
+  const hr_result_spec* results;
+  int64_t result_count;
+} hr_custom_op;
+
+/* Adds an op that calls the caller's function on the host. `values` gets one for each result. A
+ * model that has such an op cannot be saved (HR_ERROR_VALUE), though its parameters can. */
+HR_API hr_status hr_graph_custom_op(hr_graph* graph, const hr_custom_op* op, hr_value* values);
+
 /* The networks of the model library, separated by spaces: "alexnet vgg16 resnet18 resnet50". */
 HR_API const char* hr_network_names(void);
 

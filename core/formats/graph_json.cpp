@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "graph/copying.hpp"
+#include "graph/custom_op.hpp"
 
 namespace hr {
 namespace {
@@ -161,6 +162,7 @@ void require_within_limit(const Graph& graph) {
 
 void write_graph(const Graph& graph, json::Writer& writer) {
   require_within_limit(graph);
+  require_no_custom_op(graph);
   writer.key("entries").begin_array();
   walk(
       graph,

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
+#include "graph/custom_op.hpp"
 #include "graph/operands.hpp"
 #include "graph/result_count.hpp"
 #include "graph/symbols.hpp"
@@ -281,7 +282,7 @@ void Graph::require_free(std::string_view name) const {
 
 Node Graph::start_layer(const OpCall& call) {
   const Op& op = find_op(call.op);
-  if (op.internal) fail(Code::name, "there is no op ", quote(call.op));
+  if (op.internal && !is_custom(op)) fail(Code::name, "there is no op ", quote(call.op));
   Node node = make_node(op, layer_name(call), call.inputs, call.attributes);
   node.scope = call.scope;
   return node;

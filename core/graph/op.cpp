@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "graph/custom_op.hpp"
 #include "graph/ops/augmentation.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/images.hpp"
@@ -24,6 +25,7 @@ constexpr Family kFamilies[] = {
     {"augmentation", ops::add_boxes},
     {"augmentation", ops::add_random_crops},
     {"control", ops::add_control_flow},
+    {"control", ops::add_custom},
     {"convolution", ops::add_convolution},
     {"convolution", ops::add_transposed_convolution},
     {"convolution", ops::add_volumes},

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "base/os.hpp"
 #include "tensor/device.hpp"
+#include "tensor/fork_pause.hpp"
 
 namespace hr {
 namespace {
@@ -32,18 +34,30 @@ void wait_for_zero(const std::atomic<int>& count) {
   return true;
 }();
 
-}  // namespace
-
-ForkGuard::ForkGuard() {
-  if (depth++ > 0) return;
+void hold_up_forks() {
   for (++guarded_threads; forking_threads > 0; ++guarded_threads) {
     --guarded_threads;
     wait_for_zero(forking_threads);
   }
 }
 
+}  // namespace
+
+ForkGuard::ForkGuard() {
+  if (depth++ == 0) hold_up_forks();
+}
+
 ForkGuard::~ForkGuard() {
   if (--depth == 0) --guarded_threads;
+}
+
+ForkPause::ForkPause() : depth_(std::exchange(depth, 0)) {
+  if (depth_ > 0) --guarded_threads;
+}
+
+ForkPause::~ForkPause() {
+  if (depth_ > 0) hold_up_forks();
+  depth = depth_;
 }
 
 }  // namespace hr

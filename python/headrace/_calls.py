@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 import math
+import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from . import errors
 from ._arguments import real
@@ -40,9 +41,14 @@ _ERRORS: dict[int, type[errors.Error]] = {
 raised_by_signals: list[BaseException] = []
 """What a signal handler has raised amid a model's loop, until that call has returned."""
 
+raised_by_custom_op = threading.local()
+"""Its `error` is what a custom op's function has raised on this thread, for as long."""
+
 
 def error_for(status: int) -> BaseException:
     """The exception for the call that has just failed on this thread."""
+    if hasattr(raised_by_custom_op, "error"):
+        return cast(BaseException, vars(raised_by_custom_op).pop("error"))
     if status == lib.HR_ERROR_INTERRUPTED and raised_by_signals:
         return raised_by_signals.pop()
     return _ERRORS.get(status, errors.InternalError)(to_str(lib.hr_last_error()))

@@ -22,6 +22,7 @@ void check_status(const char* file, int line, const char* what, hr_status actual
 void run_bad_input_tests(void);
 void run_cancelling_tests(void);
 void run_checkpoint_tests(void);
+void run_custom_op_tests(void);
 void run_decoder_tests(void);
 void run_dlpack_tests(void);
 void run_feeding_tests(void);

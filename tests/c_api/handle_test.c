@@ -79,6 +79,9 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_count_results(BAD, CALL("relu", INPUTS(x)), &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, BAD, &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, CALL("relu", INPUTS(x)), BAD));
+  const hr_custom_op no_function = {.struct_size = sizeof no_function};
+  REFUSES(hr_graph_custom_op(BAD, &no_function, &y));
+  REFUSES_NULL(hr_graph_custom_op(p->graph, BAD, &y));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
   const hr_inclusion nothing = {.struct_size = sizeof nothing};

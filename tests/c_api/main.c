@@ -53,6 +53,7 @@ int main(int argc, char** argv) {
   run_dlpack_tests();
   run_graph_tests();
   run_op_helpers_tests();
+  run_custom_op_tests();
   run_recurrent_tests();
   run_decoder_tests();
   run_feeding_tests();

@@ -71,6 +71,7 @@ ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
+    *("CustomFunction", "CustomGradient", "ResultSpec"),
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),
     # What Python tells by the type of a stream, or does through numpy.

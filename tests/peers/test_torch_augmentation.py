@@ -6,7 +6,7 @@ A layer with the same `seed`, on an image of pixel numbers, shows what has been 
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 
 import headrace as hr
 

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "graph/custom_op.hpp"
 
 namespace hr {
 namespace {
@@ -34,7 +35,10 @@ uint64_t hash_of(const Node& node, const std::vector<uint64_t>& hashes) {
   for (const auto& [name, value] : node.attributes.entries()) {
     hash += std::visit([key = mix(0, name)](const auto& held) { return mix(key, held); }, value);
   }
-  for (const ValueId id : node.inputs) hash = derive_key(hash, id != kNoValue ? hashes[id] : 0);
+  // The number that stands for a custom op's function differs from rank to rank.
+  for (const ValueId id : std::span(node.inputs).subspan(is_custom(*node.op) ? 1 : 0)) {
+    hash = derive_key(hash, id != kNoValue ? hashes[id] : 0);
+  }
   return hash;
 }
 

@@ -157,6 +157,44 @@ internal unsafe struct hr_value_info
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_custom_call
+{
+    public ulong struct_size;
+    public nint* inputs;
+    public long input_count;
+    public nint* results;
+    public long result_count;
+    public nint* result_gradients;
+    public nint* input_gradients;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_result_spec
+{
+    public ulong struct_size;
+    public long like;
+    public int dtype;
+    public int rank;
+    public InlineArray8<long> shape;
+    public InlineArray8<nint> axis_names;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_custom_op
+{
+    public ulong struct_size;
+    public byte* name;
+    public delegate* unmanaged<void*, hr_custom_call*, int> function;
+    public delegate* unmanaged<void*, hr_custom_call*, int> gradient;
+    public void* context;
+    public delegate* unmanaged<void*, void> deleter;
+    public long* inputs;
+    public long input_count;
+    public hr_result_spec* results;
+    public long result_count;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_network_call
 {
     public ulong struct_size;
@@ -531,6 +569,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();
     [LibraryImport(Name)] public static partial int hr_graph_output(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, long value);
     [LibraryImport(Name)] public static partial int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial int hr_graph_custom_op(GraphHandle graph, hr_custom_op* op, long* values);
     [LibraryImport(Name)] public static partial byte* hr_network_names();
     [LibraryImport(Name)] public static partial int hr_graph_network(GraphHandle graph, hr_network_call* call, TensorMapHandle weights, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_create(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? device, ulong seed, out ModelHandle @out);

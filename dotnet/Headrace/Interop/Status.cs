@@ -18,6 +18,7 @@ internal static unsafe class Status
 
     private static void Throw(int status)
     {
+        CustomCallbacks.ThrowIfCause();
         Cancellation.ThrowIfCause(status);
         throw ToException(status, TextMarshaller.Read(hr_last_error()));
     }

@@ -1,5 +1,6 @@
 """Graphs: what a model computes. The methods of the ops, in `ops`, are generated."""
 
+from .custom import CustomOps
 from .networks import Networks
 from .ops import Ops
 from .value import Value
@@ -7,7 +8,7 @@ from .value import Value
 __all__ = ["Graph", "Value"]
 
 
-class Graph(Ops, Networks):
+class Graph(Ops, Networks, CustomOps):
     """A network, built by calling a method for each op and then handed to `Model`.
 
     Shapes and dtypes are checked as each op is added. Operands broadcast as in numpy, and dtypes

@@ -2,6 +2,7 @@
 #include "formats/onnx/export/node_export.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
+#include "graph/custom_op.hpp"
 #include "graph/rewrite.hpp"
 
 namespace hr::onnx {
@@ -107,6 +108,7 @@ void export_model(const Graph& graph, Destination& destination) {
   std::vector<std::string> outputs;
   for (const NamedValue& output : graph.outputs()) outputs.push_back(output.name);
   Graph needed = extract(graph, outputs);
+  require_no_custom_op(needed);
   std::vector<const Node*> own_nodes;
   for (const Node& node : needed.nodes()) own_nodes.push_back(&node);
   ValueIds roots;

@@ -1,0 +1,102 @@
+using System.Runtime.InteropServices;
+
+namespace Headrace;
+
+/// <summary>Computes a custom op's results, which start as zeros.</summary>
+/// <remarks>All the tensors are on the host, and are disposed when it returns.</remarks>
+public delegate void CustomFunction(IReadOnlyList<Tensor> inputs, IReadOnlyList<Tensor> results);
+
+/// <summary>Computes the gradients of a custom op's inputs, which start as zeros.</summary>
+/// <remarks>All the tensors are on the host, and are disposed when it returns.</remarks>
+public delegate void CustomGradient(
+    IReadOnlyList<Tensor> inputs, IReadOnlyList<Tensor> results, IReadOnlyList<Tensor> resultGradients,
+    IReadOnlyList<Tensor> inputGradients);
+
+/// <summary>The shape and type of a custom op's result. A <see cref="Value"/> converts to its own.</summary>
+public sealed class ResultSpec
+{
+    /// <summary>A result whose shape may name the axes of the op's inputs, as in <c>["batch", 4]</c>.</summary>
+    public ResultSpec(IReadOnlyList<Dimension> shape, DType dtype = DType.Float32) =>
+        (Shape, DType) = ([.. shape], dtype);
+
+    internal Value? Like { get; private init; }
+
+    internal Dimension[] Shape { get; }
+
+    internal DType DType { get; }
+
+    /// <summary>A result with the shape and type of a value.</summary>
+    public static implicit operator ResultSpec(Value like) =>
+        new([]) { Like = like ?? throw new ArgumentNullException(nameof(like)) };
+}
+
+public sealed unsafe partial class Graph
+{
+    /// <summary>Adds an op that calls a function on the host. A model with one cannot be saved.</summary>
+    /// <param name="function">An exception in it comes out of the call that runs the model.</param>
+    /// <param name="inputs">One or more.</param>
+    /// <param name="results">The shape and type of each result.</param>
+    /// <param name="gradient">It is needed if a gradient is to pass through the op.</param>
+    /// <param name="name">Labels the op.</param>
+    public Value[] CustomOp(
+        CustomFunction function, IReadOnlyList<Value> inputs, IReadOnlyList<ResultSpec> results,
+        CustomGradient? gradient = null, string? name = null)
+    {
+        ArgumentNullException.ThrowIfNull(function);
+        ArgumentNullException.ThrowIfNull(inputs);
+        ArgumentNullException.ThrowIfNull(results);
+        using var scratch = new Scratch();
+        var op = new hr_custom_op
+        {
+            struct_size = (ulong)sizeof(hr_custom_op),
+            name = scratch.Text(name),
+            function = CustomCallbacks.Function,
+            gradient = gradient is null ? null : CustomCallbacks.Gradient,
+            deleter = CustomCallbacks.Deleter,
+            inputs = scratch.Copy([.. inputs.Select(IdOf)]),
+            input_count = inputs.Count,
+            results = scratch.Copy([.. results.Select(result => ToNative(result, scratch))]),
+            result_count = results.Count,
+        };
+        var ids = new long[results.Count];
+        var root = GCHandle.Alloc(new CustomCallbacks(function, gradient));
+        try
+        {
+            op.context = (void*)GCHandle.ToIntPtr(root);
+            fixed (long* first = ids) Check(hr_graph_custom_op(Handle, &op, first));
+        }
+        catch
+        {
+            root.Free();
+            throw;
+        }
+        return [.. ids.Select(id => new Value(this, id))];
+    }
+
+    /// <summary>The same, for an op with one result.</summary>
+    public Value CustomOp(
+        CustomFunction function, IReadOnlyList<Value> inputs, ResultSpec results, CustomGradient? gradient = null,
+        string? name = null) => CustomOp(function, inputs, [results], gradient, name)[0];
+
+    private hr_result_spec ToNative(ResultSpec result, Scratch scratch)
+    {
+        ArgumentNullException.ThrowIfNull(result);
+        if (result.Shape.Length > HR_MAX_RANK)
+        {
+            throw new ShapeException($"a result has {result.Shape.Length} axes, and the most is {HR_MAX_RANK}");
+        }
+        var spec = new hr_result_spec
+        {
+            struct_size = (ulong)sizeof(hr_result_spec),
+            like = result.Like is null ? 0 : IdOf(result.Like),
+            dtype = (int)result.DType,
+            rank = result.Shape.Length,
+        };
+        foreach (var (axis, dimension) in result.Shape.Index())
+        {
+            spec.shape[axis] = dimension.Extent ?? -1;
+            spec.axis_names[axis] = (nint)scratch.Text(dimension.Name);
+        }
+        return spec;
+    }
+}
