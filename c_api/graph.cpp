@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "graph/copying.hpp"
+#include "graph/mixup_layers.hpp"
 #include "graph/result_count.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
@@ -123,7 +124,8 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
     if (const int64_t count = count_results(self, read); count != output_count) {
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
-    std::ranges::transform(self.apply(read), values.begin(),
+    const ValueIds results = read.op == "mixup" ? add_mixup_layers(self, read) : self.apply(read);
+    std::ranges::transform(results, values.begin(),
                            [&](ValueId id) { return to_value(graph, id); });
   });
 }

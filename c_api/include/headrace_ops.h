@@ -926,6 +926,9 @@ static inline hr_status hr_graph_trunc_divide(hr_graph* graph, hr_value a, hr_va
 
 typedef struct hr_graph_mixup_options {
   const char* name;
+  /* Class numbers of shape (batch,), or probabilities of shape (batch, classes). Without them,
+   * the second result is each row's own share, of shape (batch,). */
+  hr_value labels;
   /* Class numbers need it. */
   hr_optional_int optional_num_classes;
   /* A row's own share is drawn from Beta(alpha, alpha). By default, 1.0. */
@@ -939,13 +942,12 @@ typedef struct hr_graph_mixup_options {
  * probabilities`.
  * Both results are float32. Outside training they are `x` and the one-hot labels. See
  * docs/augmentation.md.
- * x: (batch, ...), of float32 or uint8.
- * labels: Class numbers of shape (batch,), or probabilities of shape (batch, classes). */
-static inline hr_status hr_graph_mixup(hr_graph* graph, hr_value x, hr_value labels,
+ * x: (batch, ...), of float32 or uint8. */
+static inline hr_status hr_graph_mixup(hr_graph* graph, hr_value x,
                                        const hr_graph_mixup_options* options, hr_value out[2]) {
   const hr_graph_mixup_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
-  const hr_value inputs[] = {x, labels};
+  const hr_value inputs[] = {x, options->labels};
   hr_attribute attributes[] = {hr_detail_optional_int("num_classes", options->optional_num_classes),
                                hr_detail_optional_float("alpha", options->optional_alpha),
                                hr_detail_optional_int("seed", options->optional_seed)};

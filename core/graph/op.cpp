@@ -23,6 +23,7 @@ constexpr Family kFamilies[] = {
     {"arithmetic", ops::add_arithmetic},
     {"augmentation", ops::add_augmentation},
     {"augmentation", ops::add_boxes},
+    {"augmentation", ops::add_mixup},
     {"augmentation", ops::add_random_crops},
     {"control", ops::add_control_flow},
     {"control", ops::add_custom},

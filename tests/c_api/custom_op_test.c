@@ -65,6 +65,8 @@ static void a_custom_op_runs_fails_and_is_deleted(void) {
 
   CHECK(counts.deletions == 0);
   hr_model_release(model);
+  OK(hr_device_synchronize(
+      device)); /* On a GPU, the failed call holds on until its work is done. */
   CHECK(counts.deletions == 1);
 }
 

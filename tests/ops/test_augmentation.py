@@ -62,6 +62,16 @@ def test_a_loaded_model_still_augments():
     assert step(hr.Trainer(loaded, hr.SGD())) == step(hr.Trainer(model, hr.SGD()))
 
 
+@pytest.mark.parametrize("form", ["onnx", "safetensors"])
+def test_mixed_images_need_no_labels(device, form):
+    model = new_model(device)
+    loaded = hr.load(model.to_bytes(form, ["mixed"]), device)
+    assert [info.name for info in loaded.inputs()] == ["x"]
+    for each in model, loaded:
+        mixed = each.run({"x": BATCH["x"]}, ["mixed"])["mixed"].numpy()
+        np.testing.assert_array_equal(mixed, np.float32(BATCH["x"]), strict=True)
+
+
 def test_an_empty_batch(device):
     assert step(new_trainer(device), {name: x[:0] for name, x in BATCH.items()}) == [b""] * 6
 
@@ -98,6 +108,18 @@ def test_a_crop_as_large_as_the_padded_image_is_that_image(device, mode, dtype):
         device, x, lambda g, x: [g.random_crop(x, (19, 15), (1, 2, 3, 8), padding_mode=mode)]
     )
     np.testing.assert_array_equal(y, np.pad(x, [(0, 0), (0, 0), (2, 8), (1, 3)], mode), strict=True)
+
+
+def test_each_mixup_gives_images_and_labels_the_same_shares(device):
+    def build(g, x):
+        return *g.mixup(x, x), *g.mixup(x, np.arange(16), 16), *g.mixup(x)
+
+    first, labels, second, more_labels, third, shares = trained_once(
+        device, np.eye(16, dtype="f"), build
+    )
+    np.testing.assert_array_equal([first, second], [labels, more_labels])
+    np.testing.assert_array_equal(third.diagonal(), shares)
+    assert not np.array_equal(first, second)
 
 
 def test_erasing_with_noise(device):

@@ -175,7 +175,7 @@ def test_fifty_steps_with_all_of_them(device):
         "flip": g.random_flip(pixels, seed=1),
         "resize": g.random_resized_crop(pixels, 40, interpolation="nearest", seed=1),
         "erase": erased_pixels(g, pixels, seed=1),
-        "mix": g.mixup(image, g.constant(np.eye(8, dtype="f")), alpha=0.4, seed=1)[1],
+        "mix": g.mixup(image, alpha=0.4, seed=1)[1],
     }
     for name, value in probes.items():
         g.output(name, value)
@@ -193,7 +193,7 @@ def test_fifty_steps_with_all_of_them(device):
 
         x = flip(crop(torch.tensor(images), corners_in(drawn["crop"]), shape, 2), drawn["flip"])
         x = resized_crop(x.double() / 255, boxes_in(drawn["resize"]), shape)
-        shares = drawn["mix"].diagonal().astype(float)
+        shares = drawn["mix"].astype(float)
         x = mix(erase(x, boxes_in(drawn["erase"]), 0), shares)
         logits = peer["head"](peer["conv"](x).tanh().flatten(1))
         loss = F.cross_entropy(logits, mix(F.one_hot(torch.tensor(labels), 4), shares))

@@ -138,7 +138,7 @@ def test_an_exception_comes_out_as_itself_and_changes_nothing(device, failing, e
 def test_an_exception_leaves_the_callers_buffers_as_they_were():
     buffer = np.zeros_like(X)
     with pytest.raises(ZeroDivisionError):
-        new_model(function=lambda _: 1 / 0).run({"x": X}, out={"hidden": buffer})
+        new_model(function=lambda _: 1 / 0).run({"x": X}, into={"hidden": buffer})
     assert not buffer.any()
 
 

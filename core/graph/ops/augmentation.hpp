@@ -13,6 +13,7 @@ namespace hr::ops {
 
 void add_augmentation(Table& table);
 void add_boxes(Table& table);
+void add_mixup(Table& table);
 void add_random_crops(Table& table);
 
 // In the order of their enums.
@@ -24,6 +25,12 @@ inline constexpr auto kCropFilters =
 template <class Choice, size_t Count>
 Choice choice_among(const std::array<std::string_view, Count>& names, std::string_view name) {
   return static_cast<Choice>(std::ranges::find(names, name) - names.begin());
+}
+
+// `x`, whose first axis is the batch, with axes of 1 after that until it has `rank`.
+inline Term per_image(Term x, int rank) {
+  while (x.rank() < rank) x = unsqueeze(x, 1);
+  return x;
 }
 
 // Of input 0, once it is known to be (batch, ..., height, width).

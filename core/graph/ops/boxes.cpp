@@ -97,9 +97,8 @@ Term crop_matrices(const Backprop& op, int sides, std::string_view size) {
   const Term batch = emit("broadcast_to", {identity, concatenate({extent(x, 0), length, length})});
   Attributes settings = op.attributes().only({"interpolation", "antialias", "padding_mode"});
   if (op.attributes().has(size)) settings.set("height", op.attributes().integer(size));
-  Term matrices = cast(emit("crop_boxes", {batch, op.input(sides)}, settings), DType::float32);
-  while (matrices.rank() < x.rank()) matrices = unsqueeze(matrices, 1);
-  return matrices;
+  const Term matrices = emit("crop_boxes", {batch, op.input(sides)}, settings);
+  return per_image(cast(matrices, DType::float32), x.rank());
 }
 
 // Images seldom need a gradient, so it has no kernel. y is R x C', and so dx is R' dy C.

@@ -42,7 +42,7 @@ internal static class CustomOpCases
     public static void AStepCallsBothFunctions(string device)
     {
         using Model model = NewModel(device, Square);
-        using var trainer = new Trainer(model, new SGD(Lr: 0.125));
+        using var trainer = new Trainer(model, new Sgd(Lr: 0.125));
         Holds(trainer.Step(Named("x", Tensor.Borrow(new[] { 1f, 2 })), "y")["y"], 1f, 4);
         Holds(model.Parameters()["w"], 1 - (0.125f * 10));
         Throws<InvalidArgumentException>(() => model.ToBytes("onnx"), "'square' cannot be saved");
@@ -52,7 +52,7 @@ internal static class CustomOpCases
     {
         var error = new KeyNotFoundException("mine");
         using Model model = NewModel(device, (_, _) => throw error);
-        using var trainer = new Trainer(model, new SGD(Lr: 1));
+        using var trainer = new Trainer(model, new Sgd(Lr: 1));
         var batch = Named("x", Tensor.Borrow(new[] { 1f, 2 }));
         That(Throws<KeyNotFoundException>(() => model.Run(batch)) == error);
         That(Throws<KeyNotFoundException>(() => trainer.Step(batch)) == error);
@@ -64,7 +64,11 @@ internal static class CustomOpCases
     {
         var (model, function) = ModelWithItsOnlyReference(device);
         GC.Collect();
-        using (Batch found = model.Run(Named("x", Tensor.Borrow(new[] { 3f })))) Holds(found["y"], 9f);
+        using (Batch found = model.Run(Named("x", Tensor.Borrow(new[] { 3f }))))
+        {
+            using Tensor y = found["y"];
+            Holds(y, 9f);
+        }
         model.Dispose();
         GC.Collect();
         That(!function.IsAlive);

@@ -16,7 +16,10 @@ public sealed partial class Graph
     /// Both results are float32. Outside training they are <c>x</c> and the one-hot labels. See docs/augmentation.md.
     /// </remarks>
     /// <param name="x">(batch, ...), of float32 or uint8.</param>
-    /// <param name="labels">Class numbers of shape (batch,), or probabilities of shape (batch, classes).</param>
+    /// <param name="labels">
+    /// Class numbers of shape (batch,), or probabilities of shape (batch, classes). Without them, the second result is
+    /// each row's own share, of shape (batch,).
+    /// </param>
     /// <param name="numClasses">Class numbers need it.</param>
     /// <param name="alpha">A row's own share is drawn from Beta(alpha, alpha).</param>
     /// <param name="seed">
@@ -24,7 +27,8 @@ public sealed partial class Graph
     /// a layer draws for itself.
     /// </param>
     public (Value Mixed, Value Probabilities) Mixup(
-        Value x, Value labels, long? numClasses = null, double alpha = 1.0, long? seed = null, string? name = null)
+        Value x, Value? labels = null, long? numClasses = null, double alpha = 1.0, long? seed = null,
+        string? name = null)
     {
         Value[] results = ApplyMany(
             2, "mixup", name, [x, labels], [("num_classes", numClasses), ("alpha", alpha), ("seed", seed)]);

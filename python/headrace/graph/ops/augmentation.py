@@ -17,7 +17,7 @@ class Augmentation(Builder):
     def mixup(
         self,
         x: Operand,
-        labels: Operand,
+        labels: Operand | None = None,
         num_classes: int | None = None,
         alpha: float = 1.0,
         *,
@@ -33,6 +33,7 @@ class Augmentation(Builder):
         Args:
             x: (batch, ...), of float32 or uint8.
             labels: Class numbers of shape (batch,), or probabilities of shape (batch, classes).
+                Without them, the second result is each row's own share, of shape (batch,).
             num_classes: Class numbers need it.
             alpha: A row's own share is drawn from Beta(alpha, alpha).
             seed: Layers of this op with equal seeds draw the same numbers in a step, as an image
