@@ -138,9 +138,10 @@ int64_t augmentation_stream(const Lowering& op) {
 }
 
 void require_scale_and_ratio(const Attributes& attributes, double largest_scale) {
+  const auto is_range = [](double min, double max) { return min <= max && std::isfinite(max); };
   const double min_scale = attributes.number("min_scale");
   const double max_scale = attributes.number("max_scale");
-  if (!(min_scale >= 0 && min_scale <= max_scale && std::isfinite(max_scale))) {
+  if (!is_range(min_scale, max_scale) || min_scale < 0) {
     fail(Code::value, "scale must be a finite range (min, max) that starts at 0 or above, not (",
          min_scale, ", ", max_scale, ")");
   }
@@ -149,7 +150,7 @@ void require_scale_and_ratio(const Attributes& attributes, double largest_scale)
   }
   const double min_ratio = attributes.number("min_ratio");
   const double max_ratio = attributes.number("max_ratio");
-  if (!(min_ratio > 0 && min_ratio <= max_ratio && std::isfinite(max_ratio))) {
+  if (!is_range(min_ratio, max_ratio) || min_ratio <= 0) {
     fail(Code::value, "ratio must be a finite range (min, max) that starts above 0, not (",
          min_ratio, ", ", max_ratio, ")");
   }

@@ -144,6 +144,8 @@ Launch on_host(Binder& op, Run run) {
   return [=, device = &op.backend().device, layer = op.node().name](const Frame& frame) {
     std::vector<Tensor> given;
     std::vector<Tensor> made;
+    given.reserve(inputs.size());
+    made.reserve(outputs.size());
     for (int input = kFirstInput; const Shape& shape : inputs) {
       given.push_back(operand_at(frame.in(input++), shape, *device).copy_to(host_device()));
     }

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graph/mixup_layers.hpp"
 #include "graph/ops/augmentation.hpp"
 
@@ -25,9 +27,10 @@ int64_t classes_of(const Operands& op) {
 }
 
 ValueTypes infer_mixup(const Operands& op) {
-  constexpr double kLeastAlpha = 1e-6, kLargestAlpha = 1e6;
+  constexpr double kLeastAlpha = 1e-6;
+  constexpr double kLargestAlpha = 1e6;
   if (const double alpha = op.attributes().number("alpha");
-      !(alpha >= kLeastAlpha && alpha <= kLargestAlpha)) {
+      std::isnan(alpha) || alpha < kLeastAlpha || alpha > kLargestAlpha) {
     fail(Code::value, "alpha must be from ", kLeastAlpha, " to ", kLargestAlpha, ", not ", alpha);
   }
   if (op.dtype(kX) != DType::float32 && op.dtype(kX) != DType::uint8) {
