@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "graph/copying.hpp"
+#include "graph/mixup_layers.hpp"
 #include "graph/result_count.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
@@ -23,20 +24,6 @@ hr_status give_value(Handle* graph, hr_value* out, Find find) {
     hr_value& value = required(out, "out");
     value = to_value(graph, find(*unwrap(graph)));
   });
-}
-
-Shape read_input_shape(int32_t rank, const int64_t* extents, const char* const* axis_names) {
-  Shape shape = read_shape(rank, extents);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (const char* name = axis_names != nullptr ? axis_names[axis] : nullptr) {
-      if (*name == '\0') fail(Code::value, "the name of axis ", axis, " is empty");
-      shape[axis] = named_extent(name);
-    } else if (shape[axis] < 0) {
-      fail(Code::shape, "axis ", axis, " has the negative extent ", shape[axis],
-           "; give it a name to let it vary");
-    }
-  }
-  return shape;
 }
 
 AttributeValue read_attribute(const hr_attribute& attribute) {
@@ -92,7 +79,7 @@ hr_status hr_graph_input(hr_graph* graph, const char* name, hr_dtype dtype, int3
                          const int64_t* shape, const char* const* axis_names, hr_value* out) {
   return give_value(graph, out, [&](Graph& self) {
     return self.add_input(text(name, "name"),
-                          {dtype_from_code(dtype), read_input_shape(rank, shape, axis_names)});
+                          {dtype_from_code(dtype), read_named_shape(rank, shape, axis_names)});
   });
 }
 
@@ -137,7 +124,8 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
     if (const int64_t count = count_results(self, read); count != output_count) {
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
-    std::ranges::transform(self.apply(read), values.begin(),
+    const ValueIds results = read.op == "mixup" ? add_mixup_layers(self, read) : self.apply(read);
+    std::ranges::transform(results, values.begin(),
                            [&](ValueId id) { return to_value(graph, id); });
   });
 }

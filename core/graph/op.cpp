@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "graph/custom_op.hpp"
+#include "graph/ops/augmentation.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/images.hpp"
 
@@ -19,7 +21,12 @@ constexpr Family kFamilies[] = {
     {"activations", ops::add_dropout},
     {"activations", ops::add_softmax},
     {"arithmetic", ops::add_arithmetic},
+    {"augmentation", ops::add_augmentation},
+    {"augmentation", ops::add_boxes},
+    {"augmentation", ops::add_mixup},
+    {"augmentation", ops::add_random_crops},
     {"control", ops::add_control_flow},
+    {"control", ops::add_custom},
     {"convolution", ops::add_convolution},
     {"convolution", ops::add_transposed_convolution},
     {"convolution", ops::add_volumes},

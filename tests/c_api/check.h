@@ -23,6 +23,7 @@ void run_bad_input_tests(void);
 void run_cancelling_tests(void);
 void run_checkpoint_tests(void);
 void run_debugging_tests(void);
+void run_custom_op_tests(void);
 void run_decoder_tests(void);
 void run_dlpack_tests(void);
 void run_feeding_tests(void);

@@ -79,6 +79,7 @@ ONLY_IN_CSHARP = {
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
     "TensorIndex",
+    *("CustomFunction", "CustomGradient", "ResultSpec"),
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),
     # What Python tells by the type of a stream, or does through numpy.
@@ -104,6 +105,9 @@ PARAMETERS = {
         "wait_seconds": ["WaitTime"],
     },
     "Graph.parameter": {"shape": ["shape"], "value": [], "init": ["init"]},
+    # A tuple cannot be a default in C#, so null stands for it.
+    "Graph.random_erasing": {"scale": ["scale"], "ratio": ["ratio"]},
+    "Graph.random_resized_crop": {"scale": ["scale"], "ratio": ["ratio"]},
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
     # Properties, set in the initializer.
     "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
