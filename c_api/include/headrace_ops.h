@@ -1620,17 +1620,55 @@ typedef struct hr_graph_accuracy_options {
   const char* name;
   /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
   hr_value lengths;
+  /* The class may be any of this many largest. Of equal logits, the first counts as larger. By
+   * default, 1. */
+  hr_optional_int optional_top_k;
+  /* A label, such as -100 or 255, whose positions are left out. By default there is none. */
+  hr_optional_int optional_ignore_index;
+  /* The axis of the classes. For a label at each pixel of images, it is 1. By default, -1. */
+  hr_optional_int optional_axis;
 } hr_graph_accuracy_options;
 
 /* The share of positions whose largest logit is the target's class. It has no gradient.
- * logits: Scores, with the classes on the last axis.
+ * logits: Scores, with the classes on `axis`.
  * target: Integer class indices, or float32 probabilities of the logits' shape. */
 static inline hr_status hr_graph_accuracy(hr_graph* graph, hr_value logits, hr_value target,
                                           const hr_graph_accuracy_options* options, hr_value* out) {
   const hr_graph_accuracy_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
   const hr_value inputs[] = {logits, target, options->lengths};
-  return hr_detail_apply(graph, "accuracy", options->name, 0, inputs, 3, NULL, 0, out, 1);
+  hr_attribute attributes[] = {
+      hr_detail_optional_int("top_k", options->optional_top_k),
+      hr_detail_optional_int("ignore_index", options->optional_ignore_index),
+      hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "accuracy", options->name, 0, inputs, 3, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_binary_cross_entropy_with_logits_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* One of "mean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+  /* Multiplies each element's loss, and broadcasts to the logits' shape. A mean still divides by
+   * the number of elements. */
+  hr_value weight;
+  /* The same for the positive term alone: one number, or one for each class. */
+  hr_value pos_weight;
+} hr_graph_binary_cross_entropy_with_logits_options;
+
+/* The cross entropy of `sigmoid(logits)` against `target`, for each element.
+ * target: Float32 probabilities of the logits' shape. */
+static inline hr_status hr_graph_binary_cross_entropy_with_logits(
+    hr_graph* graph, hr_value logits, hr_value target,
+    const hr_graph_binary_cross_entropy_with_logits_options* options, hr_value* out) {
+  const hr_graph_binary_cross_entropy_with_logits_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {logits, target, options->lengths, options->weight,
+                             options->pos_weight};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "binary_cross_entropy_with_logits", options->name, 0, inputs, 5,
+                         attributes, 1, out, 1);
 }
 
 typedef struct hr_graph_cross_entropy_options {
@@ -1639,21 +1677,158 @@ typedef struct hr_graph_cross_entropy_options {
   hr_value lengths;
   /* One of "mean", "sum" or "none". By default, "mean". */
   const char* reduction;
+  /* Of shape (classes,). It multiplies each class's terms, and a mean over integer labels
+   * divides by the sum of their weights. */
+  hr_value weight;
+  /* A label, such as -100 or 255, whose positions are left out. By default there is none. */
+  hr_optional_int optional_ignore_index;
+  /* The share of the target, from 0 to 1, that is spread over all classes. By default, 0.0. */
+  hr_optional_float optional_label_smoothing;
+  /* The axis of the classes. For a label at each pixel of images, it is 1. By default, -1. */
+  hr_optional_int optional_axis;
 } hr_graph_cross_entropy_options;
 
 /* The cross entropy of `softmax(logits)` against `target`.
  * A class whose logit is minus infinity and whose probability is 0 adds nothing.
- * logits: Scores, with the classes on the last axis.
+ * logits: Scores, with the classes on `axis`.
  * target: Integer class indices, or float32 probabilities of the logits' shape. */
 static inline hr_status hr_graph_cross_entropy(hr_graph* graph, hr_value logits, hr_value target,
                                                const hr_graph_cross_entropy_options* options,
                                                hr_value* out) {
   const hr_graph_cross_entropy_options defaults = HR_DETAIL_ZEROS;
   if (!options) options = &defaults;
-  const hr_value inputs[] = {logits, target, options->lengths};
-  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
-  return hr_detail_apply(graph, "cross_entropy", options->name, 0, inputs, 3, attributes, 1, out,
+  const hr_value inputs[] = {logits, target, options->lengths, options->weight};
+  hr_attribute attributes[] = {
+      hr_detail_string("reduction", options->reduction),
+      hr_detail_optional_int("ignore_index", options->optional_ignore_index),
+      hr_detail_optional_float("label_smoothing", options->optional_label_smoothing),
+      hr_detail_optional_int("axis", options->optional_axis)};
+  return hr_detail_apply(graph, "cross_entropy", options->name, 0, inputs, 4, attributes, 4, out,
                          1);
+}
+
+typedef struct hr_graph_ctc_greedy_decode_options {
+  const char* name;
+  /* Of shape (batch,): each row's steps. By default, all. */
+  hr_value input_lengths;
+  /* The class that stands for no label. By default, 0. */
+  hr_optional_int optional_blank;
+} hr_graph_ctc_greedy_decode_options;
+
+/* The likeliest class at each step, with repeats merged and blanks dropped. Gives `labels,
+ * lengths`.
+ * Row `i` of the int64 `labels`, of shape (batch, steps), has `lengths[i]` of them, and is then
+ * filled with the blank.
+ * log_probs: Of shape (batch, steps, classes): logarithms of probabilities, or logits, which
+ * give the same result. */
+static inline hr_status hr_graph_ctc_greedy_decode(
+    hr_graph* graph, hr_value log_probs, const hr_graph_ctc_greedy_decode_options* options,
+    hr_value out[2]) {
+  const hr_graph_ctc_greedy_decode_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {log_probs, options->input_lengths};
+  hr_attribute attributes[] = {hr_detail_optional_int("blank", options->optional_blank)};
+  return hr_detail_apply(graph, "ctc_greedy_decode", options->name, 0, inputs, 2, attributes, 1,
+                         out, 2);
+}
+
+typedef struct hr_graph_ctc_loss_options {
+  const char* name;
+  /* Of shape (batch,): each row's steps. By default, all. */
+  hr_value input_lengths;
+  /* Of shape (batch,): each row's labels. By default, all. */
+  hr_value target_lengths;
+  /* The class that stands for no label. By default, 0. */
+  hr_optional_int optional_blank;
+  /* "mean" first divides each row's loss by its number of labels. One of "mean", "sum" or
+   * "none". By default, "mean". */
+  const char* reduction;
+  /* Replaces an infinite loss of a row by 0. By default, 0. */
+  hr_optional_int optional_zero_infinity;
+} hr_graph_ctc_loss_options;
+
+/* Connectionist temporal classification: minus the logarithm of the probability that the steps
+ * spell `targets`, once repeats are merged and blanks are dropped.
+ * A row with too few steps to spell its target has an infinite loss, and no gradient.
+ * log_probs: Of shape (batch, steps, classes): logarithms of probabilities, or logits, which
+ * give the same result.
+ * targets: Integers of shape (batch, labels). None of them may be the blank. */
+static inline hr_status hr_graph_ctc_loss(hr_graph* graph, hr_value log_probs, hr_value targets,
+                                          const hr_graph_ctc_loss_options* options, hr_value* out) {
+  const hr_graph_ctc_loss_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {log_probs, targets, options->input_lengths, options->target_lengths};
+  hr_attribute attributes[] = {
+      hr_detail_optional_int("blank", options->optional_blank),
+      hr_detail_string("reduction", options->reduction),
+      hr_detail_optional_int("zero_infinity", options->optional_zero_infinity)};
+  return hr_detail_apply(graph, "ctc_loss", options->name, 0, inputs, 4, attributes, 3, out, 1);
+}
+
+typedef struct hr_graph_huber_loss_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* One of "mean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+  /* The difference at which the line begins, and the line's slope. By default, 1.0. */
+  hr_optional_float optional_delta;
+} hr_graph_huber_loss_options;
+
+/* Half the squared difference of two values of one shape where that difference is small, and a
+ * straight line beyond, so that outliers count for less. */
+static inline hr_status hr_graph_huber_loss(hr_graph* graph, hr_value prediction, hr_value target,
+                                            const hr_graph_huber_loss_options* options,
+                                            hr_value* out) {
+  const hr_graph_huber_loss_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {prediction, target, options->lengths};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction),
+                               hr_detail_optional_float("delta", options->optional_delta)};
+  return hr_detail_apply(graph, "huber_loss", options->name, 0, inputs, 3, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_kl_div_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* "mean" divides by the number of elements. For the mean divergence of a row, use "batchmean".
+   * One of "mean", "batchmean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+  /* Whether `target` holds logarithms too. By default, 0. */
+  hr_optional_int optional_log_target;
+} hr_graph_kl_div_options;
+
+/* The Kullback-Leibler divergence's terms, `target * (log(target) - log_probs)`.
+ * A term whose probability in `target` is 0 adds nothing.
+ * log_probs: Logarithms of probabilities, as from `log_softmax`.
+ * target: Probabilities of the same shape. */
+static inline hr_status hr_graph_kl_div(hr_graph* graph, hr_value log_probs, hr_value target,
+                                        const hr_graph_kl_div_options* options, hr_value* out) {
+  const hr_graph_kl_div_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {log_probs, target, options->lengths};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction),
+                               hr_detail_optional_int("log_target", options->optional_log_target)};
+  return hr_detail_apply(graph, "kl_div", options->name, 0, inputs, 3, attributes, 2, out, 1);
+}
+
+typedef struct hr_graph_l1_loss_options {
+  const char* name;
+  /* Of shape (batch,). Axis 1 then holds steps, and those past a length are left out. */
+  hr_value lengths;
+  /* One of "mean", "sum" or "none". By default, "mean". */
+  const char* reduction;
+} hr_graph_l1_loss_options;
+
+/* The absolute difference of two values of one shape: it refuses to broadcast. */
+static inline hr_status hr_graph_l1_loss(hr_graph* graph, hr_value prediction, hr_value target,
+                                         const hr_graph_l1_loss_options* options, hr_value* out) {
+  const hr_graph_l1_loss_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {prediction, target, options->lengths};
+  hr_attribute attributes[] = {hr_detail_string("reduction", options->reduction)};
+  return hr_detail_apply(graph, "l1_loss", options->name, 0, inputs, 3, attributes, 1, out, 1);
 }
 
 typedef struct hr_graph_mse_loss_options {

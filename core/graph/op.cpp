@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/images.hpp"
+#include "graph/ops/losses.hpp"
 
 namespace hr {
 namespace {
@@ -27,6 +28,8 @@ constexpr Family kFamilies[] = {
     {"images", ops::add_pixel_shuffle},
     {"images", ops::add_resize},
     {"images", ops::add_roi_align},
+    {"losses", ops::add_classification},
+    {"losses", ops::add_ctc},
     {"losses", ops::add_losses},
     {"noise", ops::add_noise},
     {"normalization", ops::add_batch_norm},

@@ -27,6 +27,7 @@ void run_dlpack_tests(void);
 void run_feeding_tests(void);
 void run_graph_tests(void);
 void run_handle_tests(void);
+void run_losses_tests(void);
 void run_model_file_tests(void);
 void run_op_helpers_tests(void);
 void run_image_layers_tests(void);

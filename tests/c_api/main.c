@@ -58,6 +58,7 @@ int main(int argc, char** argv) {
   run_feeding_tests();
   run_training_tests();
   run_sequence_layers_tests();
+  run_losses_tests();
   run_model_file_tests();
   run_image_layers_tests();
   run_profile_tests();

@@ -79,15 +79,5 @@ def probabilities(target, classes):
     return target if target.dtype.kind == "f" else target[..., None] == np.arange(classes)
 
 
-def cross_entropy(logits, target, lengths=None, reduction="mean"):
-    losses = -(probabilities(target, logits.shape[-1]) * log_softmax(logits)).sum(-1)
-    return reduce_valid(losses, lengths, reduction)
-
-
 def mse_loss(prediction, target, lengths=None, reduction="mean"):
     return reduce_valid((prediction - target) ** 2, lengths, reduction)
-
-
-def accuracy(logits, target, lengths=None):
-    labels = probabilities(target, logits.shape[-1]).argmax(-1)
-    return reduce_valid(logits.argmax(-1) == labels, lengths, "mean")

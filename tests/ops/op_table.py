@@ -7,6 +7,7 @@ import numpy as np
 import op_cases as draw
 import op_functions as fun
 import op_images as img
+import op_losses as loss
 import op_picking as pk
 import op_references as ref
 import op_resampling as res
@@ -212,10 +213,20 @@ OPS = {
     "roi_align": Op(res.roi_align, res.draw_roi_align, 4, res.roi_align_scale),
     "stft": Op(res.stft, res.draw_stft, 3, res.stft_scale),
     "cross_entropy": Op(
-        ref.cross_entropy, draw.loss(draw.classification), 4, at_least_one(ref.cross_entropy)
+        loss.cross_entropy, loss.draw_cross_entropy, 4, at_least_one(loss.cross_entropy)
     ),
+    "binary_cross_entropy_with_logits": Op(
+        loss.binary_cross_entropy, loss.draw_binary_cross_entropy, 4
+    ),
+    "kl_div": Op(loss.kl_div, loss.draw_kl_div, 4, loss.kl_div_scale),
+    "ctc_loss": Op(loss.ctc_loss, loss.draw_ctc_loss, 4, at_least_one(loss.ctc_loss)),
+    "ctc_greedy_decode": Op(
+        loss.ctc_greedy_decode, loss.draw_steps, differentiable=False, dtype="int64"
+    ),
+    "l1_loss": Op(loss.l1_loss, draw.loss(draw.regression), 3),
+    "huber_loss": Op(loss.huber_loss, loss.draw_huber, 4),
     "mse_loss": Op(ref.mse_loss, draw.loss(draw.regression), 4),
-    "accuracy": Op(ref.accuracy, draw.classification, 1, differentiable=False),
+    "accuracy": Op(loss.accuracy, loss.draw_accuracy, 1, differentiable=False),
 }
 
 CONTROL_OPS = "cond", "begin_loop", "end_loop"  # They have no row: see test_control_flow.py.

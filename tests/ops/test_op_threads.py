@@ -99,6 +99,10 @@ case("softmax", BLOCK, RNG.integers(34, size=7), build=lambda g, x, n: g.softmax
 case("cross_entropy", (1301, 101), RNG.integers(101, size=1301))
 case("cross_entropy", (1301, 101), (1301, 101))
 case("accuracy", (1301, 101), RNG.integers(101, size=1301))
+case("cross_entropy", BLOCK, RNG.integers(33, size=(7, 17, 35)), axis=1, label_smoothing=0.1)
+case("kl_div", BLOCK, BLOCK, log_target=True)
+case("ctc_loss", (19, 131, 29), RNG.integers(1, 29, (19, 23)), RNG.integers(50, 132, 19))
+case("ctc_greedy_decode", (19, 131, 29), RNG.integers(132, size=19))
 case("mse_loss", BLOCK, BLOCK, RNG.integers(34, size=7))
 
 # Each method of multiplying: by rows, by columns and by dot products.

@@ -15,6 +15,7 @@ from op_table import CONTROL_OPS, OPS
 import headrace as hr
 
 CASES = 16
+EXPORTED = [op for op in OPS if op != "ctc_loss"]
 LAYERS = {"lstm": {}, "gru": {"linear_before_reset": False}, "rnn": {"nonlinearity": "relu"}}
 CELLS = {"lstm_cell": {}, "gru_cell": {"linear_before_reset": False}}
 
@@ -49,10 +50,23 @@ def drawn_models(op, rng, count):
         yield case, model
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", EXPORTED)
 def test_an_op(op, tmp_path):
     for case, model in drawn_models(op, np.random.default_rng(zlib.crc32(op.encode())), CASES):
         assert_exports(model, tmp_path / "op.onnx", case.inputs, context=f"{op}({case})")
+
+
+def test_a_ctc_loss_is_refused_and_can_be_left_out(tmp_path):
+    g, path = hr.Graph(), tmp_path / "reader.onnx"
+    x = g.input("x", ("batch", "steps", 3))
+    g.output("loss", g.ctc_loss(x, g.input("text", ("batch", 2), "int64"), name="spelling"))
+    g.output("read", g.ctc_greedy_decode(x)[0])
+    with pytest.raises(hr.InvalidArgumentError, match="ctc_loss 'spelling' cannot be exported"):
+        hr.Model(g).save(path)
+    assert not path.exists()
+    hr.Model(g).save(path, outputs=["read"])
+    steps = np.eye(3, dtype="f")[None, [2, 2, 0, 2, 1]]
+    assert run_in_peer(session_of(path), {"x": steps})["read"].tolist() == [[2, 2, 1, 0, 0]]
 
 
 # Where ONNX Runtime has its own result for the ONNX op that Headrace writes. The manual lists them.
@@ -62,13 +76,13 @@ PEER_DIFFERS = {
     **dict.fromkeys(["cast", "local_response_norm"], ("inf", "-inf", "nan")),
     "max_pool_indices": ("-inf", "nan"),
     **dict.fromkeys(["max_pool1d", "max_pool2d", "max_pool3d", "global_max_pool"], ("-inf", "nan")),
-    **dict.fromkeys(["max", "min", "argmax", "argmin", "accuracy"], ("nan",)),
+    **dict.fromkeys(["max", "min", "argmax", "argmin", "accuracy", "ctc_greedy_decode"], ("nan",)),
     **dict.fromkeys(["argsort", "sort", "topk", "non_max_suppression"], ("nan",)),
     **dict.fromkeys(["scatter", "scatter_nd"], ("nan",)),
 }
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", EXPORTED)
 def test_an_op_with_infinities_and_nan(op, tmp_path):
     rng, path = np.random.default_rng(zlib.crc32(op.encode())), tmp_path / "op.onnx"
     for case, model in drawn_models(op, rng, CASES // 2):

@@ -169,6 +169,35 @@ op("cross_entropy", cross_entropy, ROWS, LABELS, reduction="none")
 op("cross_entropy", cross_entropy, ROWS, np.eye(4, dtype="f")[LABELS], reduction="none")
 op("mse_loss", lambda a, b: F.mse_loss(a, b, reduction="none"), *PAIRS, reduction="none")
 
+
+def loss(name, *inputs, **options):
+    theirs = {key: torch.tensor(x) if "weight" in key else x for key, x in options.items()}
+    each = partial(getattr(F, name), reduction="none", **theirs)
+    op(name, each, *inputs, reduction="none", **options)
+
+
+for target in LABELS, np.eye(4, dtype="f")[LABELS]:
+    loss("cross_entropy", ROWS, target, label_smoothing=0.25, weight=array(0, 1, 2, 0.5))
+loss("cross_entropy", ROWS, LABELS, ignore_index=2, weight=array(0, 1, 2, 0.5))
+loss("l1_loss", *PAIRS)
+loss("huber_loss", *PAIRS)
+loss("huber_loss", *PAIRS, delta=0.5)
+CHANCES = tuple(np.array(np.meshgrid(POINTS, array(0, 0.25, 1))))
+loss("binary_cross_entropy_with_logits", *CHANCES)
+loss("binary_cross_entropy_with_logits", *CHANCES, pos_weight=array(3), weight=array(0.5))
+loss("kl_div", *CHANCES)
+loss("kl_div", *PAIRS, log_target=True)
+
+
+def ctc_loss(x, targets):
+    lengths = [x.shape[1]] * len(x), [targets.shape[1]] * len(x)
+    return F.ctc_loss(x.log_softmax(2).transpose(0, 1), targets, *lengths, 0, "none", True)
+
+
+# The last target needs more steps than there are.
+SPELLINGS = np.array([[1, 2, 3, 1], [2, 2, 1, 1], [3, 1, 1, 2], [1, 1, 1, 1]])
+op("ctc_loss", ctc_loss, IMAGES.reshape(4, 6, 4), SPELLINGS, reduction="none", zero_infinity=True)
+
 # ---- Layers
 
 both("matmul", "MatMul", torch.matmul, FINITE_ROWS, FINITE_ROWS.T.copy())
@@ -397,8 +426,8 @@ for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular
 # Those that have no gradient, and those that only move or pass on every element.
 OTHER_OPS = """
     accuracy all any arange argmax argmin argsort begin_loop bernoulli bitwise_and bitwise_not
-    bitwise_or bitwise_xor broadcast_to concat cond detach dynamic_reshape end_loop equal
-    flatten greater greater_equal isinf isnan less less_equal max_pool_indices
+    bitwise_or bitwise_xor broadcast_to concat cond ctc_greedy_decode detach dynamic_reshape
+    end_loop equal flatten greater greater_equal isinf isnan less less_equal max_pool_indices
     non_max_suppression nonzero one_hot pixel_shuffle pixel_unshuffle rand rand_like randn
     randn_like reshape shape squeeze transpose trunc_divide unsqueeze
 """

@@ -1,78 +1,40 @@
-// Losses and metrics. Each takes a prediction, a target and perhaps lengths, computes one value for
-// each position, zero on padding, and reduces those.
-#include <cmath>
+// The losses that compare two values element by element, and the reductions of all losses.
+#include "graph/ops/losses.hpp"
 
-#include "graph/ops/families.hpp"
+#include <cfloat>
+#include <cmath>
+#include <numeric>
 
 namespace hr::ops {
 namespace {
 
-constexpr int kPrediction = 0, kTarget = 1, kLengths = 2;
+using namespace loss;
 
-// The logits' shape without the classes.
-Shape positions(const Operands& op) {
-  return op.float_shape(kPrediction, 1).axes(0, op.rank(kPrediction) - 1);
-}
-
-bool has_probabilities(const Operands& op) { return op.dtype(kTarget) == DType::float32; }
+constexpr int kPositiveWeight = 4;
 
 std::string_view reduction_of(const Operands& op) {
   if (!op.attributes().has("reduction")) return "mean";
   return op.attributes().text("reduction");
 }
 
-ValueTypes infer_reduced(const Operands& op, const Shape& each) {
-  infer_lengths(op, kLengths, kTarget, each);
-  return floats(reduction_of(op) == "none" ? each : Shape{});
+// x, with `replacement` for its zeros.
+Term nonzero_or(Term x, double replacement) {
+  return emit("where", {emit("equal", {x, x.scalar(0)}), x.scalar(replacement), x});
 }
 
-Terms reduce(const Lowering& op, Term each, Term lengths) {
-  const std::string_view reduction = reduction_of(op);
-  if (reduction == "none") return {each};
-  if (reduction == "sum" || !lengths) return {emit(reduction, {each})};
-  const Term count = emit("count_valid", {each, lengths});
-  const Term mean = emit("sum", {each}) / emit("maximum", {count, count.scalar(1)});
-  op.emitter().set_weight(mean.id(), count.id());
-  return {mean};
+Term sum_of_each_row(Term x) {
+  if (x.rank() < 2) return x;
+  Integers axes(x.rank() - 1);
+  std::iota(axes.begin(), axes.end(), 1);
+  return emit("sum", {x}, {{"axis", axes}});
 }
 
-Term labels(const Lowering& op) { return cast(op.input(kTarget), DType::int64); }
-
-ValueTypes infer_classification(const Operands& op) {
-  const Shape each = positions(op);
-  if (!has_probabilities(op) && !is_integer(op.dtype(kTarget))) {
-    fail(Code::dtype, "'target' must hold integer labels or float32 probabilities, but is ",
-         op.dtype(kTarget));
-  }
-  const Shape wanted = has_probabilities(op) ? op.shape(kPrediction) : each;
-  if (!unify(op.shape(kTarget), wanted)) {
-    fail(Code::shape, op.describe(kPrediction), " needs ",
-         has_probabilities(op) ? "float32 probabilities" : "integer labels", " of shape ", wanted,
-         ", but got ", op.describe(kTarget));
-  }
-  if (op.shape(kPrediction).back() == 0)
-    fail(Code::shape, op.describe(kPrediction), " has no classes");
-  return infer_reduced(op, each);
-}
-
-Terms lower_cross_entropy(const Lowering& op) {
-  const Term logits = op.input(kPrediction);
-  const Term lengths = checked_lengths(op.input(kLengths), logits);
-  if (!has_probabilities(op))
-    return reduce(op, emit("label_loss", {logits, labels(op), lengths}), lengths);
-  const Term weighted =
-      emit("weigh_logarithms", {emit("log_softmax", {without_padding(logits, lengths)}),
-                                without_padding(op.input(kTarget), lengths)});
-  return reduce(op, -emit("sum", {weighted}, {{"axis", -1}}), lengths);
-}
-
-// logarithms * target, but 0 where the target is, even for a class masked by minus infinity.
-Formula weigh_logarithms(const Operands& /*op*/) {
+Formula weighing_formula(const Operands& /*op*/) {
   return {Operation::of(Binary::multiply_no_nan)};
 }
 
 // A masked class gives its target no gradient, so that a teacher with the same mask can be trained.
-void weigh_logarithms_gradient(Backprop& op) {
+void weighing_gradient(Backprop& op) {
   const Term dy = op.output_gradient();
   const Term logarithms = op.input(kPrediction);
   const Term unmasked = emit("less_mask", {logarithms.scalar(-HUGE_VAL), logarithms});
@@ -80,130 +42,174 @@ void weigh_logarithms_gradient(Backprop& op) {
   op.give(kTarget, keep_where(unmasked, dy * logarithms));
 }
 
-Terms lower_accuracy(const Lowering& op) {
-  const Term logits = op.input(kPrediction);
-  const Term lengths = checked_lengths(op.input(kLengths), logits);
-  const Term target = has_probabilities(op) ? emit("argmax", {op.input(kTarget)}) : labels(op);
-  return reduce(op, emit("label_hits", {logits, target, lengths}), lengths);
-}
-
-ValueTypes infer_mse(const Operands& op) {
+// Any inputs after the lengths are weights.
+ValueTypes infer_pairs(const Operands& op) {
   const std::optional<Shape> each = unify(op.float_shape(kPrediction), op.float_shape(kTarget));
   if (!each) {
     fail(Code::shape, op.describe(kPrediction), " and ", op.describe(kTarget),
          " must have one shape, since this loss does not broadcast");
   }
+  for (int weight = kWeight; weight < op.count(); ++weight) {
+    if (!op.has(weight)) continue;
+    const std::optional<Shape> both = broadcast(*each, op.float_shape(weight));
+    if (both && unify(*both, *each)) continue;
+    fail(Code::shape, op.describe(weight), " must broadcast to ", op.describe(kPrediction));
+  }
   return infer_reduced(op, *each);
 }
 
-Terms lower_mse(const Lowering& op) {
-  const Term lengths = checked_lengths(op.input(kLengths), op.input(kPrediction));
+ValueTypes infer_huber(const Operands& op) {
+  const double delta = op.attributes().number("delta");
+  if (delta > 0 && delta <= FLT_MAX) return infer_pairs(op);
+  fail(Code::value, "delta must be positive and finite, not ", delta);
+}
+
+Term lengths_of(const Lowering& op) {
+  return checked_lengths(op.input(kLengths), op.input(kPrediction));
+}
+
+// The lowering of a function of prediction - target that is 0 at 0.
+template <Term (*Penalty)(const Lowering&, Term error)>
+Terms lower_penalty(const Lowering& op) {
+  const Term lengths = lengths_of(op);
   const Term error = without_padding(op.input(kPrediction) - op.input(kTarget), lengths);
-  return reduce(op, error * error, lengths);
+  return reduce(op, Penalty(op, error), lengths);
 }
 
-// The sizes of a primitive's Classification, to which each frame adds its pointers.
-class Task {
- public:
-  explicit Task(const Binder& op)
-      : sizes_{.rows = positions(op).count(),
-               .classes = op.shape(kPrediction).back(),
-               .mask = mask_of(positions(op))} {}
+Term squared(const Lowering& /*op*/, Term error) { return error * error; }
 
-  Classification in(const Frame& frame) const {
-    return {frame.in(kPrediction), frame.in(kTarget), sizes_.rows, sizes_.classes,
-            with_lengths(sizes_.mask, frame, kLengths)};
-  }
+Term absolute(const Lowering& /*op*/, Term error) { return emit("abs", {error}); }
 
- private:
-  Classification sizes_;
-};
-
-// The losses, and the normalizers that the gradient needs.
-ValueTypes infer_label_loss(const Operands& op) {
-  return {{DType::float32, positions(op)}, {DType::float32, positions(op).followed_by({2})}};
+// The terms that the slope's own gradient would add cancel, so they are not computed.
+Term huber(const Lowering& op, Term error) {
+  const double delta = op.attributes().number("delta");
+  const Term slope =
+      emit("detach", {emit("clip", {error, error.scalar(-delta), error.scalar(delta)})});
+  return slope * (error - slope * 0.5);
 }
 
-Launch bind_label_loss(Binder& op) {
-  return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
-    kernel::cross_entropy(frame, task.in(frame), frame.out(0), frame.out(1), frame.sink(site));
-  };
+// With a softplus for each class, neither the loss nor its gradient cancels at large logits.
+Terms lower_binary_cross_entropy(const Lowering& op) {
+  const Term lengths = lengths_of(op);
+  const Term logits = without_padding(op.input(kPrediction), lengths);
+  const Term target = without_padding(op.input(kTarget), lengths);
+  const Term positive = scaled(target, op.input(kPositiveWeight)) * emit("softplus", {-logits});
+  const Term negative = (target.scalar(1) - target) * emit("softplus", {logits});
+  const Term each = scaled(positive + negative, op.input(kWeight));
+  return reduce(op, without_padding(each, lengths), lengths);
 }
 
-void label_loss_gradient(Backprop& op) {
-  op.give(kPrediction,
-          emit("label_loss_gradient", {op.input(kPrediction), op.input(kTarget), op.input(kLengths),
-                                       op.output(1), op.output_gradient()}));
-}
-
-Launch bind_label_loss_gradient(const Binder& op) {
-  return [task = Task(op)](const Frame& frame) {
-    kernel::cross_entropy_gradient(frame, task.in(frame), frame.in(3), frame.in(4), frame.out());
-  };
-}
-
-Launch bind_label_hits(Binder& op) {
-  return [task = Task(op), site = op.add_fault_site("label")](const Frame& frame) {
-    kernel::count_hits(frame, task.in(frame), frame.out(), frame.sink(site));
-  };
+Terms lower_kl_div(const Lowering& op) {
+  const Term lengths = lengths_of(op);
+  const Term predicted = without_padding(op.input(kPrediction), lengths);
+  const Term target = without_padding(op.input(kTarget), lengths);
+  const bool is_log = op.attributes().flag("log_target");
+  const Term logarithms = is_log ? target : emit("log", {nonzero_or(target, 1)});
+  const Term probabilities = is_log ? emit("exp", {target}) : target;
+  return reduce(op, -weigh_logarithms(predicted - logarithms, probabilities), lengths);
 }
 
 }  // namespace
 
+InputSpec loss::lengths_input() {
+  return {"lengths", kOptional,
+          "Of shape (batch,). Axis 1 then holds steps, and those past a length are left out."};
+}
+
+AttributeSpec loss::reduction_attribute() {
+  return choice_attribute("reduction", {"mean", "sum", "none"});
+}
+
+ValueTypes loss::infer_reduced(const Operands& op, const Shape& each) {
+  infer_lengths(op, kLengths, kTarget, each);
+  return floats(reduction_of(op) == "none" ? each : Shape{});
+}
+
+Terms loss::reduce(const Lowering& op, Term each, Term lengths, Term shares) {
+  const std::string_view reduction = reduction_of(op);
+  if (reduction == "none") return {each};
+  if (reduction == "batchmean") return {emit("mean", {sum_of_each_row(each)})};
+  if (reduction == "sum" || (!lengths && !shares)) return {emit(reduction, {each})};
+  const Term count = shares ? emit("sum", {shares}) : emit("count_valid", {each, lengths});
+  const Term total = emit("sum", {each});
+  const Term mean = total / nonzero_or(count, HUGE_VAL);
+  op.emitter().set_weight(mean.id(), count.id());
+  return {mean};
+}
+
+Term loss::is_padding(Term x, Term lengths) {
+  while (lengths.rank() < x.rank()) lengths = unsqueeze(lengths, -1);
+  return emit("greater_equal", {positions(x, 1), lengths});
+}
+
+Term loss::weigh_logarithms(Term logarithms, Term target) {
+  return emit("weigh_logarithms", {logarithms, target});
+}
+
 void add_losses(Table& table) {
-  const InputSpec lengths{
-      "lengths", kOptional,
-      "Of shape (batch,). Axis 1 then holds steps, and those past a length are left out."};
-  const std::vector<InputSpec> scored = {
-      {"logits", kRequired, "Scores, with the classes on the last axis."},
-      {"target", kRequired,
-       "Integer class indices, or float32 probabilities of the logits' shape."},
-      lengths};
-  const AttributeSpec reduction = choice_attribute("reduction", {"mean", "sum", "none"});
-  table.push_back(
-      {.name = "cross_entropy",
-       .doc = "The cross entropy of `softmax(logits)` against `target`.\n"
-              "A class whose logit is minus infinity and whose probability is 0 adds nothing.",
-       .inputs = scored,
-       .attributes = {reduction},
-       .infer = infer_classification,
-       .lower = lower_cross_entropy});
-  table.push_back(
-      {.name = "accuracy",
-       .doc =
-           "The share of positions whose largest logit is the target's class. It has no gradient.",
-       .inputs = scored,
-       .infer = infer_classification,
-       .lower = lower_accuracy});
+  using enum AttributeType;
+  const std::vector<InputSpec> pair = {{"prediction"}, {"target"}, lengths_input()};
   table.push_back(
       {.name = "mse_loss",
        .doc = "The squared difference of two values of one shape: it refuses to broadcast.",
-       .inputs = {{"prediction"}, {"target"}, lengths},
-       .attributes = {reduction},
-       .infer = infer_mse,
-       .lower = lower_mse});
+       .inputs = pair,
+       .attributes = {reduction_attribute()},
+       .infer = infer_pairs,
+       .lower = lower_penalty<squared>});
+  table.push_back(
+      {.name = "l1_loss",
+       .doc = "The absolute difference of two values of one shape: it refuses to broadcast.",
+       .inputs = pair,
+       .attributes = {reduction_attribute()},
+       .infer = infer_pairs,
+       .lower = lower_penalty<absolute>});
+  table.push_back(
+      {.name = "huber_loss",
+       .doc = "Half the squared difference of two values of one shape where that difference is "
+              "small, and a straight line beyond, so that outliers count for less.",
+       .inputs = pair,
+       .attributes = {reduction_attribute(),
+                      {"delta", number, 1.0,
+                       "The difference at which the line begins, and the line's slope."}},
+       .order = "prediction, target, lengths, reduction, *",
+       .infer = infer_huber,
+       .lower = lower_penalty<huber>});
+  table.push_back(
+      {.name = "binary_cross_entropy_with_logits",
+       .doc = "The cross entropy of `sigmoid(logits)` against `target`, for each element.",
+       .inputs = {{"logits"},
+                  {"target", kRequired, "Float32 probabilities of the logits' shape."},
+                  lengths_input(),
+                  {"weight", kOptional,
+                   "Multiplies each element's loss, and broadcasts to the logits' shape. A mean "
+                   "still divides by the number of elements."},
+                  {"pos_weight", kOptional,
+                   "The same for the positive term alone: one number, or one for each class.",
+                   InputSpec::Literal::number}},
+       .attributes = {reduction_attribute()},
+       .order = "logits, target, lengths, reduction, *",
+       .infer = infer_pairs,
+       .lower = lower_binary_cross_entropy});
+  table.push_back(
+      {.name = "kl_div",
+       .doc = "The Kullback-Leibler divergence's terms, `target * (log(target) - log_probs)`.\n"
+              "A term whose probability in `target` is 0 adds nothing.",
+       .inputs = {{"log_probs", kRequired, "Logarithms of probabilities, as from `log_softmax`."},
+                  {"target", kRequired, "Probabilities of the same shape."},
+                  lengths_input()},
+       .attributes = {choice_attribute("reduction", {"mean", "batchmean", "sum", "none"},
+                                       "\"mean\" divides by the number of elements. For the "
+                                       "mean divergence of a row, use \"batchmean\"."),
+                      {"log_target", boolean, 0, "Whether `target` holds logarithms too."}},
+       .order = "log_probs, target, lengths, reduction, *",
+       .infer = infer_pairs,
+       .lower = lower_kl_div});
   table.push_back({.name = "weigh_logarithms",
                    .inputs = {{"logarithms"}, {"target"}},
                    .internal = true,
                    .infer = same_floats,
-                   .formula = weigh_logarithms,
-                   .gradient = weigh_logarithms_gradient});
-  table.push_back({.name = "label_loss",
-                   .inputs = scored,
-                   .internal = true,
-                   .infer = infer_label_loss,
-                   .bind = bind_label_loss,
-                   .gradient = label_loss_gradient});
-  table.push_back({.name = "label_loss_gradient",
-                   .inputs = {{"logits"}, {"target"}, lengths, {"normalizers"}, {"dy"}},
-                   .internal = true,
-                   .infer = same_floats,
-                   .bind = bind_label_loss_gradient});
-  table.push_back({.name = "label_hits",
-                   .inputs = scored,
-                   .internal = true,
-                   .infer = [](const Operands& op) { return floats(positions(op)); },
-                   .bind = bind_label_hits});
+                   .formula = weighing_formula,
+                   .gradient = weighing_gradient});
 }
 
 }  // namespace hr::ops

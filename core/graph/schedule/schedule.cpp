@@ -301,8 +301,10 @@ void Schedule::place_aliases(std::vector<std::byte*>& addresses) const {
 }
 
 void Schedule::raise(const Fault& fault) const {
-  fail(Code::index, fault_sites[fault.site - 1], " ", fault.value,
-       " is out of range; it must be from 0 to ", fault.highest);
+  const std::string found = concat(fault_sites[fault.site - 1], " ", fault.value);
+  // A site that refuses a value within the range says why itself.
+  if (fault.value >= 0 && fault.value <= fault.highest) fail(Code::index, found);
+  fail(Code::index, found, " is out of range; it must be from 0 to ", fault.highest);
 }
 
 Schedule make_schedule(const Primitives& primitives, ValueTypes types) {

@@ -23,7 +23,7 @@ constexpr std::array kKinds = {
     Kind{"resampling", {"resize", "grid_sample", "roi_align"}},
     Kind{"normalization", {"_norm", "normalize", "standardize", "_rms"}},
     Kind{"dropout", {"dropout"}},
-    Kind{"loss", {"loss", "entropy", "accuracy"}},
+    Kind{"loss", {"loss", "entropy", "kl_div", "accuracy"}},
     Kind{"activation", {"elu", "sigmoid", "tanh", "silu", "soft", "swish"}},
     Kind{"layout",
          {"shape", "flatten", "squeeze", "transpose", "concat", "slice", "split", "take", "pad",

@@ -91,61 +91,56 @@ Refs attention(NodeExport& op) {
   return {blind ? op.add("Where", {blind, op.scalar(0), y}) : y};
 }
 
-// ---- Losses and metrics
+// ---- The primitives that losses and metrics are lowered to
 
-constexpr int kPrediction = 0, kTarget = 1, kLengths = 2;
+constexpr int kLogits = 0, kLabels = 1, kLabelLengths = 2;
 
-// From one value for each position, of which there are `rank` axes.
-Refs reduce(NodeExport& op, Ref each, int rank) {
-  const std::string reduction =
-      op.attributes().has("reduction") ? op.attributes().text("reduction") : "mean";
-  const Ref valid = mask_of(op, each, rank, kLengths, 1);
-  const Ref kept = masked(op, each, valid);
-  const Settings to_scalar{{"keepdims", 0}};
-  if (reduction == "none") return {kept};
-  if (reduction == "mean" && !valid) return {op.add("ReduceMean", {kept}, to_scalar)};
-  const Ref sum = op.add("ReduceSum", {kept}, to_scalar);
-  if (reduction == "sum") return {sum};
-  const Ref ones = op.add("Expand", {op.cast(valid, DType::float32), op.add("Shape", {each})});
-  return {
-      op.add("Div", {sum, op.add("Max", {op.add("ReduceSum", {ones}, to_scalar), op.scalar(1)})})};
+Refs zero_padding(NodeExport& op) {
+  const int axis = op.axis("axis", op.rank(0));
+  return {masked(op, op.input(0), op.valid_steps(op.input(0), op.rank(0), 1, axis))};
 }
 
-bool has_probabilities(const Operands& op) { return op.dtype(kTarget) == DType::float32; }
-
-Refs cross_entropy(NodeExport& op) {
-  const int class_axis = op.rank(kPrediction) - 1;
-  const Ref logarithms = op.add("LogSoftmax", {op.input(kPrediction)});
-  Ref terms;
-  if (has_probabilities(op)) {
-    // A class that is masked by minus infinity adds nothing if its probability is 0.
-    const Ref likely = op.add("Not", {op.add("Equal", {op.input(kTarget), op.scalar(0)})});
-    const Ref unmasked = op.add("Greater", {logarithms, op.scalar(-HUGE_VAL)});
-    const Ref counts = op.add("Or", {likely, unmasked});
-    terms = op.add("Mul", {masked(op, logarithms, counts), op.input(kTarget)});
-  } else {
-    const Ref classes = op.count_to(op.extent(logarithms, class_axis));
-    terms = masked(op, logarithms,
-                   op.add("Equal", {classes, op.unsqueeze(op.int64_input(kTarget), {class_axis})}));
-  }
-  const Ref sums = op.add("ReduceSum", {terms, op.integers({class_axis})}, {{"keepdims", 0}});
-  return reduce(op, op.add("Neg", {sums}), class_axis);
+Refs count_valid(NodeExport& op) {
+  const Ref valid = op.cast(op.valid_steps(op.input(0), op.rank(0), 1, 1), DType::float32);
+  const Ref ones = op.add("Expand", {valid, op.add("Shape", {op.input(0)})});
+  return {op.add("ReduceSum", {ones}, {{"keepdims", 0}})};
 }
 
-Refs accuracy(NodeExport& op) {
-  const int class_axis = op.rank(kPrediction) - 1;
-  const auto best = [&](int input) {
-    return op.add("ArgMax", {op.input(input)}, {{"axis", class_axis}, {"keepdims", 0}});
-  };
-  const Ref hits =
-      op.add("Equal",
-             {best(kPrediction), has_probabilities(op) ? best(kTarget) : op.int64_input(kTarget)});
-  return reduce(op, op.cast(hits, DType::float32), class_axis);
+Refs weigh_logarithms(NodeExport& op) {
+  const Ref zero = op.scalar(0);
+  const Ref product = op.add("Mul", {op.input(0), op.input(1)});
+  return {op.add("Where", {op.add("Equal", {op.input(1), zero}), zero, product})};
 }
 
-Refs mse_loss(NodeExport& op) {
-  const Ref error = op.add("Sub", {op.input(kPrediction), op.input(kTarget)});
-  return reduce(op, op.add("Mul", {error, error}), op.rank(kPrediction));
+Refs lookup(NodeExport& op) {
+  return {op.add("Gather", {op.input(1), op.input(0)}, {{"axis", op.axis("axis", op.rank(1))}})};
+}
+
+Refs of_valid_labels(NodeExport& op, Ref each) {
+  return {masked(op, each, mask_of(op, each, op.rank(kLabels), kLabelLengths, 1))};
+}
+
+// The labels in the padding may be anything, so they are compared, and not used as indices.
+Refs label_loss(NodeExport& op) {
+  const int class_axis = op.rank(kLabels);
+  const Ref logarithms = op.add("LogSoftmax", {op.input(kLogits)});
+  const Ref classes = op.count_to(op.extent(logarithms, class_axis));
+  const Ref is_label = op.add("Equal", {classes, op.unsqueeze(op.input(kLabels), {class_axis})});
+  const Ref sums =
+      op.add("ReduceSum", {masked(op, logarithms, is_label), op.integers({class_axis})},
+             {{"keepdims", 0}});
+  return of_valid_labels(op, op.add("Neg", {sums}));
+}
+
+Refs label_hits(NodeExport& op) {
+  const Ref best =
+      op.add("ArgMax", {op.input(kLogits)}, {{"axis", op.rank(kLabels)}, {"keepdims", 0}});
+  return of_valid_labels(op, op.cast(op.add("Equal", {best, op.input(kLabels)}), DType::float32));
+}
+
+Refs ctc_loss(NodeExport& op) {
+  fail(Code::value, to_string(op.node()), " cannot be exported, since ONNX has no such op; ",
+       "save only the outputs that do not need it");
 }
 
 }  // namespace
@@ -154,9 +149,14 @@ void add_sequence_exporters(Exporters& table) {
   table["softmax"] = softmax;
   table["log_softmax"] = log_softmax;
   table["attention"] = attention;
-  table["cross_entropy"] = cross_entropy;
-  table["accuracy"] = accuracy;
-  table["mse_loss"] = mse_loss;
+  table["check_lengths"] = [](NodeExport& op) -> Refs { return {op.input(0)}; };
+  table["zero_padding"] = zero_padding;
+  table["count_valid"] = count_valid;
+  table["weigh_logarithms"] = weigh_logarithms;
+  table["lookup"] = lookup;
+  table["label_loss"] = label_loss;
+  table["label_hits"] = label_hits;
+  table["ctc_loss"] = ctc_loss;
 }
 
 }  // namespace hr::onnx

@@ -9,21 +9,145 @@ namespace Headrace;
 public sealed partial class Graph
 {
     /// <summary>The share of positions whose largest logit is the target's class. It has no gradient.</summary>
-    /// <param name="logits">Scores, with the classes on the last axis.</param>
+    /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
     /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    public Value Accuracy(Value logits, Value target, Value? lengths = null, string? name = null) =>
-        Apply("accuracy", name, [logits, target, lengths]);
+    /// <param name="topK">
+    /// The class may be any of this many largest. Of equal logits, the first counts as larger.
+    /// </param>
+    /// <param name="ignoreIndex">
+    /// A label, such as -100 or 255, whose positions are left out. By default there is none.
+    /// </param>
+    /// <param name="axis">The axis of the classes. For a label at each pixel of images, it is 1.</param>
+    public Value Accuracy(
+        Value logits, Value target, Value? lengths = null, string? name = null, long topK = 1, long? ignoreIndex = null,
+        int axis = -1) =>
+        Apply(
+            "accuracy", name, [logits, target, lengths], [("top_k", topK), ("ignore_index", ignoreIndex),
+            ("axis", axis)]);
+
+    /// <summary>The share of positions whose largest logit is the target's class. It has no gradient.</summary>
+    public Value Accuracy(Value logits, Value target, Value? lengths, string? name) =>
+        Accuracy(logits, target, lengths, name, topK: 1, ignoreIndex: null, axis: -1);
+
+    /// <summary>The cross entropy of <c>sigmoid(logits)</c> against <c>target</c>, for each element.</summary>
+    /// <param name="target">Float32 probabilities of the logits' shape.</param>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="weight">
+    /// Multiplies each element's loss, and broadcasts to the logits' shape. A mean still divides by the number of
+    /// elements.
+    /// </param>
+    /// <param name="posWeight">The same for the positive term alone: one number, or one for each class.</param>
+    public Value BinaryCrossEntropyWithLogits(
+        Value logits, Value target, Value? lengths = null, string reduction = "mean", Value? weight = null,
+        Operand? posWeight = null, string? name = null) =>
+        Apply(
+            "binary_cross_entropy_with_logits", name, [logits, target, lengths, weight, Beside(posWeight, logits)],
+            [("reduction", reduction)]);
 
     /// <summary>The cross entropy of <c>softmax(logits)</c> against <c>target</c>.</summary>
     /// <remarks>A class whose logit is minus infinity and whose probability is 0 adds nothing.</remarks>
-    /// <param name="logits">Scores, with the classes on the last axis.</param>
+    /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
     /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
     /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="weight">
+    /// Of shape (classes,). It multiplies each class's terms, and a mean over integer labels divides by the sum of
+    /// their weights.
+    /// </param>
+    /// <param name="ignoreIndex">
+    /// A label, such as -100 or 255, whose positions are left out. By default there is none.
+    /// </param>
+    /// <param name="labelSmoothing">The share of the target, from 0 to 1, that is spread over all classes.</param>
+    /// <param name="axis">The axis of the classes. For a label at each pixel of images, it is 1.</param>
     public Value CrossEntropy(
-        Value logits, Value target, Value? lengths = null, string reduction = "mean", string? name = null) =>
-        Apply("cross_entropy", name, [logits, target, lengths], [("reduction", reduction)]);
+        Value logits, Value target, Value? lengths = null, string reduction = "mean", string? name = null,
+        Value? weight = null, long? ignoreIndex = null, double labelSmoothing = 0.0, int axis = -1) =>
+        Apply(
+            "cross_entropy", name, [logits, target, lengths, weight], [("reduction", reduction),
+            ("ignore_index", ignoreIndex), ("label_smoothing", labelSmoothing), ("axis", axis)]);
+
+    /// <summary>The cross entropy of <c>softmax(logits)</c> against <c>target</c>.</summary>
+    public Value CrossEntropy(Value logits, Value target, Value? lengths, string reduction, string? name) =>
+        CrossEntropy(
+            logits, target, lengths, reduction, name, weight: null, ignoreIndex: null, labelSmoothing: 0.0, axis: -1);
+
+    /// <summary>
+    /// The likeliest class at each step, with repeats merged and blanks dropped. Gives <c>labels, lengths</c>.
+    /// </summary>
+    /// <remarks>
+    /// Row <c>i</c> of the int64 <c>labels</c>, of shape (batch, steps), has <c>lengths[i]</c> of them, and is then
+    /// filled with the blank.
+    /// </remarks>
+    /// <param name="logProbs">
+    /// Of shape (batch, steps, classes): logarithms of probabilities, or logits, which give the same result.
+    /// </param>
+    /// <param name="inputLengths">Of shape (batch,): each row's steps. By default, all.</param>
+    /// <param name="blank">The class that stands for no label.</param>
+    public (Value Labels, Value Lengths) CtcGreedyDecode(
+        Value logProbs, Value? inputLengths = null, long blank = 0, string? name = null)
+    {
+        Value[] results = ApplyMany(2, "ctc_greedy_decode", name, [logProbs, inputLengths], [("blank", blank)]);
+        return (results[0], results[1]);
+    }
+
+    /// <summary>
+    /// Connectionist temporal classification: minus the logarithm of the probability that the steps spell
+    /// <c>targets</c>, once repeats are merged and blanks are dropped.
+    /// </summary>
+    /// <remarks>A row with too few steps to spell its target has an infinite loss, and no gradient.</remarks>
+    /// <param name="logProbs">
+    /// Of shape (batch, steps, classes): logarithms of probabilities, or logits, which give the same result.
+    /// </param>
+    /// <param name="targets">Integers of shape (batch, labels). None of them may be the blank.</param>
+    /// <param name="inputLengths">Of shape (batch,): each row's steps. By default, all.</param>
+    /// <param name="targetLengths">Of shape (batch,): each row's labels. By default, all.</param>
+    /// <param name="blank">The class that stands for no label.</param>
+    /// <param name="reduction">
+    /// "mean" first divides each row's loss by its number of labels. One of "mean", "sum" or "none".
+    /// </param>
+    /// <param name="zeroInfinity">Replaces an infinite loss of a row by 0.</param>
+    public Value CtcLoss(
+        Value logProbs, Value targets, Value? inputLengths = null, Value? targetLengths = null, long blank = 0,
+        string reduction = "mean", bool zeroInfinity = false, string? name = null) =>
+        Apply(
+            "ctc_loss", name, [logProbs, targets, inputLengths, targetLengths], [("blank", blank),
+            ("reduction", reduction), ("zero_infinity", zeroInfinity)]);
+
+    /// <summary>
+    /// Half the squared difference of two values of one shape where that difference is small, and a straight line
+    /// beyond, so that outliers count for less.
+    /// </summary>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="delta">The difference at which the line begins, and the line's slope.</param>
+    public Value HuberLoss(
+        Value prediction, Value target, Value? lengths = null, string reduction = "mean", double delta = 1.0,
+        string? name = null) =>
+        Apply("huber_loss", name, [prediction, target, lengths], [("reduction", reduction), ("delta", delta)]);
+
+    /// <summary>The Kullback-Leibler divergence's terms, <c>target * (log(target) - logProbs)</c>.</summary>
+    /// <remarks>A term whose probability in <c>target</c> is 0 adds nothing.</remarks>
+    /// <param name="logProbs">Logarithms of probabilities, as from <c>LogSoftmax</c>.</param>
+    /// <param name="target">Probabilities of the same shape.</param>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="reduction">
+    /// "mean" divides by the number of elements. For the mean divergence of a row, use "batchmean". One of "mean",
+    /// "batchmean", "sum" or "none".
+    /// </param>
+    /// <param name="logTarget">Whether <c>target</c> holds logarithms too.</param>
+    public Value KlDiv(
+        Value logProbs, Value target, Value? lengths = null, string reduction = "mean", bool logTarget = false,
+        string? name = null) =>
+        Apply("kl_div", name, [logProbs, target, lengths], [("reduction", reduction), ("log_target", logTarget)]);
+
+    /// <summary>The absolute difference of two values of one shape: it refuses to broadcast.</summary>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    public Value L1Loss(
+        Value prediction, Value target, Value? lengths = null, string reduction = "mean", string? name = null) =>
+        Apply("l1_loss", name, [prediction, target, lengths], [("reduction", reduction)]);
 
     /// <summary>The squared difference of two values of one shape: it refuses to broadcast.</summary>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
