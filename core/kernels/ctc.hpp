@@ -1,12 +1,14 @@
 // The forward-backward algorithm of connectionist temporal classification (Graves et al., 2006).
-// The back ends share all of its arithmetic, and differ only in how they loop.
+// `Math` and `Real` are as in functions.hpp.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "base/portable.hpp"
+#include "kernels/functions.hpp"
 #include "kernels/registry.hpp"
 #include "kernels/types.hpp"
 
@@ -28,46 +30,63 @@ struct Ctc {
 // mantissa * 2^exponent, with a whole exponent. A path's probability underflows even a double, and
 // the usual remedy of adding logarithms costs three exp and a log for each sum, and loses digits as
 // the logarithms grow. This form has their range, and keeps a float's relative precision.
-struct WideFloat {
-  float mantissa = 0;
-  float exponent = -INFINITY;
+// Zero has an exponent of minus infinity, whatever its mantissa.
+template <class Real>
+struct Wide {
+  Real mantissa;
+  Real exponent;
 };
 
-// For a whole n. It is 0 for NaN, and for a power so small that it would only breed subnormals.
-HR_PORTABLE float power_of_two(float n) {
-  const int32_t bits = n > -60 ? (static_cast<int32_t>(n < 60 ? n : 60) + 127) << 23 : 0;
-  float power;
-  memcpy(&power, &bits, sizeof power);
-  return power;
+// int32_t, or a vector of them.
+template <class Real>
+using BitsOf = std::conditional_t<std::is_same_v<Real, float>, int32_t, decltype(Real{} < Real{})>;
+
+template <class To, class From>
+HR_PORTABLE To with_bits_of(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
 }
 
-HR_PORTABLE WideFloat wide_exp(float logarithm) {
-  const float exponent = logarithm * 1.44269504F;
-  if (exponent == -INFINITY) return {};
-  const float whole = floorf(exponent);
-  return {exp2f(exponent - whole), whole};
+// For a whole n up to 127. It is 0 for NaN, and where it would be subnormal.
+template <class Real>
+HR_PORTABLE Real power_of_two(Real n) {
+  // Adding 2^23 leaves an integer in the low bits.
+  const Real biased = (n > -127.0F ? n + 127.0F : Real{}) + 0x1p23F;
+  return with_bits_of<Real>((with_bits_of<BitsOf<Real>>(biased) & 255) << 23);
 }
 
-HR_PORTABLE float wide_log(WideFloat x) {
-  return static_cast<float>((double{x.exponent} + log2(double{x.mantissa})) * 0.6931471805599453);
+// floor(log2(x)), for a normal x.
+template <class Real>
+HR_PORTABLE Real exponent_of(Real x) {
+  const BitsOf<Real> biased = with_bits_of<BitsOf<Real>>(x) >> 23 & 255;
+  return with_bits_of<Real>(biased | with_bits_of<int32_t>(0x1p23F)) - (0x1p23F + 127);
 }
 
-// x / 2^exponent, as a float.
-HR_PORTABLE float relative_to(WideFloat x, float exponent) {
-  return x.mantissa * power_of_two(x.exponent - exponent);
+template <class Math, class Real>
+HR_PORTABLE Wide<Real> wide_exp(Real logarithm) {
+  const Real exponent = logarithm * 1.44269504F;
+  const Real whole = integer_below<Math>(exponent);
+  const Real mantissa = Math::exp((exponent - whole) * 0.69314718F);
+  return {exponent < -0x1p22F ? Math::splat(1) : mantissa, whole};  // Down there, no digit is left.
 }
 
-HR_PORTABLE WideFloat wide_sum(WideFloat a, WideFloat b) {
-  const float top = a.exponent > b.exponent ? a.exponent : b.exponent;
-  return {relative_to(a, top) + relative_to(b, top), top};
+HR_PORTABLE float negative_log(Wide<float> x) {
+  return static_cast<float>(0 - (x.exponent + log2(double{x.mantissa})) * 0.6931471805599453);
+}
+
+template <class Real>
+HR_PORTABLE Wide<Real> wide_sum(Wide<Real> a, Wide<Real> b) {
+  const Real top = a.exponent > b.exponent ? a.exponent : b.exponent;
+  return {a.mantissa * power_of_two(a.exponent - top) + b.mantissa * power_of_two(b.exponent - top),
+          top};
 }
 
 // Its mantissa is brought back to [1, 2), unless it is 0 or NaN.
-HR_PORTABLE WideFloat wide_product(WideFloat a, WideFloat b) {
-  const float product = a.mantissa * b.mantissa;
-  int32_t bits;
-  memcpy(&bits, &product, sizeof bits);
-  const auto excess = static_cast<float>((bits >> 23 & 255) - 127);
+template <class Real>
+HR_PORTABLE Wide<Real> wide_product(Wide<Real> a, Wide<Real> b) {
+  const Real product = a.mantissa * b.mantissa;
+  const Real excess = exponent_of(product);
   return {product * power_of_two(-excess), a.exponent + b.exponent + excess};
 }
 
@@ -95,8 +114,7 @@ struct CtcLattice {
   int64_t states;
   int64_t classes;
   int64_t blank;
-  // Where it lies in an array of (batch, steps, most_states).
-  int64_t first_state;
+  int64_t first_state;  // This and the next are for offset_of.
   int64_t step_stride;
 };
 
@@ -117,38 +135,26 @@ HR_PORTABLE int64_t class_of(const CtcLattice& lattice, int64_t state) {
   return label >= 0 && label < lattice.classes ? label : lattice.blank;
 }
 
-HR_PORTABLE WideFloat emission(const CtcLattice& lattice, int64_t step, int64_t state) {
-  return wide_exp(lattice.log_probs[step * lattice.classes + class_of(lattice, state)]);
+// Whether a path may come to `state` from two states before it.
+HR_PORTABLE bool can_skip_to(const CtcLattice& lattice, int64_t state) {
+  return (state & 1) != 0 && state > 1 && state < lattice.states &&
+         lattice.target[state >> 1] != lattice.target[(state >> 1) - 1];
 }
 
-// One step's part of an array of (batch, steps, most_states). Null before the first step.
-template <class Element>
-HR_PORTABLE Element* states_at(const CtcLattice& lattice, int64_t step, Element* all) {
-  return step >= 0 ? all + lattice.first_state + step * lattice.step_stride : nullptr;
+// Where a step's states begin in an array of (batch, steps, most_states).
+HR_PORTABLE int64_t offset_of(const CtcLattice& lattice, int64_t step) {
+  return lattice.first_state + step * lattice.step_stride;
 }
 
-// The probability of the paths that come to `state` from the step `from`, or that begin there if
-// that is null. `Way` is 1 forward in time, and -1 backward.
-template <int Way>
-HR_PORTABLE WideFloat arriving(const CtcLattice& lattice, const WideFloat* from, int64_t state) {
-  const int64_t behind = Way > 0 ? state : lattice.states - 1 - state;
-  if (from == nullptr) return behind < 2 ? WideFloat{1, 0} : WideFloat{};
-  if (behind == 0) return from[state];
-  const WideFloat nearest = wide_sum(from[state], from[state - Way]);
-  if ((state & 1) == 0 || behind == 1) return nearest;
-  const int64_t* const label = lattice.target + (state >> 1);
-  return label[0] != label[-Way] ? wide_sum(nearest, from[state - Way - Way]) : nearest;
-}
-
-// Of all complete paths, which are those that one more step would bring to the last blank.
-HR_PORTABLE WideFloat likelihood_of(const CtcLattice& lattice, const WideFloat* alphas) {
-  return arriving<1>(lattice, states_at(lattice, lattice.steps - 1, alphas), lattice.states - 1);
-}
-
-// The paths through a state, on a scale at which those of one step sum to between 1 and 4.
-HR_PORTABLE float occupancy(WideFloat alpha, WideFloat beta, WideFloat likelihood) {
-  return relative_to({alpha.mantissa * beta.mantissa, alpha.exponent + beta.exponent},
-                     likelihood.exponent);
+// The paths through a state, from those up to it and those after it. `scale` is the exponent of the
+// likelihood, so those of one step sum to between 1 and 4.
+template <class Real>
+HR_PORTABLE Real occupancy(Wide<Real> alpha, Wide<Real> beta, float scale) {
+  const Real exponent = alpha.exponent + beta.exponent - scale;
+  // A tiny share would only breed subnormals. A huge one comes from exponents too large to be
+  // exact.
+  const Real power = exponent * exponent < 3600.0F ? power_of_two(exponent) : Real{};
+  return alpha.mantissa * beta.mantissa * power;
 }
 
 // Gives each class its states' share of -dloss, in one step's `gradient` (classes) of zeros.
@@ -173,8 +179,9 @@ namespace kernel {
 inline constinit Kernel<void(const Ctc& task, FaultSink labels, FaultSink blanks)>
     check_ctc_targets{"check_ctc_targets"};
 
-// losses (batch) = -log(likelihood). `alphas` (batch, steps, most_states) of WideFloat keeps, for
-// the gradient, the probability of the paths up to each state. Its padding is not written.
+// losses (batch) = -log(likelihood). For the gradient, `alphas` (batch, steps, 2 * most_states)
+// keeps the probability of the paths up to each state. The order within a step is the back end's
+// own.
 inline constinit Kernel<void(const Ctc& task, Output losses, float* alphas)> ctc_forward{
     "ctc_forward"};
 

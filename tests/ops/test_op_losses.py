@@ -171,6 +171,15 @@ def test_a_ctc_row_that_cannot_be_spelled_has_no_gradient(device):
     assert slope.any(axis=(1, 2)).tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize("mask", [-1e4, -1e9, -1e30, np.finfo(np.float32).min, -INF])
+def test_ctc_leaves_out_the_paths_through_a_masked_class(device, mask):
+    logits, loss = zeros(1, 3, 2), op("ctc_loss", reduction="sum")
+    logits[0, 1, 1] = mask  # Only "1 - -" and "- - 1" are left.
+    assert_close(run(device, loss, x=logits, y=np.array([[1]])), np.asarray(np.log(2)), 4)
+    (slope,) = gradients(device, loss, 1, x=logits, y=np.array([[1]]))
+    assert_close(slope, np.zeros((1, 3, 2)), 4, scale=1)
+
+
 def test_a_nan_reaches_the_ctc_loss_even_with_zero_infinity(device):
     logits = zeros(2, 5, 3)
     logits[1, 2, 2] = np.nan

@@ -106,6 +106,7 @@ struct PoolRange {
 
 struct AttentionRoutines;
 struct ConvolutionRoutines;
+struct CtcStep;
 struct PairedRoutines;
 
 // Unless noted, each does what the kernel or the Operation of its name does, on one range or one
@@ -164,6 +165,8 @@ struct SimdKernels {
   void (*normalizer)(const float* x, int64_t count, float* normalizer);
   void (*scaled_softmax)(const float* x, int64_t count, const float* normalizer, float scale,
                          float* y);
+
+  void (*ctc_step)(const CtcStep& step);
 
   // One row, which starts at `first` in every (rows, width) array.
   void (*layer_norm)(const LayerNorm& norm, int64_t first, float* y);

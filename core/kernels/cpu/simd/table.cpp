@@ -2,6 +2,7 @@
 // folder's rules.
 #include "kernels/cpu/simd/batch_norm.hpp"
 #include "kernels/cpu/simd/cells.hpp"
+#include "kernels/cpu/simd/ctc.hpp"
 #include "kernels/cpu/simd/elementwise.hpp"
 #include "kernels/cpu/simd/gemm.hpp"
 #include "kernels/cpu/simd/layer_norm.hpp"
@@ -46,6 +47,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .softmax_gradient = softmax_gradient,
     .normalizer = normalizer,
     .scaled_softmax = scaled_softmax,
+    .ctc_step = ctc_step,
     .layer_norm = layer_norm,
     .rms_norm = rms_norm,
     .layer_norm_gradient = layer_norm_gradient,
