@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 #include <type_traits>
 
 #include "base/portable.hpp"
@@ -65,14 +66,14 @@ HR_PORTABLE Real exponent_of(Real x) {
 
 template <class Math, class Real>
 HR_PORTABLE Wide<Real> wide_exp(Real logarithm) {
-  const Real exponent = logarithm * 1.44269504F;
+  const Real exponent = logarithm * std::numbers::log2e_v<float>;
   const Real whole = integer_below<Math>(exponent);
-  const Real mantissa = Math::exp((exponent - whole) * 0.69314718F);
+  const Real mantissa = Math::exp((exponent - whole) * std::numbers::ln2_v<float>);
   return {exponent < -0x1p22F ? Math::splat(1) : mantissa, whole};  // Down there, no digit is left.
 }
 
 HR_PORTABLE float negative_log(Wide<float> x) {
-  return static_cast<float>(0 - (x.exponent + log2(double{x.mantissa})) * 0.6931471805599453);
+  return static_cast<float>(0 - (x.exponent + log2(double{x.mantissa})) * std::numbers::ln2);
 }
 
 template <class Real>

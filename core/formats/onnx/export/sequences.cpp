@@ -138,7 +138,7 @@ Refs label_hits(NodeExport& op) {
   return of_valid_labels(op, op.cast(op.add("Equal", {best, op.input(kLabels)}), DType::float32));
 }
 
-Refs ctc_loss(NodeExport& op) {
+Refs ctc_loss(const NodeExport& op) {
   fail(Code::value, to_string(op.node()), " cannot be exported, since ONNX has no such op; ",
        "save only the outputs that do not need it");
 }
