@@ -36,6 +36,7 @@ template <> inline constexpr size_t kFirstSize<hr_profile_info> = 72;
 template <> inline constexpr size_t kFirstSize<hr_profile_options> = 56;
 template <> inline constexpr size_t kFirstSize<hr_progress> = 64;
 template <> inline constexpr size_t kFirstSize<hr_python_api> = 64;
+template <> inline constexpr size_t kFirstSize<hr_subscript> = 72;
 template <> inline constexpr size_t kFirstSize<hr_tensor_info> = 112;
 template <> inline constexpr size_t kFirstSize<hr_tensor_spec> = 88;
 template <> inline constexpr size_t kFirstSize<hr_trainer_options> = 56;

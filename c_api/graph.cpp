@@ -3,11 +3,16 @@
 #include <atomic>
 
 #include "arguments.hpp"
+#include "base/sizes.hpp"
 #include "graph/copying.hpp"
+#include "graph/freezing.hpp"
+#include "graph/initializers.hpp"
 #include "graph/result_count.hpp"
+#include "graph/subscripts.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
 #include "runtime/executor/model.hpp"
+#include "runtime/profiler/reports.hpp"
 #include "value_info.hpp"
 #include "values.hpp"
 
@@ -52,15 +57,72 @@ AttributeValue read_attribute(const hr_attribute& attribute) {
   }
 }
 
+Attributes read_attributes(std::span<const hr_attribute> given) {
+  Attributes attributes;
+  for (const hr_attribute& attribute : given) {
+    attributes.set(text(attribute.name, "name"), read_attribute(attribute));
+  }
+  return attributes;
+}
+
+std::string read_parameter_name(const Graph& graph, const char* name) {
+  require_valid_name(text(name, "name"));
+  return graph.scoped(name);
+}
+
+Subscript read_subscript(const hr_graph* graph, const hr_subscript& given) {
+  const auto bound = [&](int64_t number, hr_value value) {
+    return Subscript::Bound{number, value != 0 ? read_value(graph, value) : kNoValue};
+  };
+  using enum Subscript::Kind;
+  switch (given.kind) {
+    case HR_SUBSCRIPT_INDEX: return {.kind = index, .index = given.index};
+    case HR_SUBSCRIPT_SLICE:
+      return {.kind = slice,
+              .start = bound(given.start, given.start_value),
+              .stop = bound(given.stop, given.stop_value),
+              .step = given.step};
+    case HR_SUBSCRIPT_VALUE: return {.kind = value, .value = read_value(graph, given.value)};
+    case HR_SUBSCRIPT_NEW_AXIS: return {.kind = new_axis};
+    case HR_SUBSCRIPT_ELLIPSIS: return {.kind = ellipsis};
+    default: fail(Code::value, "there is no subscript kind ", given.kind);
+  }
+}
+
+// "Graph('x': float32 (batch, 3) -> 'y': float32 (batch, 2); layers: 1, parameters: 8)".
+std::string in_one_line(const Graph& graph) {
+  const auto list = [&](const NamedValues& values) {
+    if (values.empty()) return std::string("()");
+    return join(values, [&](const NamedValue& value) {
+      const ValueType& type = graph.types()[value.id];
+      return concat(quote(value.name), ": ", type.dtype, " ", type.shape);
+    });
+  };
+  int64_t parameters = 0;
+  for (const auto& [name, id] : graph.trainable_parameters()) {
+    parameters = checked_add(parameters, graph.types()[id].shape.count());
+  }
+  return concat("Graph(", list(graph.inputs()), " -> ", list(graph.outputs()),
+                "; layers: ", graph.nodes().size(), ", parameters: ", parameters, ")");
+}
+
+hr_status give_description(hr_graph* graph, const char** out,
+                           std::string (*describe)(const Graph&)) {
+  return guard([&] {
+    const Graph& self = *unwrap(graph);
+    const char*& description = required(out, "out");
+    graph->description = describe(self);
+    description = graph->description.c_str();
+  });
+}
+
 OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
   OpCall call{.op = text(given.op, "op"), .reuse = given.reuse != 0};
   if (given.name != nullptr) call.name = given.name;
   for (const hr_value input : items(given.inputs, given.input_count, "inputs")) {
     call.inputs.push_back(input != 0 ? read_value(graph, input) : kNoValue);
   }
-  for (const auto& attribute : items(given.attributes, given.attribute_count, "attributes")) {
-    call.attributes.set(text(attribute.name, "name"), read_attribute(attribute));
-  }
+  call.attributes = read_attributes(items(given.attributes, given.attribute_count, "attributes"));
   return call;
 }
 
@@ -100,7 +162,7 @@ hr_status hr_graph_parameter(hr_graph* graph, const char* name, int32_t rank, co
                              const char* init, hr_value* out) {
   return give_value(graph, out, [&](Graph& self) {
     const Shape extents = read_shape(rank, shape);
-    return self.add_parameter(text(name, "name"), extents,
+    return self.add_parameter(read_parameter_name(self, name), extents,
                               Initializer::named(init != nullptr ? init : "uniform", extents));
   });
 }
@@ -108,13 +170,13 @@ hr_status hr_graph_parameter(hr_graph* graph, const char* name, int32_t rank, co
 hr_status hr_graph_parameter_from(hr_graph* graph, const char* name, const hr_tensor* value,
                                   hr_value* out) {
   return give_value(graph, out, [&](Graph& self) {
-    return self.add_parameter(text(name, "name"), unwrap(value));
+    return self.add_parameter(read_parameter_name(self, name), unwrap(value));
   });
 }
 
 hr_status hr_graph_find_parameter(const hr_graph* graph, const char* name, hr_value* out) {
   return give_value(graph, out, [&](const Graph& self) {
-    return require_named(self.parameters(), text(name, "name"), "parameter");
+    return self.require_visible_parameter(text(name, "name"));
   });
 }
 
@@ -148,6 +210,52 @@ hr_status hr_graph_count_results(const hr_graph* graph, const hr_op_call* call, 
     int64_t& count = required(out, "out");
     count = count_results(self, read_call(graph, read_struct(call, "call")));
   });
+}
+
+hr_status hr_graph_begin_scope(hr_graph* graph, const char* name) {
+  return guard([&] { unwrap(graph)->push_scope(text(name, "name")); });
+}
+
+hr_status hr_graph_end_scope(hr_graph* graph) {
+  return guard([&] { unwrap(graph)->pop_scope(); });
+}
+
+hr_status hr_graph_initialize(hr_graph* graph, const char* const* patterns, int64_t pattern_count,
+                              const char* initializer, const hr_attribute* settings,
+                              int64_t setting_count) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    initialize(self, read_names(patterns, pattern_count, "patterns"),
+               text(initializer, "initializer"),
+               read_attributes(items(settings, setting_count, "settings")));
+  });
+}
+
+hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* patterns,
+                                     int64_t pattern_count) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    freeze_batch_norm(self, read_names(patterns, pattern_count, "patterns"));
+  });
+}
+
+hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscripts,
+                         int64_t subscript_count, hr_value* out) {
+  return give_value(graph, out, [&](Graph& self) {
+    std::vector<Subscript> read;
+    for (const hr_subscript& given : read_structs(subscripts, subscript_count, "subscripts")) {
+      read.push_back(read_subscript(graph, given));
+    }
+    return add_subscripts(self, read_value(graph, x), read);
+  });
+}
+
+hr_status hr_graph_to_string(hr_graph* graph, const char** out) {
+  return give_description(graph, out, in_one_line);
+}
+
+hr_status hr_graph_summary(hr_graph* graph, const char** out) {
+  return give_description(graph, out, summary);
 }
 
 hr_status hr_graph_include(hr_graph* graph, const hr_model* model, const hr_inclusion* inclusion,

@@ -281,6 +281,8 @@ HR_API hr_status hr_graph_parameter(hr_graph* graph, const char* name, int32_t r
 /* Creates a parameter that starts as a copy of `value`. */
 HR_API hr_status hr_graph_parameter_from(hr_graph* graph, const char* name, const hr_tensor* value,
                                          hr_value* out);
+
+/* Looks in the innermost open scope first, and then in each one around it. */
 HR_API hr_status hr_graph_find_parameter(const hr_graph* graph, const char* name, hr_value* out);
 
 /* A copy of `value` that is never trained. */
@@ -329,6 +331,55 @@ HR_API hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_valu
  * list, such as split, whose arguments decide that number: wrong ones are refused here too. */
 HR_API hr_status hr_graph_count_results(const hr_graph* graph, const hr_op_call* call,
                                         int64_t* out);
+
+/* Until the matching end, "<name>." goes before the names of the layers and parameters that are
+ * added, but not before those of inputs and outputs. Scopes nest. */
+HR_API hr_status hr_graph_begin_scope(hr_graph* graph, const char* name);
+HR_API hr_status hr_graph_end_scope(hr_graph* graph);
+
+/* Chooses how a model draws the parameters, of those added so far, that match a glob pattern within
+ * the open scope. Each pattern must match one. `initializer` and its `settings` have the names and
+ * defaults of torch.nn.init, as in "kaiming_normal" with the string "mode". */
+HR_API hr_status hr_graph_initialize(hr_graph* graph, const char* const* patterns,
+                                     int64_t pattern_count, const char* initializer,
+                                     const hr_attribute* settings, int64_t setting_count);
+
+/* Sets `frozen` on the batch norm layers that match, in the same way. */
+HR_API hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* patterns,
+                                            int64_t pattern_count);
+
+typedef int32_t hr_subscript_kind;
+enum {
+  HR_SUBSCRIPT_INDEX = 1,    /* x[index] */
+  HR_SUBSCRIPT_SLICE = 2,    /* x[start:stop:step] */
+  HR_SUBSCRIPT_VALUE = 3,    /* x[value], of integers or a bool mask */
+  HR_SUBSCRIPT_NEW_AXIS = 4, /* x[None] */
+  HR_SUBSCRIPT_ELLIPSIS = 5  /* x[...] */
+};
+
+/* What stands between two commas in numpy's x[a, b]. Only the fields of its kind are read. Negative
+ * positions count from the end. A slice's bounds are clamped, so INT64_MIN and INT64_MAX stand for
+ * the ends. */
+typedef struct hr_subscript {
+  uint64_t struct_size;
+  hr_subscript_kind kind;
+  int64_t index;
+  hr_value value;
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+  hr_value start_value; /* If not 0, a computed bound that replaces `start`. */
+  hr_value stop_value;
+} hr_subscript;
+
+/* Adds the ops that index `x` as numpy does. */
+HR_API hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscripts,
+                                int64_t subscript_count, hr_value* out);
+
+/* One line with the graph's inputs, outputs and size, and tables as from hr_model_summary. The text
+ * is valid until either is called again on this graph, or it is released. */
+HR_API hr_status hr_graph_to_string(hr_graph* graph, const char** out);
+HR_API hr_status hr_graph_summary(hr_graph* graph, const char** out);
 
 /* Every op's signature, one to a line: "softmax(x, lengths?; axis: int = -1) -> 1". That of an op
  * that gives a list ends in "-> ...". */

@@ -1760,6 +1760,9 @@ typedef struct hr_graph_batch_norm_options {
   hr_optional_float optional_momentum;
   /* By default, 1. */
   hr_optional_int optional_affine;
+  /* Whether training also normalizes by the running statistics, and leaves them as they are. The
+   * weight and the bias are still trained. By default, 0. */
+  hr_optional_int optional_frozen;
 } hr_graph_batch_norm_options;
 
 /* `(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.
@@ -1775,9 +1778,10 @@ static inline hr_status hr_graph_batch_norm(hr_graph* graph, hr_value x,
   const hr_value inputs[] = {x};
   hr_attribute attributes[] = {hr_detail_optional_float("eps", options->optional_eps),
                                hr_detail_optional_float("momentum", options->optional_momentum),
-                               hr_detail_optional_int("affine", options->optional_affine)};
+                               hr_detail_optional_int("affine", options->optional_affine),
+                               hr_detail_optional_int("frozen", options->optional_frozen)};
   return hr_detail_apply(graph, "batch_norm", options->name, options->reuse, inputs, 1, attributes,
-                         3, out, 1);
+                         4, out, 1);
 }
 
 typedef struct hr_graph_group_norm_options {

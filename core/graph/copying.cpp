@@ -85,7 +85,7 @@ class Part {
                         copies_of(inputs),
                         node.attributes,
                         true,
-                        node.scope.empty() ? "" : prefix + node.scope};
+                        node.scope.empty() ? "" : graph.scoped(prefix + node.scope)};
       const ValueIds outputs = graph.apply_with_parameters(call, copies_of(parameters));
       for (size_t index = 0; index < outputs.size(); ++index) {
         if (needed_[node.outputs[index]]) copies[node.outputs[index]] = outputs[index];
@@ -114,7 +114,7 @@ class Part {
     const ValueType& type = source_.types()[id];
     if (value.origin == Value::Origin::constant) return graph.adopt_constant(value.data);
     if (value.origin == Value::Origin::input) return graph.add_input(value.name, type);
-    const std::string name = prefix + value.name;
+    const std::string name = graph.scoped(prefix + value.name);
     const ValueId existing = graph.find_parameter(name);
     if (existing == kNoValue) return graph.adopt_parameter(name, value.data);
     if (!reuse) {

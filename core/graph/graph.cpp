@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "base/error.hpp"
@@ -155,6 +156,37 @@ void Graph::add_output(std::string_view name, ValueId value) {
   outputs_.push_back({std::string(name), value});
 }
 
+void Graph::push_scope(std::string_view name) {
+  require_valid_name(name);
+  require_valid_name(scoped(name));
+  prefixes_.push_back(scoped(name) + ".");
+}
+
+void Graph::pop_scope() {
+  if (prefixes_.empty()) fail(Code::state, "the graph has no open scope to end");
+  prefixes_.pop_back();
+}
+
+std::string Graph::scoped(std::string_view name) const {
+  return prefixes_.empty() ? std::string(name) : concat(prefixes_.back(), name);
+}
+
+ValueId Graph::require_visible_parameter(std::string_view name) const {
+  for (const std::string& prefix : std::views::reverse(prefixes_)) {
+    if (const ValueId id = find_parameter(concat(prefix, name)); id != kNoValue) return id;
+  }
+  return require_named(parameters_, name, "parameter");
+}
+
+void Graph::set_initializer(ValueId parameter, const Initializer& initializer) {
+  values_[parameter].initializer = initializer;
+  values_[parameter].data = {};
+}
+
+void Graph::set_attribute(size_t node, std::string_view name, AttributeValue value) {
+  nodes_[node].attributes.set(name, std::move(value));
+}
+
 void Graph::add_atomically(FunctionRef<void()> build) {
   const ValueId values = value_count();
   const size_t nodes = nodes_.size();
@@ -301,17 +333,21 @@ ValueIds Graph::finish_layer(Node node, const ValueTypes& output_types) {
 std::string Graph::layer_name(const OpCall& call) {
   if (!call.name) {
     if (call.reuse) fail(Code::value, call.op, ": reuse needs the name of the layer to share with");
-    for (int& number = next_numbers_[std::string(call.op)];; ++number) {
-      std::string name = concat(call.op, "_", number);
-      if (!has_layer(name)) return name;
-    }
+    const std::string stem = scoped(call.op);
+    int& number = next_numbers_[stem];
+    while (has_layer(concat(stem, "_", number))) ++number;
+    std::string name = concat(stem, "_", number);
+    require_valid_name(name);
+    return name;
   }
   require_valid_name(*call.name);
-  if (!call.reuse && has_layer(*call.name)) {
-    fail(Code::name, "the graph already has a layer ", quote(*call.name),
+  std::string name = scoped(*call.name);
+  require_valid_name(name);
+  if (!call.reuse && has_layer(name)) {
+    fail(Code::name, "the graph already has a layer ", quote(name),
          "; choose another name, or ask for reuse to share its parameters");
   }
-  return *call.name;
+  return name;
 }
 
 void Graph::attach_parameters(Node& node, bool reuse) {

@@ -76,6 +76,21 @@ class Graph {
   ValueIds apply(const OpCall& call);
   void add_output(std::string_view name, ValueId value);
 
+  // Until the matching pop, "<name>." goes before the name of each layer that is added, and so
+  // before those of its parameters. Other parameters are added under their full names.
+  void push_scope(std::string_view name);
+  void pop_scope();
+  std::string scoped(std::string_view name) const;
+
+  // Looks in the innermost scope first, and then in each one around it.
+  ValueId require_visible_parameter(std::string_view name) const;
+
+  // Models then draw the parameter's first values, even if it was given some.
+  void set_initializer(ValueId parameter, const Initializer& initializer);
+
+  // For an attribute that affects neither the node's types nor its parameters.
+  void set_attribute(size_t node, std::string_view name, AttributeValue value);
+
   // Runs `build`, which adds values and layers, but no outputs. If it throws, they are removed.
   void add_atomically(FunctionRef<void()> build);
 
@@ -139,7 +154,8 @@ class Graph {
   std::set<std::string> defaulted_inputs_;
   ValueIds statistics_;  // In the order in which they became that.
   std::map<std::string, int, std::less<>> layer_uses_;
-  std::map<std::string, int, std::less<>> next_numbers_;  // By op: all lower ones are taken.
+  std::map<std::string, int, std::less<>> next_numbers_;  // By scoped op: lower ones are taken.
+  std::vector<std::string> prefixes_;                     // Of the open scopes: "a.", "a.b.".
 };
 
 }  // namespace hr

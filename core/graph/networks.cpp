@@ -228,13 +228,14 @@ ValueId add_checked(Graph& graph, const Network& network, const NetworkCall& cal
   Graph trial = graph;
   add_layers({trial, prefix, call.reuse}, network, call);
   const auto added = trial.parameters() | std::views::drop(graph.parameters().size());
+  const std::string full_prefix = graph.scoped(prefix);
   TensorMap values;
   for (const auto& [name, id] : added) {
     if (call.weights == nullptr) break;
-    values.set(name, given_value(*call.weights, name.substr(prefix.size()), trial.types()[id].shape,
-                                 network));
+    values.set(name, given_value(*call.weights, name.substr(full_prefix.size()),
+                                 trial.types()[id].shape, network));
   }
-  if (call.weights != nullptr) refuse_further_layers(network, call, prefix, values);
+  if (call.weights != nullptr) refuse_further_layers(network, call, full_prefix, values);
 
   // The layers then adopt parameters that have been given their first values.
   for (const auto& [name, id] : added) {

@@ -8,10 +8,16 @@
 
 namespace hr {
 
+// A distribution. Those that users choose by PyTorch's names are in initializers.hpp.
 struct Initializer {
-  enum class Kind : uint8_t { constant, uniform, normal };
+  enum class Kind : uint8_t { constant, uniform, normal, truncated_normal, orthogonal };
   Kind kind = Kind::constant;
-  double scale = 0;  // The constant, the bound or the standard deviation.
+  double scale = 0;  // The constant, half the range, the standard deviation or the gain.
+  double center = 0;
+
+  // The bounds of a truncated normal.
+  double low = 0;
+  double high = 0;
 
   // PyTorch's default for a layer in which each output has `fan_in` inputs.
   static Initializer for_fan_in(int64_t fan_in);

@@ -6,7 +6,7 @@ Build a `Graph`, make a `Model` of it, batch your own memory with a `Feeder`, an
 The public API is the names in `__all__`. The modules that define them are private.
 """
 
-from . import _library, networks
+from . import _library, init, networks
 from .batch import Batch
 from .decoder import Decoder
 from .errors import (
@@ -33,6 +33,7 @@ from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value
 from .group import Collectives, Group, mpi
+from .init import Initializer
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
 from .optimizers import SGD, Adam, AdamW, Optimizer
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
@@ -85,6 +86,7 @@ __all__ = [
     "Graph",
     "Group",
     "IncompatibleKeys",
+    "Initializer",
     "InternalError",
     "InvalidArgumentError",
     "IterableSource",
@@ -122,6 +124,7 @@ __all__ = [
     "empty_cache",
     "from_dlpack",
     "get_num_threads",
+    "init",
     "isa",
     "load",
     "log_scalar",

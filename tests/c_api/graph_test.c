@@ -175,6 +175,42 @@ static void a_refused_op_leaves_no_trace(void) {
   check_result(graph, apply(graph, CALL("abs", INPUTS(x))), (float[]){1, 2, 3, 4, 5, 6}, 6);
 }
 
+static void subscripts_index_as_in_numpy(void) {
+  hr_graph* graph;
+  const hr_value x = start_graph(&graph);
+  hr_value y;
+  hr_subscript subscripts[] = {
+      {sizeof(hr_subscript), HR_SUBSCRIPT_SLICE, .start = INT64_MAX, .stop = INT64_MIN, .step = -1},
+      {sizeof(hr_subscript), HR_SUBSCRIPT_INDEX, .index = 3}};
+  FAILS(HR_ERROR_INDEX, "the index 3", hr_graph_index(graph, x, subscripts, 2, &y));
+  subscripts[1].index = -1;
+  OK(hr_graph_index(graph, x, subscripts, 2, &y));
+  subscripts[1].kind = 0;
+  FAILS(HR_ERROR_VALUE, "kind 0", hr_graph_index(graph, x, subscripts, 2, &y));
+  check_result(graph, y, (float[]){-6, 3}, 2);
+}
+
+static void a_scopes_layers_are_initialized_and_frozen_by_name(void) {
+  hr_graph* graph;
+  hr_value x = start_graph(&graph);
+  const hr_attribute two = FLOAT("val", 2);
+  const char* text;
+  OK(hr_graph_begin_scope(graph, "block"));
+  x = apply(graph, CALL("batch_norm", .name = "norm", INPUTS(x), WITH(FLOAT("eps", 0))));
+  OK(hr_graph_freeze_batch_norm(graph, NAMES("norm")));
+  OK(hr_graph_end_scope(graph));
+  FAILS(HR_ERROR_STATE, "no open scope", hr_graph_end_scope(graph));
+  FAILS(HR_ERROR_NAME, "'block.norm'", hr_graph_freeze_batch_norm(graph, NAMES("norm")));
+  FAILS(HR_ERROR_NAME, "'orthogonal'", hr_graph_initialize(graph, NAMES("*"), "eye", NULL, 0));
+  FAILS(HR_ERROR_NAME, "'val'", hr_graph_initialize(graph, NAMES("*"), "normal", &two, 1));
+  OK(hr_graph_initialize(graph, NAMES("block.*.weight"), "constant", &two, 1));
+  OK(hr_graph_to_string(graph, &text));
+  CHECK(strstr(text, "layers: 1, parameters: 6") != NULL);
+  OK(hr_graph_summary(graph, &text));
+  CHECK(strstr(text, "block.norm") != NULL);
+  check_result(graph, x, (float[]){2, -4, 6, -8, 10, -12}, 6);
+}
+
 void run_graph_tests(void) {
   RUN(every_kind_of_attribute_arrives);
   RUN(inputs_may_be_optional_or_many);
@@ -183,4 +219,6 @@ void run_graph_tests(void) {
   RUN(an_output_may_be_its_input_but_not_part_of_it);
   RUN(a_model_describes_the_graph_as_it_stood);
   RUN(a_refused_op_leaves_no_trace);
+  RUN(subscripts_index_as_in_numpy);
+  RUN(a_scopes_layers_are_initialized_and_frozen_by_name);
 }

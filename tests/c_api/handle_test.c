@@ -79,6 +79,18 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_count_results(BAD, CALL("relu", INPUTS(x)), &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, BAD, &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, CALL("relu", INPUTS(x)), BAD));
+  const char* description;
+  REFUSES(hr_graph_begin_scope(BAD, "block"));
+  REFUSES_NULL(hr_graph_begin_scope(p->graph, BAD));
+  REFUSES(hr_graph_end_scope(BAD));
+  REFUSES(hr_graph_initialize(BAD, NAMES("*"), "normal", NULL, 0));
+  REFUSES_NULL(hr_graph_initialize(p->graph, NAMES("*"), BAD, NULL, 0));
+  REFUSES(hr_graph_freeze_batch_norm(BAD, NAMES("*")));
+  REFUSES(hr_graph_index(BAD, x, NULL, 0, &y));
+  REFUSES_NULL(hr_graph_index(p->graph, x, BAD, 1, &y));
+  REFUSES(hr_graph_to_string(BAD, &description));
+  REFUSES(hr_graph_summary(BAD, &description));
+  REFUSES_NULL(hr_graph_summary(p->graph, BAD));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
   const hr_inclusion nothing = {.struct_size = sizeof nothing};

@@ -52,6 +52,7 @@ RENAMED = {
     "Tensor.tolist": "Tensor.ToArray",
     "Tensor.__dlpack__": "Tensor.ToDLPack",
     "Value.ndim": "Value.Rank",
+    "Value.__getitem__": "Value.Item",
     "Feeder.__iter__": "Feeder.GetEnumerator",
     "Feeder.__len__": "Feeder.Count",
     "ArraySource.__len__": "ArraySource.RowCount",
@@ -70,6 +71,7 @@ ONLY_IN_PYTHON = {
 ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
+    "Subscript",
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),

@@ -1,5 +1,6 @@
-// Batch normalization. Training lowers it to `normalize_batch`. Evaluation lowers it to a scale and
-// a shift for each channel, which fusion can hand to the convolution before it.
+// Batch normalization. Training lowers it to `normalize_batch`. Evaluation, and a frozen layer,
+// lower it to a scale and a shift for each channel, which fusion can hand to the convolution before
+// it.
 #include "graph/ops/channels.hpp"
 #include "kernels/normalization.hpp"
 
@@ -56,8 +57,9 @@ Terms lower(const Lowering& op) {
   const bool affine = op.attributes().flag("affine");
   const Terms own = affine ? Terms{op.input(3), op.input(4), op.input(1), op.input(2)}
                            : Terms{op.input(1), op.input(2), Term(), Term()};
+  const bool uses_batch = op.emitter().training() && !op.attributes().flag("frozen");
   return {in_own_layout(op.input(kX), [&](Term x) {
-    if (op.emitter().training()) return normalize_batch(op, x, own);
+    if (uses_batch) return normalize_batch(op, x, own);
     const Terms folded = emit_all("fold_statistics", own, op.attributes().only({"eps"}));
     return emit("scale_channels", {x, folded[0], folded[1]});
   })};
@@ -178,8 +180,14 @@ void add_batch_norm(Table& table) {
            "`momentum`. Evaluation uses those two. With `affine`, there are also `<name>.weight`, "
            "of ones, and `<name>.bias`, of zeros. See [Batch norm](ops.md#batch-norm).",
        .inputs = {{"x"}},
-       .attributes = {eps, momentum, {"affine", boolean, 1}},
+       .attributes = {eps,
+                      momentum,
+                      {"affine", boolean, 1},
+                      {"frozen", boolean, 0,
+                       "Whether training also normalizes by the running statistics, and leaves "
+                       "them as they are. The weight and the bias are still trained."}},
        .order = "x, *",
+       .additions = {"frozen"},
        .infer = infer_layer,
        .parameters = parameters,
        .lower = lower});

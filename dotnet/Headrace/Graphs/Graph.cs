@@ -25,7 +25,7 @@ public sealed unsafe partial class Graph : IDisposable
         return new Value(this, id);
     }
 
-    /// <summary>Looks up a parameter, such as "hidden.weight".</summary>
+    /// <summary>Looks up a parameter, such as "hidden.weight", in the innermost scope and then in each around it.</summary>
     public Value Parameter(string name)
     {
         long id;
@@ -94,6 +94,25 @@ public sealed unsafe partial class Graph : IDisposable
     /// <summary>Names a value as something that a model can compute.</summary>
     public void Output(string name, Value value) => Check(hr_graph_output(Handle, name, IdOf(value)));
 
+    /// <summary>Tables of the inputs, layers and outputs so far, as <see cref="Model.Summary"/> gives.</summary>
+    public string Summary()
+    {
+        using var hold = new HandleHold(Handle);
+        byte* text;
+        Check(hr_graph_summary(handle, &text));
+        return TextMarshaller.Read(text);
+    }
+
+    /// <summary>One line with the inputs, the outputs, and the numbers of layers and parameters.</summary>
+    public override string ToString()
+    {
+        if (handle.IsClosed) return "Graph(disposed)";
+        using var hold = new HandleHold(handle);
+        byte* text;
+        Check(hr_graph_to_string(handle, &text));
+        return TextMarshaller.Read(text);
+    }
+
     /// <summary>Releases the graph. Models made from it stay valid.</summary>
     public void Dispose() => handle.Dispose();
 
@@ -103,6 +122,14 @@ public sealed unsafe partial class Graph : IDisposable
         var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
         Check(hr_graph_value_info(Handle, value.Id, &info));
         return new ValueInfo(info);
+    }
+
+    internal Value Index(Value x, ReadOnlySpan<Subscript> subscripts)
+    {
+        hr_subscript[] native = [.. subscripts.ToArray().Select(subscript => subscript.ToNative(IdOf))];
+        long id;
+        fixed (hr_subscript* first = native) Check(hr_graph_index(Handle, x.Id, first, native.Length, &id));
+        return new Value(this, id);
     }
 
     private long IdOf(Value value)

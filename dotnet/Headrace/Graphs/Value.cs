@@ -26,6 +26,9 @@ public sealed class Value
 
     internal long Id { get; }
 
+    /// <summary>Indexes it as numpy does, as in <c>x[.., ^1]</c> or <c>x[Subscript.Ellipsis, 1..3]</c>.</summary>
+    public Value this[params ReadOnlySpan<Subscript> subscripts] => Graph.Index(this, subscripts);
+
     /// <inheritdoc cref="Graph.Neg"/>
     public static Value operator -(Value x) => x.Graph.Neg(x);
 
@@ -52,6 +55,27 @@ public sealed class Value
 
     /// <inheritdoc cref="Graph.Div"/>
     public static Value operator /(double a, Value b) => b.Graph.Div(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseNot"/>
+    public static Value operator ~(Value x) => x.Graph.BitwiseNot(x);
+
+    /// <inheritdoc cref="Graph.BitwiseAnd"/>
+    public static Value operator &(Value a, Operand b) => a.Graph.BitwiseAnd(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseAnd"/>
+    public static Value operator &(long a, Value b) => b.Graph.BitwiseAnd(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseOr"/>
+    public static Value operator |(Value a, Operand b) => a.Graph.BitwiseOr(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseOr"/>
+    public static Value operator |(long a, Value b) => b.Graph.BitwiseOr(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseXor"/>
+    public static Value operator ^(Value a, Operand b) => a.Graph.BitwiseXor(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseXor"/>
+    public static Value operator ^(long a, Value b) => b.Graph.BitwiseXor(a, b);
 
     /// <inheritdoc cref="Graph.Less"/>
     public static Value operator <(Value a, Operand b) => a.Graph.Less(a, b);

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import html
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import TypeVar
 
@@ -11,11 +13,13 @@ import numpy as np
 from .. import _arguments as arguments
 from .._arguments import DTypeLike, ShapeLike
 from .._arrays import widened
-from .._calls import Function, Native, check, create, get_int
+from .._calls import Function, Native, check, create, get_int, get_str
 from .._library import NULL, ffi, lib, new_struct
 from ..errors import InvalidArgumentError
+from ..init import Initializer
 from ..tensor import asarray, tensor_handle
 from ..value_info import ModelBase
+from .subscripts import subscripts
 from .value import Operand, Value
 
 _LARGEST_EXACT_DOUBLE = 2**53
@@ -80,6 +84,7 @@ class Builder(Native):
 
         With `shape`, `init` is "uniform" (the default: within 1 / sqrt of the last extent),
         "normal", "zeros" or "ones". With `value`, the parameter starts as a copy of that array.
+        A look-up tries the innermost scope first, and then each one around it.
         """
         key = arguments.text(name, "name")
         if shape is not None and value is not None:
@@ -138,6 +143,59 @@ class Builder(Native):
         out = ffi.new("hr_value[]", ends.count)
         check(lib.hr_graph_include(self._handle, model._handle, inclusion, out))
         return {name: Value(self, out[index]) for index, name in enumerate(ends.names)}
+
+    @contextmanager
+    def scope(self, name: str) -> Iterator[None]:
+        """Within `with`, puts "<name>." before the names of new layers and parameters.
+
+        Scopes nest. The names of inputs and outputs stay as they are given.
+        """
+        check(lib.hr_graph_begin_scope(self._handle, arguments.text(name, "name")))
+        try:
+            yield
+        finally:
+            check(lib.hr_graph_end_scope(self._handle))
+
+    def initialize(self, patterns: str | Iterable[str], initializer: Initializer) -> None:
+        """Chooses how a model draws the parameters that match, of those added so far.
+
+        `patterns` are globs such as "*.weight", and each must match a parameter. In a scope, they
+        see only its own parameters, without its prefix. The latest choice for a parameter holds,
+        and also replaces values that it was given or included with.
+        """
+        names = arguments.Names(patterns, "patterns")
+        if not isinstance(initializer, Initializer):
+            raise arguments.wrong_type("initializer", "one such as hr.init.normal()", initializer)
+        method = initializer._name
+        fields = [_attribute(method, *setting) for setting in initializer._settings.items()]
+        chosen = arguments.text(method, "initializer"), ffi.new("hr_attribute[]", fields)
+        check(
+            lib.hr_graph_initialize(self._handle, names.pointer, names.count, *chosen, len(fields))
+        )
+
+    def freeze_batch_norm(self, patterns: str | Iterable[str] = "*") -> None:
+        """Sets `frozen` on the batch norm layers that match, of those added so far.
+
+        They then use their running statistics in training too, and do not move them. It is for
+        layers that came from `include` or `network`. `patterns` are as in `initialize`.
+        """
+        names = arguments.Names(patterns, "patterns")
+        check(lib.hr_graph_freeze_batch_norm(self._handle, names.pointer, names.count))
+
+    def summary(self) -> str:
+        """Tables of the inputs, layers and outputs so far, as `Model.summary` gives."""
+        return get_str(lib.hr_graph_summary, self._handle)
+
+    def __repr__(self) -> str:
+        return get_str(lib.hr_graph_to_string, self._handle)
+
+    def _repr_html_(self) -> str:
+        title, tables = html.escape(repr(self)), html.escape(self.summary())
+        return f"<details open><summary><code>{title}</code></summary><pre>{tables}</pre></details>"
+
+    def _index(self, x: Value, key: object) -> Value:
+        fields = subscripts(key, lambda operand: self._operand("an index", operand, None)._id)
+        return self._add(lib.hr_graph_index, x._id, ffi.new("hr_subscript[]", fields), len(fields))
 
     def _add(self, function: Function, *passed: object) -> Value:
         return Value(self, get_int(function, self._handle, *passed))

@@ -24,12 +24,14 @@ Operand: TypeAlias = "Value | float | np.generic | Array | Tensor"
 class Value:
     """An input, parameter, constant or result in one graph. Its operators add ops to that graph.
 
-    Comparisons give bool values, as in `tokens != 0`. As a key or in a list, a value is equal only
+    It is indexed as a numpy array is, as in `x[:, -1]`. Comparisons give bool values, as in
+    `tokens != 0`, which `&`, `|`, `^` and `~` combine. As a key or in a list, a value is equal only
     to itself.
     """
 
     __slots__ = ("_graph", "_id")
     __array_ufunc__ = None  # Makes `array * value` call __rmul__ once, and not for each element.
+    __iter__ = None  # Python would otherwise index 0, 1, ..., which never ends on a named axis.
 
     def __init__(self, graph: Native, identifier: int) -> None:
         self._graph = cast("Graph", graph)
@@ -69,6 +71,9 @@ class Value:
     def __repr__(self) -> str:
         name, shape, dtype = self._info()
         return f"Value({name!r}, shape={shape}, dtype={dtype})"
+
+    def __getitem__(self, key: object) -> Value:
+        return self._graph._index(self, key)
 
     def __neg__(self) -> Value:
         return self._graph._apply("neg", [self])
@@ -112,17 +117,41 @@ class Value:
     def __rmatmul__(self, other: Operand) -> Value:
         return self._graph._apply("matmul", [other, self])
 
+    def _mask(self, op: str, *operands: Operand) -> Value:
+        return _Mask(self._graph, self._graph._apply(op, operands)._id)
+
+    def __invert__(self) -> Value:
+        return self._mask("bitwise_not", self)
+
+    def __and__(self, other: Operand) -> Value:
+        return self._mask("bitwise_and", self, other)
+
+    def __rand__(self, other: Operand) -> Value:
+        return self._mask("bitwise_and", other, self)
+
+    def __or__(self, other: Operand) -> Value:
+        return self._mask("bitwise_or", self, other)
+
+    def __ror__(self, other: Operand) -> Value:
+        return self._mask("bitwise_or", other, self)
+
+    def __xor__(self, other: Operand) -> Value:
+        return self._mask("bitwise_xor", self, other)
+
+    def __rxor__(self, other: Operand) -> Value:
+        return self._mask("bitwise_xor", other, self)
+
     def __lt__(self, other: Operand) -> Value:
-        return _Ordering(self._graph, self._graph._apply("less", [self, other])._id)
+        return self._mask("less", self, other)
 
     def __le__(self, other: Operand) -> Value:
-        return _Ordering(self._graph, self._graph._apply("less_equal", [self, other])._id)
+        return self._mask("less_equal", self, other)
 
     def __gt__(self, other: Operand) -> Value:
-        return _Ordering(self._graph, self._graph._apply("greater", [self, other])._id)
+        return self._mask("greater", self, other)
 
     def __ge__(self, other: Operand) -> Value:
-        return _Ordering(self._graph, self._graph._apply("greater_equal", [self, other])._id)
+        return self._mask("greater_equal", self, other)
 
     def __eq__(self, other: object) -> Value:  # type: ignore[override]
         if not isinstance(other, _COMPARABLE):
@@ -141,8 +170,8 @@ _COMPARABLE = (Value, int, float, np.number, np.bool_, np.ndarray, Tensor, list,
 _ADVICE = "a value's elements are not known until a model runs; choose by them with Graph.where"
 
 
-class _Ordering(Value):
-    """The result of `<`, `<=`, `>` or `>=`."""
+class _Mask(Value):
+    """The result of `<`, `<=`, `>`, `>=`, or of `&`, `|`, `^` or `~`."""
 
     __slots__ = ()
 

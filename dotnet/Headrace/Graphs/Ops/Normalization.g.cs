@@ -17,10 +17,20 @@ public sealed partial class Graph
     /// </remarks>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <param name="frozen">
+    /// Whether training also normalizes by the running statistics, and leaves them as they are. The weight and the bias
+    /// are still trained.
+    /// </param>
     public Value BatchNorm(
-        Value x, double eps = 1e-05, double momentum = 0.1, bool affine = true, string? name = null,
-        bool reuse = false) =>
-        Apply("batch_norm", name, [x], [("eps", eps), ("momentum", momentum), ("affine", affine)], reuse: reuse);
+        Value x, double eps = 1e-05, double momentum = 0.1, bool affine = true, string? name = null, bool reuse = false,
+        bool frozen = false) =>
+        Apply(
+            "batch_norm", name, [x], [("eps", eps), ("momentum", momentum), ("affine", affine), ("frozen", frozen)],
+            reuse: reuse);
+
+    /// <summary><c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, for each channel.</summary>
+    public Value BatchNorm(Value x, double eps, double momentum, bool affine, string? name, bool reuse) =>
+        BatchNorm(x, eps, momentum, affine, name, reuse, frozen: false);
 
     /// <summary>
     /// <c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, over each group of channels of each sample.

@@ -19,6 +19,7 @@ class Normalization(Builder):
         affine: bool = True,
         name: str | None = None,
         reuse: bool = False,
+        frozen: bool = False,
     ) -> Value:
         """`(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel.
 
@@ -30,9 +31,11 @@ class Normalization(Builder):
         Args:
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
+            frozen: Whether training also normalizes by the running statistics, and leaves them as
+                they are. The weight and the bias are still trained.
         """
         return self._apply(
-            "batch_norm", [x], name, reuse, eps=eps, momentum=momentum, affine=affine
+            "batch_norm", [x], name, reuse, eps=eps, momentum=momentum, affine=affine, frozen=frozen
         )
 
     def group_norm(
