@@ -54,6 +54,7 @@ RENAMED = {
     "Tensor.__dlpack__": "Tensor.ToDLPack",
     "Tensor.__getitem__": "Tensor.At",
     "Value.ndim": "Value.Rank",
+    "Value.__getitem__": "Value.Item",
     "Feeder.__iter__": "Feeder.GetEnumerator",
     "Feeder.__len__": "Feeder.Count",
     "ArraySource.__len__": "ArraySource.RowCount",
@@ -77,6 +78,7 @@ ONLY_IN_PYTHON = {
 ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
+    "Subscript",
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
     "TensorIndex",
     *("CustomFunction", "CustomGradient", "ResultSpec"),
