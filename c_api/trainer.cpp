@@ -2,32 +2,69 @@
 
 #include "arguments.hpp"
 #include "carry.hpp"
-#include "formats/event_log.hpp"
 #include "guard.hpp"
 #include "handles.hpp"
-#include "train/job.hpp"
 
 using namespace hr;
 using namespace hr::c_api;
 
 namespace {
 
-static_assert(static_cast<hr_optimizer_kind>(OptimizerKind::adamw) == HR_ADAMW);
+static_assert(static_cast<hr_optimizer_kind>(OptimizerKind::adagrad) == HR_ADAGRAD);
+static_assert(static_cast<hr_schedule_kind>(ScheduleKind::plateau) == HR_SCHEDULE_PLATEAU);
 
 OptimizerSettings read_optimizer(const hr_optimizer* optimizer) {
   const hr_optimizer given = read_struct(optimizer, "optimizer");
   return {.kind = static_cast<OptimizerKind>(given.kind),
           .nesterov = given.nesterov != 0,
+          .centered = given.centered != 0,
           .lr = given.lr,
           .weight_decay = given.weight_decay,
           .momentum = given.momentum,
           .beta1 = given.beta1,
           .beta2 = given.beta2,
-          .eps = given.eps};
+          .eps = given.eps,
+          .alpha = given.alpha,
+          .lr_decay = given.lr_decay,
+          .initial_accumulator_value = given.initial_accumulator_value};
 }
 
-TrainerOptions read_trainer_options(const hr_trainer_options* options) {
-  const hr_trainer_options given = read_options(options, {});
+LrSchedule read_schedule(const hr_schedule* schedule) {
+  const hr_schedule given = read_struct(schedule, "schedule");
+  const auto milestones = items(given.milestones, given.milestone_count, "milestones");
+  if (given.milestone_count > LrSchedule::kMostMilestones) {
+    fail(Code::value, "the schedule has ", given.milestone_count, " milestones; the most is ",
+         LrSchedule::kMostMilestones);
+  }
+  LrSchedule read{.kind = static_cast<ScheduleKind>(given.kind),
+                  .cycle_momentum = given.cycle_momentum != 0,
+                  .warmup_steps = given.warmup_steps,
+                  .total_steps = given.total_steps,
+                  .min_lr = given.min_lr,
+                  .gamma = given.gamma,
+                  .step_size = given.step_size,
+                  .milestone_count = given.milestone_count,
+                  .pct_start = given.pct_start,
+                  .div_factor = given.div_factor,
+                  .final_div_factor = given.final_div_factor,
+                  .base_momentum = given.base_momentum,
+                  .max_momentum = given.max_momentum,
+                  .factor = given.factor,
+                  .patience = given.patience,
+                  .threshold = given.threshold,
+                  .cooldown = given.cooldown};
+  std::ranges::copy(milestones, read.milestones);
+  return read;
+}
+
+ParamGroup read_param_group(const hr_param_group& given) {
+  ParamGroup read{.patterns = read_names(given.patterns, given.pattern_count, "patterns")};
+  if (given.weight_decay != nullptr) read.weight_decay = *given.weight_decay;
+  if (given.lr_scale != nullptr) read.lr_scale = *given.lr_scale;
+  return read;
+}
+
+TrainerOptions read_trainer_options(const hr_trainer_options& given) {
   TrainerOptions read;
   if (given.loss != nullptr) read.loss = given.loss;
   if (given.parameters != nullptr || given.parameter_count != 0) {
@@ -36,23 +73,13 @@ TrainerOptions read_trainer_options(const hr_trainer_options* options) {
   if (given.clip_grad_norm != nullptr) read.clip_grad_norm = *given.clip_grad_norm;
   read.carry = read_carry(given.carry, given.carry_count);
   if (given.group != nullptr) read.group = unwrap(given.group);
-  return read;
-}
-
-LogOptions read_log_options(const char* log_dir, const hr_log_options* options) {
-  const hr_log_options given = read_options(options, {});
-  LogOptions read{.folder = std::string(text(log_dir, "log_dir"))};
-  if (given.metrics != nullptr || given.metric_count != 0) {
-    read.metrics = read_names(given.metrics, given.metric_count, "metrics");
+  for (const auto& group :
+       read_structs(given.param_groups, given.param_group_count, "param_groups")) {
+    read.param_groups.push_back(read_param_group(group));
   }
-  if (given.log_every != 0) read.every = given.log_every;
+  if (given.accumulate != 0) read.accumulate = given.accumulate;
+  if (given.ema_decay != nullptr) read.ema_decay = *given.ema_decay;
   return read;
-}
-
-std::shared_ptr<Job> evaluation(hr_trainer* trainer, hr_feeder* feeder, const char* const* outputs,
-                                int64_t output_count) {
-  return Job::evaluate(unwrap(trainer), unwrap(feeder),
-                       read_names(outputs, output_count, "outputs"));
 }
 
 }  // namespace
@@ -65,15 +92,34 @@ void hr_optimizer_init(hr_optimizer* optimizer, uint64_t struct_size, hr_optimiz
                .weight_decay = defaults.weight_decay,
                .beta1 = defaults.beta1,
                .beta2 = defaults.beta2,
-               .eps = defaults.eps});
+               .eps = defaults.eps,
+               .alpha = defaults.alpha});
+}
+
+void hr_schedule_init(hr_schedule* schedule, uint64_t struct_size, hr_schedule_kind kind) {
+  const LrSchedule defaults;
+  init_struct(schedule, struct_size,
+              {.kind = kind,
+               .cycle_momentum = defaults.cycle_momentum ? 1 : 0,
+               .gamma = defaults.gamma,
+               .pct_start = defaults.pct_start,
+               .div_factor = defaults.div_factor,
+               .final_div_factor = defaults.final_div_factor,
+               .base_momentum = defaults.base_momentum,
+               .max_momentum = defaults.max_momentum,
+               .factor = defaults.factor,
+               .patience = defaults.patience,
+               .threshold = defaults.threshold});
 }
 
 hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimizer,
                             const hr_trainer_options* options, hr_trainer** out) {
   return guard([&] {
     create(out, [&] {
-      return std::make_shared<Trainer>(unwrap(model), read_optimizer(optimizer),
-                                       read_trainer_options(options));
+      const hr_trainer_options given = read_options(options, {});
+      OptimizerSettings settings = read_optimizer(optimizer);
+      if (given.schedule != nullptr) settings.schedule = read_schedule(given.schedule);
+      return std::make_shared<Trainer>(unwrap(model), settings, read_trainer_options(given));
     });
   });
 }
@@ -86,6 +132,49 @@ hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out) {
 
 hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr) {
   return guard([&] { unwrap(trainer)->set_lr(lr); });
+}
+
+hr_status hr_trainer_report_metric(hr_trainer* trainer, double value, const char* mode) {
+  return guard([&] { unwrap(trainer)->report_metric(value, mode_named(text(mode, "mode"))); });
+}
+
+hr_status hr_trainer_ema_model(const hr_trainer* trainer, hr_model** out) {
+  return guard([&] { create(out, [&] { return unwrap(trainer)->ema_model(); }); });
+}
+
+hr_status hr_trainer_get_history(const hr_trainer* trainer, hr_tensor_map** out) {
+  return guard([&] { create(out, [&] { return unwrap(trainer)->history(); }); });
+}
+
+hr_status hr_trainer_get_best_epoch(const hr_trainer* trainer, int64_t* out) {
+  return guard([&] { required(out, "out") = unwrap(trainer)->best_epoch(); });
+}
+
+hr_status hr_trainer_set_metadata(hr_trainer* trainer, const char* const* keys,
+                                  const char* const* values, int64_t count) {
+  return guard([&] {
+    const Names texts = read_names(values, count, "values");
+    Metadata metadata;
+    for (size_t index = 0; const std::string& key : read_names(keys, count, "keys")) {
+      metadata[key] = texts[index++];
+    }
+    unwrap(trainer)->set_metadata(std::move(metadata));
+  });
+}
+
+hr_status hr_trainer_get_metadata(const hr_trainer* trainer, hr_names** keys, hr_names** values) {
+  return guard([&] {
+    required(keys, "keys");
+    required(values, "values");
+    auto key_list = std::make_unique<hr_names>();
+    auto value_list = std::make_unique<hr_names>();
+    for (const auto& [key, value] : unwrap(trainer)->metadata()) {
+      key_list->content.push_back(key);
+      value_list->content.push_back(value);
+    }
+    *keys = key_list.release();
+    *values = value_list.release();
+  });
 }
 
 hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out) {
@@ -134,67 +223,6 @@ hr_status hr_trainer_step(hr_trainer* trainer, const hr_tensor_map* batch,
   });
 }
 
-hr_status hr_trainer_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs, double* losses) {
-  return guard([&] {
-    const std::vector<double> means = Job::fit(unwrap(trainer), unwrap(feeder), epochs)->complete();
-    if (losses != nullptr) std::ranges::copy(means, losses);
-  });
+hr_status hr_trainer_apply_gradients(hr_trainer* trainer, const hr_tensor_map* gradients) {
+  return guard([&] { unwrap(trainer)->apply_gradients(unwrap(gradients)); });
 }
-
-hr_status hr_trainer_evaluate(hr_trainer* trainer, hr_feeder* feeder, const char* const* outputs,
-                              int64_t output_count, double* means) {
-  return guard([&] {
-    const std::span<double> out = items(means, output_count, "means");
-    std::ranges::copy(evaluation(trainer, feeder, outputs, output_count)->complete(), out.begin());
-  });
-}
-
-hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
-                               hr_job** out) {
-  return guard(
-      [&] { create(out, [&] { return Job::fit(unwrap(trainer), unwrap(feeder), epochs); }); });
-}
-
-hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,
-                                    const char* const* outputs, int64_t output_count,
-                                    hr_job** out) {
-  return guard(
-      [&] { create(out, [&] { return evaluation(trainer, feeder, outputs, output_count); }); });
-}
-
-hr_status hr_job_set_log(hr_job* job, const char* log_dir, const hr_log_options* options) {
-  return guard([&] { unwrap(job)->set_log(read_log_options(log_dir, options)); });
-}
-
-hr_status hr_log_scalar(const char* log_dir, const char* tag, double value, int64_t step) {
-  return guard([&] {
-    const Scalar scalar{std::string(text(tag, "tag")), value};
-    log_scalars(text(log_dir, "log_dir"), step, {&scalar, 1});
-  });
-}
-
-hr_status hr_job_advance(hr_job* job, hr_progress* out) {
-  return guard([&] {
-    shared_size(out, "out");
-    const Progress progress = unwrap(job)->advance();
-    write_struct(out, {.epoch = progress.epoch,
-                       .batch = progress.batch,
-                       .batch_count = progress.batch_count,
-                       .samples = progress.samples,
-                       .seconds = progress.seconds,
-                       .loss = progress.loss,
-                       .epoch_finished = progress.epoch_finished ? 1 : 0,
-                       .finished = progress.finished ? 1 : 0});
-  });
-}
-
-hr_status hr_job_results(const hr_job* job, double* results, int64_t count) {
-  return guard([&] {
-    const std::vector<double> means = unwrap(job)->results();
-    if (count != std::ssize(means))
-      fail(Code::value, "count is ", count, ", but the job has ", means.size(), " results");
-    std::ranges::copy(means, items(results, count, "results").begin());
-  });
-}
-
-void hr_job_release(hr_job* job) { delete job; }

@@ -731,7 +731,7 @@ HR_API hr_status hr_group_barrier(hr_group* group);
 typedef struct hr_trainer hr_trainer;
 
 typedef int32_t hr_optimizer_kind;
-enum { HR_SGD = 1, HR_ADAM = 2, HR_ADAMW = 3 };
+enum { HR_SGD = 1, HR_ADAM = 2, HR_ADAMW = 3, HR_RMSPROP = 4, HR_ADAGRAD = 5 };
 
 /* The arithmetic and the defaults are PyTorch's. */
 typedef struct hr_optimizer {
@@ -740,14 +740,64 @@ typedef struct hr_optimizer {
   int32_t nesterov; /* SGD */
   double lr;
   double weight_decay;
-  double momentum; /* SGD */
-  double beta1;    /* Adam and AdamW, as are the next two. */
+  double momentum; /* SGD and RMSprop */
+  double beta1;    /* Adam and AdamW, as is the next. */
   double beta2;
-  double eps;
+  double eps;   /* All but SGD. */
+  double alpha; /* RMSprop, as is the next. */
+  int32_t centered;
+  double lr_decay; /* Adagrad, as is the next. */
+  double initial_accumulator_value;
 } hr_optimizer;
 
 HR_API void hr_optimizer_init(hr_optimizer* optimizer, uint64_t struct_size,
                               hr_optimizer_kind kind);
+
+typedef int32_t hr_schedule_kind;
+enum {
+  HR_SCHEDULE_CONSTANT = 1, /* The optimizer's lr, after the warm-up. */
+  HR_SCHEDULE_COSINE = 2,   /* Half a cosine down to min_lr, where it stays from total_steps on. */
+  HR_SCHEDULE_LINEAR = 3,   /* The same along a line. */
+  HR_SCHEDULE_STEP = 4,     /* Times gamma after every step_size updates that follow the warm-up. */
+  HR_SCHEDULE_MULTI_STEP = 5, /* Times gamma from each milestone on. */
+  HR_SCHEDULE_ONE_CYCLE = 6,  /* PyTorch's OneCycleLR, with the optimizer's lr at the peak. */
+  HR_SCHEDULE_PLATEAU = 7     /* PyTorch's ReduceLROnPlateau, on the metric that a fit monitors. */
+};
+
+/* How the learning rate changes. Its steps are updates, so one that is skipped does not count. */
+typedef struct hr_schedule {
+  uint64_t struct_size;
+  hr_schedule_kind kind;
+  int32_t cycle_momentum; /* One cycle: whether it sets the momentum too, or Adam's beta1. */
+  int64_t
+      warmup_steps;    /* Update t of these takes lr * (t + 1) / warmup_steps. Not for one cycle. */
+  int64_t total_steps; /* Cosine, linear and one cycle. It includes the warm-up. */
+  double min_lr;       /* Cosine, linear and plateau. */
+  double gamma;
+  int64_t step_size;
+  const int64_t* milestones; /* At most 16, in rising order. */
+  int64_t milestone_count;
+  double pct_start; /* One cycle, as are the next four. */
+  double div_factor;
+  double final_div_factor;
+  double base_momentum;
+  double max_momentum;
+  double factor; /* Plateau, as are the next three. */
+  int64_t patience;
+  double threshold;
+  int64_t cooldown;
+} hr_schedule;
+
+HR_API void hr_schedule_init(hr_schedule* schedule, uint64_t struct_size, hr_schedule_kind kind);
+
+/* Other settings for the parameters whose names match a pattern. Each pattern must match one. */
+typedef struct hr_param_group {
+  uint64_t struct_size;
+  const char* const* patterns; /* With a shell's *, ? and [0-9]. */
+  int64_t pattern_count;
+  const double* weight_decay; /* Null: the optimizer's. */
+  const double* lr_scale;     /* Multiplies the learning rate. Null means 1. */
+} hr_param_group;
 
 /* Recurrent state for truncated backpropagation: each batch's `input` is the `output` of the batch
  * before, and zeros at first. It stays on the device, and no gradient flows back through it. */
@@ -768,13 +818,42 @@ typedef struct hr_trainer_options {
   /* All ranks start from rank 0's parameters, and each step takes the mean gradient of all their
    * samples, for which it waits. Null: this process trains alone. */
   hr_group* group;
+  const hr_schedule* schedule;        /* Null: the rate stays as it is set. */
+  const hr_param_group* param_groups; /* A parameter is in the first that matches it. */
+  int64_t param_group_count;
+  int64_t accumulate;      /* The steps whose mean gradient makes one update. 0 means 1. */
+  const double* ema_decay; /* Of an average of the weights, at each update. Null: none is kept. */
 } hr_trainer_options;
 
 HR_API hr_status hr_trainer_create(hr_model* model, const hr_optimizer* optimizer,
                                    const hr_trainer_options* options, hr_trainer** out);
 HR_API void hr_trainer_release(hr_trainer* trainer);
+
+/* The rate of the next update. Setting it scales the rest of a schedule. Under one that depends on
+ * the number of updates, both wait for the device. */
 HR_API hr_status hr_trainer_get_lr(const hr_trainer* trainer, double* out);
 HR_API hr_status hr_trainer_set_lr(hr_trainer* trainer, double lr);
+
+/* Tells a plateau schedule the latest value of a metric, as a fit does after each epoch. `mode` is
+ * "min" or "max": the way in which it improves. */
+HR_API hr_status hr_trainer_report_metric(hr_trainer* trainer, double value, const char* mode);
+
+/* A new model on the same device, with the average of the weights and the running statistics. */
+HR_API hr_status hr_trainer_ema_model(const hr_trainer* trainer, hr_model** out);
+
+/* A float64 tensor with a value for each epoch of all fits, under each of "steps", "lr", the loss's
+ * and the metrics' names, and those with "val_" in front. An epoch that lacks one has NaN. */
+HR_API hr_status hr_trainer_get_history(const hr_trainer* trainer, hr_tensor_map** out);
+
+/* The place in the history of the best epoch of the latest fit with validation, or -1. */
+HR_API hr_status hr_trainer_get_best_epoch(const hr_trainer* trainer, int64_t* out);
+
+/* Text of your own, which checkpoints hold: at most 1 MiB with its keys. Setting replaces it all.
+ */
+HR_API hr_status hr_trainer_set_metadata(hr_trainer* trainer, const char* const* keys,
+                                         const char* const* values, int64_t count);
+HR_API hr_status hr_trainer_get_metadata(const hr_trainer* trainer, hr_names** keys,
+                                         hr_names** values);
 
 /* The steps taken so far, those before a loaded checkpoint included. */
 HR_API hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out);
@@ -787,13 +866,13 @@ HR_API hr_status hr_trainer_get_steps(const hr_trainer* trainer, int64_t* out);
 HR_API hr_status hr_trainer_set_on_non_finite(hr_trainer* trainer, const char* policy);
 HR_API hr_status hr_trainer_get_on_non_finite(const hr_trainer* trainer, const char** out);
 
-/* How many of the steps taken have made no update. Waits for the device. */
+/* How many of the steps taken were skipped. Waits for the device. */
 HR_API hr_status hr_trainer_get_skipped_steps(const hr_trainer* trainer, int64_t* out);
 
-/* A checkpoint is a model file that also holds the optimizer's state, the learning rate, the random
- * and carried state, and the position of `feeder`, which may be null. Saving is atomic. Loading
- * refuses one of other parameters or another optimizer. In a group, only rank 0 opens the file.
- * Another thread may save during a fit, except in a group. */
+/* A checkpoint is a model file that also holds all of the trainer's state, and the position of
+ * `feeder`, which may be null. Saving is atomic. Loading refuses one of other parameters, or of
+ * another optimizer, schedule, param_groups, accumulate or ema_decay. In a group, only rank 0 opens
+ * the file. Another thread may save during a fit, except in a group. */
 HR_API hr_status hr_trainer_save(const hr_trainer* trainer, const char* path,
                                  const hr_feeder* feeder);
 HR_API hr_status hr_trainer_load(hr_trainer* trainer, const char* path, hr_feeder* feeder);
@@ -802,23 +881,63 @@ HR_API hr_status hr_trainer_load(hr_trainer* trainer, const char* path, hr_feede
  * evaluation has a state of its own. */
 HR_API hr_status hr_trainer_reset_carry(hr_trainer* trainer);
 
-/* One update, which does not wait for the device. *out gets `outputs` from the same forward pass;
+/* One step, which does not wait for the device. *out gets `outputs` from the same forward pass;
  * `out` may be null if there are none. A label out of range skips the update, and is reported by
  * this call on the CPU, and by the next host read at the latest on a GPU. */
 HR_API hr_status hr_trainer_step(hr_trainer* trainer, const hr_tensor_map* batch,
                                  const char* const* outputs, int64_t output_count,
                                  hr_tensor_map** out);
 
+/* A step with gradients of your own, by parameter, as from hr_model_gradients. Those of frozen
+ * parameters are ignored. In a group it takes their mean over the ranks. Waits for the device. */
+HR_API hr_status hr_trainer_apply_gradients(hr_trainer* trainer, const hr_tensor_map* gradients);
+
 /* Trains for `epochs` more epochs. `losses` (may be null) gets the mean loss of each. */
 HR_API hr_status hr_trainer_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
                                 double* losses);
+
+typedef struct hr_fit_options {
+  uint64_t struct_size;
+  /* The outputs whose means go into the history beside the loss. With validation or a log, null
+   * means every float32 scalar that needs no other inputs than the loss does. */
+  const char* const* metrics;
+  int64_t metric_count;
+  hr_feeder* validation; /* Is evaluated after each epoch. The next five need it. */
+  const char* monitor;   /* The output by which epochs are judged. Null means the loss. */
+  const char* mode;      /* "min" or "max". Null: "max" for an accuracy, and otherwise "min". */
+  int64_t patience;      /* Stop after this many epochs in a row that are not the best. 0: never. */
+  double min_delta;      /* What an epoch must beat the best by. */
+  const int32_t* keep_best; /* Whether to end on the best epoch's weights. Null: with patience. */
+  const char* checkpoint;   /* A path to save to, with the feeder, now and then and at the end. */
+  int64_t checkpoint_every; /* In epochs. 0 means 1. */
+  int64_t
+      checkpoint_every_steps; /* Also save whenever the steps are a multiple of this. 0: never. */
+} hr_fit_options;
+
+/* The same with options. *epochs_run (may be null) gets the number of losses. */
+HR_API hr_status hr_trainer_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
+                                     const hr_fit_options* options, double* losses,
+                                     int64_t* epochs_run);
 
 /* One epoch in evaluation mode. `means` gets each output's mean over the samples. */
 HR_API hr_status hr_trainer_evaluate(hr_trainer* trainer, hr_feeder* feeder,
                                      const char* const* outputs, int64_t output_count,
                                      double* means);
 
-/* The same two loops in slices, for progress bars and cancellation. To cancel a job, release it:
+/* As in hr_trainer_options. */
+typedef struct hr_evaluation_options {
+  uint64_t struct_size;
+  const hr_carry* carry;
+  int64_t carry_count;
+  hr_group* group;
+} hr_evaluation_options;
+
+/* The same without a trainer. */
+HR_API hr_status hr_model_evaluate(const hr_model* model, hr_feeder* feeder,
+                                   const char* const* outputs, int64_t output_count,
+                                   const hr_evaluation_options* options, double* means);
+
+/* The same loops in slices, for progress bars and cancellation. To cancel a job, release it:
  * its finished steps are kept. */
 typedef struct hr_job hr_job;
 
@@ -836,10 +955,16 @@ typedef struct hr_progress {
 
 HR_API hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
                                       hr_job** out);
-/* Takes one whole epoch, and leaves the feeder's position as it is. */
+HR_API hr_status hr_trainer_begin_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
+                                           const hr_fit_options* options, hr_job** out);
+
+/* These take one whole epoch, and leave the feeder's position as it is. */
 HR_API hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,
                                            const char* const* outputs, int64_t output_count,
                                            hr_job** out);
+HR_API hr_status hr_model_begin_evaluate(const hr_model* model, hr_feeder* feeder,
+                                         const char* const* outputs, int64_t output_count,
+                                         const hr_evaluation_options* options, hr_job** out);
 
 typedef struct hr_log_options {
   uint64_t struct_size;
@@ -850,8 +975,8 @@ typedef struct hr_log_options {
   int64_t log_every; /* The steps between a fit's records. 0 means 100. */
 } hr_log_options;
 
-/* Makes a job that has not yet advanced write its means, and a fit also its learning rate and
- * speed, to a TensorBoard event file in the folder `log_dir`. In a group, rank 0 writes. */
+/* Makes a trainer's job that has not yet advanced write its means, and a fit also its learning rate
+ * and speed, to a TensorBoard event file in the folder `log_dir`. In a group, rank 0 writes. */
 HR_API hr_status hr_job_set_log(hr_job* job, const char* log_dir, const hr_log_options* options);
 
 /* Adds a value of your own to this process's event file in `log_dir`, which is made if need be. */
@@ -860,7 +985,9 @@ HR_API hr_status hr_log_scalar(const char* log_dir, const char* tag, double valu
 /* Works for about 100 ms, or to the end of an epoch if that comes first. */
 HR_API hr_status hr_job_advance(hr_job* job, hr_progress* out);
 
-/* Of a finished job: one mean for each epoch of a fit, or for each output of an evaluation. */
+/* Of a finished job: one mean for each epoch that a fit has run, or for each output of an
+ * evaluation. */
+HR_API hr_status hr_job_result_count(const hr_job* job, int64_t* out);
 HR_API hr_status hr_job_results(const hr_job* job, double* results, int64_t count);
 HR_API void hr_job_release(hr_job* job);
 

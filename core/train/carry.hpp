@@ -15,6 +15,8 @@ class Carry {
  public:
   Carry(const Model& model, std::vector<CarryLink> links);
 
+  const std::vector<CarryLink>& links() const { return links_; }
+
   // The links that `executable` needs: all of them if it reads any carried input, and else none.
   std::vector<CarryLink> links_for(const Executable& executable) const;
 

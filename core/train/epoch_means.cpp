@@ -23,7 +23,8 @@ std::vector<RunningMean> pooled(Group& group, const std::vector<RunningMean>& ow
   return sums;
 }
 
-EpochMeans::EpochMeans(const Model& model, const Names& outputs) : model_(model) {
+EpochMeans::EpochMeans(const Model& model, const Names& outputs)
+    : model_(model), outputs_(outputs) {
   const Graph& graph = model.graph();
   for (const std::string& name : outputs) {
     const ValueType& type = graph.types()[require_named(graph.outputs(), name, "output")];
@@ -51,6 +52,14 @@ void EpochMeans::add_unless_failed(const Call& call, int64_t rows) {
   model_.device().copy(before.data(), sums_.data(), sums_.bytes(), Stream::compute);
   add(call, rows);
   kernel::roll_back(call.kernels(), call.fault(), before.data(), sums_.data(), sums_.bytes());
+}
+
+TensorMap EpochMeans::sums() const {
+  TensorMap views;
+  for (int64_t index = 0; const std::string& name : outputs_) {
+    views.set(name, {sums_.storage(), index++ * int64_t{sizeof(RunningMean)}, DType::float64, {2}});
+  }
+  return views;
 }
 
 std::vector<RunningMean> EpochMeans::read() const {

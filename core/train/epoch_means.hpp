@@ -28,11 +28,15 @@ class EpochMeans {
   // The same, but a call that leaves a fault does not count.
   void add_unless_failed(const Call& call, int64_t rows);
 
+  // Each output's RunningMean, live, as two float64.
+  TensorMap sums() const;
+
   // One for each output. Waits for the device.
   std::vector<RunningMean> read() const;
 
  private:
   const Model& model_;
+  Names outputs_;
   std::vector<bool> one_per_batch_;  // As opposed to one or more values for each sample.
   Tensor sums_;                      // A RunningMean for each output.
 };

@@ -10,14 +10,22 @@
 namespace hr {
 namespace {
 
+// A state of their own, for calls that compute `outputs` outside training.
+Carry carry_for(const Model& model, const std::vector<CarryLink>& links, const Names& outputs) {
+  if (outputs.empty()) fail(Code::value, "evaluate needs at least one output");
+  const auto executable = model.executable({.outputs = outputs, .weights = true});
+  return {model, Carry(model, links).links_for(*executable)};
+}
+
 class Evaluation final : public Job {
  public:
-  Evaluation(const std::shared_ptr<Trainer>& trainer, std::shared_ptr<Feeder> feeder, Names outputs)
-      : Job(trainer, std::move(feeder), 1),
+  Evaluation(Subject subject, std::shared_ptr<Feeder> feeder, Names outputs,
+             const std::vector<CarryLink>& links)
+      : Job(std::move(subject), std::move(feeder)),
         outputs_(std::move(outputs)),
-        carry_(trainer->carry_for(outputs_)),
-        executable_(trainer->model().executable(
-            {.outputs = carry_.appended_to(outputs_), .weights = true})) {}
+        carry_(carry_for(model(), links, outputs_)),
+        executable_(
+            model().executable({.outputs = carry_.appended_to(outputs_), .weights = true})) {}
 
  private:
   Names start() override { return outputs_; }
@@ -33,7 +41,7 @@ class Evaluation final : public Job {
   void take(const Batch& batch, EpochMeans& means) override {
     rendezvous(true);
     group().attempt([&] {
-      const uint64_t key = derive_key(trainer().model().next_run_key(), group().place().rank);
+      const uint64_t key = derive_key(model().next_run_key(), group().place().rank);
       Call call = carry_.prepare(executable_, batch.tensors, key);
       call.run(key);
       carry_.keep(call);
@@ -57,6 +65,8 @@ class Evaluation final : public Job {
     return results;
   }
 
+  bool finish_after(int64_t epochs) override { return epochs == 1; }
+
   Names outputs_;
   uint64_t terms_ = derive_key(0, join(outputs_, quote));
   Carry carry_;
@@ -67,9 +77,18 @@ class Evaluation final : public Job {
 
 std::shared_ptr<Job> Job::evaluate(const std::shared_ptr<Trainer>& trainer,
                                    std::shared_ptr<Feeder> feeder, Names outputs) {
-  return trainer->group().attempt([&] {
-    if (outputs.empty()) fail(Code::value, "evaluate needs at least one output");
-    return std::make_shared<Evaluation>(trainer, std::move(feeder), std::move(outputs));
+  return trainer->group()->attempt([&] {
+    return std::make_shared<Evaluation>(Subject::of(trainer), std::move(feeder), std::move(outputs),
+                                        trainer->carry_links());
+  });
+}
+
+std::shared_ptr<Job> Job::evaluate(std::shared_ptr<const Model> model,
+                                   std::shared_ptr<Feeder> feeder, Names outputs,
+                                   const EvaluationOptions& options) {
+  return options.group->attempt([&] {
+    return std::make_shared<Evaluation>(Subject{std::move(model), options.group}, std::move(feeder),
+                                        std::move(outputs), options.carry);
   });
 }
 

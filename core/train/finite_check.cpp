@@ -12,8 +12,11 @@ namespace {
 constexpr std::array kPolicyNames{"raise", "skip", "allow"};
 
 std::string message_about(const std::string& subject) {
-  return concat(subject, " has a NaN or an infinity, so the update was skipped; check the batch ",
-                "and the learning rate, or set on_non_finite to 'skip' to pass over such steps");
+  return concat(
+      subject, " has a NaN or an infinity, so the update was skipped; ",
+      "model.find_non_finite(batch) names the first layer to make one (FindNonFinite in ",
+      "C#, hr_model_find_non_finite in C); check the batch and the learning rate, or set ",
+      "on_non_finite to 'skip' to pass over such steps");
 }
 
 }  // namespace

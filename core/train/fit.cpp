@@ -1,11 +1,15 @@
-// The job that trains, and what it records for TensorBoard.
+// The job that trains, validates, stops early and saves checkpoints.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "base/destination.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "formats/event_log.hpp"
+#include "train/fit_log.hpp"
 #include "train/job.hpp"
+#include "train/ranges.hpp"
 
 namespace hr {
 namespace {
@@ -29,144 +33,196 @@ Names scalars_from(const Graph& graph, const NamedValues& inputs) {
   return scalars;
 }
 
+void add_once(Names& names, const std::string& name) {
+  if (std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
+// An accuracy should rise, whether its name or its op says that it is one. All else should fall.
+Mode usual_mode(const Graph& graph, const std::string& output) {
+  const ValueId id = require_named(graph.outputs(), output, "output");
+  const auto says_so = [](std::string_view name) {
+    return name.find("accuracy") != std::string_view::npos;
+  };
+  const auto makes_it = [&](const Node& node) {
+    return says_so(node.op->name) && std::ranges::count(node.outputs, id) > 0;
+  };
+  return says_so(output) || std::ranges::any_of(graph.nodes(), makes_it) ? Mode::max : Mode::min;
+}
+
+// None without validation.
+std::optional<Monitor> monitor_for(const Trainer& trainer, const FitOptions& options) {
+  if (!options.validation) {
+    if (options.monitor || options.mode || options.patience || options.min_delta != 0 ||
+        options.keep_best.value_or(false)) {
+      fail(Code::value, "monitor, mode, patience, min_delta and keep_best judge the validation ",
+           "metrics, so they need a feeder for validation");
+    }
+    return std::nullopt;
+  }
+  require_at_least("patience", options.patience.value_or(1), 1);
+  require_size("min_delta", options.min_delta);
+  const std::string output = options.monitor.value_or(trainer.loss());
+  return Monitor{.output = output,
+                 .mode = options.mode.value_or(usual_mode(trainer.model()->graph(), output)),
+                 .min_delta = options.min_delta,
+                 .patience = options.patience,
+                 .keep_best = options.keep_best.value_or(options.patience.has_value())};
+}
+
+void validate_checkpoints(const FitOptions& options) {
+  require_at_least("checkpoint_every", options.checkpoint_every, 1);
+  require_at_least("checkpoint_every_steps", options.checkpoint_every_steps.value_or(1), 1);
+  if (options.checkpoint) return require_checkpoint_name(*options.checkpoint);
+  if (options.checkpoint_every != 1 || options.checkpoint_every_steps) {
+    fail(Code::value, "checkpoint_every and checkpoint_every_steps need a path, as checkpoint");
+  }
+}
+
 class Fit final : public Job {
  public:
-  Fit(std::shared_ptr<Trainer> trainer, std::shared_ptr<Feeder> feeder, int64_t epochs)
-      : Job(std::move(trainer), std::move(feeder), epochs), epochs_(epochs) {}
+  // With validation, even a fit of no epochs has work: it ends one that was resumed at its end.
+  Fit(const std::shared_ptr<Trainer>& trainer, std::shared_ptr<Feeder> feeder, int64_t epochs,
+      FitOptions options)
+      : Job(Subject::of(trainer), std::move(feeder), epochs == 0 && !options.validation),
+        epochs_(epochs),
+        options_(std::move(options)),
+        monitor_(monitor_for(*trainer, options_)) {
+    validate_checkpoints(options_);
+  }
 
  private:
-  // The steps since the last record.
-  struct Stretch {
-    std::vector<RunningMean> sums_before;
-    double waited_before = 0;
-    Clock::time_point start = Clock::now();
-    int64_t steps = 0;
-    int64_t rows = 0;
-  };
-
-  struct Pace {
-    int64_t rows;
-    double waited;
-  };
-
   Names start() override {
-    group().attempt([this] {
-      outputs_ = {trainer().loss()};
-      if (const auto& options = log()) prepare_log(*options);
-      step_ = trainer().compile_step(outputs_, true);
-    });
-    group().rendezvous(CollectiveTag::fit,
-                       derive_key(derive_key(epochs_, every_), join(outputs_, quote)));
+    group().attempt([this] { prepare(); });
+    group().rendezvous(CollectiveTag::fit, derive_key(0, terms()));
     return outputs_;
   }
 
-  void prepare_log(const LogOptions& options) {
-    const Names metrics =
-        options.metrics
-            ? *options.metrics
-            : scalars_from(trainer().model().graph(), trainer().compile_step({}, false)->inputs());
-    for (const std::string& name : metrics) {
-      if (std::ranges::count(outputs_, name) == 0) outputs_.push_back(name);
+  // What can be refused is refused here, and not an epoch later.
+  void prepare() {
+    outputs_ = {trainer().loss()};
+    for (const std::string& name : metrics()) add_once(outputs_, name);
+    step_ = trainer().compile_step(outputs_, true);
+    if (monitor_) {
+      validated_ = outputs_;
+      add_once(validated_, monitor_->output);
+      const EpochMeans possible(model(), validated_);
     }
-    folder_ = options.folder;
-    every_ = options.every;
-    write({});  // A folder that cannot be written is found before the first step.
+    if (options_.checkpoint && group().leads()) Destination(*options_.checkpoint).open(0);
+    if (const auto& options = log()) log_.emplace(trainer(), feeder(), *options, outputs_);
+  }
+
+  Names metrics() const {
+    const auto& log_options = log();
+    if (options_.metrics) return *options_.metrics;
+    if (log_options && log_options->metrics) return *log_options->metrics;
+    if (!log_options && !monitor_) return {};
+    return scalars_from(model().graph(), trainer().compile_step({}, false)->inputs());
+  }
+
+  // All that decides when the ranks meet.
+  std::string terms() const {
+    const auto& log_options = log();
+    std::string text =
+        concat(epochs_, " ", log_options ? log_options->every : 0, join(outputs_, quote));
+    if (monitor_) {
+      text += concat(monitor_->goal(), " ", monitor_->patience.value_or(0), " ",
+                     monitor_->min_delta, monitor_->keep_best ? " best " : " last ");
+    }
+    if (options_.checkpoint) {
+      text += concat(options_.checkpoint_every, " ", options_.checkpoint_every_steps.value_or(0));
+    }
+    return text;
   }
 
   int64_t begin_pass() override { return feeder().begin_epoch(); }
 
   // An epoch that is resumed in its middle goes on from the state that was saved with it.
-  void begin_epoch() override {
-    if (feeder().state().batches == 0) trainer().reset_carry();
-    begin_stretch(std::vector<RunningMean>(outputs_.size()));
+  void begin_epoch(const EpochMeans& means) override {
+    position_ = feeder().state();
+    if (position_.batches == 0) trainer().reset_carry();
+    trainer().open_epoch(means.sums(), position_.batches > 0);
+    if (log_) log_->begin_epoch(means);
   }
 
   void take(const Batch& batch, EpochMeans& means) override {
     trainer().step(step_, batch, means);
-    count_step(batch.rows, means);
+    ++position_.batches;
+    if (log_) log_->count_step(batch.rows, means);
+  }
+
+  void run_out() override { trainer().note_end_of_batches(position_); }
+
+  void after_batch() override {
+    const auto& every = options_.checkpoint_every_steps;
+    if (every && trainer().steps() % *every == 0) save();
   }
 
   bool help_other_ranks(const EpochMeans& means) override {
     if (!trainer().step_without_batch()) return false;
-    count_step(0, means);
+    if (log_) log_->count_step(0, means);
+    after_batch();
     return true;
   }
 
+  bool wrap_up(Deadline deadline) override {
+    if (!monitor_) return true;
+    if (!validation_) {
+      validation_ = Job::evaluate(trainer().model(), options_.validation, validated_,
+                                  {trainer().carry_links(), trainer().group()});
+    }
+    return with_context([] { return "in validation"; },
+                        [&] { return validation_->advance(deadline).finished; });
+  }
+
   std::vector<double> end_epoch(const EpochMeans& means) override {
-    if (stretch_.steps > 0) record_stretch(means);
-    const std::vector<RunningMean> sums = pooled(group(), read_together(means));
+    if (log_) log_->flush(means);
+    const std::vector<RunningMean> sums = pooled(group(), read_together(group(), means));
     const std::vector<double> results = means_of(sums);
-    if (every_ > 0 && sums.front().weight > 0) write_together(tagged("epoch/", outputs_, results));
+    if (log_ && sums.front().weight > 0) log_->write_together(tagged("epoch/", outputs_, results));
+    std::vector<Scalar> row = tagged("", outputs_, results);
+    double score = results.front();
+    if (monitor_) {
+      const std::vector<double> scores = std::exchange(validation_, nullptr)->results();
+      score = scores[std::ranges::find(validated_, monitor_->output) - validated_.begin()];
+      std::ranges::copy(tagged("val_", validated_, scores), std::back_inserter(row));
+      if (log_) log_->write_together(tagged("validation/", validated_, scores));
+    }
+    group().attempt([&] { trainer().close_epoch(row, score, monitor_ ? &*monitor_ : nullptr); });
+    group().rendezvous(CollectiveTag::fit);
     return {results.front()};
   }
 
-  void begin_stretch(std::vector<RunningMean> sums) {
-    if (every_ > 0) stretch_ = {std::move(sums), feeder().stats().wait_seconds};
+  // The last checkpoint comes before the best weights return, so that training can go on from it.
+  bool finish_after(int64_t epochs) override {
+    const bool over = epochs == epochs_ || (monitor_ && trainer().is_out_of_patience(*monitor_));
+    if (epochs > 0 && (over || epochs % options_.checkpoint_every == 0)) save();
+    if (over && monitor_) trainer().end_fit(*monitor_);
+    return over;
   }
 
-  void count_step(int64_t rows, const EpochMeans& means) {
-    if (every_ == 0) return;
-    ++stretch_.steps;
-    stretch_.rows += rows;
-    if (trainer().steps() % every_ == 0) record_stretch(means);
-  }
-
-  void record_stretch(const EpochMeans& means) {
-    std::vector<RunningMean> sums = read_together(means);
-    std::vector<RunningMean> added = sums;
-    for (size_t index = 0; index < added.size(); ++index) {
-      added[index].total -= stretch_.sums_before[index].total;
-      added[index].weight -= stretch_.sums_before[index].weight;
-    }
-    std::vector<Scalar> scalars = tagged("train/", outputs_, means_of(pooled(group(), added)));
-
-    Pace all{};
-    const Pace own{stretch_.rows, feeder().stats().wait_seconds - stretch_.waited_before};
-    for (const Pace& rank : group().gather<Pace>({own})) {
-      all = {all.rows + rank.rows, std::max(all.waited, rank.waited)};
-    }
-    const double rate = static_cast<double>(all.rows) / seconds_since(stretch_.start);
-    scalars.push_back({"optimizer/lr", trainer().lr()});
-    if (trainer().on_non_finite() == OnNonFinite::skip) {
-      scalars.push_back(
-          {"optimizer/skipped_steps", static_cast<double>(trainer().skipped_steps())});
-    }
-    scalars.push_back({"speed/samples_per_second", rate});
-    scalars.push_back({"speed/data_wait_seconds", all.waited});
-    begin_stretch(std::move(sums));
-    write_together(scalars);
-  }
-
-  // This rank's own sums, once all have theirs.
-  std::vector<RunningMean> read_together(const EpochMeans& means) {
-    std::vector<RunningMean> sums = group().attempt([&] { return means.read(); });
-    group().rendezvous(CollectiveTag::fit);
-    return sums;
-  }
-
-  void write(const std::vector<Scalar>& scalars) {
-    if (group().leads()) log_scalars(folder_, trainer().steps(), scalars);
-  }
-
-  void write_together(const std::vector<Scalar>& scalars) {
-    group().attempt([&] { write(scalars); });
-    group().rendezvous(CollectiveTag::fit);
+  void save() {
+    if (options_.checkpoint) trainer().save(*options_.checkpoint, &feeder());
   }
 
   int64_t epochs_;
-  Names outputs_;  // The loss, then the metrics.
+  FitOptions options_;
+  std::optional<Monitor> monitor_;
+  Names outputs_;    // The loss, then the metrics.
+  Names validated_;  // Those and the monitored one.
   std::shared_ptr<const Executable> step_;
-  std::string folder_;
-  int64_t every_ = 0;  // Without a log, 0.
-  Stretch stretch_;
+  std::optional<FitLog> log_;
+  Feeder::State position_;           // In this epoch.
+  std::shared_ptr<Job> validation_;  // While it is under way.
 };
 
 }  // namespace
 
-std::shared_ptr<Job> Job::fit(std::shared_ptr<Trainer> trainer, std::shared_ptr<Feeder> feeder,
-                              int64_t epochs) {
-  if (epochs < 0) fail(Code::value, "epochs must not be negative, but is ", epochs);
-  return std::make_shared<Fit>(std::move(trainer), std::move(feeder), epochs);
+std::shared_ptr<Job> Job::fit(const std::shared_ptr<Trainer>& trainer,
+                              std::shared_ptr<Feeder> feeder, int64_t epochs, FitOptions options) {
+  return trainer->group()->attempt([&] {
+    if (epochs < 0) fail(Code::value, "epochs must not be negative, but is ", epochs);
+    return std::make_shared<Fit>(trainer, std::move(feeder), epochs, std::move(options));
+  });
 }
 
 }  // namespace hr

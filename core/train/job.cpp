@@ -11,13 +11,11 @@ constexpr int64_t kSliceMs = 100;
 
 }  // namespace
 
-Job::Job(std::shared_ptr<Trainer> trainer, std::shared_ptr<Feeder> feeder, int64_t epochs)
-    : trainer_(std::move(trainer)),
-      feeder_(std::move(feeder)),
-      epochs_(epochs),
-      progress_{.finished = epochs == 0} {}
+Job::Job(Subject subject, std::shared_ptr<Feeder> feeder, bool finished)
+    : subject_(std::move(subject)), feeder_(std::move(feeder)), progress_{.finished = finished} {}
 
 void Job::set_log(LogOptions options) {
+  if (!subject_.trainer) fail(Code::value, "only a trainer's job has steps to log along");
   if (options.folder.empty()) fail(Code::value, "log_dir must not be empty");
   if (options.every < 1) fail(Code::value, "log_every must be positive, not ", options.every);
   const std::lock_guard lock(mutex_);
@@ -26,25 +24,20 @@ void Job::set_log(LogOptions options) {
   log_ = std::move(options);
 }
 
-Progress Job::advance() {
+Progress Job::advance() { return advance(deadline_after(kSliceMs)); }
+
+Progress Job::advance(Deadline deadline) {
   const std::lock_guard lock(mutex_);
   if (progress_.finished) return progress_;
   if (std::exchange(failed_, true)) fail(Code::state, "the job has failed, and cannot go on");
-  trainer_->reserve_for_this_thread();
-  reserves_trainer_ = true;
-  if (outputs_.empty()) outputs_ = start();
-  if (!means_) group().attempt([this] { open_epoch(); });
-  progress_.epoch_finished = work_until(deadline_after(kSliceMs));
-  if (progress_.epoch_finished) {
-    const std::vector<double> results = end_epoch(*means_);
-    results_.insert(results_.end(), results.begin(), results.end());
-    means_.reset();
-    end_reservation();
-    progress_.loss = results.front();
-    progress_.finished = progress_.epoch + 1 == epochs_;
-  } else {
-    progress_.loss = means_of(group().attempt([this] { return means_->read(); })).front();
+  reserves_trainer_ = subject_.trainer != nullptr;
+  if (reserves_trainer_) trainer().reserve_for_this_thread();
+  if (outputs_.empty()) {
+    outputs_ = start();
+    progress_.finished = finish_after(0);
   }
+  if (!progress_.finished) run_slice(deadline);
+  if (!means_) end_reservation();
   progress_.seconds = seconds_since(start_);
   failed_ = false;
   return progress_;
@@ -62,37 +55,57 @@ std::vector<double> Job::complete() {
   return results();
 }
 
+void Job::run_slice(Deadline deadline) {
+  if (!means_) group().attempt([this] { open_epoch(); });
+  progress_.epoch_finished = work_until(deadline);
+  if (!progress_.epoch_finished) {
+    progress_.loss = means_of(group().attempt([this] { return means_->read(); })).front();
+    return;
+  }
+  const std::vector<double> results = end_epoch(*means_);
+  results_.insert(results_.end(), results.begin(), results.end());
+  means_.reset();
+  progress_.loss = results.front();
+  progress_.finished = finish_after(progress_.epoch + 1);
+}
+
 void Job::open_epoch() {
-  means_ = std::make_unique<EpochMeans>(trainer_->model(), outputs_);
+  means_ = std::make_unique<EpochMeans>(model(), outputs_);
   ticket_ = begin_pass();
-  out_of_batches_ = false;
+  phase_ = Phase::batches;
   if (progress_.epoch_finished) ++progress_.epoch;
   progress_.batch = 0;
   progress_.batch_count = feeder_->batch_count();
-  begin_epoch();
+  begin_epoch(*means_);
 }
 
 void Job::end_reservation() {
-  if (std::exchange(reserves_trainer_, false)) trainer_->end_reservation();
+  if (std::exchange(reserves_trainer_, false)) trainer().end_reservation();
 }
 
 bool Job::work_until(Deadline deadline) {
-  while (!out_of_batches_) {
+  while (phase_ == Phase::batches) {
     Batch batch;
-    const auto position = feeder_->hold_position();
+    auto position = feeder_->hold_position();
     const auto outcome = group().attempt([&] { return feeder_->next(ticket_, deadline, batch); });
     if (outcome == Feeder::Outcome::timeout) return false;
-    out_of_batches_ = outcome == Feeder::Outcome::end;
-    if (out_of_batches_) break;
+    if (outcome == Feeder::Outcome::end) {
+      phase_ = Phase::helping;
+      run_out();
+      break;
+    }
     take(batch, *means_);
+    position.unlock();
+    after_batch();
     ++progress_.batch;
     progress_.samples += batch.rows;
     if (Clock::now() >= deadline) return false;
   }
-  while (help_other_ranks(*means_)) {
+  while (phase_ == Phase::helping && help_other_ranks(*means_)) {
     if (Clock::now() >= deadline) return false;
   }
-  return true;
+  phase_ = Phase::wrapping_up;
+  return wrap_up(deadline);
 }
 
 }  // namespace hr

@@ -2,99 +2,124 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "base/error.hpp"
 #include "kernels/devices.hpp"
 #include "kernels/strided.hpp"
+#include "train/lr_schedule.hpp"
+#include "train/ranges.hpp"
 
 namespace hr {
 namespace {
 
-void require_size(const char* name, double value) {
-  if (std::isfinite(value) && value >= 0) return;
-  fail(Code::value, name, " must be a finite number that is not negative, not ", value);
-}
-
-void require_fraction(const char* name, double value) {
-  if (value >= 0 && value < 1) return;
-  fail(Code::value, name, " must be at least 0 and below 1, not ", value);
-}
-
-void validate(const OptimizerSettings& settings) {
-  if (settings.kind < OptimizerKind::sgd || settings.kind > OptimizerKind::adamw) {
-    fail(Code::value, "there is no optimizer of kind ", static_cast<int>(settings.kind));
-  }
-  require_lr(settings.lr);
-  require_size("weight_decay", settings.weight_decay);
-  if (settings.kind == OptimizerKind::sgd) {
-    require_size("momentum", settings.momentum);
-    if (settings.nesterov && settings.momentum == 0) fail(Code::value, "nesterov needs momentum");
-  } else {
-    require_fraction("beta1", settings.beta1);
-    require_fraction("beta2", settings.beta2);
-    require_size("eps", settings.eps);
-  }
+Tensor filled(const Shape& shape, double value, Device& device) {
+  if (value == 0) return Tensor::zeros(DType::float32, shape, device);
+  const Tensor tensor = Tensor::empty(DType::float32, shape);
+  std::fill_n(tensor.data<float>(), tensor.count(), static_cast<float>(value));
+  return tensor.to(device);
 }
 
 }  // namespace
 
 OptimizerSettings default_settings(OptimizerKind kind) {
-  return {.kind = kind, .weight_decay = kind == OptimizerKind::adamw ? 0.01 : 0};
+  switch (kind) {
+    case OptimizerKind::adamw: return {.kind = kind, .weight_decay = 0.01};
+    case OptimizerKind::rmsprop: return {.kind = kind, .lr = 0.01};
+    case OptimizerKind::adagrad: return {.kind = kind, .lr = 0.01, .eps = 1e-10};
+    default: return {.kind = kind};
+  }
 }
 
 void require_lr(double lr) { require_size("lr", lr); }
 
-std::string to_string(const OptimizerSettings& settings) {
-  if (settings.kind == OptimizerKind::sgd) {
-    return concat("SGD(momentum=", settings.momentum, ", weight_decay=", settings.weight_decay,
-                  settings.nesterov ? ", nesterov)" : ")");
+void validate(const OptimizerSettings& settings) {
+  require_lr(settings.lr);
+  require_size("weight_decay", settings.weight_decay);
+  switch (settings.kind) {
+    case OptimizerKind::sgd:
+      if (settings.nesterov && settings.momentum == 0) fail(Code::value, "nesterov needs momentum");
+      return require_size("momentum", settings.momentum);
+    case OptimizerKind::adam:
+    case OptimizerKind::adamw:
+      require_fraction("beta1", settings.beta1);
+      require_fraction("beta2", settings.beta2);
+      return require_size("eps", settings.eps);
+    case OptimizerKind::rmsprop:
+      require_fraction("alpha", settings.alpha);
+      require_size("momentum", settings.momentum);
+      return require_size("eps", settings.eps);
+    case OptimizerKind::adagrad:
+      require_size("lr_decay", settings.lr_decay);
+      require_size("initial_accumulator_value", settings.initial_accumulator_value);
+      return require_size("eps", settings.eps);
   }
-  return concat(settings.kind == OptimizerKind::adam ? "Adam" : "AdamW", "(betas=(", settings.beta1,
-                ", ", settings.beta2, "), eps=", settings.eps,
-                ", weight_decay=", settings.weight_decay, ")");
+  fail(Code::value, "there is no optimizer of kind ", static_cast<int>(settings.kind));
 }
 
-bool takes_products(const OptimizerSettings& settings, const Device& device) {
-  return settings.kind == OptimizerKind::sgd && settings.momentum == 0 &&
-         settings.clip_grad_norm == 0 && device.is_host();
+std::string to_string(const OptimizerSettings& settings) {
+  const std::string shared = concat("eps=", settings.eps, ", weight_decay=", settings.weight_decay);
+  switch (settings.kind) {
+    case OptimizerKind::sgd:
+      return concat("SGD(momentum=", settings.momentum, ", weight_decay=", settings.weight_decay,
+                    settings.nesterov ? ", nesterov)" : ")");
+    case OptimizerKind::rmsprop:
+      return concat("RMSprop(alpha=", settings.alpha, ", momentum=", settings.momentum, ", ",
+                    shared, settings.centered ? ", centered)" : ")");
+    case OptimizerKind::adagrad:
+      return concat("Adagrad(lr_decay=", settings.lr_decay, ", ", shared, ")");
+    default:
+      return concat(settings.kind == OptimizerKind::adam ? "Adam" : "AdamW", "(betas=(",
+                    settings.beta1, ", ", settings.beta2, "), ", shared, ")");
+  }
 }
 
-Sparsity sparsity_for(const OptimizerSettings& settings) {
-  const bool plain =
-      settings.kind == OptimizerKind::sgd && settings.momentum == 0 && settings.weight_decay == 0;
-  return plain ? Sparsity::possible : Sparsity::declared;
-}
-
-Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device)
+Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device,
+                     std::span<const ParamGroup> groups)
     : settings_(settings),
       kernels_(backend_of(device)),
       lr_(Tensor::empty(DType::float64, {}, device)) {
-  validate(settings);
-  const auto add_state = [&](const std::string& name, DType dtype, const Shape& shape) {
-    const Tensor zeros = Tensor::zeros(dtype, shape, device);
-    state_.set(name, zeros);
-    return zeros;
-  };
-  steps_ = add_state("updates", DType::int64, {}).data<int64_t>();
-  const bool adam = settings.kind != OptimizerKind::sgd;
+  state_.set("updates", Tensor::zeros(DType::int64, {}, device));
+  steps_ = state_.at("updates").data<int64_t>();
+  const OptimizerKind kind = settings.kind;
+  const bool adagrad = kind == OptimizerKind::adagrad;
   for (const TensorMap::Entry& parameter : parameters) {
-    const auto moment = [&](const char* prefix) {
-      return add_state(prefix + parameter.name, DType::float32, parameter.tensor.shape())
-          .data<float>();
+    const auto moment = [&](bool needed, const char* prefix, double value = 0) -> float* {
+      if (!needed) return nullptr;
+      const Tensor tensor = filled(parameter.tensor.shape(), value, device);
+      state_.set(prefix + parameter.name, tensor);
+      return tensor.data<float>();
     };
-    updates_.push_back(
-        {.weights = parameter.tensor.data<float>(),
-         .first_moment = adam || settings.momentum != 0 ? moment("first_moment.") : nullptr,
-         .second_moment = adam ? moment("second_moment.") : nullptr,
-         .count = parameter.tensor.count()});
+    ParameterUpdate update{
+        .weights = parameter.tensor.data<float>(),
+        .first_moment =
+            moment(is_adam(kind) || (settings.momentum != 0 && !adagrad), "first_moment."),
+        .second_moment = moment(kind != OptimizerKind::sgd, "second_moment.",
+                                adagrad ? settings.initial_accumulator_value : 0),
+        .count = parameter.tensor.count(),
+        .mean_gradient =
+            moment(kind == OptimizerKind::rmsprop && settings.centered, "mean_gradient."),
+        .weight_decay = settings.weight_decay};
+    if (const ParamGroup* group = group_of(groups, parameter.name)) {
+      update.lr_scale = group->lr_scale;
+      update.weight_decay = group->weight_decay.value_or(settings.weight_decay);
+    }
+    updates_.push_back(update);
     shapes_.push_back(parameter.tensor.shape());
   }
 }
 
+double Optimizer::lr() const {
+  const LrSchedule& schedule = settings_.schedule;
+  return follows_updates(schedule) ? scheduled_lr(schedule, settings_.lr, update_count())
+                                   : settings_.lr;
+}
+
 void Optimizer::set_lr(double lr) {
   require_lr(lr);
-  settings_.lr = lr;
+  const LrSchedule& schedule = settings_.schedule;
+  const double base = follows_updates(schedule) ? base_lr_for(schedule, lr, update_count()) : lr;
+  require_lr(base);
+  settings_.lr = base;
 }
 
 int64_t Optimizer::update_count() const {
@@ -116,11 +141,14 @@ void Optimizer::update(std::span<const Gradient> gradients, std::span<const Gemm
       update.rows = rows;
       continue;
     }
+    // Only the host postpones products, so the count of updates is at hand.
+    const double rate =
+        scheduled_lr(settings_.schedule, settings_.lr, *steps_) * updates_[index].lr_scale;
     Gemm descent = *product;
     descent.c = updates_[index].weights;
     descent.accumulate = true;
-    descent.product_scale = static_cast<float>(-settings_.lr);
-    descent.c_scale = static_cast<float>(1 - settings_.lr * settings_.weight_decay);
+    descent.product_scale = static_cast<float>(-rate);
+    descent.c_scale = static_cast<float>(1 - rate * updates_[index].weight_decay);
     kernel::gemm(kernels_, descent);
   }
   if (stored_lr_ != settings_.lr) {

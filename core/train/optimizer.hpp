@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "graph/sparse_gradients.hpp"
 #include "kernels/context.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/optimizer.hpp"
 #include "tensor/tensor_map.hpp"
 #include "train/gradient.hpp"
+#include "train/param_groups.hpp"
 
 namespace hr {
 
@@ -19,33 +19,38 @@ OptimizerSettings default_settings(OptimizerKind kind);
 
 void require_lr(double lr);
 
-// The kind, and the settings that it uses but for lr and clipping: "SGD(momentum=0.9, ...)".
+// All but the schedule.
+void validate(const OptimizerSettings& settings);
+
+// The kind, and the settings that it uses but for lr, schedule and clipping: "SGD(momentum=0.9,
+// ...)".
 std::string to_string(const OptimizerSettings& settings);
-
-// Whether the update is linear in the gradient, so that a product can be added to the weights as it
-// is computed. A GPU could not hold that back after a fault.
-bool takes_products(const OptimizerSettings& settings, const Device& device);
-
-// Where a gradient of zero changes nothing, no table needs to be marked for its rows to be skipped.
-Sparsity sparsity_for(const OptimizerSettings& settings);
 
 // An update rule with its state, for a fixed list of parameters on one device.
 class Optimizer {
  public:
-  Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device);
+  // The settings are not checked, as sums and averages are kept by SGD at negative rates.
+  Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device,
+            std::span<const ParamGroup> groups = {});
 
   const OptimizerSettings& settings() const { return settings_; }
+  void set_base_lr(double lr) { settings_.lr = lr; }
+
+  // The rate of the next update. Setting it scales the rest of the schedule. Under a schedule that
+  // follows the updates, both wait for the device.
+  double lr() const;
   void set_lr(double lr);
 
-  // The live tensors: "updates", and "first_moment.P" and "second_moment.P" for a parameter P if
-  // the rule has them.
+  // The live tensors: "updates", and "first_moment.P", "second_moment.P" and "mean_gradient.P" for
+  // a parameter P if the rule has them.
   const TensorMap& state() const { return state_; }
 
   // Those that were not skipped. Waits for the device.
   int64_t update_count() const;
 
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
-  // been computed. `products` are sorted by c. Nothing changes if `fault` holds one.
+  // been computed. `products` are sorted by c. One whose count is 0 leaves its parameter alone.
+  // Nothing changes if `fault` holds one.
   void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
               const Fault* fault);
 

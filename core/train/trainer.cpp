@@ -14,12 +14,12 @@
 namespace hr {
 namespace {
 
-OptimizerSettings with_clipping(OptimizerSettings settings, std::optional<double> clip_grad_norm) {
-  if (clip_grad_norm && !(*clip_grad_norm > 0)) {
-    fail(Code::value, "clip_grad_norm must be positive, not ", *clip_grad_norm);
+Recipe recipe_from(OptimizerSettings settings, const TrainerOptions& options) {
+  if (options.clip_grad_norm && !(*options.clip_grad_norm > 0)) {
+    fail(Code::value, "clip_grad_norm must be positive, not ", *options.clip_grad_norm);
   }
-  settings.clip_grad_norm = clip_grad_norm.value_or(0);
-  return settings;
+  settings.clip_grad_norm = options.clip_grad_norm.value_or(0);
+  return {settings, options.param_groups, options.accumulate, options.ema_decay};
 }
 
 // The extent of the axis named "batch", or else that of the first input's first axis.
@@ -40,39 +40,33 @@ int64_t rows_of(const TensorMap& batch, const Executable& executable, const Grap
 
 }  // namespace
 
-Trainer::Trainer(std::shared_ptr<Model> model, OptimizerSettings settings,
+Trainer::Trainer(std::shared_ptr<Model> model, const OptimizerSettings& settings,
                  const TrainerOptions& options)
     : model_(std::move(model)),
       group_(options.group),
       loss_(options.loss),
-      postpones_products_(
-          group_->alone() &&
-          takes_products(with_clipping(settings, options.clip_grad_norm), model_->device())),
-      sparsity_(sparsity_for(settings)),
+      recipe_(group_->attempt(
+          [&] { return recipe_from(settings, options).checked_for(model_->graph()); })),
       carry_(group_->attempt([&] { return Carry(*model_, options.carry); })),
       moved_(group_->attempt([&] { return find_moved(options.parameters); })),
-      optimizer_(group_->attempt([&] {
-        return Optimizer(with_clipping(settings, options.clip_grad_norm),
-                         live_parameters(std::span(moved_.names).first(moved_.trained)),
-                         model_->device());
-      })),
-      statistics_({.lr = 1}, live_parameters(std::span(moved_.names).subspan(moved_.trained)),
-                  model_->device()),
-      finite_check_(*model_, loss_, moved_.names),
-      bare_step_(compile_step({}, false)) {
+      bare_step_(compile_step({}, false)),
+      updater_(group_->attempt(
+          [&] { return Updater(*model_, recipe_, moved_, bare_step_->program().is_sparse); })),
+      finite_check_(*model_, loss_, moved_.names) {
   if (!group_->alone()) join_ranks();
+  updater_.restart_average();
   seed_ = group_->alone() ? model_->take_seed()
                           : group_->gather<uint64_t>({model_->take_seed()}).front();
 }
 
 double Trainer::lr() const {
   const auto lock = mutex_.lock_unless_held();
-  return optimizer_.settings().lr;
+  return updater_.optimizer().lr();
 }
 
 void Trainer::set_lr(double lr) {
   const std::lock_guard lock(mutex_);
-  optimizer_.set_lr(lr);
+  updater_.optimizer().set_lr(lr);
 }
 
 int64_t Trainer::steps() const {
@@ -92,7 +86,7 @@ void Trainer::set_on_non_finite(OnNonFinite policy) {
 
 int64_t Trainer::skipped_steps() const {
   const auto lock = mutex_.lock_unless_held();
-  return steps_ - optimizer_.update_count();
+  return steps_ - updater_.step_count();
 }
 
 TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
@@ -101,6 +95,7 @@ TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
       outputs.empty() ? bare_step_ : group_->attempt([&] { return compile_step(outputs, false); });
   Call call = prepare(executable, batch);
   learn(call, *executable, rows_of(batch, *executable, model_->graph()), nullptr);
+  leave_open_epoch();
   turn.unlock();
   return call.finish(outputs, true);
 }
@@ -134,8 +129,15 @@ void Trainer::reserve_for_this_thread() {
   reserved_by_ = this_thread_number();
 }
 
-Carry Trainer::carry_for(const Names& outputs) const {
-  return {*model_, carry_.links_for(*model_->executable({.outputs = outputs, .weights = true}))};
+std::shared_ptr<Model> Trainer::ema_model() const {
+  if (!recipe_.ema_decay) fail(Code::state, "the trainer keeps no average; give it an ema_decay");
+  const std::lock_guard lock(mutex_);
+  Graph graph = model_->snapshot();
+  for (const auto& [name, average] : updater_.average()) {
+    graph.exchange_data(graph.find_parameter(name), average.copy_to(host_device()));
+  }
+  return std::make_shared<Model>(std::move(graph), model_->device(), model_->seed(),
+                                 model_->seeds_taken());
 }
 
 std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weights) const {
@@ -144,7 +146,7 @@ std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weig
 
 // As in PyTorch, a parameter without a gradient is left alone, even by weight decay, and freezing a
 // layer does not stop its statistics.
-Trainer::Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
+Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   const Graph& graph = model_->graph();
   Names asked = names_of(graph.trainable_parameters());
   if (chosen) {
@@ -182,23 +184,17 @@ Request Trainer::request_for(Names outputs, bool weights, Names wrt) const {
           .wrt = std::move(wrt),
           .weights = weights || !group_->alone(),
           .statistics = true,
-          .postpone_products = postpones_products_,
-          .sparsity = sparsity_};
-}
-
-TensorMap Trainer::live_parameters(std::span<const std::string> names) const {
-  TensorMap live;
-  for (const std::string& name : names) {
-    live.set(name, model_->parameter(model_->graph().find_parameter(name)));
-  }
-  return live;
+          .postpone_products = group_->alone() && recipe_.takes_products(model_->device()),
+          .sparsity = recipe_.sparsity()};
 }
 
 void Trainer::join_ranks() {
-  const OptimizerSettings& settings = optimizer_.settings();
+  const OptimizerSettings& settings = recipe_.optimizer;
   std::vector<std::string> phrases = describe_training(model_->graph(), loss_, moved_.names);
   phrases.push_back(concat(settings, " with lr=", settings.lr));
   phrases.push_back(concat("clip_grad_norm=", settings.clip_grad_norm));
+  for (const auto& [part, text] : recipe_.describe()) phrases.push_back(concat(part, "=", text));
+  phrases.emplace_back("no more settings");
   TensorMap first_weights;
   group_->attempt([&] {
     exchange_ = std::make_unique<GradientExchange>(*group_, *model_, moved_.names,
@@ -272,9 +268,9 @@ void Trainer::update_with_ranks(const Call* call, int64_t rows, EpochMeans* mean
   if (call != nullptr && means != nullptr) means->add(*call, rows);
 }
 
-bool Trainer::rendezvous_for_step(bool has_batch) {
+bool Trainer::rendezvous_for_step(bool has_batch, uint64_t terms) {
   const Span span("train", "wait for ranks");
-  uint64_t terms = derive_key(agreed_, std::bit_cast<uint64_t>(optimizer_.settings().lr));
+  terms = derive_key(agreed_ + terms, std::bit_cast<uint64_t>(updater_.optimizer().settings().lr));
   terms = derive_key(terms, static_cast<uint64_t>(finite_check_.policy));
   return group_->rendezvous(CollectiveTag::step, terms, has_batch) > 0;
 }
@@ -282,13 +278,15 @@ bool Trainer::rendezvous_for_step(bool has_batch) {
 void Trainer::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
                      const Fault* fault) {
   const Span span("train", "optimizer", &model_->device());
-  model_->write_weights(moved_.ids, [&] {
-    optimizer_.update(gradients.first(moved_.trained), products, fault);
-    if (gradients.size() > moved_.trained) {
-      statistics_.update(gradients.subspan(moved_.trained), products, fault);
-    }
-  });
+  updater_.update(gradients, products, fault);
   ++steps_;
+}
+
+// After a step of the caller's own, a cancelled fit's epoch is no longer the one under way.
+void Trainer::leave_open_epoch() {
+  if (open_epoch_.sums.size() == 0) return;
+  const ForkGuard whole;
+  open_epoch_ = {};
 }
 
 }  // namespace hr

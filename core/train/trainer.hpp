@@ -18,7 +18,8 @@
 #include "train/finite_check.hpp"
 #include "train/group/gradient_exchange.hpp"
 #include "train/group/group.hpp"
-#include "train/optimizer.hpp"
+#include "train/history.hpp"
+#include "train/updater.hpp"
 
 namespace hr {
 
@@ -28,33 +29,57 @@ struct TrainerOptions {
   std::optional<double> clip_grad_norm;
   std::vector<CarryLink> carry;
   std::shared_ptr<Group> group = std::make_shared<Group>();
+  std::vector<ParamGroup> param_groups;
+  int64_t accumulate = 1;
+  std::optional<double> ema_decay;
 };
+
+void require_checkpoint_name(std::string_view path);
 
 // Updates a model's parameters. Steps from several threads take turns.
 class Trainer {
  public:
-  Trainer(std::shared_ptr<Model> model, OptimizerSettings settings, const TrainerOptions& options);
+  Trainer(std::shared_ptr<Model> model, const OptimizerSettings& settings,
+          const TrainerOptions& options);
 
-  const Model& model() const { return *model_; }
-  Group& group() const { return *group_; }
+  const std::shared_ptr<Model>& model() const { return model_; }
+  const std::shared_ptr<Group>& group() const { return group_; }
   const std::string& loss() const { return loss_; }
+
+  // As in Optimizer.
   double lr() const;
   void set_lr(double lr);
+
   int64_t steps() const;
   OnNonFinite on_non_finite() const;
   void set_on_non_finite(OnNonFinite policy);
 
-  // Those of the steps that made no update. Waits for the device.
+  // Those of the steps whose gradients were thrown away. Waits for the device.
   int64_t skipped_steps() const;
 
   TensorMap step(const TensorMap& batch, const Names& outputs);
 
+  // A step with the caller's gradients, by parameter. Waits for the device.
+  void apply_gradients(const TensorMap& given);
+
+  // For a PlateauSchedule in a loop of one's own.
+  void report_metric(double value, Mode mode);
+
+  // A new model, with the average as its weights.
+  std::shared_ptr<Model> ema_model() const;
+
+  // See History. The best epoch is a row of it, or -1.
+  TensorMap history() const;
+  int64_t best_epoch() const;
+
   // The next step starts from a state of zeros.
   void reset_carry();
 
-  // `feeder` may be null. These two are in checkpoint.cpp.
+  // `feeder` may be null. These four are in checkpoint.cpp.
   void save(std::string_view path, const Feeder* feeder) const;
   void load(std::string_view path, Feeder* feeder);
+  Metadata metadata() const;
+  void set_metadata(Metadata metadata);
 
   // The rest is for jobs.
 
@@ -74,20 +99,25 @@ class Trainer {
   void reserve_for_this_thread();
   void end_reservation() { reserved_by_ = 0; }
 
-  // A state of their own, for calls that compute `outputs` outside training.
-  Carry carry_for(const Names& outputs) const;
+  const std::vector<CarryLink>& carry_links() const { return carry_.links(); }
+
+  // A fit's epoch adds to the live `sums`. If it is `resumed`, they get those of its earlier part.
+  void open_epoch(TensorMap sums, bool resumed);
+  void note_end_of_batches(const Feeder::State& end);
+
+  // Adds a row to the history. `score` is the monitored metric, or the loss if `monitor` is null.
+  void close_epoch(std::span<const Scalar> means, double score, const Monitor* monitor);
+  bool is_out_of_patience(const Monitor& monitor) const;
+
+  // Goes back to the best weights if they are kept. The next fit looks for a best epoch of its own.
+  void end_fit(const Monitor& monitor);
 
  private:
-  // The parameters that a step changes.
-  struct Moved {
-    Names names;  // First those that are trained, and then the statistics.
-    ValueIds ids;
-    size_t trained = 0;
-  };
+  // What a checkpoint holds beside the live tensors, checked and ready to be taken.
+  struct Resumption;
 
   Moved find_moved(const std::optional<Names>& chosen) const;
   Request request_for(Names outputs, bool weights, Names wrt) const;
-  TensorMap live_parameters(std::span<const std::string> names) const;
   void join_ranks();
 
   // The feeder's position is held first, so that it is not that of a batch still to be trained on.
@@ -103,27 +133,36 @@ class Trainer {
   void learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means);
   void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);
   void update_with_ranks(const Call* call, int64_t rows, EpochMeans* means);
-  bool rendezvous_for_step(bool has_batch);
+  bool rendezvous_for_step(bool has_batch, uint64_t terms = 0);
   void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
               const Fault* fault);
+  void leave_open_epoch();
+  void watch_for_plateau(double value, Mode mode);
+  void compare_with_best(double score, const Monitor& monitor);
+  TensorMap rank_state(const Feeder* feeder) const;
+  TensorMap shared_state() const;
+  Resumption check_checkpoint(const TensorMap& saved, const Feeder* feeder) const;
 
   std::shared_ptr<Model> model_;
   std::shared_ptr<Group> group_;
   std::string loss_;
-  bool postpones_products_;
-  Sparsity sparsity_;
+  Recipe recipe_;
   Carry carry_;
   Moved moved_;
-  Optimizer optimizer_;
-  Optimizer statistics_;  // Plain SGD at a rate of 1, so that a fault skips them too.
-  FiniteCheck finite_check_;
   std::shared_ptr<const Executable> bare_step_;
+  Updater updater_;
+  FiniteCheck finite_check_;
   std::unique_ptr<GradientExchange> exchange_;  // Null if the group is this process alone.
   uint64_t agreed_ = 0;                         // A hash of what the ranks have found alike.
   mutable TurnLock mutex_;
   std::atomic<uint64_t> reserved_by_{0};  // A thread's number.
   uint64_t seed_ = 0;                     // With `steps_`, all of the random state.
   int64_t steps_ = 0;
+  Plateau plateau_;
+  History history_;
+  BestEpoch best_;
+  OpenEpoch open_epoch_;
+  Metadata metadata_;  // The user's own.
 };
 
 }  // namespace hr

@@ -34,7 +34,7 @@ from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value
 from .group import Collectives, Group, mpi
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo
-from .optimizers import SGD, Adam, AdamW, Optimizer
+from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
 from .runtime import (
@@ -51,6 +51,16 @@ from .runtime import (
     set_num_threads,
     synchronize,
 )
+from .schedules import (
+    ConstantSchedule,
+    CosineSchedule,
+    LinearSchedule,
+    MultiStepSchedule,
+    OneCycleSchedule,
+    PlateauSchedule,
+    Schedule,
+    StepSchedule,
+)
 from .sources import ArraySource, CtfSource, FillSource, IterableSource, Sequences, Source, Stream
 from .tensor import Tensor, asarray, from_dlpack, read_idx, read_npy, zeros
 from .trainer import Trainer
@@ -61,6 +71,7 @@ __version__ = _library.to_str(_library.lib.hr_version())
 
 __all__ = [
     "SGD",
+    "Adagrad",
     "Adam",
     "AdamW",
     "ArgumentTypeError",
@@ -69,7 +80,9 @@ __all__ = [
     "BlockProfile",
     "BoundCall",
     "Collectives",
+    "ConstantSchedule",
     "Conversion",
+    "CosineSchedule",
     "CtfSource",
     "DLPackError",
     "DTypeError",
@@ -90,19 +103,27 @@ __all__ = [
     "IterableSource",
     "KindProfile",
     "LayerProfile",
+    "LinearSchedule",
     "MemoryStats",
     "Model",
+    "MultiStepSchedule",
     "NodeInfo",
     "NonFiniteError",
+    "OneCycleSchedule",
     "Optimizer",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "ParamGroup",
+    "PlateauSchedule",
     "Profile",
+    "RMSprop",
+    "Schedule",
     "Sequences",
     "ShapeError",
     "SizeOverflowError",
     "Source",
     "StateError",
+    "StepSchedule",
     "Stream",
     "Tensor",
     "Tracer",

@@ -9,13 +9,16 @@ from inspect import ismemberdescriptor
 from typing import Any, NamedTuple
 
 from . import _arguments as arguments
+from . import _jobs
 from ._arguments import PathLike
 from ._calls import Native, check, create, error_for, get_int, get_str, get_struct
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
 from .errors import ArgumentTypeError
+from .feeder import Feeder
 from .graph import Graph
+from .group import Group
 from .profiling import Profile
 from .tensor import Tensor
 from .value_info import ModelBase
@@ -168,6 +171,22 @@ class Model(ModelBase):
             return create("hr_profile", lib.hr_model_begin_profile, self._handle, given, options)
 
         return Profile._finish(with_inputs(inputs, self._input_names, begin))
+
+    def evaluate(
+        self,
+        feeder: Feeder,
+        outputs: Iterable[str] | None = None,
+        progress: bool | _jobs.Report = False,
+        *,
+        carry: Mapping[str, str] | None = None,
+        group: Group | None = None,
+    ) -> dict[str, float]:
+        """Each output's mean over one epoch's samples; by default, that of "loss".
+
+        It is `Trainer.evaluate` without a trainer, and `carry` and `group` are as for one.
+        """
+        wanted = "loss" if outputs is None else outputs
+        return _jobs.evaluate_model(self._handle, feeder, wanted, progress, carry, group)
 
     def summary(self) -> str:
         """Tables of the inputs, the layers, the parameters that layers share, and the outputs."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 
 from . import _arguments as arguments
 from . import _jobs
@@ -10,13 +11,14 @@ from ._arguments import PathLike
 from ._calls import Native, check, create, error_for, get, get_int, get_str
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct
-from .batch import Batch
+from .batch import Batch, map_handle, new_tensors
 from .errors import InvalidArgumentError
 from .feeder import Feeder
 from .group import Group, Transport
-from .model import Model
-from .optimizers import Optimizer
+from .model import Model, _read_names
+from .optimizers import Optimizer, ParamGroup, ParamGroups, optional_real
 from .progress import TrainingProgress
+from .schedules import Schedule
 from .tensor import Tensor
 
 _step = lib.hr_trainer_step  # Looked up once: a step leaves the caches cold.
@@ -27,6 +29,11 @@ class Trainer(Native):
 
     `parameters` names those to train, by default all; the rest are frozen, and their backward pass
     is pruned. `clip_grad_norm` scales the gradients down to at most that joint L2 norm.
+
+    `schedule` changes the learning rate from update to update. A parameter takes its settings from
+    the first of `param_groups` that matches it. With `accumulate=n` there is one update for every n
+    steps, from the mean of their gradients. `ema_decay` keeps an average of the weights, which
+    starts as they are now and moves after each update; see `ema_model`.
 
     `carry` maps inputs to outputs, as in {"h0": "h"}: each batch's input is then the output of the
     batch before, and zeros at the start of an epoch. No gradient flows back through it.
@@ -39,7 +46,7 @@ class Trainer(Native):
     gradient of all their samples. Every rank then makes the same calls, in the same order.
     """
 
-    __slots__ = ("_leads", "_loss", "_model", "_transport")
+    __slots__ = ("_group", "_loss", "_model", "_recipe", "_transport")
 
     def __init__(
         self,
@@ -52,20 +59,29 @@ class Trainer(Native):
         *,
         carry: Mapping[str, str] | None = None,
         on_non_finite: str = "raise",
+        schedule: Schedule | None = None,
+        param_groups: Iterable[ParamGroup] | None = None,
+        accumulate: int = 1,
+        ema_decay: float | None = None,
     ) -> None:
         self._model = arguments.instance(model, Model, "model")
         self._loss = loss
         if not isinstance(optimizer, Optimizer):
-            raise arguments.wrong_type("optimizer", "an SGD, Adam or AdamW object", optimizer)
+            raise arguments.wrong_type(
+                "optimizer", "an SGD, Adam, AdamW, RMSprop or Adagrad object", optimizer
+            )
         if group is not None:
             arguments.instance(group, Group, "group")
-        self._leads = group is None or group.rank == 0
+        self._group = group
         self._transport = Transport() if group is None else group._transport
         output = arguments.text(loss, "loss")
         trained = arguments.Names(parameters, "parameters")
-        limit = NULL
-        if clip_grad_norm is not None:
-            limit = ffi.new("double*", arguments.real(clip_grad_norm, "clip_grad_norm"))
+        limit = optional_real(clip_grad_norm, "clip_grad_norm")
+        decay = optional_real(ema_decay, "ema_decay")
+        rates, _milestones = NULL, NULL
+        if schedule is not None:
+            rates, _milestones = arguments.instance(schedule, Schedule, "schedule")._describe()
+        groups = ParamGroups(() if param_groups is None else param_groups)
         carried = arguments.Carry(carry)
         options = new_struct(
             "hr_trainer_options",
@@ -76,12 +92,29 @@ class Trainer(Native):
             carry=carried.pointer,
             carry_count=carried.count,
             group=NULL if group is None else group._handle,
+            schedule=rates,
+            param_groups=groups.pointer,
+            param_group_count=groups.count,
+            accumulate=_jobs.positive(accumulate, "accumulate"),
+            ema_decay=decay,
         )
         with self._transport:
             self._handle = create(
                 "hr_trainer", lib.hr_trainer_create, model._handle, optimizer._describe(), options
             )
         self.on_non_finite = on_non_finite
+        chosen = {
+            "clip_grad_norm": clip_grad_norm,
+            "schedule": schedule,
+            "param_groups": groups.groups or None,
+            "accumulate": None if accumulate == 1 else accumulate,
+            "ema_decay": ema_decay,
+        }
+        named = (f"{name}={value!r}" for name, value in chosen.items() if value is not None)
+        self._recipe = ", ".join([repr(optimizer), f"{loss=}", *named])
+
+    def __repr__(self) -> str:
+        return f"Trainer({self._recipe}, steps={self.steps}, device={self._model.device!r})"
 
     @property
     def model(self) -> Model:
@@ -90,7 +123,10 @@ class Trainer(Native):
 
     @property
     def lr(self) -> float:
-        """The learning rate. Set it to follow a schedule."""
+        """The learning rate of the next update. Setting it scales the rest of a schedule.
+
+        Under a schedule that counts updates, reading or setting it waits for the device.
+        """
         return float(get("double", lib.hr_trainer_get_lr, self._handle))
 
     @lr.setter
@@ -104,7 +140,7 @@ class Trainer(Native):
 
     @property
     def skipped_steps(self) -> int:
-        """How many of `steps` have made no update. Reading it waits for the device."""
+        """How many of `steps` were skipped. Reading it waits for the device."""
         return get_int(lib.hr_trainer_get_skipped_steps, self._handle)
 
     @property
@@ -117,12 +153,55 @@ class Trainer(Native):
         name = arguments.text(policy, "on_non_finite")
         check(lib.hr_trainer_set_on_non_finite(self._handle, name))
 
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """A record for each epoch of all fits, those before a loaded checkpoint included.
+
+        It has "steps" and "lr" as the epoch ended, the mean of the loss and of each metric by name,
+        and those of validation with "val_" in front. What only other epochs have is NaN.
+        """
+        columns = new_tensors(lib.hr_trainer_get_history, self._handle)
+        rows = zip(*(column.numpy().tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    @property
+    def best_epoch(self) -> int | None:
+        """The index in `history` of the best epoch of the latest fit with validation."""
+        epoch = get_int(lib.hr_trainer_get_best_epoch, self._handle)
+        return epoch if epoch >= 0 else None
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """Up to 1 MiB of your own text, which checkpoints hold. To change it, set it whole."""
+        lists = ffi.new("hr_names*[2]")
+        check(lib.hr_trainer_get_metadata(self._handle, lists, lists + 1))
+        keys, values = (ffi.gc(names, lib.hr_names_release) for names in lists)
+        return MappingProxyType(dict(zip(_read_names(keys), _read_names(values), strict=True)))
+
+    @metadata.setter
+    def metadata(self, metadata: Mapping[str, str]) -> None:
+        entries = arguments.mapping(metadata, "metadata").items()
+        keys = [arguments.text(key, "a key of the metadata") for key, _ in entries]
+        values = [arguments.text(value, f"metadata[{key!r}]") for key, value in entries]
+        lists = ffi.new("char*[]", keys), ffi.new("char*[]", values)
+        check(lib.hr_trainer_set_metadata(self._handle, *lists, len(keys)))
+
+    def ema_model(self) -> Model:
+        """A new model with the average of the weights and running statistics, as it is now."""
+        handle = create("hr_model", lib.hr_trainer_ema_model, self._handle)
+        return object.__new__(Model)._adopt(handle)
+
+    def report_metric(self, value: float, mode: str = "min") -> None:
+        """Tells a `PlateauSchedule` a metric that should fall, or with "max" rise."""
+        passed = arguments.real(value, "value"), arguments.text(mode, "mode")
+        check(lib.hr_trainer_report_metric(self._handle, *passed))
+
     def reset_carry(self) -> None:
         """Makes the next step start from a carried state of zeros, as `fit` does at each epoch."""
         check(lib.hr_trainer_reset_carry(self._handle))
 
     def step(self, batch: Mapping[str, object], outputs: Iterable[str] = ()) -> dict[str, Tensor]:
-        """Makes one update, and gives `outputs` from the same forward pass.
+        """Learns from one batch, and gives `outputs` from the same forward pass.
 
         Without a group, it does not wait for the device. A label out of range, or a loss or
         gradient that is not finite, skips the update and raises: here on the CPU or in a group, and
@@ -140,6 +219,16 @@ class Trainer(Native):
                 _step, self._handle, batch, declared, wanted.pointer, wanted.count
             )
 
+    def apply_gradients(self, gradients: Mapping[str, object]) -> None:
+        """Takes a step with gradients of your own, by parameter, as from `Model.gradients`.
+
+        They are checked, accumulated and clipped as those of `step` are, and in a group averaged
+        over the ranks. Those of frozen parameters are ignored. It waits for the device.
+        """
+        given = map_handle(gradients, "gradients")
+        with self._transport:
+            check(lib.hr_trainer_apply_gradients(self._handle, given))
+
     def fit(
         self,
         feeder: Feeder,
@@ -149,29 +238,77 @@ class Trainer(Native):
         log_dir: PathLike | None = None,
         metrics: Iterable[str] | None = None,
         log_every: int = 100,
+        validation: Feeder | None = None,
+        monitor: str | None = None,
+        mode: str | None = None,
+        patience: int | None = None,
+        min_delta: float = 0.0,
+        keep_best: bool | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_every: int = 1,
+        checkpoint_every_steps: int | None = None,
     ) -> list[float]:
-        """Trains natively for that many more epochs, and gives the mean loss of each.
+        """Trains natively for up to that many more epochs, and gives the mean loss of each.
 
         `progress=True` shows a bar on stderr. A function in its place is given a `TrainingProgress`
         about every 100 ms and after each epoch, and may raise to cancel. After that, Ctrl-C or an
         error, the finished steps are kept.
 
+        `validation` is evaluated after each epoch, and `history` gets the means of the loss and the
+        `metrics`: by default all float32 scalar outputs that need no other inputs than the loss.
+        The best epoch is the one whose output `monitor`, by default the loss, is the "min" or the
+        "max" by more than `min_delta`; `mode` defaults to "max" for an accuracy. The fit stops
+        `patience` epochs after the best. With `keep_best`, which is the default if there is
+        `patience`, it ends on the best epoch's weights.
+
+        `checkpoint` is a path to `save` to, with the feeder, after every `checkpoint_every` epochs
+        and the last, and whenever `steps` is a multiple of `checkpoint_every_steps`.
+
         With `log_dir`, TensorBoard gets the loss, the `metrics`, the learning rate and the speed,
-        every `log_every` steps and after each epoch. By default the metrics are all float32 scalar
-        outputs that need no other inputs than the loss does.
+        every `log_every` steps and after each epoch.
         """
-        source = arguments.instance(feeder, Feeder, "feeder")._handle
+        feeders = [arguments.instance(feeder, Feeder, "feeder")]
+        if validation is not None:
+            feeders.append(arguments.instance(validation, Feeder, "validation"))
+        elif log_dir is None and metrics is not None:
+            raise InvalidArgumentError("metrics need a log_dir or validation to be recorded with")
         count = arguments.int64(epochs, "epochs")
         bars, report = _jobs.read_progress(progress)
-        shown = count if bars and self._leads else 0
+        shown = count if bars and (self._group is None or self._group.rank == 0) else 0
         titles = (f"epoch {epoch + 1}/{count}" for epoch in range(shown))
-        if log_dir is None and metrics is not None:
-            raise InvalidArgumentError("metrics are recorded in the log, so they need a log_dir")
-        job = create("hr_job", lib.hr_trainer_begin_fit, self._handle, source, count)
-        if log_dir is not None:
-            _jobs.set_log(job, log_dir, metrics, log_every)
+        recorded = arguments.Names(metrics, "metrics")
+        pointers = {
+            "validation": NULL if validation is None else validation._handle,
+            "monitor": arguments.optional_text(monitor, "monitor"),
+            "mode": arguments.optional_text(mode, "mode"),
+            "checkpoint": NULL if checkpoint is None else arguments.path(checkpoint, "checkpoint"),
+        }
+        if keep_best is not None:
+            pointers["keep_best"] = ffi.new("int32_t*", arguments.flag(keep_best, "keep_best"))
+        counts = {
+            "patience": patience,
+            "checkpoint_every": checkpoint_every,
+            "checkpoint_every_steps": checkpoint_every_steps,
+        }
+        options = new_struct(
+            "hr_fit_options",
+            metrics=recorded.pointer,
+            metric_count=recorded.count,
+            min_delta=arguments.real(min_delta, "min_delta"),
+            **pointers,
+            **{name: _jobs.positive(n, name) for name, n in counts.items() if n is not None},
+        )
+
+        def summarize() -> str:
+            name = f"val_{monitor or self._loss}"
+            return "" if validation is None else f", {name}={self.history[-1][name]:.4f}"
+
         with self._transport:
-            return _jobs.finish(job, feeder, count, titles, self._loss, report)
+            begin = lib.hr_trainer_begin_fit_with
+            job = create("hr_job", begin, self._handle, feeder._handle, count, options)
+            if log_dir is not None:
+                _jobs.set_log(job, log_dir, None if metrics is None else recorded.names, log_every)
+            return _jobs.finish(job, feeders, titles, self._loss, report, summarize)
 
     def evaluate(
         self,
@@ -186,32 +323,28 @@ class Trainer(Native):
         The feeder keeps its position. In a group, the samples are those of all ranks. With
         `log_dir`, TensorBoard gets the means. `progress` is as in `fit`.
         """
-        source = arguments.instance(feeder, Feeder, "feeder")._handle
-        wanted = arguments.Names(self._loss if outputs is None else outputs, "outputs")
-        if not wanted.count:
-            raise InvalidArgumentError("evaluate needs at least one output")
-        bars, report = _jobs.read_progress(progress)
-        titles = ["evaluating"] if bars and self._leads else []
-        begin = lib.hr_trainer_begin_evaluate
-        with self._transport:
-            job = create("hr_job", begin, self._handle, source, wanted.pointer, wanted.count)
+
+        def begin(*passed: object) -> CData:
+            job = create("hr_job", lib.hr_trainer_begin_evaluate, self._handle, *passed)
             if log_dir is not None:
                 _jobs.set_log(job, log_dir)
-            means = _jobs.finish(job, feeder, wanted.count, titles, wanted.names[0], report)
-        return dict(zip(wanted.names, means, strict=True))
+            return job
+
+        wanted = self._loss if outputs is None else outputs
+        return _jobs.evaluate(begin, feeder, wanted, progress, self._group)
 
     def save(self, path: PathLike, feeder: Feeder | None = None) -> None:
         """Writes a checkpoint, atomically: the model, and all that its training needs to go on.
 
-        That is the optimizer's state, the learning rate, the random and the carried state, and the
-        position of `feeder`. In a group every rank calls this, and rank 0 writes. Without
-        a group, another thread may call it during `fit`.
+        That is all of the trainer's state, with its `history` and `metadata`, and the position of
+        `feeder`. In a group every rank calls this, and rank 0 writes. Without a group, another
+        thread may call it during `fit`.
         """
         with self._transport:
             check(lib.hr_trainer_save(self._handle, arguments.path(path), _handle_of(feeder)))
 
     def load(self, path: PathLike, feeder: Feeder | None = None) -> None:
-        """Resumes from a checkpoint. One of another model, optimizer or feeder changes nothing.
+        """Resumes from a checkpoint. One of another model, recipe or feeder changes nothing.
 
         In a group every rank calls this, and rank 0 reads.
         """

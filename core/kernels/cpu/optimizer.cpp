@@ -5,10 +5,13 @@
 
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
+#include "kernels/accumulation.hpp"
 #include "kernels/cpu/backend.hpp"
 
 namespace hr::cpu {
 namespace {
+
+bool holds_fault(const Fault* fault) { return fault != nullptr && fault->site != 0; }
 
 // In blocks of a fixed size, so that the sum does not depend on the number of threads.
 double squared_norm(std::span<const ParameterUpdate> updates) {
@@ -61,8 +64,11 @@ void update_rows(const UpdateRule& rule, const ParameterUpdate& update) {
         return all != nullptr ? all + update.rows[slot] * width : nullptr;
       };
       table.update(rule,
-                   {row_of(update.weights), update.gradient + slot * width,
-                    row_of(update.first_moment), row_of(update.second_moment), width},
+                   {.weights = row_of(update.weights),
+                    .gradient = update.gradient + slot * width,
+                    .first_moment = row_of(update.first_moment),
+                    .second_moment = row_of(update.second_moment),
+                    .mean_gradient = row_of(update.mean_gradient)},
                    0, width);
     }
   });
@@ -70,12 +76,13 @@ void update_rows(const UpdateRule& rule, const ParameterUpdate& update) {
 
 void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> updates,
             StepState state, const Fault* fault) {
-  if (fault != nullptr && fault->site != 0) return;
+  if (holds_fault(fault)) return;
   const double norm = settings.clip_grad_norm > 0 ? squared_norm(updates) : 0;
-  const UpdateRule rule = update_rule(settings, *state.lr, ++*state.steps, norm);
+  const UpdateRule shared = update_rule(settings, *state.lr, ++*state.steps, norm);
   for (const ParameterUpdate& update : updates) {
+    const UpdateRule rule = for_parameter(shared, update);
     if (update.width > 0) {
-      update_rows(for_sparse_gradient(rule), update);
+      update_rows(rule, update);
       continue;
     }
     parallel_ranges(update.count, kGrain,
@@ -83,11 +90,43 @@ void update(const OptimizerSettings& settings, std::span<const ParameterUpdate> 
   }
 }
 
+void gate_update(const int64_t* steps, int64_t every, const Fault* fault, Fault* gate) {
+  gate->site = holds_fault(fault) || *steps % every != 0 ? 1 : 0;
+}
+
+void mark_rows(const int64_t* rows, int64_t count, int64_t* used_rows, const Fault* fault) {
+  if (holds_fault(fault)) return;
+  for (int64_t slot = 0; slot < count; ++slot) {
+    const int64_t row = rows != nullptr ? rows[slot] : slot;
+    if (row >= 0) used_rows[row] = row;
+  }
+}
+
+void clear_sums(std::span<const GradientSum> sums, const Fault* gate) {
+  if (holds_fault(gate)) return;
+  for (const GradientSum& sum : sums) {
+    if (sum.width == 0) {
+      parallel_ranges(sum.count, kGrain, [&](int64_t begin, int64_t end) {
+        std::fill(sum.values + begin, sum.values + end, 0.0F);
+      });
+      continue;
+    }
+    for (int64_t row = 0; row < sum.count / sum.width; ++row) {
+      if (sum.used_rows[row] < 0) continue;
+      std::fill_n(sum.values + row * sum.width, sum.width, 0.0F);
+      sum.used_rows[row] = -1;
+    }
+  }
+}
+
 const auto kOptimizerKernels = Registrar(BackendKind::cpu)
                                    .add<accumulate>(kernel::accumulate)
                                    .add<check_finite>(kernel::check_finite)
                                    .add<roll_back>(kernel::roll_back)
-                                   .add<update>(kernel::update);
+                                   .add<update>(kernel::update)
+                                   .add<gate_update>(kernel::gate_update)
+                                   .add<mark_rows>(kernel::mark_rows)
+                                   .add<clear_sums>(kernel::clear_sums);
 
 }  // namespace
 }  // namespace hr::cpu

@@ -3,6 +3,7 @@
 // of many parameters in one launch.
 #include <vector>
 
+#include "kernels/accumulation.hpp"
 #include "kernels/cuda/gpu.hpp"
 #include "kernels/cuda/simt/pack.cuh"
 #include "kernels/cuda/simt/team.cuh"
@@ -133,8 +134,8 @@ __global__ void __launch_bounds__(kBlockSize)
 
 // One thread reads the fault, which lies across the bus, on behalf of all.
 __global__ void __launch_bounds__(kBlockSize)
-    decide_kernel(OptimizerSettings settings, const double* sums, int64_t sum_count,
-                  StepState state, const Fault* fault, Decision* decision) {
+    decide_kernel(const __grid_constant__ OptimizerSettings settings, const double* sums,
+                  int64_t sum_count, StepState state, const Fault* fault, Decision* decision) {
   const double squared_norm =
       sum_count == 0 ? 0 : block_sum(sum_count, [&](int64_t i) { return sums[i]; });
   if (threadIdx.x != 0) return;
@@ -145,8 +146,14 @@ __global__ void __launch_bounds__(kBlockSize)
 
 // Returns the new weight. The moments that the parameter lacks are ignored.
 __device__ __forceinline__ float updated(const UpdateRule& rule, const ParameterUpdate& parameter,
-                                         float weight, float gradient, float& first,
-                                         float& second) {
+                                         float weight, float gradient, float& first, float& second,
+                                         float& mean) {
+  if (rule.kind == OptimizerKind::rmsprop) {
+    const bool centered = parameter.mean_gradient != nullptr;
+    return rmsprop_update<Math>(rule, centered, weight, gradient, first, second, mean);
+  }
+  if (rule.kind == OptimizerKind::adagrad)
+    return adagrad_update<Math>(rule, weight, gradient, second);
   if (parameter.first_moment == nullptr) return sgd_update(rule, weight, gradient);
   if (parameter.second_moment == nullptr) {
     return momentum_update<Math>(rule, weight, gradient, first);
@@ -157,20 +164,24 @@ __device__ __forceinline__ float updated(const UpdateRule& rule, const Parameter
 __global__ void __launch_bounds__(kBlockSize)
     update_kernel(const __grid_constant__ Table<ParameterUpdate> table, const Decision* decision) {
   if (decision->skip) return;
-  const UpdateRule rule = decision->rule;
+  const UpdateRule shared = decision->rule;
   table.for_each_pack([&](const ParameterUpdate& parameter, Slice slice) {
+    const UpdateRule rule = for_parameter(shared, parameter);
     const bool has_first = parameter.first_moment != nullptr;
     const bool has_second = parameter.second_moment != nullptr;
+    const bool has_mean = parameter.mean_gradient != nullptr;
     const Pack<float> weights = load(parameter.weights, slice);
     const Pack<float> gradients = load(parameter.gradient, slice);
     Pack<float> first = has_first ? load(parameter.first_moment, slice) : Pack<float>{};
     Pack<float> second = has_second ? load(parameter.second_moment, slice) : Pack<float>{};
+    Pack<float> mean = has_mean ? load(parameter.mean_gradient, slice) : Pack<float>{};
     store(parameter.weights, slice, generate([&](int lane) {
             return updated(rule, parameter, weights.lanes[lane], gradients.lanes[lane],
-                           first.lanes[lane], second.lanes[lane]);
+                           first.lanes[lane], second.lanes[lane], mean.lanes[lane]);
           }));
     if (has_first) store(parameter.first_moment, slice, first);
     if (has_second) store(parameter.second_moment, slice, second);
+    if (has_mean) store(parameter.mean_gradient, slice, mean);
   });
 }
 
@@ -182,11 +193,13 @@ void update_rows(Queue queue, const ParameterUpdate& parameter, const Decision* 
     const int64_t at = (parameter.rows[slot] - slot) * parameter.width + index;
     float first = parameter.first_moment != nullptr ? parameter.first_moment[at] : 0;
     float second = parameter.second_moment != nullptr ? parameter.second_moment[at] : 0;
+    float mean = parameter.mean_gradient != nullptr ? parameter.mean_gradient[at] : 0;
     parameter.weights[at] =
-        updated(for_sparse_gradient(decision->rule), parameter, parameter.weights[at],
-                parameter.gradient[index], first, second);
+        updated(for_parameter(decision->rule, parameter), parameter, parameter.weights[at],
+                parameter.gradient[index], first, second, mean);
     if (parameter.first_moment != nullptr) parameter.first_moment[at] = first;
     if (parameter.second_moment != nullptr) parameter.second_moment[at] = second;
+    if (parameter.mean_gradient != nullptr) parameter.mean_gradient[at] = mean;
   });
 }
 
@@ -228,10 +241,48 @@ void update(const Gpu& gpu, const OptimizerSettings& settings,
   }
 }
 
+void gate_update(const Gpu& gpu, const int64_t* steps, int64_t every, const Fault* fault,
+                 Fault* gate) {
+  for_each(gpu.queue, 1, [=] __device__(int64_t) {
+    gate->site = (fault != nullptr && fault->site != 0) || *steps % every != 0 ? 1 : 0;
+  });
+}
+
+void mark_rows(const Gpu& gpu, const int64_t* rows, int64_t count, int64_t* used_rows,
+               const Fault* fault) {
+  for_each(gpu.queue, count, [=] __device__(int64_t slot) {
+    const int64_t row = rows != nullptr ? rows[slot] : slot;
+    if (row >= 0 && (fault == nullptr || fault->site == 0)) used_rows[row] = row;
+  });
+}
+
+__global__ void __launch_bounds__(kBlockSize)
+    clear_sums_kernel(const __grid_constant__ Table<GradientSum> table, const Fault* gate) {
+  if (gate->site != 0) return;
+  table.for_each_pack(
+      [](const GradientSum& sum, Slice slice) { store(sum.values, slice, Pack<float>{}); });
+}
+
+void clear_sums(const Gpu& gpu, std::span<const GradientSum> sums, const Fault* gate) {
+  for (const auto& table : tables_of(sums)) {
+    launch(gpu.queue, {blocks_for(gpu.queue, table.chunks())}, clear_sums_kernel, table, gate);
+  }
+  for (const GradientSum& sum : sums) {
+    if (sum.width == 0) continue;
+    for_each(gpu.queue, sum.count / sum.width,
+             [gate, used = sum.used_rows] __device__(int64_t row) {
+               if (gate->site == 0) used[row] = -1;
+             });
+  }
+}
+
 const auto kOptimizerKernels = Registrar(BackendKind::cuda)
                                    .add<check_finite>(kernel::check_finite)
                                    .add<roll_back>(kernel::roll_back)
-                                   .add<update>(kernel::update);
+                                   .add<update>(kernel::update)
+                                   .add<gate_update>(kernel::gate_update)
+                                   .add<mark_rows>(kernel::mark_rows)
+                                   .add<clear_sums>(kernel::clear_sums);
 
 }  // namespace
 }  // namespace hr::cuda

@@ -21,8 +21,10 @@ struct TagText {
 // By CollectiveTag.
 constexpr std::array<TagText, 9> kTags = {{
     {"making a trainer", "arguments"},
-    {"a training step", "trainers or learning rates, or they differ in on_non_finite"},
-    {"fit", "epochs, metrics or logging"},
+    {"a training step",
+     "trainers or learning rates, or they differ in on_non_finite or in which gradients they "
+     "apply"},
+    {"fit", "epochs, metrics or logging, or they differ in validation or checkpoints"},
     {"evaluate", "outputs"},
     {"save", "feeders: all or none must pass one"},
     {"load", "feeders: all or none must pass one"},

@@ -290,6 +290,44 @@ internal unsafe struct hr_optimizer
     public double beta1;
     public double beta2;
     public double eps;
+    public double alpha;
+    public int centered;
+    public double lr_decay;
+    public double initial_accumulator_value;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_schedule
+{
+    public ulong struct_size;
+    public int kind;
+    public int cycle_momentum;
+    public long warmup_steps;
+    public long total_steps;
+    public double min_lr;
+    public double gamma;
+    public long step_size;
+    public long* milestones;
+    public long milestone_count;
+    public double pct_start;
+    public double div_factor;
+    public double final_div_factor;
+    public double base_momentum;
+    public double max_momentum;
+    public double factor;
+    public long patience;
+    public double threshold;
+    public long cooldown;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_param_group
+{
+    public ulong struct_size;
+    public byte** patterns;
+    public long pattern_count;
+    public double* weight_decay;
+    public double* lr_scale;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -308,6 +346,37 @@ internal unsafe struct hr_trainer_options
     public byte** parameters;
     public long parameter_count;
     public double* clip_grad_norm;
+    public hr_carry* carry;
+    public long carry_count;
+    public nint group;
+    public hr_schedule* schedule;
+    public hr_param_group* param_groups;
+    public long param_group_count;
+    public long accumulate;
+    public double* ema_decay;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_fit_options
+{
+    public ulong struct_size;
+    public byte** metrics;
+    public long metric_count;
+    public nint validation;
+    public byte* monitor;
+    public byte* mode;
+    public long patience;
+    public double min_delta;
+    public int* keep_best;
+    public byte* checkpoint;
+    public long checkpoint_every;
+    public long checkpoint_every_steps;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_evaluation_options
+{
+    public ulong struct_size;
     public hr_carry* carry;
     public long carry_count;
     public nint group;
@@ -476,6 +545,15 @@ internal static unsafe partial class Native
     public const int HR_SGD = 1;
     public const int HR_ADAM = 2;
     public const int HR_ADAMW = 3;
+    public const int HR_RMSPROP = 4;
+    public const int HR_ADAGRAD = 5;
+    public const int HR_SCHEDULE_CONSTANT = 1;
+    public const int HR_SCHEDULE_COSINE = 2;
+    public const int HR_SCHEDULE_LINEAR = 3;
+    public const int HR_SCHEDULE_STEP = 4;
+    public const int HR_SCHEDULE_MULTI_STEP = 5;
+    public const int HR_SCHEDULE_ONE_CYCLE = 6;
+    public const int HR_SCHEDULE_PLATEAU = 7;
 
     [LibraryImport(Name)] public static partial byte* hr_last_error();
     [LibraryImport(Name)] public static partial byte* hr_version();
@@ -600,10 +678,17 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
     [LibraryImport(Name)] public static partial int hr_group_barrier(GroupHandle group);
     [LibraryImport(Name)] public static partial void hr_optimizer_init(hr_optimizer* optimizer, ulong struct_size, int kind);
+    [LibraryImport(Name)] public static partial void hr_schedule_init(hr_schedule* schedule, ulong struct_size, int kind);
     [LibraryImport(Name)] public static partial int hr_trainer_create(ModelHandle model, hr_optimizer* optimizer, hr_trainer_options* options, out TrainerHandle @out);
     [LibraryImport(Name)] public static partial void hr_trainer_release(nint trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_get_lr(TrainerHandle trainer, double* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_set_lr(TrainerHandle trainer, double lr);
+    [LibraryImport(Name)] public static partial int hr_trainer_report_metric(TrainerHandle trainer, double value, [MarshalUsing(typeof(TextMarshaller))] string? mode);
+    [LibraryImport(Name)] public static partial int hr_trainer_ema_model(TrainerHandle trainer, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_history(TrainerHandle trainer, out TensorMapHandle @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_best_epoch(TrainerHandle trainer, long* @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_set_metadata(TrainerHandle trainer, byte** keys, byte** values, long count);
+    [LibraryImport(Name)] public static partial int hr_trainer_get_metadata(TrainerHandle trainer, out NamesHandle keys, out NamesHandle values);
     [LibraryImport(Name)] public static partial int hr_trainer_get_steps(TrainerHandle trainer, long* @out);
     [LibraryImport(Name)] public static partial int hr_trainer_set_on_non_finite(TrainerHandle trainer, [MarshalUsing(typeof(TextMarshaller))] string? policy);
     [LibraryImport(Name)] public static partial int hr_trainer_get_on_non_finite(TrainerHandle trainer, byte** @out);
@@ -613,13 +698,19 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_trainer_reset_carry(TrainerHandle trainer);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, nint* @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_apply_gradients(TrainerHandle trainer, TensorMapHandle gradients);
     [LibraryImport(Name)] public static partial int hr_trainer_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, double* losses);
+    [LibraryImport(Name)] public static partial int hr_trainer_fit_with(TrainerHandle trainer, FeederHandle feeder, long epochs, hr_fit_options* options, double* losses, long* epochs_run);
     [LibraryImport(Name)] public static partial int hr_trainer_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, double* means);
+    [LibraryImport(Name)] public static partial int hr_model_evaluate(ModelHandle model, FeederHandle feeder, byte** outputs, long output_count, hr_evaluation_options* options, double* means);
     [LibraryImport(Name)] public static partial int hr_trainer_begin_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, out JobHandle @out);
+    [LibraryImport(Name)] public static partial int hr_trainer_begin_fit_with(TrainerHandle trainer, FeederHandle feeder, long epochs, hr_fit_options* options, out JobHandle @out);
     [LibraryImport(Name)] public static partial int hr_trainer_begin_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, out JobHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_begin_evaluate(ModelHandle model, FeederHandle feeder, byte** outputs, long output_count, hr_evaluation_options* options, out JobHandle @out);
     [LibraryImport(Name)] public static partial int hr_job_set_log(JobHandle job, [MarshalUsing(typeof(TextMarshaller))] string? log_dir, hr_log_options* options);
     [LibraryImport(Name)] public static partial int hr_log_scalar([MarshalUsing(typeof(TextMarshaller))] string? log_dir, [MarshalUsing(typeof(TextMarshaller))] string? tag, double value, long step);
     [LibraryImport(Name)] public static partial int hr_job_advance(JobHandle job, hr_progress* @out);
+    [LibraryImport(Name)] public static partial int hr_job_result_count(JobHandle job, long* @out);
     [LibraryImport(Name)] public static partial int hr_job_results(JobHandle job, double* results, long count);
     [LibraryImport(Name)] public static partial void hr_job_release(nint job);
     [LibraryImport(Name)] public static partial int hr_decoder_create(ModelHandle model, hr_decoder_options* options, out DecoderHandle @out);

@@ -10,7 +10,7 @@ public sealed record IncompatibleKeys(IReadOnlyList<string> MissingKeys, IReadOn
     {
     }
 
-    private static unsafe string[] Take(NamesHandle names)
+    internal static unsafe string[] Take(NamesHandle names)
     {
         using (names)
         {

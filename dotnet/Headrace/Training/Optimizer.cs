@@ -52,3 +52,34 @@ public sealed record AdamW(
 {
     internal override hr_optimizer ToNative() => Common(HR_ADAMW) with { beta1 = Beta1, beta2 = Beta2, eps = Eps };
 }
+
+/// <summary>Divides by the root of the gradient's running mean square.</summary>
+/// <param name="Lr">The learning rate to start with.</param>
+/// <param name="Alpha">The decay of that mean.</param>
+/// <param name="Eps">Added to the denominator.</param>
+/// <param name="WeightDecay">The multiple of each parameter that is added to its gradient.</param>
+/// <param name="Momentum">The share of the last update that is kept.</param>
+/// <param name="Centered">Whether to take the gradient's variance in place of its mean square.</param>
+public sealed record RmsProp(
+    double Lr = 1e-2, double Alpha = 0.99, double Eps = 1e-8, double WeightDecay = 0, double Momentum = 0,
+    bool Centered = false)
+    : Optimizer(Lr, WeightDecay)
+{
+    internal override hr_optimizer ToNative() =>
+        Common(HR_RMSPROP) with { alpha = Alpha, eps = Eps, momentum = Momentum, centered = Centered ? 1 : 0 };
+}
+
+/// <summary>Divides by the root of the sum of all the gradient's squares so far.</summary>
+/// <param name="Lr">The learning rate to start with.</param>
+/// <param name="LrDecay">Update t, from 0, divides the rate by 1 + t times this.</param>
+/// <param name="WeightDecay">The multiple of each parameter that is added to its gradient.</param>
+/// <param name="InitialAccumulatorValue">What the sum starts from.</param>
+/// <param name="Eps">Added to the denominator.</param>
+public sealed record Adagrad(
+    double Lr = 1e-2, double LrDecay = 0, double WeightDecay = 0, double InitialAccumulatorValue = 0,
+    double Eps = 1e-10)
+    : Optimizer(Lr, WeightDecay)
+{
+    internal override hr_optimizer ToNative() =>
+        Common(HR_ADAGRAD) with { lr_decay = LrDecay, initial_accumulator_value = InitialAccumulatorValue, eps = Eps };
+}

@@ -17,15 +17,13 @@ public static unsafe class TensorBoard
     internal static void SetLog(
         JobHandle job, string logDir, IReadOnlyList<string>? metrics = null, long logEvery = 100)
     {
-        // C takes 0 for the default.
-        if (logEvery == 0) throw new InvalidArgumentException("log_every must be positive, not 0");
         using var scratch = new Scratch();
         var options = new hr_log_options
         {
             struct_size = (ulong)sizeof(hr_log_options),
             metrics = scratch.Texts(metrics),
             metric_count = metrics?.Count ?? 0,
-            log_every = logEvery,
+            log_every = Jobs.Positive(logEvery, "log_every"),
         };
         Check(hr_job_set_log(job, logDir, &options));
     }

@@ -1,18 +1,24 @@
 namespace Headrace;
 
-// The log's arguments are meant to be named, so they follow the token, which callers also pass by position.
-#pragma warning disable CA1068
-
 /// <summary>Updates a model's parameters to minimize one of its outputs.</summary>
-public sealed unsafe class Trainer : IDisposable
+public sealed unsafe partial class Trainer : IDisposable
 {
     private readonly TrainerHandle handle;
     private readonly string loss;
     private readonly Group? group;
+    private readonly string recipe;
+
+    /// <summary>Makes a trainer without a schedule, parameter groups, accumulation or an average.</summary>
+    public Trainer(
+        Model model, Optimizer optimizer, string loss, IReadOnlyList<string>? parameters, double? clipGradNorm,
+        Group? group, IReadOnlyDictionary<string, string>? carry)
+        : this(model, optimizer, loss, parameters, clipGradNorm, group, carry, schedule: null)
+    {
+    }
 
     /// <summary>Makes a trainer, which keeps the model alive.</summary>
     /// <param name="model">The model to train.</param>
-    /// <param name="optimizer">An <see cref="Sgd"/>, an <see cref="Adam"/> or an <see cref="AdamW"/>.</param>
+    /// <param name="optimizer">Such as an <see cref="Sgd"/> or an <see cref="AdamW"/>.</param>
     /// <param name="loss">The output to minimize.</param>
     /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
     /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
@@ -24,9 +30,15 @@ public sealed unsafe class Trainer : IDisposable
     /// Maps inputs to outputs, such as "h0" to "h": each batch's input is then the output of the batch before, and
     /// zeros at the start of an epoch. No gradient flows back through it.
     /// </param>
+    /// <param name="schedule">How the learning rate changes from update to update.</param>
+    /// <param name="paramGroups">A parameter takes its settings from the first that matches it.</param>
+    /// <param name="accumulate">The steps whose mean gradient makes one update.</param>
+    /// <param name="emaDecay">Keeps an average of the weights for <see cref="EmaModel"/>, moved after each update.</param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
-        double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null)
+        double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null,
+        Schedule? schedule = null, IReadOnlyList<ParamGroup>? paramGroups = null, long accumulate = 1,
+        double? emaDecay = null)
     {
         ArgumentNullException.ThrowIfNull(model);
         ArgumentNullException.ThrowIfNull(optimizer);
@@ -45,7 +57,19 @@ public sealed unsafe class Trainer : IDisposable
             carry = scratch.Carry(carry),
             carry_count = carry?.Count ?? 0,
             group = group?.Handle.DangerousGetHandle() ?? 0,
+            schedule = schedule is null ? null : scratch.Copy(schedule.ToNative(scratch)),
+            param_groups = ParamGroup.ToNative(paramGroups ?? [], scratch),
+            param_group_count = paramGroups?.Count ?? 0,
+            accumulate = Jobs.Positive(accumulate, "accumulate"),
+            ema_decay = emaDecay is double decay ? scratch.Copy(decay) : null,
         };
+        object?[] parts =
+        [
+            optimizer, $"Loss = {loss}", clipGradNorm is null ? null : $"ClipGradNorm = {clipGradNorm}", schedule,
+            .. paramGroups ?? [], accumulate == 1 ? null : $"Accumulate = {accumulate}",
+            emaDecay is null ? null : $"EmaDecay = {emaDecay}",
+        ];
+        recipe = string.Join(", ", parts.OfType<object>());
         (Model, this.loss, this.group) = (model, loss, group);
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
     }
@@ -53,7 +77,8 @@ public sealed unsafe class Trainer : IDisposable
     /// <summary>The model that is trained. Disposing the trainer does not dispose it.</summary>
     public Model Model { get; }
 
-    /// <summary>The learning rate of the steps to come.</summary>
+    /// <summary>The learning rate of the next update. Setting it scales the rest of a schedule.</summary>
+    /// <remarks>Under a schedule that counts updates, reading or setting it waits for the device.</remarks>
     public double Lr
     {
         get
@@ -76,7 +101,7 @@ public sealed unsafe class Trainer : IDisposable
         }
     }
 
-    /// <summary>How many of <see cref="Steps"/> have made no update. Reading it waits for the device.</summary>
+    /// <summary>How many of <see cref="Steps"/> were skipped. Reading it waits for the device.</summary>
     public long SkippedSteps
     {
         get
@@ -103,12 +128,29 @@ public sealed unsafe class Trainer : IDisposable
         set => Check(hr_trainer_set_on_non_finite(Handle, value));
     }
 
+    /// <summary>Up to 1 MiB of your own text, which checkpoints hold. To change it, set it whole.</summary>
+    public IReadOnlyDictionary<string, string> Metadata
+    {
+        get
+        {
+            Check(hr_trainer_get_metadata(Handle, out NamesHandle keys, out NamesHandle values));
+            return IncompatibleKeys.Take(keys).Zip(IncompatibleKeys.Take(values)).ToDictionary();
+        }
+        set
+        {
+            ArgumentNullException.ThrowIfNull(value);
+            using var scratch = new Scratch();
+            Check(hr_trainer_set_metadata(
+                Handle, scratch.Texts([.. value.Keys]), scratch.Texts([.. value.Values]), value.Count));
+        }
+    }
+
     private TrainerHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Trainer)) : handle;
 
     /// <summary>Makes the next step start from a carried state of zeros, as each epoch of a fit does.</summary>
     public void ResetCarry() => Check(hr_trainer_reset_carry(Handle));
 
-    /// <summary>Makes one update in one native call, which waits for the device only in a group.</summary>
+    /// <summary>Learns from one batch in one native call, which waits for the device only in a group.</summary>
     /// <exception cref="OutOfRangeException">
     /// A label is out of range, and the update was skipped. On a GPU, the next host read throws this instead.
     /// </exception>
@@ -165,62 +207,26 @@ public sealed unsafe class Trainer : IDisposable
         return Step(batch, outputs);
     }
 
-    /// <summary>Trains for more epochs, natively. If it is cancelled or fails, its finished steps are kept.</summary>
-    /// <param name="feeder">The batches.</param>
-    /// <param name="epochs">How many more epochs.</param>
-    /// <param name="progress">Is told on the calling thread, about every 100 ms and after each epoch.</param>
-    /// <param name="cancellationToken">Is checked as often.</param>
-    /// <param name="logDir">A folder in which TensorBoard gets the loss, metrics, learning rate and speed.</param>
-    /// <param name="metrics">
-    /// The outputs to record. Null means all float32 scalars that need no other inputs than the loss does.
-    /// </param>
-    /// <param name="logEvery">The steps between records. There is also one after each epoch.</param>
-    /// <returns>Each epoch's mean loss.</returns>
-    public double[] Fit(
-        Feeder feeder, int epochs = 1, IProgress<TrainingProgress>? progress = null,
-        CancellationToken cancellationToken = default, string? logDir = null, IReadOnlyList<string>? metrics = null,
-        long logEvery = 100)
+    /// <summary>Takes a step with gradients of your own, by parameter. It waits for the device.</summary>
+    /// <remarks>
+    /// They are checked, accumulated and clipped as those of a step are, and in a group averaged over the ranks. Those
+    /// of frozen parameters are ignored.
+    /// </remarks>
+    public void ApplyGradients(IReadOnlyDictionary<string, Tensor> gradients)
     {
-        ArgumentNullException.ThrowIfNull(feeder);
-        cancellationToken.ThrowIfCancellationRequested();
-        if (logDir is null && metrics is not null)
-        {
-            throw new InvalidArgumentException("metrics are recorded in the log, so they need a logDir");
-        }
-        Check(hr_trainer_begin_fit(Handle, feeder.Handle, epochs, out JobHandle job));
-        using (job)
-        {
-            if (logDir is not null) TensorBoard.SetLog(job, logDir, metrics, logEvery);
-            return Complete(job, feeder, epochs, progress, cancellationToken);
-        }
+        using var map = new MapArgument(gradients);
+        Check(hr_trainer_apply_gradients(Handle, map.Handle));
     }
 
-    /// <summary>Runs one whole epoch in evaluation mode. The feeder keeps its position.</summary>
-    /// <param name="feeder">The batches.</param>
-    /// <param name="outputs">The names to average, or null for the loss.</param>
-    /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
-    /// <param name="cancellationToken">Is checked as often.</param>
-    /// <param name="logDir">A folder in which TensorBoard gets the means.</param>
-    /// <returns>Each output's mean over the samples, which in a group are those of all ranks.</returns>
-    public IReadOnlyDictionary<string, double> Evaluate(
-        Feeder feeder, IReadOnlyList<string>? outputs = null, IProgress<TrainingProgress>? progress = null,
-        CancellationToken cancellationToken = default, string? logDir = null)
-    {
-        ArgumentNullException.ThrowIfNull(feeder);
-        cancellationToken.ThrowIfCancellationRequested();
-        string[] names = outputs is null ? [loss] : [.. outputs.Distinct()];
-        using var scratch = new Scratch();
-        Check(hr_trainer_begin_evaluate(Handle, feeder.Handle, scratch.Texts(names), names.Length, out var job));
-        using (job)
-        {
-            if (logDir is not null) TensorBoard.SetLog(job, logDir);
-            return names.Zip(Complete(job, feeder, names.Length, progress, cancellationToken)).ToDictionary();
-        }
-    }
+    /// <summary>Tells a <see cref="PlateauSchedule"/> a metric that should fall, or with "max" rise.</summary>
+    public void ReportMetric(double value, string mode = "min") => Check(hr_trainer_report_metric(Handle, value, mode));
+
+    /// <summary>A new model with the average of the weights and of the running statistics, as it is now.</summary>
+    public Model EmaModel() => Model.AverageOf(Handle);
 
     /// <summary>
-    /// Writes a checkpoint, atomically: the model, the optimizer's state, the learning rate, the random and the carried
-    /// state, and the position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
+    /// Writes a checkpoint, atomically: the model, all of the trainer's state, with its history and metadata, and the
+    /// position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
     /// Without a group, another thread may call it during <see cref="Fit"/>.
     /// </summary>
     public void Save(string path, Feeder? feeder = null)
@@ -231,7 +237,7 @@ public sealed unsafe class Trainer : IDisposable
     }
 
     /// <summary>
-    /// Resumes from a checkpoint. One of another model, optimizer or feeder is refused, and changes nothing. In a group
+    /// Resumes from a checkpoint. One of another model, recipe or feeder is refused, and changes nothing. In a group
     /// every rank calls this, and rank 0 reads.
     /// </summary>
     public void Load(string path, Feeder? feeder = null)
@@ -241,6 +247,9 @@ public sealed unsafe class Trainer : IDisposable
         Check(hr_trainer_load(Handle, path, feeder?.Handle ?? none));
     }
 
+    /// <summary>The recipe, and the steps taken.</summary>
+    public override string ToString() => $"Trainer {{ {recipe}, {(handle.IsClosed ? "Disposed" : $"Steps = {Steps}")} }}";
+
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
 
@@ -249,28 +258,6 @@ public sealed unsafe class Trainer : IDisposable
     {
         group?.ThrowIfCallbackFailed(status);
         Status.Check(status);
-    }
-
-    private double[] Complete(
-        JobHandle job, Feeder feeder, int resultCount, IProgress<TrainingProgress>? progress,
-        CancellationToken cancellationToken)
-    {
-        var state = new hr_progress { struct_size = (ulong)sizeof(hr_progress) };
-        while (state.finished == 0)
-        {
-            using (new Cancellation(cancellationToken))
-            {
-                int status = hr_job_advance(job, &state);
-                group?.ThrowIfCallbackFailed(status);
-                feeder.CheckRead(status);
-            }
-            progress?.Report(new TrainingProgress(
-                state.epoch, state.batch, state.batch_count < 0 ? null : state.batch_count, state.samples,
-                TimeSpan.FromSeconds(state.seconds), state.loss, state.epoch_finished != 0));
-        }
-        var results = new double[resultCount];
-        fixed (double* start = results) Check(hr_job_results(job, start, resultCount));
-        return results;
     }
 
     private Batch Step(TensorMapHandle batch, IReadOnlyList<string> outputs)

@@ -101,7 +101,27 @@ void update(const UpdateRule& shared_rule, const ParameterUpdate& update, int64_
   };
   float* const first = update.first_moment;
   float* const second = update.second_moment;
-  if (first == nullptr) {
+  if (rule.kind == OptimizerKind::rmsprop) {
+    float* const means = update.mean_gradient;
+    apply([&](Vec weight, Vec gradient, int64_t i, int64_t n) {
+      Vec velocity = first != nullptr ? load(first + i, n) : Vec{};
+      Vec variance = load(second + i, n);
+      Vec mean = means != nullptr ? load(means + i, n) : Vec{};
+      weight =
+          rmsprop_update<Math>(rule, means != nullptr, weight, gradient, velocity, variance, mean);
+      if (first != nullptr) store(first + i, velocity, n);
+      store(second + i, variance, n);
+      if (means != nullptr) store(means + i, mean, n);
+      return weight;
+    });
+  } else if (rule.kind == OptimizerKind::adagrad) {
+    apply([&](Vec weight, Vec gradient, int64_t i, int64_t n) {
+      Vec squares = load(second + i, n);
+      weight = adagrad_update<Math>(rule, weight, gradient, squares);
+      store(second + i, squares, n);
+      return weight;
+    });
+  } else if (first == nullptr) {
     apply([&](Vec weight, Vec gradient, int64_t, int64_t) {
       return sgd_update(rule, weight, gradient);
     });
