@@ -1,5 +1,7 @@
 #include "train/trainer.hpp"
 
+#include <cstring>
+
 #include "arguments.hpp"
 #include "carry.hpp"
 #include "guard.hpp"
@@ -86,14 +88,17 @@ TrainerOptions read_trainer_options(const hr_trainer_options& given) {
 
 void hr_optimizer_init(hr_optimizer* optimizer, uint64_t struct_size, hr_optimizer_kind kind) {
   const OptimizerSettings defaults = default_settings(static_cast<OptimizerKind>(kind));
-  init_struct(optimizer, struct_size,
-              {.kind = kind,
-               .lr = defaults.lr,
-               .weight_decay = defaults.weight_decay,
-               .beta1 = defaults.beta1,
-               .beta2 = defaults.beta2,
-               .eps = defaults.eps,
-               .alpha = defaults.alpha});
+  hr_optimizer native;
+  std::memset(&native, 0,
+              sizeof native);  // Its padding too, so that equal settings are equal bytes.
+  native.kind = kind;
+  native.lr = defaults.lr;
+  native.weight_decay = defaults.weight_decay;
+  native.beta1 = defaults.beta1;
+  native.beta2 = defaults.beta2;
+  native.eps = defaults.eps;
+  native.alpha = defaults.alpha;
+  init_struct(optimizer, struct_size, native);
 }
 
 void hr_schedule_init(hr_schedule* schedule, uint64_t struct_size, hr_schedule_kind kind) {

@@ -30,6 +30,50 @@ static void a_loaded_checkpoint_trains_as_its_trainer_did(void) {
   close_problem(p);
 }
 
+static void a_recipe_is_followed_until_patience_ends(void) {
+  const double none = 0;
+  const double decay = 0.5;
+  const hr_param_group biases = {sizeof biases, NAMES("*.bias"), &none, NULL};
+  hr_optimizer rmsprop;
+  hr_schedule cosine;
+  const hr_trainer_options recipe = {.struct_size = sizeof recipe,
+                                     .schedule = &cosine,
+                                     .param_groups = &biases,
+                                     .param_group_count = 1,
+                                     .accumulate = 2,
+                                     .ema_decay = &decay};
+  Problem* p = open_problem();
+  /* No later epoch beats the first by that much. */
+  const hr_fit_options options = {
+      .struct_size = sizeof options, .validation = p->feeder, .patience = 2, .min_delta = 100};
+  double losses[9];
+  double scores[3];
+  double score = 0;
+  int64_t epochs = 0;
+  hr_trainer* trainer;
+  hr_tensor_map* history;
+  hr_model* average;
+  hr_optimizer_init(&rmsprop, sizeof rmsprop, HR_RMSPROP);
+  hr_schedule_init(&cosine, sizeof cosine, HR_SCHEDULE_COSINE);
+  FAILS(HR_ERROR_VALUE, "total_steps", hr_trainer_create(p->model, &rmsprop, &recipe, &trainer));
+  cosine.total_steps = 100;
+  OK(hr_trainer_create(p->model, &rmsprop, &recipe, &trainer));
+
+  OK(hr_trainer_fit_with(trainer, p->feeder, 9, &options, losses, &epochs));
+  CHECK(epochs == 3 && losses[2] < losses[0]);
+  OK(hr_trainer_get_history(trainer, &history));
+  read_from(history, "val_loss", scores, sizeof scores);
+  OK(hr_model_evaluate(p->model, p->feeder, NAMES("loss"), NULL, &score));
+  CHECK(score > scores[0] - 1e-6 && score < scores[0] + 1e-6 && scores[2] < scores[0] - 1e-3);
+  OK(hr_trainer_ema_model(trainer, &average));
+  OK(hr_model_evaluate(average, p->feeder, NAMES("loss"), NULL, &score));
+  CHECK(score > scores[0]); /* It lags. */
+  hr_model_release(average);
+  hr_tensor_map_release(history);
+  hr_trainer_release(trainer);
+  close_problem(p);
+}
+
 static void a_log_is_set_before_a_job_begins(void) {
   hr_progress progress = {.struct_size = sizeof progress};
   const hr_log_options backwards = {.struct_size = sizeof backwards, .log_every = -1};
@@ -91,6 +135,7 @@ static void a_group_of_callbacks_lasts_until_one_fails(void) {
 
 void run_checkpoint_tests(void) {
   RUN(a_loaded_checkpoint_trains_as_its_trainer_did);
+  RUN(a_recipe_is_followed_until_patience_ends);
   RUN(a_log_is_set_before_a_job_begins);
   RUN(trainer_options_from_before_groups_are_accepted);
   RUN(a_group_of_callbacks_lasts_until_one_fails);

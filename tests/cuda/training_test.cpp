@@ -23,13 +23,20 @@ MatrixOperand operand(Side& side, int64_t rows, int64_t columns, bool transposed
 
 std::vector<ParameterUpdate> parameters_for(Side& side, const OptimizerSettings& settings,
                                             const std::vector<int64_t>& counts) {
-  const bool adam = settings.kind != OptimizerKind::sgd;
+  const bool has_first = is_adam(settings.kind) || settings.momentum != 0;
+  const bool has_second = settings.kind != OptimizerKind::sgd;
   std::vector<ParameterUpdate> updates;
   updates.reserve(counts.size());
   for (const int64_t count : counts) {
-    updates.push_back({side.random(count), side.random(count),
-                       adam || settings.momentum != 0 ? side.random(count) : nullptr,
-                       adam ? side.random(count, 0.1F, 1) : nullptr, count});
+    updates.push_back(
+        {.weights = side.random(count),
+         .gradient = side.random(count),
+         .first_moment = has_first ? side.random(count) : nullptr,
+         .second_moment = has_second ? side.random(count, 0.1F, 1) : nullptr,
+         .count = count,
+         .mean_gradient = settings.centered ? side.random(count, -0.1F, 0.1F) : nullptr,
+         .lr_scale = updates.size() % 2 == 0 ? 1 : 0.5,
+         .weight_decay = settings.weight_decay});
   }
   return updates;
 }
@@ -69,6 +76,10 @@ TEST(optimizers_update_many_parameters) {
       {.lr = 0.1, .weight_decay = 0.01, .momentum = 0.9, .clip_grad_norm = 1e9},
       {.nesterov = true, .lr = 0.1, .momentum = 0.9, .clip_grad_norm = 20},
       {.kind = OptimizerKind::adam, .lr = 0.1, .weight_decay = 0.01},
+      {.kind = OptimizerKind::rmsprop, .lr = 0.01},
+      {.kind = OptimizerKind::rmsprop, .centered = true, .lr = 0.01, .momentum = 0.5},
+      {.kind = OptimizerKind::adagrad, .lr = 0.1, .weight_decay = 0.01, .lr_decay = 0.1},
+      {.momentum = 0.9, .schedule = {.kind = ScheduleKind::one_cycle, .total_steps = 9}},
       {.kind = OptimizerKind::adamw, .lr = 0.1, .weight_decay = 0.1, .clip_grad_norm = 20},
   };
   std::vector<int64_t> counts(std::begin(kCounts), std::end(kCounts));

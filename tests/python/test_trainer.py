@@ -49,7 +49,7 @@ def test_each_optimizer_learns(optimizer):
     assert trainer.evaluate(feeder, ["accuracy"])["accuracy"] > 0.9
 
 
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW"])
+@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad"])
 def test_optimizers_have_the_defaults_of_the_core(name):
     native = ffi.new("hr_optimizer*")
     lib.hr_optimizer_init(native, ffi.sizeof("hr_optimizer"), getattr(lib, f"HR_{name.upper()}"))

@@ -8,7 +8,8 @@ public sealed record ParamGroup(IReadOnlyList<string> Patterns, double? WeightDe
 {
     /// <summary>The settings, with the patterns spelled out.</summary>
     public override string ToString() =>
-        $"ParamGroup {{ Patterns = [{string.Join(", ", Patterns)}], WeightDecay = {WeightDecay}, LrScale = {LrScale} }}";
+        $"ParamGroup {{ Patterns = [{string.Join(", ", Patterns)}], WeightDecay = {WeightDecay}, " +
+        $"LrScale = {LrScale} }}";
 
     internal static unsafe hr_param_group* ToNative(IReadOnlyList<ParamGroup> groups, Scratch scratch) =>
         scratch.Copy([.. groups.Select(group => new hr_param_group

@@ -76,7 +76,7 @@ public sealed record MultiStepSchedule(IReadOnlyList<long> Milestones, double Ga
 /// <param name="PctStart">The share of them over which the rate rises.</param>
 /// <param name="DivFactor">The peak over the first rate.</param>
 /// <param name="FinalDivFactor">The first rate over the last.</param>
-/// <param name="CycleMomentum">Whether the momentum, or Adam's Beta1, is the schedule's and not the optimizer's.</param>
+/// <param name="CycleMomentum">Whether the schedule sets the momentum too, or Adam's Beta1.</param>
 /// <param name="BaseMomentum">The momentum at the peak.</param>
 /// <param name="MaxMomentum">The momentum at both ends.</param>
 public sealed record OneCycleSchedule(

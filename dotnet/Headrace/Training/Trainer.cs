@@ -33,7 +33,7 @@ public sealed unsafe partial class Trainer : IDisposable
     /// <param name="schedule">How the learning rate changes from update to update.</param>
     /// <param name="paramGroups">A parameter takes its settings from the first that matches it.</param>
     /// <param name="accumulate">The steps whose mean gradient makes one update.</param>
-    /// <param name="emaDecay">Keeps an average of the weights for <see cref="EmaModel"/>, moved after each update.</param>
+    /// <param name="emaDecay">The decay, at each update, of the average for <see cref="EmaModel"/>.</param>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
         double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null,
@@ -227,7 +227,7 @@ public sealed unsafe partial class Trainer : IDisposable
     /// <summary>
     /// Writes a checkpoint, atomically: the model, all of the trainer's state, with its history and metadata, and the
     /// position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
-    /// Without a group, another thread may call it during <see cref="Fit"/>.
+    /// Without a group, another thread may call it during a fit.
     /// </summary>
     public void Save(string path, Feeder? feeder = null)
     {
@@ -248,7 +248,8 @@ public sealed unsafe partial class Trainer : IDisposable
     }
 
     /// <summary>The recipe, and the steps taken.</summary>
-    public override string ToString() => $"Trainer {{ {recipe}, {(handle.IsClosed ? "Disposed" : $"Steps = {Steps}")} }}";
+    public override string ToString() =>
+        $"Trainer {{ {recipe}, {(handle.IsClosed ? "Disposed" : $"Steps = {Steps}")} }}";
 
     /// <summary>Releases the trainer and the optimizer's state. The model keeps its parameters.</summary>
     public void Dispose() => handle.Dispose();
