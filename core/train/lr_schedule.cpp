@@ -68,9 +68,8 @@ void validate(const LrSchedule& schedule, double lr) {
     case ScheduleKind::linear: return validate_decay(schedule);
     case ScheduleKind::step:
     case ScheduleKind::multi_step:
-      if (!(schedule.gamma > 0 && schedule.gamma <= 1)) {
-        fail(Code::value, "gamma must be above 0 and at most 1, not ", schedule.gamma);
-      }
+      require_positive("gamma", schedule.gamma);
+      if (schedule.gamma > 1) fail(Code::value, "gamma must be at most 1, not ", schedule.gamma);
       if (schedule.kind == ScheduleKind::multi_step) return validate_milestones(schedule);
       return require_at_least("step_size", schedule.step_size, 1);
     case ScheduleKind::one_cycle: return validate_one_cycle(schedule);

@@ -14,17 +14,16 @@ from ._library import CData, ffi, lib
 _READERS = {int: arguments.int64, float: arguments.real, bool: arguments.flag}
 
 
-@dataclass(frozen=True)
 class Schedule:
     """The base of all schedules. They are settings, and a Trainer has the state."""
 
-    _KIND: ClassVar[int] = 0
+    _KIND: ClassVar[int] = 0  # The kind of its hr_schedule.
 
     def _describe(self) -> tuple[CData, CData]:
         """An hr_schedule, and the milestones that it points to."""
         schedule = ffi.new("hr_schedule*")
         lib.hr_schedule_init(schedule, ffi.sizeof("hr_schedule"), self._KIND)
-        for field in dataclasses.fields(self):
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
             if isinstance(field.type, type) and field.type in _READERS:
                 value = _READERS[field.type](getattr(self, field.name), field.name)
                 setattr(schedule, field.name, value)

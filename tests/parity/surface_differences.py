@@ -99,6 +99,7 @@ PARAMETERS = {
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
     # Properties, set in the initializer.
     "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
+    "Model.evaluate": {"progress": ["progress"]},
     "Tensor.reshape": {"more": []},
     "Tensor.wait": {"timeout": ["timeout"]},
     "Trainer.evaluate": {"progress": ["progress"]},
