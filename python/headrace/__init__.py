@@ -35,7 +35,7 @@ from .graph import Graph, Value
 from .group import Collectives, Group, mpi
 from .init import Initializer
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
-from .optimizers import SGD, Adam, AdamW, Optimizer
+from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
 from .runtime import (
@@ -51,6 +51,16 @@ from .runtime import (
     memory_stats,
     set_num_threads,
     synchronize,
+)
+from .schedules import (
+    ConstantSchedule,
+    CosineSchedule,
+    LinearSchedule,
+    MultiStepSchedule,
+    OneCycleSchedule,
+    PlateauSchedule,
+    Schedule,
+    StepSchedule,
 )
 from .sources import (
     ArraySource,
@@ -75,6 +85,7 @@ __version__ = _library.to_str(_library.lib.hr_version())
 
 __all__ = [
     "SGD",
+    "Adagrad",
     "Adam",
     "AdamW",
     "ArgumentTypeError",
@@ -83,7 +94,9 @@ __all__ = [
     "BlockProfile",
     "BoundCall",
     "Collectives",
+    "ConstantSchedule",
     "Conversion",
+    "CosineSchedule",
     "CtfSource",
     "DLPackError",
     "DTypeError",
@@ -108,20 +121,28 @@ __all__ = [
     "IterableSource",
     "KindProfile",
     "LayerProfile",
+    "LinearSchedule",
     "MemoryStats",
     "Model",
+    "MultiStepSchedule",
     "NodeInfo",
     "NonFiniteError",
     "NonFiniteReport",
+    "OneCycleSchedule",
     "Optimizer",
     "OutOfMemoryError",
     "OutOfRangeError",
+    "ParamGroup",
+    "PlateauSchedule",
     "Profile",
+    "RMSprop",
+    "Schedule",
     "Sequences",
     "ShapeError",
     "SizeOverflowError",
     "Source",
     "StateError",
+    "StepSchedule",
     "Stream",
     "Subset",
     "Tensor",

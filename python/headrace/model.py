@@ -9,13 +9,16 @@ from inspect import ismemberdescriptor
 from typing import Any, NamedTuple
 
 from . import _arguments as arguments
+from . import _jobs
 from ._arguments import PathLike
 from ._calls import Native, check, create, error_for, get_int, get_str, get_struct, get_text
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
 from .errors import ArgumentTypeError
+from .feeder import Feeder
 from .graph import Graph
+from .group import Group
 from .profiling import Profile
 from .tensor import Tensor
 from .value_info import ModelBase, ValueInfo, read_value_info
@@ -213,6 +216,22 @@ class Model(ModelBase):
         `format` is "table", "html" for the same as a part of a page, or "line" for one line.
         """
         return get_text(lib.hr_model_describe, self._handle, arguments.text(format, "format"))
+
+    def evaluate(
+        self,
+        feeder: Feeder,
+        outputs: Iterable[str] | None = None,
+        progress: bool | _jobs.Report = False,
+        *,
+        carry: Mapping[str, str] | None = None,
+        group: Group | None = None,
+    ) -> dict[str, float]:
+        """Each output's mean over one epoch's samples; by default, that of "loss".
+
+        It is `Trainer.evaluate` without a trainer, and `carry` and `group` are as for one.
+        """
+        wanted = "loss" if outputs is None else outputs
+        return _jobs.evaluate_model(self._handle, feeder, wanted, progress, carry, group)
 
     def parameters(self) -> dict[str, Tensor]:
         """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""

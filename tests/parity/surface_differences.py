@@ -8,6 +8,7 @@ NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "h
 NOT_IN_PYTHON |= {"hr_get_thread_interrupt"}  # Python sets one callback, and leaves it.
 NOT_IN_PYTHON |= {"hr_model_summary"}  # hr_model_describe gives the same.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
+NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with"}
 
 RENAMED = {
     # C# has no free functions.
@@ -113,6 +114,7 @@ PARAMETERS = {
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
     # Properties, set in the initializer.
     "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
+    "Model.evaluate": {"progress": ["progress"]},
     "Tensor.reshape": {"more": []},
     "Tensor.wait": {"timeout": ["timeout"]},
     "Trainer.evaluate": {"progress": ["progress"]},
