@@ -11,7 +11,7 @@ from multiprocessing.connection import Client
 from pathlib import Path
 
 import numpy as np
-from fashion_cnn import network
+from data_parallel import network
 
 import headrace as hr
 from benchmarks import fashion

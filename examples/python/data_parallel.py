@@ -1,4 +1,4 @@
-"""Trains the Fashion-MNIST CNN on all the ranks of a job, and resumes it if it is run again.
+"""Trains a CNN for Fashion-MNIST on all the ranks of a job, and resumes it if it is run again.
 
 mpiexec -n 2 python data_parallel.py DATA_FOLDER
 tensorboard --logdir run
@@ -9,10 +9,27 @@ import contextlib
 import sys
 from pathlib import Path
 
-from fashion_cnn import FIRST_LR, network
 from fashion_mnist import source
 
 import headrace as hr
+
+FIRST_LR = 2e-3
+
+
+def network() -> hr.Graph:
+    g = hr.Graph()
+    image = g.input("image", ("batch", 28, 28), "uint8")
+    label = g.input("label", ("batch",), "uint8")
+    x = g.cast(g.unsqueeze(image, 1), "float32") * (1 / 256)
+    for stage, channels in (1, 32), (2, 64):
+        x = g.conv2d(x, channels, 3, padding=1, bias=False, name=f"conv{stage}")
+        x = g.relu(g.batch_norm(g.max_pool2d(x, 2), name=f"norm{stage}"))
+    hidden = g.dense(g.dropout(g.flatten(x), 0.2), 128, activation="relu", name="hidden")
+    logits = g.dense(hidden, 10, name="head")
+    g.output("logits", logits)
+    g.output("loss", g.cross_entropy(logits, label))
+    g.output("accuracy", g.accuracy(logits, label))
+    return g
 
 
 def main(folder: Path, epochs: int, run: Path) -> None:
