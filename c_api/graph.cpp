@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "arguments.hpp"
-#include "base/sizes.hpp"
 #include "graph/copying.hpp"
 #include "graph/freezing.hpp"
 #include "graph/initializers.hpp"
@@ -12,7 +11,7 @@
 #include "guard.hpp"
 #include "handles.hpp"
 #include "runtime/executor/model.hpp"
-#include "runtime/profiler/reports.hpp"
+#include "runtime/profiler/summaries.hpp"
 #include "value_info.hpp"
 #include "values.hpp"
 
@@ -87,33 +86,6 @@ Subscript read_subscript(const hr_graph* graph, const hr_subscript& given) {
     case HR_SUBSCRIPT_ELLIPSIS: return {.kind = ellipsis};
     default: fail(Code::value, "there is no subscript kind ", given.kind);
   }
-}
-
-// "Graph('x': float32 (batch, 3) -> 'y': float32 (batch, 2); layers: 1, parameters: 8)".
-std::string in_one_line(const Graph& graph) {
-  const auto list = [&](const NamedValues& values) {
-    if (values.empty()) return std::string("()");
-    return join(values, [&](const NamedValue& value) {
-      const ValueType& type = graph.types()[value.id];
-      return concat(quote(value.name), ": ", type.dtype, " ", type.shape);
-    });
-  };
-  int64_t parameters = 0;
-  for (const auto& [name, id] : graph.trainable_parameters()) {
-    parameters = checked_add(parameters, graph.types()[id].shape.count());
-  }
-  return concat("Graph(", list(graph.inputs()), " -> ", list(graph.outputs()),
-                "; layers: ", graph.nodes().size(), ", parameters: ", parameters, ")");
-}
-
-hr_status give_description(hr_graph* graph, const char** out,
-                           std::string (*describe)(const Graph&)) {
-  return guard([&] {
-    const Graph& self = *unwrap(graph);
-    const char*& description = required(out, "out");
-    graph->description = describe(self);
-    description = graph->description.c_str();
-  });
 }
 
 OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
@@ -250,12 +222,11 @@ hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscr
   });
 }
 
-hr_status hr_graph_to_string(hr_graph* graph, const char** out) {
-  return give_description(graph, out, in_one_line);
-}
-
-hr_status hr_graph_summary(hr_graph* graph, const char** out) {
-  return give_description(graph, out, summary);
+hr_status hr_graph_describe(const hr_graph* graph, const char* format, hr_text** out) {
+  return guard([&] {
+    const Graph& self = *unwrap(graph);
+    create(out, [&] { return summary(self, text(format, "format")); });
+  });
 }
 
 hr_status hr_graph_include(hr_graph* graph, const hr_model* model, const hr_inclusion* inclusion,

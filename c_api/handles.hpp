@@ -73,8 +73,7 @@ void create(Opaque** out, Make make) {
 struct hr_tensor : hr::c_api::Handle<hr::Tensor, hr::c_api::kTensor> {};
 struct hr_tensor_map : hr::c_api::Handle<hr::TensorMap, hr::c_api::kTensorMap> {};
 struct hr_graph : hr::c_api::SharedHandle<hr::Graph, hr::c_api::kGraph> {
-  int64_t serial = 0;       // The upper half of its values, which tells them from another graph's.
-  std::string description;  // The latest that was asked for.
+  int64_t serial = 0;  // The upper half of its values, which tells them from another graph's.
 };
 struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
   mutable std::once_flag summarized;

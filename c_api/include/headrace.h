@@ -376,10 +376,8 @@ typedef struct hr_subscript {
 HR_API hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscripts,
                                 int64_t subscript_count, hr_value* out);
 
-/* One line with the graph's inputs, outputs and size, and tables as from hr_model_summary. The text
- * is valid until either is called again on this graph, or it is released. */
-HR_API hr_status hr_graph_to_string(hr_graph* graph, const char** out);
-HR_API hr_status hr_graph_summary(hr_graph* graph, const char** out);
+/* The graph so far, as hr_model_describe gives a model. */
+HR_API hr_status hr_graph_describe(const hr_graph* graph, const char* format, hr_text** out);
 
 /* Every op's signature, one to a line: "softmax(x, lengths?; axis: int = -1) -> 1". That of an op
  * that gives a list ends in "-> ...". */

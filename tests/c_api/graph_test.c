@@ -194,6 +194,7 @@ static void a_scopes_layers_are_initialized_and_frozen_by_name(void) {
   hr_graph* graph;
   hr_value x = start_graph(&graph);
   const hr_attribute two = FLOAT("val", 2);
+  hr_text* description;
   const char* text;
   OK(hr_graph_begin_scope(graph, "block"));
   x = apply(graph, CALL("batch_norm", .name = "norm", INPUTS(x), WITH(FLOAT("eps", 0))));
@@ -204,10 +205,10 @@ static void a_scopes_layers_are_initialized_and_frozen_by_name(void) {
   FAILS(HR_ERROR_NAME, "'orthogonal'", hr_graph_initialize(graph, NAMES("*"), "eye", NULL, 0));
   FAILS(HR_ERROR_NAME, "'val'", hr_graph_initialize(graph, NAMES("*"), "normal", &two, 1));
   OK(hr_graph_initialize(graph, NAMES("block.*.weight"), "constant", &two, 1));
-  OK(hr_graph_to_string(graph, &text));
-  CHECK(strstr(text, "layers: 1, parameters: 6") != NULL);
-  OK(hr_graph_summary(graph, &text));
-  CHECK(strstr(text, "block.norm") != NULL);
+  OK(hr_graph_describe(graph, "line", &description));
+  OK(hr_text_get(description, &text));
+  CHECK(strstr(text, "layers=1, parameters=6") != NULL);
+  hr_text_release(description);
   check_result(graph, x, (float[]){2, -4, 6, -8, 10, -12}, 6);
 }
 

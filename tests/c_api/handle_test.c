@@ -79,7 +79,7 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_count_results(BAD, CALL("relu", INPUTS(x)), &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, BAD, &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, CALL("relu", INPUTS(x)), BAD));
-  const char* description;
+  hr_text* description;
   REFUSES(hr_graph_begin_scope(BAD, "block"));
   REFUSES_NULL(hr_graph_begin_scope(p->graph, BAD));
   REFUSES(hr_graph_end_scope(BAD));
@@ -88,9 +88,9 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_freeze_batch_norm(BAD, NAMES("*")));
   REFUSES(hr_graph_index(BAD, x, NULL, 0, &y));
   REFUSES_NULL(hr_graph_index(p->graph, x, BAD, 1, &y));
-  REFUSES(hr_graph_to_string(BAD, &description));
-  REFUSES(hr_graph_summary(BAD, &description));
-  REFUSES_NULL(hr_graph_summary(p->graph, BAD));
+  REFUSES(hr_graph_describe(BAD, "line", &description));
+  REFUSES_NULL(hr_graph_describe(p->graph, BAD, &description));
+  REFUSES_NULL(hr_graph_describe(p->graph, "line", BAD));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
   const hr_inclusion nothing = {.struct_size = sizeof nothing};

@@ -1,5 +1,7 @@
 """Scopes prefix names. Also what a graph says about itself."""
 
+import html
+
 import numpy as np
 import pytest
 
@@ -80,10 +82,11 @@ def test_a_scope_ends_on_an_error_and_a_bad_one_never_begins():
 
 def test_a_graph_describes_itself():
     g = hr.Graph()
-    assert repr(g) == "Graph(() -> (); layers: 0, parameters: 0)"
+    assert repr(g) == "Graph(inputs=[], outputs=[], layers=0, parameters=0)"
     model = finished(g, g.batch_norm(g.dense(g.input("x", ("batch", 3)), 2)))
     assert repr(g) == (
-        "Graph('x': float32 (batch, 3) -> 'y': float32 (batch, 2); layers: 2, parameters: 12)"
+        "Graph(inputs=[x: float32 (batch, 3)], outputs=[y: float32 (batch, 2)], "
+        "layers=2, parameters=12)"
     )
     assert g.summary() == model.summary()
 
@@ -92,5 +95,5 @@ def test_names_stay_text_in_html():
     g = hr.Graph()
     g.output("<i>y", g.relu(g.input("<b>x", ("<u>",)), name="</pre><script>&"))
     page = g._repr_html_()
-    assert "&lt;/pre&gt;&lt;script&gt;&amp;" in page
+    assert "</pre><script>&" in html.unescape(page)
     assert not any(tag in page for tag in ("<i>", "<b>", "<u>", "<script>"))

@@ -84,7 +84,7 @@ def test_a_bad_subscript_adds_no_layer(key, error, message):
     x = g.input("x", ("batch", 3))
     with pytest.raises(error, match=message):
         x[key]
-    assert "layers: 0" in repr(g)
+    assert "layers=0" in repr(g)
 
 
 def test_what_depends_on_a_named_axis_is_checked_by_a_call():

@@ -94,24 +94,16 @@ public sealed unsafe partial class Graph : IDisposable
     /// <summary>Names a value as something that a model can compute.</summary>
     public void Output(string name, Value value) => Check(hr_graph_output(Handle, name, IdOf(value)));
 
-    /// <summary>Tables of the inputs, layers and outputs so far, as <see cref="Model.Summary"/> gives.</summary>
-    public string Summary()
+    /// <summary>Tables of the inputs, the layers and the outputs so far, as for a <see cref="Model"/>.</summary>
+    /// <param name="format">"table", "html" for the same as a part of a page, or "line" for one line.</param>
+    public string Summary(string format = "table")
     {
-        using var hold = new HandleHold(Handle);
-        byte* text;
-        Check(hr_graph_summary(handle, &text));
-        return TextMarshaller.Read(text);
+        Check(hr_graph_describe(Handle, format, out TextHandle text));
+        return text.Take();
     }
 
     /// <summary>One line with the inputs, the outputs, and the numbers of layers and parameters.</summary>
-    public override string ToString()
-    {
-        if (handle.IsClosed) return "Graph(disposed)";
-        using var hold = new HandleHold(handle);
-        byte* text;
-        Check(hr_graph_to_string(handle, &text));
-        return TextMarshaller.Read(text);
-    }
+    public override string ToString() => handle.IsClosed ? "Graph(disposed)" : Summary("line");
 
     /// <summary>Releases the graph. Models made from it stay valid.</summary>
     public void Dispose() => handle.Dispose();

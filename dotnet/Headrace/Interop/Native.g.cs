@@ -146,20 +146,6 @@ internal unsafe struct hr_op_call
 }
 
 [StructLayout(LayoutKind.Sequential)]
-internal unsafe struct hr_subscript
-{
-    public ulong struct_size;
-    public int kind;
-    public long index;
-    public long value;
-    public long start;
-    public long stop;
-    public long step;
-    public long start_value;
-    public long stop_value;
-}
-
-[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_value_info
 {
     public ulong struct_size;
@@ -487,11 +473,6 @@ internal static unsafe partial class Native
     public const int HR_ATTRIBUTE_FLOAT = 2;
     public const int HR_ATTRIBUTE_STRING = 3;
     public const int HR_ATTRIBUTE_INTS = 4;
-    public const int HR_SUBSCRIPT_INDEX = 1;
-    public const int HR_SUBSCRIPT_SLICE = 2;
-    public const int HR_SUBSCRIPT_VALUE = 3;
-    public const int HR_SUBSCRIPT_NEW_AXIS = 4;
-    public const int HR_SUBSCRIPT_ELLIPSIS = 5;
     public const int HR_SGD = 1;
     public const int HR_ADAM = 2;
     public const int HR_ADAMW = 3;
@@ -547,13 +528,6 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_graph_scalar(GraphHandle graph, double number, long like, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_apply(GraphHandle graph, hr_op_call* call, long* outputs, long output_count);
     [LibraryImport(Name)] public static partial int hr_graph_count_results(GraphHandle graph, hr_op_call* call, long* @out);
-    [LibraryImport(Name)] public static partial int hr_graph_begin_scope(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name);
-    [LibraryImport(Name)] public static partial int hr_graph_end_scope(GraphHandle graph);
-    [LibraryImport(Name)] public static partial int hr_graph_initialize(GraphHandle graph, byte** patterns, long pattern_count, [MarshalUsing(typeof(TextMarshaller))] string? initializer, hr_attribute* settings, long setting_count);
-    [LibraryImport(Name)] public static partial int hr_graph_freeze_batch_norm(GraphHandle graph, byte** patterns, long pattern_count);
-    [LibraryImport(Name)] public static partial int hr_graph_index(GraphHandle graph, long x, hr_subscript* subscripts, long subscript_count, long* @out);
-    [LibraryImport(Name)] public static partial int hr_graph_to_string(GraphHandle graph, byte** @out);
-    [LibraryImport(Name)] public static partial int hr_graph_summary(GraphHandle graph, byte** @out);
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();
     [LibraryImport(Name)] public static partial int hr_graph_output(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, long value);
     [LibraryImport(Name)] public static partial int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);

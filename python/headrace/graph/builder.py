@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
@@ -13,7 +12,7 @@ import numpy as np
 from .. import _arguments as arguments
 from .._arguments import DTypeLike, ShapeLike
 from .._arrays import widened
-from .._calls import Function, Native, check, create, get_int, get_str
+from .._calls import Function, Native, check, create, get_int, get_text
 from .._library import NULL, ffi, lib, new_struct
 from ..errors import InvalidArgumentError
 from ..init import Initializer
@@ -182,16 +181,15 @@ class Builder(Native):
         names = arguments.Names(patterns, "patterns")
         check(lib.hr_graph_freeze_batch_norm(self._handle, names.pointer, names.count))
 
-    def summary(self) -> str:
-        """Tables of the inputs, layers and outputs so far, as `Model.summary` gives."""
-        return get_str(lib.hr_graph_summary, self._handle)
+    def summary(self, format: str = "table") -> str:
+        """The graph so far, as `Model.summary` gives a model: as "table", "html" or "line"."""
+        return get_text(lib.hr_graph_describe, self._handle, arguments.text(format, "format"))
 
     def __repr__(self) -> str:
-        return get_str(lib.hr_graph_to_string, self._handle)
+        return self.summary("line")
 
     def _repr_html_(self) -> str:
-        title, tables = html.escape(repr(self)), html.escape(self.summary())
-        return f"<details open><summary><code>{title}</code></summary><pre>{tables}</pre></details>"
+        return self.summary("html")
 
     def _index(self, x: Value, key: object) -> Value:
         fields = subscripts(key, lambda operand: self._operand("an index", operand, None)._id)

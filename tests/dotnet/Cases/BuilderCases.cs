@@ -42,7 +42,8 @@ internal static class BuilderCases
             That(g.Relu(x).Name == "a.relu_0" && g.Parameter("b.d.bias").Name == "a.b.d.bias");
         }
         g.Output("y", g.Relu(x, name: "r"));
-        That($"{g}" == "Graph('x': float32 (batch, 3) -> 'y': float32 (batch, 3); layers: 3, parameters: 8)");
+        That($"{g}" ==
+            "Graph(inputs=[x: float32 (batch, 3)], outputs=[y: float32 (batch, 3)], layers=3, parameters=8)");
         using var model = new Model(g);
         That(g.Summary() == model.Summary() && model.Nodes()[^1].Name == "r");
     }
