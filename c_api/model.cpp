@@ -246,6 +246,6 @@ hr_status hr_model_layer_info(const hr_model* model, int64_t index, hr_value_inf
 hr_status hr_model_describe(const hr_model* model, const char* format, hr_text** out) {
   return guard([&] {
     const Model& self = *unwrap(model);
-    create(out, [&] { return summary(self.graph(), self.device(), text(format, "format")); });
+    create(out, [&] { return summary(self.graph(), text(format, "format"), &self.device()); });
   });
 }

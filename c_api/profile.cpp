@@ -84,8 +84,7 @@ Struct with_cost(Struct row, const Profile& profile, const Cost& cost) {
 hr_status hr_model_summary(const hr_model* model, const char** out) {
   return guard([&] {
     const Model& self = *unwrap(model);
-    std::call_once(model->summarized,
-                   [&] { model->summary = summary(self.graph(), self.device(), "table"); });
+    std::call_once(model->summarized, [&] { model->summary = summary(self.graph(), "table"); });
     required(out, "out") = model->summary.c_str();
   });
 }

@@ -89,7 +89,7 @@ static void check_graph_functions(void) {
   const hr_custom_op no_function = {.struct_size = sizeof no_function};
   REFUSES(hr_graph_custom_op(BAD, &no_function, &y));
   REFUSES_NULL(hr_graph_custom_op(p->graph, BAD, &y));
-  const char* description;
+  hr_text* description;
   REFUSES(hr_graph_begin_scope(BAD, "block"));
   REFUSES_NULL(hr_graph_begin_scope(p->graph, BAD));
   REFUSES(hr_graph_end_scope(BAD));
@@ -98,9 +98,9 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_freeze_batch_norm(BAD, NAMES("*")));
   REFUSES(hr_graph_index(BAD, x, NULL, 0, &y));
   REFUSES_NULL(hr_graph_index(p->graph, x, BAD, 1, &y));
-  REFUSES(hr_graph_to_string(BAD, &description));
-  REFUSES(hr_graph_summary(BAD, &description));
-  REFUSES_NULL(hr_graph_summary(p->graph, BAD));
+  REFUSES(hr_graph_describe(BAD, "line", &description));
+  REFUSES_NULL(hr_graph_describe(p->graph, BAD, &description));
+  REFUSES_NULL(hr_graph_describe(p->graph, "line", BAD));
   REFUSES(hr_graph_output(BAD, "y", x));
   REFUSES(hr_graph_value_info(BAD, x, &info));
   const hr_inclusion nothing = {.struct_size = sizeof nothing};

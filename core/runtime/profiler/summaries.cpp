@@ -65,7 +65,7 @@ TextTable sharing_table(const Graph& graph) {
 
 }  // namespace
 
-std::string summary(const Graph& graph, const Device& device, std::string_view format) {
+std::string summary(const Graph& graph, std::string_view format, const Device* device) {
   ValueIds parameters;
   for (const NamedValue& parameter : graph.parameters()) parameters.push_back(parameter.id);
   const int64_t count = count_parameters(graph, std::move(parameters));
@@ -74,9 +74,10 @@ std::string summary(const Graph& graph, const Device& device, std::string_view f
       const ValueType& type = graph.types()[value.id];
       return concat(value.name, ": ", type.dtype, " ", type.shape);
     };
-    return concat("Model(inputs=[", first_few(graph.inputs(), describe), "], outputs=[",
-                  first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),
-                  ", parameters=", count, ", device=", quote(device.name()), ")");
+    return concat(
+        device != nullptr ? "Model" : "Graph", "(inputs=[", first_few(graph.inputs(), describe),
+        "], outputs=[", first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),
+        ", parameters=", count, device != nullptr ? ", device=" + quote(device->name()) : "", ")");
   }
   const Markup markup = markup_named(format);
   std::string parts;

@@ -10,7 +10,8 @@
 namespace hr {
 
 // `format` is "line", "table" or "html". The tables have the inputs, the layers and the outputs.
-std::string summary(const Graph& graph, const Device& device, std::string_view format);
+// With a device, the graph is a model's.
+std::string summary(const Graph& graph, std::string_view format, const Device* device = nullptr);
 std::string summary(const TensorMap& tensors, std::string_view format);
 
 }  // namespace hr

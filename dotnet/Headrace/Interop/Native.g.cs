@@ -691,8 +691,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_graph_initialize(GraphHandle graph, byte** patterns, long pattern_count, [MarshalUsing(typeof(TextMarshaller))] string? initializer, hr_attribute* settings, long setting_count);
     [LibraryImport(Name)] public static partial int hr_graph_freeze_batch_norm(GraphHandle graph, byte** patterns, long pattern_count);
     [LibraryImport(Name)] public static partial int hr_graph_index(GraphHandle graph, long x, hr_subscript* subscripts, long subscript_count, long* @out);
-    [LibraryImport(Name)] public static partial int hr_graph_to_string(GraphHandle graph, byte** @out);
-    [LibraryImport(Name)] public static partial int hr_graph_summary(GraphHandle graph, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_graph_describe(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? format, out TextHandle @out);
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();
     [LibraryImport(Name)] public static partial int hr_graph_output(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name, long value);
     [LibraryImport(Name)] public static partial int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);
