@@ -13,6 +13,7 @@
 #include "handles.hpp"
 #include "runtime/executor/model.hpp"
 #include "runtime/profiler/summaries.hpp"
+#include "subscripts.hpp"
 #include "value_info.hpp"
 #include "values.hpp"
 
@@ -54,25 +55,6 @@ Attributes read_attributes(std::span<const hr_attribute> given) {
 std::string read_parameter_name(const Graph& graph, const char* name) {
   require_valid_name(text(name, "name"));
   return graph.scoped(name);
-}
-
-Subscript read_subscript(const hr_graph* graph, const hr_subscript& given) {
-  const auto bound = [&](int64_t number, hr_value value) {
-    return Subscript::Bound{number, value != 0 ? read_value(graph, value) : kNoValue};
-  };
-  using enum Subscript::Kind;
-  switch (given.kind) {
-    case HR_SUBSCRIPT_INDEX: return {.kind = index, .index = given.index};
-    case HR_SUBSCRIPT_SLICE:
-      return {.kind = slice,
-              .start = bound(given.start, given.start_value),
-              .stop = bound(given.stop, given.stop_value),
-              .step = given.step};
-    case HR_SUBSCRIPT_VALUE: return {.kind = value, .value = read_value(graph, given.value)};
-    case HR_SUBSCRIPT_NEW_AXIS: return {.kind = new_axis};
-    case HR_SUBSCRIPT_ELLIPSIS: return {.kind = ellipsis};
-    default: fail(Code::value, "there is no subscript kind ", given.kind);
-  }
 }
 
 OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
@@ -202,11 +184,8 @@ hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* pattern
 hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscripts,
                          int64_t subscript_count, hr_value* out) {
   return give_value(graph, out, [&](Graph& self) {
-    std::vector<Subscript> read;
-    for (const hr_subscript& given : read_structs(subscripts, subscript_count, "subscripts")) {
-      read.push_back(read_subscript(graph, given));
-    }
-    return add_subscripts(self, read_value(graph, x), read);
+    const auto id_of = [&](hr_value value) { return read_value(graph, value); };
+    return add_subscripts(self, id_of(x), read_subscripts(subscripts, subscript_count, id_of));
   });
 }
 

@@ -4,6 +4,7 @@
 #include "handles.hpp"
 #include "kernels/devices.hpp"
 #include "runtime/profiler/summaries.hpp"
+#include "subscripts.hpp"
 #include "tensor/dlpack.hpp"
 #include "tensor/tensor_index.hpp"
 #include "tensor/tensor_text.hpp"
@@ -103,16 +104,14 @@ hr_status hr_tensor_reshape(const hr_tensor* tensor, int32_t rank, const int64_t
       [&] { create(out, [&] { return unwrap(tensor).reshape(read_shape(rank, shape)); }); });
 }
 
-hr_status hr_tensor_index(const hr_tensor* tensor, int32_t count, const int64_t* starts,
-                          const int64_t* stops, const int64_t* steps, hr_tensor** out) {
+hr_status hr_tensor_index(const hr_tensor* tensor, const hr_subscript* subscripts,
+                          int64_t subscript_count, hr_tensor** out) {
   return guard([&] {
-    std::vector<AxisIndex> indices;
-    for (size_t axis = 0; const int64_t start : items(starts, count, "starts")) {
-      indices.push_back(
-          {start, items(stops, count, "stops")[axis], items(steps, count, "steps")[axis]});
-      ++axis;
-    }
-    create(out, [&] { return index_tensor(unwrap(tensor), indices); });
+    const auto refuse = [](hr_value) -> int32_t {
+      fail(Code::value, "a tensor cannot be indexed by a graph's value");
+    };
+    const std::vector<Subscript> read = read_subscripts(subscripts, subscript_count, refuse);
+    create(out, [&] { return index_tensor(unwrap(tensor), read); });
   });
 }
 

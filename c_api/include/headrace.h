@@ -220,12 +220,34 @@ HR_API hr_status hr_tensor_clone(const hr_tensor* tensor, hr_tensor** out);
 HR_API hr_status hr_tensor_reshape(const hr_tensor* tensor, int32_t rank, const int64_t* shape,
                                    hr_tensor** out);
 
-/* Indexes the first `count` axes, as numpy does. Axis i keeps starts[i]:stops[i]:steps[i], where a
- * negative position counts from the end, and one past either end, such as INT64_MAX, stands for
- * that end. A step of 0 picks the one position starts[i], which must exist, and drops the axis.
- * The result is on the same device: a view if its elements are contiguous, and otherwise a copy. */
-HR_API hr_status hr_tensor_index(const hr_tensor* tensor, int32_t count, const int64_t* starts,
-                                 const int64_t* stops, const int64_t* steps, hr_tensor** out);
+typedef int32_t hr_subscript_kind;
+enum {
+  HR_SUBSCRIPT_INDEX = 1,    /* x[index] */
+  HR_SUBSCRIPT_SLICE = 2,    /* x[start:stop:step] */
+  HR_SUBSCRIPT_VALUE = 3,    /* x[value], of integers or a bool mask */
+  HR_SUBSCRIPT_NEW_AXIS = 4, /* x[None] */
+  HR_SUBSCRIPT_ELLIPSIS = 5  /* x[...] */
+};
+
+/* What stands between two commas in numpy's x[a, b]. Only the fields of its kind are read. Negative
+ * positions count from the end. A slice's bounds are clamped, so INT64_MIN and INT64_MAX stand for
+ * the ends. */
+typedef struct hr_subscript {
+  uint64_t struct_size;
+  hr_subscript_kind kind;
+  int64_t index;
+  int64_t value; /* An hr_value, as are the last two. */
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+  int64_t start_value; /* If not 0, a computed bound that replaces `start`. */
+  int64_t stop_value;
+} hr_subscript;
+
+/* Indexes as numpy does, with subscripts that have no values. The result is on the same device: a
+ * view if its elements are contiguous, and otherwise a copy. */
+HR_API hr_status hr_tensor_index(const hr_tensor* tensor, const hr_subscript* subscripts,
+                                 int64_t subscript_count, hr_tensor** out);
 
 /* Waits, then gives the values with the shape, dtype and device. Of more than 1000 elements it
  * shows only those at the ends of each axis. */
@@ -368,30 +390,6 @@ HR_API hr_status hr_graph_initialize(hr_graph* graph, const char* const* pattern
 /* Sets `frozen` on the batch norm layers that match, in the same way. */
 HR_API hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* patterns,
                                             int64_t pattern_count);
-
-typedef int32_t hr_subscript_kind;
-enum {
-  HR_SUBSCRIPT_INDEX = 1,    /* x[index] */
-  HR_SUBSCRIPT_SLICE = 2,    /* x[start:stop:step] */
-  HR_SUBSCRIPT_VALUE = 3,    /* x[value], of integers or a bool mask */
-  HR_SUBSCRIPT_NEW_AXIS = 4, /* x[None] */
-  HR_SUBSCRIPT_ELLIPSIS = 5  /* x[...] */
-};
-
-/* What stands between two commas in numpy's x[a, b]. Only the fields of its kind are read. Negative
- * positions count from the end. A slice's bounds are clamped, so INT64_MIN and INT64_MAX stand for
- * the ends. */
-typedef struct hr_subscript {
-  uint64_t struct_size;
-  hr_subscript_kind kind;
-  int64_t index;
-  hr_value value;
-  int64_t start;
-  int64_t stop;
-  int64_t step;
-  hr_value start_value; /* If not 0, a computed bound that replaces `start`. */
-  hr_value stop_value;
-} hr_subscript;
 
 /* Adds the ops that index `x` as numpy does. */
 HR_API hr_status hr_graph_index(hr_graph* graph, hr_value x, const hr_subscript* subscripts,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
-#include <tuple>
 
 #include "base/error.hpp"
 #include "graph/extents.hpp"
@@ -58,7 +57,7 @@ class Indexer {
 
   Term apply(std::span<const Subscript> subscripts) {
     using enum Subscript::Kind;
-    const int unnamed = unnamed_axes(subscripts);
+    const int unnamed = unnamed_axes(subscripts, x_.rank(), further_axes(subscripts));
     for (const Subscript& subscript : subscripts) {
       note_place(subscript.kind == index || subscript.kind == value);
       switch (subscript.kind) {
@@ -75,20 +74,15 @@ class Indexer {
  private:
   Term term(ValueId id) const { return {x_.builder(), id}; }
 
-  // How many axes the ellipsis stands for.
-  int unnamed_axes(std::span<const Subscript> subscripts) const {
-    using enum Subscript::Kind;
-    if (std::ranges::count(subscripts, ellipsis, &Subscript::kind) > 1) {
-      fail(Code::index, "there can be only one ellipsis");
-    }
-    int64_t named = 0;
+  // A mask is for as many axes as it has.
+  int64_t further_axes(std::span<const Subscript> subscripts) const {
+    int64_t count = 0;
     for (const Subscript& subscript : subscripts) {
-      if (subscript.kind == new_axis || subscript.kind == ellipsis) continue;
-      const bool mask = subscript.kind == value && term(subscript.value).dtype() == DType::boolean;
-      named += mask ? term(subscript.value).rank() : 1;
+      if (subscript.kind != Subscript::Kind::value) continue;
+      const Term array = term(subscript.value);
+      if (array.dtype() == DType::boolean) count += array.rank() - 1;
     }
-    if (named > x_.rank()) fail(Code::index, "there are indices for ", named, " axes");
-    return x_.rank() - static_cast<int>(named);
+    return count;
   }
 
   // The arrays' axes take the place of the indexed ones if all the arrays and integers stand side
@@ -112,22 +106,22 @@ class Indexer {
   }
 
   void cut(const Subscript& range) {
-    const auto& [start, stop, step] = std::tie(range.start, range.stop, range.step);
+    const int64_t step = range.step;
     Attributes settings{{"axis", axis_++}, {"step", step}};
-    if (start.computed != kNoValue || stop.computed != kNoValue) {
-      const auto bound = [&](const Subscript::Bound& given) {
-        return given.computed != kNoValue ? term(given.computed)
-                                          : int64_constant(x_.builder(), given.number);
+    if (range.start_value != Subscript::kAbsent || range.stop_value != Subscript::kAbsent) {
+      const auto bound = [&](int64_t number, ValueId value) {
+        return value != Subscript::kAbsent ? term(value) : int64_constant(x_.builder(), number);
       };
-      x_ = emit("dynamic_slice", {x_, bound(start), bound(stop)}, settings);
+      const Term start = bound(range.start, range.start_value);
+      x_ = emit("dynamic_slice", {x_, start, bound(range.stop, range.stop_value)}, settings);
       return;
     }
     // Without bounds that only stand for the ends, a named extent stays named.
-    const bool from_end = step > 0 ? start.number == 0 || start.number == INT64_MIN
-                                   : start.number == -1 || start.number == INT64_MAX;
-    const bool to_end = stop.number == (step > 0 ? INT64_MAX : INT64_MIN);
-    if (!from_end) settings.set("start", start.number);
-    if (!to_end) settings.set("stop", stop.number);
+    const bool from_end = step > 0 ? range.start == 0 || range.start == INT64_MIN
+                                   : range.start == -1 || range.start == INT64_MAX;
+    const bool to_end = range.stop == (step > 0 ? INT64_MAX : INT64_MIN);
+    if (!from_end) settings.set("start", range.start);
+    if (!to_end) settings.set("stop", range.stop);
     if (!from_end || !to_end || step != 1) x_ = emit("slice", {x_}, settings);
   }
 

@@ -1,53 +1,48 @@
-"""Turns what stands in a tensor's brackets into the arguments of hr_tensor_index."""
+"""Turns what stands between the brackets of `x[...]` into hr_subscripts."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from types import EllipsisType
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any
 
-from ._arguments import wrong_type
-from .errors import InvalidArgumentError, OutOfRangeError
+from ._arguments import int64
+from ._library import CData, ffi, lib
 
-Subscript: TypeAlias = SupportsIndex | slice | EllipsisType | None
-
-_FURTHEST = 2**63 - 1
+_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
 
-def expanded(key: object, rank: int) -> list[object]:
-    """The subscripts, with a whole slice for each axis that `...` or the end stands for."""
-    given = list(key) if isinstance(key, tuple) else [key]
-    ellipses = [place for place, item in enumerate(given) if item is ...]
-    if len(ellipses) > 1:
-        raise OutOfRangeError("an index may have only one ellipsis")
-    named = sum(item is not None and item is not ... for item in given)
-    gap = ellipses[0] if ellipses else len(given)
-    return [*given[:gap], *[slice(None)] * (rank - named), *given[gap + 1 :]]
+def subscripts(key: object, identify: Callable[[Any], int]) -> tuple[CData, int]:
+    """The array and its length. `identify` gives the hr_value of what is no integer, or raises."""
+    size = ffi.sizeof("hr_subscript")
+    entries = key if isinstance(key, tuple) else (key,)
+    fields = [{"struct_size": size, **_subscript(entry, identify)} for entry in entries]
+    return ffi.new("hr_subscript[]", fields), len(fields)
 
 
-def axis_index(item: object) -> tuple[int, int, int]:
-    """Start, stop and step. A step of 0 stands for an integer."""
-    if not isinstance(item, slice):
-        return _position(item), 0, 0
-    step = 1 if item.step is None else _position(item.step)
-    if step == 0:
-        raise InvalidArgumentError("a slice's step must not be zero")
-    end = _FURTHEST if step > 0 else -_FURTHEST
-    start = -end if item.start is None else _position(item.start)
-    return start, end if item.stop is None else _position(item.stop), step
+def _subscript(entry: Any, identify: Callable[[Any], int]) -> dict[str, int]:
+    def either(given: Any, number: str, value: str) -> dict[str, int]:
+        position = _position(given)
+        return {value: identify(given)} if position is None else {number: position}
+
+    if entry is None:
+        return {"kind": lib.HR_SUBSCRIPT_NEW_AXIS}
+    if entry is Ellipsis:
+        return {"kind": lib.HR_SUBSCRIPT_ELLIPSIS}
+    if not isinstance(entry, slice):
+        fields = either(entry, "index", "value")
+        kind = lib.HR_SUBSCRIPT_INDEX if "index" in fields else lib.HR_SUBSCRIPT_VALUE
+        return {"kind": kind, **fields}
+    step = 1 if entry.step is None else int64(entry.step, "a slice's step")
+    start, stop = (_LOWEST, _HIGHEST) if step > 0 else (_HIGHEST, _LOWEST)
+    fields = {"kind": lib.HR_SUBSCRIPT_SLICE, "start": start, "stop": stop, "step": step}
+    for name, bound in ("start", entry.start), ("stop", entry.stop):
+        if bound is not None:
+            fields |= either(bound, name, f"{name}_value")
+    return fields
 
 
-def with_new_axes(shape: tuple[int, ...], subscripts: list[object]) -> Iterator[int]:
-    """The shape that the other subscripts gave, with an axis of 1 for each None."""
-    extents = iter(shape)
-    for item in subscripts:
-        if item is None or isinstance(item, slice):
-            yield 1 if item is None else next(extents)
-
-
-def _position(value: Any) -> int:
-    if not isinstance(value, bool):  # numpy would take it as a mask.
+def _position(entry: Any) -> int | None:
+    if not isinstance(entry, bool):  # numpy would take it as a mask.
         with suppress(TypeError):
-            return max(-_FURTHEST, min(operator.index(value), _FURTHEST))
-    wanted = "an integer, a slice, ... or None (for any other, index its numpy())"
-    raise wrong_type("a tensor's index", wanted, value)
+            return max(_LOWEST, min(operator.index(entry), _HIGHEST))
+    return None

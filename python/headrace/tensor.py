@@ -14,7 +14,7 @@ from ._arguments import DTYPES, DTypeLike, PathLike, ShapeLike
 from ._arrays import Array, ExternalBuffer, host_array, view_of
 from ._calls import Function, check, create, get_struct, get_text, wait
 from ._library import CData, address_of, ffi, lib, to_str
-from ._subscripts import Subscript, axis_index, expanded, with_new_axes
+from ._subscripts import subscripts
 from .errors import ArgumentTypeError, DLPackError, InvalidArgumentError, ShapeError
 
 
@@ -132,18 +132,17 @@ class Tensor:
             raise ArgumentTypeError("a tensor with no axes has no len()")
         return self.shape[0]
 
-    def __getitem__(self, key: Subscript | tuple[Subscript, ...]) -> Tensor:
+    def __getitem__(self, key: object) -> Tensor:
         """Indexes as numpy does with integers, slices, `...` and None.
 
         The result is on the same device: a view if its elements are contiguous, and else a copy.
         """
-        subscripts = expanded(key, self.ndim)
-        indices = [axis_index(item) for item in subscripts if item is not None]
-        starts, stops, steps = ([index[part] for index in indices] for part in range(3))
-        picked = new_tensor(lib.hr_tensor_index, self._handle, len(indices), starts, stops, steps)
-        if len(indices) == len(subscripts):
-            return picked
-        return picked.reshape(with_new_axes(picked.shape, subscripts))
+
+        def refuse(entry: object) -> int:
+            wanted = "an integer, a slice, ... or None (for any other, index its numpy())"
+            raise arguments.wrong_type("a tensor's index", wanted, entry)
+
+        return new_tensor(lib.hr_tensor_index, self._handle, *subscripts(key, refuse))
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))

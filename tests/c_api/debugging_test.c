@@ -78,14 +78,17 @@ static void a_tensor_is_indexed_and_printed(void) {
   hr_text* text;
   OK(hr_tensor_to(host, device, &grid));
   /* grid[-1, ::-2] */
-  const int64_t starts[] = {-1, INT64_MAX};
-  const int64_t stops[] = {0, INT64_MIN};
-  OK(hr_tensor_index(grid, 2, starts, stops, (int64_t[]){0, -2}, &picked));
+  hr_subscript subscripts[] = {{sizeof(hr_subscript), HR_SUBSCRIPT_INDEX, .index = -1},
+                               {sizeof(hr_subscript), HR_SUBSCRIPT_SLICE, .start = INT64_MAX,
+                                .stop = INT64_MIN, .step = -2}};
+  OK(hr_tensor_index(grid, subscripts, 2, &picked));
   OK(hr_tensor_to_text(picked, &text));
   CHECK(starts_with(text, "Tensor([6, 4], shape=(2,), dtype=int32"));
-  FAILS(HR_ERROR_INDEX, "axis 1",
-        hr_tensor_index(grid, 2, starts, stops, (int64_t[]){0, 0}, &grid));
-  FAILS(HR_ERROR_VALUE, "negative", hr_tensor_index(grid, -1, starts, stops, stops, &grid));
+  subscripts[0].index = 2;
+  FAILS(HR_ERROR_INDEX, "axis 0", hr_tensor_index(grid, subscripts, 2, &grid));
+  subscripts[0].kind = HR_SUBSCRIPT_VALUE;
+  FAILS(HR_ERROR_VALUE, "a graph's value", hr_tensor_index(grid, subscripts, 2, &grid));
+  FAILS(HR_ERROR_VALUE, "negative", hr_tensor_index(grid, subscripts, -1, &grid));
   hr_tensor_release(picked);
   hr_tensor_release(grid);
   hr_tensor_release(host);

@@ -34,7 +34,7 @@ static void check_tensor_functions(void) {
   REFUSES(hr_tensor_to(BAD, device, &tensor_out));
   REFUSES(hr_tensor_clone(BAD, &tensor_out));
   REFUSES(hr_tensor_reshape(BAD, SHAPE(1), &tensor_out));
-  REFUSES(hr_tensor_index(BAD, 0, NULL, NULL, NULL, &tensor_out));
+  REFUSES(hr_tensor_index(BAD, NULL, 0, &tensor_out));
   REFUSES(hr_tensor_to_text(BAD, &text_out));
   REFUSES(hr_text_get(BAD, &text));
   REFUSES(hr_tensor_retain(BAD, &tensor_out));
@@ -55,7 +55,7 @@ static void check_tensor_functions(void) {
   REFUSES_NULL(hr_tensor_zeros(HR_FLOAT32, SHAPE(1), device, BAD));
   REFUSES_NULL(hr_tensor_read_idx(BAD, &tensor_out));
   REFUSES_NULL(hr_tensor_read_npy(BAD, &tensor_out));
-  REFUSES_NULL(hr_tensor_index(tensor, 1, &count, &count, BAD, &tensor_out));
+  REFUSES_NULL(hr_tensor_index(tensor, BAD, 1, &tensor_out));
   REFUSES_NULL(hr_tensor_to_text(tensor, BAD));
   REFUSES_NULL(hr_tensor_get_info(tensor, BAD));
   REFUSES_NULL(hr_tensor_read(tensor, BAD, sizeof number));

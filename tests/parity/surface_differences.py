@@ -81,7 +81,6 @@ ONLY_IN_CSHARP = {
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
     "Subscript",
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
-    "TensorIndex",
     *("CustomFunction", "CustomGradient", "ResultSpec"),
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),

@@ -118,7 +118,7 @@ public sealed unsafe partial class Graph : IDisposable
 
     internal Value Index(Value x, ReadOnlySpan<Subscript> subscripts)
     {
-        hr_subscript[] native = [.. subscripts.ToArray().Select(subscript => subscript.ToNative(IdOf))];
+        hr_subscript[] native = Subscript.ToNative(subscripts, IdOf);
         long id;
         fixed (hr_subscript* first = native) Check(hr_graph_index(Handle, x.Id, first, native.Length, &id));
         return new Value(this, id);

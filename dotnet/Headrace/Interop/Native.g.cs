@@ -126,6 +126,20 @@ internal unsafe struct hr_tensor_info
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_subscript
+{
+    public ulong struct_size;
+    public int kind;
+    public long index;
+    public long value;
+    public long start;
+    public long stop;
+    public long step;
+    public long start_value;
+    public long stop_value;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_attribute
 {
     public byte* name;
@@ -148,20 +162,6 @@ internal unsafe struct hr_op_call
     public hr_attribute* attributes;
     public long attribute_count;
     public int reuse;
-}
-
-[StructLayout(LayoutKind.Sequential)]
-internal unsafe struct hr_subscript
-{
-    public ulong struct_size;
-    public int kind;
-    public long index;
-    public long value;
-    public long start;
-    public long stop;
-    public long step;
-    public long start_value;
-    public long stop_value;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -608,15 +608,15 @@ internal static unsafe partial class Native
     public const int HR_COPY_IF_NEEDED = 0;
     public const int HR_COPY_NEVER = 1;
     public const int HR_COPY_ALWAYS = 2;
-    public const int HR_ATTRIBUTE_INT = 1;
-    public const int HR_ATTRIBUTE_FLOAT = 2;
-    public const int HR_ATTRIBUTE_STRING = 3;
-    public const int HR_ATTRIBUTE_INTS = 4;
     public const int HR_SUBSCRIPT_INDEX = 1;
     public const int HR_SUBSCRIPT_SLICE = 2;
     public const int HR_SUBSCRIPT_VALUE = 3;
     public const int HR_SUBSCRIPT_NEW_AXIS = 4;
     public const int HR_SUBSCRIPT_ELLIPSIS = 5;
+    public const int HR_ATTRIBUTE_INT = 1;
+    public const int HR_ATTRIBUTE_FLOAT = 2;
+    public const int HR_ATTRIBUTE_STRING = 3;
+    public const int HR_ATTRIBUTE_INTS = 4;
     public const int HR_SGD = 1;
     public const int HR_ADAM = 2;
     public const int HR_ADAMW = 3;
@@ -660,7 +660,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tensor_to(TensorHandle tensor, [MarshalUsing(typeof(TextMarshaller))] string? device, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_clone(TensorHandle tensor, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_reshape(TensorHandle tensor, int rank, long* shape, out TensorHandle @out);
-    [LibraryImport(Name)] public static partial int hr_tensor_index(TensorHandle tensor, int count, long* starts, long* stops, long* steps, out TensorHandle @out);
+    [LibraryImport(Name)] public static partial int hr_tensor_index(TensorHandle tensor, hr_subscript* subscripts, long subscript_count, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_to_text(TensorHandle tensor, out TextHandle @out);
     [LibraryImport(Name)] public static partial int hr_tensor_retain(TensorHandle tensor, out TensorHandle @out);
     [LibraryImport(Name)] public static partial void hr_tensor_release(nint tensor);

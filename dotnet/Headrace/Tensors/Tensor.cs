@@ -50,22 +50,17 @@ public sealed unsafe partial class Tensor : IDisposable
 
     private hr_tensor_info Info => InfoOf(Handle);
 
-    /// <summary>Indexes the first axes, as in <c>t[0, 2..5]</c> or <c>t[.., ^1]</c>.</summary>
+    /// <summary>Indexes it as numpy does, as in <c>t[0, 2..5]</c> or <c>t[.., ^1]</c>.</summary>
     /// <returns>A tensor on the same device: a view if its elements are contiguous, and otherwise a copy.</returns>
     [System.Runtime.CompilerServices.IndexerName("At")]  // Item is a method.
-    public Tensor this[params ReadOnlySpan<TensorIndex> indices]
+    public Tensor this[params ReadOnlySpan<Subscript> subscripts]
     {
         get
         {
-            using var scratch = new Scratch();
-            int count = indices.Length;
-            long* starts = scratch.Allocate<long>(3 * count), stops = starts + count, steps = stops + count;
-            for (int axis = 0; axis < count; axis++)
-            {
-                TensorIndex index = indices[axis];
-                (starts[axis], stops[axis], steps[axis]) = (index.Start, index.Stop, index.Step);
-            }
-            Check(hr_tensor_index(Handle, count, starts, stops, steps, out TensorHandle picked));
+            hr_subscript[] native = Subscript.ToNative(
+                subscripts, _ => throw new InvalidArgumentException("a tensor cannot be indexed by a graph's value"));
+            TensorHandle picked;
+            fixed (hr_subscript* first = native) Check(hr_tensor_index(Handle, first, native.Length, out picked));
             // Only its own size, so that a loop over the rows does not count the whole tensor for each.
             return new Tensor(picked);
         }

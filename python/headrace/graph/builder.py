@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from .._arguments import DTypeLike, ShapeLike
 from .._arrays import widened
 from .._calls import Function, Native, check, create, get_int, get_text
 from .._library import NULL, ffi, lib, new_struct
+from .._subscripts import subscripts
 from ..errors import InvalidArgumentError
 from ..init import Initializer
-from ..tensor import asarray, tensor_handle
+from ..tensor import Tensor, asarray, tensor_handle
 from ..value_info import ModelBase
-from .subscripts import subscripts
+from .convert import integers
 from .value import Operand, Value
 
 _LARGEST_EXACT_DOUBLE = 2**53
@@ -192,8 +193,15 @@ class Builder(Native):
         return self.summary("html")
 
     def _index(self, x: Value, key: object) -> Value:
-        fields = subscripts(key, lambda operand: self._operand("an index", operand, None)._id)
-        return self._add(lib.hr_graph_index, x._id, ffi.new("hr_subscript[]", fields), len(fields))
+        def identify(entry: Any) -> int:
+            if isinstance(entry, bool | np.bool_):
+                entry = np.array(entry)
+            if not isinstance(entry, Value | np.ndarray | Tensor | list | tuple):
+                wanted = "an integer, a slice, None, ..., an array or a Value"
+                raise arguments.wrong_type("an index", wanted, entry)
+            return self._operand("an index", integers(entry), None)._id
+
+        return self._add(lib.hr_graph_index, x._id, *subscripts(key, identify))
 
     def _add(self, function: Function, *passed: object) -> Value:
         return Value(self, get_int(function, self._handle, *passed))

@@ -53,11 +53,12 @@ internal static class DebuggingCases
         Holds<float>(grid[1], 4, 5, 6, 7);
         Holds<float>(grid[.., ^1], 3, 7, 11);
         Holds<float>(grid[1.., 1..^1], 5, 6, 9, 10);
-        Holds<float>(grid[TensorIndex.Slice(step: -2), 0], 8, 0);
+        Holds<float>(grid[Subscript.Slice(step: -2), 0], 8, 0);
+        Same(grid[Subscript.Ellipsis, Subscript.NewAxis, 1].Shape, 3, 1);
         Same(grid[^0.., ..9].Shape, 0, 4);
         Throws<OutOfRangeException>(() => _ = grid[3], "axis 0");
         Throws<OutOfRangeException>(() => _ = grid[0, ^0], "axis 1");
-        Throws<InvalidArgumentException>(() => TensorIndex.Slice(step: 0), "zero");
+        Throws<InvalidArgumentException>(() => _ = grid[Subscript.Slice(step: 0)], "zero");
     }
 
     public static void TensorsBatchesAndModelsPrint(string device)

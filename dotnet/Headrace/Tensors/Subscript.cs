@@ -1,9 +1,10 @@
 namespace Headrace;
 
-/// <summary>What stands between two commas when a <see cref="Value"/> is indexed.</summary>
+/// <summary>What stands between two commas when a <see cref="Value"/> or a <see cref="Tensor"/> is indexed.</summary>
 /// <remarks>
 /// Numbers, indices, ranges, and values of integers or bools convert implicitly, so numpy's <c>x[:, -1]</c> is
 /// <c>x[.., ^1]</c> or <c>x[.., -1]</c>. As in numpy, a range that reaches past the axis is cut to it.
+/// A tensor cannot be indexed by values.
 /// </remarks>
 public readonly struct Subscript
 {
@@ -41,7 +42,10 @@ public readonly struct Subscript
         return new(Bounds(Whole(start) ?? first, Whole(stop) ?? last, step), null, start?.Value, stop?.Value);
     }
 
-    internal unsafe hr_subscript ToNative(Func<Value, long> idOf) => fields with
+    internal static hr_subscript[] ToNative(ReadOnlySpan<Subscript> subscripts, Func<Value, long> idOf) =>
+        [.. subscripts.ToArray().Select(subscript => subscript.ToNative(idOf))];
+
+    private unsafe hr_subscript ToNative(Func<Value, long> idOf) => fields with
     {
         struct_size = (ulong)sizeof(hr_subscript),
         value = array is null ? 0 : idOf(array),
