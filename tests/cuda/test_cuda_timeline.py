@@ -4,7 +4,7 @@ import bisect
 import threading
 
 import pytest
-from cuda_support import samples, sgd_trainer
+from cuda_support import network, samples, sgd_trainer
 from emulator_control import LAZY
 
 import headrace as hr
@@ -33,10 +33,10 @@ def host_batches():
 class Epoch:
     """The timeline of one epoch of steps, after others have filled the caches."""
 
-    def __init__(self, emulator, batches):
+    def __init__(self, emulator, batches, trainer=None):
         # The device is as far behind as it can be: it works only while the host waits for it.
         emulator["stream_order"], emulator["patience"] = LAZY, 1 << 40
-        trainer = sgd_trainer("cuda")
+        trainer = trainer or sgd_trainer("cuda")
 
         def run():
             for batch in batches():
@@ -86,6 +86,20 @@ def test_the_next_batch_is_copied_without_waiting_for_this_ones_compute(emulator
 @pytest.mark.parametrize("batches", [feeder_batches, transferer_batches, host_batches])
 def test_a_steady_step_neither_allocates_nor_synchronises(emulator, batches):
     epoch = Epoch(emulator, batches())
+    assert epoch.counts == {"allocations": 0, "frees": 0, "stream_waits": 0}
+    assert not epoch.of_kind("download")
+
+
+def test_a_recipe_makes_no_step_synchronise(emulator):
+    trainer = hr.Trainer(
+        hr.Model(network(), "cuda"),
+        hr.RMSprop(),
+        schedule=hr.CosineSchedule(100, 5),
+        param_groups=[hr.ParamGroup("*.bias", lr_scale=2)],
+        accumulate=3,
+        ema_decay=0.9,
+    )
+    epoch = Epoch(emulator, feeder_batches(), trainer)
     assert epoch.counts == {"allocations": 0, "frees": 0, "stream_waits": 0}
     assert not epoch.of_kind("download")
 
