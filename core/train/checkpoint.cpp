@@ -76,7 +76,8 @@ Feeder::State position_for(const Feeder& feeder, const TensorMap& own, int64_t r
                             static_cast<uint64_t>(fingerprint)};
   if (saved.fingerprint != feeder.state().fingerprint) {
     fail(Code::value, "its feeder had other rows than this one, or another batch_size, shuffle, ",
-         "drop_last, world_size, pad_shards, max_tokens, bucket_batches or chunk_length");
+         "drop_last, world_size, pad_shards, max_tokens, bucket_batches, chunk_length, weights, ",
+         "num_samples or replacement");
   }
   return saved;
 }

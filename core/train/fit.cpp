@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "formats/event_log.hpp"
+#include "graph/custom_op.hpp"
 #include "train/fit_log.hpp"
 #include "train/job.hpp"
 #include "train/ranges.hpp"
@@ -107,6 +108,7 @@ class Fit final : public Job {
       add_once(validated_, monitor_->output);
       const EpochMeans possible(model(), validated_);
     }
+    if (options_.checkpoint) require_no_custom_op(model().graph());
     if (options_.checkpoint && group().leads()) Destination(*options_.checkpoint).open(0);
     if (const auto& options = log()) log_.emplace(trainer(), feeder(), *options, outputs_);
   }
