@@ -41,7 +41,8 @@ struct TileRun {
   int64_t top = 0;
   int64_t left = 0;
   int64_t tiles = 0;
-  Points points;  // An item is a tile.
+  Points points;          // Each tile has the next item,
+  int64_t last_item = 0;  // but for the last, whose own may lie anywhere.
 };
 
 // Filters whose taps are contiguous. In `points`, an item is a source channel, and the channels are

@@ -1,6 +1,7 @@
 #include "kernels/cpu/convolution/tiles.hpp"
 
 #include <atomic>
+#include <utility>
 
 #include "base/sizes.hpp"
 
@@ -25,18 +26,17 @@ Region clipped(Region region, const Images& images) {
   return region;
 }
 
+TileAxis tile_axis(const WindowAxis& axis, int64_t outputs) {
+  return {divide_up(axis.output, outputs), outputs + axis.kernel - 1, axis.output % outputs != 0};
+}
+
 }  // namespace
 
 Tiles::Tiles(const Convolution& conv)
     : conv_(conv),
       routines_(routines_for(conv)),
-      down_(divide_up(conv.window.height.output, routines_.height)),
-      across_(divide_up(conv.window.width.output, routines_.width)) {}
-
-int64_t Tiles::points() const {
-  return (routines_.height + conv_.window.height.kernel - 1) *
-         (routines_.width + conv_.window.width.kernel - 1);
-}
+      down_(tile_axis(conv.window.height, routines_.height)),
+      across_(tile_axis(conv.window.width, routines_.width)) {}
 
 SlicedPoints Tiles::lay_out(int64_t items, int64_t item_stride) const {
   const int64_t point_stride = odd_lines(items * item_stride);
@@ -50,27 +50,34 @@ SlicedPoints Tiles::reserve(Buffer buffer, int64_t slices, int64_t items,
   return points;
 }
 
-void Tiles::for_each_run(const Images& images, Range tiles, Range channels, Points points,
+void Tiles::for_each_run(const Images& images, const TileBlock& tiles, Range channels,
+                         Points points,
                          FunctionRef<void(const Region&, const TileRun&)> visit) const {
   const int64_t step = images.in_place() ? channels.size : kTransposedChannels;
-  for_each_rectangle(tiles, down_, across_, 1, [&](const Region& grid, int64_t first) {
-    Region outputs{grid.image,
-                   {grid.rows.first * routines_.height, routines_.height},
-                   {grid.columns.first * routines_.width, grid.columns.size * routines_.width}};
-    for (int64_t channel = 0; channel < channels.size; channel += step) {
-      outputs.channels = {channels.first + channel, std::min(step, channels.size - channel)};
-      TileRun run{.tiles = grid.columns.size, .points = points};
-      run.points.data += first * points.item_stride + channel;
-      visit(outputs, run);
-    }
-  });
+  TileBlock::Items next = tiles.firsts();
+  for_each_rectangle(
+      tiles.tiles(), down_.tiles, across_.tiles, 1, [&](const Region& grid, int64_t) {
+        int64_t& of_first = next[tiles.overhang(grid.rows.first, grid.columns.first)];
+        const int64_t first = std::exchange(of_first, of_first + grid.columns.size - 1);
+        const int64_t last = next[tiles.overhang(grid.rows.first, grid.columns.end() - 1)]++;
+        Region outputs{grid.image,
+                       {grid.rows.first * routines_.height, routines_.height},
+                       {grid.columns.first * routines_.width, grid.columns.size * routines_.width}};
+        for (int64_t channel = 0; channel < channels.size; channel += step) {
+          outputs.channels = {channels.first + channel, std::min(step, channels.size - channel)};
+          TileRun run{.tiles = grid.columns.size, .points = points, .last_item = last - first};
+          run.points.data += first * points.item_stride + channel;
+          visit(outputs, run);
+        }
+      });
 }
 
-SlicedPoints Tiles::transform_inputs(const Images& x, Range tiles, const Cut& channels) const {
+SlicedPoints Tiles::transform_inputs(const Images& x, const TileBlock& tiles,
+                                     const Cut& channels) const {
   // Rows that are a power of two apart, and longer than a panel's, would collide in the cache.
   const int64_t stride =
       channels.size > 128 ? odd_lines(channels.size) : round_up(channels.size, kLineFloats);
-  const SlicedPoints points = reserve(Buffer::left, channels.count(), tiles.size, stride);
+  const SlicedPoints points = reserve(Buffer::left, channels.count(), tiles.size(), stride);
   for (int64_t slice = 0; slice < channels.count(); ++slice) {
     for_each_run(x, tiles, channels[slice], points[slice], [&](const Region& outputs, TileRun run) {
       const Region seen = x.seen_by(conv_.window, outputs);
@@ -83,8 +90,8 @@ SlicedPoints Tiles::transform_inputs(const Images& x, Range tiles, const Cut& ch
   return points;
 }
 
-Points Tiles::transform_gradients(const Images& dy, Range tiles, Range channels) const {
-  const Points to = reserve(Buffer::right, 1, tiles.size, simd().tile_columns).first;
+Points Tiles::transform_gradients(const Images& dy, const TileBlock& tiles, Range channels) const {
+  const Points to = reserve(Buffer::right, 1, tiles.size(), simd().tile_columns).first;
   for_each_run(dy, tiles, channels, to, [&](const Region& outputs, TileRun run) {
     run.image = dy.read(clipped(outputs, dy), Buffer::input);
     routines_.output_gradient(run);
@@ -92,7 +99,7 @@ Points Tiles::transform_gradients(const Images& dy, Range tiles, Range channels)
   return to;
 }
 
-void Tiles::transform_outputs(Points from, Range tiles, Range channels,
+void Tiles::transform_outputs(Points from, const TileBlock& tiles, Range channels,
                               const Target& target) const {
   for_each_run(target.y, tiles, channels, from, [&](const Region& outputs, TileRun run) {
     const Region region = clipped(outputs, target.y);

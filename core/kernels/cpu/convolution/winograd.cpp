@@ -15,25 +15,28 @@ int64_t tiles_per_block(const Convolution& conv, const Tiles& tiles) {
   return std::clamp<int64_t>(kBlockFloats / floats_per_tile, least, 192);
 }
 
+float* row_of_point(const Points& points, int64_t point, int64_t item) {
+  return points.data + point * points.point_stride + item * points.item_stride;
+}
+
 // Takes one block of tiles through some panels.
 void convolve_block(const Convolution& conv, const Tiles& tiles, const Filters& filters,
-                    const Images& x, Range block, Range panels, const Target& target) {
+                    const Images& x, const TileBlock& block, Range panels, const Target& target) {
   const SimdKernels& table = simd();
   PhaseClock clock(conv.phases);
   const SlicedPoints inputs = tiles.transform_inputs(x, block, filters.sources());
-  const Points sums = tiles.reserve(Buffer::sums, 1, block.size, table.tile_columns).first;
+  const Points sums = tiles.reserve(Buffer::sums, 1, block.size(), table.tile_columns).first;
   clock.lap(&PhaseSeconds::input);
   const int64_t depths = filters.sources().count();
   for (int64_t slice = panels.first * depths; slice < panels.end() * depths; ++slice) {
     const int64_t following = slice + 1 < panels.end() * depths ? slice + 1 : panels.first * depths;
     const Range channels = filters.targets()[slice / depths];
-    PanelProduct product{.rows = block.size,
-                         .columns = round_up(channels.size, table.lanes),
+    PanelProduct product{.columns = round_up(channels.size, table.lanes),
                          .depth = filters.sources()[slice % depths].size,
-                         .a = inputs[slice % depths].data,
                          .a_stride = inputs.first.item_stride,
                          .panel = filters.get(slice),
                          .epilogue = {sums.data, sums.item_stride, slice % depths > 0}};
+    const Points left = inputs[slice % depths];
     if (filters.are_fresh()) clock.lap(&PhaseSeconds::filters);
     for (int64_t point = 0; point < tiles.points(); ++point) {
       if (filters.are_fresh()) {
@@ -42,10 +45,12 @@ void convolve_block(const Convolution& conv, const Tiles& tiles, const Filters& 
         product.upcoming = point + 1 < tiles.points() ? product.panel + filters.point_stride()
                                                       : filters.get(following);
       }
-      table.multiply_panel(product);
-      product.a += inputs.first.point_stride;
+      const Range items = block.items_that_need(point);
+      product.rows = items.size;
+      product.a = row_of_point(left, point, items.first);
+      product.epilogue.c = row_of_point(sums, point, items.first);
+      if (items.size > 0) table.multiply_panel(product);
       product.panel += filters.point_stride();
-      product.epilogue.c += sums.point_stride;
     }
     clock.lap(&PhaseSeconds::product);
     if (slice % depths + 1 < depths) continue;
@@ -63,8 +68,8 @@ void convolve(const Convolution& conv, const Images& x, const float* weights, bo
   const Partition partition(tiles.count(), most_tiles, filters.targets().count(),
                             threads_for(conv));
   run_tasks(conv, partition.tasks(), [&](int64_t task) {
-    convolve_block(conv, tiles, filters, x, partition.rows_of(task), partition.panels_of(task),
-                   target);
+    convolve_block(conv, tiles, filters, x, tiles.block(partition.rows_of(task)),
+                   partition.panels_of(task), target);
   });
 }
 
@@ -99,25 +104,27 @@ void sum_gradient(const Convolution& conv, const Tiles& tiles, const Images& x, 
   const bool lasting = blocks.count() > 1;
   const SlicedPoints all_sums = tiles.reserve(
       Buffer::sums, lasting ? targets.count() * sources.count() : 1, sources.size, targets.size);
-  for (int64_t block = 0; block < blocks.count(); ++block) {
-    const SlicedPoints inputs = tiles.transform_inputs(x, blocks[block], sources);
+  for (int64_t index = 0; index < blocks.count(); ++index) {
+    const TileBlock block = tiles.block(blocks[index]);
+    const SlicedPoints inputs = tiles.transform_inputs(x, block, sources);
     for (int64_t panel = 0; panel < targets.count(); ++panel) {
-      const Points slopes = tiles.transform_gradients(dy, blocks[block], targets[panel]);
+      const Points slopes = tiles.transform_gradients(dy, block, targets[panel]);
       clock.lap(&PhaseSeconds::input);
       for (int64_t slice = 0; slice < sources.count(); ++slice) {
         const Points sums = all_sums[lasting ? panel * sources.count() + slice : 0];
         for (int64_t point = 0; point < tiles.points(); ++point) {
+          const Range items = block.items_that_need(point);
           routines().multiply_outer({.rows = sources[slice].size,
                                      .columns = targets[panel].size,
-                                     .depth = blocks[block].size,
-                                     .a = inputs[slice].data + point * inputs.first.point_stride,
+                                     .depth = items.size,
+                                     .a = row_of_point(inputs[slice], point, items.first),
                                      .a_stride = inputs.first.item_stride,
-                                     .panel = slopes.data + point * slopes.point_stride,
-                                     .c = sums.data + point * sums.point_stride,
-                                     .accumulate = block > 0});
+                                     .panel = row_of_point(slopes, point, items.first),
+                                     .c = row_of_point(sums, point, 0),
+                                     .accumulate = index > 0});
         }
         clock.lap(&PhaseSeconds::product);
-        if (block + 1 < blocks.count()) continue;
+        if (index + 1 < blocks.count()) continue;
         write_gradient(conv, tiles, sums, sources[slice], targets[panel], dweights);
         clock.lap(&PhaseSeconds::output);
       }

@@ -104,7 +104,7 @@ HR_INLINE void transform_tile(Get get, Put put) {
   }
 }
 
-// Calls body(tile, channel, lanes, corner, has) for each vector of each tile. `corner` is the
+// Calls body(item, channel, lanes, corner, has) for each vector of each tile. `corner` is the
 // offset of the tile's first pixel, and has(i, j) tells whether a pixel is in the image. Whole
 // vectors of inner tiles get a copy of the body that checks nothing.
 template <int Height, int Width, int Spacing, class Body>
@@ -113,15 +113,16 @@ HR_INLINE void for_each_tile_vector(const TileRun& run, Body body) {
   const int64_t top = run.top;
   const bool whole_rows = top >= 0 && top + Height <= image.height;
   for (int64_t tile = 0, left = run.left; tile < run.tiles; ++tile, left += Spacing) {
+    const int64_t item = tile + 1 < run.tiles ? tile : run.last_item;
     const int64_t corner = top * image.row_stride + left * image.pixel_stride;
     int64_t channel = 0;
     if (whole_rows && left >= 0 && left + Width <= image.width) {
       for (; channel + kLanes <= image.channels; channel += kLanes) {
-        body(tile, channel, kLanes, corner, [](int, int) { return true; });
+        body(item, channel, kLanes, corner, [](int, int) { return true; });
       }
     }
     for (; channel < image.channels; channel += kLanes) {
-      body(tile, channel, smaller(kLanes, image.channels - channel), corner, [=](int i, int j) {
+      body(item, channel, smaller(kLanes, image.channels - channel), corner, [=](int i, int j) {
         return is_below(top + i, image.height) && is_below(left + j, image.width);
       });
     }
@@ -133,8 +134,8 @@ template <class Down, class Across, int Spacing>
   const Pixels image = run.image;
   const Points points = run.points;
   for_each_tile_vector<Down::kIn, Across::kIn, Spacing>(
-      run, [=](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
-        float* const to = points.data + tile * points.item_stride + channel;
+      run, [=](int64_t item, int64_t channel, int64_t lanes, int64_t corner, auto has) {
+        float* const to = points.data + item * points.item_stride + channel;
         transform_tile<Down, Across>(
             [=](int i, int j) {
               const int64_t at = corner + channel + i * image.row_stride + j * image.pixel_stride;
@@ -157,10 +158,10 @@ template <class Down, class Across>
   const Pixels image = run.image;
   const Points points = run.points;
   for_each_tile_vector<Down::kOut, Across::kOut, Across::kOut>(
-      run, [&](int64_t tile, int64_t channel, int64_t lanes, int64_t corner, auto has) {
+      run, [&](int64_t item, int64_t channel, int64_t lanes, int64_t corner, auto has) {
         const Finisher finisher(finish, image.data, channel, lanes);
         transform_tile<Down, Across>(
-            point_reader<Across>(points, tile, channel), [&](int i, int j, Vec sum) {
+            point_reader<Across>(points, item, channel), [&](int i, int j, Vec sum) {
               if (has(i, j))
                 finisher.put(corner + i * image.row_stride + j * image.pixel_stride, sum);
             });
