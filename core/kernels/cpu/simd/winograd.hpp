@@ -104,6 +104,22 @@ HR_INLINE void transform_tile(Get get, Put put) {
   }
 }
 
+// Starts to fetch a line of each pixel that the tile below will add. A tile's own loads are too
+// scattered for the processor to foresee, and otherwise take most of a transform's time.
+template <int Height, int Width, int Spacing>
+HR_INLINE void prefetch_tile_below(const Pixels& image, int64_t corner, int64_t channel) {
+  constexpr int kShared = Width - Spacing;
+  if (Height == 1 || channel % kLineFloats != 0) return;
+  int64_t first = corner + Height * image.row_stride + kShared / 2 * image.pixel_stride + channel;
+#pragma GCC unroll 1
+  for (int i = kShared; i < Height; ++i, first += image.row_stride) {
+    HR_UNROLL
+    for (int j = 0; j < Spacing; ++j) {
+      __builtin_prefetch(image.data + first + j * image.pixel_stride, 0, 2);
+    }
+  }
+}
+
 // Calls body(item, channel, lanes, corner, has) for each vector of each tile. `corner` is the
 // offset of the tile's first pixel, and has(i, j) tells whether a pixel is in the image. Whole
 // vectors of inner tiles get a copy of the body that checks nothing.
@@ -118,10 +134,12 @@ HR_INLINE void for_each_tile_vector(const TileRun& run, Body body) {
     int64_t channel = 0;
     if (whole_rows && left >= 0 && left + Width <= image.width) {
       for (; channel + kLanes <= image.channels; channel += kLanes) {
+        prefetch_tile_below<Height, Width, Spacing>(image, corner, channel);
         body(item, channel, kLanes, corner, [](int, int) { return true; });
       }
     }
     for (; channel < image.channels; channel += kLanes) {
+      prefetch_tile_below<Height, Width, Spacing>(image, corner, channel);
       body(item, channel, smaller(kLanes, image.channels - channel), corner, [=](int i, int j) {
         return is_below(top + i, image.height) && is_below(left + j, image.width);
       });
