@@ -738,7 +738,7 @@ typedef struct hr_graph_equal_options {
   const char* name;
 } hr_graph_equal_options;
 
-/* `a == b`, as bool. Also for int64 and int32. */
+/* `a == b`, as bool. Also for int64, int32 and uint8. */
 static inline hr_status hr_graph_equal(hr_graph* graph, hr_value a, hr_value b,
                                        const hr_graph_equal_options* options, hr_value* out) {
   const hr_graph_equal_options defaults = HR_DETAIL_ZEROS;
@@ -765,7 +765,7 @@ typedef struct hr_graph_greater_options {
   const char* name;
 } hr_graph_greater_options;
 
-/* `a > b`, as bool. Also for int64 and int32. */
+/* `a > b`, as bool. Also for int64, int32 and uint8. */
 static inline hr_status hr_graph_greater(hr_graph* graph, hr_value a, hr_value b,
                                          const hr_graph_greater_options* options, hr_value* out) {
   const hr_graph_greater_options defaults = HR_DETAIL_ZEROS;
@@ -778,7 +778,7 @@ typedef struct hr_graph_greater_equal_options {
   const char* name;
 } hr_graph_greater_equal_options;
 
-/* `a >= b`, as bool. Also for int64 and int32. */
+/* `a >= b`, as bool. Also for int64, int32 and uint8. */
 static inline hr_status hr_graph_greater_equal(hr_graph* graph, hr_value a, hr_value b,
                                                const hr_graph_greater_equal_options* options,
                                                hr_value* out) {
@@ -818,7 +818,7 @@ typedef struct hr_graph_less_options {
   const char* name;
 } hr_graph_less_options;
 
-/* `a < b`, as bool. Also for int64 and int32. */
+/* `a < b`, as bool. Also for int64, int32 and uint8. */
 static inline hr_status hr_graph_less(hr_graph* graph, hr_value a, hr_value b,
                                       const hr_graph_less_options* options, hr_value* out) {
   const hr_graph_less_options defaults = HR_DETAIL_ZEROS;
@@ -831,7 +831,7 @@ typedef struct hr_graph_less_equal_options {
   const char* name;
 } hr_graph_less_equal_options;
 
-/* `a <= b`, as bool. Also for int64 and int32. */
+/* `a <= b`, as bool. Also for int64, int32 and uint8. */
 static inline hr_status hr_graph_less_equal(hr_graph* graph, hr_value a, hr_value b,
                                             const hr_graph_less_equal_options* options,
                                             hr_value* out) {

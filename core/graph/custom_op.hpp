@@ -43,6 +43,9 @@ ValueIds add_custom_op(Graph& graph, const CustomOpCall& call);
 
 inline bool is_custom(const Op& op) { return op.name == "custom"; }
 
+// Whether it is a custom op through which no gradient can pass.
+bool lacks_gradient_function(const Graph& graph, const Node& node);
+
 // For writers of files, which cannot hold a function.
 void require_no_custom_op(const Graph& graph);
 

@@ -125,7 +125,8 @@ InitFunction find_init_function(std::string_view name) {
       {.name = "nonlinearity",
        .type = string,
        .fallback = "leaky_relu",
-       .choices = {"leaky_relu", "relu", "tanh", "selu", "sigmoid", "linear"}}};
+       .choices = {"leaky_relu", "relu", "tanh", "selu", "sigmoid", "linear", "conv1d", "conv2d",
+                   "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}}};
   const std::vector<InitFunction> functions = {
       {"constant", {{"val", number}}, init_constant},
       {"uniform", {{"a", number, 0.0}, {"b", number, 1.0}}, init_uniform},
@@ -149,7 +150,8 @@ void initialize(Graph& graph, std::span<const std::string> patterns, std::string
   const Attributes complete = with_context([&] { return initializer; },
                                            [&] { return settings.completed(function.settings); });
   std::vector<std::pair<ValueId, Initializer>> chosen;
-  for (const ValueId id : select_by_name(graph, graph.parameters(), patterns, "parameter")) {
+  for (const ValueId id :
+       select_by_name(graph, graph.trainable_parameters(), patterns, "parameter")) {
     with_context(
         [&] { return concat(initializer, " for ", quote(graph.value(id).name)); },
         [&] { chosen.emplace_back(id, function.choose(complete, graph.types()[id].shape)); });

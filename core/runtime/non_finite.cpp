@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "graph/custom_op.hpp"
 #include "graph/symbols.hpp"
 #include "runtime/compiler/result_names.hpp"
 #include "runtime/executor/call.hpp"
@@ -152,6 +153,8 @@ class NonFiniteSearch {
   // The gradients that a step would check come first: if they are finite, no other one matters.
   std::optional<NonFiniteReport> backward(const std::string& loss) const {
     Request request{.loss = loss, .wrt = variables(), .statistics = true};
+    const std::set<std::string> blocked = behind_custom_ops();
+    std::erase_if(request.wrt, [&](const std::string& name) { return blocked.contains(name); });
     const std::vector<Tensor> gradients = run(request).results;
     const auto spoiled = std::ranges::find_if(
         gradients, [](const Tensor& gradient) { return flaw_of(gradient) != Flaw::none; });
@@ -245,6 +248,21 @@ class NonFiniteSearch {
       }
     }
     return {names.begin(), names.end()};
+  }
+
+  // The names of what feeds a custom op that has no gradient. No trainer can be training those.
+  std::set<std::string> behind_custom_ops() const {
+    ValueIds results;
+    for (const Node& node : graph_.nodes()) {
+      if (lacks_gradient_function(graph_, node)) results.push_back(node.outputs[0]);
+    }
+    std::set<std::string> names;
+    for (const Node* node : nodes_for(results)) {
+      for (const ValueId id : node->inputs) {
+        if (id != kNoValue) names.insert(graph_.value(id).name);
+      }
+    }
+    return names;
   }
 
   // "the layer 'head' (dense)".

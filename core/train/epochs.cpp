@@ -14,6 +14,12 @@ TensorMap host_copies(const TensorMap& tensors) {
   return copies;
 }
 
+// Whether a fit can go on from the best epoch of one that was cancelled.
+bool continues(const BestEpoch& best, const Monitor& monitor) {
+  const bool lacks_weights = monitor.keep_best && best.epoch >= 0 && best.weights.size() == 0;
+  return best.goal == monitor.goal() && !lacks_weights;
+}
+
 }  // namespace
 
 TensorMap Trainer::history() const {
@@ -62,19 +68,22 @@ void Trainer::close_epoch(std::span<const Scalar> means, double score, const Mon
   const ForkGuard whole;
   std::vector<Scalar> row{{"steps", static_cast<double>(steps_)},
                           {"lr", updater_.optimizer().lr()}};
-  row.insert(row.end(), means.begin(), means.end());
+  for (const auto& [name, mean] : means) {
+    if (name != "steps" && name != "lr") row.push_back({name, mean});
+  }
   if (monitor != nullptr) {
     compare_with_best(score, *monitor);
   } else {
     best_ = {.epoch = best_.epoch};  // A cancelled fit has not been resumed, and so is over.
   }
   history_.append(row);
+  plateau_.watch(monitor != nullptr ? monitor->goal() : "");
   watch_for_plateau(score, monitor != nullptr ? monitor->mode : Mode::min);
   open_epoch_ = {};
 }
 
 void Trainer::compare_with_best(double score, const Monitor& monitor) {
-  if (best_.goal != monitor.goal()) best_ = {.goal = monitor.goal()};
+  if (!continues(best_, monitor)) best_ = {.goal = monitor.goal()};
   if (!improves(monitor.mode, score, best_.score, monitor.min_delta)) {
     ++best_.epochs_since;
     return;
@@ -89,13 +98,12 @@ void Trainer::compare_with_best(double score, const Monitor& monitor) {
 
 bool Trainer::is_out_of_patience(const Monitor& monitor) const {
   const std::lock_guard lock(mutex_);
-  return monitor.patience && best_.goal == monitor.goal() &&
-         best_.epochs_since >= *monitor.patience;
+  return monitor.patience && continues(best_, monitor) && best_.epochs_since >= *monitor.patience;
 }
 
 void Trainer::end_fit(const Monitor& monitor) {
   const std::lock_guard lock(mutex_);
-  if (best_.goal != monitor.goal()) return;
+  if (!continues(best_, monitor)) return;
   const auto turn = model_->take_turn_to_change();
   const ForkGuard whole;
   if (monitor.keep_best) {

@@ -79,6 +79,10 @@ void validate_checkpoints(const FitOptions& options) {
   }
 }
 
+[[noreturn]] void refuse_empty_validation() {
+  fail(Code::value, "the validation feeder gives no rows, so nothing can judge an epoch");
+}
+
 class Fit final : public Job {
  public:
   // With validation, even a fit of no epochs has work: it ends one that was resumed at its end.
@@ -107,6 +111,7 @@ class Fit final : public Job {
       validated_ = outputs_;
       add_once(validated_, monitor_->output);
       const EpochMeans possible(model(), validated_);
+      if (options_.validation->batch_count() == 0 && group().alone()) refuse_empty_validation();
     }
     if (options_.checkpoint) require_no_custom_op(model().graph());
     if (options_.checkpoint && group().leads()) Destination(*options_.checkpoint).open(0);
@@ -172,8 +177,12 @@ class Fit final : public Job {
       validation_ = Job::evaluate(trainer().model(), options_.validation, validated_,
                                   {trainer().carry_links(), trainer().group()});
     }
-    return with_context([] { return "in validation"; },
-                        [&] { return validation_->advance(deadline).finished; });
+    const Progress progress = with_context([] { return "in validation"; },
+                                           [&] { return validation_->advance(deadline); });
+    if (!progress.finished) return false;
+    const int ranks_with_rows = group().rendezvous(CollectiveTag::fit, 0, progress.samples > 0);
+    if (ranks_with_rows == 0) refuse_empty_validation();
+    return true;
   }
 
   std::vector<double> end_epoch(const EpochMeans& means) override {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "train/ranges.hpp"
 
 namespace hr {
@@ -138,6 +139,11 @@ bool improves(Mode mode, double value, double best, double margin) {
   if (!std::isfinite(value)) return false;
   if (std::isnan(best)) return true;
   return mode == Mode::min ? value < best - margin : value > best + margin;
+}
+
+void Plateau::watch(std::string_view name) {
+  const double hash = name.empty() ? 0 : static_cast<uint32_t>(derive_key(0, name));
+  if (hash != metric) *this = {.metric = hash};
 }
 
 double Plateau::report(const LrSchedule& schedule, double lr, double value, Mode mode) {

@@ -30,11 +30,15 @@ Mode mode_named(std::string_view name);
 // Whether `value` beats `best` by more than `margin`. Any number beats a NaN.
 bool improves(Mode mode, double value, double best, double margin);
 
-// PyTorch's ReduceLROnPlateau. A checkpoint holds these three numbers.
+// PyTorch's ReduceLROnPlateau. A checkpoint holds these four numbers.
 struct Plateau {
   double best = NAN;
   double bad_reports = 0;
   double cooldown_left = 0;
+  double metric = 0;  // A hash of its name.
+
+  // Starts afresh if this is another metric than before, since their values cannot be compared.
+  void watch(std::string_view name);
 
   // Returns the base rate to go on with.
   double report(const LrSchedule& schedule, double lr, double value, Mode mode);

@@ -41,7 +41,7 @@ def set_log(
 
 def _advance(job: CData, feeders: Sequence[Feeder], progress: CData) -> None:
     if status := lib.hr_job_advance(job, progress):
-        failed = (feeder for feeder in feeders if feeder._reader.error is not None)
+        failed = (feeder for feeder in feeders if feeder._reader.errors)
         next(failed, feeders[0])._check(status)
 
 

@@ -161,11 +161,8 @@ class Feeder(Native):
 
     def _check(self, status: int) -> None:
         """Like `check`, but raises what the source's own code raised."""
-        if status == lib.HR_ERROR_CALLBACK and self._reader.error is not None:
-            try:
-                raise self._reader.error
-            finally:
-                self._reader.error = None
+        if status == lib.HR_ERROR_CALLBACK and self._reader.errors:
+            raise self._reader.errors.pop()
         if status:
             end_daemon_thread_if_exiting()
             raise error_for(status)

@@ -138,14 +138,23 @@ class Tensor:
         The result is on the same device: a view if its elements are contiguous, and else a copy.
         """
 
-        def refuse(entry: object) -> int:
+        def refuse(entry: object, what: str) -> int:
             wanted = "an integer, a slice, ... or None (for any other, index its numpy())"
-            raise arguments.wrong_type("a tensor's index", wanted, entry)
+            raise arguments.wrong_type(what, wanted, entry)
 
         return new_tensor(lib.hr_tensor_index, self._handle, *subscripts(key, refuse))
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))
+
+    def __eq__(self, other: object) -> Any:
+        """With a number, it compares each element, as numpy does. Otherwise it is `is`."""
+        return self.numpy() == other if isinstance(other, int | float) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.numpy() != other if isinstance(other, int | float) else NotImplemented
+
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(self.item())

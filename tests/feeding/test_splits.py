@@ -1,6 +1,7 @@
 """Splitting a source, rows that are made by number, and what sources say of themselves."""
 
 import gc
+import threading
 import weakref
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_what_is_no_fraction_is_refused(fraction):
 def test_a_split_needs_rows_for_both_parts():
     with pytest.raises(hr.InvalidArgumentError, match="0.1 of 9 rows leaves none for validation"):
         numbered(9).split(0.1)
-    with pytest.raises(hr.InvalidArgumentError, match="of 6 windows leaves none for training"):
+    with pytest.raises(hr.InvalidArgumentError, match="of 6 windows leaves none for validation"):
         hr.WindowSource(numbered(10), 5).split(0.5, shuffle=False)
     with pytest.raises(hr.InvalidArgumentError, match="makes its own batches"):
         hr.IterableSource([]).split(0.5)
@@ -162,3 +163,28 @@ def test_sources_and_feeders_describe_themselves():
         pass
     options = "batch_size=4, shuffle=True, rank=1, world_size=2, device='cpu'"
     assert repr(feeder) == f"Feeder({source!r}, {options})"
+
+
+def test_a_series_too_short_for_both_parts_is_all_for_training():
+    steps = [np.zeros(length, np.float32) for length in (400, 16)]
+    series = hr.ArraySource({"past": steps, "future": steps})
+    training, held_out = hr.WindowSource(series, 4, 8, targets=["future"]).split(0.2, shuffle=False)
+    assert training.indices[-5:].tolist() == list(range(389, 394))
+    assert held_out.indices.max() == 388
+
+
+def test_parts_that_fail_at_once_each_raise_an_error_of_the_source():
+    failed = threading.Semaphore(0)
+
+    def fill(rows, slot):
+        failed.release()
+        raise KeyError(rows[0])
+
+    parts = hr.IndexedSource({"x": ((), "float32")}, 10, fill).split(0.5)
+    feeders = [hr.Feeder(part) for part in parts]
+    epochs = [iter(feeder) for feeder in feeders]
+    for _ in epochs:
+        assert failed.acquire(timeout=30)
+    for batches in epochs:
+        with pytest.raises(KeyError):
+            next(batches)

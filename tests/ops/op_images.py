@@ -256,6 +256,7 @@ def batch_norm_scale(x, *parameters, **attributes):
 def draw_batch_norm(rng):
     x = draw_images(rng, rng.integers(1, 7, rng.integers(3)))
     attributes = some(rng, eps=pick(rng, (0, 1e-3, 2)), momentum=0.5, affine=rng.random() < 0.6)
+    attributes |= some(rng, frozen=True)
     names = ["weight", "bias"] * attributes.get("affine", True) + ["running_mean"]
     parameters = {name: floats(rng, x.shape[1]) for name in names}
     return Case({"x": x}, attributes, parameters | {"running_var": positives(rng, x.shape[1])})

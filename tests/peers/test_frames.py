@@ -99,3 +99,9 @@ def test_what_names_no_one_column_is_refused(make_frame):
         hr.FrameSource(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(hr.ArgumentTypeError, match="DataFrame, not LazyFrame"):
         hr.FrameSource(pl.LazyFrame({"a": [1]}))
+
+
+def test_a_frames_own_index_of_columns_names_a_stream():
+    frame = pd.DataFrame({"a": [1.0], "b": [2.0], "c": [3.0]})
+    (batch,) = hr.Feeder(hr.FrameSource(frame, {"x": frame.columns[:2]}))
+    assert batch["x"].tolist() == [[1, 2]]

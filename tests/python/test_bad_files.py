@@ -183,9 +183,9 @@ def test_all_that_is_unsupported_is_listed_at_once(saved):
     def modernize(graph):
         graph["entries"][HIDDEN]["attributes"]["sparsity"] = 1
         graph["entries"][HEAD]["op"] = "fft"
-        graph["entries"][HEAD + 1]["op"] = "ctc_loss"
+        graph["entries"][HEAD + 1]["op"] = "dice_loss"
 
-    listed = "the attribute 'sparsity' of dense, the op 'ctc_loss', the op 'fft'$"
+    listed = "the attribute 'sparsity' of dense, the op 'dice_loss', the op 'fft'$"
     with pytest.raises(hr.FormatError, match=listed):
         hr.load(edit_graph(saved, modernize))
 

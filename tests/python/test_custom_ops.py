@@ -270,3 +270,12 @@ thread.join()
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no fork")
 def test_a_fork_does_not_wait_for_a_function_that_needs_the_interpreter():
     subprocess.run([sys.executable, "-Wignore", "-c", FORKING], check=True, timeout=120)
+
+
+def test_the_gradient_of_an_integer_input_is_ignored():
+    g = hr.Graph()
+    x, count = g.input("x", (2,)), g.input("count", (2,), "int64")
+    y = g.custom_op(np.multiply, [x, count], x, lambda x, count, y, dy: (dy * count, dy * x))
+    g.output("loss", g.sum(y))
+    found = hr.Model(g).gradients({"x": np.ones(2), "count": np.array([3, 4])}, wrt=["x"])
+    assert found["x"].tolist() == [3, 4]

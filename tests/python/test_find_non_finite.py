@@ -196,3 +196,12 @@ def test_it_changes_no_weight_statistic_or_random_state(device):
         return weights(model)
 
     assert train(searches=True) == train(searches=False)
+
+
+def test_a_frozen_part_behind_a_custom_op_without_a_gradient_is_passed_over():
+    g = hr.Graph()
+    frozen = g.dense(g.input("x", ("batch", 2)), 2)
+    y = g.dense(g.custom_op(np.tanh, [frozen], frozen), 1)
+    g.output("loss", g.mean(g.sqrt(y * 0, name="root")))
+    report = hr.Model(g).find_non_finite({"x": np.ones((2, 2))})
+    assert (report.name, report.backward) == ("root", True)

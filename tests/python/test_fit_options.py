@@ -216,3 +216,47 @@ def test_a_model_is_evaluated_with_carried_state(device):
     g.output("total", total)
     feeder = hr.Feeder(hr.ArraySource({"x": np.ones(6, np.float32)}), 2, device=device)
     assert hr.Model(g, device).evaluate(feeder, "total", carry={"before": "total"}) == {"total": 4}
+
+
+def test_the_best_weights_are_kept_after_a_checkpoint_that_has_none(tmp_path):
+    trainer, feeder, held_out = start()
+    path = tmp_path / "checkpoint.safetensors"
+    trainer.fit(feeder, 4, validation=held_out, checkpoint=path)
+    trainer.load(path, feeder)
+    trainer.fit(feeder, 20, validation=held_out, **STOPPING)
+    assert trainer.best_epoch >= 4
+    best = trainer.history[trainer.best_epoch]["val_loss"]
+    assert trainer.model.evaluate(held_out)["loss"] == pytest.approx(best, rel=1e-5)
+
+
+def test_validation_without_rows_is_refused():
+    trainer, feeder, held_out = start()
+    too_few = hr.Feeder(hr.ArraySource(samples(4) | {"word": np.arange(4)}), 8, drop_last=True)
+    with pytest.raises(hr.InvalidArgumentError, match="validation feeder gives no rows"):
+        trainer.fit(feeder, 3, validation=too_few, patience=1)
+    held_out.close()
+    with pytest.raises(hr.StateError):
+        trainer.fit(feeder, 3, validation=held_out)
+    assert trainer.steps == 0
+    with pytest.raises(hr.InvalidArgumentError, match="validation feeder gives no rows"):
+        trainer.fit(feeder, 3, validation=hr.Feeder(hr.IterableSource([])), patience=1)
+
+
+def test_a_plateau_does_not_compare_one_metric_with_another():
+    trainer, feeder, held_out = start(schedule=hr.PlateauSchedule(patience=0))
+    least = min(trainer.fit(feeder, 4))
+    before = trainer.lr
+    trainer.fit(feeder, validation=held_out)
+    assert trainer.history[-1]["val_loss"] > least
+    assert trainer.lr == before
+
+
+def test_an_output_does_not_replace_the_historys_own_columns():
+    g = hr.Graph()
+    y = g.mean(g.dense(g.input("x", ("batch", 6)), 1))
+    g.output("loss", y * y)
+    g.output("steps", y)
+    trainer = hr.Trainer(hr.Model(g), hr.SGD())
+    feeder, held_out = (hr.Feeder(hr.ArraySource(samples(20)), 4) for _ in range(2))
+    trainer.fit(feeder, validation=held_out)
+    assert trainer.history[0]["steps"] == 5

@@ -40,6 +40,14 @@ def with_state(by_input, pair):
     return {**rest, "state": pair(state) if len(state) == 2 else state[0]} if state else rest
 
 
+def with_ranges(by_attribute):
+    """Methods take the attributes min_x and max_x as one pair `x`."""
+    rest = dict(by_attribute)
+    names = [name[4:] for name in rest if name.startswith("min_") and f"max_{name[4:]}" in rest]
+    ranges = {name: (rest.pop(f"min_{name}"), rest.pop(f"max_{name}")) for name in names}
+    return rest | ranges
+
+
 def compute(build, x=X):
     g = hr.Graph()
     g.output("y", build(g, g.input("x", x.shape, x.dtype)))
@@ -47,14 +55,15 @@ def compute(build, x=X):
 
 
 def test_there_is_a_method_for_each_op_and_no_other():
-    assert set(dir(hr.Graph)) - set(dir(Builder)) == {*SIGNATURES, "network"}
+    assert set(dir(hr.Graph)) - set(dir(Builder)) == {*SIGNATURES, "network", "custom_op"}
 
 
 @pytest.mark.parametrize("op", SIGNATURES)
 def test_a_method_has_the_names_and_defaults_of_its_op(op):
     parameters = inspect.signature(getattr(hr.Graph, op)).parameters
     defaults = {name: p.default for name, p in parameters.items() if name not in ("self", "reuse")}
-    assert defaults == {**with_state(parse(SIGNATURES[op])[1], lambda _: None), "name": None}
+    expected = with_ranges(with_state(parse(SIGNATURES[op])[1], lambda _: None))
+    assert defaults == {**expected, "name": None}
 
 
 @pytest.mark.parametrize("op", SIGNATURES)
@@ -73,7 +82,7 @@ def test_a_method_hands_on_every_argument(op, monkeypatch):
         inputs["x"] = g.input("x", (1, 1, 1))  # Its rank is read.
     attributes = {name: [n, n] for n, name in enumerate(defaults) if name not in inputs}
     attributes.update({"dtype": "int32"} if "dtype" in attributes else {})
-    getattr(g, op)(**with_state(inputs, tuple), **attributes, name="chosen")
+    getattr(g, op)(**with_state(inputs, tuple), **with_ranges(attributes), name="chosen")
     ((passed, passed_attributes),) = calls
     expected = list(inputs.values())
     if "..." in SIGNATURES[op].partition(" -> ")[0]:

@@ -116,3 +116,11 @@ def test_a_huge_orthogonal_matrix_is_refused():
     g.parameter("w", (50_000, 4096))
     with pytest.raises(hr.InvalidArgumentError, match=r"at most 2\^34"):
         g.initialize("w", init.orthogonal())
+
+
+def test_running_statistics_are_not_initialized():
+    g = hr.Graph()
+    g.output("y", g.batch_norm(g.input("x", ("batch", 3)), name="norm"))
+    g.initialize("*", hr.init.constant(-2))
+    drawn = {name: tensor.tolist() for name, tensor in hr.Model(g).parameters().items()}
+    assert (drawn["norm.weight"], drawn["norm.running_var"]) == ([-2] * 3, [1] * 3)

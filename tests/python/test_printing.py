@@ -91,7 +91,7 @@ def test_contiguous_elements_are_a_view_that_a_model_can_read(device):
         (2, IndexError, "index 2 is out of range for axis 0, whose extent is 2"),
         ((0, -4), IndexError, "index -4 is out of range for axis 1"),
         (2**80, IndexError, "out of range"),
-        ((0, 0, 0), IndexError, r"3 indices for a tensor of shape \(2, 3\)"),
+        ((0, 0, 0), IndexError, "indices for 3 axes, of 2"),
         ((..., ...), IndexError, "one ellipsis"),
         (slice(None, None, 0), ValueError, "must not be zero"),
         ((None,) * 7, hr.ShapeError, "axes"),
@@ -148,3 +148,10 @@ def test_names_stay_text_in_a_notebook():
         page = Page(shown._repr_html_())
         assert page.tags - {"p"} == {"div", "table", "thead", "tbody", "tr", "th", "td"}
         assert name in page.texts
+
+
+def test_a_tensor_compares_its_elements_with_a_number_and_is_still_a_key():
+    t, twin = (hr.asarray(np.array([1, 2, 3])) for _ in range(2))
+    assert (t == 2).tolist() == [False, True, False]
+    assert (t[1] == 2, t[1] != 2, 2 in t, 4 in t) == (True, False, True, False)
+    assert (t == twin, {t: 0, twin: 1}[twin], [twin, t].index(t)) == (False, 1, 1)

@@ -105,3 +105,14 @@ def test_a_value_is_not_iterable_and_a_mask_has_no_truth():
         list(x)
     with pytest.raises(hr.ArgumentTypeError, match="Graph.where"):
         bool((x > 0) & (x < 1))
+
+
+def test_bytes_compare(device):
+    g = hr.Graph()
+    mask = g.input("mask", (3,), "uint8")
+    g.output("counted", mask != 255)
+    g.output("high", mask > 127)
+    model, batch = hr.Model(g, device), {"mask": np.array([0, 200, 255], np.uint8)}
+    for found in model.run(batch), hr.load(model.to_bytes("onnx")).run(batch):
+        assert found["counted"].tolist() == [True, True, False]
+        assert found["high"].tolist() == [False, True, True]

@@ -61,12 +61,13 @@ Parts deal_series(const RowRuns& windows, double fraction, uint64_t key) {
 }
 
 // The `overlap` windows before each cut hold some of the validation targets, and go to neither
-// part.
+// part. A series that is too short for both parts is kept for training.
 Parts cut_series(const RowRuns& windows, double fraction, int64_t overlap) {
   Parts parts;
   for (int64_t series = 0; series < windows.run_count(); ++series) {
     const auto [first, count] = windows.run(series);
-    const int64_t held = held_out(count, fraction);
+    const int64_t wanted = held_out(count, fraction);
+    const int64_t held = count > wanted + overlap ? wanted : 0;
     parts.training.append({first, held > 0 ? count - held - overlap : count});
     parts.validation.append({first + count - held, held});
   }

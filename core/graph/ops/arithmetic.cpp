@@ -10,7 +10,7 @@ namespace {
 using Slopes = std::array<Term, 2> (*)(Term dy, Term a, Term b, Term y);
 
 // `integers` are int64 and int32. `bits` are those, uint8 and bool.
-enum class Takes : uint8_t { floats, integers, both, bits };
+enum class Takes : uint8_t { floats, integers, both, both_or_bytes, bits };
 
 struct Function {
   std::string_view name;
@@ -99,11 +99,11 @@ constexpr auto kFunctions = std::to_array<Function>({
 });
 
 constexpr auto kComparisons = std::to_array<Comparison>({
-    {"equal", Binary::equal, 0, "`a == b`, as bool. Also for int64 and int32."},
-    {"less", Binary::less, 0, "`a < b`, as bool. Also for int64 and int32."},
-    {"less_equal", Binary::less_equal, 0, "`a <= b`, as bool. Also for int64 and int32."},
-    {"greater", Binary::less, 1, "`a > b`, as bool. Also for int64 and int32."},
-    {"greater_equal", Binary::less_equal, 1, "`a >= b`, as bool. Also for int64 and int32."},
+    {"equal", Binary::equal, 0, "`a == b`, as bool. Also for int64, int32 and uint8."},
+    {"less", Binary::less, 0, "`a < b`, as bool. Also for int64, int32 and uint8."},
+    {"less_equal", Binary::less_equal, 0, "`a <= b`, as bool. Also for int64, int32 and uint8."},
+    {"greater", Binary::less, 1, "`a > b`, as bool. Also for int64, int32 and uint8."},
+    {"greater_equal", Binary::less_equal, 1, "`a >= b`, as bool. Also for int64, int32 and uint8."},
 });
 
 void require_bits(const Operands& op) {
@@ -117,9 +117,10 @@ Shape joint_shape(const Operands& op, Takes takes) {
   if (takes == Takes::integers && !integers) {
     fail(Code::dtype, "'a' must be int64 or int32, but is ", op.dtype(0));
   }
+  const bool bytes = takes == Takes::both_or_bytes && op.dtype(0) == DType::uint8;
   if (takes == Takes::bits) {
     require_bits(op);
-  } else if (takes == Takes::floats || !integers) {
+  } else if (takes == Takes::floats || !(integers || bytes)) {
     op.float_shape(0);
   }
   const std::optional<Shape> shape = broadcast(op.shape(0), op.shape(1));
@@ -151,11 +152,12 @@ Op comparison_op(const Comparison& comparison) {
           .inputs = {or_number("a"), or_number("b")},
           .elementwise = true,
           .infer = [](const Operands& op) -> ValueTypes {
-            return {{DType::boolean, joint_shape(op, Takes::both)}};
+            return {{DType::boolean, joint_shape(op, Takes::both_or_bytes)}};
           },
           .formula =
               [&comparison](const Operands& op) {
-                return Formula{Operation::of(comparison.kind), op.dtype(0), comparison.first == 1};
+                return Formula{Operation::of(comparison.kind), register_dtype(op.dtype(0)),
+                               comparison.first == 1};
               },
           .evaluate =
               [&comparison](const Operands& op, int64_t index) {

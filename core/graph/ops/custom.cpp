@@ -59,8 +59,9 @@ class Definitions {
             0, DType::int64, Shape{}};
   }
 
-  std::shared_ptr<const Definition> of(const Operands& op) {
-    const Symbol number = op.symbol(kDefinition);
+  std::shared_ptr<const Definition> of(const Operands& op) { return of(op.symbol(kDefinition)); }
+
+  std::shared_ptr<const Definition> of(Symbol number) {
     const ForkGuard whole;
     const std::lock_guard lock(mutex_);
     const auto found = number.known ? by_number_.find(number.value) : by_number_.end();
@@ -216,6 +217,12 @@ ValueIds add_custom_op(Graph& graph, const CustomOpCall& call) {
     results = graph.apply({.op = "custom", .name = call.name, .inputs = inputs});
   });
   return results;
+}
+
+bool lacks_gradient_function(const Graph& graph, const Node& node) {
+  if (!is_custom(*node.op)) return false;
+  const int64_t number = *graph.value(node.inputs[kDefinition]).data.data<int64_t>();
+  return !Definitions::all().of(Symbol{number, true})->gradient;
 }
 
 void require_no_custom_op(const Graph& graph) {

@@ -193,13 +193,13 @@ class Builder(Native):
         return self.summary("html")
 
     def _index(self, x: Value, key: object) -> Value:
-        def identify(entry: Any) -> int:
+        def identify(entry: Any, what: str) -> int:
             if isinstance(entry, bool | np.bool_):
                 entry = np.array(entry)
             if not isinstance(entry, Value | np.ndarray | Tensor | list | tuple):
                 wanted = "an integer, a slice, None, ..., an array or a Value"
-                raise arguments.wrong_type("an index", wanted, entry)
-            return self._operand("an index", integers(entry), None)._id
+                raise arguments.wrong_type(what, wanted, entry)
+            return self._operand(what, integers(entry), None)._id
 
         return self._add(lib.hr_graph_index, x._id, *subscripts(key, identify))
 

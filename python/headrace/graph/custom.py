@@ -29,12 +29,12 @@ def _arrays(handles: CData, count: int) -> list[Array]:
 
 
 def _store(returned: object, targets: list[Array], noun: str, source: str) -> None:
-    """Copies what a function has returned. None leaves a gradient zero."""
+    """Copies what a function has returned. None leaves a gradient zero, and so do integers."""
     values = returned if isinstance(returned, tuple | list) else [returned]
     if len(values) != len(targets):
         raise InvalidArgumentError(f"{source} must give {len(targets)} {noun}s, not {len(values)}")
     for index, (value, target) in enumerate(zip(values, targets, strict=True)):
-        if value is None and noun == "gradient":
+        if noun == "gradient" and (value is None or target.dtype.kind != "f"):
             continue
         what = f"{noun} {index} of {source}"
         array = host_array(value, what)
@@ -79,6 +79,28 @@ def _callback(method: Callable[[_Functions, CData], None]) -> CData:
 
     failed = lib.HR_ERROR_CALLBACK
     return immortal(ffi.callback("hr_custom_callback", call, error=failed, onerror=keep))
+
+
+def _spec(graph: Builder, result: object, texts: list[CData]) -> dict[str, object]:
+    """The fields of an hr_result_spec."""
+    size = {"struct_size": ffi.sizeof("hr_result_spec")}
+    if isinstance(result, Value):
+        return {**size, "like": graph._own(result)._id}
+    if not isinstance(result, tuple) or len(result) != 2 or isinstance(result[0], str | Value):
+        raise arguments.wrong_type("a result", "a value, or a pair (shape, dtype)", result)
+    axes = arguments.items(result[0], "a result's shape")
+    if len(axes) > lib.HR_MAX_RANK:
+        raise ShapeError(f"a result has {len(axes)} axes; the most is {lib.HR_MAX_RANK}")
+    names = [arguments.text(a, "an axis") if isinstance(a, str) else NULL for a in axes]
+    texts += names
+    extents = (0 if isinstance(a, str) else a for a in axes)
+    return {
+        **size,
+        "dtype": arguments.dtype_code(result[1], "a result's dtype"),
+        "rank": len(axes),
+        "shape": arguments.int64s(extents, "a result's shape"),
+        "axis_names": names,
+    }
 
 
 class CustomOps(Builder):
@@ -134,7 +156,7 @@ class CustomOps(Builder):
         values = [self._operand("custom_op", x, None) for x in arguments.items(inputs, "inputs")]
         texts: list[CData] = []  # The specs point into these.
         specs = [
-            self._spec(x, texts) for x in (results if isinstance(results, list) else [results])
+            _spec(self, x, texts) for x in (results if isinstance(results, list) else [results])
         ]
         functions = _Functions(function, gradient)
         pointers = {
@@ -157,24 +179,3 @@ class CustomOps(Builder):
         added = [Value(self, identifier) for identifier in out]
         functions.name = added[0].name
         return added if isinstance(results, list) else added[0]
-
-    def _spec(self, result: object, texts: list[CData]) -> dict[str, object]:
-        """The fields of an hr_result_spec."""
-        size = {"struct_size": ffi.sizeof("hr_result_spec")}
-        if isinstance(result, Value):
-            return {**size, "like": self._own(result)._id}
-        if not isinstance(result, tuple) or len(result) != 2 or isinstance(result[0], str | Value):
-            raise arguments.wrong_type("a result", "a value, or a pair (shape, dtype)", result)
-        axes = arguments.items(result[0], "a result's shape")
-        if len(axes) > lib.HR_MAX_RANK:
-            raise ShapeError(f"a result has {len(axes)} axes; the most is {lib.HR_MAX_RANK}")
-        names = [arguments.text(a, "an axis") if isinstance(a, str) else NULL for a in axes]
-        texts += names
-        extents = (0 if isinstance(a, str) else a for a in axes)
-        return {
-            **size,
-            "dtype": arguments.dtype_code(result[1], "a result's dtype"),
-            "rank": len(axes),
-            "shape": arguments.int64s(extents, "a result's shape"),
-            "axis_names": names,
-        }

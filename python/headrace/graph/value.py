@@ -50,7 +50,10 @@ class Value:
 
     @property
     def name(self) -> str:
-        """The name of the input, parameter or op that gives this value."""
+        """The name of the input, parameter or op that gives this value.
+
+        A call asks for a layer's second result as "<name>[1]", and so on.
+        """
         return self._info().name
 
     @property

@@ -122,6 +122,7 @@ class IndexedSource(NumberedSource):
 
 class _IterableReader(Reader):
     def __init__(self, source: IterableSource) -> None:
+        super().__init__()
         self._source = source
         self._batches: Iterator[object] = iter(())
 
@@ -149,6 +150,7 @@ class _IterableReader(Reader):
 
 class _FillReader(Reader):
     def __init__(self, source: FillSource) -> None:
+        super().__init__()
         self._source = source
 
     def begin_epoch(self, epoch: int) -> None:
@@ -161,6 +163,7 @@ class _FillReader(Reader):
 
 class _IndexedReader(Reader):
     def __init__(self, fill: Callable[[Array, dict[str, Array]], object]) -> None:
+        super().__init__(feeders=8)  # Those over the source and its parts share this reader.
         self._fill = fill
 
     def fill_rows(self, rows: CData, count: int, slot: CData) -> None:
@@ -181,7 +184,7 @@ def _callback(ctype: str, method: str) -> CData:
             try:
                 getattr(reader, method)(*passed)
             except BaseException as error:
-                reader.error = error
+                reader.errors.append(error)
             else:
                 return int(lib.HR_OK)
         return int(lib.HR_ERROR_CALLBACK)

@@ -29,7 +29,7 @@ class FrameSource(NumberedSource):
     def __init__(
         self,
         frame: Any,
-        streams: Mapping[str, Hashable | list[Hashable]] | Iterable[str] | None = None,
+        streams: Mapping[str, Hashable | Iterable[Hashable]] | Iterable[str] | None = None,
         group_by: Hashable | None = None,
     ) -> None:
         if not (hasattr(frame, "to_numpy") and hasattr(frame, "columns")):
@@ -39,8 +39,8 @@ class FrameSource(NumberedSource):
         elif not isinstance(streams, Mapping):
             streams = {name: name for name in arguments.Names(streams, "streams").names}
         arrays: dict[str, object] = {
-            name: _matrix(frame, labels, name)
-            if isinstance(labels, list)
+            name: _matrix(frame, list(labels), name)
+            if isinstance(labels, Iterable) and not isinstance(labels, str | tuple)
             else _numbers(frame, labels)
             for name, labels in streams.items()
         }

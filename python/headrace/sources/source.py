@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import deque
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from ..value_info import ValueInfo, read_value_info
 class Reader:
     """The Python side of a feeder's use of a source."""
 
-    error: BaseException | None = None
-    """What a callback raised, until it is raised again on the consumer's thread."""
+    def __init__(self, feeders: int = 1) -> None:
+        self.errors: deque[BaseException] = deque(maxlen=feeders)
+        """What callbacks raised, until it is raised again on a consumer's thread."""
 
 
 class Source(ABC):

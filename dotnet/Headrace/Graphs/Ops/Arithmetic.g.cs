@@ -37,7 +37,7 @@ public sealed partial class Graph
     public Value Div(Operand a, Operand b, string? name = null) =>
         Apply("div", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
-    /// <summary><c>a == b</c>, as bool. Also for int64 and int32.</summary>
+    /// <summary><c>a == b</c>, as bool. Also for int64, int32 and uint8.</summary>
     public Value Equal(Operand a, Operand b, string? name = null) =>
         Apply("equal", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
@@ -46,11 +46,11 @@ public sealed partial class Graph
     public Value Fmod(Operand a, Operand b, string? name = null) =>
         Apply("fmod", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
-    /// <summary><c>a &gt; b</c>, as bool. Also for int64 and int32.</summary>
+    /// <summary><c>a &gt; b</c>, as bool. Also for int64, int32 and uint8.</summary>
     public Value Greater(Operand a, Operand b, string? name = null) =>
         Apply("greater", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
-    /// <summary><c>a &gt;= b</c>, as bool. Also for int64 and int32.</summary>
+    /// <summary><c>a &gt;= b</c>, as bool. Also for int64, int32 and uint8.</summary>
     public Value GreaterEqual(Operand a, Operand b, string? name = null) =>
         Apply("greater_equal", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
@@ -62,11 +62,11 @@ public sealed partial class Graph
     public Value Isnan(Value x, string? name = null) =>
         Apply("isnan", name, [x]);
 
-    /// <summary><c>a &lt; b</c>, as bool. Also for int64 and int32.</summary>
+    /// <summary><c>a &lt; b</c>, as bool. Also for int64, int32 and uint8.</summary>
     public Value Less(Operand a, Operand b, string? name = null) =>
         Apply("less", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 
-    /// <summary><c>a &lt;= b</c>, as bool. Also for int64 and int32.</summary>
+    /// <summary><c>a &lt;= b</c>, as bool. Also for int64, int32 and uint8.</summary>
     public Value LessEqual(Operand a, Operand b, string? name = null) =>
         Apply("less_equal", name, [Beside(a, b.Value), Beside(b, a.Value)]);
 

@@ -43,7 +43,7 @@ class Arithmetic(Builder):
         return self._apply("div", [a, b], name)
 
     def equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a == b`, as bool. Also for int64 and int32."""
+        """`a == b`, as bool. Also for int64, int32 and uint8."""
         return self._apply("equal", [a, b], name)
 
     def fmod(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
@@ -54,11 +54,11 @@ class Arithmetic(Builder):
         return self._apply("fmod", [a, b], name)
 
     def greater(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a > b`, as bool. Also for int64 and int32."""
+        """`a > b`, as bool. Also for int64, int32 and uint8."""
         return self._apply("greater", [a, b], name)
 
     def greater_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a >= b`, as bool. Also for int64 and int32."""
+        """`a >= b`, as bool. Also for int64, int32 and uint8."""
         return self._apply("greater_equal", [a, b], name)
 
     def isinf(self, x: Operand, *, name: str | None = None) -> Value:
@@ -70,11 +70,11 @@ class Arithmetic(Builder):
         return self._apply("isnan", [x], name)
 
     def less(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a < b`, as bool. Also for int64 and int32."""
+        """`a < b`, as bool. Also for int64, int32 and uint8."""
         return self._apply("less", [a, b], name)
 
     def less_equal(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
-        """`a <= b`, as bool. Also for int64 and int32."""
+        """`a <= b`, as bool. Also for int64, int32 and uint8."""
         return self._apply("less_equal", [a, b], name)
 
     def maximum(self, a: Operand, b: Operand, *, name: str | None = None) -> Value:
