@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/os.hpp"
 #include "base/random.hpp"
+#include "base/ranges.hpp"
 #include "data/batch_queue.hpp"
 #include "data/sources/source.hpp"
 #include "data/transfer/transferer.hpp"
@@ -23,22 +24,15 @@ namespace {
 // How long closing waits for a callback before it leaves the thread to end by itself.
 constexpr auto kCallbackGrace = std::chrono::seconds(1);
 
-void check_range(const char* option, int64_t value, int64_t least, int64_t most = INT64_MAX) {
-  if (value >= least && value <= most) return;
-  const std::string range =
-      most == INT64_MAX ? concat("at least ", least) : concat("from ", least, " to ", most);
-  fail(Code::value, option, " must be ", range, ", not ", value);
-}
-
 void check_options(const FeederOptions& options) {
   const Sampling& sampling = options.sampling;
-  check_range("batch_size", sampling.batch_size, 1);
-  check_range("prefetch", options.prefetch, 1, Transferer::kMostSlots);
-  check_range("world_size", sampling.world_size, 1);
-  check_range("rank", sampling.rank, 0, sampling.world_size - 1);
-  check_range("max_tokens", sampling.max_tokens, 0);
-  check_range("bucket_batches", sampling.bucket_batches, 0);
-  check_range("chunk_length", sampling.chunk_length, 0);
+  require_at_least("batch_size", sampling.batch_size, 1);
+  require_between("prefetch", options.prefetch, 1, Transferer::kMostSlots);
+  require_at_least("world_size", sampling.world_size, 1);
+  require_between("rank", sampling.rank, 0, sampling.world_size - 1);
+  require_at_least("max_tokens", sampling.max_tokens, 0);
+  require_at_least("bucket_batches", sampling.bucket_batches, 0);
+  require_at_least("chunk_length", sampling.chunk_length, 0);
 }
 
 // The rank is left out, so that the state of one rank restores them all.
@@ -179,7 +173,7 @@ int64_t Feeder::batch_count() const {
 }
 
 void Feeder::set_epoch(int64_t epoch) {
-  check_range("the epoch", epoch, 0);
+  require_at_least("the epoch", epoch, 0);
   shared().queue.set_epoch(epoch);
 }
 
@@ -195,11 +189,11 @@ void Feeder::set_state(const State& state) {
          "chunk_length");
   }
   const Epoch epoch{state.seed, state.epoch};
-  check_range("the state's epoch", state.epoch, 0);
+  require_at_least("the state's epoch", state.epoch, 0);
   const int64_t count = shared_->open_pipeline()->reader->batch_count(epoch);
   // The state may be from a rank that has one batch more.
   const int64_t most = count < 0 ? INT64_MAX : count + (shared_->uneven_shards ? 1 : 0);
-  check_range("the state's count of batches", state.batches, 0, most);
+  require_between("the state's count of batches", state.batches, 0, most);
   shared_->queue.restore({epoch, state.batches});
 }
 

@@ -6,11 +6,11 @@
 #include "base/destination.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "base/ranges.hpp"
 #include "formats/event_log.hpp"
 #include "graph/custom_op.hpp"
 #include "train/fit_log.hpp"
 #include "train/job.hpp"
-#include "train/ranges.hpp"
 
 namespace hr {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "train/ranges.hpp"
+#include "base/ranges.hpp"
 
 namespace hr {
 namespace {

@@ -4,10 +4,10 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "kernels/devices.hpp"
 #include "kernels/strided.hpp"
 #include "train/lr_schedule.hpp"
-#include "train/ranges.hpp"
 
 namespace hr {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/glob.hpp"
-#include "train/ranges.hpp"
+#include "base/ranges.hpp"
 
 namespace hr {
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/error.hpp"
-#include "train/ranges.hpp"
+#include "base/ranges.hpp"
 
 namespace hr {
 

@@ -8,6 +8,7 @@
 #include "base/callback_gate.hpp"
 #include "base/error.hpp"
 #include "base/os.hpp"
+#include "base/ranges.hpp"
 
 namespace hr {
 namespace {
@@ -250,7 +251,7 @@ std::shared_ptr<Source> make_fill_source(std::vector<ColumnSpec> columns, BeginE
 std::shared_ptr<Source> make_indexed_source(std::vector<ColumnSpec> columns, int64_t row_count,
                                             FillRows fill) {
   check_declared_columns(columns);
-  if (row_count < 0) fail(Code::value, "row_count must be at least 0, not ", row_count);
+  require_at_least("row_count", row_count, 0);
   return std::make_shared<TableSource>(
       std::make_shared<CallbackTable>(std::move(columns), row_count, std::move(fill)));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/sizes.hpp"
 #include "data/sources/array_source.hpp"
 
@@ -109,9 +110,9 @@ class WindowTable final : public Table {
 
 void check_window_options(const WindowOptions& options, std::span<const ColumnSpec> columns,
                           bool many) {
-  if (options.length < 1) fail(Code::value, "length must be at least 1, not ", options.length);
-  if (options.stride < 1) fail(Code::value, "stride must be at least 1, not ", options.stride);
-  if (options.horizon < 0) fail(Code::value, "horizon must be at least 0, not ", options.horizon);
+  require_at_least("length", options.length, 1);
+  require_at_least("stride", options.stride, 1);
+  require_at_least("horizon", options.horizon, 0);
   if (options.targets.empty() && options.horizon > 0) {
     fail(Code::value, "a horizon needs targets: name the streams to forecast, of ",
          list_names(columns));

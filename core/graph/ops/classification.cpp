@@ -1,6 +1,7 @@
 // Cross entropy and accuracy: scores for each class, against a label or probabilities.
 #include <numeric>
 
+#include "base/ranges.hpp"
 #include "graph/ops/losses.hpp"
 
 namespace hr::ops {
@@ -56,7 +57,7 @@ ValueTypes infer_cross_entropy(const Operands& op) {
 
 ValueTypes infer_accuracy(const Operands& op) {
   const int64_t top_k = op.attributes().integer("top_k");
-  if (top_k < 1) fail(Code::value, "top_k must be at least 1, not ", top_k);
+  require_at_least("top_k", top_k, 1);
   if (top_k > 1 && is_known(class_count(op)) && top_k > class_count(op)) {
     fail(Code::value, "top_k is ", top_k, ", but ", op.describe(kPrediction), " has only ",
          class_count(op), " classes");

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/ranges.hpp"
 #include "graph/mixup_layers.hpp"
 #include "graph/ops/augmentation.hpp"
 
@@ -12,7 +13,7 @@ int64_t classes_of(const Operands& op) {
   const Attributes& attributes = op.attributes();
   const bool given = attributes.has("num_classes");
   const int64_t classes = given ? attributes.integer("num_classes") : kUnknown;
-  if (given && classes < 1) fail(Code::value, "num_classes must be at least 1, not ", classes);
+  if (given) require_at_least("num_classes", classes, 1);
   if (is_integer(op.dtype(kLabels)) && op.rank(kLabels) == 1) {
     if (!given) fail(Code::value, "labels that are class numbers need num_classes");
     return classes;

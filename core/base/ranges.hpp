@@ -1,4 +1,4 @@
-// Checks of the numbers in a recipe. `name` is for the message.
+// Checks of a caller's numbers. `name` is for the message.
 #pragma once
 
 #include <cmath>
@@ -25,6 +25,12 @@ inline void require_fraction(const char* name, double value) {
 
 inline void require_at_least(const char* name, int64_t value, int64_t least) {
   if (value < least) fail(Code::value, name, " must be at least ", least, ", not ", value);
+}
+
+inline void require_between(const char* name, int64_t value, int64_t least, int64_t most) {
+  if (most == INT64_MAX) return require_at_least(name, value, least);
+  if (value >= least && value <= most) return;
+  fail(Code::value, name, " must be from ", least, " to ", most, ", not ", value);
 }
 
 }  // namespace hr
