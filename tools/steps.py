@@ -10,12 +10,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
 KEPT_LINES = 200  # Of a process's output, from each end.
 GRACE_SECONDS = 3  # For a process that is out of time to say where it was.
+POLL_SECONDS = 0.01
 RECAP_CHARACTERS = 11_000  # A remote job often returns only the end of its output.
 STOPPED = "FAILED: stopped"
 
@@ -109,7 +110,11 @@ class Runner:
             return outcome
 
         with ThreadPoolExecutor(self.jobs) as pool:
-            outcomes = list(pool.map(run_case, names))
+            futures = [pool.submit(run_case, name) for name in names]
+            # Only this thread runs signal handlers, and a signal does not always wake it.
+            while wait(futures, POLL_SECONDS).not_done:
+                pass
+        outcomes = [future.result() for future in futures]
         if not listing.passed:  # As when one file of tests cannot be imported.
             outcomes.append(Outcome("the listing", listing.verdict, listing.output))
             print(details(outcomes[-1]), flush=True)
@@ -143,7 +148,7 @@ class Runner:
             except OSError as error:
                 return Outcome(name, "FAILED to start", str(error))
             while process.poll() is None and in_time():
-                time.sleep(0.01)
+                time.sleep(POLL_SECONDS)
             if (status := process.returncode) is None:
                 verdict = f"{STOPPED} after {time.monotonic() - start:.0f} s"
                 process.send_signal(signal.SIGINT)  # pytest then prints its failures so far.

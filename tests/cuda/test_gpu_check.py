@@ -70,12 +70,15 @@ def test_a_prebuilt_library_is_checked_and_its_figures_are_printed_and_saved(tmp
     assert "2 passed, 0 failed" in result.stdout
 
 
-def test_a_failure_a_crash_and_a_hang_each_point_at_their_own_test(tmp_path):
-    script = """case $1 in
+@pytest.mark.parametrize(
+    "signalled", ["$PPID", "$(ls /proc/$PPID/task | grep -vx $PPID)"], ids=["process", "worker"]
+)
+def test_a_failure_a_crash_and_a_hang_each_point_at_their_own_test(tmp_path, signalled):
+    script = f"""case $1 in
       --list) printf 'wrong\\ncrashes\\nright\\nhangs\\nlate\\n';;
       =wrong) seq 100000; echo 'element 3 is 1, not 2'; exit 1;;
       =crashes) kill -SEGV $$;;
-      =hangs) echo 'got this far'; kill -TERM $PPID; exec sleep 600;;
+      =hangs) echo 'got this far'; kill -TERM {signalled}; exec sleep 600;;
     esac"""
     result = gpu_check(
         tmp_path, library_beside(tmp_path, script), "--only=kernels,C API", "--jobs=1"
