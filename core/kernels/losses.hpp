@@ -18,7 +18,7 @@ struct SequenceMask {
   int64_t per_length = 1;  // Neighbouring sequences that share a length, as attention's heads do.
 };
 
-// Rows of class scores with one label each. Nothing of a padded row is read, and its results are
+// Rows of class scores with one label each. A padded row may hold anything, and its results are
 // zero. A label outside [0, classes) is a fault, and its row is treated as padding.
 struct Classification {
   const float* logits = nullptr;    // (rows, classes)

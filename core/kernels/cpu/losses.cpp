@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/thread_pool.hpp"
-#include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/bundles.hpp"
 #include "kernels/losses.hpp"
 
 namespace hr::cpu {
@@ -18,20 +18,28 @@ void check_labels(const Classification& task, FaultSink sink) {
   }
 }
 
-// Calls body(row, logits, label) on the rows that count, and zeroes the others' `width` results.
-template <class Body>
-void for_each_row(const Classification& task, float* results, int64_t width, Body body) {
-  constexpr int64_t kRowOverhead = 64;
-  parallel_ranges(task.rows, grain_for(task.classes + kRowOverhead),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t row = begin; row < end; ++row) {
-                      if (is_valid(task.mask, row) && is_class(task, row)) {
-                        body(row, task.logits + row * task.classes, task.labels[row]);
-                      } else {
-                        std::fill_n(results + row * width, width, 0.0F);
-                      }
-                    }
-                  });
+bool counts(const Classification& task, int64_t row) {
+  return is_valid(task.mask, row) && is_class(task, row);
+}
+
+// Calls together(bundle) on each bundle in which any row counts, and then each(row, label) on the
+// rows that do. It zeroes the other rows' `width` results.
+template <class Together, class Each>
+void for_each_row(const Classification& task, float* results, int64_t width, Together together,
+                  Each each) {
+  for_each_bundle({task.rows, task.classes}, [&](const Bundle& bundle) {
+    const int64_t end = bundle.index + bundle.lines.width;
+    int64_t first = bundle.index;
+    while (first < end && !counts(task, first)) ++first;
+    if (first < end) together(bundle);
+    for (int64_t row = bundle.index; row < end; ++row) {
+      if (counts(task, row)) {
+        each(row, task.labels[row]);
+      } else {
+        std::fill_n(results + row * width, width, 0.0F);
+      }
+    }
+  });
 }
 
 void check_lengths(const int64_t* lengths, int64_t batch, int64_t steps, FaultSink sink) {
@@ -64,27 +72,38 @@ void count_valid(const SequenceMask& mask, int64_t batch, float* y) {
 void cross_entropy(const Classification& task, float* losses, float* normalizers, FaultSink sink) {
   check_labels(task, sink);
   std::fill_n(normalizers, 2 * task.rows, 0.0F);
-  for_each_row(task, losses, 1, [&](int64_t row, const float* logits, int64_t label) {
-    float* normalizer = normalizers + 2 * row;
-    simd().normalizer(logits, task.classes, normalizer);
-    losses[row] = normalizer[0] - logits[label] + normalizer[1];
+  const auto normalize = [&](const Bundle& bundle) {
+    Bundle::Tile tile;
+    simd().normalizers(bundle.lines, bundle.read(task.logits, tile),
+                       normalizers + 2 * bundle.index);
+  };
+  for_each_row(task, losses, 1, normalize, [&](int64_t row, int64_t label) {
+    const float* normalizer = normalizers + 2 * row;
+    losses[row] = normalizer[0] - task.logits[row * task.classes + label] + normalizer[1];
   });
 }
 
 void cross_entropy_gradient(const Classification& task, const float* normalizers,
                             const float* dlosses, float* dlogits) {
-  for_each_row(task, dlogits, task.classes, [&](int64_t row, const float* logits, int64_t label) {
-    float* gradient = dlogits + row * task.classes;
-    simd().scaled_softmax(logits, task.classes, normalizers + 2 * row, dlosses[row], gradient);
-    gradient[label] -= dlosses[row];
+  const auto softmax = [&](const Bundle& bundle) {
+    bundle.write(dlogits, [&](float* elements) {
+      Bundle::Tile tile;
+      simd().scaled_softmax(bundle.lines, bundle.read(task.logits, tile),
+                            normalizers + 2 * bundle.index, dlosses + bundle.index, elements);
+    });
+  };
+  for_each_row(task, dlogits, task.classes, softmax, [&](int64_t row, int64_t label) {
+    dlogits[row * task.classes + label] -= dlosses[row];
   });
 }
 
 void count_hits(const Classification& task, float* hits, FaultSink sink) {
   check_labels(task, sink);
-  for_each_row(task, hits, 1, [&](int64_t row, const float* logits, int64_t label) {
+  const auto score = [&](int64_t row, int64_t label) {
+    const float* logits = task.logits + row * task.classes;
     hits[row] = position_of_largest(logits, task.classes, 1) == label ? 1 : 0;
-  });
+  };
+  for_each_row(task, hits, 1, [](const Bundle& /*bundle*/) {}, score);
 }
 
 const auto kLossesKernels = Registrar(BackendKind::cpu)

@@ -161,9 +161,10 @@ struct SimdKernels {
   void (*softmax)(bool logarithm, Lines lines, const float* x, float* y);
   void (*softmax_gradient)(bool logarithm, Lines lines, const float* y, const float* dy, float* dx);
 
-  // One row's maximum and log(sum(exp(x - maximum))), and y = scale * softmax(x) from those.
-  void (*normalizer)(const float* x, int64_t count, float* normalizer);
-  void (*scaled_softmax)(const float* x, int64_t count, const float* normalizer, float scale,
+  // `normalizers` (width, 2) has each line's maximum and log(sum(exp(x - maximum))). From those,
+  // the second gives y = softmax(x), times the line's entry in `scales`.
+  void (*normalizers)(Lines lines, const float* x, float* normalizers);
+  void (*scaled_softmax)(Lines lines, const float* x, const float* normalizers, const float* scales,
                          float* y);
 
   void (*ctc_step)(const CtcStep& step);

@@ -198,17 +198,39 @@ void softmax_gradient(bool logarithm, Lines lines, const float* y_lines, const f
   });
 }
 
-void normalizer(const float* x, int64_t count, float* normalizer) {
-  const Vec highest = fold<Reduction::max>(Along{count}, elements(x));
-  normalizer[0] = highest[0];
-  normalizer[1] = log_total(Along{count}, x, highest)[0];
+// Number `Which` of the `Count` that each line has, in that line's lanes.
+template <int Count, int Which, class Line>
+HR_INLINE Vec per_line(const Line& line, const float* numbers) {
+  static_assert(Count <= 2);
+  if constexpr (Line::kPerVector > 1) return splat(numbers[Which]);
+  const int64_t span = Count * line.width;
+  const Vec low = load(numbers, smaller(span, kLanes));
+  if constexpr (Count == 1) return low;
+  const Vec high = span > kLanes ? load(numbers + kLanes, span - kLanes) : Vec{};
+  return every_other<1, Which>(low, high, LaneIndices{});
 }
 
-void scaled_softmax(const float* x, int64_t count, const float* normalizer, float scale, float* y) {
-  assign(Along{count}, y,
-         [=, highest = normalizer[0], shift = normalizer[1]](int64_t i, int64_t n) {
-           return Math::exp(load(x + i, n) - highest - shift) * scale;
-         });
+void normalizers(Lines lines, const float* x, float* normalizers) {
+  for_each_line(lines, [=](const auto& line, int64_t first) {
+    const Vec highest = fold<Reduction::max>(line, elements(x + first));
+    const Vec shift = log_total(line, x + first, highest);
+    for (int64_t lane = 0; lane < line.width; ++lane) {
+      normalizers[2 * (first + lane)] = highest[lane];
+      normalizers[2 * (first + lane) + 1] = shift[lane];
+    }
+  });
+}
+
+void scaled_softmax(Lines lines, const float* x, const float* normalizers, const float* scales,
+                    float* y) {
+  for_each_line(lines, [=](const auto& line, int64_t first) {
+    const Vec highest = per_line<2, 0>(line, normalizers + 2 * first);
+    const Vec shift = per_line<2, 1>(line, normalizers + 2 * first);
+    const Vec scale = per_line<1, 0>(line, scales + first);
+    assign(line, y + first, [=](int64_t i, int64_t n) {
+      return Math::exp(load(x + first + i, n) - highest - shift) * scale;
+    });
+  });
 }
 
 // In double precision, since the square of an exploding gradient overflows a float.
