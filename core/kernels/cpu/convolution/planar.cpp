@@ -8,13 +8,6 @@
 namespace hr::cpu {
 namespace {
 
-// As the routine copy_grid, at any step.
-void copy_spaced(const GridCopy& grid, const float* from, float* to) {
-  for (int64_t row = 0; row < grid.rows; ++row, from += grid.from_stride, to += grid.to_stride) {
-    for (int64_t column = 0; column < grid.columns; ++column) to[column] = from[column * grid.step];
-  }
-}
-
 // What some whole rows of outputs see of a few planes. They are copied with their padding, and with
 // the columns of each phase of the stride side by side.
 class PaddedPlanes {
@@ -57,7 +50,7 @@ class PaddedPlanes {
       const GridCopy grid{rows.size, columns.size, width.stride, width.input, stride_};
       const int64_t from = rows.first * width.input + inputs_of(width, columns).first + phase;
       const int64_t to = (phase * seen_.size + rows.first - seen_.first) * stride_ + columns.first;
-      const auto copy_grid = width.stride <= 2 ? forward_routines().copy_grid : copy_spaced;
+      const auto copy_grid = forward_routines().copy_grid;
       for (int64_t i = 0; i < planes.size && columns.size > 0; ++i) {
         copy_grid(grid, x.data() + (planes.first + i) * height.input * width.input + from,
                   data_ + i * plane_ + to);

@@ -130,7 +130,7 @@ struct DepthwiseRun {
   const float* upcoming_y = nullptr;
 };
 
-// Elements to copy, which lie `step` apart in their rows: 1 or 2.
+// Elements to copy, which lie `step` apart in their rows.
 struct GridCopy {
   int64_t rows;
   int64_t columns;

@@ -19,6 +19,10 @@ HR_INLINE Vec load_alternate(const float* from, int64_t count) {
 [[gnu::flatten]] void copy_grid(const GridCopy& given, const float* from, float* to) {
   const GridCopy grid = given;
   for (int64_t row = 0; row < grid.rows; ++row, from += grid.from_stride, to += grid.to_stride) {
+    if (grid.step > 2) {
+      for (int64_t i = 0; i < grid.columns; ++i) to[i] = from[i * grid.step];
+      continue;
+    }
     for_each_overlapping_vector(grid.columns, [=](int64_t i, int64_t n) {
       store(to + i, grid.step == 1 ? load(from + i, n) : load_alternate(from + 2 * i, n), n);
     });
