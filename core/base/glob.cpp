@@ -1,6 +1,9 @@
 #include "base/glob.hpp"
 
+#include <algorithm>
 #include <optional>
+
+#include "base/error.hpp"
 
 namespace hr {
 namespace {
@@ -42,6 +45,16 @@ bool matches_glob(std::string_view pattern, std::string_view name) {
     }
   }
   return pattern.find_first_not_of('*') == std::string_view::npos;
+}
+
+void require_match(std::string_view pattern, std::span<const std::string> names,
+                   std::string_view kind) {
+  constexpr size_t kMostListed = 12;
+  const auto matches = [&](const std::string& name) { return matches_glob(pattern, name); };
+  if (std::ranges::any_of(names, matches)) return;
+  fail(Code::name, "the pattern ", quote(pattern), " matches no ", kind, "; there are: ",
+       names.empty() ? "none" : join(names.first(std::min(names.size(), kMostListed)), quote),
+       names.size() > kMostListed ? ", ..." : "");
 }
 
 }  // namespace hr

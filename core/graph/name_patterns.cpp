@@ -9,22 +9,20 @@ std::set<ValueId> select_by_name(const Graph& graph, const NamedValues& candidat
                                  std::span<const std::string> patterns, std::string_view kind) {
   if (patterns.empty()) fail(Code::value, "needs at least one pattern");
   const std::string prefix = graph.scoped("");
-  NamedValues visible;
+  std::vector<std::string> names;
+  ValueIds ids;
   for (const auto& [name, id] : candidates) {
-    if (name.starts_with(prefix)) visible.push_back({name.substr(prefix.size()), id});
+    if (!name.starts_with(prefix)) continue;
+    names.push_back(name.substr(prefix.size()));
+    ids.push_back(id);
   }
   std::set<ValueId> selected;
   for (const std::string& pattern : patterns) {
     require_valid_name(pattern);
-    bool matched = false;
-    for (const auto& [name, id] : visible) {
-      if (!matches_glob(pattern, name)) continue;
-      selected.insert(id);
-      matched = true;
+    require_match(pattern, names, concat(kind, prefix.empty() ? "" : " under " + quote(prefix)));
+    for (size_t index = 0; index < names.size(); ++index) {
+      if (matches_glob(pattern, names[index])) selected.insert(ids[index]);
     }
-    if (matched) continue;
-    fail(Code::name, "the pattern ", quote(pattern), " matches no ", kind,
-         prefix.empty() ? "" : " under " + quote(prefix), "; there are: ", list_names(visible));
   }
   return selected;
 }

@@ -9,16 +9,11 @@
 namespace hr {
 
 void validate(const ParamGroup& group, std::span<const std::string> parameters) {
-  constexpr size_t kMostListed = 12;
   if (group.patterns.empty()) fail(Code::value, "a parameter group needs at least one pattern");
   require_size("lr_scale", group.lr_scale);
   require_size("weight_decay", group.weight_decay.value_or(0));
   for (const std::string& pattern : group.patterns) {
-    const auto matches = [&](const std::string& name) { return matches_glob(pattern, name); };
-    if (std::ranges::any_of(parameters, matches)) continue;
-    fail(Code::name, "the pattern ", quote(pattern), " matches no parameter that can be trained; ",
-         "there are: ", join(parameters.first(std::min(parameters.size(), kMostListed)), quote),
-         parameters.size() > kMostListed ? ", ..." : "");
+    require_match(pattern, parameters, "parameter that can be trained");
   }
 }
 
