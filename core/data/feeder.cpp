@@ -47,6 +47,15 @@ uint64_t fingerprint_of(const Sampling& sampling, const Reader& reader) {
   return print;
 }
 
+std::vector<std::string> tensor_names_of(const Source& source) {
+  std::vector<std::string> names;
+  for (const ColumnSpec& spec : source.specs()) {
+    names.push_back(spec.name);
+    if (spec.sequences) names.push_back(spec.lengths_name());
+  }
+  return names;
+}
+
 // What the thread works with, and closing lets go of.
 struct Pipeline {
   std::unique_ptr<Reader> reader;
@@ -98,6 +107,7 @@ struct Pipeline {
 struct Feeder::Shared {
   Shared(const Source& source, const FeederOptions& options)
       : pipeline(std::make_shared<Pipeline>(source, options)),
+        tensor_names(tensor_names_of(source)),
         calls_back(pipeline->reader->calls_back()),
         fingerprint(fingerprint_of(options.sampling, *pipeline->reader)),
         uneven_shards(options.sampling.world_size > 1 && !options.sampling.pad_shards),
@@ -118,6 +128,7 @@ struct Feeder::Shared {
 
   std::mutex mutex;  // Guards `pipeline`.
   std::shared_ptr<Pipeline> pipeline;
+  const std::vector<std::string> tensor_names;
   const bool calls_back;
   const uint64_t fingerprint;
   const bool uneven_shards;
@@ -171,6 +182,8 @@ Feeder::Outcome Feeder::next(int64_t ticket, Deadline deadline, Batch& out) {
 int64_t Feeder::batch_count() const {
   return shared().open_pipeline()->reader->batch_count(shared_->queue.position().epoch);
 }
+
+const std::vector<std::string>& Feeder::tensor_names() const { return shared().tensor_names; }
 
 void Feeder::set_epoch(int64_t epoch) {
   require_at_least("the epoch", epoch, 0);

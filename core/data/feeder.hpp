@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "base/deadline.hpp"
 #include "base/locks.hpp"
@@ -64,6 +66,9 @@ class Feeder {
 
   // In the epoch under way, or else in the next one; -1 if the source cannot tell.
   int64_t batch_count() const;
+
+  // Of the tensors in each batch; none if the source cannot tell.
+  const std::vector<std::string>& tensor_names() const;
 
   void set_epoch(int64_t epoch);
   State state() const;

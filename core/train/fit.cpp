@@ -112,10 +112,24 @@ class Fit final : public Job {
       add_once(validated_, monitor_->output);
       const EpochMeans possible(model(), validated_);
       if (options_.validation->batch_count() == 0 && group().alone()) refuse_empty_validation();
+      require_validation_streams();
     }
     if (options_.checkpoint) require_no_custom_op(model().graph());
     if (options_.checkpoint && group().leads()) Destination(*options_.checkpoint).open(0);
     if (const auto& options = log()) log_.emplace(trainer(), feeder(), *options, outputs_);
+  }
+
+  void require_validation_streams() const {
+    const Names& streams = options_.validation->tensor_names();
+    if (streams.empty()) return;
+    Names given = streams;
+    for (const CarryLink& link : trainer().carry_links()) given.push_back(link.input);
+    const auto executable = model().executable({.outputs = validated_, .weights = true});
+    for (const auto& [name, id] : executable->inputs()) {
+      if (std::ranges::count(given, name) > 0) continue;
+      fail(Code::name, "in validation: the input ", quote(name),
+           " is missing; got: ", join(streams, quote));
+    }
   }
 
   Names metrics() const {

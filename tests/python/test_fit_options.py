@@ -182,6 +182,25 @@ def test_bad_options_are_refused_before_the_first_step(options, message):
     assert (trainer.steps, trainer.history, feeder.state_dict()["epoch"]) == (0, [], 0)
 
 
+def test_validation_that_lacks_a_stream_is_refused_before_the_first_step():
+    trainer, feeder, _ = start()
+    with pytest.raises(hr.UnknownNameError, match="in validation: the input 'word' is missing"):
+        trainer.fit(feeder, validation=hr.Feeder(hr.ArraySource(samples(20))))
+    assert (trainer.steps, trainer.history, feeder.state_dict()["epoch"]) == (0, [], 0)
+
+
+def test_validation_needs_no_stream_for_lengths_or_carried_state():
+    g = hr.Graph()
+    x, lengths = g.input("x", ("batch", "steps", 2)), g.input("x_lengths", ("batch",), "int64")
+    _, h = g.gru(x, 3, lengths=lengths, state=g.input("before", (1, "batch", 3)))
+    g.output("after", h)
+    g.output("loss", g.mean(h * h))
+    source = hr.ArraySource({"x": [np.ones((steps, 2), np.float32) for steps in (1, 2, 3, 4)]})
+    trainer = hr.Trainer(hr.Model(g), hr.SGD(), carry={"before": "after"})
+    trainer.fit(hr.Feeder(source, 2), validation=hr.Feeder(source, 2))
+    assert trainer.history[0]["val_loss"] == trainer.evaluate(hr.Feeder(source, 2))["loss"] > 0
+
+
 def test_the_validation_sources_own_error_reaches_the_caller():
     def batches():
         yield samples(4)
