@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 WHEELS = ROOT / ".tools" / "wheels"
 GPU_TARGETS = ["headrace", "cuda_tests", "c_api_cpu_tests", "bare_copy", "train_loop"]
 TOTAL_SECONDS = 570
+PEER_VERSIONS = (
+    "import torch; print('PyTorch', torch.__version__, 'cuDNN', torch.backends.cudnn.version())"
+)
 CORES = len(os.sched_getaffinity(0))
 
 TITLE = "# GPU check"
@@ -125,6 +128,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         native("large convolutions", ["env", scale], [kernels], 60, "at_scale"),
         native("C API", [], [c_tests, "cuda"], 90),
         python("Python device tests", "tests", r"^(\S+)::", 180, *device_tests, *without_dotnet),
+        Step("the peers' versions", [sys.executable, "-c", PEER_VERSIONS], 30, figures=True),
         python("beside PyTorch", "tests/cuda/beside_torch.py", r"^(\S+::\w+)$", 90, torch_device),
         benchmark("training benchmarks", "training", 120, "train_loop"),
         benchmark("op benchmarks", "ops", 60),
