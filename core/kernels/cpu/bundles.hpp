@@ -13,9 +13,10 @@ namespace hr::cpu {
 // Some neighbouring lines, as a SIMD routine takes them.
 struct Bundle {
   static constexpr int64_t kTileRows = 64;
-  static constexpr int64_t kLongestTiled =
-      16;  // Longer rows gain little, and their sums lose digits.
-  using Tile = std::array<float, kLongestTiled * kTileRows>;
+  // Longer rows gain little from a tile, and their sums would lose digits.
+  static constexpr int64_t kLongestTiled = 16;
+  static constexpr int64_t kTileSize = kLongestTiled * kTileRows;
+  using Tile = std::array<float, kTileSize>;
 
   Lines lines;
   int64_t outer;       // The first line's index on the axes before its own.
@@ -43,7 +44,7 @@ struct Bundle {
 // Each bundle has lines of one outer index. Threads share out whole vectors of lines: the compiler
 // may round a partial vector differently, so which lines fall into one must follow from the shape.
 template <class Body>
-void for_each_untiled_bundle(Axis axis, Body body) {
+void for_each_outer_bundle(Axis axis, Body body) {
   const int64_t lanes = simd().lanes;
   const int64_t vectors = divide_up(axis.inner, lanes);  // For each outer index.
   const int64_t grain = grain_for(axis.extent * std::min(axis.inner, lanes));
@@ -60,19 +61,19 @@ void for_each_untiled_bundle(Axis axis, Body body) {
   });
 }
 
-// Along a short row, a vector is mostly empty and each step waits for the last. So many short rows,
-// such as the classes of each pixel, are transposed a tile at a time, which gives each row a lane.
+// The same, but rows go several to a bundle. Along a short row, a vector is mostly empty and each
+// step waits for the last. So many short rows, such as the classes of each pixel, are transposed a
+// tile at a time, which gives each row a lane.
 template <class Body>
 void for_each_bundle(Axis axis, Body body) {
-  constexpr int64_t kRows = Bundle::kTileRows;
-  const bool short_rows =
-      axis.inner == 1 && axis.extent > 0 && axis.extent <= Bundle::kLongestTiled;
-  if (!short_rows || axis.outer < simd().lanes) return for_each_untiled_bundle(axis, body);
-  const int64_t tiles = divide_up(axis.outer, kRows);
-  parallel_ranges(tiles, grain_for(kRows * axis.extent), [&](int64_t first, int64_t end) {
-    for (int64_t row = first * kRows; row < end * kRows; row += kRows) {
-      const Lines lines{axis.extent, kRows, std::min(kRows, axis.outer - row)};
-      body(Bundle{lines, row, row * axis.extent, row, true});
+  if (axis.inner != 1 || axis.extent == 0) return for_each_outer_bundle(axis, body);
+  const bool tiled = axis.extent <= Bundle::kLongestTiled && axis.outer >= simd().lanes;
+  const int64_t rows = tiled ? Bundle::kTileRows : divide_up(Bundle::kTileSize, axis.extent);
+  const int64_t bundles = divide_up(axis.outer, rows);
+  parallel_ranges(bundles, grain_for(rows * axis.extent), [&](int64_t first, int64_t end) {
+    for (int64_t row = first * rows; row < end * rows; row += rows) {
+      const Lines lines{axis.extent, tiled ? rows : 1, std::min(rows, axis.outer - row)};
+      body(Bundle{lines, row, row * axis.extent, row, tiled});
     }
   });
 }

@@ -22,23 +22,16 @@ bool counts(const Classification& task, int64_t row) {
   return is_valid(task.mask, row) && is_class(task, row);
 }
 
-// Calls together(bundle) on each bundle in which any row counts, and then each(row, label) on the
-// rows that do. It zeroes the other rows' `width` results.
+// Calls together(bundle) on each bundle in which any row counts, and then each(row, counts) on all
+// the rows.
 template <class Together, class Each>
-void for_each_row(const Classification& task, float* results, int64_t width, Together together,
-                  Each each) {
+void for_each_row(const Classification& task, Together together, Each each) {
   for_each_bundle({task.rows, task.classes}, [&](const Bundle& bundle) {
     const int64_t end = bundle.index + bundle.lines.width;
     int64_t first = bundle.index;
     while (first < end && !counts(task, first)) ++first;
     if (first < end) together(bundle);
-    for (int64_t row = bundle.index; row < end; ++row) {
-      if (counts(task, row)) {
-        each(row, task.labels[row]);
-      } else {
-        std::fill_n(results + row * width, width, 0.0F);
-      }
-    }
+    for (int64_t row = bundle.index; row < end; ++row) each(row, counts(task, row));
   });
 }
 
@@ -71,15 +64,16 @@ void count_valid(const SequenceMask& mask, int64_t batch, float* y) {
 
 void cross_entropy(const Classification& task, float* losses, float* normalizers, FaultSink sink) {
   check_labels(task, sink);
-  std::fill_n(normalizers, 2 * task.rows, 0.0F);
   const auto normalize = [&](const Bundle& bundle) {
     Bundle::Tile tile;
     simd().normalizers(bundle.lines, bundle.read(task.logits, tile),
                        normalizers + 2 * bundle.index);
   };
-  for_each_row(task, losses, 1, normalize, [&](int64_t row, int64_t label) {
-    const float* normalizer = normalizers + 2 * row;
-    losses[row] = normalizer[0] - task.logits[row * task.classes + label] + normalizer[1];
+  for_each_row(task, normalize, [&](int64_t row, bool counted) {
+    float* normalizer = normalizers + 2 * row;
+    const float* logits = task.logits + row * task.classes;
+    if (!counted) std::fill_n(normalizer, 2, 0.0F);
+    losses[row] = counted ? normalizer[0] - logits[task.labels[row]] + normalizer[1] : 0;
   });
 }
 
@@ -92,18 +86,23 @@ void cross_entropy_gradient(const Classification& task, const float* normalizers
                             normalizers + 2 * bundle.index, dlosses + bundle.index, elements);
     });
   };
-  for_each_row(task, dlogits, task.classes, softmax, [&](int64_t row, int64_t label) {
-    dlogits[row * task.classes + label] -= dlosses[row];
+  for_each_row(task, softmax, [&](int64_t row, bool counted) {
+    float* gradient = dlogits + row * task.classes;
+    if (counted) {
+      gradient[task.labels[row]] -= dlosses[row];
+    } else {
+      std::fill_n(gradient, task.classes, 0.0F);
+    }
   });
 }
 
 void count_hits(const Classification& task, float* hits, FaultSink sink) {
   check_labels(task, sink);
-  const auto score = [&](int64_t row, int64_t label) {
+  const auto score = [&](int64_t row, bool counted) {
     const float* logits = task.logits + row * task.classes;
-    hits[row] = position_of_largest(logits, task.classes, 1) == label ? 1 : 0;
+    hits[row] = counted && position_of_largest(logits, task.classes, 1) == task.labels[row] ? 1 : 0;
   };
-  for_each_row(task, hits, 1, [](const Bundle& /*bundle*/) {}, score);
+  for_each_row(task, [](const Bundle& /*bundle*/) {}, score);
 }
 
 const auto kLossesKernels = Registrar(BackendKind::cpu)

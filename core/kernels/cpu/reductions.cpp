@@ -6,7 +6,7 @@ namespace hr::cpu {
 namespace {
 
 // Calls body(bundle, lines, elements) to fill the valid part of each bundle of `result`, and zeroes
-// the rest. The rows of a tile would each have their own length, so masked ones are not tiled.
+// the rest. A bundle has one length, so with a mask it is of one outer index.
 template <class Body>
 void for_each_masked(const Softmax& softmax, float* result, Body body) {
   const auto fill = [&](const Bundle& bundle) {
@@ -19,7 +19,7 @@ void for_each_masked(const Softmax& softmax, float* result, Body body) {
       }
     });
   };
-  if (softmax.lengths != nullptr) return for_each_untiled_bundle(softmax.axis, fill);
+  if (softmax.lengths != nullptr) return for_each_outer_bundle(softmax.axis, fill);
   for_each_bundle(softmax.axis, fill);
 }
 
@@ -31,7 +31,7 @@ void reduce(Reduction reduction, Axis axis, const float* x, float* y, float scal
 }
 
 void argmax(Axis axis, const float* x, int64_t* y) {
-  for_each_untiled_bundle(axis, [&](const Bundle& bundle) {
+  for_each_outer_bundle(axis, [&](const Bundle& bundle) {
     for (int64_t line = 0; line < bundle.lines.width; ++line) {
       y[bundle.index + line] =
           position_of_largest(x + bundle.offset + line, axis.extent, axis.inner);

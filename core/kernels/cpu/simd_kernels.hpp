@@ -18,11 +18,12 @@ inline constexpr int kLineFloats = 16;  // Of a cache line.
 // The floats of scratch memory that a GEMM routine may use. They are aligned to a cache line.
 inline constexpr int64_t kGemmScratch = int64_t{736} << 10;
 
-// `width` neighbouring lines of `length` elements each, `stride` apart within a line.
+// `width` neighbouring lines of `length` elements each, `stride` apart within a line. With a stride
+// of 1 they are consecutive rows, and otherwise they start at consecutive elements.
 struct Lines {
   int64_t length;
   int64_t stride;
-  int64_t width;  // 1 if the stride is.
+  int64_t width;
 };
 
 // Where a product's sums go, and what happens to them on the way, as in Gemm.

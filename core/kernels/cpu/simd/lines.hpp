@@ -32,12 +32,16 @@ struct Across {
   }
 };
 
-// Calls body(line, offset) until all of `lines` is covered.
+// Calls body(line, offset, index) until all of `lines` is covered.
 template <class Body>
 HR_INLINE void for_each_line(Lines lines, Body body) {
-  if (lines.stride == 1) return body(Along{lines.length}, 0);
+  if (lines.stride == 1) {
+    for (int64_t row = 0; row < lines.width; ++row)
+      body(Along{lines.length}, row * lines.length, row);
+    return;
+  }
   for (int64_t first = 0; first < lines.width; first += kLanes) {
-    body(Across{lines.length, lines.stride, smaller(kLanes, lines.width - first)}, first);
+    body(Across{lines.length, lines.stride, smaller(kLanes, lines.width - first)}, first, first);
   }
 }
 
@@ -142,7 +146,7 @@ void fold_band(Lines lines, const float* x, float* totals) {
 
 void reduce(Reduction reduction, Lines lines, const float* x, float* y, float scale) {
   visit_kind(reduction, [=]<Reduction Kind>(Constant<Kind>) {
-    if (lines.width >= int64_t{4} * kLanes) {
+    if (lines.stride > 1 && lines.width >= int64_t{4} * kLanes) {
       for (int64_t first = 0; first < lines.width; first += kBandWidth) {
         const int64_t width = smaller(lines.width - first, kBandWidth);
         float totals[kBandWidth];
@@ -153,14 +157,14 @@ void reduce(Reduction reduction, Lines lines, const float* x, float* y, float sc
       }
       return;
     }
-    for_each_line(lines, [=](const auto& line, int64_t first) {
-      store(y + first, fold<Kind>(line, elements(x + first)) * scale, line.width);
+    for_each_line(lines, [=](const auto& line, int64_t first, int64_t index) {
+      store(y + index, fold<Kind>(line, elements(x + first)) * scale, line.width);
     });
   });
 }
 
 void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) {
-  for_each_line(lines, [=](const auto& line, int64_t first) {
+  for_each_line(lines, [=](const auto& line, int64_t first, int64_t /*index*/) {
     const float* x = x_lines + first;
     float* y = y_lines + first;
     const Vec highest = fold<Reduction::max>(line, elements(x));
@@ -180,7 +184,7 @@ void softmax(bool logarithm, Lines lines, const float* x_lines, float* y_lines) 
 
 void softmax_gradient(bool logarithm, Lines lines, const float* y_lines, const float* dy_lines,
                       float* dx) {
-  for_each_line(lines, [=](const auto& line, int64_t first) {
+  for_each_line(lines, [=](const auto& line, int64_t first, int64_t /*index*/) {
     const auto y = elements(y_lines + first);
     const auto dy = elements(dy_lines + first);
     if (logarithm) {
@@ -211,22 +215,22 @@ HR_INLINE Vec per_line(const Line& line, const float* numbers) {
 }
 
 void normalizers(Lines lines, const float* x, float* normalizers) {
-  for_each_line(lines, [=](const auto& line, int64_t first) {
+  for_each_line(lines, [=](const auto& line, int64_t first, int64_t index) {
     const Vec highest = fold<Reduction::max>(line, elements(x + first));
     const Vec shift = log_total(line, x + first, highest);
     for (int64_t lane = 0; lane < line.width; ++lane) {
-      normalizers[2 * (first + lane)] = highest[lane];
-      normalizers[2 * (first + lane) + 1] = shift[lane];
+      normalizers[2 * (index + lane)] = highest[lane];
+      normalizers[2 * (index + lane) + 1] = shift[lane];
     }
   });
 }
 
 void scaled_softmax(Lines lines, const float* x, const float* normalizers, const float* scales,
                     float* y) {
-  for_each_line(lines, [=](const auto& line, int64_t first) {
-    const Vec highest = per_line<2, 0>(line, normalizers + 2 * first);
-    const Vec shift = per_line<2, 1>(line, normalizers + 2 * first);
-    const Vec scale = per_line<1, 0>(line, scales + first);
+  for_each_line(lines, [=](const auto& line, int64_t first, int64_t index) {
+    const Vec highest = per_line<2, 0>(line, normalizers + 2 * index);
+    const Vec shift = per_line<2, 1>(line, normalizers + 2 * index);
+    const Vec scale = per_line<1, 0>(line, scales + index);
     assign(line, y + first, [=](int64_t i, int64_t n) {
       return Math::exp(load(x + first + i, n) - highest - shift) * scale;
     });
