@@ -217,6 +217,8 @@ HR_PORTABLE Real adagrad_update(const UpdateRule& rule, Real weight, Real gradie
   return flush_subnormal<Math>(weight - scaled * rule.step_size);
 }
 
+HR_PORTABLE bool holds_fault(const Fault* fault) { return fault != nullptr && fault->site != 0; }
+
 namespace kernel {
 
 // Adds `count` values to `mean`, each with `weight`, times *weight_factor if that is not null.

@@ -11,8 +11,6 @@
 namespace hr::cpu {
 namespace {
 
-bool holds_fault(const Fault* fault) { return fault != nullptr && fault->site != 0; }
-
 // In blocks of a fixed size, so that the sum does not depend on the number of threads.
 double squared_norm(std::span<const ParameterUpdate> updates) {
   double total = 0;

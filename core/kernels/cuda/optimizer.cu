@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const double squared_norm =
       sum_count == 0 ? 0 : block_sum(sum_count, [&](int64_t i) { return sums[i]; });
   if (threadIdx.x != 0) return;
-  const bool skip = fault != nullptr && fault->site != 0;
+  const bool skip = holds_fault(fault);
   decision->skip = skip;
   if (!skip) decision->rule = update_rule(settings, *state.lr, ++*state.steps, squared_norm);
 }
@@ -244,7 +244,7 @@ void update(const Gpu& gpu, const OptimizerSettings& settings,
 void gate_update(const Gpu& gpu, const int64_t* steps, int64_t every, const Fault* fault,
                  Fault* gate) {
   for_each(gpu.queue, 1, [=] __device__(int64_t) {
-    gate->site = (fault != nullptr && fault->site != 0) || *steps % every != 0 ? 1 : 0;
+    gate->site = holds_fault(fault) || *steps % every != 0 ? 1 : 0;
   });
 }
 
