@@ -57,12 +57,16 @@ std::string read_parameter_name(const Graph& graph, const char* name) {
   return graph.scoped(name);
 }
 
+ValueIds read_operands(const hr_graph* graph, std::span<const hr_value> given) {
+  ValueIds ids;
+  for (const hr_value value : given) ids.push_back(value != 0 ? read_value(graph, value) : kNoValue);
+  return ids;
+}
+
 OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
   OpCall call{.op = text(given.op, "op"), .reuse = given.reuse != 0};
   if (given.name != nullptr) call.name = given.name;
-  for (const hr_value input : items(given.inputs, given.input_count, "inputs")) {
-    call.inputs.push_back(input != 0 ? read_value(graph, input) : kNoValue);
-  }
+  call.inputs = read_operands(graph, items(given.inputs, given.input_count, "inputs"));
   call.attributes = read_attributes(items(given.attributes, given.attribute_count, "attributes"));
   return call;
 }
@@ -135,12 +139,17 @@ hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outp
                          int64_t output_count) {
   return guard([&] {
     Graph& self = *unwrap(graph);
-    const OpCall read = read_call(graph, read_struct(call, "call"));
+    const hr_op_call given = read_struct(call, "call");
+    const OpCall read = read_call(graph, given);
+    const ValueIds parameters =
+        read_operands(graph, items(given.parameters, given.parameter_count, "parameters"));
     const std::span<hr_value> values = items(outputs, output_count, "outputs");
     if (const int64_t count = count_results(self, read); count != output_count) {
       fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
     }
-    const ValueIds results = read.op == "mixup" ? add_mixup_layers(self, read) : self.apply(read);
+    const ValueIds results = read.op == "mixup"   ? add_mixup_layers(self, read)
+                             : parameters.empty() ? self.apply(read)
+                                                  : self.apply_with_parameters(read, parameters);
     std::ranges::transform(results, values.begin(),
                            [&](ValueId id) { return to_value(graph, id); });
   });
@@ -178,6 +187,14 @@ hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* pattern
   return guard([&] {
     Graph& self = *unwrap(graph);
     freeze_batch_norm(self, read_names(patterns, pattern_count, "patterns"));
+  });
+}
+
+hr_status hr_graph_freeze_parameters(hr_graph* graph, const char* const* patterns,
+                                     int64_t pattern_count) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    freeze_parameters(self, read_names(patterns, pattern_count, "patterns"));
   });
 }
 

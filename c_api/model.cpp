@@ -97,7 +97,7 @@ hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,
                              const char* const* wrt, int64_t wrt_count, int32_t training,
                              hr_tensor_map** out) {
   return guard([&] {
-    const Names names = names_or_all(wrt, wrt_count, "wrt", graph_of(model).trainable_parameters());
+    const Names names = names_or_all(wrt, wrt_count, "wrt", graph_of(model).unfrozen_parameters());
     const std::string loss(text(of, "of"));
     create(out,
            [&] { return unwrap(model)->gradients(unwrap(inputs), loss, names, training != 0); });

@@ -364,6 +364,11 @@ typedef struct hr_op_call {
   const hr_attribute* attributes;
   int64_t attribute_count;
   int32_t reuse; /* Share the parameters of the earlier layer of this name. */
+
+  /* If there are any, the layer creates no parameters and takes these in their place: float32 values of
+   * the same shapes, in the same order. */
+  const hr_value* parameters;
+  int64_t parameter_count;
 } hr_op_call;
 
 /* Adds an op. `output_count` must be the number of values that it gives. */
@@ -389,6 +394,11 @@ HR_API hr_status hr_graph_initialize(hr_graph* graph, const char* const* pattern
 
 /* Sets `frozen` on the batch norm layers that match, in the same way. */
 HR_API hr_status hr_graph_freeze_batch_norm(hr_graph* graph, const char* const* patterns,
+                                            int64_t pattern_count);
+
+/* Freezes the parameters that match, in the same way. A trainer then moves them, and
+ * hr_model_gradients gives their gradients, only if they are named. */
+HR_API hr_status hr_graph_freeze_parameters(hr_graph* graph, const char* const* patterns,
                                             int64_t pattern_count);
 
 /* Adds the ops that index `x` as numpy does. */
@@ -507,7 +517,8 @@ HR_API hr_status hr_bound_call_run(hr_bound_call* call);
 HR_API void hr_bound_call_release(hr_bound_call* call);
 
 /* The gradients of the one-element output `of` with respect to the named parameters, inputs and
- * layers (null: all parameters). `training` switches dropout on, with new masks in each call. */
+ * layers (null: all parameters but frozen ones). `training` switches dropout on, with new masks in
+ * each call. */
 HR_API hr_status hr_model_gradients(const hr_model* model, const hr_tensor_map* inputs,
                                     const char* of, const char* const* wrt, int64_t wrt_count,
                                     int32_t training, hr_tensor_map** out);

@@ -1173,6 +1173,22 @@ static inline hr_status hr_graph_end_loop(hr_graph* graph, hr_value step, const 
                                 values_count, attributes, 2, out, out_count);
 }
 
+typedef struct hr_graph_if_training_options {
+  const char* name;
+} hr_graph_if_training_options;
+
+/* `training` wherever dropout acts, and `evaluation` in all other calls.
+ * They have one shape, and any one dtype. A call computes only the one that it takes. */
+static inline hr_status hr_graph_if_training(hr_graph* graph, hr_value training,
+                                             hr_value evaluation,
+                                             const hr_graph_if_training_options* options,
+                                             hr_value* out) {
+  const hr_graph_if_training_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {training, evaluation};
+  return hr_detail_apply(graph, "if_training", options->name, 0, inputs, 2, NULL, 0, out, 1);
+}
+
 /* ---- Convolution -------------------------------------------------------------------------- */
 
 typedef struct hr_graph_conv1d_options {

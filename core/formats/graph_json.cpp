@@ -70,6 +70,7 @@ void write_leaf(const Value& value, const ValueType& type, json::Writer& writer)
     writer.member("kind", "constant");
   } else if (value.origin == Value::Origin::parameter) {
     writer.member("kind", "parameter").member("name", value.name);
+    if (value.frozen) writer.member("frozen", int64_t{1});
   } else {
     writer.member("kind", "input").member("name", value.name);
     writer.member("dtype", to_string(type.dtype)).key("shape").begin_array();
@@ -215,7 +216,10 @@ Graph read_graph(const json::Object& document,
       graph.add_input(entry.at("name").string(), read_type(entry));
     } else if (kind == "parameter") {
       const std::string name = entry.at("name").string();
-      graph.adopt_parameter(name, parameter_data(name));
+      const ValueId id = graph.adopt_parameter(name, parameter_data(name));
+      if (const auto frozen = entry.find("frozen"); frozen && frozen->integer() != 0) {
+        graph.freeze(id);
+      }
     } else if (kind == "constant") {
       graph.adopt_constant(constant_data(graph.value_count()));
     } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
 
@@ -45,6 +46,24 @@ class Places {
   std::map<std::string, ValueId, std::less<>> inputs_;
   std::map<std::string, ValueId, std::less<>> ends_;
 };
+
+ValueId copy_parameter(Graph& graph, const std::string& name, const Value& parameter) {
+  const ValueId copy = graph.adopt_parameter(name, parameter.data);
+  if (parameter.frozen) graph.freeze(copy);
+  return copy;
+}
+
+// A frozen parameter that nothing reads is state that the model only carries, such as an unused
+// part of a PyTorch module. Without it, the weights could not go back to that module whole.
+void copy_carried_parameters(Graph& graph, const Graph& source, const std::string& prefix) {
+  std::set<ValueId> read;
+  for (const Node& node : source.nodes()) read.insert(node.inputs.begin(), node.inputs.end());
+  for (const auto& [name, id] : source.parameters()) {
+    if (!source.value(id).frozen || read.contains(id)) continue;
+    const std::string full = graph.scoped(prefix + name);
+    if (graph.find_parameter(full) == kNoValue) copy_parameter(graph, full, source.value(id));
+  }
+}
 
 // The part of a graph that some of its values need, when others are given.
 class Part {
@@ -116,7 +135,7 @@ class Part {
     if (value.origin == Value::Origin::input) return graph.add_input(value.name, type);
     const std::string name = graph.scoped(prefix + value.name);
     const ValueId existing = graph.find_parameter(name);
-    if (existing == kNoValue) return graph.adopt_parameter(name, value.data);
+    if (existing == kNoValue) return copy_parameter(graph, name, value);
     if (!reuse) {
       fail(Code::name, "the graph already has a parameter ", quote(name),
            "; give a prefix, or ask for reuse to share it");
@@ -167,7 +186,10 @@ ValueIds include(Graph& graph, const Graph& source, const Inclusion& inclusion) 
   }
   // A layer may refuse its new inputs half way, and the graph must then be as it was.
   ValueIds copies;
-  graph.add_atomically([&] { copies = part.copy_into(graph, inclusion.prefix, inclusion.reuse); });
+  graph.add_atomically([&] {
+    copies = part.copy_into(graph, inclusion.prefix, inclusion.reuse);
+    copy_carried_parameters(graph, source, inclusion.prefix);
+  });
   return copies;
 }
 

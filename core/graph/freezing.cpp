@@ -21,4 +21,11 @@ void freeze_batch_norm(Graph& graph, std::span<const std::string> patterns) {
   }
 }
 
+void freeze_parameters(Graph& graph, std::span<const std::string> patterns) {
+  for (const ValueId id :
+       select_by_name(graph, graph.trainable_parameters(), patterns, "parameter")) {
+    graph.freeze(id);
+  }
+}
+
 }  // namespace hr

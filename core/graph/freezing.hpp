@@ -11,4 +11,7 @@ namespace hr {
 // other uses. A refused call leaves the graph as it was.
 void freeze_batch_norm(Graph& graph, std::span<const std::string> patterns);
 
+// The same for parameters. See Value::frozen.
+void freeze_parameters(Graph& graph, std::span<const std::string> patterns);
+
 }  // namespace hr

@@ -262,6 +262,14 @@ NamedValues Graph::trainable_parameters() const {
   return trainable;
 }
 
+NamedValues Graph::unfrozen_parameters() const {
+  NamedValues unfrozen;
+  for (const NamedValue& parameter : trainable_parameters()) {
+    if (!values_[parameter.id].frozen) unfrozen.push_back(parameter);
+  }
+  return unfrozen;
+}
+
 std::optional<float> Graph::number_in(ValueId id) const {
   const bool constant =
       id >= 0 && id < value_count() && values_[id].origin == Value::Origin::constant;

@@ -88,6 +88,8 @@ class Graph {
   // Models then draw the parameter's first values, even if it was given some.
   void set_initializer(ValueId parameter, const Initializer& initializer);
 
+  void freeze(ValueId parameter) { values_[parameter].frozen = true; }
+
   // For an attribute that affects neither the node's types nor its parameters.
   void set_attribute(size_t node, std::string_view name, AttributeValue value);
 
@@ -99,7 +101,7 @@ class Graph {
   ValueId adopt_parameter(std::string_view name, const Tensor& value);
   ValueId adopt_constant(const Tensor& value);
 
-  // For loaders: as `apply`, but the layer creates no parameters. `parameters` become its last
+  // As `apply`, but the layer creates no parameters. `parameters` become its last
   // inputs, and are any float32 values of the shapes, and in the order, that the op lists.
   ValueIds apply_with_parameters(const OpCall& call, const ValueIds& parameters);
 
@@ -125,6 +127,7 @@ class Graph {
   const std::set<std::string>& defaulted_inputs() const { return defaulted_inputs_; }
   const NamedValues& parameters() const { return parameters_; }
   NamedValues trainable_parameters() const;  // Those that are no statistics.
+  NamedValues unfrozen_parameters() const;   // Of those, the ones that are trained by default.
   const NamedValues& outputs() const { return outputs_; }
 
   // The value, if it is a float32 constant without axes. Any id is safe.

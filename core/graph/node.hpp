@@ -51,6 +51,9 @@ struct Value {
 
   // A parameter that has no gradient, and that its layer moves at each training step instead.
   bool statistic = false;
+
+  // A parameter that is trained, or has its gradient computed, only if it is asked for by name.
+  bool frozen = false;
 };
 
 struct Node {

@@ -148,7 +148,7 @@ std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weig
 // layer does not stop its statistics.
 Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   const Graph& graph = model_->graph();
-  Names asked = names_of(graph.trainable_parameters());
+  Names asked = names_of(chosen ? graph.trainable_parameters() : graph.unfrozen_parameters());
   if (chosen) {
     for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");
     const std::set<std::string_view> kept(chosen->begin(), chosen->end());

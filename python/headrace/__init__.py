@@ -38,6 +38,7 @@ from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
+from .pytorch import from_torch, to_torch
 from .runtime import (
     MemoryStats,
     add_library_directory,
@@ -163,6 +164,7 @@ __all__ = [
     "devices",
     "empty_cache",
     "from_dlpack",
+    "from_torch",
     "get_num_threads",
     "init",
     "isa",
@@ -176,6 +178,7 @@ __all__ = [
     "read_safetensors",
     "set_num_threads",
     "synchronize",
+    "to_torch",
     "write_safetensors",
     "zeros",
 ]

@@ -141,8 +141,8 @@ class Model(ModelBase):
     ) -> dict[str, Tensor]:
         """The gradients of the one-element output `of`.
 
-        `wrt` names parameters, inputs and layers, and defaults to all the parameters. `training`
-        switches dropout on, with new masks in each call.
+        `wrt` names parameters, inputs and layers, and defaults to all parameters but frozen ones.
+        `training` switches dropout on, with new masks in each call.
         """
         wanted = arguments.Names(wrt, "wrt")
         return call_with_inputs(

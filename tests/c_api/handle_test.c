@@ -96,6 +96,7 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_initialize(BAD, NAMES("*"), "normal", NULL, 0));
   REFUSES_NULL(hr_graph_initialize(p->graph, NAMES("*"), BAD, NULL, 0));
   REFUSES(hr_graph_freeze_batch_norm(BAD, NAMES("*")));
+  REFUSES(hr_graph_freeze_parameters(BAD, NAMES("*")));
   REFUSES(hr_graph_index(BAD, x, NULL, 0, &y));
   REFUSES_NULL(hr_graph_index(p->graph, x, BAD, 1, &y));
   REFUSES(hr_graph_describe(BAD, "line", &description));

@@ -72,6 +72,7 @@ ONLY_IN_PYTHON = {
     "DLPackError",  # The protocol asks for a BufferError.
     "FrameSource",  # ArraySource.AddColumn and AddColumns read a DataTable.
     "ImageFolderSource",  # Glue to Pillow.
+    *("from_torch", "to_torch"),  # Glue to PyTorch.
     "Sequences",  # The arguments of ArraySource.AddSequences.
     "networks.download",  # Glue to huggingface_hub.
 }

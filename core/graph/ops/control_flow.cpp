@@ -33,6 +33,13 @@ ValueTypes infer_cond(const Operands& op) {
   return {type};
 }
 
+ValueTypes infer_if_training(const Operands& op) {
+  op.require_same_dtype(0, 1);
+  const std::optional<Shape> shape = unify(op.shape(0), op.shape(1));
+  if (!shape) fail(Code::shape, op.describe(0), " and ", op.describe(1), " must have one shape");
+  return {{op.dtype(0), *shape}};
+}
+
 void forget_varying(const Operands& op, std::span<ValueType> states) {
   if (!op.attributes().has("varying")) return;
   const Integers& pairs = op.attributes().integers("varying");
@@ -75,6 +82,16 @@ ValueTypes infer_end(const Operands& op) {
 }  // namespace
 
 void add_control_flow(Table& table) {
+  table.push_back(
+      {.name = "if_training",
+       .doc = "`training` wherever dropout acts, and `evaluation` in all other calls.\n"
+              "They have one shape, and any one dtype. A call computes only the one that it takes.",
+       .inputs = {{"training"}, {"evaluation"}},
+       .traits = {Trait::random},
+       .infer = infer_if_training,
+       .lower = [](const Lowering& op) {
+         return Terms{op.input(op.emitter().training() ? 0 : 1)};
+       }});
   table.push_back(
       {.name = "cond",
        .doc = "`if_true` if the one bool in `condition` holds, and otherwise `if_false`.\n"

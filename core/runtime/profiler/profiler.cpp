@@ -176,7 +176,7 @@ Request Profiler::make_request() {
   Request request{.training = true,
                   .loss = options_.of.value_or(has_loss ? "loss" : kOwnLoss),
                   .sparsity = Sparsity::declared};
-  request.wrt = names_of(graph_.trainable_parameters());
+  request.wrt = names_of(graph_.unfrozen_parameters());
   if (!request.wrt.empty()) return request;
   const auto forward = compile(graph_, request);
   for (const NamedValue& input : forward->inputs) {

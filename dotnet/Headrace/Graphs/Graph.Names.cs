@@ -48,6 +48,22 @@ public sealed unsafe partial class Graph
     /// <inheritdoc cref="FreezeBatchNorm(IReadOnlyList{string})"/>
     public void FreezeBatchNorm(string patterns = "*") => FreezeBatchNorm([patterns]);
 
+    /// <summary>Freezes the parameters that match, of those added so far.</summary>
+    /// <remarks>
+    /// A trainer then moves them, and <see cref="Model"/> gives their gradients, only if they are named. They stay frozen
+    /// when the model is saved as safetensors, or included in another graph.
+    /// </remarks>
+    /// <param name="patterns">Globs such as "layer1.*", as for <see cref="Initialize(string, Initializer)"/>.</param>
+    public void FreezeParameters(IReadOnlyList<string> patterns)
+    {
+        ArgumentNullException.ThrowIfNull(patterns);
+        using var scratch = new Scratch();
+        Check(hr_graph_freeze_parameters(Handle, scratch.Texts(patterns), patterns.Count));
+    }
+
+    /// <inheritdoc cref="FreezeParameters(IReadOnlyList{string})"/>
+    public void FreezeParameters(string patterns = "*") => FreezeParameters([patterns]);
+
     private sealed class OpenScope(Graph graph) : IDisposable
     {
         private bool ended;

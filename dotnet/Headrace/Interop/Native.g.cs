@@ -162,6 +162,8 @@ internal unsafe struct hr_op_call
     public hr_attribute* attributes;
     public long attribute_count;
     public int reuse;
+    public long* parameters;
+    public long parameter_count;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -690,6 +692,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_graph_end_scope(GraphHandle graph);
     [LibraryImport(Name)] public static partial int hr_graph_initialize(GraphHandle graph, byte** patterns, long pattern_count, [MarshalUsing(typeof(TextMarshaller))] string? initializer, hr_attribute* settings, long setting_count);
     [LibraryImport(Name)] public static partial int hr_graph_freeze_batch_norm(GraphHandle graph, byte** patterns, long pattern_count);
+    [LibraryImport(Name)] public static partial int hr_graph_freeze_parameters(GraphHandle graph, byte** patterns, long pattern_count);
     [LibraryImport(Name)] public static partial int hr_graph_index(GraphHandle graph, long x, hr_subscript* subscripts, long subscript_count, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_describe(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? format, out TextHandle @out);
     [LibraryImport(Name)] public static partial byte* hr_op_signatures();

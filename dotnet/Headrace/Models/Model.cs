@@ -94,7 +94,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>The gradients of an output, by the name of what each is taken with respect to.</summary>
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">An output of one element.</param>
-    /// <param name="wrt">Names of parameters, inputs and layers, or null for all parameters.</param>
+    /// <param name="wrt">Names of parameters, inputs and layers, or null for all parameters but frozen ones.</param>
     /// <param name="training">Switches dropout on, with new masks in each call.</param>
     /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
     public Batch Gradients(

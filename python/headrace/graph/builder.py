@@ -182,6 +182,15 @@ class Builder(Native):
         names = arguments.Names(patterns, "patterns")
         check(lib.hr_graph_freeze_batch_norm(self._handle, names.pointer, names.count))
 
+    def freeze_parameters(self, patterns: str | Iterable[str] = "*") -> None:
+        """Freezes the parameters that match, of those added so far, like `requires_grad = False`.
+
+        A trainer then moves them, and `gradients` gives theirs, only if they are named. They stay
+        frozen in a safetensors file and through `include`. `patterns` are as in `initialize`.
+        """
+        names = arguments.Names(patterns, "patterns")
+        check(lib.hr_graph_freeze_parameters(self._handle, names.pointer, names.count))
+
     def summary(self, format: str = "table") -> str:
         """The graph so far, as `Model.summary` gives a model: as "table", "html" or "line"."""
         return get_text(lib.hr_graph_describe, self._handle, arguments.text(format, "format"))
@@ -252,10 +261,14 @@ class Builder(Native):
         inputs: Sequence[Operand | None],
         name: str | None,
         reuse: bool = False,
+        parameters: Sequence[Value] = (),
         /,
         **attributes: object,
     ) -> list[Value]:
-        """The same, for an op that gives `count` values, or with None a list of any length."""
+        """The same, for an op that gives `count` values, or with None a list of any length.
+
+        A layer that is given `parameters` takes those in place of creating its own.
+        """
         fields = [_attribute(op, *attribute) for attribute in attributes.items()]
         like = next((self._own(value) for value in inputs if isinstance(value, Value)), None)
         identifiers = [0 if x is None else self._operand(op, x, like)._id for x in inputs]
@@ -264,11 +277,13 @@ class Builder(Native):
             "name": arguments.optional_text(name, "name"),
             "inputs": ffi.new("hr_value[]", identifiers),
             "attributes": ffi.new("hr_attribute[]", fields),
+            "parameters": ffi.new("hr_value[]", [self._own(value)._id for value in parameters]),
         }
         call = new_struct(
             "hr_op_call",
             input_count=len(identifiers),
             attribute_count=len(fields),
+            parameter_count=len(parameters),
             reuse=arguments.flag(reuse, "reuse"),
             **pointers,
         )

@@ -60,4 +60,9 @@ public sealed partial class Graph
         ApplyMany(
             null, "end_loop", name, [step, condition, .. values], [("stacked", stacked),
             ("varying", varying?.SelectMany(pair => (long[])[pair.State, pair.Axis]))]);
+
+    /// <summary><c>training</c> wherever dropout acts, and <c>evaluation</c> in all other calls.</summary>
+    /// <remarks>They have one shape, and any one dtype. A call computes only the one that it takes.</remarks>
+    public Value IfTraining(Value training, Value evaluation, string? name = null) =>
+        Apply("if_training", name, [training, evaluation]);
 }

@@ -94,3 +94,12 @@ class Control(Builder):
             stacked=stacked,
             **given(varying=None if varying is None else convert.pairs(varying)),
         )
+
+    def if_training(
+        self, training: Operand, evaluation: Operand, *, name: str | None = None
+    ) -> Value:
+        """`training` wherever dropout acts, and `evaluation` in all other calls.
+
+        They have one shape, and any one dtype. A call computes only the one that it takes.
+        """
+        return self._apply("if_training", [training, evaluation], name)

@@ -1,0 +1,102 @@
+"""PyTorch modules as models, and their weights back. PyTorch is imported only by a conversion.
+
+A conversion has four stages: `tracing` exports the module for training and for evaluation,
+`recording` turns each export into plain steps, `modes` merges the two, and `building` adds each
+step to a graph by one of the `rules`.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .. import _arguments as arguments
+from ..errors import ShapeError, UnknownNameError
+from ..model import IncompatibleKeys, Model
+
+if TYPE_CHECKING:
+    import torch
+
+
+def from_torch(
+    module: torch.nn.Module,
+    examples: Mapping[str, object],
+    dynamic: Mapping[str, Mapping[int, str]] | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+) -> Model:
+    """A model that computes and trains as `module` does, with a copy of its weights.
+
+    Args:
+        module: It is left as it was, and its mode does not matter.
+        examples: The arguments of `forward`, in order. Their keys name the model's inputs.
+        dynamic: For each input, names for the axes that may differ from call to call, as in
+            `{"x": {0: "batch"}}`.
+        device: Where the model computes.
+        seed: Decides the masks of dropout.
+
+    One result is the output "output", a tuple's are "output_0" and so on, and a mapping's keep
+    their keys. What cannot be converted is listed in one `InvalidArgumentError`.
+    """
+    _require_module(module)
+    from .building import convert
+
+    return Model(convert(module, examples, {} if dynamic is None else dynamic), device, seed)
+
+
+def to_torch(
+    model: Model, module: torch.nn.Module, strict: bool = True, *, prefix: str = ""
+) -> IncompatibleKeys:
+    """Copies the model's weights into those of `module` that have the same names.
+
+    If `strict`, the model must have all of the module's parameters and running statistics. It may
+    have more, such as a new head. After an error, the module has not changed. `prefix` is what the
+    model has before each name, as after `Graph.include` with a prefix.
+    """
+    arguments.instance(model, Model, "model")
+    arguments.instance(prefix, str, "prefix")
+    torch = _require_module(module)
+    values = model.parameters()
+    # By each tensor's identity, as tied ones have several names and a model has just one of them.
+    names: dict[torch.Tensor, list[str]] = {}
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if isinstance(tensor, torch.Tensor) and tensor.is_floating_point():
+            names.setdefault(tensor, []).append(prefix + name)
+    missing, copies = [], []
+    for tensor, aliases in names.items():
+        name = next((alias for alias in aliases if alias in values), None)
+        if name is not None:
+            if values[name].shape != tensor.shape:
+                shapes = f"{values[name].shape} in the model, but {tuple(tensor.shape)}"
+                raise ShapeError(f"{name!r} has shape {shapes} in the module")
+            copies.append((tensor, torch.tensor(values.pop(name).numpy())))
+        elif isinstance(tensor, torch.nn.Parameter) or aliases[0].endswith(_STATISTICS):
+            missing.append(aliases[0])
+    if missing and arguments.flag(strict, "strict"):
+        raise UnknownNameError(
+            f"the model lacks {len(missing)} of the module's weights: {_some(missing)}. Its other "
+            f"ones are: {_some(list(values))}. Give prefix= if they only differ by one, or "
+            "strict=False to copy the rest"
+        )
+    with torch.no_grad():
+        for tensor, value in copies:
+            tensor.copy_(value)
+    return IncompatibleKeys(missing, list(values))
+
+
+_STATISTICS = ("running_mean", "running_var")
+_MOST_LISTED = 8
+
+
+def _some(names: list[str]) -> str:
+    listed = ", ".join(map(repr, names[:_MOST_LISTED])) or "none"
+    return listed + (", ..." if len(names) > _MOST_LISTED else "")
+
+
+def _require_module(module: object) -> Any:
+    """Gives PyTorch, which whoever has a module has imported."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(module, torch.nn.Module):
+        raise arguments.wrong_type("module", "a torch.nn.Module", module)
+    return torch
