@@ -9,10 +9,17 @@
 
 namespace hr {
 
-HR_PORTABLE uint64_t random_bits(uint64_t key, uint64_t counter) {
-  uint64_t bits = key + (counter + 1) * 0x9E3779B97F4A7C15;
+inline constexpr uint64_t kRandomGap = 0x9E3779B97F4A7C15;  // From one counter's state to the next.
+
+// Of a uint64_t, or of a vector of them.
+template <class Bits>
+HR_PORTABLE Bits mixed_bits(Bits bits) {
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+}
+
+HR_PORTABLE uint64_t random_bits(uint64_t key, uint64_t counter) {
+  const uint64_t bits = mixed_bits(key + (counter + 1) * kRandomGap);
   return bits ^ (bits >> 31);
 }
 

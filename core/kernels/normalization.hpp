@@ -34,7 +34,13 @@ struct BatchNorm {
 };
 
 // The rows, each (channels), that a training pass keeps for its gradient.
-enum SavedMoment : uint8_t { kSavedMean, kSavedInverseDeviation, kSavedScale, kSavedMoments };
+enum SavedMoment : uint8_t {
+  kSavedMean,
+  kSavedInverseDeviation,
+  kSavedScale,
+  kSavedShift,
+  kSavedMoments
+};
 
 struct BatchStatistics {
   float* saved = nullptr;  // (kSavedMoments, channels)
@@ -81,16 +87,16 @@ HR_PORTABLE void record_moments(const BatchNorm& norm, const BatchStatistics& st
   saved[kSavedMean * channels] = static_cast<float>(mean);
   saved[kSavedInverseDeviation * channels] = static_cast<float>(inverse_deviation);
   saved[kSavedScale * channels] = static_cast<float>(weight * inverse_deviation);
+  saved[kSavedShift * channels] = norm.bias != nullptr ? norm.bias[channel] : 0;
   const double mean_gap = some ? norm.running_mean[channel] - mean : 0;
   const double variance_gap = some ? norm.running_variance[channel] - squares / (samples - 1) : 0;
   statistics.mean_step[channel] = static_cast<float>(norm.momentum * mean_gap);
   statistics.variance_step[channel] = static_cast<float>(norm.momentum * variance_gap);
 }
 
-HR_PORTABLE ChannelScaling scaling_of(const BatchNorm& norm, const float* saved,
-                                      Activation activation) {
-  return {saved + kSavedMean * norm.axis.extent, saved + kSavedScale * norm.axis.extent, norm.bias,
-          activation};
+HR_PORTABLE ChannelScaling scaling_of(Axis axis, const float* saved, Activation activation) {
+  return {saved + kSavedMean * axis.extent, saved + kSavedScale * axis.extent,
+          saved + kSavedShift * axis.extent, activation};
 }
 
 // base ^ -beta. The usual exponent takes two roots in place of a logarithm and an exponential.
@@ -116,8 +122,11 @@ inline constinit Kernel<void(const LayerNorm& norm, Output y)> rms_norm{"rms_nor
 inline constinit Kernel<void(const BatchNorm& norm, Activation activation, Input x, Output y,
                              const BatchStatistics& statistics)>
     batch_norm{"batch_norm"};
-inline constinit Kernel<void(Axis axis, Input x, const float* saved, Input dy,
-                             const BatchNormGradients& gradients)>
+
+// dy is the gradient of the activation's result. What that was applied to is computed again from x,
+// which is read anyway.
+inline constinit Kernel<void(Axis axis, Activation activation, Input x, const float* saved,
+                             Input dy, const BatchNormGradients& gradients)>
     batch_norm_gradient{"batch_norm_gradient"};
 
 // The scale and the shift, each (channels), that normalize by the running statistics.

@@ -84,6 +84,33 @@ def test_an_activation_after_it(device, activation):
     assert relative_error(y, function(standardized(x)[0])) < 5e-7
 
 
+SLOPES = {
+    "relu": lambda y: y > 0,
+    "relu6": lambda y: (y > 0) & (y < 6),
+    "leaky_relu": lambda y: np.where(y > 0, 1, 0.01),
+    "tanh": lambda y: 1 - np.tanh(y) ** 2,
+    "silu": lambda y: (1 + y / (1 + np.exp(y))) / (1 + np.exp(-y)),
+}
+
+
+@pytest.mark.parametrize("shape", [(7, 3), (1100, 5), (3, 70, 5, 7)], ids=str)
+@pytest.mark.parametrize("activation", SLOPES)
+def test_the_gradient_through_an_activation_is_one_step_with_its_own(device, activation, shape):
+    rng = np.random.default_rng(shape)
+    x, dy = normal(rng, *shape), normal(rng, *shape)
+    weights = {"n.weight": 4 * normal(rng, shape[1]), "n.bias": normal(rng, shape[1])}
+    fused, plain = (model_of(device, shape, activation=name) for name in (activation, None))
+    for model in fused, plain:
+        model.load_parameters(weights, strict=False)
+    y = step(plain, x).numpy().astype(float)
+    names = ["x", *weights]
+    expected = plain.gradients({"x": x, "dy": dy * SLOPES[activation](y)}, "loss", names, True)
+    for name, found in fused.gradients({"x": x, "dy": dy}, "loss", names, True).items():
+        assert relative_error(found.numpy(), expected[name].numpy()) < 2e-6, name
+    rows = fused.profile({"x": x, "dy": dy}, backward=True, repeats=1).layers
+    assert next(row.fused for row in rows if row.name == "n") == (f"{activation}_0",)
+
+
 def test_an_offset_far_larger_than_the_spread_does_not_spoil_the_variance(device):
     x = normal(np.random.default_rng(0), 9, 3, 30, 20) + np.float32(1e5)
     model = model_of(device, x.shape, momentum=1)

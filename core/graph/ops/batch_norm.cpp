@@ -2,6 +2,7 @@
 // lower it to a scale and a shift for each channel, which fusion can hand to the convolution before
 // it.
 #include "graph/ops/channels.hpp"
+#include "kernels/expression.hpp"
 #include "kernels/normalization.hpp"
 
 namespace hr::ops {
@@ -108,16 +109,40 @@ ValueTypes infer_batch_gradient(const Operands& op) {
 Launch bind_batch_gradient(Binder& op) {
   const bool dx = op.attributes().flag("dx");
   describe_elements(op, dx ? 9 : 4);
-  return [axis = channel_axis(op), dx](const Frame& frame) {
-    kernel::batch_norm_gradient(frame, axis, frame.in(kX), frame.in(1), frame.in(2),
+  return [axis = channel_axis(op), activation = unpack_activation(op.attributes()),
+          dx](const Frame& frame) {
+    kernel::batch_norm_gradient(frame, axis, activation, frame.in(kX), frame.in(1), frame.in(2),
                                 {dx ? frame.out(2) : nullptr, frame.out(0), frame.out(1)});
   };
 }
 
+// The step that gives y's gradient, if that is just the gradient of an activation of y.
+const Node* activation_gradient_of(const Backprop& op) {
+  const Node* step = op.emitter().producer(op.output_gradient().id());
+  if (step == nullptr || step->op->name != "activation_gradient") return nullptr;
+  const ValueId saved = step->inputs[0];
+  const Activation activation = unpack_activation(step->attributes);
+  if (!slope_uses_output(activation.kind)) return saved == op.output(kY).id() ? step : nullptr;
+  const Node* function = op.emitter().producer(saved);
+  if (function == nullptr || !function->op->formula ||
+      function->inputs != ValueIds{op.output(kY).id()}) {
+    return nullptr;
+  }
+  const Operation applied =
+      function->op->formula({*function, op.emitter().graph().types()}).operation;
+  return applied.kind == Operation::Kind::unary && applied.unary == activation.kind ? step
+                                                                                    : nullptr;
+}
+
+// It takes over such a step. Then nothing else reads y, so the forward pass fuses the two as well.
 void batch_gradient(Backprop& op) {
+  const Node* const step = activation_gradient_of(op);
+  const Term dy = step != nullptr ? Term(op.emitter(), step->inputs[1]) : op.output_gradient();
+  const Activation activation =
+      step != nullptr ? unpack_activation(step->attributes) : Activation{};
   const Terms gradients =
-      emit_all("normalize_batch_gradient", {op.input(kX), op.output(kSaved), op.output_gradient()},
-               {{"dx", op.wants(kX)}});
+      emit_all("normalize_batch_gradient", {op.input(kX), op.output(kSaved), dy},
+               pack(activation, {{"dx", op.wants(kX)}}));
   op.give(1 + kWeight, gradients[0]);
   op.give(1 + kBias, gradients[1]);
   op.give(kX, gradients.back());
@@ -202,7 +227,7 @@ void add_batch_norm(Table& table) {
        .gradient = batch_gradient});
   table.push_back({.name = "normalize_batch_gradient",
                    .inputs = {{"x"}, {"saved"}, {"dy"}},
-                   .attributes = {{"dx", boolean}},
+                   .attributes = with_activation({{"dx", boolean}}),
                    .internal = true,
                    .infer = infer_batch_gradient,
                    .bind = bind_batch_gradient});

@@ -14,7 +14,7 @@ namespace {
 // Two numbers for each channel of each block of pixels.
 class BlockSums {
  public:
-  // Calls sum(block, offset, results) for each block, with room for (2, channels) results.
+  // Calls sum(block, offset, results) for each block, with (2, channels) results that are 0.
   template <class Sum>
   BlockSums(Axis axis, Sum sum)
       : axis_(axis),
@@ -108,7 +108,7 @@ void batch_norm(const BatchNorm& norm, Activation activation, const float* x, fl
   find_moments(norm.axis, x, [&](int64_t channel, double mean, double squares) {
     record_moments(norm, statistics, channel, mean, squares);
   });
-  scale_channels(norm.axis, scaling_of(norm, statistics.saved, activation), x, y);
+  scale_channels(norm.axis, scaling_of(norm.axis, statistics.saved, activation), x, y);
 }
 
 // A group's moments follow from those of its channels.
@@ -158,12 +158,41 @@ void group_norm(const GroupNorm& norm, const float* x, float* y) {
   parallel_ranges(norm.batch, grain_for(size), normalize);
 }
 
-void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* dy,
-                         const BatchNormGradients& gradients) {
+// The gradient before an activation. It is made a few pixels at a time, and never leaves the cache.
+struct GradientBefore {
+  Activation activation;
+  const float* x;
+  const float* saved;
+  const float* dy;
+
+  // Calls body(some of the pixels, their offset, their gradient).
+  void for_each_piece(Axis pixels, int64_t offset,
+                      FunctionRef<void(Axis, int64_t, const float*)> body) const {
+    if (activation.kind == Unary::identity) return body(pixels, offset, dy + offset);
+    constexpr int64_t kPieceFloats = 1 << 10;
+    const int64_t step = round_up(divide_up(kPieceFloats, pixels.extent), 8);
+    std::vector<float> slopes(std::min(step, pixels.outer) * pixels.extent);
+    const ChannelScaling scaling =
+        scaling_of(pixels, saved, slope_uses_output(activation.kind) ? activation : Activation{});
+    for (int64_t done = 0; done < pixels.outer; done += step, offset += step * pixels.extent) {
+      const Axis piece{std::min(step, pixels.outer - done), pixels.extent};
+      simd().scale_channels(piece, scaling, x + offset, slopes.data());
+      simd().unary_gradient(activation, slopes.data(), dy + offset, slopes.data(),
+                            piece.outer * piece.extent);
+      body(piece, offset, slopes.data());
+    }
+  }
+};
+
+void batch_norm_gradient(Axis axis, Activation activation, const float* x, const float* saved,
+                         const float* dy, const BatchNormGradients& gradients) {
   const int64_t channels = axis.extent;
   if (channels == 0) return;
-  const BlockSums blocks(axis, [&](Axis block, int64_t offset, float* sums) {
-    simd().channel_sums(block, x + offset, saved + kSavedMean * channels, dy + offset, sums);
+  const GradientBefore before{activation, x, saved, dy};
+  const BlockSums blocks(axis, [&](Axis block, int64_t first, float* sums) {
+    before.for_each_piece(block, first, [&](Axis piece, int64_t offset, const float* dz) {
+      simd().channel_sums(piece, x + offset, saved + kSavedMean * channels, dz, sums);
+    });
   });
   const auto samples = static_cast<double>(std::max<int64_t>(axis.outer, 1));
   std::vector<float> slopes(2 * channels);
@@ -179,9 +208,11 @@ void batch_norm_gradient(Axis axis, const float* x, const float* saved, const fl
     slopes[channels + channel] = static_cast<float>(dweight * inverse_deviation / samples);
   });
   if (gradients.dx == nullptr) return;
-  for_each_share(axis, [&](Axis share, int64_t offset) {
-    simd().batch_norm_gradient(share, x + offset, saved, slopes.data(), dy + offset,
-                               gradients.dx + offset);
+  for_each_share(axis, [&](Axis share, int64_t first) {
+    before.for_each_piece(share, first, [&](Axis piece, int64_t offset, const float* dz) {
+      simd().batch_norm_gradient(piece, x + offset, saved, slopes.data(), dz,
+                                 gradients.dx + offset);
+    });
   });
 }
 

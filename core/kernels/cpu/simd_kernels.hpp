@@ -181,7 +181,7 @@ struct SimdKernels {
                         float* dx);
 
   // These take channels last: `axis.outer` pixels. `moments` (2, channels) = the mean of x -
-  // origin, and the sum of the squared deviations from it. `sums` (2, channels) = those of dy and
+  // origin, and the sum of the squared deviations from it. `sums` (2, channels) += those of dy and
   // of dy * (x - mean). `slopes` (2, channels) are what dx takes from dy: a constant, and a factor
   // on x - mean.
   void (*channel_moments)(Axis axis, const float* x, const float* origin, float* moments);

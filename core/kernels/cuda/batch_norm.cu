@@ -104,26 +104,54 @@ void batch_norm(const Gpu& gpu, const BatchNorm& norm, Activation activation, co
     if (!channel.leads()) return;
     record_moments(norm, statistics, channel.index, x[channel.index * axis.inner] + mean, squares);
   });
-  kernel::scale_channels(gpu, axis, scaling_of(norm, statistics.saved, activation), x, y);
+  kernel::scale_channels(gpu, axis, scaling_of(axis, statistics.saved, activation), x, y);
 }
 
-void batch_norm_gradient(const Gpu& gpu, Axis axis, const float* x, const float* saved,
-                         const float* dy, const BatchNormGradients& gradients) {
+// One channel's gradient before its activation, from that after it and from x.
+struct GradientBefore {
+  Activation activation;
+  float center;
+  float scale;
+  float shift;
+
+  __device__ GradientBefore(const ChannelScaling& scaling, int64_t channel)
+      : activation(scaling.activation),
+        center(scaling.center[channel]),
+        scale(scaling.scale[channel]),
+        shift(scaling.shift[channel]) {}
+
+  __device__ float operator()(float slope, float value) const {
+    const auto [kind, alpha] = activation;
+    const float y = (value - center) * scale + shift;
+    const float saved = slope_uses_output(kind) ? unary_value<Math>(kind, alpha, y) : y;
+    return unary_gradient_value<Math>(kind, alpha, saved, slope);
+  }
+};
+
+void batch_norm_gradient(const Gpu& gpu, Axis axis, Activation activation, const float* x,
+                         const float* saved, const float* dy, const BatchNormGradients& gradients) {
   if (axis.outer == 0 || axis.extent == 0 || axis.inner == 0) {
     fill(gpu, gradients.dweight, axis.extent, 0);
     return fill(gpu, gradients.dbias, axis.extent, 0);
   }
-  const float* const means = saved + kSavedMean * axis.extent;
+  const ChannelScaling scaling = scaling_of(axis, saved, activation);
   const float* const inverse_deviations = saved + kSavedInverseDeviation * axis.extent;
-  const float* const scales = saved + kSavedScale * axis.extent;
   const ChannelParts parts(axis);
   auto* const sums = gpu.context.scratch<PartSums>(parts.results.extent * axis.extent);
 
   for_each_line(gpu.queue, parts.lines, [=] __device__(const Line& line) {
-    const float mean = means[line.index % axis.extent];
-    const double plain = line_sum(line, [](float slope) { return slope; }, dy);
-    const double weighted =
-        line_sum(line, [&](float slope, float value) { return slope * (value - mean); }, dy, x);
+    const GradientBefore before(scaling, line.index % axis.extent);
+    float totals[2] = {};
+    line.for_each_pack(0, line.extent, [&](Slice slice, int64_t) {
+      const Pack<float> values = load(x, slice);
+      const Pack<float> slopes = map(before, load(dy, slice), values);
+      for_each_lane(slice.size, [&](int lane) {
+        totals[0] += slopes.lanes[lane];
+        totals[1] += slopes.lanes[lane] * (values.lanes[lane] - before.center);
+      });
+    });
+    const double plain = line.team.sum(double{totals[0]});
+    const double weighted = line.team.sum(double{totals[1]});
     if (line.leads()) sums[line.index] = {plain, weighted};
   });
   for_each_line(gpu.queue, parts.results, [=] __device__(const Line& channel) {
@@ -137,12 +165,11 @@ void batch_norm_gradient(const Gpu& gpu, Axis axis, const float* x, const float*
   if (gradients.dx == nullptr) return;
   const float share = 1 / static_cast<float>(axis.outer * axis.inner);
   for_each_channel_pack(gpu.queue, axis, [=] __device__(Slice slice, int64_t channel) {
-    const float mean = means[channel];
-    const float scale = scales[channel];
+    const GradientBefore before(scaling, channel);
     const float shift = gradients.dbias[channel] * share;
     const float stretch = gradients.dweight[channel] * inverse_deviations[channel] * share;
     const auto gradient = [&](float slope, float value) {
-      return (slope - shift - (value - mean) * stretch) * scale;
+      return (before(slope, value) - shift - (value - before.center) * stretch) * before.scale;
     };
     store(gradients.dx, slice, map(gradient, load(dy, slice), load(x, slice)));
   });

@@ -2,6 +2,7 @@
 // groups are narrower than a vector. They have no product to speak of.
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/forward.hpp"
+#include "kernels/cpu/convolution/phases.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -27,27 +28,17 @@ int64_t channels_per_task(const Convolution& conv, const Images& x, const Images
 }
 
 // Calls visit(outputs) for rectangles of one image that cover `pixels`.
-void for_each_block(const Convolution& conv, Range pixels, Range channels,
+void for_each_block(const Images& y, Range pixels, Range channels,
                     FunctionRef<void(const Region&)> visit, int64_t least_rows = 4) {
-  const auto& [height, width] = conv.window;
-  const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / width.output, least_rows);
+  const int64_t rows = std::max<int64_t>(kBlockFloats / channels.size / y.width(), least_rows);
   const int64_t most_columns = std::max<int64_t>(kBlockFloats / channels.size, 16) * 4;
-  for_each_rectangle(pixels, height.output, width.output, rows, [&](Region outputs, int64_t) {
+  for_each_rectangle(pixels, y.height(), y.width(), rows, [&](Region outputs, int64_t) {
     outputs.channels = channels;
     const Range columns = outputs.columns;
     for (int64_t done = 0; done < columns.size; done += outputs.columns.size) {
       outputs.columns = {columns.first + done, std::min(columns.size - done, most_columns)};
       visit(outputs);
     }
-  });
-}
-
-// Calls routine(run) for each row. x holds `seen`, and y `outputs`.
-void for_each_row(const Convolution& conv, const Region& outputs, const Pixels& y,
-                  const Region& seen, const Pixels& x, Matrix taps,
-                  void (*routine)(const DepthwiseRun&)) {
-  for_each_run(conv.window, outputs, seen, x, [&](const WindowRun& windows, int64_t row) {
-    routine({windows, y.data + row * y.row_stride, y.pixel_stride, taps.data, taps.stride});
   });
 }
 
@@ -71,65 +62,130 @@ Matrix taps_from(const Convolution& conv, const float* taps, Range channels) {
   return {const_cast<float*>(taps) + channels.first, odd_lines(conv.out_channels)};
 }
 
-void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
-             KernelContext& context) {
-  const DepthwiseForward layer(conv, weights, context);
+// Calls task(some of the pixels of y, some channels).
+void share_out(const Convolution& conv, const Images& x, const Images& y,
+               FunctionRef<void(Range, Range)> task) {
   const int64_t threads = threads_for(conv);
-  Cut slices{{0, conv.out_channels}, channels_per_task(conv, x, target.y)};
+  Cut slices{{0, conv.out_channels}, channels_per_task(conv, x, y)};
   int64_t parts = slices.count() >= 4 * threads ? 1 : threads;
-  if (x.in_place() && target.y.in_place()) {
+  if (x.in_place() && y.in_place()) {
     const int64_t across = shares_out_pixels(conv) ? 1 : threads;
     slices.size = round_up(divide_up(conv.out_channels, across), kLineFloats);
     parts = divide_up(threads, slices.count());
   }
-  run_tasks(conv, parts * slices.count(), [&](int64_t task) {
-    layer.compute(x, part_of(output_pixels(conv), parts, task / slices.count()),
-                  slices[task % slices.count()], target);
+  const int64_t pixels = conv.batch * y.height() * y.width();
+  run_tasks(conv, parts * slices.count(), [&](int64_t index) {
+    task(part_of(pixels, parts, index / slices.count()), slices[index % slices.count()]);
   });
 }
 
-// A task owns some channels of a whole image, so that no other adds to them.
+void forward(const Convolution& conv, const Images& x, const float* weights, const Target& target,
+             KernelContext& context) {
+  const DepthwiseForward layer(conv, weights, context);
+  share_out(conv, x, target.y,
+            [&](Range pixels, Range channels) { layer.compute(x, pixels, channels, target); });
+}
+
+// The forward routine, once for each phase of the rows and of the columns.
+class InputGradient {
+ public:
+  InputGradient(const Convolution& conv, const float* weights, KernelContext& context)
+      : conv_(conv),
+        down_(phases_of(conv.window.height)),
+        across_(phases_of(conv.window.width)),
+        stride_(odd_lines(conv.out_channels)),
+        taps_(context.scratch(checked_multiply(taps_of(conv), stride_))) {
+    const float* const in_order = by_tap(conv, weights, context);
+    float* next = taps_;
+    for_each_phase([&](const Phase& rows, const Phase& columns) {
+      for (const int64_t i : rows.taps) {
+        for (const int64_t j : columns.taps) {
+          std::copy_n(in_order + (i * conv.window.width.kernel + j) * stride_, conv.groups, next);
+          next += stride_;
+        }
+      }
+    });
+  }
+
+  void compute(const Images& dy, const Region& inputs, const Target& target) const {
+    const WindowAxis& height = conv_.window.height;
+    const WindowAxis& width = conv_.window.width;
+    const Region seen{inputs.image, readers_of(height, inputs.rows),
+                      readers_of(width, inputs.columns), inputs.channels};
+    const Pixels slopes = dy.read(seen, Buffer::input);
+    const Pixels dx = target.y.place(inputs, Buffer::output);
+    float* taps = taps_ + inputs.channels.first;
+    for_each_phase([&](const Phase& rows, const Phase& columns) {
+      const Window window{rows.window, columns.window};
+      const Region part{.rows = outputs_among(rows, height, inputs.rows),
+                        .columns = outputs_among(columns, width, inputs.columns)};
+      if (part.rows.size > 0 && part.columns.size > 0) {
+        const int64_t top = rows.first + part.rows.first * height.stride - inputs.rows.first;
+        const int64_t left =
+            columns.first + part.columns.first * width.stride - inputs.columns.first;
+        forward_routines().depthwise({.windows = first_run(window, part, seen, slopes),
+                                      .y = dx.data + top * dx.row_stride + left * dx.pixel_stride,
+                                      .y_stride = width.stride * dx.pixel_stride,
+                                      .taps = taps,
+                                      .tap_stride = stride_,
+                                      .rows = part.rows.size,
+                                      .y_row_stride = height.stride * dx.row_stride},
+                                     {});
+      }
+      taps += window.height.kernel * window.width.kernel * stride_;
+    });
+    apply_finish(target.finish_for(inputs), dx);
+    target.y.write(inputs, dx);
+  }
+
+ private:
+  void for_each_phase(FunctionRef<void(const Phase&, const Phase&)> visit) const {
+    for (const Phase& rows : down_) {
+      for (const Phase& columns : across_) visit(rows, columns);
+    }
+  }
+
+  const Convolution& conv_;
+  std::vector<Phase> down_;
+  std::vector<Phase> across_;
+  int64_t stride_;
+  float* taps_;  // As by_tap gives them, but those of each phase together.
+};
+
 void input_gradient(const Convolution& conv, const Images& dy, const float* weights,
                     const Target& target, KernelContext& context) {
-  const Images& dx = target.y;
-  const float* const taps = by_tap(conv, weights, context);
-  const int64_t size = std::min<int64_t>(channels_per_task(conv, dx, dy), conv.batch < 4 ? 16 : 64);
-  const int64_t slices = divide_up(conv.groups, size);
-  const int64_t area = dy.height() * dy.width();
-  run_tasks(conv, conv.batch * slices, [&](int64_t task) {
-    const Region whole{task / slices,
-                       {0, dx.height()},
-                       {0, dx.width()},
-                       Cut{{0, conv.groups}, size}[task % slices]};
-    const Pixels sums = dx.place(whole, Buffer::output);
-    fill_with_zeros(sums);
-    for_each_block(conv, {whole.image * area, area}, whole.channels, [&](const Region& outputs) {
-      for_each_row(conv, outputs, dy.read(outputs, Buffer::input), whole, sums,
-                   taps_from(conv, taps, whole.channels), routines().depthwise_input_gradient);
-    });
-    apply_finish(target.finish_for(whole), sums);
-    dx.write(whole, sums);
+  const InputGradient gradient(conv, weights, context);
+  share_out(conv, dy, target.y, [&](Range pixels, Range channels) {
+    for_each_block(target.y, pixels, channels,
+                   [&](const Region& inputs) { gradient.compute(dy, inputs, target); });
   });
 }
 
 void weight_gradient(const Convolution& conv, const Images& x, const Images& dy, float* dweights) {
-  constexpr int64_t kLeastPixels = 256;
-  const int64_t size = std::min<int64_t>(channels_per_task(conv, x, dy), 64);
+  constexpr int64_t kLeastPixels = 128;
+  const bool in_place = x.in_place() && dy.in_place();
+  // Whole pixels are read in the order of their memory, if there are enough to share out.
+  const int64_t size = in_place && output_pixels(conv) >= 16 * kLeastPixels
+                           ? conv.groups
+                           : std::min<int64_t>(channels_per_task(conv, x, dy), 64);
   const int64_t taps = taps_of(conv);
   const auto task = [&](int64_t slice, Range pixels, float* sum) {
     const Range channels = Cut{{0, conv.groups}, size}[slice];
-    // Each block has a sum of its own, so that rounding errors do not pile up.
-    const int64_t floats = taps * channels.size;
-    float* const total = task_buffer(Buffer::sums, 2 * floats);
-    float* const of_block = total + floats;
-    std::fill_n(total, floats, 0.0F);
-    for_each_block(conv, pixels, channels, [&](const Region& outputs) {
+    float* const total = task_buffer(Buffer::sums, taps * channels.size);
+    std::fill_n(total, taps * channels.size, 0.0F);
+    for_each_block(dy, pixels, channels, [&](const Region& outputs) {
       const Region seen = x.seen_by(conv.window, outputs);
-      std::fill_n(of_block, floats, 0.0F);
-      for_each_row(conv, outputs, dy.read(outputs, Buffer::output), seen,
-                   x.read(seen, Buffer::input), {of_block, channels.size},
-                   routines().depthwise_weight_gradient);
-      simd().binary(Binary::add, total, 1, of_block, 1, total, floats);
+      const Pixels y = dy.read(outputs, Buffer::output);
+      DepthwiseRun run{
+          .windows = first_run(conv.window, outputs, seen, x.read(seen, Buffer::input)),
+          .y = y.data,
+          .y_stride = y.pixel_stride,
+          .taps = total,
+          .tap_stride = channels.size,
+          .rows = y.height,
+          .y_row_stride = y.row_stride};
+      if (in_place && size == conv.groups) look_ahead(run, y);
+      routines().depthwise_weight_gradient(run);
     });
     simd().transpose(total, channels.size, sum + channels.first * taps, taps, taps, channels.size);
   };
@@ -181,7 +237,7 @@ void DepthwiseForward::compute(const Images& x, Range pixels, Range channels,
     routines().activate(finish.activation, y);
     target.y.write(outputs, y);
   };
-  for_each_block(conv_, pixels, channels, filter, rows);
+  for_each_block(target.y, pixels, channels, filter, rows);
 }
 
 constexpr ConvolutionAlgorithm kDepthwiseConvolution = {forward, input_gradient, weight_gradient};

@@ -119,8 +119,8 @@ struct DepthwiseRun {
   float* taps;
   int64_t tap_stride;
 
-  // The rest is for the forward pass. A filter may span a group of channels, which divides the
-  // lanes, and then has rows for each in turn. The run goes on for `rows` rows of outputs.
+  // In the forward pass a filter may span a group of channels, which divides the lanes, and then
+  // has rows for each in turn. The run goes on for `rows` rows of outputs.
   int64_t group = 1;
   int64_t rows = 1;
   int64_t y_row_stride = 0;
@@ -180,8 +180,7 @@ struct ConvolutionRoutines {
 
   void (*multiply_outer)(const OuterProduct& product);
 
-  // With y as dy, the first adds to the image, and the second to the taps.
-  void (*depthwise_input_gradient)(const DepthwiseRun& run);
+  // With y as dy, it adds to the taps.
   void (*depthwise_weight_gradient)(const DepthwiseRun& run);
 
   void (*activate)(Activation activation, const Pixels& y);

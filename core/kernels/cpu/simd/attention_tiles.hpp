@@ -5,9 +5,9 @@
 // queries and results are transposed, to and from *columns*: (features, kBlockQueries).
 #pragma once
 
-#include "base/random.hpp"
 #include "kernels/cpu/attention_routines.hpp"
 #include "kernels/cpu/simd/math.hpp"
+#include "kernels/cpu/simd/random.hpp"
 #include "kernels/cpu/simd/small_product.hpp"
 
 namespace hr::cpu {
@@ -196,9 +196,10 @@ void draw_dropout(const QueryBlock& block, Run run, float* __restrict factors) {
   const float rate = attention.dropout;
   const float kept = 1 / (1 - rate);
   for (int64_t step = 0; step < run.count; ++step, factors += kBlockQueries) {
-    for (int64_t query = 0, width = block.width; query < width; ++query) {
-      factors[query] = random_unit(key, first + step + query * steps) < rate ? 0 : kept;
-    }
+    RandomVectors numbers(key, first + step, steps);
+    for_each_vector(0, block.width, [&](int64_t query, int64_t n) HR_INLINED {
+      store(factors + query, numbers.next() < rate ? Vec{} : splat(kept), n);
+    });
   }
 }
 

@@ -58,11 +58,18 @@ void channel_moments(Axis axis, const float* x, const float* origin, float* mome
 }
 
 void channel_sums(Axis axis, const float* x, const float* mean, const float* dy, float* sums) {
-  sum_over_pixels(axis, sums + axis.extent, [=](int64_t at, int64_t channel, int64_t n) HR_INLINED {
-    return load(dy + at, n) * (load(x + at, n) - load(mean + channel, n));
+  for_each_pixel_group(axis, [=](int64_t at, int64_t end, int64_t channel, int64_t n) HR_INLINED {
+    const Vec center = load(mean + channel, n);
+    Vec plain{};
+    Vec weighted{};
+    for (; at < end; at += axis.extent) {
+      const Vec slope = load(dy + at, n);
+      plain += slope;
+      weighted += slope * (load(x + at, n) - center);
+    }
+    store(sums + channel, load(sums + channel, n) + plain, n);
+    store(sums + axis.extent + channel, load(sums + axis.extent + channel, n) + weighted, n);
   });
-  sum_over_pixels(axis, sums,
-                  [=](int64_t at, int64_t, int64_t n) HR_INLINED { return load(dy + at, n); });
 }
 
 void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* slopes,
@@ -89,16 +96,17 @@ void fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
 }
 
 void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x, float* y) {
-  // relu costs nothing on the way out. Other functions get a pass over what was just written.
-  const bool rectify = scaling.activation.kind == Unary::relu;
-  const Vec floor = splat(rectify ? 0 : -INFINITY);
+  // relu and relu6 cost nothing on the way out. Others get a pass over what was just written.
+  const bool rectify =
+      scaling.activation.kind == Unary::relu || scaling.activation.kind == Unary::relu6;
+  const float lowest = rectify ? 0 : -INFINITY;
+  const float highest = scaling.activation.kind == Unary::relu6 ? 6 : INFINITY;
   const auto scale_group = [=](int64_t at, int64_t end, int64_t channel, int64_t n) HR_INLINED {
     const Vec center = load_or(0, scaling.center, channel, n);
     const Vec scale = load(scaling.scale + channel, n);
     const Vec shift = load_or(0, scaling.shift, channel, n);
     for (; at < end; at += axis.extent) {
-      const Vec value = (load(x + at, n) - center) * scale + shift;
-      store(y + at, value < floor ? floor : value, n);
+      store(y + at, clamped((load(x + at, n) - center) * scale + shift, lowest, highest), n);
     }
   };
   for_each_pixel_group(axis, scale_group, [=](int64_t first, int64_t end) {

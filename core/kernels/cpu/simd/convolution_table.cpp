@@ -16,7 +16,6 @@ extern constexpr ConvolutionRoutines HR_CONVOLUTION_TABLE = {
     .gather_patches = gather_patches,
     .scatter_patches = scatter_patches,
     .multiply_outer = multiply_outer,
-    .depthwise_input_gradient = depthwise_input_gradient,
     .depthwise_weight_gradient = depthwise_weight_gradient,
     .activate = activate,
     .forward = &HR_FORWARD_TABLE,

@@ -1,123 +1,78 @@
-// The gradients of convolution of each channel by itself, a vector of channels at a time.
+// The weights' gradient of convolution of each channel by itself, a vector of channels at a time.
 #pragma once
 
 #include "kernels/cpu/convolution/routines.hpp"
 #include "kernels/cpu/simd/microkernel.hpp"
+#include "kernels/cpu/simd/sliding.hpp"
 
 namespace hr::cpu {
 namespace {
 
-// Neighbouring outputs, which share each load of a tap.
-constexpr int kDepthwiseStrip = 8;
+// Neighbouring taps, which share each load of dy.
+constexpr int kTapsAtOnce = 3;
 
-// At a stride of 2 the hardware does not see what the next run will read, and that is most of its
-// time.
-HR_INLINE void prefetch_two_rows(const Pixels& image, int64_t top, int64_t left, int64_t count) {
-  for (int64_t y = top; y < top + 2; ++y) {
-    const float* pixel = image.data + y * image.row_stride + left * image.pixel_stride;
-    for (int64_t x = 0; x < count; ++x, pixel += image.pixel_stride) {
-      for (int64_t c = 0; c < image.channels; c += kLineFloats) __builtin_prefetch(pixel + c, 0, 2);
-    }
-  }
-}
-
-// Calls visit(x, tap) for each tap of one output that lies in the image, from `channel` on.
-template <bool MayOverhang, class Visit>
-HR_INLINE void for_each_tap(const DepthwiseRun& run, const Window& window, int64_t output,
-                            int64_t channel, Visit visit) {
-  const Pixels& image = run.windows.image;
-  const auto& [height, width] = window;
-  const int64_t left = run.windows.left + output * width.stride;
-  for (int64_t i = 0, y = run.windows.top; i < height.kernel; ++i, y += height.dilation) {
-    if (!is_below(y, image.height)) continue;
-    float* const row = image.data + y * image.row_stride + channel;
-    float* tap = run.taps + i * width.kernel * run.tap_stride + channel;
-    for (int64_t j = 0, x = left; j < width.kernel; ++j, x += width.dilation) {
-      if (!MayOverhang || is_below(x, image.width)) visit(row + x * image.pixel_stride, tap);
-      tap += run.tap_stride;
-    }
-  }
-}
-
-// Calls body.operator()<Count>(first, channel, lanes, each_tap) on all strips of outputs. Those
-// whose windows hang over the left or right edge come alone. each_tap(visit) visits the taps of the
-// strip's first output.
-template <class Body>
-HR_INLINE void for_each_strip(const DepthwiseRun& run, Body body) {
-  const Pixels image = run.windows.image;
-  const Window window = *run.windows.window;
-  const WindowAxis& height = window.height;
-  const WindowAxis& width = window.width;
-  const auto strip = [&]<int Count>(int64_t first) {
-    const int64_t left = run.windows.left + first * width.stride;
-    if (height.stride == 2 && width.stride == 2) {
-      prefetch_two_rows(image, run.windows.top + (height.kernel - 1) * height.dilation + 1, left,
-                        int64_t{2} * Count);
-    }
-    for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) {
-      // NOLINTNEXTLINE(readability-suspicious-call-argument): it counts `body` as an argument.
-      body.template operator()<Count>(first, channel, lanes, [&](auto visit) {
-        for_each_tap<Count == 1>(run, window, first, channel, visit);
-      });
-    });
-  };
-  const auto fits = [&](int64_t first, int64_t count) {
-    const int64_t left = run.windows.left + first * width.stride;
-    const int64_t right = left + (count - 1) * width.stride + (width.kernel - 1) * width.dilation;
-    return first + count <= run.windows.count && left >= 0 && right < image.width;
-  };
-  for (int64_t first = 0; first < run.windows.count;) {
-    if (fits(first, kDepthwiseStrip)) {
-      strip.template operator()<kDepthwiseStrip>(first);
-      first += kDepthwiseStrip;
-    } else if (fits(first, kDepthwiseStrip / 2)) {
-      strip.template operator()<kDepthwiseStrip / 2>(first);
-      first += kDepthwiseStrip / 2;
-    } else {
-      strip.template operator()<1>(first++);
-    }
-  }
-}
-
-HR_INLINE int64_t window_spacing(const DepthwiseRun& run) {
-  return run.windows.window->width.stride * run.windows.image.pixel_stride;
-}
-
-template <int Count>
-HR_INLINE void load_outputs(const DepthwiseRun& run, int64_t first, int64_t channel, int64_t lanes,
-                            Vec (&y)[Count]) {
-  HR_UNROLL
-  for (int n = 0; n < Count; ++n) y[n] = load(run.y + (first + n) * run.y_stride + channel, lanes);
-}
-
-[[gnu::flatten]] void depthwise_input_gradient(const DepthwiseRun& given) {
-  const DepthwiseRun run = given;
-  const int64_t spacing = window_spacing(run);
-  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
-    Vec dy[Count];
-    load_outputs(run, first, channel, lanes, dy);
-    each_tap([&](float* dx, const float* tap) {
-      const Vec weight = load(tap, lanes);
-      HR_UNROLL
-      for (int n = 0; n < Count; ++n, dx += spacing) {
-        store(dx, load(dx, lanes) + weight * dy[n], lanes);
+// Adds a row of outputs to some taps of one row of the kernel. `left` is the column of x that the
+// first of them reads for the first output. Two sets of sums hide the latency of an addition.
+HR_INLINE void correlate_row(Vec (&sums)[2][kTapsAtOnce], const DepthwiseRun& run, const float* dy,
+                             const float* x, int64_t left, int64_t lanes) {
+  const WindowAxis& width = run.windows.window->width;
+  const int64_t spacing = run.windows.image.pixel_stride;
+  const int64_t limit = run.windows.image.width * spacing;
+  const int64_t tap_step = width.dilation * spacing;
+  const int64_t output_step = width.stride * spacing;
+  int64_t offset = left * spacing;
+  const auto add = [&](Vec(&set)[kTapsAtOnce]) HR_INLINED {
+    const Vec slope = load(dy, lanes);
+    HR_UNROLL
+    for (int tap = 0; tap < kTapsAtOnce; ++tap) {
+      const int64_t place = offset + tap * tap_step;
+      if (is_below(place, limit)) [[likely]] {
+        set[tap] = add_product(set[tap], slope, load(x + place, lanes));
       }
-    });
-  });
+    }
+    dy += run.y_stride;
+    offset += output_step;
+  };
+  for (int64_t pairs = run.windows.count / 2; pairs > 0; --pairs) {
+    add(sums[0]);
+    add(sums[1]);
+  }
+  if (run.windows.count % 2 != 0) add(sums[0]);
 }
 
+// Each tap's sum stays in a register for all the rows.
 [[gnu::flatten]] void depthwise_weight_gradient(const DepthwiseRun& given) {
   const DepthwiseRun run = given;
-  const int64_t spacing = window_spacing(run);
-  for_each_strip(run, [&]<int Count>(int64_t first, int64_t channel, int64_t lanes, auto each_tap) {
-    Vec dy[Count];
-    load_outputs(run, first, channel, lanes, dy);
-    each_tap([&](const float* x, float* tap) {
-      Vec sum{};
-      HR_UNROLL
-      for (int n = 0; n < Count; ++n) sum += dy[n] * load(x + n * spacing, lanes);
-      store(tap, load(tap, lanes) + sum, lanes);
-    });
+  const Pixels& image = run.windows.image;
+  const WindowAxis& height = run.windows.window->height;
+  const WindowAxis& width = run.windows.window->width;
+  const float* upcoming_x = run.upcoming_x;
+  const float* upcoming_y = run.upcoming_y;
+  const int64_t passes = height.kernel * ((width.kernel + kTapsAtOnce - 1) / kTapsAtOnce);
+  const int64_t share = run.windows.count * kLanes / passes;
+  for_each_vector(0, image.channels, [&](int64_t channel, int64_t lanes) HR_INLINED {
+    for (int64_t i = 0; i < height.kernel; ++i) {
+      for (int64_t j = 0; j < width.kernel; j += kTapsAtOnce) {
+        Vec sums[2][kTapsAtOnce] = {};
+        for (int64_t row = 0; row < run.rows; ++row) {
+          if (upcoming_x != nullptr) {
+            fetch_share(upcoming_x, share * smaller(height.stride * width.stride, 4));
+            fetch_share(upcoming_y, share);
+          }
+          const int64_t y = run.windows.top + row * height.stride + i * height.dilation;
+          if (!is_below(y, image.height)) continue;
+          correlate_row(sums, run, run.y + row * run.y_row_stride + channel,
+                        image.data + y * image.row_stride + channel,
+                        run.windows.left + j * width.dilation, lanes);
+        }
+        HR_UNROLL
+        for (int tap = 0; tap < kTapsAtOnce; ++tap) {
+          if (j + tap >= width.kernel) break;
+          float* const total = run.taps + (i * width.kernel + j + tap) * run.tap_stride + channel;
+          store(total, load(total, lanes) + (sums[0][tap] + sums[1][tap]), lanes);
+        }
+      }
+    }
   });
 }
 

@@ -1,8 +1,8 @@
 // Routines in which each element stands alone.
 #pragma once
 
-#include "base/random.hpp"
 #include "kernels/cpu/simd/math.hpp"
+#include "kernels/cpu/simd/random.hpp"
 #include "kernels/functions.hpp"
 #include "kernels/optimizer.hpp"
 
@@ -63,10 +63,10 @@ void widen_bytes(const uint8_t* __restrict x, float* __restrict y, int64_t count
 void dropout(const float* __restrict x, float* __restrict y, int64_t begin, int64_t end, float rate,
              uint64_t key) {
   const float scale = 1 / (1 - rate);
-  for (int64_t i = begin; i < end; ++i) {
-    const float kept = x[i] * scale;
-    y[i] = random_unit(key, i) < rate ? 0 : kept;
-  }
+  RandomVectors numbers(key, begin, 1);
+  for_each_vector(begin, end, [&](int64_t i, int64_t n) HR_INLINED {
+    store(y + i, numbers.next() < rate ? Vec{} : load(x + i, n) * scale, n);
+  });
 }
 
 // As integers, magnitudes keep their order, and those of NaNs are the largest.
