@@ -59,7 +59,8 @@ std::string read_parameter_name(const Graph& graph, const char* name) {
 
 ValueIds read_operands(const hr_graph* graph, std::span<const hr_value> given) {
   ValueIds ids;
-  for (const hr_value value : given) ids.push_back(value != 0 ? read_value(graph, value) : kNoValue);
+  for (const hr_value value : given)
+    ids.push_back(value != 0 ? read_value(graph, value) : kNoValue);
   return ids;
 }
 
@@ -69,6 +70,22 @@ OpCall read_call(const hr_graph* graph, const hr_op_call& given) {
   call.inputs = read_operands(graph, items(given.inputs, given.input_count, "inputs"));
   call.attributes = read_attributes(items(given.attributes, given.attribute_count, "attributes"));
   return call;
+}
+
+// Sets `outputs` to the values that `add` gives for the call.
+template <class Add>
+hr_status give_results(hr_graph* graph, const hr_op_call* call, hr_value* outputs,
+                       int64_t output_count, Add add) {
+  return guard([&] {
+    Graph& self = *unwrap(graph);
+    const OpCall read = read_call(graph, read_struct(call, "call"));
+    const std::span<hr_value> values = items(outputs, output_count, "outputs");
+    if (const int64_t count = count_results(self, read); count != output_count) {
+      fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
+    }
+    std::ranges::transform(add(self, read), values.begin(),
+                           [&](ValueId id) { return to_value(graph, id); });
+  });
 }
 
 Inclusion read_inclusion(const hr_graph* graph, const hr_inclusion& given) {
@@ -137,21 +154,18 @@ hr_status hr_graph_scalar(hr_graph* graph, double number, hr_value like, hr_valu
 
 hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outputs,
                          int64_t output_count) {
-  return guard([&] {
-    Graph& self = *unwrap(graph);
-    const hr_op_call given = read_struct(call, "call");
-    const OpCall read = read_call(graph, given);
-    const ValueIds parameters =
-        read_operands(graph, items(given.parameters, given.parameter_count, "parameters"));
-    const std::span<hr_value> values = items(outputs, output_count, "outputs");
-    if (const int64_t count = count_results(self, read); count != output_count) {
-      fail(Code::value, "output_count is ", output_count, ", but ", read.op, " gives ", count);
-    }
-    const ValueIds results = read.op == "mixup"   ? add_mixup_layers(self, read)
-                             : parameters.empty() ? self.apply(read)
-                                                  : self.apply_with_parameters(read, parameters);
-    std::ranges::transform(results, values.begin(),
-                           [&](ValueId id) { return to_value(graph, id); });
+  return give_results(graph, call, outputs, output_count, [](Graph& self, const OpCall& read) {
+    return read.op == "mixup" ? add_mixup_layers(self, read) : self.apply(read);
+  });
+}
+
+hr_status hr_graph_apply_with_parameters(hr_graph* graph, const hr_op_call* call,
+                                         const hr_value* parameters, int64_t parameter_count,
+                                         hr_value* outputs, int64_t output_count) {
+  return give_results(graph, call, outputs, output_count, [&](Graph& self, const OpCall& read) {
+    if (!find_op(read.op).parameters) fail(Code::value, read.op, " has no parameters of its own");
+    return self.apply_with_parameters(
+        read, read_operands(graph, items(parameters, parameter_count, "parameters")));
   });
 }
 

@@ -1,4 +1,4 @@
-"""PyTorch modules of nine common families, as their users write them, each with a batch and a loss."""
+"""PyTorch modules of nine common families, as users write them, each with a batch and a loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -70,7 +70,9 @@ def compare(name: str, create: Callable[[float, bool], "Task"], compiles: bool) 
     torch = import_torch()
     torch.manual_seed(0)
     exact = create(0.0, False)  # The two sides draw different masks, so this one has no dropout.
-    losses = [[step() for _ in range(COMPARED_STEPS)] for step in (our_step(exact), their_step(exact))]
+    losses = [
+        [step() for _ in range(COMPARED_STEPS)] for step in (our_step(exact), their_step(exact))
+    ]
     check_agreement(f"{name}, the losses", *losses, tolerance=1e-3)
     check_agreement(f"{name}, their changes", *np.diff(losses), tolerance=2e-2)
 

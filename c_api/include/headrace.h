@@ -364,16 +364,17 @@ typedef struct hr_op_call {
   const hr_attribute* attributes;
   int64_t attribute_count;
   int32_t reuse; /* Share the parameters of the earlier layer of this name. */
-
-  /* If there are any, the layer creates no parameters and takes these in their place: float32 values of
-   * the same shapes, in the same order. */
-  const hr_value* parameters;
-  int64_t parameter_count;
 } hr_op_call;
 
 /* Adds an op. `output_count` must be the number of values that it gives. */
 HR_API hr_status hr_graph_apply(hr_graph* graph, const hr_op_call* call, hr_value* outputs,
                                 int64_t output_count);
+
+/* The same for a layer, which then creates no parameters. It takes `parameters` in their place: any
+ * float32 values of the same shapes, in the same order. */
+HR_API hr_status hr_graph_apply_with_parameters(hr_graph* graph, const hr_op_call* call,
+                                                const hr_value* parameters, int64_t parameter_count,
+                                                hr_value* outputs, int64_t output_count);
 
 /* The number of values that hr_graph_apply would give. It adds nothing. It is for ops that give a
  * list, such as split, whose arguments decide that number: wrong ones are refused here too. */

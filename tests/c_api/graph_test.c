@@ -212,7 +212,26 @@ static void a_scopes_layers_are_initialized_and_frozen_by_name(void) {
   check_result(graph, x, (float[]){2, -4, 6, -8, 10, -12}, 6);
 }
 
+static void a_layer_takes_given_values_as_its_parameters(void) {
+  hr_graph* graph;
+  const hr_value x = start_graph(&graph);
+  const hr_op_call* layer = CALL("dense", INPUTS(x), WITH(INT("units", 1), INT("bias", 0)));
+  hr_value weight;
+  hr_value y;
+  OK(hr_graph_parameter(graph, "half", SHAPE(1, 3), "ones", &weight));
+  OK(hr_graph_freeze_parameters(graph, NAMES("h*")));
+  FAILS(HR_ERROR_NAME, "'half'", hr_graph_freeze_parameters(graph, NAMES("whole")));
+  weight = apply(graph, CALL("add", INPUTS(weight, weight)));
+  FAILS(HR_ERROR_VALUE, "got 0", hr_graph_apply_with_parameters(graph, layer, NULL, 0, &y, 1));
+  FAILS(HR_ERROR_SHAPE, "(1, 3)", hr_graph_apply_with_parameters(graph, layer, &x, 1, &y, 1));
+  FAILS(HR_ERROR_VALUE, "no parameters",
+        hr_graph_apply_with_parameters(graph, CALL("relu", INPUTS(x)), &weight, 1, &y, 1));
+  OK(hr_graph_apply_with_parameters(graph, layer, &weight, 1, &y, 1));
+  check_result(graph, y, (float[]){4, -10}, 2);
+}
+
 void run_graph_tests(void) {
+  RUN(a_layer_takes_given_values_as_its_parameters);
   RUN(every_kind_of_attribute_arrives);
   RUN(inputs_may_be_optional_or_many);
   RUN(a_layers_name_is_taken_unless_it_is_reused);

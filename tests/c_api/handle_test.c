@@ -82,6 +82,9 @@ static void check_graph_functions(void) {
   REFUSES(hr_graph_constant(p->graph, BAD, &y));
   REFUSES(hr_graph_scalar(BAD, 1, x, &y));
   REFUSES(hr_graph_apply(BAD, CALL("relu", INPUTS(x)), &y, 1));
+  REFUSES(hr_graph_apply_with_parameters(BAD, CALL("rms_norm", INPUTS(x)), &x, 1, &y, 1));
+  REFUSES_NULL(
+      hr_graph_apply_with_parameters(p->graph, CALL("rms_norm", INPUTS(x)), BAD, 1, &y, 1));
   int64_t count;
   REFUSES(hr_graph_count_results(BAD, CALL("relu", INPUTS(x)), &count));
   REFUSES_NULL(hr_graph_count_results(p->graph, BAD, &count));

@@ -112,6 +112,11 @@ def binary(first=floats, integers=False):
     return case
 
 
+def modes(rng):
+    shape = draw_shape(rng)
+    return Case({"training": floats(rng, shape), "evaluation": floats(rng, shape)})
+
+
 def linear(rng):
     shape, units = draw_shape(rng, 1, 4), pick(rng, EXTENTS)
     weight = floats(rng, (units, shape[-1])) / np.float32(np.sqrt(shape[-1] + 1))

@@ -112,6 +112,7 @@ OPS = {
     "bernoulli": Op(lambda p: p, fun.draw_certainties, differentiable=False),
     "detach": Op(lambda x: x, draw.unary(), differentiable=False),
     "dropout": Op(lambda x, **_: x, draw.unary(p=(0, 0.1, 0.9))),
+    "if_training": Op(lambda _, evaluation: evaluation, draw.modes),
     "add": Op(np.add, draw.binary(integers=True), 0.5),
     "sub": Op(np.subtract, draw.binary(integers=True), 0.5),
     "mul": Op(np.multiply, draw.binary(integers=True), 0.5),

@@ -339,3 +339,16 @@ def test_nesting_has_a_limit():
     assert nested(32) == 32
     with pytest.raises(hr.InvalidArgumentError, match="nested more than 32 deep"):
         nested(33)
+
+
+def test_if_training_goes_by_the_mode_and_computes_one_side(device):
+    g = hr.Graph()
+    x, w = g.input("x", (2,)), g.parameter("w", (2,), init="ones")
+    g.output("loss", g.sum(g.if_training(x * w * 3, g.take(x * w, g.input("i", (2,), "int64")))))
+    model, x = hr.Model(g, device), np.float32([1, 2])
+    assert model.run({"x": x, "i": np.array([1, 1])})["loss"].item() == 4
+    out_of_range = {"x": x, "i": np.array([7, 7])}
+    assert model.gradients(out_of_range, training=True)["w"].tolist() == [3, 6]
+    assert hr.Trainer(model, hr.SGD()).step(out_of_range, ["loss"])["loss"].item() == 9
+    with pytest.raises(hr.ShapeError, match="one shape"):
+        g.if_training(w, w[:1])

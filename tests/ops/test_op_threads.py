@@ -199,7 +199,7 @@ for name in "lstm_cell", "gru_cell":
 
 # They launch no kernel, or one on a single thread, or are another op with its settings as values.
 UNSPLIT = {"reshape", "flatten", "squeeze", "unsqueeze", "detach", "shape", "arange"}
-UNSPLIT |= {"dynamic_reshape", "dynamic_slice", "cond", "begin_loop", "end_loop"}
+UNSPLIT |= {"dynamic_reshape", "dynamic_slice", "if_training", "cond", "begin_loop", "end_loop"}
 
 # Any other op is tried with a block for each argument that it requires.
 for name in sorted(set(OPS) - UNSPLIT - {key.partition("-")[0] for key in CASES}):

@@ -7,6 +7,7 @@ Keys are Python's names. An entry for a type covers its members.
 NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "hr_tensor_borrow"}
 NOT_IN_PYTHON |= {"hr_get_thread_interrupt"}  # Python sets one callback, and leaves it.
 NOT_IN_PYTHON |= {"hr_model_summary"}  # hr_model_describe gives the same.
+NOT_IN_CSHARP = {"hr_graph_apply_with_parameters"}  # It is for converters, such as from_torch.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with"}
 

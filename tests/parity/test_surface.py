@@ -139,7 +139,7 @@ def test_a_binding_calls_every_function_of_the_c_api(language):
     unused = {name for name in unused if not name.endswith("_release")}  # Found by kind of handle.
     for_python = {name for name in functions if name.startswith("hr_python_")}
     assert unused == known.NOT_IN_EITHER | (
-        known.NOT_IN_PYTHON if language == "python" else for_python
+        known.NOT_IN_PYTHON if language == "python" else for_python | known.NOT_IN_CSHARP
     )
 
 

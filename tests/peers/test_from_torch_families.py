@@ -6,9 +6,9 @@ import functools
 import numpy as np
 import pytest
 import torch
+from benchmarks.models.torch_modules import TASKS
 
 import headrace as hr
-from benchmarks.models.torch_modules import TASKS
 
 STEPS = 20
 families = pytest.mark.parametrize("family", TASKS)
@@ -18,9 +18,8 @@ def create(family, dropout):
     torch.manual_seed(0)
     task = TASKS[family](dropout, True)
     with torch.no_grad():  # Fresh norms and biases are all alike, and would hide a mix-up.
-        for name, tensor in task.module.state_dict().items():
+        for tensor in task.module.state_dict().values():
             if tensor.ndim == 1 and tensor.is_floating_point():
-                tensor += (0.1 * torch.randn_like(tensor)).abs() if "var" in name else 0
                 tensor += 0.1 * torch.rand_like(tensor)
     return task
 
@@ -45,7 +44,11 @@ def assert_close(ours, theirs, tolerance, what="", scale=None):
 def test_outputs_match_at_other_sizes(family):
     task, model = converted(family)
     module = copy.deepcopy(task.module).eval()
-    for sizes in {}, {"batch": 1, "length": 1, "height": 4}, {"batch": 5, "length": 11, "width": 24}:
+    for sizes in (
+        {},
+        {"batch": 1, "length": 1, "height": 4},
+        {"batch": 5, "length": 11, "width": 24},
+    ):
         inputs = dict(task.inputs)
         for name, axes in task.dynamic.items():
             for axis, label in axes.items():
@@ -117,7 +120,9 @@ def test_dropout_acts_in_training_alone(family):
 
     # The two draw other masks, but from one distribution.
     trainer, draws = hr.Trainer(model, hr.SGD(lr=0)), 60
-    ours = np.stack([trainer.step(batch_of(task), [task.output])[task.output] for _ in range(draws)])
+    ours = np.stack(
+        [trainer.step(batch_of(task), [task.output])[task.output] for _ in range(draws)]
+    )
     with torch.no_grad():
         theirs = np.stack([task.result(task.module.train()) for _ in range(draws)])
     assert ours.std(0).mean() == pytest.approx(theirs.std(0).mean(), rel=0.15)

@@ -427,9 +427,9 @@ for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular
 OTHER_OPS = """
     accuracy all any arange argmax argmin argsort begin_loop bernoulli bitwise_and bitwise_not
     bitwise_or bitwise_xor broadcast_to concat cond ctc_greedy_decode detach dynamic_reshape
-    end_loop equal flatten greater greater_equal isinf isnan less less_equal max_pool_indices
-    non_max_suppression nonzero one_hot pixel_shuffle pixel_unshuffle rand rand_like randn
-    randn_like reshape shape squeeze transpose trunc_divide unsqueeze
+    end_loop equal flatten greater greater_equal if_training isinf isnan less less_equal
+    max_pool_indices non_max_suppression nonzero one_hot pixel_shuffle pixel_unshuffle rand
+    rand_like randn randn_like reshape shape squeeze transpose trunc_divide unsqueeze
     mixup random_crop random_erasing random_flip random_resized_crop
 """
 # The same, and those that have the gradient of an op above, as the recurrent rules do.

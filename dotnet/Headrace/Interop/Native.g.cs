@@ -162,8 +162,6 @@ internal unsafe struct hr_op_call
     public hr_attribute* attributes;
     public long attribute_count;
     public int reuse;
-    public long* parameters;
-    public long parameter_count;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -687,6 +685,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_graph_constant(GraphHandle graph, TensorHandle value, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_scalar(GraphHandle graph, double number, long like, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_apply(GraphHandle graph, hr_op_call* call, long* outputs, long output_count);
+    [LibraryImport(Name)] public static partial int hr_graph_apply_with_parameters(GraphHandle graph, hr_op_call* call, long* parameters, long parameter_count, long* outputs, long output_count);
     [LibraryImport(Name)] public static partial int hr_graph_count_results(GraphHandle graph, hr_op_call* call, long* @out);
     [LibraryImport(Name)] public static partial int hr_graph_begin_scope(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? name);
     [LibraryImport(Name)] public static partial int hr_graph_end_scope(GraphHandle graph);

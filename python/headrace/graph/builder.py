@@ -277,13 +277,11 @@ class Builder(Native):
             "name": arguments.optional_text(name, "name"),
             "inputs": ffi.new("hr_value[]", identifiers),
             "attributes": ffi.new("hr_attribute[]", fields),
-            "parameters": ffi.new("hr_value[]", [self._own(value)._id for value in parameters]),
         }
         call = new_struct(
             "hr_op_call",
             input_count=len(identifiers),
             attribute_count=len(fields),
-            parameter_count=len(parameters),
             reuse=arguments.flag(reuse, "reuse"),
             **pointers,
         )
@@ -292,5 +290,9 @@ class Builder(Native):
             check(lib.hr_graph_count_results(self._handle, call, counted))
             count = counted[0]
         out = ffi.new("hr_value[]", count)
-        check(lib.hr_graph_apply(self._handle, call, out, count))
+        if parameters:
+            own = [self._own(value)._id for value in parameters]
+            check(lib.hr_graph_apply_with_parameters(self._handle, call, own, len(own), out, count))
+        else:
+            check(lib.hr_graph_apply(self._handle, call, out, count))
         return [Value(self, identifier) for identifier in out]

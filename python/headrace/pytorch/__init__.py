@@ -59,7 +59,7 @@ def to_torch(
     torch = _require_module(module)
     values = model.parameters()
     # By each tensor's identity, as tied ones have several names and a model has just one of them.
-    names: dict[torch.Tensor, list[str]] = {}
+    names: dict[Any, list[str]] = {}
     for name, tensor in module.state_dict(keep_vars=True).items():
         if isinstance(tensor, torch.Tensor) and tensor.is_floating_point():
             names.setdefault(tensor, []).append(prefix + name)

@@ -44,7 +44,7 @@ def convert(module: torch.nn.Module, examples: object, dynamic: object) -> Graph
 
 
 def _layer_names(module: torch.nn.Module, steps: list[Step]) -> dict[Step, str]:
-    """ "<path>.<op>", but the step that gives the result of a module without children is "<path>"."""
+    """Each is "<path>.<op>", but a module without children gives its path alone to its result."""
     leaves = {
         path
         for path, layer in module.named_modules(remove_duplicate=False)
@@ -70,12 +70,15 @@ class _Builder:
         self._axes: dict[str, tuple[Value, int]] = {}
         for name, shape in signature.shapes.items():
             g.inputs[name] = g.input(name, shape, dtype_of(signature.inputs[name]))
-            self._axes |= {n: (g.inputs[name], i) for i, n in enumerate(shape) if isinstance(n, str)}
+            self._axes |= {
+                n: (g.inputs[name], i) for i, n in enumerate(shape) if isinstance(n, str)
+            }
         read = {step.arguments["tensor"] for step in program.steps if step.op == "tensor"}
         for name, tensor in module.state_dict(keep_vars=True).items():
             is_weight = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
             if is_weight and tensor not in g.tensors:
                 g.tensors[tensor] = g.parameter(name, value=tensor.detach().numpy())
+                g.weights.add(g.tensors[tensor])
                 if not (tensor.requires_grad and tensor in read):
                     g.freeze_parameters(glob.escape(name))
 
@@ -100,12 +103,15 @@ class _Builder:
                 problems.append((f"{step.op} with {error}" if step.rule else step.op, step.place))
                 self._values[step] = self._placeholder(step)
         for name, step in self._program.outputs.items():
-            self.g.output(name, self._values[step])
+            if not problems:
+                self.g.output(name, self._values[step])
         return problems
 
     def _apply(self, step: Step) -> Any:
         if step.rule is None:
             raise UnsupportedError
+        if any(self._values[source] is None for source in step.sources()):
+            return self._placeholder(step)
         g = self.g
         g.layer, g.dtype = self._names[step], step.dtype
         is_size = Size.__instancecheck__
@@ -119,7 +125,9 @@ class _Builder:
             return value
 
         def symbol(name: str) -> Value:
-            step, axis = value.symbols[name]
+            step, axis = value.symbols[name] or (None, None)
+            if step not in self._values:
+                raise UnsupportedError("a size that depends on data")
             source: Value = self._values[step]
             return source if axis is None else self.g.extent(source, axis)
 
@@ -129,6 +137,7 @@ class _Builder:
         return self._sizes[key]
 
     def _placeholder(self, step: Step) -> Any:
-        if not step.dtype:
+        """None for a list, a number or a dtype that Headrace lacks. Its readers get one too."""
+        if not step.dtype or step.dtype.startswith(("complex", "uint16", "uint32", "uint64")):
             return None
         return self.g.input(f"#{len(self._values)}", step.shape, step.dtype)

@@ -42,7 +42,9 @@ class Padded:
     batch_first: bool
 
     @classmethod
-    def __torch_function__(cls, function: Any, _types: Any, args: Any = (), _kwargs: Any = 0) -> Any:
+    def __torch_function__(
+        cls, function: Any, _types: Any, args: Any = (), _kwargs: Any = 0
+    ) -> Any:
         if function is torch._pad_packed_sequence:
             padded, _, batch_first, padding_value, total_length = args
             return padded.unpack(batch_first, padding_value, total_length), padded.lengths
@@ -77,8 +79,8 @@ class _Recurrent(nn.RNNBase):
         if input.ndim != 2:
             return self._run(input, hx, self.batch_first)
         each = torch.utils._pytree.tree_map_only
-        results = self._run(*each(Tensor, lambda t: t.unsqueeze(1), (input, hx)), False)
-        return each(Tensor, lambda t: t.squeeze(1), results)
+        x, start = each(Tensor, lambda t: t.unsqueeze(1), (input, hx))
+        return each(Tensor, lambda t: t.squeeze(1), self._run(x, start, False))
 
     def _run(self, x: Tensor, hx: Any, batch_first: bool, lengths: Tensor | None = None) -> Any:
         is_lstm = self.mode == "LSTM"

@@ -17,7 +17,8 @@ _LIBRARIES = Path(torch.__file__).parent, Path(__file__).parent
 
 
 def is_users(file: str) -> bool:
-    return not any(Path(file).is_relative_to(library) for library in _LIBRARIES)
+    generated = file.startswith("<eval_with_key>")
+    return not generated and not any(Path(file).is_relative_to(library) for library in _LIBRARIES)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Size(NamedTuple):
 
     expression: Any
     """Of sympy."""
-    symbols: dict[str, tuple[Step, int | None]]
-    """Each is the extent of an axis of a tensor or, with None, its one element."""
+    symbols: dict[str, tuple[Step, int | None] | None]
+    """Each is the extent of an axis of a step's result or, without an axis, that result itself."""
 
 
 @dataclass

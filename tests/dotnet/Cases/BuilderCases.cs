@@ -76,6 +76,19 @@ internal static class BuilderCases
         }
     }
 
+    public static void FrozenParametersStayAsTheyAre(string device)
+    {
+        using var g = new Graph();
+        var both = g.Parameter("a", [1], "ones") + g.Parameter("b", [1], "ones");
+        g.FreezeParameters("a");
+        g.Output("loss", g.Sum(both * g.Input("x", [1])));
+        using var model = new Model(g, device);
+        using var trainer = new Trainer(model, new Sgd(1));
+        trainer.Step(Named("x", Tensor.Borrow(new float[] { 3 })));
+        using var parameters = model.Parameters();
+        Same("ab".Select(name => parameters[$"{name}"].ToArray<float>()[0]), 1, -2);
+    }
+
     public static void FrozenBatchNormKeepsItsStatistics(string device)
     {
         using var g = new Graph();

@@ -1,11 +1,12 @@
 """The registry of rules, and the graph that they add to.
 
-A rule takes the graph and then the op's arguments, by the names in its schema, but with `x` for the
-first. It applies if all the arguments that it does not take have their defaults. Otherwise the op is
-replaced with PyTorch's own decomposition of it, so only what has none, or is fused here, needs a rule.
+A rule takes the graph and then the op's arguments, by the names in its schema, but with `x` for
+`self` or `input`. It applies if all the arguments that it does not take have their defaults.
+Otherwise the op is replaced with PyTorch's own decomposition of it. So an op needs a rule only if
+it has none, or is fused here.
 
-A size is an int, or a value without axes. `result_shape` has those of the op's result. The result is
-cast to the op's dtype afterwards.
+A size is an int, or a value without axes. `result_shape` has those of the op's result. What the
+rule gives is then cast to the op's dtype.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ class UnsupportedError(Exception):
 
 
 def rule(*ops: str, passes_on: bool = False) -> Callable[[_Rule], _Rule]:
-    """Each of `ops` is a name, or a name and an overload. `passes_on` is for one that computes nothing."""
+    """An op is a name, or a name and an overload. `passes_on` says that it computes nothing."""
 
     def register(function: _Rule) -> _Rule:
         for op in ops:
@@ -71,7 +72,7 @@ def takes(function: Rule, name: str) -> bool:
 
 
 def find(op: Any, name: str, arguments: Mapping[str, Any]) -> tuple[Rule, dict[str, Any]] | None:
-    """The first rule that applies, and what it takes. One with `**_` ignores whatever else there is."""
+    """The first rule that applies, and what it takes. One with `**_` ignores all else."""
     if op.namespace not in ("aten", "headrace"):
         return None
     given = {_RENAMED.get(key, key): value for key, value in arguments.items()}
@@ -93,7 +94,7 @@ def is_float(operand: object) -> bool:
     return operand.dtype == np.float32 if isinstance(operand, Value) else isinstance(operand, float)
 
 
-def fixed(sizes: Sequence[Extent | None], what: str) -> list[int]:
+def fixed(sizes: Sequence[object], what: str) -> list[int]:
     if not all(isinstance(size, int) for size in sizes):
         raise UnsupportedError(f"{what} that varies from call to call")
     return [size for size in sizes if isinstance(size, int)]
@@ -108,6 +109,7 @@ class LayerGraph(Graph):
         self.dtype = ""  # Of the result that is being built.
         self.inputs: dict[str, Value] = {}
         self.tensors: dict[Any, Value] = {}  # The module's parameters, buffers and literals.
+        self.weights: set[Value] = set()  # Those of them that are the graph's parameters.
         self._extents: dict[tuple[Value, int], Value] = {}
 
     def _apply_many(
@@ -125,7 +127,11 @@ class LayerGraph(Graph):
         return super()._apply_many(count, op, inputs, name, True, parameters, **attributes)
 
     def with_parameters(
-        self, op: str, inputs: Sequence[Value | None], parameters: Sequence[Value], **attributes: Any
+        self,
+        op: str,
+        inputs: Sequence[Value | None],
+        parameters: Sequence[Value],
+        **attributes: Any,
     ) -> list[Value]:
         """The results of a layer that would otherwise create its own parameters."""
         return self._apply_many(None, op, inputs, self.layer, True, parameters, **attributes)

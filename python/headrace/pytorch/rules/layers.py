@@ -1,6 +1,6 @@
 """Products, norms, dropout, attention and recurrent layers: the ops that are fused here.
 
-A flag such as `train` is what the module passes in training, and `in_evaluation` what it passes then.
+A flag such as `train` is what the module passes in training, and `in_evaluation` its other value.
 """
 
 from __future__ import annotations
@@ -24,7 +24,12 @@ def _linear(g: LayerGraph, x: Value, weight: Value, bias: Value | None) -> Value
 
 @rule("matmul", "mm", "bmm", "mv", "dot")
 def _matmul(
-    g: LayerGraph, x: Value, other: Any = None, mat2: Any = None, vec: Any = None, tensor: Any = None
+    g: LayerGraph,
+    x: Value,
+    other: Any = None,
+    mat2: Any = None,
+    vec: Any = None,
+    tensor: Any = None,
 ) -> Value:
     (second,) = (operand for operand in (other, mat2, vec, tensor) if operand is not None)
     return g.matmul(x, second, name=g.layer)
@@ -76,7 +81,11 @@ def _batch_norm(
         scale, shift = (g.reshape(p, shape) for p in affine) if affine else (1, 0)
         return g.add(y * scale, shift, name=g.layer)
     if in_evaluation or isinstance(momentum, Value):
-        raise UnsupportedError("running statistics that move in evaluation, or by no fixed momentum")
+        raise UnsupportedError(
+            "running statistics that move in evaluation, or by no fixed momentum"
+        )
+    if training and not {running_mean, running_var} <= g.weights:
+        raise UnsupportedError("running statistics that are no part of the state_dict")
     parameters = [*affine, running_mean, running_var]
     settings = {"eps": eps, "momentum": momentum, "affine": bool(affine), "frozen": not training}
     return g.with_parameters("batch_norm", [x], parameters, **settings)[0]
@@ -112,7 +121,9 @@ def _rms_norm(
 
 
 @rule("group_norm")
-def _group_norm(g: LayerGraph, x: Value, num_groups: int, weight: Any, bias: Any, eps: float) -> Value:
+def _group_norm(
+    g: LayerGraph, x: Value, num_groups: int, weight: Any, bias: Any, eps: float
+) -> Value:
     affine = _weight_and_bias(g, weight, bias)
     settings = {"num_groups": num_groups, "eps": eps, "affine": bool(affine)}
     return g.with_parameters("group_norm", [x], affine, **settings)[0]

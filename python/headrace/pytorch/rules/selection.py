@@ -96,7 +96,9 @@ def _scatter_add(g: LayerGraph, x: Value, dim: int, index: Value, src: Value) ->
 
 
 @rule("scatter_reduce")
-def _scatter_reduce(g: LayerGraph, x: Value, dim: int, index: Value, src: Value, reduce: str) -> Value:
+def _scatter_reduce(
+    g: LayerGraph, x: Value, dim: int, index: Value, src: Value, reduce: str
+) -> Value:
     if reduce == "mean":
         raise UnsupportedError("reduce='mean'")
     reduction = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min"}[reduce]
@@ -105,7 +107,7 @@ def _scatter_reduce(g: LayerGraph, x: Value, dim: int, index: Value, src: Value,
 
 @rule("one_hot")
 def _one_hot(g: LayerGraph, x: Value, num_classes: Extent) -> Value:
-    return g.one_hot(x, *fixed([num_classes], "a number of classes"), name=g.layer)
+    return g.one_hot(x, fixed([num_classes], "a number of classes")[0], name=g.layer)
 
 
 @rule("nonzero")

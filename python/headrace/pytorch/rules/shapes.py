@@ -81,7 +81,9 @@ def _slice(g: LayerGraph, x: Value, dim: int, start: Any, end: Any, step: Extent
     (step,) = fixed([step], "a step")
     if isinstance(start, Value) or isinstance(end, Value):
         return g.dynamic_slice(x, dim, start, end, step, name=g.layer)
-    return x if (start, end, step) == (0, _END, 1) else g.slice(x, dim, start, end, step, name=g.layer)
+    return (
+        x if (start, end, step) == (0, _END, 1) else g.slice(x, dim, start, end, step, name=g.layer)
+    )
 
 
 @rule("select")
@@ -135,6 +137,14 @@ def _unfold(
     positions = g.unsqueeze(g.arange(result_shape[axis]) * step, 1) + g.arange(size)
     axes = [*range(axis + 1), *range(axis + 2, x.ndim + 1), axis + 1]
     return _permute(g, g.take(x, positions, axis), axes)
+
+
+@rule("diagonal")
+def _diagonal(g: LayerGraph, x: Value, dim1: int, dim2: int, result_shape: list[Extent]) -> Value:
+    pair = [dim1 % x.ndim, dim2 % x.ndim]
+    matrices = g.transpose(x, [axis for axis in range(x.ndim) if axis not in pair] + pair)
+    positions = g.arange(result_shape[-1]) * (g.extent(x, dim2) + 1)
+    return g.take(g.flatten(matrices, -2), positions, -1, name=g.layer)
 
 
 def _pairs(amounts: list[Any]) -> list[Any]:

@@ -40,7 +40,9 @@ def _convolution(
     window |= {"output_padding": output_padding} if transposed else {}
     settings = {name: _per_axis(setting, sides) for name, setting in window.items()}
     op = g.convolve_transposed if transposed else g.convolve
-    return _batched(g, x, sides, lambda x: op(x, weight, bias, groups=groups, name=g.layer, **settings))
+    return _batched(
+        g, x, sides, lambda x: op(x, weight, bias, groups=groups, name=g.layer, **settings)
+    )
 
 
 @rule("conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
@@ -122,8 +124,9 @@ def _resize(mode: str, **settings: Any) -> Rule:
     def resize(
         g: LayerGraph, x: Value, output_size: Any, scale_factors: Any, align_corners: bool = False
     ) -> Value:
-        options = {"coordinate_transformation_mode": "align_corners"} if align_corners else {}
-        options |= settings
+        options = dict(settings)
+        if align_corners:
+            options["coordinate_transformation_mode"] = "align_corners"
         if output_size is not None:
             return g.dynamic_resize(x, g.vector(output_size), mode, name=g.layer, **options)
         if len(set(scale_factors)) == 1:
