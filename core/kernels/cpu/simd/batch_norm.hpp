@@ -12,13 +12,16 @@ namespace {
 // constants and sums move between it and the registers only once for all of them.
 constexpr int64_t kPixelsAtOnce = 8;
 
-// Calls body(first offset, end offset, channel, lanes) for each vector of channels of each few
+// For a pass that writes them. The hardware fetches ahead badly if it hops between wide pixels.
+HR_INLINE int64_t pixels_to_write(Axis axis) { return axis.extent <= 32 ? kPixelsAtOnce : 1; }
+
+// Calls body(first offset, end offset, channel, lanes) for each vector of channels of each `few`
 // pixels, and then done(first offset, end offset) for those pixels.
 template <class Body, class Done>
-HR_INLINE void for_each_pixel_group(Axis axis, Body body, Done done) {
-  for (int64_t pixel = 0; pixel < axis.outer; pixel += kPixelsAtOnce) {
+HR_INLINE void for_each_pixel_group(Axis axis, int64_t few, Body body, Done done) {
+  for (int64_t pixel = 0; pixel < axis.outer; pixel += few) {
     const int64_t first = pixel * axis.extent;
-    const int64_t end = smaller(pixel + kPixelsAtOnce, axis.outer) * axis.extent;
+    const int64_t end = smaller(pixel + few, axis.outer) * axis.extent;
     for_each_vector(0, axis.extent, [&](int64_t channel, int64_t n) HR_INLINED {
       body(first + channel, end, channel, n);
     });
@@ -27,8 +30,8 @@ HR_INLINE void for_each_pixel_group(Axis axis, Body body, Done done) {
 }
 
 template <class Body>
-HR_INLINE void for_each_pixel_group(Axis axis, Body body) {
-  for_each_pixel_group(axis, body, [](int64_t, int64_t) {});
+HR_INLINE void for_each_pixel_group(Axis axis, Body body, int64_t few = kPixelsAtOnce) {
+  for_each_pixel_group(axis, few, body, [](int64_t, int64_t) {});
 }
 
 // sums (channels) = the sum over the pixels of term(offset, channel, lanes).
@@ -75,7 +78,7 @@ void channel_sums(Axis axis, const float* x, const float* mean, const float* dy,
 void batch_norm_gradient(Axis axis, const float* x, const float* saved, const float* slopes,
                          const float* dy, float* dx) {
   const int64_t channels = axis.extent;
-  for_each_pixel_group(axis, [=](int64_t at, int64_t end, int64_t channel, int64_t n) HR_INLINED {
+  const auto write_group = [=](int64_t at, int64_t end, int64_t channel, int64_t n) HR_INLINED {
     const Vec mean = load(saved + kSavedMean * channels + channel, n);
     const Vec scale = load(saved + kSavedScale * channels + channel, n);
     const Vec shift = load(slopes + channel, n);
@@ -83,7 +86,8 @@ void batch_norm_gradient(Axis axis, const float* x, const float* saved, const fl
     for (; at < end; at += channels) {
       store(dx + at, (load(dy + at, n) - shift - (load(x + at, n) - mean) * stretch) * scale, n);
     }
-  });
+  };
+  for_each_pixel_group(axis, write_group, pixels_to_write(axis));
 }
 
 void fold_statistics(const BatchNorm& norm, float* scale, float* shift) {
@@ -109,7 +113,7 @@ void scale_channels(Axis axis, const ChannelScaling& scaling, const float* x, fl
       store(y + at, clamped((load(x + at, n) - center) * scale + shift, lowest, highest), n);
     }
   };
-  for_each_pixel_group(axis, scale_group, [=](int64_t first, int64_t end) {
+  for_each_pixel_group(axis, pixels_to_write(axis), scale_group, [=](int64_t first, int64_t end) {
     if (rectify || scaling.activation.kind == Unary::identity) return;
     unary(scaling.activation, y + first, y + first, end - first);
   });
