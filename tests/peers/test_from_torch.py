@@ -205,6 +205,27 @@ def test_the_module_is_left_as_it_was(context):
     assert describe() == before
 
 
+class WithClosures(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(3, 3), nn.BatchNorm1d(3)
+        self.gain = nn.Parameter(torch.randn(3))
+        self.register_buffer("column", torch.randn(3, 2)[:, 0])
+        self.stages = [lambda x: self.norm(x), lambda x, layer=self.linear: layer(x)]
+        self.linear.register_forward_hook(lambda _layer, _inputs, y: y * self.gain)
+
+    def forward(self, x):
+        return self.stages[1](self.stages[0](x)) + self.column
+
+
+def test_lambdas_and_hooks_use_the_models_weights():
+    module = WithClosures()
+    model = hr.from_torch(module, X, BATCH)
+    assert module.norm.num_batches_tracked == 0
+    assert sorted(moved_by_a_step(trainable(model))) == sorted(set(model.parameters()) - {"column"})
+    assert_close(model.run(X)["output"], module.eval()(X["x"]))
+
+
 def test_weights_go_back_from_any_model_with_their_names():
     g = hr.Graph()
     with g.scope("body"):
@@ -310,6 +331,21 @@ class OtherInTraining(nn.Module):
 def test_each_mode_computes_its_own():
     module = OtherInTraining()
     assert_alike(hr.from_torch(module, X, BATCH), module, X)
+
+
+def test_buffers_that_begin_equal_stay_apart():
+    class Shifting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.Buffer(torch.zeros(3)), nn.Buffer(torch.zeros(3))
+
+        def forward(self, x):
+            return x + (self.a if self.training else self.b)
+
+    model = hr.from_torch(Shifting(), X)
+    model.load_parameters({"a": np.full(3, 1, "float32"), "b": np.full(3, 2, "float32")})
+    assert_close(model.run(X)["output"], X["x"] + 2)
+    np.testing.assert_array_equal(training_output(model, X), X["x"] + 1)
 
 
 def test_batch_norm_that_the_module_keeps_in_evaluation_is_frozen():
@@ -435,6 +471,37 @@ def rounded_without_gradient(x):
     return x
 
 
+def rounded_through_detach(x):
+    x.detach().round_()
+    return x
+
+
+def with_a_hook(x):
+    x.register_hook(torch.neg)
+    return x
+
+
+class Averaging(Counting):
+    def forward(self, x):
+        self.total = 0.9 * self.total + x.detach().mean(0)
+        return x - self.total
+
+
+def hooked_weight():
+    layer = nn.Linear(3, 3)
+    layer.weight.register_hook(torch.neg)
+    return layer
+
+
+def tied_by_memory():
+    layers = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 3))
+    layers[1].weight = nn.Parameter(layers[0].weight.T)
+    return layers
+
+
+GLOBAL = nn.BatchNorm1d(3)
+
+
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
@@ -444,6 +511,17 @@ def rounded_without_gradient(x):
         (Auxiliary(), r"\['output_0', 'output_1'\] in training, but \['output'\]"),
         (Calling(lambda x: x * random.random()), "random numbers from Python"),
         (Calling(rounded_without_gradient), "no_grad hides"),
+        (Calling(rounded_through_detach), "detach hides"),
+        (Calling(with_a_hook), "a hook on a gradient, in '1'"),
+        (hooked_weight(), "a hook on the gradient of '1.weight'"),
+        (Averaging(), "a change to '1.total' in forward, in '1'"),
+        (tied_by_memory(), "'1.1.weight', which shares memory with '1.0.weight'"),
+        (Calling(torch.inference_mode()(lambda x: x.sin())), "inference_mode"),
+        (Calling(lambda _, x: GLOBAL(x), norm=GLOBAL), "through a global"),
+        (
+            Calling(lambda a, x: x @ a.to_dense(), a=nn.Buffer(torch.eye(3).to_sparse())),
+            "(?i)sparse",
+        ),
         (Calling(lambda x: x.view(torch.int32)), "aten.view"),
         (Calling(lambda x: torch.fft.rfft(x).abs()), "fft"),
         (nn.BatchNorm1d(3, momentum=None), "'1'"),
@@ -468,3 +546,20 @@ def test_a_branch_on_a_size_holds_only_for_sizes_that_take_it():
     with pytest.raises(hr.Error, match="only for batch <= 5, by test_from_torch.py"):
         model.run({"x": torch.ones(6, 3)})
     assert copy.deepcopy(model).run(X)["output"].shape == (4, 3)
+
+
+def test_chunks_hold_only_for_sizes_that_give_as_many():
+    module = Calling(lambda x: sum(part.mean(0) for part in x.chunk(3)))
+    model = hr.from_torch(module, {"x": torch.ones(6, 3)}, BATCH)
+    for rows in 3, 8:
+        assert_alike(model, module, {"x": torch.randn(rows, 3)})
+    with pytest.raises(hr.Error, match="only for extents that give 3 parts"):
+        model.run(X)
+
+
+def test_an_example_that_shrinks_to_one_pixel_is_refused():
+    module, sides = nn.Sequential(nn.Conv1d(1, 2, 4, 4), nn.Flatten()), {"x": {2: "length"}}
+    with pytest.raises(hr.InvalidArgumentError, match="example so small.*in '0'"):
+        hr.from_torch(module, {"x": torch.ones(1, 1, 7)}, sides)
+    model = hr.from_torch(module, {"x": torch.ones(1, 1, 8)}, sides)
+    assert_alike(model, module, {"x": torch.randn(1, 1, 7)})

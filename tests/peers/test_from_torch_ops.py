@@ -43,6 +43,21 @@ def without_gradient(x):
     return x / scale + x.detach() * x
 
 
+def written_after_detach(x):
+    y, source = (x * 1).detach(), x * 1
+    y[..., 0] = x[..., 1]
+    follower = source.detach()
+    source.mul_(2)
+    return y, follower
+
+
+def written_through_idle_dropout(x):
+    y = x * 1
+    F.dropout(y, 0.0)[..., 1:] += 1
+    F.dropout(y, training=False).type_as(x).mul_(2)
+    return y
+
+
 def positions(x):
     angles = torch.arange(x.size(1)).unsqueeze(1) * torch.exp(torch.arange(0, 6, 2) * -0.3)
     table = torch.zeros(x.size(1), 6)
@@ -115,6 +130,7 @@ FUNCTIONS = {
     "joins": lambda x: (torch.cat([x, top(x)[..., None]], 2), torch.stack([x, -x], -1)),
     "repeats": lambda x: (x.repeat(2, 1, 2, 1), x[:1].expand_as(x), x.repeat_interleave(2, 1)),
     "moves": lambda x: (x.flip(1, 2), x.roll(2, 1), x.unfold(1, 3, 2), x.diagonal(0, 1, 2)),
+    "rolls": lambda x: (x.roll((-2, 7), (1, 2)), x.roll(3), x.roll(x.size(1) // 2, -2)),
     "pads": lambda x: [F.pad(x, (1, 2), mode) for mode in ("reflect", "replicate", "circular")],
     "varying pads": lambda x: (F.pad(x, (1, -2), value=3), F.pad(x, (0, 0, 1, 6 - x.size(1)))),
     "sizes as numbers": lambda x: (x / x.size(1), x * x.size(1) ** -0.5, x * math.sqrt(x.size(-1))),
@@ -139,7 +155,7 @@ FUNCTIONS = {
     "a written copy": written(lambda y, x: y.transpose(1, 2).reshape(-1).zero_()),
     "a written input": lambda x: F.relu(x, inplace=True) + x,
     **{f.__name__: f for f in (view_taken_before_a_write, filled_step_by_step, without_gradient)},
-    "positions": positions,
+    **{f.__name__: f for f in (written_after_detach, written_through_idle_dropout, positions)},
 }
 
 
@@ -151,6 +167,32 @@ def sequences(batch, length):
 def test_function(name):
     torch.manual_seed(0)
     check(Calling(FUNCTIONS[name]), sequences, {"x": {0: "batch", 1: "length"}}, (3, 5), [(2, 8)])
+
+
+@pytest.mark.parametrize("length", [3, 7])
+def test_a_slice_may_be_longer_than_the_axis_in_one_call_and_shorter_in_another(length):
+    def function(x):
+        parts = x[:, -4:], x[..., :4, :], x[None, :, 1:6], x[torch.tensor([0]), -5:]
+        parts += (x[..., : x.size(1)], x[:, :, -x.size(1) :].mT)
+        y = x * 1
+        y[:, :4] = 2 * x[:, -4:]
+        return y, *(part.flatten(-2) * part.numel() for part in parts)
+
+    others = [(2, n) for n in (2, 4, 9)]
+    check(Calling(function), sequences, {"x": {0: "batch", 1: "length"}}, (3, length), others)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_nearest_neighbours_are_the_ones_that_pytorch_picks(mode):
+    def function(x, like):
+        resized = [F.interpolate(x, None, factor, mode) for factor in (0.7, 1.1, 3)]
+        return F.interpolate(x, like.shape[2:], mode=mode), *resized
+
+    def signals(old, new):
+        return {"x": torch.randn(1, 1, old), "like": torch.zeros(1, 1, new)}
+
+    others = [(old, new) for old in (14, 26, 30) for new in (22, 46, 82)]
+    check(Calling(function), signals, {"x": {2: "old"}, "like": {2: "new"}}, (12, 17), others)
 
 
 def stirred(layer):

@@ -1,8 +1,8 @@
 """PyTorch modules as models, and their weights back. PyTorch is imported only by a conversion.
 
-A conversion has four stages: `tracing` exports the module for training and for evaluation,
-`recording` turns each export into plain steps, `modes` merges the two, and `building` adds each
-step to a graph by one of the `rules`.
+A conversion has four stages: `tracing` exports a copy of the module for training and for
+evaluation, `recording` turns each export into plain steps, `modes` merges the two, and `building`
+adds each step to a graph by one of the `rules`.
 """
 
 from __future__ import annotations

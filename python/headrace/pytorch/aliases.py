@@ -38,20 +38,25 @@ class Aliases:
 
     def write(self, tensor: Step, value: Step, place: Place) -> None:
         """If nothing reads the root or another view afterwards, the steps for that are pruned."""
-        root, whole = self.root(tensor), value
-        if tensor is not root:
-            positions = self._positions(tensor, place)
-            whole = self._on_root("overwrite", root, place, positions=positions, values=value)
+        root, base, whole = self.root(tensor), tensor, value
+        while base is not root and base.op != "detach":  # A detached tensor has its own gradient.
+            base = self._parents[base]
+        if tensor is not base:
+            positions = self._positions(tensor, base, place)
+            whole = self._on("overwrite", base, place, positions=positions, values=value)
+        if base is not root:
+            what = "a change in place that detach hides from the gradient"  # No rule has this name.
+            self._contents[root] = self._on(what, root, place)
         for view in self._views.get(root, []):
             self._contents.pop(view, None)
-        self._contents |= {root: whole, tensor: value}
+        self._contents |= {base: whole, tensor: value}
 
-    def _positions(self, tensor: Step, place: Place) -> Step:
-        """Where each of a view's elements lies in its root: the same view of 0, 1, 2, ..."""
-        if tensor in self._parents:
-            step = self._view(tensor, self._positions(self._parents[tensor], place))
+    def _positions(self, tensor: Step, base: Step, place: Place) -> Step:
+        """Where each of a view's elements lies in `base`: the same view of 0, 1, 2, ..."""
+        if tensor is base:
+            step = self._on("positions", base, place)
         else:
-            step = self._on_root("positions", tensor, place)
+            step = self._view(tensor, self._positions(self._parents[tensor], base, place))
         step.dtype = step.dtype and "int64"
         return step
 
@@ -59,7 +64,7 @@ class Aliases:
         self._steps.append(replace(like, arguments={**like.arguments, "x": x}))
         return self._steps[-1]
 
-    def _on_root(self, op: str, root: Step, place: Place, **others: Step) -> Step:
-        arguments = {"x": self.read(root), **others}
-        self._steps.append(Step(op, arguments, place, rules.own(op), root.dtype, root.shape))
+    def _on(self, op: str, x: Step, place: Place, **others: Step) -> Step:
+        arguments = {"x": self.read(x), **others}
+        self._steps.append(Step(op, arguments, place, rules.own(op), x.dtype, x.shape))
         return self._steps[-1]

@@ -12,12 +12,13 @@ from torch.utils._pytree import tree_map
 from ..errors import Error
 from ..graph import Graph, Value
 from . import rules, sizes
+from .copying import lost_in_a_copy, working_copy
 from .modes import merge
 from .recording import Recorder
 from .rules.base import LayerGraph, UnsupportedError
 from .signature import Signature
 from .steps import Place, Problem, Program, Size, Step, dtype_of, refusal
-from .tracing import trace, working_copy
+from .tracing import trace
 
 
 def convert(module: torch.nn.Module, examples: object, dynamic: object) -> Graph:
@@ -27,16 +28,16 @@ def convert(module: torch.nn.Module, examples: object, dynamic: object) -> Graph
         recorders = []
         for training in False, True:
             twin.train(training)
-            recorders.append(Recorder(trace(twin, signature), signature))
+            recorders.append(Recorder(trace(twin, module, signature), signature))
     evaluation, training_ = recorders
-    problems = training_.problems + evaluation.problems
+    problems = [*lost_in_a_copy(module), *training_.problems, *evaluation.problems]
     names = [list(recorder.program.outputs) for recorder in (training_, evaluation)]
     if set(names[0]) != set(names[1]):
         what = f"outputs that are {names[0]} in training, but {names[1]} in evaluation"
         raise refusal(module, [*problems, (what, Place())])
     program = merge(training_.program.pruned(), evaluation.program.pruned())
     builder = _Builder(twin, signature, program)
-    builder.require(training_.conditions | evaluation.conditions)
+    problems += builder.require(training_.conditions | evaluation.conditions)
     problems += builder.add_steps()
     if problems:
         raise refusal(module, problems)
@@ -76,22 +77,26 @@ class _Builder:
         read = {step.arguments["tensor"] for step in program.steps if step.op == "tensor"}
         for name, tensor in module.state_dict(keep_vars=True).items():
             is_weight = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
-            if is_weight and tensor not in g.tensors:
+            if is_weight and tensor.layout == torch.strided and tensor not in g.tensors:
                 g.tensors[tensor] = g.parameter(name, value=tensor.detach().numpy())
                 g.weights.add(g.tensors[tensor])
                 if not (tensor.requires_grad and tensor in read):
                     g.freeze_parameters(glob.escape(name))
 
-    def require(self, conditions: dict[Any, Place]) -> None:
+    def require(self, conditions: dict[Any, Place]) -> list[Problem]:
         """Makes a call fail if its sizes would take the module along another path."""
-        g = self.g
+        g, problems = self.g, []
         for condition, place in conditions.items():
             symbols = set(map(str, condition.free_symbols))
             if not symbols or not symbols <= self._axes.keys():
                 continue
             g.layer = f"converted only for {condition}, by {Path(place.file).name}:{place.line}"
-            holds = sizes.evaluate(g, condition, lambda name: g.extent(*self._axes[name]))
-            g.inputs = {name: g.cond(holds, x, name=g.layer) for name, x in g.inputs.items()}
+            try:
+                holds = sizes.evaluate(g, condition, lambda name: g.extent(*self._axes[name]))
+                g.inputs = {name: g.cond(holds, x, name=g.layer) for name, x in g.inputs.items()}
+            except UnsupportedError as error:
+                problems.append((f"a condition on {error}", place))
+        return problems
 
     def add_steps(self) -> list[Problem]:
         """It goes on after a step that fails, to find all the others."""

@@ -34,11 +34,8 @@ def _key(step: Step) -> tuple[object, ...]:
 
 def _digest(tensor: torch.Tensor) -> tuple[object, ...]:
     """Each trace makes its own tensor of a literal."""
-    return (
-        tensor.dtype,
-        tensor.shape,
-        hash(tensor.detach().flatten().view(torch.uint8).numpy().tobytes()),
-    )
+    elements = tensor.detach().to_dense().contiguous().flatten()
+    return tensor.dtype, tensor.shape, hash(elements.view(torch.uint8).numpy().tobytes())
 
 
 class _Merger:

@@ -15,7 +15,7 @@ from . import rules
 from .aliases import Aliases
 from .signature import Signature
 from .steps import Place, Problem, Program, Step, dtype_of, is_users
-from .symbols import SYMBOLIC, Symbols
+from .symbols import SYMBOLIC, Symbols, is_degenerate
 from .tracing import Trace
 
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
@@ -75,6 +75,10 @@ class Recorder:
         self.conditions = self._symbols.conditions(self._results[leaves[-1]].fake_mode.shape_env)
         outputs = map(self._aliases.read, self._run(trace.exported.graph_module, leaves))
         self.program = Program(self._steps, dict(zip(trace.output_names, outputs, strict=True)))
+        needed = (step for step in self.program.pruned().steps if step in self._results)
+        if small := next((step for step in needed if is_degenerate(self._results[step])), None):
+            what = "an example so small that an extent which varies becomes 0 or 1"
+            self.problems.append((what, small.place))
 
     def _add_leaves(self, exported: Any, signature: Signature) -> list[Step]:
         leaves, inputs = [], iter(signature.shapes.items())
@@ -83,9 +87,12 @@ class Recorder:
         for node, spec in zip(nodes, exported.graph_signature.input_specs, strict=True):
             site = _Site(Place(), node.meta["val"])
             if spec.target is not None:
+                # The place tells apart buffers that begin with equal values.
+                name = _without_root(spec.target) if spec.target.startswith("module.") else ""
+                site = site._replace(place=Place(name))
                 leaves.append(self._add("tensor", {"tensor": tensors[spec.target]}, site))
-                if spec.target.startswith("module."):
-                    self._state[leaves[-1]] = _without_root(spec.target)
+                if name:
+                    self._state[leaves[-1]] = name
                 continue
             name, axes = next(inputs)
             for label, extent in zip(axes, site.result.shape, strict=True):
@@ -152,12 +159,16 @@ class Recorder:
                 written += _steps_in(named[declared.name])
 
         name = _functional_name(op)
-        is_view = op.is_view or torch.Tag.inplace_view in op.tags
+        is_view = not written  # Or may be, as the result of `type_as`. The site says if it is.
+        if name in ("dropout", "feature_dropout") and not (named["p"] and named["train"]):
+            site = site._replace(shares_memory=True)  # It gives its input, but not in a trace.
         if found := rules.find(op, name, named):
             result = self._add(name, found[1], site, found[0], is_view)
         elif (result := self._decompose(op, name, (tuple(args), dict(kwargs)), site)) is None:
             operands = _steps_in(named)
-            arguments = {"x": operands[0]} if is_view else {"operands": operands}
+            arguments = (
+                {"x": operands[0]} if is_view and site.shares_memory else {"operands": operands}
+            )
             result = self._add(f"{op.namespace}.{op._opname}", arguments, site, None, is_view)
         for tensor in written:
             self._write(tensor, result, site.place)
@@ -199,7 +210,7 @@ class Recorder:
         self, op: str, arguments: Any, site: _Site, rule: Any = None, is_view: bool = False
     ) -> Step:
         step = Step(op, {}, site.place, rule or rules.own(op))
-        view_of = arguments["x"] if is_view and site.shares_memory else None
+        view_of = arguments.get("x") if is_view and site.shares_memory else None
         self._symbols.bind(step, site.result)
         if step.rule is not None and rules.takes(step.rule, "result_shape"):
             shapes = tree_map_only(torch.Tensor, lambda tensor: list(tensor.shape), site.result)

@@ -30,6 +30,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Min": _folding("minimum"),
     "And": _folding("bitwise_and"),
     "Or": _folding("bitwise_or"),
+    "Abs": lambda g, x: g.maximum(x, 0 - x),
     "Not": lambda g, x: ~x,
     "Equality": _folding("equal"),
     "Unequality": lambda g, a, b: ~g.equal(*g.alike(a, b)),

@@ -62,5 +62,12 @@ class Symbols:
         return found
 
 
+def is_degenerate(result: Any) -> bool:
+    """Whether an extent that varies is 0 or 1 here. The tracer takes that to hold in every call."""
+    extents = result.shape if isinstance(result, torch.Tensor) else ()
+    varying = (n.node for n in extents if isinstance(n, torch.SymInt))
+    return any(n.hint in (0, 1) and not n.expr.is_number for n in varying)
+
+
 def _expression(extent: Any) -> Any:
     return sympy.Integer(extent) if isinstance(extent, int) else extent.node.expr

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import random
 import traceback
@@ -16,45 +15,10 @@ from torch import nn
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from ..errors import Error
+from .intercepting import Interceptor
+from .rules.base import UnsupportedError
 from .signature import Signature, named_outputs
-from .stand_ins import Padded, substitute_layers
 from .steps import Place, Problem, is_users, refusal
-
-
-def working_copy(module: nn.Module) -> nn.Module:
-    # deepcopy refuses a tensor with a history, such as the weight that weight_norm last computed.
-    memo = {
-        id(value): value.detach()
-        for layer in module.modules()
-        for value in vars(layer).values()
-        if isinstance(value, torch.Tensor) and not value.is_leaf
-    }
-    try:
-        twin = copy.deepcopy(module, memo).to("cpu").float()
-    except Exception as error:
-        raise refusal(module, [(f"it cannot be copied: {error}", Place())]) from error
-    substitute_layers(twin)
-    return twin
-
-
-class _Interceptor(torch.overrides.TorchFunctionMode):
-    """Sees each call of a PyTorch function before the tracer does."""
-
-    draw: Any = None
-    never: Any = None
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is torch._pack_padded_sequence:
-            return Padded.pack(*args)
-        # Many transformers have `if torch.rand([]) < layerdrop`, with a rate of 0.
-        if function is torch.Tensor.__bool__ and args[0] is self.never:
-            return False
-        result = function(*args, **(kwargs or {}))
-        if function is torch.rand:
-            self.draw = result
-        elif function is torch.Tensor.lt and args[0] is self.draw and args[1:] in [(0,)]:
-            self.never = result
-        return result
 
 
 def _custom_gradients(outputs: dict[str, torch.Tensor]) -> Iterator[Problem]:
@@ -84,8 +48,12 @@ class Trace:
     problems: list[Problem] = field(default_factory=list)
 
 
-def trace(module: nn.Module, signature: Signature) -> Trace:
-    """In the mode that the module is in. All paths in the export begin with "module"."""
+def _tensors(module: nn.Module) -> dict[str, torch.Tensor]:
+    return dict([*module.named_parameters(), *module.named_buffers()])
+
+
+def trace(module: nn.Module, original: nn.Module, signature: Signature) -> Trace:
+    """In the mode that the copy, `module`, is in. All paths in the export begin with "module"."""
     result = Trace()
 
     class Flat(nn.Module):
@@ -94,9 +62,13 @@ def trace(module: nn.Module, signature: Signature) -> Trace:
             self.module = module
 
         def forward(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
-            state = _random_state()
-            with _Interceptor():
+            state, before = _random_state(), _tensors(self.module)
+            with Interceptor(original):
                 outputs = named_outputs(signature.call(self.module, inputs))
+            after = _tensors(self.module)
+            for name in (name for name in before if after.get(name) is not before[name]):
+                what = f"a change to {name!r} in forward"
+                result.problems.append((what, Place(name.rpartition(".")[0])))
             if _random_state() != state:
                 what = "random numbers from Python or numpy, which would never be drawn again"
                 result.problems.append((what, Place()))
@@ -119,6 +91,8 @@ def trace(module: nn.Module, signature: Signature) -> Trace:
         what = f"torch.export failed with {type(error).__name__}: {error}".splitlines()[0]
         if isinstance(error, GuardOnDataDependentSymNode):
             what = "control flow that depends on data"
+        elif isinstance(error, UnsupportedError):
+            what = str(error)
         raise refusal(module, [(what, _place_of(error, module))]) from error
     return result
 

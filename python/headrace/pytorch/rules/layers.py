@@ -144,15 +144,17 @@ def _instance_norm(
 
 @rule("dropout")
 def _dropout(g: LayerGraph, x: Value, p: float, train: bool, in_evaluation: bool) -> Value:
-    if in_evaluation and p > 0:  # As `F.dropout(x, p)` does, whose default is to act.
+    if p == 0 or not (train or in_evaluation):
+        return x
+    if in_evaluation:  # As `F.dropout(x, p)` does, whose default is to act.
         dropped = g.where(g.rand_like(x) < p, 0, x / (1 - p) if p < 1 else x)
         return dropped if train else g.if_training(x, dropped)
-    return g.dropout(x, p if train else 0, name=g.layer)
+    return g.dropout(x, p, name=g.layer)
 
 
 @rule("feature_dropout")
 def _feature_dropout(g: LayerGraph, x: Value, p: float, train: bool, in_evaluation: bool) -> Value:
-    if p == 0:
+    if p == 0 or not (train or in_evaluation):
         return x
     ones = g.filled(1, [g.extent(x, 0), g.extent(x, 1)] + [1] * (x.ndim - 2))
     return g.mul(x, _dropout(g, ones, p, train, in_evaluation), name=g.layer)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...graph import Value
 from .base import Extent, LayerGraph, Rule, fixed, rule
+from .elementwise import remainder
 
 _END = 2**63 - 1
 
@@ -93,7 +94,17 @@ def _select(g: LayerGraph, x: Value, dim: int, index: Extent) -> Value:
     return g.squeeze(g.slice(x, dim, index, index + 1 or None), dim, name=g.layer)
 
 
-@rule("split", "split_with_sizes", "chunk", "unsafe_split", "unsafe_chunk")
+@rule("chunk", "unsafe_chunk", "split.Tensor", "unsafe_split")
+def _chunk(g: LayerGraph, x: Value, dim: int, result_shape: Any, **_: Any) -> list[Value]:
+    """How many parts there are depends on the extent, but is fixed by the example."""
+    first, last = result_shape[0][dim], result_shape[-1][dim]
+    if isinstance(last, Value):
+        name = f"{g.layer}: converted only for extents that give {len(result_shape)} parts"
+        x = g.cond((last > 0) & (last <= first), x, name=name)
+    return _split(g, x, dim, result_shape)
+
+
+@rule("split", "split_with_sizes")
 def _split(g: LayerGraph, x: Value, dim: int, result_shape: Any, **_: Any) -> list[Value]:
     sizes = [shape[dim] for shape in result_shape]
     if all(isinstance(size, int) for size in sizes):
@@ -127,6 +138,15 @@ def _flip(g: LayerGraph, x: Value, dims: list[int]) -> Value:
     for axis in dims:
         x = g.slice(x, axis, step=-1)
     return x
+
+
+@rule("roll")
+def _roll(g: LayerGraph, x: Value, shifts: list[Extent], dims: list[int]) -> Value:
+    y = x if dims else g.reshape(x, [-1])
+    for shift, axis in zip(shifts, dims or [0], strict=True):
+        extent = g.extent(y, axis)
+        y = g.take(y, remainder(g, g.arange(extent) - shift, extent), axis)
+    return y if dims else g.reshaped(y, [g.extent(x, axis) for axis in range(x.ndim)])
 
 
 @rule("unfold")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...graph import Value
-from .base import Extent, LayerGraph, rule
+from .base import Extent, LayerGraph, UnsupportedError, rule
 
 
 @rule("input")
@@ -17,6 +17,8 @@ def _input(g: LayerGraph, name: str) -> Value:
 
 @rule("tensor")
 def _tensor(g: LayerGraph, tensor: torch.Tensor) -> Value:
+    if tensor.layout != torch.strided:
+        raise UnsupportedError("a sparse layout")
     if tensor not in g.tensors:
         g.tensors[tensor] = g.constant(tensor.detach().to("cpu", getattr(torch, g.dtype)).numpy())
     return g.tensors[tensor]

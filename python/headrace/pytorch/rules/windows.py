@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -138,17 +139,36 @@ def _resize(mode: str, **settings: Any) -> Rule:
     return resize
 
 
+def _nearest(centre: float) -> Rule:
+    """PyTorch finds each source in float32, which at a border may be one off the exact one."""
+
+    def nearest(
+        g: LayerGraph, x: Value, output_size: Any, scale_factors: Any, result_shape: list[Extent]
+    ) -> Any:
+        sides = [(g.extent(x, axis), result_shape[axis]) for axis in range(2, x.ndim)]
+        factors = scale_factors or [
+            new / old if isinstance(new, int) and isinstance(old, int) else math.nan
+            for old, new in sides
+        ]
+        if all(isinstance(factor, int | float) and factor % 1 == 0 for factor in factors):
+            return _resize("nearest")(g, x, None, factors)
+        for axis, (old, new) in enumerate(sides, 2):
+            fraction = (1 / factors[axis - 2], 1) if scale_factors else (old, new)
+            step = g.div(*(g.to(n, "float32") for n in fraction))
+            sources = g.to((g.to(g.arange(new), "float32") + centre) * step, "int64")
+            x = g.take(x, g.minimum(sources, old - 1), axis)
+        return x
+
+    return nearest
+
+
 for _sides, _linear in enumerate(["linear", "bilinear", "trilinear"], 1):
     rule(f"max_pool{_sides}d")(_pool(f"max_pool{_sides}d", _sides))
     rule(f"max_pool{_sides}d_with_indices")(_pool(f"max_pool{_sides}d", _sides, True))
     rule(f"avg_pool{_sides}d")(_pool(f"avg_pool{_sides}d", _sides))
     rule(f"upsample_{_linear}{_sides}d.vec")(_resize("linear"))
-    rule(f"upsample_nearest{_sides}d.vec")(
-        _resize("nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
-    )
-    rule(f"_upsample_nearest_exact{_sides}d.vec")(
-        _resize("nearest", nearest_mode="round_prefer_ceil")
-    )
+    rule(f"upsample_nearest{_sides}d.vec")(_nearest(0.0))
+    rule(f"_upsample_nearest_exact{_sides}d.vec")(_nearest(0.5))
 _ANTIALIAS = {"antialias": True, "exclude_outside": True, "cubic_coeff_a": -0.5}
 rule("upsample_bicubic2d.vec")(_resize("cubic"))
 rule("_upsample_bilinear2d_aa.vec")(_resize("linear", **_ANTIALIAS))
