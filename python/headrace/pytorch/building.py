@@ -35,7 +35,7 @@ def convert(module: torch.nn.Module, examples: object, dynamic: object) -> Graph
     if set(names[0]) != set(names[1]):
         what = f"outputs that are {names[0]} in training, but {names[1]} in evaluation"
         raise refusal(module, [*problems, (what, Place())])
-    program = merge(training_.program.pruned(), evaluation.program.pruned())
+    program = merge(training_.program, evaluation.program)
     builder = _Builder(twin, signature, program)
     problems += builder.require(training_.conditions | evaluation.conditions)
     problems += builder.add_steps()

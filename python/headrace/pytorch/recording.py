@@ -74,8 +74,9 @@ class Recorder:
         leaves = self._add_leaves(trace.exported, signature)
         self.conditions = self._symbols.conditions(self._results[leaves[-1]].fake_mode.shape_env)
         outputs = map(self._aliases.read, self._run(trace.exported.graph_module, leaves))
-        self.program = Program(self._steps, dict(zip(trace.output_names, outputs, strict=True)))
-        needed = (step for step in self.program.pruned().steps if step in self._results)
+        named = dict(zip(trace.output_names, outputs, strict=True))
+        self.program = Program(self._steps, named).pruned()
+        needed = (step for step in self.program.steps if step in self._results)
         if small := next((step for step in needed if is_degenerate(self._results[step])), None):
             what = "an example so small that an extent which varies becomes 0 or 1"
             self.problems.append((what, small.place))
@@ -130,7 +131,7 @@ class Recorder:
             x, index = args
             if isinstance(x, list):
                 return x[index]
-            return self._add("getitem", {"x": x, "index": index}, site, is_view=True)
+            return self._add("getitem", {"x": x, "index": index}, site)
         if op is _HIGHER_ORDER.wrap_with_autocast:
             return self._run(args[4], args[5:])
         if op is _HIGHER_ORDER.wrap_with_set_grad_enabled:
@@ -146,7 +147,7 @@ class Recorder:
         self._outside = outside
 
         def detach(x: Step) -> Step:
-            return self._add("detach", {"x": x}, _Site(place, self._results[x], True), is_view=True)
+            return self._add("detach", {"x": x}, _Site(place, self._results[x], True))
 
         return list(tree_map_only(Step, detach, results))
 
@@ -159,17 +160,16 @@ class Recorder:
                 written += _steps_in(named[declared.name])
 
         name = _functional_name(op)
-        is_view = not written  # Or may be, as the result of `type_as`. The site says if it is.
-        if name in ("dropout", "feature_dropout") and not (named["p"] and named["train"]):
+        if written:
+            site = site._replace(shares_memory=False)  # A new tensor, which `_write` puts in place.
+        elif name in ("dropout", "feature_dropout") and not (named["p"] and named["train"]):
             site = site._replace(shares_memory=True)  # It gives its input, but not in a trace.
         if found := rules.find(op, name, named):
-            result = self._add(name, found[1], site, found[0], is_view)
+            result = self._add(name, found[1], site, found[0])
         elif (result := self._decompose(op, name, (tuple(args), dict(kwargs)), site)) is None:
             operands = _steps_in(named)
-            arguments = (
-                {"x": operands[0]} if is_view and site.shares_memory else {"operands": operands}
-            )
-            result = self._add(f"{op.namespace}.{op._opname}", arguments, site, None, is_view)
+            arguments = {"x": operands[0]} if site.shares_memory else {"operands": operands}
+            result = self._add(f"{op.namespace}.{op._opname}", arguments, site)
         for tensor in written:
             self._write(tensor, result, site.place)
         return written[0] if written and not isinstance(site.result, list | tuple) else result
@@ -206,11 +206,9 @@ class Recorder:
                 step.op = f"{op.namespace}.{op._opname}"
         return parts if isinstance(site.result, list | tuple) else parts[0]
 
-    def _add(
-        self, op: str, arguments: Any, site: _Site, rule: Any = None, is_view: bool = False
-    ) -> Step:
+    def _add(self, op: str, arguments: Any, site: _Site, rule: Any = None) -> Step:
         step = Step(op, {}, site.place, rule or rules.own(op))
-        view_of = arguments.get("x") if is_view and site.shares_memory else None
+        view_of = arguments.get("x") if site.shares_memory else None
         self._symbols.bind(step, site.result)
         if step.rule is not None and rules.takes(step.rule, "result_shape"):
             shapes = tree_map_only(torch.Tensor, lambda tensor: list(tensor.shape), site.result)
