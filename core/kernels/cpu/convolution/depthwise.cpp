@@ -2,7 +2,7 @@
 // groups are narrower than a vector. They have no product to speak of.
 #include "base/sizes.hpp"
 #include "kernels/cpu/convolution/forward.hpp"
-#include "kernels/cpu/convolution/phases.hpp"
+#include "kernels/phases.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -86,20 +86,38 @@ void forward(const Convolution& conv, const Images& x, const float* weights, con
             [&](Range pixels, Range channels) { layer.compute(x, pixels, channels, target); });
 }
 
+// How many of 0, step, 2 step, ... are below `limit`.
+int64_t steps_below(int64_t limit, int64_t step) {
+  return divide_up(std::max<int64_t>(limit, 0), step);
+}
+
+// The outputs of a phase that lie among `inputs`.
+Range outputs_among(const WindowPhase& phase, Range inputs) {
+  const int64_t first = steps_below(inputs.first - phase.first_output, phase.output_step);
+  return {first, steps_below(inputs.end() - phase.first_output, phase.output_step) - first};
+}
+
+// The elements of dy whose windows span some of `inputs`.
+Range readers_of(const WindowAxis& axis, Range inputs) {
+  const int64_t reach = (axis.kernel - 1) * axis.dilation;
+  const int64_t first = steps_below(inputs.first + axis.before - reach, axis.stride);
+  const int64_t end = steps_below(inputs.end() + axis.before, axis.stride);
+  return Range{first, end - first}.clipped(axis.output);
+}
+
 // The forward routine, once for each phase of the rows and of the columns.
 class InputGradient {
  public:
   InputGradient(const Convolution& conv, const float* weights, KernelContext& context)
       : conv_(conv),
-        down_(phases_of(conv.window.height)),
-        across_(phases_of(conv.window.width)),
+        phases_(conv.window),
         stride_(odd_lines(conv.out_channels)),
         taps_(context.scratch(checked_multiply(taps_of(conv), stride_))) {
     const float* const in_order = by_tap(conv, weights, context);
     float* next = taps_;
-    for_each_phase([&](const Phase& rows, const Phase& columns) {
-      for (const int64_t i : rows.taps) {
-        for (const int64_t j : columns.taps) {
+    for_each_phase([&](const WindowPhase& rows, const WindowPhase& columns) {
+      for (int64_t i = rows.first_tap; i >= 0; i += rows.tap_step) {
+        for (int64_t j = columns.first_tap; j >= 0; j += columns.tap_step) {
           std::copy_n(in_order + (i * conv.window.width.kernel + j) * stride_, conv.groups, next);
           next += stride_;
         }
@@ -114,15 +132,16 @@ class InputGradient {
                       readers_of(width, inputs.columns), inputs.channels};
     const Pixels slopes = dy.read(seen, Buffer::input);
     const Pixels dx = target.y.place(inputs, Buffer::output);
+    if (phases_.leave_gaps) fill_with_zeros(dx);
     float* taps = taps_ + inputs.channels.first;
-    for_each_phase([&](const Phase& rows, const Phase& columns) {
-      const Window window{rows.window, columns.window};
-      const Region part{.rows = outputs_among(rows, height, inputs.rows),
-                        .columns = outputs_among(columns, width, inputs.columns)};
+    for_each_phase([&](const WindowPhase& rows, const WindowPhase& columns) {
+      const Window window{rows.axis, columns.axis};
+      const Region part{.rows = outputs_among(rows, inputs.rows),
+                        .columns = outputs_among(columns, inputs.columns)};
       if (part.rows.size > 0 && part.columns.size > 0) {
-        const int64_t top = rows.first + part.rows.first * height.stride - inputs.rows.first;
+        const int64_t top = rows.first_output + part.rows.first * height.stride - inputs.rows.first;
         const int64_t left =
-            columns.first + part.columns.first * width.stride - inputs.columns.first;
+            columns.first_output + part.columns.first * width.stride - inputs.columns.first;
         forward_routines().depthwise({.windows = first_run(window, part, seen, slopes),
                                       .y = dx.data + top * dx.row_stride + left * dx.pixel_stride,
                                       .y_stride = width.stride * dx.pixel_stride,
@@ -139,15 +158,14 @@ class InputGradient {
   }
 
  private:
-  void for_each_phase(FunctionRef<void(const Phase&, const Phase&)> visit) const {
-    for (const Phase& rows : down_) {
-      for (const Phase& columns : across_) visit(rows, columns);
+  void for_each_phase(FunctionRef<void(const WindowPhase&, const WindowPhase&)> visit) const {
+    for (const WindowPhase& rows : phases_.rows) {
+      for (const WindowPhase& columns : phases_.columns) visit(rows, columns);
     }
   }
 
   const Convolution& conv_;
-  std::vector<Phase> down_;
-  std::vector<Phase> across_;
+  GradientPhases phases_;
   int64_t stride_;
   float* taps_;  // As by_tap gives them, but those of each phase together.
 };

@@ -1,10 +1,8 @@
 // The direct forward pass and input gradient. Each is one or more sweeps of a sliding window.
-#include <numeric>
-#include <vector>
-
 #include "kernels/cuda/convolution/filtering.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
 #include "kernels/expression.hpp"
+#include "kernels/phases.hpp"
 #include "kernels/strided.hpp"
 
 namespace hr::cuda {
@@ -15,43 +13,12 @@ void filter(Queue queue, const Window& window, const Filtering& problem) {
   implicit_gemm(queue, choose_gemm_tile(problem.shape, queue.context.multiprocessors()), problem);
 }
 
-// Along one axis, a part of a pass that is a plain sliding window: it makes every `output_step`-th
-// output from `first_output` on, with every `tap_step`-th tap from `first_tap` on.
-struct Phase {
-  WindowAxis axis;
-  int64_t first_output = 0;
-  int64_t output_step = 1;
-  int64_t first_tap = 0;
-  int64_t tap_step = 1;
-};
-
-// Inputs that lie a stride apart are read by the same taps. So the input gradient falls into
-// phases of stride 1 over dy, and no product is spent on the zeros between dy's elements.
-std::vector<Phase> gradient_phases(const WindowAxis& axis) {
-  const int64_t common = std::gcd(axis.stride, axis.dilation);
-  const int64_t period = axis.stride / common;
-  std::vector<Phase> phases;
-  // Later taps reach an input from earlier outputs, so each phase takes its taps from the last on.
-  for (int64_t tap = std::max<int64_t>(0, axis.kernel - period); tap < axis.kernel; ++tap) {
-    const int64_t position = tap * axis.dilation - axis.before;  // That output 0 reads.
-    const int64_t first = (position % axis.stride + axis.stride) % axis.stride;
-    if (first >= axis.input) continue;
-    const WindowAxis over_dy{.input = axis.output,
-                             .output = runs_of(axis.stride, axis.input - first),
-                             .kernel = tap / period + 1,
-                             .dilation = axis.dilation / common,
-                             .before = (position - first) / axis.stride};
-    phases.push_back({over_dy, first, axis.stride, tap, -period});
-  }
-  return phases;
-}
-
 // One pass, or one pair of its phases.
 struct Sweep {
   const Convolution& conv;
   bool backward;
-  Phase height;
-  Phase width;
+  WindowPhase height;
+  WindowPhase width;
 
   int64_t from_channels() const { return backward ? conv.out_channels : conv.in_channels; }
   int64_t to_channels() const { return backward ? conv.in_channels : conv.out_channels; }
@@ -135,17 +102,12 @@ void convolve_directly(const Gpu& gpu, const Convolution& conv, const float* x,
 
 void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
                            const float* weights, float* dx) {
-  const std::vector<Phase> rows = gradient_phases(conv.window.height);
-  const std::vector<Phase> columns = gradient_phases(conv.window.width);
-  int64_t covered = 0;
-  for (const Phase& row : rows) {
-    for (const Phase& column : columns) covered += row.axis.output * column.axis.output;
-  }
-  if (covered < input_pixels(conv)) {
-    fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
-  }
-  for (const Phase& row : rows) {
-    for (const Phase& column : columns) run(gpu, {conv, true, row, column}, dy, weights, {}, dx);
+  const GradientPhases phases(conv.window);
+  if (phases.leave_gaps) fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
+  for (const WindowPhase& row : phases.rows) {
+    for (const WindowPhase& column : phases.columns) {
+      run(gpu, {conv, true, row, column}, dy, weights, {}, dx);
+    }
   }
 }
 
