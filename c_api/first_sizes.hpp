@@ -14,6 +14,7 @@ inline constexpr size_t kFirstSize = 0;
 // clang-format off
 template <> inline constexpr size_t kFirstSize<hr_array> = 64;
 template <> inline constexpr size_t kFirstSize<hr_block_profile> = 64;
+template <> inline constexpr size_t kFirstSize<hr_buffer> = 104;
 template <> inline constexpr size_t kFirstSize<hr_carry> = 24;
 template <> inline constexpr size_t kFirstSize<hr_conversion> = 40;
 template <> inline constexpr size_t kFirstSize<hr_ctf_options> = 24;

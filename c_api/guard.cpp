@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 
 namespace hr::c_api {
@@ -32,6 +33,8 @@ hr_status report_current_exception() noexcept {
     throw;
   } catch (const Error& error) {
     return report(static_cast<hr_status>(error.code()), error.what());
+  } catch (const Cancelled& cancelled) {
+    return report(HR_ERROR_INTERRUPTED, cancelled.what());
   } catch (const std::bad_alloc&) {
     return report(HR_ERROR_MEMORY, "out of host memory");
   } catch (const std::length_error&) {

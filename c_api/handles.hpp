@@ -23,6 +23,7 @@ class HeldProfile;
 class Job;
 class Model;
 class NamedValues;
+class Predictor;
 class Source;
 class Tracer;
 class Trainer;
@@ -43,7 +44,7 @@ inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
                                   kBoundCall = "bound call", kProfile = "profile",
                                   kTracer = "tracer", kGroup = "group", kNames = "list of names",
-                                  kDecoder = "decoder", kText = "text";
+                                  kDecoder = "decoder", kText = "text", kPredictor = "predictor";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -85,6 +86,7 @@ struct hr_model : hr::c_api::SharedHandle<hr::Model, hr::c_api::kModel> {
 };
 struct hr_names : hr::c_api::Handle<std::vector<std::string>, hr::c_api::kNames> {};
 struct hr_bound_call : hr::c_api::SharedHandle<hr::BoundCall, hr::c_api::kBoundCall> {};
+struct hr_predictor : hr::c_api::SharedHandle<hr::Predictor, hr::c_api::kPredictor> {};
 struct hr_decoder : hr::c_api::SharedHandle<hr::Decoder, hr::c_api::kDecoder> {};
 struct hr_source : hr::c_api::SharedHandle<hr::Source, hr::c_api::kSource> {};
 struct hr_feeder : hr::c_api::SharedHandle<hr::Feeder, hr::c_api::kFeeder> {};

@@ -1,5 +1,6 @@
 // The library as a whole, and its devices.
 #include "arguments.hpp"
+#include "base/cancellation.hpp"
 #include "base/interrupt.hpp"
 #include "base/os.hpp"
 #include "base/thread_pool.hpp"
@@ -7,6 +8,7 @@
 #include "kernels/cpu/isa.hpp"
 #include "kernels/cuda_backend.hpp"
 #include "kernels/devices.hpp"
+#include "tensor/block_cache.hpp"
 
 using namespace hr;
 using namespace hr::c_api;
@@ -57,12 +59,18 @@ hr_status hr_device_memory_stats(const char* device, hr_memory_stats* out) {
   });
 }
 
+int64_t hr_total_bytes_in_use(void) { return BlockCache::total_in_use(); }
+
 hr_status hr_device_empty_cache(const char* device) {
   return guard([&] { read_device(device).empty_cache(); });
 }
 
 hr_status hr_add_library_directory(const char* path) {
   return guard([&] { os::add_library_directory(text(path, "path")); });
+}
+
+const volatile int32_t* hr_set_thread_cancel_flag(const volatile int32_t* flag) {
+  return exchange_cancel_flag(flag);
 }
 
 void hr_set_thread_interrupt(hr_interrupt_callback callback, void* context) {

@@ -1,8 +1,9 @@
-// The deleter and the capsule destructor of the Python package.
+// The deleter, the capsule destructor and the Ctrl-C of the Python package.
 #include <initializer_list>
 
 #include "arguments.hpp"
 #include "base/callback_gate.hpp"
+#include "base/cancellation.hpp"
 #include "guard.hpp"
 #include "tensor/dlpack.hpp"
 
@@ -57,6 +58,8 @@ hr_status hr_python_install(const hr_python_api* api) {
     python = read;
   });
 }
+
+void hr_python_cancel_on_ctrl_c(void) { cancel_on_ctrl_c(); }
 
 void hr_python_release_object(void* object) {
   if (object == nullptr || python.dec_ref == nullptr) return;

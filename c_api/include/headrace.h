@@ -61,7 +61,7 @@ enum {
   HR_ERROR_CALLBACK = 15,   /* One of the caller's callbacks reported failure. */
   HR_ERROR_INTERNAL = 16,   /* A bug in Headrace. */
   HR_ERROR_NON_FINITE = 17, /* A training step's loss or gradient has a NaN or an infinity. */
-  HR_ERROR_INTERRUPTED = 18 /* The thread's interrupt callback has cancelled the call. */
+  HR_ERROR_INTERRUPTED = 18 /* The thread's flag or callback has cancelled the call. */
 };
 
 /* The message of this thread's latest failure. Valid until its next one. Never null. */
@@ -104,16 +104,29 @@ typedef struct hr_memory_stats {
 
 HR_API hr_status hr_device_memory_stats(const char* device, hr_memory_stats* out);
 
+/* The sum of bytes_in_use over all devices, with pinned memory. It starts no device and takes no
+ * lock, so a language runtime can ask often, to decide when to collect. */
+HR_API int64_t hr_total_bytes_in_use(void);
+
 /* Gives a device's cached memory back to the system. */
 HR_API hr_status hr_device_empty_cache(const char* device);
 
 /* Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first. */
 HR_API hr_status hr_add_library_directory(const char* path);
 
+/* Makes this thread's calls cancellable. While *flag is not 0, they fail with HR_ERROR_INTERRUPTED:
+ * a run before its next layer, a load or a save before the next piece of its file, and a fit
+ * between two steps. No parameter or file has then changed but by a fit's finished steps, and the
+ * model can be used again. Buffers for outputs may be partly written.
+ *
+ * Set the flag from a signal handler, or with an atomic store from another thread. The library only
+ * reads it, until it is replaced. Null removes it. Returns the flag that the thread had. */
+HR_API const volatile int32_t* hr_set_thread_cancel_flag(const volatile int32_t* flag);
+
 /* Returns 1 to cancel what is under way, as after Ctrl-C, or else 0. */
 typedef int32_t (*hr_interrupt_callback)(void* context);
 
-/* Makes this thread's calls cancellable where a model's loop, which may be endless, keeps them.
+/* Lets the program run code of its own while a model's loop, which may be endless, keeps a call.
  * `callback` is asked on this thread, once a call has looped for 100 ms and then about as often. If
  * it returns 1, the call fails with HR_ERROR_INTERRUPTED: no parameter has changed and the model
  * can be used again, but buffers for outputs may be partly written.
@@ -1181,6 +1194,51 @@ HR_API hr_status hr_job_result_count(const hr_job* job, int64_t* out);
 HR_API hr_status hr_job_results(const hr_job* job, double* results, int64_t count);
 HR_API void hr_job_release(hr_job* job);
 
+/* ---- Predictors: serving a model that can be replaced -------------------------------------- */
+
+/* Answers requests from any number of threads at once, from and into their own memory. */
+typedef struct hr_predictor hr_predictor;
+
+/* `outputs` (null: all) are what each request computes. The predictor keeps the model alive. */
+HR_API hr_status hr_predictor_create(const hr_model* model, const char* const* outputs,
+                                     int64_t output_count, hr_predictor** out);
+HR_API void hr_predictor_release(hr_predictor* predictor);
+
+/* The order of a request's buffers. The inputs are those that the outputs need, in the order of
+ * their declaration. No swap changes these, and the text is valid as long as the predictor. */
+HR_API hr_status hr_predictor_input_count(const hr_predictor* predictor, int64_t* out);
+HR_API hr_status hr_predictor_input_info(const hr_predictor* predictor, int64_t index,
+                                         hr_value_info* out);
+HR_API hr_status hr_predictor_output_count(const hr_predictor* predictor, int64_t* out);
+HR_API hr_status hr_predictor_output_info(const hr_predictor* predictor, int64_t index,
+                                          hr_value_info* out);
+
+/* Contiguous host memory, lent for one request. */
+typedef struct hr_buffer {
+  uint64_t struct_size;
+  void* data;
+  int64_t count; /* The elements that an input has, or that an output has room for. */
+  hr_dtype dtype;
+  /* An input's rank may be left 0 if the model leaves at most one of its extents open, which then
+   * follows from `count`. For an output, a run sets this field and the next two. */
+  int32_t rank;
+  int64_t shape[HR_MAX_RANK];
+  int64_t written; /* In elements, from the start of `data`. */
+} hr_buffer;
+
+/* One request, which one model answers whole. The outputs are complete on return, and `version`
+ * (may be null) gets that model's. An output with too little room is HR_ERROR_SHAPE. */
+HR_API hr_status hr_predictor_run(const hr_predictor* predictor, const hr_buffer* inputs,
+                                  int64_t input_count, hr_buffer* outputs, int64_t output_count,
+                                  int64_t* version);
+
+/* Sends later requests to `model`, and waits for none: those in flight finish on the old one. A
+ * model is refused unless it takes the predictor's inputs and gives its outputs. `version` (may be
+ * null) gets the new version, which counts the swaps. */
+HR_API hr_status hr_predictor_swap(hr_predictor* predictor, const hr_model* model,
+                                   int64_t* version);
+HR_API hr_status hr_predictor_version(const hr_predictor* predictor, int64_t* out);
+
 /* ---- Decoders: running a model token by token, with a cache -------------------------------- */
 
 /* Runs a model on one piece of a sequence after another, and holds what it carries between them. A
@@ -1354,6 +1412,9 @@ typedef struct hr_python_api {
 } hr_python_api;
 
 HR_API hr_status hr_python_install(const hr_python_api* api);
+
+/* Makes Ctrl-C cancel this thread's calls, until Python next sets a handler for it. */
+HR_API void hr_python_cancel_on_ctrl_c(void);
 
 /* An hr_deleter that drops one reference to a PyObject. */
 HR_API void hr_python_release_object(void* object);

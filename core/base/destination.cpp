@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 
 namespace hr {
@@ -17,11 +18,11 @@ void Destination::open(int64_t size) {
 
 void Destination::write(const void* data, int64_t bytes) {
   if (bytes > size_ - written_) fail(Code::internal, name(), " would be longer than announced");
-  if (file_) {
-    file_->write(data, bytes);
-  } else {
-    std::copy_n(static_cast<const std::byte*>(data), bytes, memory_.get() + written_);
-  }
+  in_cancellable_pieces(bytes, [&](int64_t done, int64_t piece) {
+    const std::byte* const next = static_cast<const std::byte*>(data) + done;
+    if (file_) return file_->write(next, piece);
+    std::copy_n(next, piece, memory_.get() + written_ + done);
+  });
   written_ += bytes;
 }
 

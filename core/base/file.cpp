@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 
 namespace hr::os {
@@ -15,11 +16,14 @@ File::~File() {
 }
 
 void File::read(int64_t offset, int64_t bytes, void* out) const {
-  if (!in_memory()) return read_from_disk(offset, bytes, out);
-  if (offset < 0 || bytes < 0 || offset > size_ - bytes) {
+  if (in_memory() && (offset < 0 || bytes < 0 || offset > size_ - bytes)) {
     fail(Code::format, "cannot read ", path_, " past its end");
   }
-  std::copy_n(memory_ + offset, bytes, static_cast<std::byte*>(out));
+  in_cancellable_pieces(bytes, [&](int64_t done, int64_t piece) {
+    std::byte* const next = static_cast<std::byte*>(out) + done;
+    if (!in_memory()) return read_from_disk(offset + done, piece, next);
+    std::copy_n(memory_ + offset + done, piece, next);
+  });
 }
 
 std::shared_ptr<const std::byte> File::map() const {

@@ -1,6 +1,7 @@
 #include "base/interrupt.hpp"
 
 #include "base/callback_gate.hpp"
+#include "base/cancellation.hpp"
 #include "base/deadline.hpp"
 #include "base/error.hpp"
 
@@ -13,6 +14,7 @@ thread_local Deadline next_ask = kNoDeadline;  // Until the call's first check.
 }  // namespace
 
 void check_interrupt() {
+  check_cancelled_anyway();
   const InterruptCallback callback = thread_interrupt;
   if (callback.function == nullptr) return;
   if (next_ask != kNoDeadline) {
@@ -26,6 +28,9 @@ void check_interrupt() {
 
 InterruptCallback& this_thread_interrupt() { return thread_interrupt; }
 
-void restart_interrupt_period() { next_ask = kNoDeadline; }
+void restart_interrupt_period() {
+  next_ask = kNoDeadline;
+  forget_earlier_ctrl_c();
+}
 
 }  // namespace hr

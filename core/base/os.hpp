@@ -34,6 +34,10 @@ void name_this_thread(const char* name);
 // Tells the core that this thread is in a spin loop.
 void relax();
 
+// Has SIGINT call `observer` before the handler that the process has now. It lasts until another
+// handler is set, and may be repeated, always with the same observer and from one thread.
+void observe_ctrl_c(void (*observer)());
+
 struct ForkHandlers {
   void (*prepare)() = nullptr;
   void (*parent)() = nullptr;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -17,6 +18,27 @@
 
 namespace hr::os {
 namespace {
+
+void (*ctrl_c_observer)() = nullptr;
+
+// Each of SIGINT's two kinds of handler has a wrapper, which only ever wraps the first one of that
+// kind. A later one may be a library's that calls the wrapper, and the two would call each other.
+template <class... Arguments>
+struct CtrlCWrapper {
+  static inline void (*wrapped)(Arguments...) = nullptr;
+
+  static void handle(Arguments... arguments) {
+    ctrl_c_observer();
+    wrapped(arguments...);
+  }
+
+  static bool wrap(void (*&handler)(Arguments...)) {
+    if (wrapped == nullptr) wrapped = handler;
+    if (handler != wrapped) return false;
+    handler = handle;
+    return true;
+  }
+};
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = int64_t{2} << 20;
@@ -109,6 +131,17 @@ void relax() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
+}
+
+void observe_ctrl_c(void (*observer)()) {
+  if (ctrl_c_observer == nullptr) ctrl_c_observer = observer;
+  struct sigaction action{};
+  sigaction(SIGINT, nullptr, &action);
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
+  const bool changed = (action.sa_flags & SA_SIGINFO) != 0
+                           ? CtrlCWrapper<int, siginfo_t*, void*>::wrap(action.sa_sigaction)
+                           : CtrlCWrapper<int>::wrap(action.sa_handler);
+  if (changed) sigaction(SIGINT, &action, nullptr);
 }
 
 void on_fork(const ForkHandlers& handlers) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <thread>
@@ -76,6 +77,20 @@ void name_this_thread(const char* name) {
 }
 
 void relax() { YieldProcessor(); }
+
+// The C runtime removes a handler as it calls it, and the wrapped one puts itself back.
+void observe_ctrl_c(void (*observer)()) {
+  static void (*const observe)() = observer;
+  static void (*wrapped)(int) = nullptr;
+  void (*const wrapper)(int) = [](int number) {
+    observe();
+    wrapped(number);
+  };
+  const auto handler = std::signal(SIGINT, SIG_GET);
+  if (handler == SIG_DFL || handler == SIG_IGN || handler == SIG_ERR) return;
+  if (wrapped == nullptr) wrapped = handler;
+  if (handler == wrapped) std::signal(SIGINT, wrapper);
+}
 
 void on_fork(const ForkHandlers& /*handlers*/) {}
 

@@ -1,6 +1,7 @@
 #include "tensor/block_cache.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <ranges>
 #include <utility>
@@ -18,6 +19,8 @@ int64_t class_size(int64_t bytes) {
   return round_up(std::max(bytes, kSmallest), std::max(step, kSmallest));
 }
 
+std::atomic<int64_t> bytes_in_use_anywhere{0};
+
 // Those whose blocks can serve a request of `size`, smallest first.
 auto serving(auto& classes, int64_t size) {
   return std::ranges::subrange(classes.lower_bound(size),
@@ -30,6 +33,7 @@ BlockCache::Block BlockCache::take(int64_t bytes) {
   const int64_t needed = class_size(bytes);
   const auto hand_out = [&](Block block) {
     stats_.bytes_in_use += block.bytes;
+    bytes_in_use_anywhere += block.bytes;
     most_in_use_ = std::max(most_in_use_, stats_.bytes_in_use);
     capacity_ = std::max(capacity_, most_in_use_);
     return block;
@@ -73,6 +77,7 @@ int64_t BlockCache::size_after_miss(int64_t size) {
 void BlockCache::give_back(Block block) noexcept {
   std::unique_lock lock(mutex_);
   stats_.bytes_in_use -= block.bytes;
+  bytes_in_use_anywhere -= block.bytes;
   try {
     SizeClass& size_class = classes_[block.bytes];
     size_class.blocks.push_back(block.data);
@@ -103,6 +108,8 @@ void BlockCache::shrink_to(int64_t bytes) noexcept {
   }
   if (bytes == 0) classes_.clear();
 }
+
+int64_t BlockCache::total_in_use() { return bytes_in_use_anywhere; }
 
 MemoryStats BlockCache::stats() const {
   const std::lock_guard lock(mutex_);

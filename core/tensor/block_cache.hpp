@@ -44,6 +44,9 @@ class BlockCache {
   void clear() noexcept { shrink_to(0); }
   MemoryStats stats() const;
 
+  // Of all caches together.
+  static int64_t total_in_use();
+
   // To be held across fork, so that the child finds the cache whole.
   std::mutex& mutex() { return mutex_; }
 

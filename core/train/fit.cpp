@@ -155,6 +155,8 @@ class Fit final : public Job {
     return text;
   }
 
+  bool trains() const override { return true; }
+
   int64_t begin_pass() override { return feeder().begin_epoch(); }
 
   // An epoch that is resumed in its middle goes on from the state that was saved with it.

@@ -1,7 +1,9 @@
 #include "train/job.hpp"
 
+#include <optional>
 #include <utility>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 
 namespace hr {
@@ -29,6 +31,9 @@ Progress Job::advance() { return advance(deadline_after(kSliceMs)); }
 Progress Job::advance(Deadline deadline) {
   const std::lock_guard lock(mutex_);
   if (progress_.finished) return progress_;
+  check_cancelled();
+  std::optional<Uncancellable> whole_steps;
+  if (trains()) whole_steps.emplace();
   if (std::exchange(failed_, true)) fail(Code::state, "the job has failed, and cannot go on");
   reserves_trainer_ = subject_.trainer != nullptr;
   if (reserves_trainer_) trainer().reserve_for_this_thread();

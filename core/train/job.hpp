@@ -128,6 +128,10 @@ class Job {
   // Is asked before the first epoch and after each, until it returns true.
   virtual bool finish_after(int64_t epochs) = 0;
 
+  // Such a job is cancelled only between slices. A step that was dropped would lose its batch, and
+  // the training could not be resumed exactly.
+  virtual bool trains() const { return false; }
+
   void run_slice(Deadline deadline);
   void open_epoch();
   void end_reservation();

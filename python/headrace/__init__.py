@@ -36,6 +36,7 @@ from .group import Collectives, Group, mpi
 from .init import Initializer
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
+from .predictor import Prediction, Predictor
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
 from .progress import TrainingProgress
 from .pytorch import from_torch, to_torch
@@ -135,6 +136,8 @@ __all__ = [
     "OutOfRangeError",
     "ParamGroup",
     "PlateauSchedule",
+    "Prediction",
+    "Predictor",
     "Profile",
     "RMSprop",
     "Schedule",

@@ -87,7 +87,7 @@ def signal_check(keep: Callable[[BaseException], object]) -> CData:
 
 
 def _watch_for_signals() -> None:
-    """Lets Ctrl-C end a model's loop. Only the main thread runs signal handlers."""
+    """Lets any signal handler end a model's loop. Only the main thread runs them."""
     callback = signal_check(raised_by_signals.append)
 
     def watch_this_thread(_argument: object = None) -> int:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import check, create, get_int
+from ._ctrl_c import cancellable
 from ._library import NULL, CData, ffi, lib, new_struct
 from .errors import InvalidArgumentError
 from .feeder import Feeder
@@ -40,7 +41,7 @@ def set_log(
 
 
 def _advance(job: CData, feeders: Sequence[Feeder], progress: CData) -> None:
-    if status := lib.hr_job_advance(job, progress):
+    if status := cancellable(lib.hr_job_advance)(job, progress):
         failed = (feeder for feeder in feeders if feeder._reader.errors)
         next(failed, feeders[0])._check(status)
 

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping
 
 from . import _arguments as arguments
 from ._calls import Native, check, create, get_int
+from ._ctrl_c import cancellable
 from ._inputs import call_with_inputs
 from ._library import lib, new_struct
 from .batch import new_tensors
 from .model import Model
 from .tensor import Tensor
+
+_run = cancellable(lib.hr_decoder_run)
 
 
 class Decoder(Native):
@@ -58,7 +61,7 @@ class Decoder(Native):
         and "position_ids" count its ones. A carried input that is given replaces the state, and
         the last mask is forgotten.
         """
-        return call_with_inputs(lib.hr_decoder_run, self._handle, inputs, self._model._input_names)
+        return call_with_inputs(_run, self._handle, inputs, self._model._input_names)
 
     def state(self) -> dict[str, Tensor]:
         """A copy of what is carried, by input, on the model's device. Empty before a run."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import check, create
+from ._ctrl_c import cancellable
 from ._library import lib
 from .batch import map_handle, new_tensors
 from .model import Model
@@ -25,7 +26,7 @@ def load(path: "PathLike | bytes | bytearray | memoryview", device: str = "cpu")
         with memoryview(path) as contents:
             return object.__new__(Model)._load_bytes(contents, device)
     passed = arguments.path(path), arguments.text(device, "device")
-    return object.__new__(Model)._adopt(create("hr_model", lib.hr_model_load, *passed))
+    return object.__new__(Model)._adopt(create("hr_model", cancellable(lib.hr_model_load), *passed))
 
 
 def _is_path(given: object) -> bool:
@@ -37,7 +38,7 @@ def _is_path(given: object) -> bool:
 
 def read_safetensors(path: PathLike) -> dict[str, Tensor]:
     """Every tensor of a safetensors file, copied to the host. 16-bit floats become float32."""
-    return new_tensors(lib.hr_tensor_map_read_safetensors, arguments.path(path))
+    return new_tensors(cancellable(lib.hr_tensor_map_read_safetensors), arguments.path(path))
 
 
 def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:
@@ -45,4 +46,8 @@ def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:
 
     16-bit floats are written as float32, and narrow integers as int32 or int64.
     """
-    check(lib.hr_tensor_map_write_safetensors(map_handle(tensors, "tensors"), arguments.path(path)))
+    check(
+        cancellable(lib.hr_tensor_map_write_safetensors)(
+            map_handle(tensors, "tensors"), arguments.path(path)
+        )
+    )

@@ -12,6 +12,7 @@ from . import _arguments as arguments
 from . import _jobs
 from ._arguments import PathLike
 from ._calls import Native, check, create, error_for, get_int, get_str, get_struct, get_text
+from ._ctrl_c import cancellable
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
 from .batch import map_handle, new_tensors
@@ -23,7 +24,8 @@ from .profiling import Profile
 from .tensor import Tensor
 from .value_info import ModelBase, ValueInfo, read_value_info
 
-_run_bound = lib.hr_bound_call_run
+_run = cancellable(lib.hr_model_run)
+_run_bound = cancellable(lib.hr_bound_call_run)
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class Model(ModelBase):
         wanted = arguments.Names(outputs, "outputs")
         buffers = NULL if into is None else map_handle(into, "into", copy=False)
         rest = (wanted.pointer, wanted.count, buffers)
-        return call_with_inputs(lib.hr_model_run, self._handle, inputs, self._input_names, *rest)
+        return call_with_inputs(_run, self._handle, inputs, self._input_names, *rest)
 
     def bind(self, inputs: Mapping[str, object], into: Mapping[str, object]) -> BoundCall:
         """Prepares a run over buffers that you refill, for the least latency.
@@ -146,7 +148,7 @@ class Model(ModelBase):
         """
         wanted = arguments.Names(wrt, "wrt")
         return call_with_inputs(
-            lib.hr_model_gradients,
+            cancellable(lib.hr_model_gradients),
             self._handle,
             inputs,
             self._input_names,
@@ -169,7 +171,9 @@ class Model(ModelBase):
         report = new_struct("hr_non_finite_report")
 
         def search(given: CData) -> str:
-            return get_text(lib.hr_model_find_non_finite, self._handle, given, output, mode, report)
+            return get_text(
+                cancellable(lib.hr_model_find_non_finite), self._handle, given, output, mode, report
+            )
 
         message = with_inputs(inputs, self._input_names, search)
         if not report.name:
@@ -249,7 +253,10 @@ class Model(ModelBase):
         """
         exact = arguments.flag(strict, "strict")
         if isinstance(values, str | bytes | os.PathLike):
-            load, source = lib.hr_model_load_parameters_file_listing, arguments.path(values)
+            load, source = (
+                cancellable(lib.hr_model_load_parameters_file_listing),
+                arguments.path(values),
+            )
         else:
             load, source = lib.hr_model_load_parameters_listing, map_handle(values, "values")
         lists = ffi.new("hr_names*[2]")
@@ -264,13 +271,17 @@ class Model(ModelBase):
         only those and what they need.
         """
         kept = arguments.Names(outputs, "outputs")
-        check(lib.hr_model_save(self._handle, arguments.path(path), kept.pointer, kept.count))
+        check(
+            cancellable(lib.hr_model_save)(
+                self._handle, arguments.path(path), kept.pointer, kept.count
+            )
+        )
 
     def to_bytes(self, format: str = "safetensors", outputs: Iterable[str] | None = None) -> bytes:
         """What `save` would write, as "safetensors" or "onnx". `load` takes it back."""
         name, kept = arguments.text(format, "format"), arguments.Names(outputs, "outputs")
         passed = self._handle, name, kept.pointer, kept.count
-        with create("hr_tensor", lib.hr_model_to_bytes, *passed) as written:
+        with create("hr_tensor", cancellable(lib.hr_model_to_bytes), *passed) as written:
             info = get_struct("hr_tensor_info", lib.hr_tensor_get_info, written)
             return bytes(ffi.buffer(info.data, info.bytes))
 
@@ -291,7 +302,9 @@ class Model(ModelBase):
     def _load_bytes(self, contents: memoryview, device: str) -> Model:
         place = arguments.text(device, "device")
         with ffi.from_buffer(contents if contents.c_contiguous else contents.tobytes()) as data:
-            return self._adopt(create("hr_model", lib.hr_model_load_bytes, data, len(data), place))
+            return self._adopt(
+                create("hr_model", cancellable(lib.hr_model_load_bytes), data, len(data), place)
+            )
 
     def nodes(self) -> list[NodeInfo]:
         """The ops, in the order in which they were added."""

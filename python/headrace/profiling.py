@@ -8,6 +8,7 @@ from typing import NamedTuple
 from . import _arguments as arguments
 from ._arguments import PathLike
 from ._calls import Native, check, create, get_int, get_str, get_struct, to_record
+from ._ctrl_c import cancellable
 from ._library import CData, lib, to_str
 from .errors import ArgumentTypeError
 
@@ -130,7 +131,7 @@ class Profile(Native):
 
     @classmethod
     def _finish(cls, handle: CData) -> Profile:
-        while not get_int(lib.hr_profile_advance, handle, ctype="int32_t"):
+        while not get_int(cancellable(lib.hr_profile_advance), handle, ctype="int32_t"):
             pass  # Between slices, Python can take Ctrl-C.
         info = get_struct("hr_profile_info", lib.hr_profile_get_info, handle)
         profile = object.__new__(cls)

@@ -9,6 +9,7 @@ from . import _arguments as arguments
 from . import _jobs
 from ._arguments import PathLike
 from ._calls import Native, check, create, error_for, get, get_int, get_str
+from ._ctrl_c import cancellable
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct
 from .batch import Batch, map_handle, new_tensors
@@ -21,7 +22,7 @@ from .progress import TrainingProgress
 from .schedules import Schedule
 from .tensor import Tensor
 
-_step = lib.hr_trainer_step  # Looked up once: a step leaves the caches cold.
+_step = cancellable(lib.hr_trainer_step)  # Looked up once: a step leaves the caches cold.
 
 
 class Trainer(Native):
@@ -341,7 +342,11 @@ class Trainer(Native):
         thread may call it during `fit`.
         """
         with self._transport:
-            check(lib.hr_trainer_save(self._handle, arguments.path(path), _handle_of(feeder)))
+            check(
+                cancellable(lib.hr_trainer_save)(
+                    self._handle, arguments.path(path), _handle_of(feeder)
+                )
+            )
 
     def load(self, path: PathLike, feeder: Feeder | None = None) -> None:
         """Resumes from a checkpoint. One of another model, recipe or feeder changes nothing.
@@ -349,7 +354,11 @@ class Trainer(Native):
         In a group every rank calls this, and rank 0 reads.
         """
         with self._transport:
-            check(lib.hr_trainer_load(self._handle, arguments.path(path), _handle_of(feeder)))
+            check(
+                cancellable(lib.hr_trainer_load)(
+                    self._handle, arguments.path(path), _handle_of(feeder)
+                )
+            )
 
 
 def _handle_of(feeder: Feeder | None) -> CData:

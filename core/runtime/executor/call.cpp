@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <thread>
 #include <utility>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "tensor/converted.hpp"
 #include "tensor/trace.hpp"
@@ -57,6 +59,12 @@ Tensor traced_copy(const Tensor& tensor, Device& device) {
 bool goes_in_pieces(const Plan& plan, ValueId id, const Tensor& input) {
   constexpr int64_t kFewestBytes = int64_t{1} << 20;
   return id == plan.streamed_input && input.bytes() >= kFewestBytes && !Recording::active();
+}
+
+// What a GPU has queued runs to its end, but a cancelled call does not wait for that.
+void wait_unless_cancelled(const Event& event) {
+  for (; is_cancellable() && !event.done(); std::this_thread::yield()) check_cancelled();
+  event.wait();
 }
 
 }  // namespace
@@ -181,6 +189,7 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
   }
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
     const Plan::Step& step = plan_->steps[index];
+    check_cancelled();
     if (observer != nullptr) observer->before(index, context_);
     traced ? launch_traced(step) : launch(step);
     if (observer != nullptr) observer->after(index);
@@ -216,7 +225,7 @@ void Call::launch_traced(const Plan::Step& step) {
 }
 
 void Call::wait() const {
-  if (const EventPtr done = model_.device().record(Stream::compute)) done->wait();
+  if (const EventPtr done = model_.device().record(Stream::compute)) wait_unless_cancelled(*done);
   if (report_) report_->raise_if_failed();
 }
 
@@ -229,6 +238,8 @@ TensorMap Call::finish(const Names& names, bool raise_later) {
     for (size_t index = 0; index < names.size(); ++index)
       results_[index].storage()->set_pending(pending);
     model_.queued_calls().add(done, raise_later ? report : nullptr);
+    const auto to_host = [](const auto& copy) { return copy.second.device().is_host(); };
+    if (std::ranges::any_of(copied_buffers_, to_host)) wait_unless_cancelled(*done);
   }
   for (const auto& [index, buffer] : copied_buffers_) {
     copy_elements(buffer, results_[index]);

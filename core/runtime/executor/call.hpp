@@ -46,7 +46,7 @@ class Call {
 
   // On the CPU this raises a fault at once. On a GPU it only queues the work. Once the plan has
   // run before, the steps allocate nothing, and only the word that holds the key tells two runs of
-  // one call apart.
+  // one call apart. It can be cancelled before each step.
   void run(uint64_t random_key = 0, StepObserver* observer = nullptr);
 
   // For kernels that are queued beside the steps.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "kernels/devices.hpp"
@@ -53,6 +54,7 @@ Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken)
       seeds_taken_(seeds_taken) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
+    check_cancelled();
     resident_.push_back(resident_tensor(graph_, id, device, seed));
     if (resident_.back().defined()) weight_cache_.add_resident(resident_.back().data());
   }

@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/random.hpp"
@@ -64,6 +65,8 @@ Error current_error() {
   } catch (const Error& error) {
     const bool own = error.code() == Code::callback || error.code() == Code::interrupted;
     return {own ? Code::state : error.code(), error.what()};
+  } catch (const Cancelled& cancelled) {
+    return {Code::state, cancelled.what()};
   } catch (const std::bad_alloc&) {
     return {Code::memory, "out of host memory"};
   } catch (const std::exception& error) {

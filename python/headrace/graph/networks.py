@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from .. import _arguments as arguments
 from .._arguments import PathLike
 from .._calls import create
+from .._ctrl_c import cancellable
 from .._library import NULL, CData, lib, new_struct
 from ..batch import map_handle
 from .builder import Builder
@@ -15,7 +16,7 @@ from .value import Value
 def _weights_handle(weights: object) -> CData:
     if isinstance(weights, str | bytes | os.PathLike):
         path = arguments.path(weights, "weights")
-        return create("hr_tensor_map", lib.hr_tensor_map_read_safetensors, path)
+        return create("hr_tensor_map", cancellable(lib.hr_tensor_map_read_safetensors), path)
     return NULL if weights is None else map_handle(weights, "weights")
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .. import _arguments as arguments
 from .._arguments import PathLike
 from .._calls import create
+from .._ctrl_c import cancellable
 from .._library import ffi, lib
 from .source import NumberedSource
 
@@ -50,7 +51,7 @@ class CtfSource(NumberedSource):
         file = arguments.path(path)
         table = ffi.new("hr_ctf_stream[]", fields)
         self._handle = create(
-            "hr_source", lib.hr_source_create_ctf, file, table, len(table), options
+            "hr_source", cancellable(lib.hr_source_create_ctf), file, table, len(table), options
         )
 
 

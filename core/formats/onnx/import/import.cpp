@@ -2,6 +2,7 @@
 #include <ranges>
 #include <set>
 
+#include "base/cancellation.hpp"
 #include "base/utf8.hpp"
 #include "formats/json_reader.hpp"
 #include "formats/onnx/import/control_flow.hpp"
@@ -179,6 +180,7 @@ class Importer : public Subgraphs {
   }
 
   void add_node(const NodeView& node) {
+    check_cancelled();
     const NodeMessage& message = node.message();
     const std::string name = node.layer_name();
     const auto own = std::ranges::find(control_flow_, message.op, &Rule::op);
