@@ -1,47 +1,66 @@
 #!/bin/sh
-# Runs `dotnet` with the given arguments: the one on PATH if it has a .NET 10 SDK, or else one that
-# is installed into .tools/ on first use. `--root` alone prints the folder for DOTNET_ROOT.
+# Runs `dotnet` with the given arguments. It needs the .NET 10 SDK, and the .NET 8 SDK for the older
+# targets' reference assemblies. Those that `dotnet` on PATH lacks are installed into .tools/.
+#
+#   --root [8]   prints the folder for DOTNET_ROOT, of .NET 10 or of .NET 8
+#   --mono       prints the path of Mono, which is likewise installed on first use
 set -eu
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-from_conda=$tools/dotnet-conda
-from_microsoft=$tools/dotnet
 
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 MSBUILDDISABLENODEREUSE=1
 
-# Prints the folder of the first installation that has the SDK.
-find_root() {
-  for candidate in dotnet "$from_conda/lib/dotnet/dotnet" "$from_microsoft/dotnet"; do
-    root=$("$candidate" --list-sdks 2>/dev/null | sed -n 's|^10\.[^ ]* \[\(.*\)/sdk\]$|\1|p')
-    if [ -n "$root" ]; then
-      echo "$root" | head -n 1
+# Takes a folder's name and packages.
+from_conda() {
+  conda=$(command -v micromamba || command -v conda) || return 1
+  prefix=$tools/$1
+  shift
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+from_microsoft() {
+  curl --fail --silent --show-error --location --output "$tools/dotnet-install.sh" \
+    https://dot.net/v1/dotnet-install.sh &&
+    bash "$tools/dotnet-install.sh" --channel "$1.0" --install-dir "$tools/dotnet$1" --no-path
+}
+
+# Prints the folder of the first installation that has that version's SDK, with ASP.NET Core.
+find_sdk() {
+  for candidate in dotnet "$tools/dotnet$1-conda/lib/dotnet/dotnet" "$tools/dotnet$1/dotnet"; do
+    root=$("$candidate" --list-sdks 2>/dev/null | sed -n "s|^$1\.[^ ]* \[\(.*\)/sdk\]\$|\1|p" | head -n 1)
+    if [ -n "$root" ] && [ -d "$root/shared/Microsoft.AspNetCore.App" ]; then
+      echo "$root"
       return 0
     fi
   done
   return 1
 }
 
-install_sdk() {
-  echo "No .NET 10 SDK is on PATH: installing one into $tools"
+sdk() {
+  find_sdk "$1" && return
+  echo "No .NET $1 SDK is on PATH: installing one into $tools" >&2
   mkdir -p "$tools"
-  if conda=$(command -v micromamba || command -v conda); then
-    "$conda" create --yes --quiet --prefix "$from_conda" \
-      --override-channels --channel conda-forge 'dotnet-sdk=10'
-  else
-    curl --fail --silent --show-error --location --output "$tools/dotnet-install.sh" \
-      https://dot.net/v1/dotnet-install.sh &&
-      bash "$tools/dotnet-install.sh" --channel 10.0 --install-dir "$from_microsoft" --no-path
-  fi
+  { from_conda "dotnet$1-conda" "dotnet=$1" || from_microsoft "$1"; } >&2 && find_sdk "$1" && return
+  echo "Could not install the .NET $1 SDK. Install it yourself, and put dotnet on PATH." >&2
+  return 1
 }
 
-if ! DOTNET_ROOT=$(find_root) && ! { install_sdk >&2 && DOTNET_ROOT=$(find_root); }; then
-  echo "Could not install the .NET 10 SDK. Install it yourself, and put dotnet on PATH." >&2
-  exit 1
-fi
-export DOTNET_ROOT PATH="$DOTNET_ROOT:$PATH"
+find_mono() {
+  command -v mono || command -v "$tools/mono-conda/bin/mono"
+}
 
-if [ "$*" = --root ]; then
-  echo "$DOTNET_ROOT"
-else
+case ${1-} in
+--root) sdk "${2-10}" ;;
+--mono)
+  find_mono || { from_conda mono-conda 'mono=6.12' >&2 && find_mono; } || {
+    echo "Could not install Mono. Install it yourself, and put mono on PATH." >&2
+    exit 1
+  }
+  ;;
+*)
+  DOTNET_ROOT=$(sdk 10)
+  HEADRACE_DOTNET8_ROOT=$(sdk 8)
+  export DOTNET_ROOT HEADRACE_DOTNET8_ROOT PATH="$DOTNET_ROOT:$PATH"
   exec "$DOTNET_ROOT/dotnet" "$@"
-fi
+  ;;
+esac

@@ -1,7 +1,7 @@
 """Writes the .NET assembly's P/Invoke declarations from headrace.h."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import header
 from pycparser import CParser, c_ast
@@ -18,6 +18,7 @@ SCALARS = {
     "int64_t": "long",
     "uint64_t": "ulong",
 }
+TEXT = "string?"
 KEYWORDS = {"out", "string"}
 
 # These accept null for the handle that they would return, which an `out` parameter cannot say.
@@ -29,9 +30,10 @@ PREAMBLE = """\
 // </auto-generated>
 #nullable enable
 
-using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+#if NET
 using System.Runtime.InteropServices.Marshalling;
+#endif
 
 namespace Headrace.Interop;
 """
@@ -69,6 +71,7 @@ class Api:
         self.opaques: list[str] = []
         self.structs: dict[str, list[Node]] = {}
         self.functions: dict[str, Node] = {}
+        self.callbacks: dict[str, Node] = {}
 
         fixed_width = [name for name in SCALARS if name.endswith("_t")]
         prelude = "".join(f"typedef int {name};" for name in fixed_width)
@@ -81,6 +84,10 @@ class Api:
             self.constants |= {item.name: item.value.value for item in node.type.values.enumerators}
         elif isinstance(node.type, c_ast.FuncDecl):
             self.functions[node.name] = node.type
+        elif isinstance(node.type.type, c_ast.FuncDecl):
+            # Mono crashes on function pointer types, so each is an address and a delegate type.
+            self.types[node.name] = "void*"
+            self.callbacks[node.name] = node.type.type
         elif not isinstance(node.type.type, c_ast.Struct):
             self.types[node.name] = self.blittable(node.type)
         elif node.type.type.decls is None:
@@ -91,40 +98,73 @@ class Api:
 
     def blittable(self, node: Node) -> str:
         """The C# type with the same bits."""
-        if isinstance(node, c_ast.ArrayDecl):
-            element = self.blittable(node.type)
-            length = self.constants[node.dim.name]
-            return f"InlineArray{length}<{'nint' if element.endswith('*') else element}>"
         name, depth = pointee(node)
-        if name is None:
-            types = [*(parameter.type for parameter in parameters(node.type)), node.type.type]
-            return f"delegate* unmanaged<{', '.join(map(self.blittable, types))}>"
+        assert name is not None, "a function pointer needs a typedef"
         if name in self.opaques:
             return "nint" + "*" * (depth - 1)
         return self.types[name] + "*" * depth
+
+    def field(self, node: Node) -> str:
+        name = identifier(node.name)
+        if not isinstance(node.type, c_ast.ArrayDecl):
+            return f"{self.blittable(node.type)} {name}"
+        # A fixed buffer cannot hold pointers. They have 64 bits on every platform of the library.
+        element = self.blittable(node.type.type)
+        return f"fixed {'long' if element.endswith('*') else element} {name}[{node.type.dim.name}]"
 
     def marshalled(self, node: Node, raw_depth: int | None) -> str:
         """A parameter's type. A pointer of `raw_depth` to an opaque type gets no SafeHandle."""
         name, depth = pointee(node)
         if (name, depth) == ("char", 1):
-            return "[MarshalUsing(typeof(TextMarshaller))] string?"
+            return TEXT
         if name is not None and name in self.opaques and depth != raw_depth:
             return handle_class(name) if depth == 1 else f"out {handle_class(name)}"
         return self.blittable(node)
 
 
-def imports(api: Api) -> Iterator[str]:
+class Import(NamedTuple):
+    result: str
+    name: str
+    parameters: list[tuple[str, str]]
+    """The type and the name of each."""
+
+    def signature(self, text: str) -> str:
+        listed = (f"{text if kind == TEXT else kind} {name}" for kind, name in self.parameters)
+        return f"{self.result} {self.name}({', '.join(listed)})"
+
+
+def imports(api: Api) -> Iterator[Import]:
     for name, function in api.functions.items():
         raw_depths: list[int | None] = [1] if name.endswith("_release") else [None]
         if name in OPTIONAL_RESULT:
             raw_depths.append(2)
         for raw_depth in raw_depths:
-            arguments = ", ".join(
-                f"{api.marshalled(parameter.type, raw_depth)} {identifier(parameter.name)}"
+            typed = [
+                (api.marshalled(parameter.type, raw_depth), identifier(parameter.name))
                 for parameter in parameters(function)
-            )
-            result = api.blittable(function.type)
-            yield f"    [LibraryImport(Name)] public static partial {result} {name}({arguments});"
+            ]
+            yield Import(api.blittable(function.type), name, typed)
+
+
+def library_import(function: Import) -> str:
+    signature = function.signature(f"[MarshalUsing(typeof(TextMarshaller))] {TEXT}")
+    return f"    [LibraryImport(Name)] public static partial {signature};"
+
+
+def dll_import(function: Import) -> str:
+    """For .NET Standard. A function that takes text is wrapped, to check and encode that."""
+    if all(kind != TEXT for kind, _ in function.parameters):
+        return f"    [DllImport(Name)] public static extern {function.signature(TEXT)};"
+    passed = ", ".join(
+        f"TextMarshaller.ToBytes({name})"
+        if kind == TEXT
+        else "out " * kind.startswith("out ") + name
+        for kind, name in function.parameters
+    )
+    return (
+        f"    [DllImport(Name)] private static extern {function.signature('byte[]?')};\n"
+        f"    public static {function.signature(TEXT)} => {function.name}({passed});"
+    )
 
 
 def generate() -> str:
@@ -137,13 +177,19 @@ def generate() -> str:
             f"    protected override void Release() => {opaque}_release(handle);",
             "}\n",
         ]
+    for name, function in api.callbacks.items():
+        typed = [(api.blittable(p.type), identifier(p.name)) for p in parameters(function)]
+        signature = Import(api.blittable(function.type), name, typed).signature(TEXT)
+        lines += ["[UnmanagedFunctionPointer(CallingConvention.Cdecl)]"]
+        lines += [f"internal unsafe delegate {signature};\n"]
     for name, fields in api.structs.items():
         lines += ["[StructLayout(LayoutKind.Sequential)]", f"internal unsafe struct {name}", "{"]
-        lines += [f"    public {api.blittable(f.type)} {identifier(f.name)};" for f in fields]
+        lines += [f"    public {api.field(field)};" for field in fields]
         lines += ["}\n"]
     lines += ["internal static unsafe partial class Native", "{"]
     lines += [f"    public const int {name} = {value};" for name, value in api.constants.items()]
-    lines += ["", *imports(api), "}\n"]
+    lines += ["", "#if NET", *map(library_import, imports(api))]
+    lines += ["#else", *map(dll_import, imports(api)), "#endif", "}\n"]
     return "\n".join(lines)
 
 

@@ -47,17 +47,17 @@ PAIRS = {"padding": ("Before", "After"), "varying": ("State", "Axis")}
 STRUCTS = ("PerAxis", "Padding")
 
 
-def _pascal(name: str) -> str:
+def pascal(name: str) -> str:
     return "".join(word.capitalize() for word in name.split("_"))
 
 
 def _camel(name: str) -> str:
-    return released.CSHARP_NAMES.get(name, name[0] + _pascal(name)[1:])
+    return released.CSHARP_NAMES.get(name, name[0] + pascal(name)[1:])
 
 
 def _field(part: str) -> str:
     """Of a group's tuple: H for h0, as in the result that can be passed back in."""
-    return _pascal(part.removesuffix("0"))
+    return pascal(part.removesuffix("0"))
 
 
 def _type(op: Op, argument: Argument) -> str:
@@ -90,7 +90,7 @@ def _parameter(op: Op, argument: Argument, with_default: bool) -> str:
 def _result_type(op: Op) -> str:
     def named(name: str, parts: tuple[str, ...] = ()) -> str:
         kind = f"({', '.join(map(named, parts))})" if parts else "Value"
-        return f"{kind} {_pascal(name)}"
+        return f"{kind} {pascal(name)}"
 
     if op.gives_list:
         return "Value[]"
@@ -143,7 +143,7 @@ def _call(op: Op, start: str, *first: str) -> list[str]:
 
 
 def _declaration(op: Op, parameters: list[str], end: str) -> list[str]:
-    return _filled(4, f"public {_result_type(op)} {_pascal(op.name)}(", parameters, end)
+    return _filled(4, f"public {_result_type(op)} {pascal(op.name)}(", parameters, end)
 
 
 def _method(op: Op) -> list[str]:
@@ -188,7 +188,7 @@ def _overloads(op: Op) -> Iterator[list[str]]:
                 for a, full in zip(form, taken, strict=True)
             ]
             passed += [_absent(op, argument) for argument in op.arguments[len(taken) :]]
-            call = _filled(8, f"{_pascal(op.name)}(", passed, ");")
+            call = _filled(8, f"{pascal(op.name)}(", passed, ");")
             yield [*_declaration(op, parameters, ") =>"), *call]
 
 
@@ -203,7 +203,7 @@ def _tag(op: Op, op_names: set[str], tag: str, paragraphs: list[str]) -> list[st
     def translated(text: str) -> str:
         text = re.sub(r"\w+", lambda w: _camel(w[0]) if w[0] in own else w[0], text)
         text = re.sub(
-            r"`(\w+)`", lambda w: f"`{_pascal(w[1])}`" if w[1] in op_names - own else w[0], text
+            r"`(\w+)`", lambda w: f"`{pascal(w[1])}`" if w[1] in op_names - own else w[0], text
         )
         return re.sub(r"`(.+?)`", r"<c>\1</c>", escape(text))
 

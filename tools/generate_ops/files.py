@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 from ..header import ROOT
-from . import c_helpers, csharp_methods, python_methods, reference
+from . import c_helpers, csharp_choices, csharp_methods, python_methods, reference
 from .registry import Op, by_topic
 
 __all__ = ["ROOT", "generate", "stale"]
@@ -40,6 +40,7 @@ def generate(ops: list[Op]) -> dict[Path, str]:
     texts = {
         PYTHON / "__init__.py": python_methods.package(list(topics)),
         C_HEADER: c_helpers.header(topics),
+        CSHARP / "Choices.g.cs": csharp_choices.source(ops),
         REFERENCE: reference.page(topics),
     }
     for topic, members in topics.items():

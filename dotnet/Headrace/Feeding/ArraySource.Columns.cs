@@ -24,9 +24,9 @@ public sealed partial class ArraySource
             throw new ShapeException($"the stream '{name}' needs one or more columns of one length");
         }
         var matrix = new float[read[0].Length, read.Length];
-        foreach (var (place, values) in read.Index())
+        for (int place = 0; place < read.Length; place++)
         {
-            for (int row = 0; row < values.Length; row++) matrix[row, place] = values[row];
+            for (int row = 0; row < read[place].Length; row++) matrix[row, place] = read[place][row];
         }
         return Add(name, matrix);
     }
@@ -49,7 +49,7 @@ public sealed partial class ArraySource
         _ = KindOf(column);
         DataTable table = column.Table ??
             throw new InvalidArgumentException($"the column '{column.ColumnName}' is in no table");
-        return [.. table.AsEnumerable().Where(row => row.RowState != DataRowState.Deleted).Select((row, index) =>
+        return [.. table.Rows.Cast<DataRow>().Where(row => row.RowState != DataRowState.Deleted).Select((row, index) =>
             row[column] is DBNull or float.NaN or double.NaN
                 ? throw new InvalidArgumentException($"the column '{column.ColumnName}' lacks a value in row {index}")
                 : convert(row[column], CultureInfo.InvariantCulture))];

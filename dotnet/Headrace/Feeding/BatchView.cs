@@ -27,13 +27,29 @@ public readonly ref struct BatchView : IDisposable
         nameof(BatchView), "The view was disposed, or its loop has moved on. To hold a batch, assign it to a Batch.");
 
     /// <inheritdoc cref="Batch.this[string]"/>
-    public Tensor this[string key] => new(Handle.Get(key), weight: Handle.Bytes());
+    public Tensor this[string key] => new(Handle.Get(key));
+
+    /// <inheritdoc cref="Batch.CopyTo"/>
+    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged
+    {
+        using Tensor tensor = this[key];
+        tensor.CopyTo(destination);
+    }
+
+    /// <inheritdoc cref="Batch.ToArray"/>
+    public T[] ToArray<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.ToArray<T>());
+
+    /// <inheritdoc cref="Batch.GetScalar"/>
+    public T GetScalar<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.Item<T>());
+
+    /// <inheritdoc cref="Batch.GetShape"/>
+    public IReadOnlyList<long> GetShape(string key) => Handle.Read(key, tensor => tensor.Shape);
 
     /// <inheritdoc cref="ToBatch"/>
     public static implicit operator Batch(BatchView view) => view.ToBatch();
 
     /// <summary>A batch of the same memory that is valid for as long as it is held.</summary>
-    public Batch ToBatch() => new(Handle.Share(), oneSlot: true);
+    public Batch ToBatch() => new(Handle.Share());
 
     /// <inheritdoc cref="Batch.ContainsKey"/>
     public bool ContainsKey(string key) => Keys.Contains(key);

@@ -1,16 +1,24 @@
 namespace Headrace;
 
 /// <summary>A file in CNTK's text format, parsed natively on several threads.</summary>
-/// <param name="path">The file.</param>
-/// <param name="streams">The streams to read, by the names that they get in each batch. Others are skipped.</param>
-/// <param name="chunkBytes">The unit in which the file is parsed.</param>
-/// <param name="windowBytes">How much of the file is held, and shuffled, at a time.</param>
-public sealed unsafe class CtfSource(
-    string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes = null, long? windowBytes = null)
-    : Source(Open(path, streams, chunkBytes, windowBytes))
+public sealed unsafe partial class CtfSource : Source
 {
+    /// <summary>Opens the file, and reads all of it once to find its rows.</summary>
+    /// <param name="path">The file.</param>
+    /// <param name="streams">The streams to read, by the names that they get in each batch. Others are skipped.</param>
+    /// <param name="chunkBytes">The unit in which the file is parsed.</param>
+    /// <param name="windowBytes">How much of the file is held, and shuffled, at a time.</param>
+    /// <param name="cancellationToken">Is checked before each chunk.</param>
+    public CtfSource(
+        string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes = null, long? windowBytes = null,
+        CancellationToken cancellationToken = default)
+        : base(Open(path, streams, chunkBytes, windowBytes, cancellationToken))
+    {
+    }
+
     private static SourceHandle Open(
-        string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes, long? windowBytes)
+        string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes, long? windowBytes,
+        CancellationToken cancellationToken)
     {
         ArgumentNullException.ThrowIfNull(streams);
         hr_ctf_options options;
@@ -18,9 +26,16 @@ public sealed unsafe class CtfSource(
         options.chunk_bytes = chunkBytes ?? options.chunk_bytes;
         options.window_bytes = windowBytes ?? options.window_bytes;
 
+        using var cancellation = new Cancellation(cancellationToken);
         using var scratch = new Scratch();
         hr_ctf_stream[] table = [.. streams.Select(pair => pair.Value.ToNative(pair.Key, scratch))];
         Check(hr_source_create_ctf(path, scratch.Copy(table), table.Length, &options, out SourceHandle source));
+
+        // A file that fits in the window stays parsed, in about as many bytes.
+        if (new FileInfo(path) is { Exists: true } file && file.Length <= options.window_bytes)
+        {
+            source.AddWeight(file.Length);
+        }
         return source;
     }
 }

@@ -1,42 +1,46 @@
-using System.Runtime.InteropServices;
-
 namespace Headrace;
+
+/// <summary>Writes a batch for a <see cref="FillSource"/>.</summary>
+/// <param name="slot">The batch's memory.</param>
+/// <returns>The rows that were written. 0 ends the epoch.</returns>
+public delegate long FillFunction(FillSlot slot);
 
 /// <summary>A source whose callback writes each batch straight into the feeder's slot, with no copy between.</summary>
 /// <remarks>
 /// The callbacks run on the feeder's thread, one at a time. An exception reaches the consumer as itself, after the
 /// batches made before it.
 /// </remarks>
-/// <param name="streams">The name, row shape and type of each stream.</param>
-/// <param name="fill">Writes up to the batch size in rows, and returns how many. 0 ends the epoch.</param>
-/// <param name="beginEpoch">Is given the epoch's number before its first batch.</param>
-public sealed unsafe class FillSource(
-    IReadOnlyList<TensorSpec> streams, Func<FillSlot, long> fill, Action<long>? beginEpoch = null)
-    : Source(new Callbacks(streams, fill ?? throw new ArgumentNullException(nameof(fill)), beginEpoch))
+public sealed unsafe partial class FillSource : Source
 {
-    private sealed class Callbacks(IReadOnlyList<TensorSpec> streams, Func<FillSlot, long> fill, Action<long>? begin)
+    /// <summary>Makes a source of whole batches.</summary>
+    /// <param name="streams">The name, row shape and type of each stream.</param>
+    /// <param name="fill">Writes up to the batch size in rows, and returns how many. 0 ends the epoch.</param>
+    /// <param name="beginEpoch">Is given the epoch's number before its first batch.</param>
+    public FillSource(IReadOnlyList<TensorSpec> streams, FillFunction fill, Action<long>? beginEpoch = null)
+        : base(new Callbacks(streams, fill, beginEpoch))
+    {
+    }
+
+    private sealed class Callbacks(IReadOnlyList<TensorSpec> streams, FillFunction? fill, Action<long>? begin)
         : SourceCallbacks
     {
+        private static readonly void* Function = Callback.To<hr_fill_batch_callback>(OnFill);
+
+        private readonly FillFunction fill = fill ?? throw new ArgumentNullException(nameof(fill));
+
         protected override int Create(void* context, out SourceHandle source)
         {
             using var scratch = new Scratch();
             hr_tensor_spec* specs = TensorSpec.ToNative(streams, scratch);
             return hr_source_create_fill(
-                specs, streams.Count, BeginEpochFunction, &OnFill, context, Deleter, out source);
+                specs, streams.Count, BeginEpochFunction, Function, context, Deleter, out source);
         }
 
         protected override void BeginEpoch(long epoch) => begin?.Invoke(epoch);
 
-        [UnmanagedCallersOnly]
+        [MonoPInvokeCallback(typeof(hr_fill_batch_callback))]
         private static int OnFill(void* context, nint slot, long* rows) =>
-            Guard<Callbacks>(context, self => *rows = self.Fill(slot));
-
-        private long Fill(nint slot)
-        {
-            long rows = 0;
-            FillSlot.Lend(slot, lent => rows = fill(lent));
-            return rows;
-        }
+            Guard<Callbacks>(context, self => *rows = FillSlot.Lend(slot, self.fill));
     }
 }
 
@@ -48,7 +52,7 @@ public readonly unsafe ref struct FillSlot
     private FillSlot(TensorMapHandle slot) => this.slot = slot;
 
     /// <summary>How many rows there is room for. To a FillSource, that is the feeder's batch size.</summary>
-    public long Capacity => Info(slot.Names()[0]).shape[0];
+    public long Capacity => Tensor.ShapeOf(Info(slot.Names()[0]))[0];
 
     /// <summary>The room for a stream's rows, in row-major order. It may hold an earlier batch's values.</summary>
     public Span<T> GetSpan<T>(string name) where T : unmanaged
@@ -61,13 +65,13 @@ public readonly unsafe ref struct FillSlot
     }
 
     // The map is only lent, so it is detached again rather than released.
-    internal static void Lend(nint map, Action<FillSlot> use)
+    internal static long Lend(nint map, FillFunction use)
     {
         using var lent = new TensorMapHandle();
-        Marshal.InitHandle(lent, map);
+        lent.Attach(map);
         try
         {
-            use(new FillSlot(lent));
+            return use(new FillSlot(lent));
         }
         finally
         {

@@ -1,5 +1,3 @@
-using System.Runtime.InteropServices;
-
 namespace Headrace;
 
 /// <summary>Whole batches from the caller's own enumerable, prefetched and transferred like any others.</summary>
@@ -55,10 +53,12 @@ public sealed unsafe class IterableSource : Source
 
     private sealed class Callbacks(Func<long, IEnumerable<ArraySource>> batches) : SourceCallbacks
     {
+        private static readonly void* Function = Callback.To<hr_next_batch_callback>(OnNext);
+
         private IEnumerator<ArraySource>? pass;
 
         protected override int Create(void* context, out SourceHandle source) =>
-            hr_source_create_iterable(BeginEpochFunction, &OnNext, context, Deleter, out source);
+            hr_source_create_iterable(BeginEpochFunction, Function, context, Deleter, out source);
 
         protected override void BeginEpoch(long epoch)
         {
@@ -68,7 +68,7 @@ public sealed unsafe class IterableSource : Source
 
         protected override void Finish() => Interlocked.Exchange(ref pass, null)?.Dispose();
 
-        [UnmanagedCallersOnly]
+        [MonoPInvokeCallback(typeof(hr_next_batch_callback))]
         private static int OnNext(void* context, nint* batch) =>
             Guard<Callbacks>(context, self => *batch = self.Next());
 

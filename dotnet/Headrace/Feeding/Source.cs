@@ -30,20 +30,7 @@ public abstract unsafe class Source : IDisposable
     internal SourceCallbacks.Failure? Failure { get; }
 
     /// <summary>Each stream's name, and its shape and type in a batch, before any conversion.</summary>
-    public IReadOnlyList<ValueInfo> Streams()
-    {
-        using var text = new HandleHold(Handle);
-        long count;
-        Check(hr_source_stream_count(handle, &count));
-        var streams = new ValueInfo[count];
-        for (int index = 0; index < streams.Length; index++)
-        {
-            var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
-            Check(hr_source_stream_info(handle, index, &info));
-            streams[index] = new ValueInfo(info);
-        }
-        return streams;
-    }
+    public IReadOnlyList<ValueInfo> Streams() => ValueInfo.List(Handle, hr_source_stream_count, hr_source_stream_info);
 
     /// <summary>The rows to train on and those to validate on, over the same memory.</summary>
     /// <remarks>

@@ -5,7 +5,7 @@ namespace Headrace;
 /// Each call returns its batch at once. Models wait for it on the device; the host can poll with
 /// <see cref="Batch.Ready"/> or await <see cref="Batch.WaitAsync"/>. Dispose batches to have their slots reused.
 /// </remarks>
-public sealed unsafe class Transferer : IDisposable
+public sealed unsafe partial class Transferer : IDisposable
 {
     private readonly TransfererHandle handle;
 
@@ -24,7 +24,7 @@ public sealed unsafe class Transferer : IDisposable
     {
         using var scratch = new Scratch();
         Check(hr_transferer_reserve(Handle, TensorSpec.ToNative(specs, scratch), specs.Count, out var reserved));
-        return new Batch(reserved, oneSlot: true);
+        return new Batch(reserved);
     }
 
     /// <summary>
@@ -56,12 +56,12 @@ public sealed unsafe class Transferer : IDisposable
     private Batch Submit(TensorMapHandle tensors)
     {
         Check(hr_transferer_submit(Handle, tensors, out TensorMapHandle sent));
-        return new Batch(sent, oneSlot: true);
+        return new Batch(sent);
     }
 
     private Batch Download(TensorMapHandle tensors)
     {
         Check(hr_transferer_download(Handle, tensors, out TensorMapHandle fetched));
-        return new Batch(fetched, oneSlot: true);
+        return new Batch(fetched);
     }
 }

@@ -81,10 +81,6 @@ public sealed unsafe partial class Graph
     private hr_result_spec ToNative(ResultSpec result, Scratch scratch)
     {
         ArgumentNullException.ThrowIfNull(result);
-        if (result.Shape.Length > HR_MAX_RANK)
-        {
-            throw new ShapeException($"a result has {result.Shape.Length} axes, and the most is {HR_MAX_RANK}");
-        }
         var spec = new hr_result_spec
         {
             struct_size = (ulong)sizeof(hr_result_spec),
@@ -92,11 +88,8 @@ public sealed unsafe partial class Graph
             dtype = (int)result.DType,
             rank = result.Shape.Length,
         };
-        foreach (var (axis, dimension) in result.Shape.Index())
-        {
-            spec.shape[axis] = dimension.Extent ?? -1;
-            spec.axis_names[axis] = (nint)scratch.Text(dimension.Name);
-        }
+        Shapes.Write([.. result.Shape.Select(axis => axis.Extent ?? -1)], spec.shape, "a result");
+        for (int axis = 0; axis < spec.rank; axis++) spec.axis_names[axis] = (long)scratch.Text(result.Shape[axis].Name);
         return spec;
     }
 }

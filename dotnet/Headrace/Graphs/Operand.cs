@@ -1,3 +1,5 @@
+using System.Numerics;
+
 namespace Headrace;
 
 /// <summary>One side of an arithmetic op: a graph's value, or a number of the other side's type.</summary>
@@ -17,6 +19,7 @@ public readonly struct Operand
     public static implicit operator Operand(double number) => new(null, number);
 
     /// <summary>A whole number, which is refused rather than rounded.</summary>
-    public static implicit operator Operand(long number) => (Int128)(double)number == number ? new(null, number)
+    public static implicit operator Operand(long number) => new BigInteger((double)number) == number
+        ? new(null, number)
         : throw new InvalidArgumentException($"{number} is too large for an operand: use Graph.Constant");
 }

@@ -5,7 +5,7 @@ namespace Headrace;
 /// Each form converts implicitly: <c>1</c>, <c>(0, 1)</c>, <c>((0, 1), (2, 3))</c> or <c>"same"</c>.
 /// A transposed convolution takes the margin off its result instead.
 /// </remarks>
-public readonly struct Padding
+public readonly partial record struct Padding
 {
     private Padding(object setting) => Setting = setting;
 
@@ -39,5 +39,8 @@ public readonly struct Padding
     /// </summary>
     public static implicit operator Padding(string name) => new(name ?? throw new ArgumentNullException(nameof(name)));
 
-    private static Padding Of(params long[] numbers) => new(numbers);
+    /// <summary>The name, or the numbers, as in "(0, 1)".</summary>
+    public override string ToString() => Setting?.ToString() ?? "default";
+
+    private static Padding Of(params long[] numbers) => new(ValueList.Shape(numbers));
 }

@@ -5,7 +5,7 @@ namespace Headrace;
 /// Comparisons such as <c>x &lt; y</c> and <c>tokens != 0</c> give bool values. Between two values, <c>==</c> compares
 /// references, and <see cref="Graph.Equal"/> compares elements.
 /// </remarks>
-public sealed class Value
+public sealed partial class Value
 {
     internal Value(Graph graph, long id) => (Graph, Id) = (graph, id);
 
@@ -134,7 +134,7 @@ public sealed class Value
     public override int GetHashCode() => base.GetHashCode();
 
     /// <summary>The type and shape, as in "Value(float32, (batch, 10))".</summary>
-    public override string ToString() => $"Value({DType.Name()}, ({string.Join(", ", Shape)}))";
+    public override string ToString() => $"Value({DType.Name()}, {Shape})";
 
     private static Value Not(Value mask) => mask.Graph.Cast(mask, DType.Int32) == 0;
 }

@@ -10,22 +10,22 @@ internal sealed unsafe class CustomCallbacks(CustomFunction function, CustomGrad
     [ThreadStatic]
     private static ExceptionDispatchInfo? failure;
 
-    public static delegate* unmanaged<void*, hr_custom_call*, int> Function => &OnFunction;
+    public static void* Function { get; } = Callback.To<hr_custom_callback>(OnFunction);
 
-    public static delegate* unmanaged<void*, hr_custom_call*, int> Gradient => &OnGradient;
+    public static void* Gradient { get; } = Callback.To<hr_custom_callback>(OnGradient);
 
-    public static delegate* unmanaged<void*, void> Deleter => &OnDelete;
+    public static void* Deleter { get; } = Callback.To<hr_deleter>(OnDelete);
 
     // For a call that has just failed.
     public static void ThrowIfCause() => Interlocked.Exchange(ref failure, null)?.Throw();
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_custom_callback))]
     private static int OnFunction(void* context, hr_custom_call* call) => Of(context).Run(call, backward: false);
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_custom_callback))]
     private static int OnGradient(void* context, hr_custom_call* call) => Of(context).Run(call, backward: true);
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_deleter))]
     private static void OnDelete(void* context) => GCHandle.FromIntPtr((nint)context).Free();
 
     private static CustomCallbacks Of(void* context) => (CustomCallbacks)GCHandle.FromIntPtr((nint)context).Target!;
@@ -37,11 +37,11 @@ internal sealed unsafe class CustomCallbacks(CustomFunction function, CustomGrad
         for (int i = 0; i < count; i++)
         {
             using var lent = new TensorHandle();
-            Marshal.InitHandle(lent, handles[i]);
+            lent.Attach(handles[i]);
             int status = hr_tensor_retain(lent, out TensorHandle own);
             lent.Detach();
             Check(status);
-            retained.Add(tensors[i] = new Tensor(own, weight: 0));
+            retained.Add(tensors[i] = new Tensor(own));
         }
         return tensors;
     }

@@ -8,6 +8,8 @@ namespace Headrace.Interop;
 // pass that call's status to Settle. Disposing one that the core did not accept leaves the memory to the caller.
 internal sealed unsafe class ExternalBuffer : IDisposable
 {
+    private static readonly void* Deleter = Callback.To<hr_deleter>(End);
+
     private readonly Scratch scratch = new();
     private readonly hr_array* array;
     private readonly Action unpin;
@@ -25,7 +27,7 @@ internal sealed unsafe class ExternalBuffer : IDisposable
             rank = shape.Length,
             shape = scratch.Copy(shape),
             flags = readOnly ? (uint)HR_READ_ONLY : 0,
-            deleter = &End,
+            deleter = Deleter,
             deleter_context = (void*)GCHandle.ToIntPtr(GCHandle.Alloc(this)),
         });
     }
@@ -38,7 +40,7 @@ internal sealed unsafe class ExternalBuffer : IDisposable
     public static ExternalBuffer Of<T>(ReadOnlyMemory<T> memory, ReadOnlySpan<long> shape, bool readOnly)
         where T : unmanaged
     {
-        var (dtype, extents) = (DTypes.Of(typeof(T)), Shapes.Fit(shape, memory.Length));
+        var (dtype, extents) = (DTypes.Of<T>(), Shapes.Fit(shape, memory.Length));
         MemoryHandle pin = memory.Pin();
         return new ExternalBuffer(pin.Pointer, dtype, extents, readOnly, pin.Dispose);
     }
@@ -69,7 +71,7 @@ internal sealed unsafe class ExternalBuffer : IDisposable
     {
         ArgumentNullException.ThrowIfNull(view);
         ObjectDisposedException.ThrowIf(!view.CanRead, view);
-        DType dtype = DTypes.Of(typeof(T));
+        DType dtype = DTypes.Of<T>();
         if (byteStrides.IsEmpty) shape = Shapes.FitWithin(shape, view.Capacity / sizeof(T));
         else Shapes.CheckReach(shape, byteStrides, sizeof(T), view.Capacity);
 
@@ -91,7 +93,7 @@ internal sealed unsafe class ExternalBuffer : IDisposable
 
     public static ExternalBuffer OfRows<T>(ReadOnlyMemory<T>[] rows, ReadOnlySpan<long> itemShape) where T : unmanaged
     {
-        DType dtype = DTypes.Of(typeof(T));
+        DType dtype = DTypes.Of<T>();
         var pins = new MemoryHandle[rows.Length];
         var buffer = new ExternalBuffer(null, dtype, itemShape, readOnly: true, () =>
         {
@@ -131,7 +133,7 @@ internal sealed unsafe class ExternalBuffer : IDisposable
         return buffer;
     }
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_deleter))]
     private static void End(void* context)
     {
         try

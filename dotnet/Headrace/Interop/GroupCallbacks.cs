@@ -8,6 +8,10 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
 {
     private const int LongestSpan = 1 << 30;
 
+    private static readonly void* AllReduce = Callback.To<hr_all_reduce_callback>(OnAllReduce);
+    private static readonly void* Broadcast = Callback.To<hr_broadcast_callback>(OnBroadcast);
+    private static readonly void* Deleter = Callback.To<hr_deleter>(OnDelete);
+
     private readonly ICollectives collectives = collectives;
     private ExceptionDispatchInfo? failure;
 
@@ -17,7 +21,7 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
         try
         {
             Check(hr_group_create(
-                rank, worldSize, localRank, &OnAllReduce, &OnBroadcast, (void*)GCHandle.ToIntPtr(root), &OnDelete,
+                rank, worldSize, localRank, AllReduce, Broadcast, (void*)GCHandle.ToIntPtr(root), Deleter,
                 out GroupHandle group));
             return group;
         }
@@ -49,14 +53,14 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
         }
     }
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_all_reduce_callback))]
     private static int OnAllReduce(void* context, float* values, long count) =>
         InPieces(context, count, (own, first, length) => own.AllReduce(new Span<float>(values + first, length)));
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_broadcast_callback))]
     private static int OnBroadcast(void* context, void* data, long bytes, int root) => InPieces(
         context, bytes, (own, first, length) => own.Broadcast(new Span<byte>((byte*)data + first, length), root));
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_deleter))]
     private static void OnDelete(void* context) => GCHandle.FromIntPtr((nint)context).Free();
 }

@@ -1,28 +1,52 @@
+using System.Runtime;
+
 namespace Headrace.Interop;
 
-// Tells the collector about the native memory that tensors and batches hold, so that undisposed ones cannot pile up.
+// Keeps native memory bounded when Dispose is forgotten, by collecting whenever it has grown past what was in use.
 //
-// The runtime starts a full collection for every few megabytes added, even if they were removed again at once.
-// So the reported figure follows the true one down only at a distance: a loop that disposes what it makes stays
-// within that slack and causes no collections, and one that does not is collected each time the slack is used up.
+// GC.AddMemoryPressure cannot do that. It starts only full collections, and the longer those take the more it spaces
+// them out, so beside a large heap gigabytes pile up. Most forgotten objects are young, and cheap to find.
 internal static class MemoryPressure
 {
-    private const long SlackBytes = 16 << 20;
+    private const long LeastSlackBytes = 16 << 20;
 
-    private static readonly Lock Gate = new();
-    private static long held;
-    private static long reported;
+    private static readonly object Gate = new();
+    private static long uncounted;
 
-    public static void Change(long bytes)
+    // The most that a collection has left. It never falls, so a steady program stops causing any.
+    private static long live;
+
+    private static long InUse => hr_total_bytes_in_use() + Volatile.Read(ref uncounted);
+
+    private static long Slack => Math.Max(LeastSlackBytes, live / 4);
+
+    // For native memory that the core does not count.
+    public static void Change(long bytes) => Interlocked.Add(ref uncounted, bytes);
+
+    public static void Relieve()
     {
-        long news;
-        lock (Gate)
+        if (!IsLoaded || InUse <= live + Slack || !Monitor.TryEnter(Gate)) return;
+        try
         {
-            held += bytes;
-            news = Math.Clamp(reported, held, held + SlackBytes) - reported;
-            reported += news;
+            GCLatencyMode mode = GCSettings.LatencyMode;
+            if (mode == GCLatencyMode.NoGCRegion) return;
+            Collect(GC.MaxGeneration - 1);
+            if (InUse <= live + Slack / 2) return;
+            if (mode is GCLatencyMode.Batch or GCLatencyMode.Interactive) Collect(GC.MaxGeneration);
+            live = Math.Max(live, InUse);
         }
-        if (news > 0) GC.AddMemoryPressure(news);
-        if (news < 0) GC.RemoveMemoryPressure(-news);
+        finally
+        {
+            Monitor.Exit(Gate);
+        }
+    }
+
+    // Someone else's finalizer may need a lock that this thread holds, so the wait has a limit.
+    private static void Collect(int generation)
+    {
+        GC.Collect(generation);
+        var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true };
+        waiter.Start();
+        waiter.Join(millisecondsTimeout: 250);
     }
 }

@@ -1,26 +1,19 @@
-using System.Reflection;
-using System.Runtime.InteropServices;
-
 namespace Headrace.Interop;
 
-// Loads the library whose functions Native.g.cs declares.
-internal static partial class Native
+// The library whose functions Native.g.cs declares. How it is found depends on the target.
+internal static unsafe partial class Native
 {
-    private const string Name = "headrace";
+    public const string Name = "libheadrace";
 
-    private static readonly Lazy<nint> Library = new(Load);
-
-    static Native() => NativeLibrary.SetDllImportResolver(typeof(Native).Assembly, Resolve);
-
-    private static nint Resolve(string name, Assembly assembly, DllImportSearchPath? searchPath) =>
-        name == Name ? Library.Value : 0;
-
-    private static nint Load()
+    public static void RequireVersion(string library, byte* version)
     {
-        nint library = LibraryFile.Load();
-
-        // Finalizers do not run at exit, so feeders' threads may still be calling back into a dying runtime.
-        AppDomain.CurrentDomain.ProcessExit += (_, _) => hr_shutdown();
-        return library;
+        var found = Version.Parse(TextMarshaller.Read(version));
+        var needed = Version.Parse(typeof(Native).Assembly.GetName().Version!.ToString(3));
+        if (found >= needed && found.Major == needed.Major) return;
+        throw new DllNotFoundException($"{library} is version {found} of Headrace's library, but this assembly " +
+            $"needs {needed} or a later {needed.Major}.x");
     }
+
+    // Finalizers do not run at exit, so feeders' threads may still be calling back into a dying runtime.
+    private static void ShutDownAtExit() => AppDomain.CurrentDomain.ProcessExit += (_, _) => hr_shutdown();
 }

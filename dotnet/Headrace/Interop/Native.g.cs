@@ -3,9 +3,10 @@
 // </auto-generated>
 #nullable enable
 
-using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+#if NET
 using System.Runtime.InteropServices.Marshalling;
+#endif
 
 namespace Headrace.Interop;
 
@@ -74,6 +75,11 @@ internal sealed partial class JobHandle : NativeHandle
     protected override void Release() => hr_job_release(handle);
 }
 
+internal sealed partial class PredictorHandle : NativeHandle
+{
+    protected override void Release() => hr_predictor_release(handle);
+}
+
 internal sealed partial class DecoderHandle : NativeHandle
 {
     protected override void Release() => hr_decoder_release(handle);
@@ -88,6 +94,33 @@ internal sealed partial class TracerHandle : NativeHandle
 {
     protected override void Release() => hr_tracer_release(handle);
 }
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_interrupt_callback(void* context);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate void hr_deleter(void* context);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_custom_callback(void* context, hr_custom_call* call);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_begin_epoch_callback(void* context, long epoch);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_next_batch_callback(void* context, nint* batch);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_fill_batch_callback(void* context, nint slot, long* rows);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_fill_rows_callback(void* context, long* rows, long count, nint slot);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_all_reduce_callback(void* context, float* values, long count);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_broadcast_callback(void* context, void* data, long bytes, int root);
 
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_memory_stats
@@ -108,7 +141,7 @@ internal unsafe struct hr_array
     public long* shape;
     public long* strides;
     public uint flags;
-    public delegate* unmanaged<void*, void> deleter;
+    public void* deleter;
     public void* deleter_context;
 }
 
@@ -121,7 +154,7 @@ internal unsafe struct hr_tensor_info
     public byte* device;
     public int dtype;
     public int rank;
-    public InlineArray8<long> shape;
+    public fixed long shape[HR_MAX_RANK];
     public uint flags;
 }
 
@@ -171,8 +204,8 @@ internal unsafe struct hr_value_info
     public byte* name;
     public int dtype;
     public int rank;
-    public InlineArray8<long> shape;
-    public InlineArray8<nint> axis_names;
+    public fixed long shape[HR_MAX_RANK];
+    public fixed long axis_names[HR_MAX_RANK];
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -194,8 +227,8 @@ internal unsafe struct hr_result_spec
     public long like;
     public int dtype;
     public int rank;
-    public InlineArray8<long> shape;
-    public InlineArray8<nint> axis_names;
+    public fixed long shape[HR_MAX_RANK];
+    public fixed long axis_names[HR_MAX_RANK];
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -203,10 +236,10 @@ internal unsafe struct hr_custom_op
 {
     public ulong struct_size;
     public byte* name;
-    public delegate* unmanaged<void*, hr_custom_call*, int> function;
-    public delegate* unmanaged<void*, hr_custom_call*, int> gradient;
+    public void* function;
+    public void* gradient;
     public void* context;
-    public delegate* unmanaged<void*, void> deleter;
+    public void* deleter;
     public long* inputs;
     public long input_count;
     public hr_result_spec* results;
@@ -280,7 +313,7 @@ internal unsafe struct hr_tensor_spec
     public byte* name;
     public int dtype;
     public int rank;
-    public InlineArray8<long> shape;
+    public fixed long shape[HR_MAX_RANK];
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -476,6 +509,18 @@ internal unsafe struct hr_log_options
 }
 
 [StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_buffer
+{
+    public ulong struct_size;
+    public void* data;
+    public long count;
+    public int dtype;
+    public int rank;
+    public fixed long shape[HR_MAX_RANK];
+    public long written;
+}
+
+[StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_decoder_options
 {
     public ulong struct_size;
@@ -539,12 +584,12 @@ internal unsafe struct hr_layer_profile
     public long parameters;
     public long memory_bytes;
     public int rank;
-    public InlineArray8<long> shape;
+    public fixed long shape[HR_MAX_RANK];
     public hr_winograd_phases phases;
     public byte* block;
     public int kernel_rank;
-    public InlineArray8<long> kernel_size;
-    public InlineArray8<long> stride;
+    public fixed long kernel_size[HR_MAX_RANK];
+    public fixed long stride[HR_MAX_RANK];
     public long groups;
 }
 
@@ -630,6 +675,7 @@ internal static unsafe partial class Native
     public const int HR_SCHEDULE_ONE_CYCLE = 6;
     public const int HR_SCHEDULE_PLATEAU = 7;
 
+#if NET
     [LibraryImport(Name)] public static partial byte* hr_last_error();
     [LibraryImport(Name)] public static partial byte* hr_version();
     [LibraryImport(Name)] public static partial int hr_get_isa(byte** @out);
@@ -642,10 +688,12 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_device_synchronize([MarshalUsing(typeof(TextMarshaller))] string? device);
     [LibraryImport(Name)] public static partial int hr_device_stream([MarshalUsing(typeof(TextMarshaller))] string? device, long* @out);
     [LibraryImport(Name)] public static partial int hr_device_memory_stats([MarshalUsing(typeof(TextMarshaller))] string? device, hr_memory_stats* @out);
+    [LibraryImport(Name)] public static partial long hr_total_bytes_in_use();
     [LibraryImport(Name)] public static partial int hr_device_empty_cache([MarshalUsing(typeof(TextMarshaller))] string? device);
     [LibraryImport(Name)] public static partial int hr_add_library_directory([MarshalUsing(typeof(TextMarshaller))] string? path);
-    [LibraryImport(Name)] public static partial void hr_set_thread_interrupt(delegate* unmanaged<void*, int> callback, void* context);
-    [LibraryImport(Name)] public static partial int hr_get_thread_interrupt(delegate* unmanaged<void*, int>* callback, void** context);
+    [LibraryImport(Name)] public static partial int* hr_set_thread_cancel_flag(int* flag);
+    [LibraryImport(Name)] public static partial void hr_set_thread_interrupt(void* callback, void* context);
+    [LibraryImport(Name)] public static partial int hr_get_thread_interrupt(void** callback, void** context);
     [LibraryImport(Name)] public static partial void hr_shutdown();
     [LibraryImport(Name)] public static partial int hr_text_get(TextHandle text, byte** @out);
     [LibraryImport(Name)] public static partial void hr_text_release(nint text);
@@ -746,9 +794,9 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_source_row_indices(SourceHandle source, long* @out, long count);
     [LibraryImport(Name)] public static partial void hr_ctf_options_init(hr_ctf_options* options, ulong struct_size);
     [LibraryImport(Name)] public static partial int hr_source_create_ctf([MarshalUsing(typeof(TextMarshaller))] string? path, hr_ctf_stream* streams, long stream_count, hr_ctf_options* options, out SourceHandle @out);
-    [LibraryImport(Name)] public static partial int hr_source_create_iterable(delegate* unmanaged<void*, long, int> begin_epoch, delegate* unmanaged<void*, nint*, int> next, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
-    [LibraryImport(Name)] public static partial int hr_source_create_fill(hr_tensor_spec* streams, long stream_count, delegate* unmanaged<void*, long, int> begin_epoch, delegate* unmanaged<void*, nint, long*, int> fill, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
-    [LibraryImport(Name)] public static partial int hr_source_create_indexed(hr_tensor_spec* streams, long stream_count, long row_count, delegate* unmanaged<void*, long*, long, nint, int> fill, void* context, delegate* unmanaged<void*, void> deleter, out SourceHandle @out);
+    [LibraryImport(Name)] public static partial int hr_source_create_iterable(void* begin_epoch, void* next, void* context, void* deleter, out SourceHandle @out);
+    [LibraryImport(Name)] public static partial int hr_source_create_fill(hr_tensor_spec* streams, long stream_count, void* begin_epoch, void* fill, void* context, void* deleter, out SourceHandle @out);
+    [LibraryImport(Name)] public static partial int hr_source_create_indexed(hr_tensor_spec* streams, long stream_count, long row_count, void* fill, void* context, void* deleter, out SourceHandle @out);
     [LibraryImport(Name)] public static partial void hr_feeder_options_init(hr_feeder_options* options, ulong struct_size);
     [LibraryImport(Name)] public static partial int hr_feeder_create(SourceHandle source, hr_feeder_options* options, out FeederHandle @out);
     [LibraryImport(Name)] public static partial int hr_feeder_begin_epoch(FeederHandle feeder, long* ticket);
@@ -766,13 +814,13 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_transferer_submit(TransfererHandle transferer, TensorMapHandle host, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_transferer_download(TransfererHandle transferer, TensorMapHandle tensors, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_group_create_mpi(out GroupHandle @out);
-    [LibraryImport(Name)] public static partial int hr_group_create(int rank, int world_size, int local_rank, delegate* unmanaged<void*, float*, long, int> all_reduce, delegate* unmanaged<void*, void*, long, int, int> broadcast, void* context, delegate* unmanaged<void*, void> deleter, out GroupHandle @out);
+    [LibraryImport(Name)] public static partial int hr_group_create(int rank, int world_size, int local_rank, void* all_reduce, void* broadcast, void* context, void* deleter, out GroupHandle @out);
     [LibraryImport(Name)] public static partial void hr_group_release(nint group);
     [LibraryImport(Name)] public static partial int hr_group_get_info(GroupHandle group, hr_group_info* @out);
     [LibraryImport(Name)] public static partial int hr_group_device(GroupHandle group, byte** @out);
     [LibraryImport(Name)] public static partial int hr_group_set_timeout(GroupHandle group, long timeout_ms);
     [LibraryImport(Name)] public static partial int hr_group_get_timeout(GroupHandle group, long* @out);
-    [LibraryImport(Name)] public static partial int hr_group_set_interrupt(GroupHandle group, delegate* unmanaged<void*, int> callback, void* context);
+    [LibraryImport(Name)] public static partial int hr_group_set_interrupt(GroupHandle group, void* callback, void* context);
     [LibraryImport(Name)] public static partial int hr_group_all_reduce(GroupHandle group, float* values, long count);
     [LibraryImport(Name)] public static partial int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
     [LibraryImport(Name)] public static partial int hr_group_barrier(GroupHandle group);
@@ -812,6 +860,15 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_job_result_count(JobHandle job, long* @out);
     [LibraryImport(Name)] public static partial int hr_job_results(JobHandle job, double* results, long count);
     [LibraryImport(Name)] public static partial void hr_job_release(nint job);
+    [LibraryImport(Name)] public static partial int hr_predictor_create(ModelHandle model, byte** outputs, long output_count, out PredictorHandle @out);
+    [LibraryImport(Name)] public static partial void hr_predictor_release(nint predictor);
+    [LibraryImport(Name)] public static partial int hr_predictor_input_count(PredictorHandle predictor, long* @out);
+    [LibraryImport(Name)] public static partial int hr_predictor_input_info(PredictorHandle predictor, long index, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial int hr_predictor_output_count(PredictorHandle predictor, long* @out);
+    [LibraryImport(Name)] public static partial int hr_predictor_output_info(PredictorHandle predictor, long index, hr_value_info* @out);
+    [LibraryImport(Name)] public static partial int hr_predictor_run(PredictorHandle predictor, hr_buffer* inputs, long input_count, hr_buffer* outputs, long output_count, long* version);
+    [LibraryImport(Name)] public static partial int hr_predictor_swap(PredictorHandle predictor, ModelHandle model, long* version);
+    [LibraryImport(Name)] public static partial int hr_predictor_version(PredictorHandle predictor, long* @out);
     [LibraryImport(Name)] public static partial int hr_decoder_create(ModelHandle model, hr_decoder_options* options, out DecoderHandle @out);
     [LibraryImport(Name)] public static partial void hr_decoder_release(nint decoder);
     [LibraryImport(Name)] public static partial int hr_decoder_run(DecoderHandle decoder, TensorMapHandle inputs, out TensorMapHandle @out);
@@ -832,4 +889,268 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_tracer_create([MarshalUsing(typeof(TextMarshaller))] string? path, long max_events, out TracerHandle @out);
     [LibraryImport(Name)] public static partial int hr_tracer_close(TracerHandle tracer);
     [LibraryImport(Name)] public static partial void hr_tracer_release(nint tracer);
+#else
+    [DllImport(Name)] public static extern byte* hr_last_error();
+    [DllImport(Name)] public static extern byte* hr_version();
+    [DllImport(Name)] public static extern int hr_get_isa(byte** @out);
+    [DllImport(Name)] public static extern byte* hr_available_isas();
+    [DllImport(Name)] public static extern int hr_set_num_threads(int count);
+    [DllImport(Name)] public static extern int hr_get_num_threads(int* @out);
+    [DllImport(Name)] public static extern int hr_device_count(int* @out);
+    [DllImport(Name)] public static extern int hr_device_name(int index, byte** @out);
+    [DllImport(Name)] public static extern int hr_cuda_unavailable_reason(byte** @out);
+    [DllImport(Name)] private static extern int hr_device_synchronize(byte[]? device);
+    public static int hr_device_synchronize(string? device) => hr_device_synchronize(TextMarshaller.ToBytes(device));
+    [DllImport(Name)] private static extern int hr_device_stream(byte[]? device, long* @out);
+    public static int hr_device_stream(string? device, long* @out) => hr_device_stream(TextMarshaller.ToBytes(device), @out);
+    [DllImport(Name)] private static extern int hr_device_memory_stats(byte[]? device, hr_memory_stats* @out);
+    public static int hr_device_memory_stats(string? device, hr_memory_stats* @out) => hr_device_memory_stats(TextMarshaller.ToBytes(device), @out);
+    [DllImport(Name)] public static extern long hr_total_bytes_in_use();
+    [DllImport(Name)] private static extern int hr_device_empty_cache(byte[]? device);
+    public static int hr_device_empty_cache(string? device) => hr_device_empty_cache(TextMarshaller.ToBytes(device));
+    [DllImport(Name)] private static extern int hr_add_library_directory(byte[]? path);
+    public static int hr_add_library_directory(string? path) => hr_add_library_directory(TextMarshaller.ToBytes(path));
+    [DllImport(Name)] public static extern int* hr_set_thread_cancel_flag(int* flag);
+    [DllImport(Name)] public static extern void hr_set_thread_interrupt(void* callback, void* context);
+    [DllImport(Name)] public static extern int hr_get_thread_interrupt(void** callback, void** context);
+    [DllImport(Name)] public static extern void hr_shutdown();
+    [DllImport(Name)] public static extern int hr_text_get(TextHandle text, byte** @out);
+    [DllImport(Name)] public static extern void hr_text_release(nint text);
+    [DllImport(Name)] public static extern int hr_tensor_from_array(hr_array* array, int copy, out TensorHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_borrow(void* data, int dtype, int rank, long* shape, out TensorHandle @out);
+    [DllImport(Name)] private static extern int hr_tensor_zeros(int dtype, int rank, long* shape, byte[]? device, out TensorHandle @out);
+    public static int hr_tensor_zeros(int dtype, int rank, long* shape, string? device, out TensorHandle @out) => hr_tensor_zeros(dtype, rank, shape, TextMarshaller.ToBytes(device), out @out);
+    [DllImport(Name)] private static extern int hr_tensor_read_idx(byte[]? path, out TensorHandle @out);
+    public static int hr_tensor_read_idx(string? path, out TensorHandle @out) => hr_tensor_read_idx(TextMarshaller.ToBytes(path), out @out);
+    [DllImport(Name)] private static extern int hr_tensor_read_npy(byte[]? path, out TensorHandle @out);
+    public static int hr_tensor_read_npy(string? path, out TensorHandle @out) => hr_tensor_read_npy(TextMarshaller.ToBytes(path), out @out);
+    [DllImport(Name)] public static extern int hr_tensor_get_info(TensorHandle tensor, hr_tensor_info* @out);
+    [DllImport(Name)] public static extern int hr_tensor_wait(TensorHandle tensor, long timeout_ms);
+    [DllImport(Name)] public static extern int hr_tensor_read(TensorHandle tensor, void* destination, long bytes);
+    [DllImport(Name)] private static extern int hr_tensor_to(TensorHandle tensor, byte[]? device, out TensorHandle @out);
+    public static int hr_tensor_to(TensorHandle tensor, string? device, out TensorHandle @out) => hr_tensor_to(tensor, TextMarshaller.ToBytes(device), out @out);
+    [DllImport(Name)] public static extern int hr_tensor_clone(TensorHandle tensor, out TensorHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_reshape(TensorHandle tensor, int rank, long* shape, out TensorHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_index(TensorHandle tensor, hr_subscript* subscripts, long subscript_count, out TensorHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_to_text(TensorHandle tensor, out TextHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_retain(TensorHandle tensor, out TensorHandle @out);
+    [DllImport(Name)] public static extern void hr_tensor_release(nint tensor);
+    [DllImport(Name)] private static extern int hr_tensor_to_dlpack(TensorHandle tensor, int versioned, long stream, byte[]? copy_to, void** managed);
+    public static int hr_tensor_to_dlpack(TensorHandle tensor, int versioned, long stream, string? copy_to, void** managed) => hr_tensor_to_dlpack(tensor, versioned, stream, TextMarshaller.ToBytes(copy_to), managed);
+    [DllImport(Name)] public static extern int hr_tensor_from_dlpack(void* managed, int versioned, int copy, out TensorHandle @out);
+    [DllImport(Name)] public static extern int hr_tensor_map_create(out TensorMapHandle @out);
+    [DllImport(Name)] private static extern int hr_tensor_map_set(TensorMapHandle map, byte[]? name, TensorHandle tensor);
+    public static int hr_tensor_map_set(TensorMapHandle map, string? name, TensorHandle tensor) => hr_tensor_map_set(map, TextMarshaller.ToBytes(name), tensor);
+    [DllImport(Name)] private static extern int hr_tensor_map_get(TensorMapHandle map, byte[]? name, out TensorHandle @out);
+    public static int hr_tensor_map_get(TensorMapHandle map, string? name, out TensorHandle @out) => hr_tensor_map_get(map, TextMarshaller.ToBytes(name), out @out);
+    [DllImport(Name)] public static extern int hr_tensor_map_size(TensorMapHandle map, long* @out);
+    [DllImport(Name)] public static extern int hr_tensor_map_name(TensorMapHandle map, long index, byte** @out);
+    [DllImport(Name)] private static extern int hr_tensor_map_describe(TensorMapHandle map, byte[]? format, out TextHandle @out);
+    public static int hr_tensor_map_describe(TensorMapHandle map, string? format, out TextHandle @out) => hr_tensor_map_describe(map, TextMarshaller.ToBytes(format), out @out);
+    [DllImport(Name)] public static extern int hr_tensor_map_wait(TensorMapHandle map, long timeout_ms);
+    [DllImport(Name)] public static extern void hr_tensor_map_release(nint map);
+    [DllImport(Name)] private static extern int hr_tensor_map_read_safetensors(byte[]? path, out TensorMapHandle @out);
+    public static int hr_tensor_map_read_safetensors(string? path, out TensorMapHandle @out) => hr_tensor_map_read_safetensors(TextMarshaller.ToBytes(path), out @out);
+    [DllImport(Name)] private static extern int hr_tensor_map_write_safetensors(TensorMapHandle map, byte[]? path);
+    public static int hr_tensor_map_write_safetensors(TensorMapHandle map, string? path) => hr_tensor_map_write_safetensors(map, TextMarshaller.ToBytes(path));
+    [DllImport(Name)] public static extern int hr_graph_create(out GraphHandle @out);
+    [DllImport(Name)] public static extern void hr_graph_release(nint graph);
+    [DllImport(Name)] private static extern int hr_graph_input(GraphHandle graph, byte[]? name, int dtype, int rank, long* shape, byte** axis_names, long* @out);
+    public static int hr_graph_input(GraphHandle graph, string? name, int dtype, int rank, long* shape, byte** axis_names, long* @out) => hr_graph_input(graph, TextMarshaller.ToBytes(name), dtype, rank, shape, axis_names, @out);
+    [DllImport(Name)] private static extern int hr_graph_parameter(GraphHandle graph, byte[]? name, int rank, long* shape, byte[]? init, long* @out);
+    public static int hr_graph_parameter(GraphHandle graph, string? name, int rank, long* shape, string? init, long* @out) => hr_graph_parameter(graph, TextMarshaller.ToBytes(name), rank, shape, TextMarshaller.ToBytes(init), @out);
+    [DllImport(Name)] private static extern int hr_graph_parameter_from(GraphHandle graph, byte[]? name, TensorHandle value, long* @out);
+    public static int hr_graph_parameter_from(GraphHandle graph, string? name, TensorHandle value, long* @out) => hr_graph_parameter_from(graph, TextMarshaller.ToBytes(name), value, @out);
+    [DllImport(Name)] private static extern int hr_graph_find_parameter(GraphHandle graph, byte[]? name, long* @out);
+    public static int hr_graph_find_parameter(GraphHandle graph, string? name, long* @out) => hr_graph_find_parameter(graph, TextMarshaller.ToBytes(name), @out);
+    [DllImport(Name)] public static extern int hr_graph_constant(GraphHandle graph, TensorHandle value, long* @out);
+    [DllImport(Name)] public static extern int hr_graph_scalar(GraphHandle graph, double number, long like, long* @out);
+    [DllImport(Name)] public static extern int hr_graph_apply(GraphHandle graph, hr_op_call* call, long* outputs, long output_count);
+    [DllImport(Name)] public static extern int hr_graph_apply_with_parameters(GraphHandle graph, hr_op_call* call, long* parameters, long parameter_count, long* outputs, long output_count);
+    [DllImport(Name)] public static extern int hr_graph_count_results(GraphHandle graph, hr_op_call* call, long* @out);
+    [DllImport(Name)] private static extern int hr_graph_begin_scope(GraphHandle graph, byte[]? name);
+    public static int hr_graph_begin_scope(GraphHandle graph, string? name) => hr_graph_begin_scope(graph, TextMarshaller.ToBytes(name));
+    [DllImport(Name)] public static extern int hr_graph_end_scope(GraphHandle graph);
+    [DllImport(Name)] private static extern int hr_graph_initialize(GraphHandle graph, byte** patterns, long pattern_count, byte[]? initializer, hr_attribute* settings, long setting_count);
+    public static int hr_graph_initialize(GraphHandle graph, byte** patterns, long pattern_count, string? initializer, hr_attribute* settings, long setting_count) => hr_graph_initialize(graph, patterns, pattern_count, TextMarshaller.ToBytes(initializer), settings, setting_count);
+    [DllImport(Name)] public static extern int hr_graph_freeze_batch_norm(GraphHandle graph, byte** patterns, long pattern_count);
+    [DllImport(Name)] public static extern int hr_graph_freeze_parameters(GraphHandle graph, byte** patterns, long pattern_count);
+    [DllImport(Name)] public static extern int hr_graph_index(GraphHandle graph, long x, hr_subscript* subscripts, long subscript_count, long* @out);
+    [DllImport(Name)] private static extern int hr_graph_describe(GraphHandle graph, byte[]? format, out TextHandle @out);
+    public static int hr_graph_describe(GraphHandle graph, string? format, out TextHandle @out) => hr_graph_describe(graph, TextMarshaller.ToBytes(format), out @out);
+    [DllImport(Name)] public static extern byte* hr_op_signatures();
+    [DllImport(Name)] private static extern int hr_graph_output(GraphHandle graph, byte[]? name, long value);
+    public static int hr_graph_output(GraphHandle graph, string? name, long value) => hr_graph_output(graph, TextMarshaller.ToBytes(name), value);
+    [DllImport(Name)] public static extern int hr_graph_value_info(GraphHandle graph, long value, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_graph_custom_op(GraphHandle graph, hr_custom_op* op, long* values);
+    [DllImport(Name)] public static extern byte* hr_network_names();
+    [DllImport(Name)] public static extern int hr_graph_network(GraphHandle graph, hr_network_call* call, TensorMapHandle weights, long* @out);
+    [DllImport(Name)] private static extern int hr_model_create(GraphHandle graph, byte[]? device, ulong seed, out ModelHandle @out);
+    public static int hr_model_create(GraphHandle graph, string? device, ulong seed, out ModelHandle @out) => hr_model_create(graph, TextMarshaller.ToBytes(device), seed, out @out);
+    [DllImport(Name)] public static extern void hr_model_release(nint model);
+    [DllImport(Name)] public static extern int hr_model_device(ModelHandle model, byte** @out);
+    [DllImport(Name)] public static extern int hr_model_run(ModelHandle model, TensorMapHandle inputs, byte** outputs, long output_count, TensorMapHandle into, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_model_bind(ModelHandle model, TensorMapHandle inputs, TensorMapHandle into, out BoundCallHandle @out);
+    [DllImport(Name)] public static extern int hr_bound_call_run(BoundCallHandle call);
+    [DllImport(Name)] public static extern void hr_bound_call_release(nint call);
+    [DllImport(Name)] private static extern int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, byte[]? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out);
+    public static int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out) => hr_model_gradients(model, inputs, TextMarshaller.ToBytes(of), wrt, wrt_count, training, out @out);
+    [DllImport(Name)] private static extern int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, byte[]? of, int training, hr_non_finite_report* @out, out TextHandle message);
+    public static int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, string? of, int training, hr_non_finite_report* @out, out TextHandle message) => hr_model_find_non_finite(model, inputs, TextMarshaller.ToBytes(of), training, @out, out message);
+    [DllImport(Name)] public static extern int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
+    [DllImport(Name)] private static extern int hr_model_load_parameters_file(ModelHandle model, byte[]? path, int strict);
+    public static int hr_model_load_parameters_file(ModelHandle model, string? path, int strict) => hr_model_load_parameters_file(model, TextMarshaller.ToBytes(path), strict);
+    [DllImport(Name)] public static extern int hr_names_size(NamesHandle names, long* @out);
+    [DllImport(Name)] public static extern int hr_names_get(NamesHandle names, long index, byte** @out);
+    [DllImport(Name)] public static extern void hr_names_release(nint names);
+    [DllImport(Name)] public static extern int hr_model_load_parameters_listing(ModelHandle model, TensorMapHandle values, int strict, out NamesHandle missing, out NamesHandle unexpected);
+    [DllImport(Name)] private static extern int hr_model_load_parameters_file_listing(ModelHandle model, byte[]? path, int strict, out NamesHandle missing, out NamesHandle unexpected);
+    public static int hr_model_load_parameters_file_listing(ModelHandle model, string? path, int strict, out NamesHandle missing, out NamesHandle unexpected) => hr_model_load_parameters_file_listing(model, TextMarshaller.ToBytes(path), strict, out missing, out unexpected);
+    [DllImport(Name)] private static extern int hr_model_load(byte[]? path, byte[]? device, out ModelHandle @out);
+    public static int hr_model_load(string? path, string? device, out ModelHandle @out) => hr_model_load(TextMarshaller.ToBytes(path), TextMarshaller.ToBytes(device), out @out);
+    [DllImport(Name)] private static extern int hr_model_save(ModelHandle model, byte[]? path, byte** outputs, long output_count);
+    public static int hr_model_save(ModelHandle model, string? path, byte** outputs, long output_count) => hr_model_save(model, TextMarshaller.ToBytes(path), outputs, output_count);
+    [DllImport(Name)] private static extern int hr_model_load_bytes(void* data, long bytes, byte[]? device, out ModelHandle @out);
+    public static int hr_model_load_bytes(void* data, long bytes, string? device, out ModelHandle @out) => hr_model_load_bytes(data, bytes, TextMarshaller.ToBytes(device), out @out);
+    [DllImport(Name)] private static extern int hr_model_to_bytes(ModelHandle model, byte[]? format, byte** outputs, long output_count, out TensorHandle @out);
+    public static int hr_model_to_bytes(ModelHandle model, string? format, byte** outputs, long output_count, out TensorHandle @out) => hr_model_to_bytes(model, TextMarshaller.ToBytes(format), outputs, output_count, out @out);
+    [DllImport(Name)] public static extern int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
+    [DllImport(Name)] public static extern int hr_model_input_count(ModelHandle model, long* @out);
+    [DllImport(Name)] public static extern int hr_model_input_info(ModelHandle model, long index, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_model_output_count(ModelHandle model, long* @out);
+    [DllImport(Name)] public static extern int hr_model_output_info(ModelHandle model, long index, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_model_node_count(ModelHandle model, long* @out);
+    [DllImport(Name)] public static extern int hr_model_node_info(ModelHandle model, long index, hr_node_info* @out);
+    [DllImport(Name)] public static extern int hr_model_layer_count(ModelHandle model, long* @out);
+    [DllImport(Name)] public static extern int hr_model_layer_info(ModelHandle model, long index, hr_value_info* @out);
+    [DllImport(Name)] private static extern int hr_model_describe(ModelHandle model, byte[]? format, out TextHandle @out);
+    public static int hr_model_describe(ModelHandle model, string? format, out TextHandle @out) => hr_model_describe(model, TextMarshaller.ToBytes(format), out @out);
+    [DllImport(Name)] public static extern void hr_source_release(nint source);
+    [DllImport(Name)] public static extern int hr_source_create_arrays(out SourceHandle @out);
+    [DllImport(Name)] private static extern int hr_source_add_array(SourceHandle source, byte[]? name, hr_array* array);
+    public static int hr_source_add_array(SourceHandle source, string? name, hr_array* array) => hr_source_add_array(source, TextMarshaller.ToBytes(name), array);
+    [DllImport(Name)] private static extern int hr_source_add_tensor(SourceHandle source, byte[]? name, TensorHandle tensor);
+    public static int hr_source_add_tensor(SourceHandle source, string? name, TensorHandle tensor) => hr_source_add_tensor(source, TextMarshaller.ToBytes(name), tensor);
+    [DllImport(Name)] private static extern int hr_source_add_file(SourceHandle source, byte[]? name, byte[]? path);
+    public static int hr_source_add_file(SourceHandle source, string? name, string? path) => hr_source_add_file(source, TextMarshaller.ToBytes(name), TextMarshaller.ToBytes(path));
+    [DllImport(Name)] private static extern int hr_source_add_sequences(SourceHandle source, byte[]? name, hr_array* steps, long* lengths, long count);
+    public static int hr_source_add_sequences(SourceHandle source, string? name, hr_array* steps, long* lengths, long count) => hr_source_add_sequences(source, TextMarshaller.ToBytes(name), steps, lengths, count);
+    [DllImport(Name)] private static extern int hr_source_add_jagged(SourceHandle source, byte[]? name, hr_array* item, void** rows, long* lengths, long count);
+    public static int hr_source_add_jagged(SourceHandle source, string? name, hr_array* item, void** rows, long* lengths, long count) => hr_source_add_jagged(source, TextMarshaller.ToBytes(name), item, rows, lengths, count);
+    [DllImport(Name)] public static extern int hr_source_row_count(SourceHandle source, long* @out);
+    [DllImport(Name)] public static extern int hr_source_stream_count(SourceHandle source, long* @out);
+    [DllImport(Name)] public static extern int hr_source_stream_info(SourceHandle source, long index, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_source_create_windows(SourceHandle source, long length, long horizon, long stride, byte** targets, long target_count, out SourceHandle @out);
+    [DllImport(Name)] public static extern int hr_source_split(SourceHandle source, double validation, int shuffle, ulong seed, out SourceHandle training, out SourceHandle held_out);
+    [DllImport(Name)] public static extern int hr_source_row_indices(SourceHandle source, long* @out, long count);
+    [DllImport(Name)] public static extern void hr_ctf_options_init(hr_ctf_options* options, ulong struct_size);
+    [DllImport(Name)] private static extern int hr_source_create_ctf(byte[]? path, hr_ctf_stream* streams, long stream_count, hr_ctf_options* options, out SourceHandle @out);
+    public static int hr_source_create_ctf(string? path, hr_ctf_stream* streams, long stream_count, hr_ctf_options* options, out SourceHandle @out) => hr_source_create_ctf(TextMarshaller.ToBytes(path), streams, stream_count, options, out @out);
+    [DllImport(Name)] public static extern int hr_source_create_iterable(void* begin_epoch, void* next, void* context, void* deleter, out SourceHandle @out);
+    [DllImport(Name)] public static extern int hr_source_create_fill(hr_tensor_spec* streams, long stream_count, void* begin_epoch, void* fill, void* context, void* deleter, out SourceHandle @out);
+    [DllImport(Name)] public static extern int hr_source_create_indexed(hr_tensor_spec* streams, long stream_count, long row_count, void* fill, void* context, void* deleter, out SourceHandle @out);
+    [DllImport(Name)] public static extern void hr_feeder_options_init(hr_feeder_options* options, ulong struct_size);
+    [DllImport(Name)] public static extern int hr_feeder_create(SourceHandle source, hr_feeder_options* options, out FeederHandle @out);
+    [DllImport(Name)] public static extern int hr_feeder_begin_epoch(FeederHandle feeder, long* ticket);
+    [DllImport(Name)] public static extern int hr_feeder_next(FeederHandle feeder, long ticket, long timeout_ms, out TensorMapHandle batch);
+    [DllImport(Name)] public static extern int hr_feeder_batch_count(FeederHandle feeder, long* @out);
+    [DllImport(Name)] public static extern int hr_feeder_set_epoch(FeederHandle feeder, long epoch);
+    [DllImport(Name)] public static extern int hr_feeder_get_state(FeederHandle feeder, hr_feeder_state* @out);
+    [DllImport(Name)] public static extern int hr_feeder_set_state(FeederHandle feeder, hr_feeder_state* state);
+    [DllImport(Name)] public static extern int hr_feeder_get_stats(FeederHandle feeder, hr_feeder_stats* @out);
+    [DllImport(Name)] public static extern int hr_feeder_close(FeederHandle feeder);
+    [DllImport(Name)] public static extern void hr_feeder_release(nint feeder);
+    [DllImport(Name)] private static extern int hr_transferer_create(byte[]? device, int slots, out TransfererHandle @out);
+    public static int hr_transferer_create(string? device, int slots, out TransfererHandle @out) => hr_transferer_create(TextMarshaller.ToBytes(device), slots, out @out);
+    [DllImport(Name)] public static extern void hr_transferer_release(nint transferer);
+    [DllImport(Name)] public static extern int hr_transferer_reserve(TransfererHandle transferer, hr_tensor_spec* specs, long spec_count, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_transferer_submit(TransfererHandle transferer, TensorMapHandle host, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_transferer_download(TransfererHandle transferer, TensorMapHandle tensors, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_group_create_mpi(out GroupHandle @out);
+    [DllImport(Name)] public static extern int hr_group_create(int rank, int world_size, int local_rank, void* all_reduce, void* broadcast, void* context, void* deleter, out GroupHandle @out);
+    [DllImport(Name)] public static extern void hr_group_release(nint group);
+    [DllImport(Name)] public static extern int hr_group_get_info(GroupHandle group, hr_group_info* @out);
+    [DllImport(Name)] public static extern int hr_group_device(GroupHandle group, byte** @out);
+    [DllImport(Name)] public static extern int hr_group_set_timeout(GroupHandle group, long timeout_ms);
+    [DllImport(Name)] public static extern int hr_group_get_timeout(GroupHandle group, long* @out);
+    [DllImport(Name)] public static extern int hr_group_set_interrupt(GroupHandle group, void* callback, void* context);
+    [DllImport(Name)] public static extern int hr_group_all_reduce(GroupHandle group, float* values, long count);
+    [DllImport(Name)] public static extern int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
+    [DllImport(Name)] public static extern int hr_group_barrier(GroupHandle group);
+    [DllImport(Name)] public static extern void hr_optimizer_init(hr_optimizer* optimizer, ulong struct_size, int kind);
+    [DllImport(Name)] public static extern void hr_schedule_init(hr_schedule* schedule, ulong struct_size, int kind);
+    [DllImport(Name)] public static extern int hr_trainer_create(ModelHandle model, hr_optimizer* optimizer, hr_trainer_options* options, out TrainerHandle @out);
+    [DllImport(Name)] public static extern void hr_trainer_release(nint trainer);
+    [DllImport(Name)] public static extern int hr_trainer_get_lr(TrainerHandle trainer, double* @out);
+    [DllImport(Name)] public static extern int hr_trainer_set_lr(TrainerHandle trainer, double lr);
+    [DllImport(Name)] private static extern int hr_trainer_report_metric(TrainerHandle trainer, double value, byte[]? mode);
+    public static int hr_trainer_report_metric(TrainerHandle trainer, double value, string? mode) => hr_trainer_report_metric(trainer, value, TextMarshaller.ToBytes(mode));
+    [DllImport(Name)] public static extern int hr_trainer_ema_model(TrainerHandle trainer, out ModelHandle @out);
+    [DllImport(Name)] public static extern int hr_trainer_get_history(TrainerHandle trainer, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_trainer_get_best_epoch(TrainerHandle trainer, long* @out);
+    [DllImport(Name)] public static extern int hr_trainer_set_metadata(TrainerHandle trainer, byte** keys, byte** values, long count);
+    [DllImport(Name)] public static extern int hr_trainer_get_metadata(TrainerHandle trainer, out NamesHandle keys, out NamesHandle values);
+    [DllImport(Name)] public static extern int hr_trainer_get_steps(TrainerHandle trainer, long* @out);
+    [DllImport(Name)] private static extern int hr_trainer_set_on_non_finite(TrainerHandle trainer, byte[]? policy);
+    public static int hr_trainer_set_on_non_finite(TrainerHandle trainer, string? policy) => hr_trainer_set_on_non_finite(trainer, TextMarshaller.ToBytes(policy));
+    [DllImport(Name)] public static extern int hr_trainer_get_on_non_finite(TrainerHandle trainer, byte** @out);
+    [DllImport(Name)] public static extern int hr_trainer_get_skipped_steps(TrainerHandle trainer, long* @out);
+    [DllImport(Name)] private static extern int hr_trainer_save(TrainerHandle trainer, byte[]? path, FeederHandle feeder);
+    public static int hr_trainer_save(TrainerHandle trainer, string? path, FeederHandle feeder) => hr_trainer_save(trainer, TextMarshaller.ToBytes(path), feeder);
+    [DllImport(Name)] private static extern int hr_trainer_load(TrainerHandle trainer, byte[]? path, FeederHandle feeder);
+    public static int hr_trainer_load(TrainerHandle trainer, string? path, FeederHandle feeder) => hr_trainer_load(trainer, TextMarshaller.ToBytes(path), feeder);
+    [DllImport(Name)] public static extern int hr_trainer_reset_carry(TrainerHandle trainer);
+    [DllImport(Name)] public static extern int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_trainer_step(TrainerHandle trainer, TensorMapHandle batch, byte** outputs, long output_count, nint* @out);
+    [DllImport(Name)] public static extern int hr_trainer_apply_gradients(TrainerHandle trainer, TensorMapHandle gradients);
+    [DllImport(Name)] public static extern int hr_trainer_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, double* losses);
+    [DllImport(Name)] public static extern int hr_trainer_fit_with(TrainerHandle trainer, FeederHandle feeder, long epochs, hr_fit_options* options, double* losses, long* epochs_run);
+    [DllImport(Name)] public static extern int hr_trainer_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, double* means);
+    [DllImport(Name)] public static extern int hr_model_evaluate(ModelHandle model, FeederHandle feeder, byte** outputs, long output_count, hr_evaluation_options* options, double* means);
+    [DllImport(Name)] public static extern int hr_trainer_begin_fit(TrainerHandle trainer, FeederHandle feeder, long epochs, out JobHandle @out);
+    [DllImport(Name)] public static extern int hr_trainer_begin_fit_with(TrainerHandle trainer, FeederHandle feeder, long epochs, hr_fit_options* options, out JobHandle @out);
+    [DllImport(Name)] public static extern int hr_trainer_begin_evaluate(TrainerHandle trainer, FeederHandle feeder, byte** outputs, long output_count, out JobHandle @out);
+    [DllImport(Name)] public static extern int hr_model_begin_evaluate(ModelHandle model, FeederHandle feeder, byte** outputs, long output_count, hr_evaluation_options* options, out JobHandle @out);
+    [DllImport(Name)] private static extern int hr_job_set_log(JobHandle job, byte[]? log_dir, hr_log_options* options);
+    public static int hr_job_set_log(JobHandle job, string? log_dir, hr_log_options* options) => hr_job_set_log(job, TextMarshaller.ToBytes(log_dir), options);
+    [DllImport(Name)] private static extern int hr_log_scalar(byte[]? log_dir, byte[]? tag, double value, long step);
+    public static int hr_log_scalar(string? log_dir, string? tag, double value, long step) => hr_log_scalar(TextMarshaller.ToBytes(log_dir), TextMarshaller.ToBytes(tag), value, step);
+    [DllImport(Name)] public static extern int hr_job_advance(JobHandle job, hr_progress* @out);
+    [DllImport(Name)] public static extern int hr_job_result_count(JobHandle job, long* @out);
+    [DllImport(Name)] public static extern int hr_job_results(JobHandle job, double* results, long count);
+    [DllImport(Name)] public static extern void hr_job_release(nint job);
+    [DllImport(Name)] public static extern int hr_predictor_create(ModelHandle model, byte** outputs, long output_count, out PredictorHandle @out);
+    [DllImport(Name)] public static extern void hr_predictor_release(nint predictor);
+    [DllImport(Name)] public static extern int hr_predictor_input_count(PredictorHandle predictor, long* @out);
+    [DllImport(Name)] public static extern int hr_predictor_input_info(PredictorHandle predictor, long index, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_predictor_output_count(PredictorHandle predictor, long* @out);
+    [DllImport(Name)] public static extern int hr_predictor_output_info(PredictorHandle predictor, long index, hr_value_info* @out);
+    [DllImport(Name)] public static extern int hr_predictor_run(PredictorHandle predictor, hr_buffer* inputs, long input_count, hr_buffer* outputs, long output_count, long* version);
+    [DllImport(Name)] public static extern int hr_predictor_swap(PredictorHandle predictor, ModelHandle model, long* version);
+    [DllImport(Name)] public static extern int hr_predictor_version(PredictorHandle predictor, long* @out);
+    [DllImport(Name)] public static extern int hr_decoder_create(ModelHandle model, hr_decoder_options* options, out DecoderHandle @out);
+    [DllImport(Name)] public static extern void hr_decoder_release(nint decoder);
+    [DllImport(Name)] public static extern int hr_decoder_run(DecoderHandle decoder, TensorMapHandle inputs, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_decoder_length(DecoderHandle decoder, long* @out);
+    [DllImport(Name)] public static extern int hr_decoder_state(DecoderHandle decoder, out TensorMapHandle @out);
+    [DllImport(Name)] public static extern int hr_decoder_reset(DecoderHandle decoder);
+    [DllImport(Name)] public static extern int hr_model_summary(ModelHandle model, byte** @out);
+    [DllImport(Name)] public static extern int hr_model_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);
+    [DllImport(Name)] public static extern int hr_model_begin_profile(ModelHandle model, TensorMapHandle inputs, hr_profile_options* options, out ProfileHandle @out);
+    [DllImport(Name)] public static extern int hr_profile_advance(ProfileHandle profile, int* finished);
+    [DllImport(Name)] public static extern void hr_profile_release(nint profile);
+    [DllImport(Name)] public static extern int hr_profile_get_info(ProfileHandle profile, hr_profile_info* @out);
+    [DllImport(Name)] public static extern int hr_profile_layer(ProfileHandle profile, long index, hr_layer_profile* @out);
+    [DllImport(Name)] public static extern int hr_profile_kind(ProfileHandle profile, long index, hr_kind_profile* @out);
+    [DllImport(Name)] public static extern int hr_profile_block(ProfileHandle profile, long index, hr_block_profile* @out);
+    [DllImport(Name)] private static extern int hr_profile_render(ProfileHandle profile, byte[]? format, byte** @out);
+    public static int hr_profile_render(ProfileHandle profile, string? format, byte** @out) => hr_profile_render(profile, TextMarshaller.ToBytes(format), @out);
+    [DllImport(Name)] private static extern int hr_profile_save(ProfileHandle profile, byte[]? path, byte[]? format);
+    public static int hr_profile_save(ProfileHandle profile, string? path, string? format) => hr_profile_save(profile, TextMarshaller.ToBytes(path), TextMarshaller.ToBytes(format));
+    [DllImport(Name)] private static extern int hr_tracer_create(byte[]? path, long max_events, out TracerHandle @out);
+    public static int hr_tracer_create(string? path, long max_events, out TracerHandle @out) => hr_tracer_create(TextMarshaller.ToBytes(path), max_events, out @out);
+    [DllImport(Name)] public static extern int hr_tracer_close(TracerHandle tracer);
+    [DllImport(Name)] public static extern void hr_tracer_release(nint tracer);
+#endif
 }

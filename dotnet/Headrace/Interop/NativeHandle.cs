@@ -2,24 +2,37 @@ using System.Runtime.InteropServices;
 
 namespace Headrace.Interop;
 
-internal abstract class NativeHandle() : SafeHandle(0, ownsHandle: true)
+internal abstract class NativeHandle : SafeHandle
 {
-    public override bool IsInvalid => handle == 0;
+    // The native bytes that this handle stands for, and that the core does not count.
+    private long weight;
 
-    // The native bytes that this handle keeps alive, as far as the collector has been told.
-    public long Weight { get; private set; }
+    // The marshaller makes a handle before the call that fills it, so old objects go before a new one comes.
+    protected NativeHandle() : base(default, ownsHandle: true)
+    {
+        MemoryPressure.Relieve();
+
+        // Rough sizes of a tensor's header, and of the graph, plans or thread of anything else.
+        AddWeight(this is TensorHandle or TensorMapHandle ? 512 : 256 << 10);
+    }
+
+    public override bool IsInvalid => handle == default;
 
     public void AddWeight(long bytes)
     {
-        Weight += bytes;
+        weight += bytes;
         MemoryPressure.Change(bytes);
     }
+
+    // Stands for an object that the core has lent, until Detach.
+    public void Attach(nint lent) => SetHandle(lent);
 
     // Gives the native object to someone else. From then on this handle counts as disposed.
     public nint Detach()
     {
         ObjectDisposedException.ThrowIf(IsClosed, this);
         SetHandleAsInvalid();
+        Dispose();
         return handle;
     }
 
@@ -28,7 +41,12 @@ internal abstract class NativeHandle() : SafeHandle(0, ownsHandle: true)
     protected sealed override bool ReleaseHandle()
     {
         Release();
-        if (Weight != 0) MemoryPressure.Change(-Weight);
         return true;
+    }
+
+    protected sealed override void Dispose(bool disposing)
+    {
+        base.Dispose(disposing);
+        MemoryPressure.Change(-Interlocked.Exchange(ref weight, 0));
     }
 }

@@ -11,7 +11,9 @@ internal sealed unsafe class Scratch : IDisposable
     // Zeroed, and never null: to the C API, null and empty lists differ.
     public T* Allocate<T>(int count) where T : unmanaged
     {
-        blocks.Add((nint)NativeMemory.AllocZeroed((nuint)Math.Max(count, 1), (nuint)sizeof(T)));
+        count = Math.Max(count, 1);
+        blocks.Add(Marshal.AllocHGlobal((nint)count * sizeof(T)));
+        new Span<T>((T*)blocks[^1], count).Clear();
         return (T*)blocks[^1];
     }
 
@@ -51,7 +53,7 @@ internal sealed unsafe class Scratch : IDisposable
 
     public void Dispose()
     {
-        foreach (nint block in blocks) NativeMemory.Free((void*)block);
+        foreach (nint block in blocks) Marshal.FreeHGlobal(block);
         foreach (nint text in texts) TextMarshaller.Free((byte*)text);
     }
 }

@@ -1,26 +1,40 @@
 using System.Globalization;
+using System.Numerics;
 
 namespace Headrace.Interop;
 
 // The core cannot see how long a .NET buffer is, so shapes are checked against that here.
-internal static class Shapes
+internal static unsafe class Shapes
 {
+    // Of a struct's array.
+    public static long[] Read(long* extents, int rank) => new ReadOnlySpan<long>(extents, rank).ToArray();
+
+    public static void Write(ReadOnlySpan<long> shape, long* extents, string subject)
+    {
+        if (shape.Length > HR_MAX_RANK)
+        {
+            throw new ShapeException($"{subject} has {shape.Length} axes, and the most is {HR_MAX_RANK}");
+        }
+        shape.CopyTo(new Span<long>(extents, HR_MAX_RANK));
+    }
+
     public static string Describe(IEnumerable<long> shape) =>
         $"({string.Join(", ", shape.Select(extent => extent.ToString(CultureInfo.InvariantCulture)))})";
 
     public static long Count(ReadOnlySpan<long> shape)
     {
-        if (shape.ContainsAnyInRange(long.MinValue, -1))
+        if (HasNegative(shape))
         {
             throw new ShapeException($"the shape {Describe([.. shape])} has a negative extent");
         }
-        Int128 count = shape.Contains(0) ? 0 : 1;
+        if (shape.IndexOf(0) >= 0) return 0;
+        long count = 1;
         foreach (long extent in shape)
         {
-            count *= extent;
-            if (count > long.MaxValue) throw new SizeOverflowException($"the shape {Describe([.. shape])} overflows");
+            count = count <= long.MaxValue / extent ? count * extent
+                : throw new SizeOverflowException($"the shape {Describe([.. shape])} overflows");
         }
-        return (long)count;
+        return count;
     }
 
     // A shape of exactly `length` elements.
@@ -45,19 +59,28 @@ internal static class Shapes
 
     public static void CheckReach(ReadOnlySpan<long> shape, ReadOnlySpan<long> strides, int itemBytes, long capacity)
     {
-        if (strides.Length != shape.Length || strides.ContainsAnyInRange(long.MinValue, -1))
+        if (strides.Length != shape.Length || HasNegative(strides))
         {
             throw new ShapeException($"the shape {Describe([.. shape])} needs one stride of zero or more for each " +
                 $"axis, not {Describe([.. strides])}");
         }
         if (Count(shape) == 0) return;
-        Int128 reach = itemBytes;
-        for (int axis = 0; axis < shape.Length; axis++) reach += (Int128)(shape[axis] - 1) * strides[axis];
+        BigInteger reach = itemBytes;
+        for (int axis = 0; axis < shape.Length; axis++) reach += (BigInteger)(shape[axis] - 1) * strides[axis];
         if (reach > capacity)
         {
             throw new ShapeException($"the shape {Describe([.. shape])} with strides {Describe([.. strides])} " +
                 $"reaches {reach} bytes, but the view has {capacity}");
         }
+    }
+
+    private static bool HasNegative(ReadOnlySpan<long> numbers)
+    {
+        foreach (long number in numbers)
+        {
+            if (number < 0) return true;
+        }
+        return false;
     }
 
     private static ShapeException Misfit(ReadOnlySpan<long> shape, long length) =>

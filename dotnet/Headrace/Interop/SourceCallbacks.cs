@@ -7,9 +7,9 @@ namespace Headrace.Interop;
 // functions that the core calls are static, so nothing here depends on the caller keeping a delegate alive.
 internal abstract unsafe class SourceCallbacks
 {
-    protected static delegate* unmanaged<void*, long, int> BeginEpochFunction => &OnBeginEpoch;
+    protected static void* BeginEpochFunction { get; } = Callback.To<hr_begin_epoch_callback>(OnBeginEpoch);
 
-    protected static delegate* unmanaged<void*, void> Deleter => &OnDelete;
+    protected static void* Deleter { get; } = Callback.To<hr_deleter>(OnDelete);
 
     public Failure Latest { get; } = new();
 
@@ -54,11 +54,11 @@ internal abstract unsafe class SourceCallbacks
         }
     }
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_begin_epoch_callback))]
     private static int OnBeginEpoch(void* context, long epoch) =>
         Guard<SourceCallbacks>(context, callbacks => callbacks.BeginEpoch(epoch));
 
-    [UnmanagedCallersOnly]
+    [MonoPInvokeCallback(typeof(hr_deleter))]
     private static void OnDelete(void* context)
     {
         Guard<SourceCallbacks>(context, callbacks => callbacks.Finish());

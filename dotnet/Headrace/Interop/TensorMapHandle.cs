@@ -43,11 +43,11 @@ internal sealed unsafe partial class TensorMapHandle
         return tensor;
     }
 
-    public long Bytes() => Names().Sum(name =>
+    public T Read<T>(string name, Func<Tensor, T> read)
     {
-        using TensorHandle tensor = Get(name);
-        return Tensor.InfoOf(tensor).bytes;
-    });
+        using var tensor = new Tensor(Get(name));
+        return read(tensor);
+    }
 
     // Another map of the same tensors, with a lifetime of its own.
     public TensorMapHandle Share() => Filled(map =>

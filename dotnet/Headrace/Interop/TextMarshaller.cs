@@ -1,16 +1,18 @@
-using System.Runtime.InteropServices.Marshalling;
+using System.Runtime.InteropServices;
 
 namespace Headrace.Interop;
 
 // UTF-8, refusing what C would silently cut short.
-[CustomMarshaller(typeof(string), MarshalMode.ManagedToUnmanagedIn, typeof(TextMarshaller))]
-internal static unsafe class TextMarshaller
+internal static unsafe partial class TextMarshaller
 {
-    public static byte* ConvertToUnmanaged(string? text) => text?.Contains('\0') == true
+    public static byte* ConvertToUnmanaged(string? text) =>
+        text is null ? null : (byte*)Marshal.StringToCoTaskMemUTF8(Checked(text));
+
+    public static void Free(byte* text) => Marshal.FreeCoTaskMem((nint)text);
+
+    public static string Read(byte* text) => Marshal.PtrToStringUTF8((nint)text) ?? "";
+
+    private static string Checked(string text) => text.Contains('\0')
         ? throw new InvalidArgumentException($"'{text.Replace("\0", "\\0")}' has a null character in it")
-        : Utf8StringMarshaller.ConvertToUnmanaged(text);
-
-    public static void Free(byte* text) => Utf8StringMarshaller.Free(text);
-
-    public static string Read(byte* text) => Utf8StringMarshaller.ConvertToManaged(text) ?? "";
+        : text;
 }

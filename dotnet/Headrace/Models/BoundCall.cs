@@ -15,7 +15,7 @@ public sealed class BoundCall : IDisposable
     }
 
     /// <inheritdoc cref="Run()"/>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public void Run(CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);

@@ -51,7 +51,7 @@ public sealed unsafe class Decoder : IDisposable
     /// If the model takes "attention_mask" and it is left out, it is the last one with ones added, and "position_ids"
     /// count its ones. A carried input that is given replaces the state, and the last mask is forgotten.
     /// </param>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public Batch Run(IReadOnlyDictionary<string, Tensor> inputs, CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);

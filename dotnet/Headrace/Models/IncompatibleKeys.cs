@@ -10,6 +10,14 @@ public sealed record IncompatibleKeys(IReadOnlyList<string> MissingKeys, IReadOn
     {
     }
 
+    /// <summary>The parameters that got no value.</summary>
+    public IReadOnlyList<string> MissingKeys { get; init => field = ValueList.Of(value); } =
+        ValueList.Of(MissingKeys);
+
+    /// <summary>The values that are for no parameter.</summary>
+    public IReadOnlyList<string> UnexpectedKeys { get; init => field = ValueList.Of(value); } =
+        ValueList.Of(UnexpectedKeys);
+
     internal static unsafe string[] Take(NamesHandle names)
     {
         using (names)

@@ -9,20 +9,21 @@ public sealed unsafe partial class Model
 
     /// <summary>Reads the contents of a model file, a checkpoint or an ONNX file without external data.</summary>
     /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
-    public static Model Load(ReadOnlySpan<byte> bytes, string device = "cpu")
+    public static Model Load(
+        ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default)
     {
-        fixed (byte* data = bytes) return Load(data, bytes.Length, device);
+        fixed (byte* data = bytes) return Load(data, bytes.Length, device, cancellationToken);
     }
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string)"/>
-    public static Model Load(byte[] bytes, string device = "cpu")
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"/>
+    public static Model Load(byte[] bytes, string device = "cpu", CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(bytes);
-        return Load(bytes.AsSpan(), device);
+        return Load(bytes.AsSpan(), device, cancellationToken);
     }
 
     /// <summary>The same from a stream's position to its end. The stream need not seek, and stays open.</summary>
-    public static Model Load(Stream stream, string device = "cpu")
+    public static Model Load(Stream stream, string device = "cpu", CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(stream);
         if (!stream.CanRead) throw new InvalidArgumentException("the stream cannot be read");
@@ -32,24 +33,28 @@ public sealed unsafe partial class Model
         {
             while (stream.Read(new Span<byte>(data + size, PieceBytes)) is var count and > 0)
             {
+                cancellationToken.ThrowIfCancellationRequested();
                 size += count;
                 if (capacity - size < PieceBytes) data = Resize(data, capacity *= 2);
             }
-            return Load(data, size, device);
+            return Load(data, size, device, cancellationToken);
         }
         finally
         {
-            NativeMemory.Free(data);
+            Marshal.FreeHGlobal((nint)data);
         }
     }
 
     /// <summary>What saving to a file would write.</summary>
     /// <param name="format">"safetensors" or "onnx".</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <exception cref="SizeOverflowException">The model is too long for an array. Save it to a stream.</exception>
-    public byte[] ToBytes(string format = "safetensors", IReadOnlyList<string>? outputs = null)
+    public byte[] ToBytes(
+        string format = "safetensors", IReadOnlyList<string>? outputs = null,
+        CancellationToken cancellationToken = default)
     {
-        using Tensor bytes = Serialize(format, outputs);
+        using Tensor bytes = Serialize(format, outputs, cancellationToken);
         return bytes.Length <= Array.MaxLength ? bytes.ToArray<byte>() : throw new SizeOverflowException(
             $"the model takes {bytes.Length} bytes, which are too many for an array: save it to a stream");
     }
@@ -58,19 +63,24 @@ public sealed unsafe partial class Model
     /// <param name="stream">It need not seek, and stays open.</param>
     /// <param name="format">"safetensors" or "onnx".</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
-    public void Save(Stream stream, string format = "safetensors", IReadOnlyList<string>? outputs = null)
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    public void Save(
+        Stream stream, string format = "safetensors", IReadOnlyList<string>? outputs = null,
+        CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(stream);
         if (!stream.CanWrite) throw new InvalidArgumentException("the stream cannot be written");
-        using Tensor bytes = Serialize(format, outputs);
+        using Tensor bytes = Serialize(format, outputs, cancellationToken);
         for (long done = 0, size = bytes.Length; done < size; done += PieceBytes)
         {
+            cancellationToken.ThrowIfCancellationRequested();
             stream.Write(new ReadOnlySpan<byte>((byte*)bytes.DataPtr + done, (int)Math.Min(size - done, PieceBytes)));
         }
     }
 
-    private static Model Load(byte* data, long size, string device)
+    private static Model Load(byte* data, long size, string device, CancellationToken cancellationToken)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load_bytes(data, size, device, out ModelHandle loaded));
         return new Model(loaded);
     }
@@ -79,7 +89,7 @@ public sealed unsafe partial class Model
     {
         try
         {
-            return (byte*)NativeMemory.Realloc(data, (nuint)size);
+            return (byte*)(data is null ? Marshal.AllocHGlobal((nint)size) : Marshal.ReAllocHGlobal((nint)data, (nint)size));
         }
         catch (OutOfMemoryException)
         {
@@ -87,8 +97,9 @@ public sealed unsafe partial class Model
         }
     }
 
-    private Tensor Serialize(string format, IReadOnlyList<string>? outputs)
+    private Tensor Serialize(string format, IReadOnlyList<string>? outputs, CancellationToken cancellationToken)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         using var scratch = new Scratch();
         Check(hr_model_to_bytes(Handle, format, scratch.Texts(outputs), outputs?.Count ?? 0, out TensorHandle bytes));
         return new Tensor(bytes);

@@ -21,7 +21,7 @@ public sealed unsafe partial class Model
     /// "loss", or for all outputs if there is no such one.
     /// </param>
     /// <param name="training">Whether dropout and batch norm act as in a training step.</param>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public NonFiniteReport? FindNonFinite(
         IReadOnlyDictionary<string, Tensor> inputs, string? of = null, bool training = true,
         CancellationToken cancellationToken = default)

@@ -15,10 +15,6 @@ public sealed unsafe partial class Model : IDisposable
 
     private Model(ModelHandle handle) => this.handle = handle;
 
-    private delegate int CountReader(ModelHandle model, long* count);
-
-    private delegate int ValueReader(ModelHandle model, long index, hr_value_info* info);
-
     /// <summary>"cpu" or "cuda:N".</summary>
     public string Device
     {
@@ -34,8 +30,9 @@ public sealed unsafe partial class Model : IDisposable
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.</summary>
     /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
-    public static Model Load(string path, string device = "cpu")
+    public static Model Load(string path, string device = "cpu", CancellationToken cancellationToken = default)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load(path, device, out ModelHandle loaded));
         return new Model(loaded);
     }
@@ -43,8 +40,10 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>Writes the graph and its weights. The file is replaced whole, or not at all.</summary>
     /// <param name="path">The file is ONNX if this ends in ".onnx", and otherwise safetensors.</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
-    public void Save(string path, IReadOnlyList<string>? outputs = null)
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    public void Save(string path, IReadOnlyList<string>? outputs = null, CancellationToken cancellationToken = default)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         using var scratch = new Scratch();
         Check(hr_model_save(Handle, path, scratch.Texts(outputs), outputs?.Count ?? 0));
     }
@@ -55,7 +54,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="into">
     /// Buffers to write outputs to, by name. One may be exactly an input, but may not overlap an input in part.
     /// </param>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public Batch Run(
         IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,
         IReadOnlyDictionary<string, Tensor>? into = null, CancellationToken cancellationToken = default)
@@ -80,6 +79,14 @@ public sealed unsafe partial class Model : IDisposable
     public Batch Run(BatchView inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into) =>
         Run(inputs, outputs, into, CancellationToken.None);
 
+    /// <summary>Runs the model on a thread of the pool, and ends once the device has the results.</summary>
+    /// <remarks>The tensors may be disposed as soon as it returns, but their memory is read and written later.</remarks>
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)" path="/*[not(self::summary)]"/>
+    public Task<Batch> RunAsync(
+        IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,
+        IReadOnlyDictionary<string, Tensor>? into = null, CancellationToken cancellationToken = default) =>
+        BackgroundRun.Start(this, inputs, outputs?.ToArray(), into, cancellationToken);
+
     /// <summary>Prepares a run over buffers that you refill, for the least latency.</summary>
     /// <param name="inputs">Those that the outputs use. Each run reads what they hold by then.</param>
     /// <param name="into">A buffer for each output to compute. One may be exactly an input, to carry state.</param>
@@ -96,7 +103,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="of">An output of one element.</param>
     /// <param name="wrt">Names of parameters, inputs and layers, or null for all parameters but frozen ones.</param>
     /// <param name="training">Switches dropout on, with new masks in each call.</param>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public Batch Gradients(
         IReadOnlyDictionary<string, Tensor> inputs, string of = "loss", IReadOnlyList<string>? wrt = null,
         bool training = false, CancellationToken cancellationToken = default)
@@ -137,10 +144,14 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
-    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string)"/> takes.</param>
+    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string, CancellationToken)"/> takes.</param>
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
-    public void LoadParameters(string path, bool strict = true) =>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    public void LoadParameters(string path, bool strict = true, CancellationToken cancellationToken = default)
+    {
+        using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
+    }
 
     /// <summary>Overwrites parameters, and tells which names did not match.</summary>
     /// <param name="values">The new values, by name.</param>
@@ -154,32 +165,41 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file, and tells which names did not match.</summary>
-    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string)"/> takes.</param>
+    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string, CancellationToken)"/> takes.</param>
     /// <param name="strict">Whether names that do not match are refused.</param>
     /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
-    public void LoadParameters(string path, bool strict, out IncompatibleKeys keys)
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    public void LoadParameters(
+        string path, bool strict, out IncompatibleKeys keys, CancellationToken cancellationToken = default)
     {
+        using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load_parameters_file_listing(Handle, path, strict ? 1 : 0, out var missing, out var unexpected));
         keys = new IncompatibleKeys(missing, unexpected);
     }
 
     /// <summary>The inputs, in the order of their declaration.</summary>
-    public IReadOnlyList<ValueInfo> Inputs() => Values(hr_model_input_count, hr_model_input_info);
+    public IReadOnlyList<ValueInfo> Inputs() => ValueInfo.List(Handle, hr_model_input_count, hr_model_input_info);
 
     /// <summary>The outputs, in the order of their declaration.</summary>
-    public IReadOnlyList<ValueInfo> Outputs() => Values(hr_model_output_count, hr_model_output_info);
+    public IReadOnlyList<ValueInfo> Outputs() => ValueInfo.List(Handle, hr_model_output_count, hr_model_output_info);
 
     /// <summary>The results that a call can ask for by name: all but those inside a loop.</summary>
     /// <remarks>A layer's name stands for its first result, and "name[1]" for its second.</remarks>
-    public IReadOnlyList<ValueInfo> Layers() => Values(hr_model_layer_count, hr_model_layer_info);
+    public IReadOnlyList<ValueInfo> Layers() => ValueInfo.List(Handle, hr_model_layer_count, hr_model_layer_info);
 
     /// <summary>The ops, in the order in which they were added.</summary>
-    public IReadOnlyList<NodeInfo> Nodes() => List(hr_model_node_count, index =>
+    public IReadOnlyList<NodeInfo> Nodes()
     {
-        var info = new hr_node_info { struct_size = (ulong)sizeof(hr_node_info) };
-        Check(hr_model_node_info(handle, index, &info));
-        return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
-    });
+        using var text = new HandleHold(Handle);
+        long count;
+        Check(hr_model_node_count(handle, &count));
+        return [.. Enumerable.Range(0, (int)count).Select(index =>
+        {
+            var info = new hr_node_info { struct_size = (ulong)sizeof(hr_node_info) };
+            Check(hr_model_node_info(handle, index, &info));
+            return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
+        })];
+    }
 
     /// <summary>The inputs, the outputs, the size and the device, on one line.</summary>
     public override string ToString() => handle.IsClosed ? "Model(disposed)" : Summary("line");
@@ -208,20 +228,5 @@ public sealed unsafe partial class Model : IDisposable
         Check(hr_model_gradients(
             Handle, inputs, of, scratch.Texts(wrt), wrt?.Count ?? 0, training ? 1 : 0, out TensorMapHandle gradients));
         return new Batch(gradients);
-    }
-
-    private ValueInfo[] Values(CountReader readCount, ValueReader readValue) => List(readCount, index =>
-    {
-        var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
-        Check(readValue(handle, index, &info));
-        return new ValueInfo(info);
-    });
-
-    private T[] List<T>(CountReader readCount, Func<int, T> read)
-    {
-        using var text = new HandleHold(Handle);
-        long count;
-        Check(readCount(handle, &count));
-        return [.. Enumerable.Range(0, (int)count).Select(read)];
     }
 }

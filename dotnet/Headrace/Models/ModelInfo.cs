@@ -11,8 +11,32 @@ public sealed record ValueInfo(string Name, IReadOnlyList<Dimension> Shape, DTyp
     {
     }
 
+    internal unsafe delegate int CountReader<in THandle>(THandle owner, long* count);
+
+    internal unsafe delegate int Reader<in THandle>(THandle owner, long index, hr_value_info* info);
+
+    /// <summary>Its axes. They print as "(batch, 784)".</summary>
+    public IReadOnlyList<Dimension> Shape { get; init => field = ValueList.Shape(value); } =
+        ValueList.Shape(Shape);
+
     /// <summary>As in "image: uint8 (batch, 784)".</summary>
-    public override string ToString() => $"{Name}: {DType.Name()} ({string.Join(", ", Shape)})";
+    public override string ToString() => $"{Name}: {DType.Name()} {Shape}";
+
+    internal static unsafe IReadOnlyList<ValueInfo> List<THandle>(
+        THandle owner, CountReader<THandle> readCount, Reader<THandle> read) where THandle : NativeHandle
+    {
+        using var text = new HandleHold(owner);
+        long count;
+        Check(readCount(owner, &count));
+        var values = new ValueInfo[count];
+        for (int index = 0; index < values.Length; index++)
+        {
+            var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
+            Check(read(owner, index, &info));
+            values[index] = new ValueInfo(info);
+        }
+        return ValueList.Of(values);
+    }
 }
 
 /// <summary>An op in a <see cref="Model"/>'s graph.</summary>

@@ -9,7 +9,7 @@ public sealed unsafe partial class Model
     /// <param name="of">What to differentiate. Null: "loss" if it is among the outputs, or else their sum.</param>
     /// <param name="repeats">The number of passes, or 0 to go by the clock.</param>
     /// <param name="title">What reports call the model.</param>
-    /// <param name="cancellationToken">Is checked about every 100 ms, between passes and in loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public Profile Profile(
         IReadOnlyDictionary<string, Tensor> inputs, bool backward = false, IReadOnlyList<string>? outputs = null,
         string? of = null, long repeats = 0, string? title = null, CancellationToken cancellationToken = default)

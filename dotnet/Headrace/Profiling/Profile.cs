@@ -75,12 +75,12 @@ public sealed unsafe class Profile : IDisposable
         return new LayerProfile(
             TextMarshaller.Read(row.name), TextMarshaller.Read(row.op), TextMarshaller.Read(row.kind),
             TextMarshaller.Read(row.algorithm), TextMarshaller.Read(row.backward_algorithm), fused,
-            row.shape[..row.rank].ToArray(), row.forward_ms, row.backward_ms, row.share, row.gflops, row.parameters,
+            Shapes.Read(row.shape, row.rank), row.forward_ms, row.backward_ms, row.share, row.gflops, row.parameters,
             row.memory_bytes, phases == new WinogradPhases(0, 0, 0, 0) ? null : phases)
         {
             Block = TextMarshaller.Read(row.block),
-            KernelSize = row.kernel_size[..row.kernel_rank].ToArray(),
-            Stride = row.stride[..row.kernel_rank].ToArray(),
+            KernelSize = Shapes.Read(row.kernel_size, row.kernel_rank),
+            Stride = Shapes.Read(row.stride, row.kernel_rank),
             Groups = row.groups,
         };
     }

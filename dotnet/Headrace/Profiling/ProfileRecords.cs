@@ -27,14 +27,21 @@ public sealed record LayerProfile(
     IReadOnlyList<long> Shape, double ForwardMs, double BackwardMs, double Share, double Gflops, long Parameters,
     long MemoryBytes, WinogradPhases? Phases)
 {
+    /// <summary>The other layers whose work its steps do.</summary>
+    public IReadOnlyList<string> Fused { get; init => field = ValueList.Of(value); } = ValueList.Of(Fused);
+
+    /// <summary>Of its output.</summary>
+    public IReadOnlyList<long> Shape { get; init => field = ValueList.Shape(value); } = ValueList.Shape(Shape);
+
     /// <summary>Such as "encoder.layer.3". Empty if its name puts it in none.</summary>
     public string Block { get; init; } = "";
 
     /// <summary>Of a convolution, and otherwise empty.</summary>
-    public IReadOnlyList<long> KernelSize { get; init; } = [];
+    public IReadOnlyList<long> KernelSize { get; init => field = ValueList.Shape(value); } =
+        ValueList.Shape<long>([]);
 
     /// <summary>Of a convolution, and otherwise empty.</summary>
-    public IReadOnlyList<long> Stride { get; init; } = [];
+    public IReadOnlyList<long> Stride { get; init => field = ValueList.Shape(value); } = ValueList.Shape<long>([]);
 
     /// <summary>Of a convolution, and otherwise 0.</summary>
     public long Groups { get; init; }

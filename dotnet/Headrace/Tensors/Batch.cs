@@ -6,20 +6,14 @@ namespace Headrace;
 /// <summary>Named tensors in a fixed order: a feeder's batch, a model's outputs or its parameters.</summary>
 /// <remarks>
 /// A batch is valid for as long as it is held. Each look-up gives a <see cref="Tensor"/> of the caller's own over
-/// the same memory, which outlives the batch.
+/// the same memory, which outlives the batch. <see cref="CopyTo"/>, <see cref="ToArray"/>, <see cref="GetScalar"/> and
+/// <see cref="GetShape"/> leave nothing to dispose.
 /// </remarks>
 public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
 {
     private readonly TensorMapHandle handle;
-    private readonly bool oneSlot;
 
-    // If the tensors lie in `oneSlot`, any one of them keeps the memory of all.
-    internal Batch(TensorMapHandle handle, bool oneSlot = false)
-    {
-        this.handle = handle;
-        this.oneSlot = oneSlot;
-        handle.AddWeight(handle.Bytes());
-    }
+    internal Batch(TensorMapHandle handle) => this.handle = handle;
 
     /// <summary>The number of tensors.</summary>
     public int Count => Handle.Names().Length;
@@ -34,7 +28,43 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
 
     /// <summary>The tensor of that name.</summary>
     /// <exception cref="UnknownNameException">There is none.</exception>
-    public Tensor this[string key] => new(Handle.Get(key), oneSlot ? handle.Weight : null);
+    public Tensor this[string key] => new(Handle.Get(key));
+
+    /// <summary>Waits for the device, and copies a tensor's elements to the start of a span.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <param name="key">The tensor's name.</param>
+    /// <param name="destination">Has room for at least all of them.</param>
+    /// <exception cref="UnknownNameException">There is no such tensor.</exception>
+    /// <exception cref="DTypeException">Its elements are of another type.</exception>
+    /// <exception cref="ShapeException">The span is too short.</exception>
+    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged
+    {
+        using Tensor tensor = this[key];
+        tensor.CopyTo(destination);
+    }
+
+    /// <summary>Waits for the device, and copies a tensor's elements to a new array.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <param name="key">The tensor's name.</param>
+    /// <returns>The elements in row-major order.</returns>
+    /// <exception cref="UnknownNameException">There is no such tensor.</exception>
+    /// <exception cref="DTypeException">Its elements are of another type.</exception>
+    public T[] ToArray<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.ToArray<T>());
+
+    /// <summary>Waits for the device, and reads a tensor of one element, such as a loss.</summary>
+    /// <typeparam name="T">The type of the element.</typeparam>
+    /// <param name="key">The tensor's name.</param>
+    /// <returns>The element.</returns>
+    /// <exception cref="UnknownNameException">There is no such tensor.</exception>
+    /// <exception cref="DTypeException">Its element is of another type.</exception>
+    /// <exception cref="ShapeException">It does not have exactly one element.</exception>
+    public T GetScalar<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.Item<T>());
+
+    /// <summary>A tensor's shape. It does not wait.</summary>
+    /// <param name="key">The tensor's name.</param>
+    /// <returns>The extent of each axis.</returns>
+    /// <exception cref="UnknownNameException">There is no such tensor.</exception>
+    public IReadOnlyList<long> GetShape(string key) => Handle.Read(key, tensor => tensor.Shape);
 
     /// <inheritdoc/>
     public bool ContainsKey(string key) => Keys.Contains(key);

@@ -39,12 +39,20 @@ internal static class DTypes
             (element.IsArray ? "; for a jagged array, see ArraySource.AddRows and AddSequences"
                 : "; for narrower numbers, see Tensor.CopyWidened"));
 
+    // Looked up once for each type.
+    public static DType Of<T>() => Known<T>.DType ?? Of(typeof(T));
+
     // As the core spells it.
     public static string Name(this DType dtype) => dtype.ToString().ToLowerInvariant();
 
     public static void Require<T>(this DType dtype)
     {
-        DType asked = Of(typeof(T));
+        DType asked = Of<T>();
         if (asked != dtype) throw new DTypeException($"the tensor holds {dtype.Name()}, not {asked.Name()}");
+    }
+
+    private static class Known<T>
+    {
+        public static readonly DType? DType = ByElement.TryGetValue(typeof(T), out DType dtype) ? dtype : null;
     }
 }

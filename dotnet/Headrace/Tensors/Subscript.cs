@@ -61,6 +61,6 @@ public readonly struct Subscript
         !index.IsFromEnd ? index.Value : index.Value > 0 ? -index.Value : long.MaxValue;
 
     private static long? Whole(Operand? bound) => bound is not { Number: var number } ? null
-        : double.IsInteger(number) ? (long)number
+        : number % 1 == 0 ? (long)number
         : throw new InvalidArgumentException($"a slice's bound must be a whole number, not {number}");
 }

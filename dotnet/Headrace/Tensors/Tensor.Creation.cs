@@ -1,6 +1,6 @@
 using System.Buffers;
 using System.IO.MemoryMappedFiles;
-using System.Numerics;
+using System.Runtime.InteropServices;
 
 namespace Headrace;
 
@@ -46,7 +46,7 @@ public sealed unsafe partial class Tensor
         fixed (long* extents = shape)
         {
             Check(hr_tensor_borrow((void*)address, (int)dtype, shape.Length, extents, out TensorHandle borrowed));
-            return new Tensor(borrowed, weight: 0);
+            return new Tensor(borrowed);
         }
     }
 
@@ -56,17 +56,18 @@ public sealed unsafe partial class Tensor
         CopyOf(values, Shapes.Fit(shape, values.Length));
 
     /// <summary>
-    /// A host tensor with a copy of the elements, widened as those of a safetensors file are: <see cref="Half"/> to
+    /// A host tensor with a copy of the elements, widened as those of a safetensors file are: Half to
     /// float; sbyte, short and ushort to int; uint to long. Any other type is copied as it is.
     /// </summary>
     /// <inheritdoc cref="Borrow{T}(Memory{T}, ReadOnlySpan{long})" path="/param"/>
     public static Tensor CopyWidened<T>(ReadOnlySpan<T> values, params ReadOnlySpan<long> shape)
-        where T : unmanaged, INumberBase<T> => default(T) switch
+        where T : unmanaged => default(T) switch
         {
-            Half => CopyAs<T, float>(values, shape),
-            sbyte or short or ushort => CopyAs<T, int>(values, shape),
-            uint => CopyAs<T, long>(values, shape),
-            _ => Copy(values, shape),
+            sbyte => CopyAs<T, sbyte, int>(values, shape, narrow => narrow),
+            short => CopyAs<T, short, int>(values, shape, narrow => narrow),
+            ushort => CopyAs<T, ushort, int>(values, shape, narrow => narrow),
+            uint => CopyAs<T, uint, long>(values, shape, narrow => narrow),
+            _ => HalfFloats.Widen(values, shape) ?? Copy(values, shape),
         };
 
     /// <summary>A host tensor with no axes.</summary>
@@ -118,17 +119,20 @@ public sealed unsafe partial class Tensor
         using (buffer)
         {
             buffer.Settle(hr_tensor_from_array(buffer.Array, HR_COPY_NEVER, out TensorHandle borrowed));
-            return new Tensor(borrowed, weight: 0);
+            return new Tensor(borrowed);
         }
     }
 
-    private static Tensor CopyAs<T, TWide>(ReadOnlySpan<T> values, ReadOnlySpan<long> shape)
-        where T : INumberBase<T> where TWide : unmanaged, INumberBase<TWide>
+    // TNarrow is T, which the compiler cannot know.
+    internal static Tensor CopyAs<T, TNarrow, TWide>(
+        ReadOnlySpan<T> values, ReadOnlySpan<long> shape, Func<TNarrow, TWide> widen)
+        where T : unmanaged where TNarrow : unmanaged where TWide : unmanaged
     {
-        Tensor copy = Zeros(Shapes.Fit(shape, values.Length), DTypes.Of(typeof(TWide)));
+        Tensor copy = Zeros(Shapes.Fit(shape, values.Length), DTypes.Of<TWide>());
         using TensorLease<TWide> lease = copy.Lease<TWide>();
         Span<TWide> wide = lease.Span;
-        for (int i = 0; i < values.Length; i++) wide[i] = TWide.CreateChecked(values[i]);
+        ReadOnlySpan<TNarrow> narrow = MemoryMarshal.Cast<T, TNarrow>(values);
+        for (int i = 0; i < narrow.Length; i++) wide[i] = widen(narrow[i]);
         return copy;
     }
 
@@ -136,7 +140,7 @@ public sealed unsafe partial class Tensor
     {
         fixed (T* start = values)
         {
-            using Tensor borrowed = Borrow((nint)start, DTypes.Of(typeof(T)), shape);
+            using Tensor borrowed = Borrow((nint)start, DTypes.Of<T>(), shape);
             return borrowed.Clone();
         }
     }

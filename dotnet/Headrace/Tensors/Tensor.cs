@@ -9,15 +9,10 @@ public sealed unsafe partial class Tensor : IDisposable
 {
     private readonly TensorHandle handle;
 
-    // `weight` is the native memory that the tensor keeps alive, if that is not simply its own size.
-    internal Tensor(TensorHandle handle, long? weight = null)
-    {
-        this.handle = handle;
-        handle.AddWeight(weight ?? Info.bytes);
-    }
+    internal Tensor(TensorHandle handle) => this.handle = handle;
 
-    /// <summary>The extent of each axis.</summary>
-    public IReadOnlyList<long> Shape => ShapeOf(Info);
+    /// <summary>The extent of each axis. It prints as "(2, 3)", and <c>Equals</c> compares its extents.</summary>
+    public IReadOnlyList<long> Shape => ValueList.Shape(ShapeOf(Info));
 
     /// <summary>The number of axes.</summary>
     public int Rank => Info.rank;
@@ -61,7 +56,6 @@ public sealed unsafe partial class Tensor : IDisposable
                 subscripts, _ => throw new InvalidArgumentException("a tensor cannot be indexed by a graph's value"));
             TensorHandle picked;
             fixed (hr_subscript* first = native) Check(hr_tensor_index(Handle, first, native.Length, out picked));
-            // Only its own size, so that a loop over the rows does not count the whole tensor for each.
             return new Tensor(picked);
         }
     }
@@ -84,7 +78,7 @@ public sealed unsafe partial class Tensor : IDisposable
     public Tensor To(string device)
     {
         Check(hr_tensor_to(Handle, device, out TensorHandle moved));
-        return new Tensor(moved, Math.Max(handle.Weight, Info.bytes));
+        return new Tensor(moved);
     }
 
     /// <summary>A copy on the same device.</summary>
@@ -100,7 +94,7 @@ public sealed unsafe partial class Tensor : IDisposable
         fixed (long* extents = shape)
         {
             Check(hr_tensor_reshape(Handle, shape.Length, extents, out TensorHandle view));
-            return new Tensor(view, handle.Weight);
+            return new Tensor(view);
         }
     }
 
@@ -126,7 +120,7 @@ public sealed unsafe partial class Tensor : IDisposable
     {
         if (Length != 1) throw new ShapeException($"Item needs one element, but the shape is {Shapes.Describe(Shape)}");
         T value = default;
-        CopyTo(new Span<T>(ref value));
+        CopyTo(new Span<T>(&value, 1));
         return value;
     }
 
@@ -180,7 +174,7 @@ public sealed unsafe partial class Tensor : IDisposable
         return info;
     }
 
-    internal static long[] ShapeOf(in hr_tensor_info info) => info.shape[..info.rank].ToArray();
+    internal static long[] ShapeOf(hr_tensor_info info) => Shapes.Read(info.shape, info.rank);
 
     // Another handle, for one who is about to use the memory from the host.
     internal TensorHandle RetainOnHost()

@@ -13,7 +13,7 @@ public sealed unsafe class TensorLease<T> : IDisposable where T : unmanaged
     private readonly bool readOnly;
 
     // A raw hr_tensor, where a SafeHandle would be finalized from under a span.
-    private nint tensor;
+    private IntPtr tensor;
 
     internal TensorLease(TensorHandle tensor, T* first, int length, bool readOnly)
     {
@@ -32,8 +32,8 @@ public sealed unsafe class TensorLease<T> : IDisposable where T : unmanaged
         readOnly ? throw new InvalidArgumentException("the tensor is read-only: use ReadOnlySpan") : Elements;
 
     private Span<T> Elements =>
-        tensor == 0 ? throw new ObjectDisposedException(nameof(TensorLease<>)) : new Span<T>(first, length);
+        tensor == default ? throw new ObjectDisposedException(nameof(TensorLease<>)) : new Span<T>(first, length);
 
     /// <summary>Ends the lease. Its spans must not be used afterwards.</summary>
-    public void Dispose() => hr_tensor_release(Interlocked.Exchange(ref tensor, 0));
+    public void Dispose() => hr_tensor_release(Interlocked.Exchange(ref tensor, default));
 }

@@ -6,6 +6,9 @@ namespace Headrace;
 /// <param name="DType">The type of its elements.</param>
 public sealed record TensorSpec(string Name, IReadOnlyList<long> Shape, DType DType = DType.Float32)
 {
+    /// <summary>Its extents.</summary>
+    public IReadOnlyList<long> Shape { get; init => field = ValueList.Shape(value); } = ValueList.Shape(Shape);
+
     internal static unsafe hr_tensor_spec* ToNative(IReadOnlyList<TensorSpec> specs, Scratch scratch)
     {
         ArgumentNullException.ThrowIfNull(specs);
@@ -13,10 +16,6 @@ public sealed record TensorSpec(string Name, IReadOnlyList<long> Shape, DType DT
         for (int i = 0; i < specs.Count; i++)
         {
             var (name, shape, dtype) = specs[i];
-            if (shape.Count > HR_MAX_RANK)
-            {
-                throw new ShapeException($"'{name}' has {shape.Count} axes, and the most is {HR_MAX_RANK}");
-            }
             table[i] = new hr_tensor_spec
             {
                 struct_size = (ulong)sizeof(hr_tensor_spec),
@@ -24,7 +23,7 @@ public sealed record TensorSpec(string Name, IReadOnlyList<long> Shape, DType DT
                 dtype = (int)dtype,
                 rank = shape.Count,
             };
-            shape.ToArray().CopyTo(table[i].shape);
+            Shapes.Write(shape.ToArray(), table[i].shape, $"'{name}'");
         }
         return table;
     }

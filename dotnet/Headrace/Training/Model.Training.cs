@@ -9,7 +9,7 @@ public sealed unsafe partial class Model
     /// <param name="feeder">The batches.</param>
     /// <param name="outputs">The names to average, or null for "loss".</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
-    /// <param name="cancellationToken">Is checked as often.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     /// <param name="carry">Maps inputs to the outputs of the batch before, as for a trainer.</param>
     /// <param name="group">The ranks whose samples are taken together.</param>
     /// <returns>Each output's mean over the samples.</returns>
@@ -29,7 +29,7 @@ public sealed unsafe partial class Model
             struct_size = (ulong)sizeof(hr_evaluation_options),
             carry = scratch.Carry(carry),
             carry_count = carry?.Count ?? 0,
-            group = group?.Handle.DangerousGetHandle() ?? 0,
+            group = group?.Handle.DangerousGetHandle() ?? default,
         };
         Check(hr_model_begin_evaluate(
             Handle, feeder.Handle, scratch.Texts(names), names.Length, &options, out JobHandle job));

@@ -6,10 +6,8 @@ namespace Headrace;
 /// <param name="LrScale">Multiplies the learning rate.</param>
 public sealed record ParamGroup(IReadOnlyList<string> Patterns, double? WeightDecay = null, double LrScale = 1)
 {
-    /// <summary>The settings, with the patterns spelled out.</summary>
-    public override string ToString() =>
-        $"ParamGroup {{ Patterns = [{string.Join(", ", Patterns)}], WeightDecay = {WeightDecay}, " +
-        $"LrScale = {LrScale} }}";
+    /// <summary>The globs that pick the parameters.</summary>
+    public IReadOnlyList<string> Patterns { get; init => field = ValueList.Of(value); } = ValueList.Of(Patterns);
 
     internal static unsafe hr_param_group* ToNative(IReadOnlyList<ParamGroup> groups, Scratch scratch) =>
         scratch.Copy([.. groups.Select(group => new hr_param_group

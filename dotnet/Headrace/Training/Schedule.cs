@@ -58,10 +58,8 @@ public sealed record StepSchedule(long StepSize, double Gamma = 0.1, long Warmup
 public sealed record MultiStepSchedule(IReadOnlyList<long> Milestones, double Gamma = 0.1, long WarmupSteps = 0)
     : Schedule
 {
-    /// <summary>The settings, with the milestones spelled out.</summary>
-    public override string ToString() =>
-        $"MultiStepSchedule {{ Milestones = [{string.Join(", ", Milestones)}], Gamma = {Gamma}, " +
-        $"WarmupSteps = {WarmupSteps} }}";
+    /// <summary>The first update after each drop.</summary>
+    public IReadOnlyList<long> Milestones { get; init => field = ValueList.Of(value); } = ValueList.Of(Milestones);
 
     internal override unsafe hr_schedule ToNative(Scratch scratch) => Common(HR_SCHEDULE_MULTI_STEP, WarmupSteps) with
     {

@@ -16,7 +16,7 @@ public sealed unsafe partial class Trainer
         {
             Check(hr_trainer_get_history(Handle, out TensorMapHandle map));
             using var tensors = new Batch(map);
-            var columns = tensors.ToDictionary(column => column.Key, column => column.Value.ToArray<double>());
+            var columns = tensors.Keys.ToDictionary(name => name, tensors.ToArray<double>);
             return [.. Enumerable.Range(0, columns.Values.FirstOrDefault()?.Length ?? 0)
                 .Select(epoch => columns.ToDictionary(column => column.Key, column => column.Value[epoch]))];
         }
@@ -55,7 +55,7 @@ public sealed unsafe partial class Trainer
     /// <param name="patience">Stops the fit that many epochs after the best.</param>
     /// <param name="minDelta">What an epoch must beat the best by.</param>
     /// <param name="keepBest">Whether to end on the best epoch's weights. Null: if there is patience.</param>
-    /// <param name="checkpoint">A path to <see cref="Save"/> to, with the feeder.</param>
+    /// <param name="checkpoint">A path to <see cref="Save(string, Feeder, CancellationToken)"/> to, with the feeder.</param>
     /// <param name="checkpointEvery">The epochs between checkpoints. There is also one after the last.</param>
     /// <param name="checkpointEverySteps">Also saves whenever <see cref="Steps"/> is a multiple of this.</param>
     /// <returns>The mean loss of each epoch that was run.</returns>
@@ -80,7 +80,7 @@ public sealed unsafe partial class Trainer
             struct_size = (ulong)sizeof(hr_fit_options),
             metrics = scratch.Texts(metrics),
             metric_count = metrics?.Count ?? 0,
-            validation = validation?.Handle.DangerousGetHandle() ?? 0,
+            validation = validation?.Handle.DangerousGetHandle() ?? default,
             monitor = scratch.Text(monitor),
             mode = scratch.Text(mode),
             patience = Jobs.Positive(patience, "patience"),
@@ -102,7 +102,7 @@ public sealed unsafe partial class Trainer
     /// <param name="feeder">The batches.</param>
     /// <param name="outputs">The names to average, or null for the loss.</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms.</param>
-    /// <param name="cancellationToken">Is checked as often.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     /// <param name="logDir">A folder in which TensorBoard gets the means.</param>
     /// <returns>Each output's mean over the samples, which in a group are those of all ranks.</returns>
     public IReadOnlyDictionary<string, double> Evaluate(

@@ -56,7 +56,7 @@ public sealed unsafe partial class Trainer : IDisposable
             clip_grad_norm = clipGradNorm is double limit ? scratch.Copy(limit) : null,
             carry = scratch.Carry(carry),
             carry_count = carry?.Count ?? 0,
-            group = group?.Handle.DangerousGetHandle() ?? 0,
+            group = group?.Handle.DangerousGetHandle() ?? default,
             schedule = schedule is null ? null : scratch.Copy(schedule.ToNative(scratch)),
             param_groups = ParamGroup.ToNative(paramGroups ?? [], scratch),
             param_group_count = paramGroups?.Count ?? 0,
@@ -177,7 +177,7 @@ public sealed unsafe partial class Trainer : IDisposable
 
     /// <summary>One update that can be cancelled, and then changes no parameter.</summary>
     /// <param name="batch">The inputs of the loss.</param>
-    /// <param name="cancellationToken">Is checked at the start, and about every 100 ms in the model's loops.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     public void Step(BatchView batch, CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -229,9 +229,10 @@ public sealed unsafe partial class Trainer : IDisposable
     /// position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
     /// Without a group, another thread may call it during a fit.
     /// </summary>
-    public void Save(string path, Feeder? feeder = null)
+    public void Save(string path, Feeder? feeder = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(path);
+        using var cancellation = new Cancellation(cancellationToken);
         using FeederHandle none = new();
         Check(hr_trainer_save(Handle, path, feeder?.Handle ?? none));
     }
@@ -240,9 +241,10 @@ public sealed unsafe partial class Trainer : IDisposable
     /// Resumes from a checkpoint. One of another model, recipe or feeder is refused, and changes nothing. In a group
     /// every rank calls this, and rank 0 reads.
     /// </summary>
-    public void Load(string path, Feeder? feeder = null)
+    public void Load(string path, Feeder? feeder = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(path);
+        using var cancellation = new Cancellation(cancellationToken);
         using FeederHandle none = new();
         Check(hr_trainer_load(Handle, path, feeder?.Handle ?? none));
     }

@@ -1,3 +1,4 @@
+#if NET
 using System.Reflection;
 using System.Runtime.InteropServices;
 
@@ -17,51 +18,48 @@ internal static unsafe class LibraryFile
 
     // Windows keeps the prefix too, because it could not tell headrace.dll from Headrace.dll.
     private static readonly string FileName =
-        "libheadrace" + (OperatingSystem.IsWindows() ? ".dll" : OperatingSystem.IsMacOS() ? ".dylib" : ".so");
+        Name + (OperatingSystem.IsWindows() ? ".dll" : OperatingSystem.IsMacOS() ? ".dylib" : ".so");
+
+    private static readonly string Packaged = Path.Join("runtimes", Platform, "native");
+
+    // For a host such as a notebook, whose own folder is elsewhere: beside the assembly, and in NuGet's cache.
+    private static readonly string[] PlacesByAssembly =
+        [FileName, Path.Join(Packaged, FileName), Path.Join("..", "..", Packaged, FileName)];
 
     public static nint Load()
     {
-        string path = Find();
-        nint library = Open(path);
+        var (path, library) = Find();
         if (!NativeLibrary.TryGetExport(library, "hr_version", out nint version))
         {
             throw Unusable(path, "it has no hr_version");
         }
-        var found = Version.Parse(TextMarshaller.Read(((delegate* unmanaged<byte*>)version)()));
-        var needed = Version.Parse(Ours.GetName().Version!.ToString(3));
-        return found >= needed && found.Major == needed.Major ? library : throw new DllNotFoundException(
-            $"{path} is version {found} of Headrace's library, but this assembly needs {needed} or a later {needed.Major}.x");
+        RequireVersion(path, ((delegate* unmanaged<byte*>)version)());
+        return library;
     }
 
-    private static string Find()
+    private static (string Path, nint Library) Find()
     {
         string? named = Environment.GetEnvironmentVariable(PathVariable);
         string[] places = string.IsNullOrEmpty(named) ? DefaultPlaces() : [Path.GetFullPath(named)];
-        return places.FirstOrDefault(File.Exists) ?? throw new DllNotFoundException(
+        if (places.FirstOrDefault(File.Exists) is { } found) return (found, Open(found));
+        foreach (string place in string.IsNullOrEmpty(named) ? PlacesByAssembly : [])
+        {
+            if (NativeLibrary.TryLoad(place, Ours, DllImportSearchPath.AssemblyDirectory, out nint library))
+            {
+                return (place, library);
+            }
+        }
+        throw new DllNotFoundException(
             $"Headrace's native library for {Platform} was not found. Looked for: {string.Join(", ", places)}. " +
             $"Put it beside Headrace.dll and leave {PathVariable} unset, or set that to its path.");
     }
 
     private static string[] DefaultPlaces()
     {
-        string packaged = Path.Join("runtimes", Platform, "native");
-
-        // The first is empty in a single-file program, and the second when another program hosts the runtime.
-        string?[] homes = [Path.GetDirectoryName(Ours.Location), AppContext.BaseDirectory];
-        var folders = homes.Where(home => !string.IsNullOrEmpty(home))
-            .SelectMany(home => new[] { home, Path.Join(home, packaged) }).ToList();
-
-        // Notebooks and scripts load the assembly from lib/<framework> in NuGet's own cache.
-        if (Path.GetDirectoryName(homes[0]) is { } parent && Path.GetFileName(parent) == "lib")
-        {
-            folders.Add(Path.Join(Path.GetDirectoryName(parent), packaged));
-        }
-
         // A single-file program unpacks its native libraries into one of these.
-        if (AppContext.GetData("NATIVE_DLL_SEARCH_DIRECTORIES") is string listed)
-        {
-            folders.AddRange(listed.Split(Path.PathSeparator, StringSplitOptions.RemoveEmptyEntries));
-        }
+        string listed = AppContext.GetData("NATIVE_DLL_SEARCH_DIRECTORIES") as string ?? "";
+        List<string> folders = [.. listed.Split(Path.PathSeparator, StringSplitOptions.RemoveEmptyEntries)];
+        if (AppContext.BaseDirectory is { Length: > 0 } home) folders.InsertRange(0, [home, Path.Join(home, Packaged)]);
         return [.. folders.Select(folder => Path.GetFullPath(Path.Join(folder, FileName))).Distinct()];
     }
 
@@ -104,3 +102,4 @@ internal static unsafe class LibraryFile
     private static DllNotFoundException Unusable(string path, string cause, Exception? inner = null) =>
         new($"{path} cannot be loaded as Headrace's library: {cause}", inner);
 }
+#endif

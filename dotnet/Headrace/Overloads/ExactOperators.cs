@@ -1,0 +1,59 @@
+// F# does not convert the operands of an operator, so each type that an Operand stands for has a form of its own.
+namespace Headrace;
+
+public sealed partial class Value
+{
+    /// <inheritdoc cref="Graph.Add"/>
+    public static Value operator +(Value a, Value b) => a.Graph.Add(a, b);
+
+    /// <inheritdoc cref="Graph.Add"/>
+    public static Value operator +(Value a, double b) => a.Graph.Add(a, b);
+
+    /// <inheritdoc cref="Graph.Add"/>
+    public static Value operator +(Value a, long b) => a.Graph.Add(a, b);
+
+    /// <inheritdoc cref="Graph.Sub"/>
+    public static Value operator -(Value a, Value b) => a.Graph.Sub(a, b);
+
+    /// <inheritdoc cref="Graph.Sub"/>
+    public static Value operator -(Value a, double b) => a.Graph.Sub(a, b);
+
+    /// <inheritdoc cref="Graph.Sub"/>
+    public static Value operator -(Value a, long b) => a.Graph.Sub(a, b);
+
+    /// <inheritdoc cref="Graph.Mul"/>
+    public static Value operator *(Value a, Value b) => a.Graph.Mul(a, b);
+
+    /// <inheritdoc cref="Graph.Mul"/>
+    public static Value operator *(Value a, double b) => a.Graph.Mul(a, b);
+
+    /// <inheritdoc cref="Graph.Mul"/>
+    public static Value operator *(Value a, long b) => a.Graph.Mul(a, b);
+
+    /// <inheritdoc cref="Graph.Div"/>
+    public static Value operator /(Value a, Value b) => a.Graph.Div(a, b);
+
+    /// <inheritdoc cref="Graph.Div"/>
+    public static Value operator /(Value a, double b) => a.Graph.Div(a, b);
+
+    /// <inheritdoc cref="Graph.Div"/>
+    public static Value operator /(Value a, long b) => a.Graph.Div(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseAnd"/>
+    public static Value operator &(Value a, Value b) => a.Graph.BitwiseAnd(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseAnd"/>
+    public static Value operator &(Value a, long b) => a.Graph.BitwiseAnd(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseOr"/>
+    public static Value operator |(Value a, Value b) => a.Graph.BitwiseOr(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseOr"/>
+    public static Value operator |(Value a, long b) => a.Graph.BitwiseOr(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseXor"/>
+    public static Value operator ^(Value a, Value b) => a.Graph.BitwiseXor(a, b);
+
+    /// <inheritdoc cref="Graph.BitwiseXor"/>
+    public static Value operator ^(Value a, long b) => a.Graph.BitwiseXor(a, b);
+}

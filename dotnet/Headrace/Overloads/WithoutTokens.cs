@@ -1,0 +1,63 @@
+// A compiled program names the exact parameters of what it calls, so these stay beside the forms that take a token.
+namespace Headrace;
+
+public sealed partial class Model
+{
+    /// <inheritdoc cref="Load(string, string, CancellationToken)"/>
+    public static Model Load(string path, string device) => Load(path, device, CancellationToken.None);
+
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"/>
+    public static Model Load(ReadOnlySpan<byte> bytes, string device) => Load(bytes, device, CancellationToken.None);
+
+    /// <inheritdoc cref="Load(byte[], string, CancellationToken)"/>
+    public static Model Load(byte[] bytes, string device) => Load(bytes, device, CancellationToken.None);
+
+    /// <inheritdoc cref="Load(Stream, string, CancellationToken)"/>
+    public static Model Load(Stream stream, string device) => Load(stream, device, CancellationToken.None);
+
+    /// <inheritdoc cref="Save(string, IReadOnlyList{string}, CancellationToken)"/>
+    public void Save(string path, IReadOnlyList<string>? outputs) => Save(path, outputs, CancellationToken.None);
+
+    /// <inheritdoc cref="Save(Stream, string, IReadOnlyList{string}, CancellationToken)"/>
+    public void Save(Stream stream, string format, IReadOnlyList<string>? outputs) =>
+        Save(stream, format, outputs, CancellationToken.None);
+
+    /// <inheritdoc cref="ToBytes(string, IReadOnlyList{string}, CancellationToken)"/>
+    public byte[] ToBytes(string format, IReadOnlyList<string>? outputs) =>
+        ToBytes(format, outputs, CancellationToken.None);
+
+    /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)"/>
+    public void LoadParameters(string path, bool strict) => LoadParameters(path, strict, CancellationToken.None);
+
+    /// <inheritdoc cref="LoadParameters(string, bool, out IncompatibleKeys, CancellationToken)"/>
+    public void LoadParameters(string path, bool strict, out IncompatibleKeys keys) =>
+        LoadParameters(path, strict, out keys, CancellationToken.None);
+}
+
+public sealed partial class Trainer
+{
+    /// <inheritdoc cref="Save(string, Feeder, CancellationToken)"/>
+    public void Save(string path, Feeder? feeder) => Save(path, feeder, CancellationToken.None);
+
+    /// <inheritdoc cref="Load(string, Feeder, CancellationToken)"/>
+    public void Load(string path, Feeder? feeder) => Load(path, feeder, CancellationToken.None);
+}
+
+public sealed partial class Tensor
+{
+    /// <inheritdoc cref="ReadSafetensors(string, CancellationToken)"/>
+    public static Batch ReadSafetensors(string path) => ReadSafetensors(path, CancellationToken.None);
+
+    /// <inheritdoc cref="WriteSafetensors(string, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    public static void WriteSafetensors(string path, IReadOnlyDictionary<string, Tensor> tensors) =>
+        WriteSafetensors(path, tensors, CancellationToken.None);
+}
+
+public sealed partial class CtfSource
+{
+    /// <inheritdoc cref="CtfSource(string, IReadOnlyDictionary{string, CtfStream}, long?, long?, CancellationToken)"/>
+    public CtfSource(string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes, long? windowBytes)
+        : this(path, streams, chunkBytes, windowBytes, CancellationToken.None)
+    {
+    }
+}
