@@ -74,7 +74,7 @@ def with_programs(steps: list[Step], build: Path) -> list[Step]:
         return steps
     builds = [Step("build of the test programs", ninja(build, list(programs)), 300)]
     if shutil.which("dotnet") and any(name.startswith("train_loop") for name in programs):
-        project = ROOT / "benchmarks/csharp/StepLoop.csproj"
+        project = ROOT / "benchmarks/csharp/StepLoop/StepLoop.csproj"
         command = ["dotnet", "build", project, "-c", "Release", "--disable-build-servers"]
         builds.append(Step("C# benchmark's build", command, 60))
     first = next(index for index, step in enumerate(steps) if step.programs)

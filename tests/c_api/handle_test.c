@@ -126,6 +126,32 @@ static void check_graph_functions(void) {
   OK(hr_graph_parameter(p->graph, "y", SHAPE(1), NULL, &y)); /* No refusal took the name. */
 }
 
+static void check_predictor_functions(void) {
+  hr_predictor* predictor;
+  int64_t count;
+  hr_value_info info = {.struct_size = sizeof info};
+  hr_buffer buffer = {sizeof buffer, p->features, FEATURES, HR_FLOAT32};
+  REFUSES(hr_predictor_create(BAD, NULL, 0, &predictor));
+  REFUSES_NULL(hr_predictor_create(p->model, NULL, 0, BAD));
+  OK(hr_predictor_create(p->model, NAMES("logits"), &predictor));
+  REFUSES(hr_predictor_input_count(BAD, &count));
+  REFUSES(hr_predictor_output_count(BAD, &count));
+  REFUSES(hr_predictor_input_info(BAD, 0, &info));
+  REFUSES(hr_predictor_output_info(BAD, 0, &info));
+  REFUSES(hr_predictor_run(BAD, &buffer, 1, &buffer, 1, NULL));
+  REFUSES(hr_predictor_swap(BAD, p->model, NULL));
+  REFUSES(hr_predictor_swap(predictor, BAD, NULL));
+  REFUSES(hr_predictor_version(BAD, &count));
+  REFUSES_NULL(hr_predictor_input_count(predictor, BAD));
+  REFUSES_NULL(hr_predictor_output_count(predictor, BAD));
+  REFUSES_NULL(hr_predictor_input_info(predictor, 0, BAD));
+  REFUSES_NULL(hr_predictor_output_info(predictor, 0, BAD));
+  REFUSES_NULL(hr_predictor_run(predictor, BAD, 1, &buffer, 1, NULL));
+  REFUSES_NULL(hr_predictor_run(predictor, &buffer, 1, BAD, 1, NULL));
+  REFUSES_NULL(hr_predictor_version(predictor, BAD));
+  hr_predictor_release(predictor);
+}
+
 static void check_decoder_functions(void) {
   hr_graph* graph;
   hr_decoder* decoder;
@@ -423,6 +449,7 @@ static void release_accepts_null(void) {
   hr_graph_release(BAD);
   hr_bound_call_release(BAD);
   hr_decoder_release(BAD);
+  hr_predictor_release(BAD);
   hr_model_release(BAD);
   hr_names_release(BAD);
   hr_text_release(BAD);
@@ -446,6 +473,7 @@ static void bad_handles_are_refused(void) {
   check_graph_functions();
   check_model_functions();
   check_decoder_functions();
+  check_predictor_functions();
   check_profile_functions();
   check_source_functions();
   check_feeder_functions();

@@ -56,6 +56,7 @@ int main(int argc, char** argv) {
   run_custom_op_tests();
   run_recurrent_tests();
   run_decoder_tests();
+  run_predictor_tests();
   run_feeding_tests();
   run_derived_sources_tests();
   run_training_tests();

@@ -2,20 +2,42 @@
 
 import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
+# What tools/dotnet.sh is asked, for what runs each target.
+RUNTIMES = {"net10.0": ["--root"], "net8.0": ["--root", "8"], "netstandard2.1": ["--mono"]}
+
+
 @functools.cache
+def runtime(target="net10.0"):
+    """The path of `dotnet` or of `mono`."""
+    command = [ROOT / "tools" / "dotnet.sh", *RUNTIMES[target]]
+    found = Path(subprocess.check_output(command, text=True).strip())
+    return found / "dotnet" if found.is_dir() else found
+
+
 def dotnet_root():
-    command = [ROOT / "tools" / "dotnet.sh", "--root"]
-    return Path(subprocess.check_output(command, text=True).strip())
+    return runtime().parent
 
 
-def assembly(project):
-    path = ROOT / "build" / "dotnet" / "bin" / project / "release" / f"{project}.dll"
+def cases(on_device):
+    """Read from the sources, so that collecting the tests needs no .NET."""
+    return [
+        f"{path.stem}.{name}"
+        for path in sorted((Path(__file__).parent / "Cases").glob("*Cases.cs"))
+        for name, takes in re.findall(r"public static [\w ]+ (\w+)\((.*?)\)", path.read_text())
+        if bool(takes) == on_device
+    ]
+
+
+def assembly(project, target="net10.0"):
+    folder = "release" if target == "net10.0" else f"release_{target}"
+    path = ROOT / "build" / "dotnet" / "bin" / project / folder / f"{project}.dll"
     assert path.exists(), f"{path} has not been built: run `make dotnet`"
     return path
 
@@ -25,7 +47,7 @@ def library(build_dir):
 
 
 def command(project):
-    return [dotnet_root() / "dotnet", assembly(project)]
+    return [runtime(), assembly(project)]
 
 
 def output(arguments, build_dir):

@@ -1,22 +1,10 @@
 """Runs each case of the C# test assembly in this process, through pythonnet."""
 
 import os
-import re
-from pathlib import Path
 
 import dotnet_programs
 import pytest
-
-# Read from the sources, so that collecting the tests needs no .NET.
-CASES = [
-    (path.stem, name, bool(parameter))
-    for path in sorted((Path(__file__).parent / "Cases").glob("*Cases.cs"))
-    for name, parameter in re.findall(r"public static [\w ]+ (\w+)\((.*?)\)", path.read_text())
-]
-
-
-def cases(on_device):
-    return [f"{group}.{name}" for group, name, takes_device in CASES if takes_device == on_device]
+from dotnet_programs import cases
 
 
 @pytest.fixture(scope="session")

@@ -6,18 +6,12 @@ import shutil
 import subprocess
 
 import generate_pinvoke
-import pytest
 from dotnet_programs import assembly, command, dotnet_root, library, output
 
 
 def test_declarations_follow_the_header():
     written = generate_pinvoke.OUTPUT.read_text(encoding="utf-8")
     assert written == generate_pinvoke.generate(), "run tools/generate_pinvoke.py"
-
-
-@pytest.mark.parametrize("ending", ["return", "exit"])
-def test_ending_in_mid_epoch_is_clean(ending, device, build_dir):
-    assert output([*command("Headrace.Tests"), ending, device], build_dir) == "leaving\n"
 
 
 def test_the_plain_loop_needs_no_collection_and_keeps_memory_flat(device, build_dir):

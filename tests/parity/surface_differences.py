@@ -5,11 +5,14 @@ Keys are Python's names. An entry for a type covers its members.
 
 # For C programs, which have no slices to drive, array layouts to describe or typed op methods.
 NOT_IN_PYTHON = {"hr_model_load_parameters", "hr_model_load_parameters_file", "hr_tensor_borrow"}
-NOT_IN_PYTHON |= {"hr_get_thread_interrupt"}  # Python sets one callback, and leaves it.
+NOT_IN_PYTHON |= {"hr_set_thread_cancel_flag"}  # Ctrl-C has a flag of its own.
+NOT_IN_PYTHON |= {"hr_total_bytes_in_use"}  # It is for a collector.
 NOT_IN_PYTHON |= {"hr_model_summary"}  # hr_model_describe gives the same.
 NOT_IN_CSHARP = {"hr_graph_apply_with_parameters"}  # It is for converters, such as from_torch.
+NOT_IN_CSHARP |= {"hr_set_thread_interrupt"}  # A token needs only the flag.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with"}
+NOT_IN_EITHER |= {"hr_get_thread_interrupt"}
 
 RENAMED = {
     # C# has no free functions.
@@ -46,6 +49,7 @@ RENAMED = {
     "FeederStats.gather_seconds": "FeederStats.GatherTime",
     "FeederStats.wait_seconds": "FeederStats.WaitTime",
     "TrainingProgress.seconds": "TrainingProgress.Elapsed",
+    "Prediction.outputs": "Prediction.Written",
     "Tensor.nbytes": "Tensor.ByteLength",
     "Tensor.ndim": "Tensor.Rank",
     "Tensor.numpy": "Tensor.Lease",
@@ -81,11 +85,12 @@ ONLY_IN_PYTHON = {
 ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
-    "Subscript",
+    *("Activation", "Algorithm", "HostBuffer", "PaddingMode", "Reduction", "Subscript"),
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
-    *("CustomFunction", "CustomGradient", "ResultSpec"),
+    *("CustomFunction", "CustomGradient", "FillFunction", "FillRowsFunction", "ResultSpec"),
     # Lifetimes, which Python has from counting references.
     *("BatchView", "Enumerator", "TensorLease`1"),
+    *("Batch.CopyTo", "Batch.GetScalar", "Batch.GetShape", "Batch.ToArray"),
     # What Python tells by the type of a stream, or does through numpy.
     *("ArraySource.Add", "ArraySource.AddFile", "ArraySource.AddRows", "ArraySource.AddSequences"),
     *("ArraySource.AddColumn", "ArraySource.AddColumns"),
@@ -95,6 +100,7 @@ ONLY_IN_CSHARP = {
     # IReadOnlyDictionary, where Python has Mapping, and tasks.
     *("Batch.ContainsKey", "Batch.Count", "Batch.GetEnumerator", "Batch.Item", "Batch.Keys"),
     *("Batch.TryGetValue", "Batch.Values", "Batch.WaitAsync", "Tensor.WaitAsync"),
+    *("Model.RunAsync", "Predictor.RunAsync"),
 }
 
 # Parameters that differ in name or default, as Python's: C#'s. The rest are still compared.
@@ -116,6 +122,7 @@ PARAMETERS = {
     # Properties, set in the initializer.
     "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
     "Model.evaluate": {"progress": ["progress"]},
+    "Prediction.new": {"outputs": ["Written"]},
     "Tensor.reshape": {"more": []},
     "Tensor.wait": {"timeout": ["timeout"]},
     "Trainer.evaluate": {"progress": ["progress"]},

@@ -43,6 +43,70 @@ internal static class CancellingCases
         That(trainer.Steps == 0);
     }
 
+    public static void NoLayerStartsAfterTheTokenIsCancelled(string device)
+    {
+        CancellationTokenSource? source = null;
+        int later = 0;
+        using var g = new Graph();
+        Value x = g.Input("x", ["batch"]);
+        Value first = g.CustomOp((_, _) => source?.Cancel(), [x], x);
+        Value second = g.CustomOp((_, _) => later++, [first], x);
+        g.Output("loss", g.Sum((second + x) * g.Parameter("weight", [1], init: "ones")));
+        using var model = new Model(g, device);
+        using var trainer = new Trainer(model, new Sgd(0.25));
+        using var predictor = new Predictor(model);
+        var inputs = Named("x", Tensor.Borrow([2f]));
+        using var feeder = new Feeder(new ArraySource().Add("x", [2f, 2]), batchSize: 1, device: device);
+        Action<CancellationToken>[] calls =
+        [
+            token => model.Run(inputs, cancellationToken: token),
+            token => model.RunAsync(inputs, cancellationToken: token).GetAwaiter().GetResult(),
+            token => model.Gradients(inputs, cancellationToken: token),
+            token => model.Evaluate(feeder, cancellationToken: token),
+            token => predictor.Run([2], new float[1], cancellationToken: token),
+            token => trainer.Step(inputs, token),
+        ];
+        foreach (var call in calls)
+        {
+            source = new CancellationTokenSource();
+            Throws<OperationCanceledException>(() => call(source.Token));
+        }
+        That(later == 0 && trainer.Steps == 0);
+        That(model.Run(inputs).GetScalar<float>("loss") == 2 && later == 1);
+
+        // A fit drops no batch that it has taken.
+        source = new CancellationTokenSource();
+        Throws<OperationCanceledException>(() => trainer.Fit(feeder, epochs: 2, cancellationToken: source.Token));
+        That(trainer.Steps > 0 && trainer.Steps == later - 1);
+    }
+
+    public static void FilesAreLeftAloneByACancelledToken()
+    {
+        using var model = Classifier("cpu");
+        using var trainer = new Trainer(model, new Sgd(0.1));
+        using var file = new TemporaryFile("|x 1\n"u8);
+        var token = new CancellationToken(canceled: true);
+        var streams = new Dictionary<string, CtfStream> { ["x"] = new(1) };
+        Action[] calls =
+        [
+            () => model.Save(file.Name, cancellationToken: token),
+            () => model.Save(Stream.Null, cancellationToken: token),
+            () => model.ToBytes(cancellationToken: token),
+            () => trainer.Save(file.Name, cancellationToken: token),
+            () => Tensor.WriteSafetensors(file.Name, model.Parameters(), token),
+            () => Model.Load(file.Name, cancellationToken: token),
+            () => Model.Load(model.ToBytes(), cancellationToken: token),
+            () => Model.Load(new MemoryStream(model.ToBytes()), cancellationToken: token),
+            () => model.LoadParameters(file.Name, cancellationToken: token),
+            () => model.LoadParameters(file.Name, strict: false, out _, token),
+            () => trainer.Load(file.Name, cancellationToken: token),
+            () => Tensor.ReadSafetensors(file.Name, token),
+            () => _ = new CtfSource(file.Name, streams, cancellationToken: token),
+        ];
+        foreach (Action call in calls) Throws<OperationCanceledException>(call);
+        That(new CtfSource(file.Name, streams).RowCount == 1);
+    }
+
     private static void Cancel(Action<CancellationToken> call)
     {
         using var source = new CancellationTokenSource(millisecondsDelay: 50);

@@ -31,7 +31,7 @@ internal static class CheckpointCases
 
     public static void JobsAndOwnScalarsShareAnEventFile()
     {
-        DirectoryInfo folder = Directory.CreateTempSubdirectory();
+        DirectoryInfo folder = Directory.CreateDirectory(Path.Join(Path.GetTempPath(), Path.GetRandomFileName()));
         try
         {
             using var trainer = new Trainer(Classifier("cpu"), new Sgd(0.1));
@@ -42,7 +42,8 @@ internal static class CheckpointCases
             Throws<InvalidArgumentException>(() => trainer.Fit(feeder, metrics: ["logits"]), "need a logDir");
 
             byte[] events = File.ReadAllBytes(folder.GetFiles().Single().FullName);
-            int Count(ReadOnlySpan<byte> bytes) => events.AsSpan().Count(bytes);
+            int Count(ReadOnlySpan<byte> bytes, int from = 0) =>
+                events.AsSpan(from).IndexOf(bytes) is int at and >= 0 ? 1 + Count(bytes, from + at + 1) : 0;
             Same([Count("train/logits"u8), Count("epoch/loss"u8), Count("evaluate/loss"u8)], 3, 1, 1);
             That(Count([.. "own/größe"u8, 0x15, .. BitConverter.GetBytes(1.5f)]) == 1);
         }

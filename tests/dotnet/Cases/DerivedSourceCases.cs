@@ -41,7 +41,7 @@ internal static class DerivedSourceCases
     {
         using var source = new IndexedSource([new TensorSpec("x", [], DType.Int64)], 8, (rows, slot) =>
         {
-            if (rows.Contains(7)) throw new TimeoutException("row 7");
+            if (rows.IndexOf(7) >= 0) throw new TimeoutException("row 7");
             rows.CopyTo(slot.GetSpan<long>("x"));
         });
         var (training, validation) = source.Split(0.4, shuffle: false);

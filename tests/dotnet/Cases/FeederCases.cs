@@ -1,4 +1,6 @@
+#if NET
 using System.Text.Json;
+#endif
 
 namespace Headrace.Tests;
 
@@ -67,7 +69,11 @@ internal static class FeederCases
         whole.SetEpoch(2);
         stopped.SetEpoch(2);
         float[] head = Values(stopped.Take(2));
-        resumed.LoadStateDict(JsonSerializer.Deserialize<FeederState>(JsonSerializer.Serialize(stopped.StateDict()))!);
+        FeederState state = stopped.StateDict();
+#if NET
+        state = JsonSerializer.Deserialize<FeederState>(JsonSerializer.Serialize(state))!;
+#endif
+        resumed.LoadStateDict(state);
         Same([.. head, .. Values(resumed)], Values(whole));
         That(whole.Stats().Rows >= 20);
     }

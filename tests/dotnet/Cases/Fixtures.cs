@@ -1,3 +1,7 @@
+using System.Runtime.Serialization.Json;
+using System.Xml;
+using System.Xml.Linq;
+
 namespace Headrace.Tests;
 
 internal static class Fixtures
@@ -28,6 +32,10 @@ internal static class Fixtures
         return [.. feeder.SelectMany(batch => batch[stream].ToArray<T>())];
     }
 
+    // An object's members are elements of their names, and an array's are named "item".
+    public static XElement ReadJson(string path) =>
+        XElement.Load(JsonReaderWriterFactory.CreateJsonReader(File.ReadAllBytes(path), XmlDictionaryReaderQuotas.Max));
+
     public static void Collect()
     {
         GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
@@ -37,7 +45,7 @@ internal static class Fixtures
 
 internal sealed class TemporaryFile : IDisposable
 {
-    public TemporaryFile(ReadOnlySpan<byte> contents) => File.WriteAllBytes(Name, contents);
+    public TemporaryFile(ReadOnlySpan<byte> contents) => File.WriteAllBytes(Name, contents.ToArray());
 
     public string Name { get; } = Path.GetTempFileName();
 

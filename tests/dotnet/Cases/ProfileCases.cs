@@ -1,4 +1,4 @@
-using System.Text.Json;
+using System.Xml.Linq;
 
 namespace Headrace.Tests;
 
@@ -24,8 +24,7 @@ internal static class ProfileCases
 
         using var file = new TemporaryFile([]);
         profile.Save(file.Name, "json");
-        using var report = JsonDocument.Parse(File.ReadAllBytes(file.Name));
-        That(report.RootElement.GetProperty("total_ms").GetDouble() == profile.TotalMs);
+        That((double?)ReadJson(file.Name).Element("total_ms") == profile.TotalMs);
         Throws<OperationCanceledException>(() => model.Profile(inputs, cancellationToken: new(canceled: true)));
         Throws<UnknownNameException>(() => model.Profile(inputs, outputs: ["z"]), "'z'");
     }
@@ -54,9 +53,8 @@ internal static class ProfileCases
             Throws<StateException>(() => _ = new Tracer(file.Name), "another tracer");
             trainer.Fit(feeder);
         }
-        using var trace = JsonDocument.Parse(File.ReadAllBytes(file.Name));
-        var names = trace.RootElement.GetProperty("traceEvents").EnumerateArray()
-            .Select(span => span.GetProperty("name").GetString()).ToHashSet();
+        var names = ReadJson(file.Name).Elements("traceEvents").Elements().Elements("name")
+            .Select(name => name.Value).ToHashSet();
         That(names.IsSupersetOf(["gather", "head", "optimizer"]));
     }
 

@@ -1,9 +1,9 @@
-// The scenarios that need a process of their own.
+// The scenarios that need a process of their own, and only .NET 10.
 using System.Text.Json.Nodes;
 using Headrace;
 using Headrace.Tests;
 
-string device = args[1];
+string device = args.ElementAtOrDefault(1) ?? "cpu";
 if (args[0] == "loop") Loop(int.Parse(args[2]));
 else if (args[0] == "parity") Parity(args[2], args[3]);
 else if (args[0] == "rank") GroupCases.Rank(args[2], args[3], args[4]);
@@ -13,7 +13,8 @@ else if (args[0] == "tune") FineTuning.Run(device, args[2], JsonNode.Parse(args[
 else if (args[0] == "surface") Console.WriteLine(Surface.Describe());
 else if (args[0] == "facts") SurfaceFacts.Print(space: args[2]);
 else if (args[0] == "ops") OpCalls.Replay(folder: args[2]);
-else LeaveInMidEpoch(exit: args[0] == "exit");
+else if (args[0] == "aot") AotAnalysis.Print(assemblyName: args[2]);
+else Scenarios.Run(args);
 
 void Loop(int steps)
 {
@@ -55,17 +56,4 @@ void Parity(string features, string labels)
         }
     }
     foreach (Tensor parameter in model.Parameters().Values) Print(parameter);
-}
-
-void LeaveInMidEpoch(bool exit)
-{
-    var endless = Enumerable.InfiniteSequence(0, 1).Select(_ =>
-    {
-        Thread.Sleep(5);
-        return Labelled(4);
-    });
-    var feeder = new Feeder(new IterableSource(endless), device: device, prefetch: 64);
-    That(feeder.GetEnumerator().MoveNext());
-    Console.WriteLine("leaving");
-    if (exit) Environment.Exit(0);
 }

@@ -25,8 +25,8 @@ public static class Runner
     }
 
     public static string[] Layouts() => [.. typeof(Native).Assembly.GetTypes()
-        .Where(type => type.Name.StartsWith("hr_"))
+        .Where(type => type.Name.StartsWith("hr_") && type.IsValueType)
         .SelectMany(type => type.GetFields()
             .Select(field => $"{type.Name}.{field.Name}={Marshal.OffsetOf(type, field.Name)}")
-            .Append($"{type.Name}={System.Runtime.CompilerServices.RuntimeHelpers.SizeOf(type.TypeHandle)}"))];
+            .Append($"{type.Name}={Marshal.SizeOf(type)}"))];
 }

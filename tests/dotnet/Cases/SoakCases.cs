@@ -69,8 +69,8 @@ internal static class SoakCases
             while (clock.Elapsed.TotalSeconds < seconds) activities[dice.Next(activities.Length)](dice);
         }
 
-        Task.WaitAll(Enumerable.Range(0, 3)
-            .Select(seed => Task.Factory.StartNew(() => Work(new Random(seed)), TaskCreationOptions.LongRunning)));
+        Task.WaitAll([.. Enumerable.Range(0, 3)
+            .Select(seed => Task.Factory.StartNew(() => Work(new Random(seed)), TaskCreationOptions.LongRunning))]);
         foreach (Action? check in held) check?.Invoke();
         Array.Clear(held);
     }

@@ -81,14 +81,15 @@ internal static unsafe class TensorCases
 
     public static void NarrowNumbersAreWidenedExactly(string device)
     {
-        Holds(Tensor.CopyWidened([Half.MaxValue, Half.Epsilon, Half.NaN]), 65504, 1f / (1 << 24), float.NaN);
         Holds(Tensor.CopyWidened([sbyte.MinValue, sbyte.MaxValue]), -128, 127);
         Holds(Tensor.CopyWidened([short.MinValue]), -32768);
         Holds(Tensor.CopyWidened([ushort.MaxValue]), 65535);
         Holds(Tensor.CopyWidened([uint.MaxValue]), 4294967295L);
         Holds(Tensor.CopyWidened([0.1]), 0.1);
-        Holds<float>(Tensor.CopyWidened<Half>([]));
         Throws<DTypeException>(() => Tensor.CopyWidened([1UL]), "UInt64");
+#if NET
+        Holds(Tensor.CopyWidened([Half.MaxValue, Half.Epsilon, Half.NaN]), 65504, 1f / (1 << 24), float.NaN);
+        Holds<float>(Tensor.CopyWidened<Half>([]));
         Throws<DTypeException>(() => Tensor.Copy([Half.One]), "CopyWidened");
         Throws<ShapeException>(() => Tensor.CopyWidened([Half.One], 2));
 
@@ -96,6 +97,7 @@ internal static unsafe class TensorCases
         Half[] weight = [Half.One, Half.Zero, (Half)0.5, Half.NegativeOne];
         model.LoadParameters(Named("head.weight", Tensor.CopyWidened(weight, 2, 2)), strict: false);
         Holds(model.Parameters()["head.weight"], 1, 0, 0.5f, -1);
+#endif
     }
 
     public static void BadTensorsAreRefused()

@@ -1,0 +1,70 @@
+namespace Headrace.Tests;
+
+// What needs a process of its own, on any target.
+internal static class Scenarios
+{
+    public static void Run(string[] args)
+    {
+        if (args[0] == "case") Runner.Run(args[1], args.ElementAtOrDefault(2));
+        else if (args[0] == "layouts") Console.WriteLine(string.Join("\n", Runner.Layouts()));
+        else if (args[0] == "models") LoadModels(path: args[1], dispose: args[2] == "dispose");
+        else if (args[0] == "outputs") ReadOutputs(dispose: args[1] == "dispose");
+        else LeaveInMidEpoch(device: args[1], exit: args[0] == "exit");
+    }
+
+    // The manual's loop, beside a heap that makes full collections slow.
+    private static void ReadOutputs(bool dispose)
+    {
+        using var g = new Graph();
+        g.Output("y", g.Input("x", [1 << 18]) + 1);
+        using var model = new Model(g);
+        var inputs = Named("x", Tensor.Borrow(new float[1 << 18]));
+        var y = new float[1 << 18];
+        object[][] heap = [.. Enumerable.Range(0, 2000).Select(_ => Ramp(2000).Cast<object>().ToArray())];
+        PrintPeaks(times: 3000, () =>
+        {
+            using var o = model.Run(inputs);
+            if (dispose) o.CopyTo("y", y.AsSpan());
+            else o["y"].CopyTo(y.AsSpan());
+        });
+        That(y[^1] == 1);
+        GC.KeepAlive(heap);
+    }
+
+    // The last model is still in use while the next is loaded.
+    private static void LoadModels(string path, bool dispose)
+    {
+        Model? last = null;
+        PrintPeaks(times: 20, () =>
+        {
+            if (dispose) last?.Dispose();
+            last = Model.Load(path);
+        });
+    }
+
+    // In bytes: of the process, and of the core.
+    private static void PrintPeaks(int times, Action work)
+    {
+        long native = 0;
+        for (int i = 0; i < times; i++)
+        {
+            work();
+            native = Math.Max(native, Runtime.MemoryStats().BytesInUse);
+        }
+        string peak = File.ReadLines("/proc/self/status").First(line => line.StartsWith("VmHWM"));
+        Console.WriteLine($"{1024 * long.Parse(string.Concat(peak.Where(char.IsDigit)))} {native}");
+    }
+
+    private static void LeaveInMidEpoch(string device, bool exit)
+    {
+        var endless = Enumerable.Range(0, int.MaxValue).Select(_ =>
+        {
+            Thread.Sleep(5);
+            return Labelled(4);
+        });
+        var feeder = new Feeder(new IterableSource(endless), device: device, prefetch: 64);
+        That(feeder.GetEnumerator().MoveNext());
+        Console.WriteLine("leaving");
+        if (exit) Environment.Exit(0);
+    }
+}
