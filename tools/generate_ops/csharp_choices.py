@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from . import prose
-from .csharp_methods import WIDTH, pascal
+from .csharp_names import WIDTH, pascal
 from .registry import Argument, Op
 
 START = f"""\

@@ -2,49 +2,128 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
     /// <summary>The absolute value.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Abs(Value x, string? name = null) =>
         Apply("abs", name, [x]);
 
     /// <summary>The inverse cosine, from 0 to pi.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Acos(Value x, string? name = null) =>
         Apply("acos", name, [x]);
 
     /// <summary>The inverse hyperbolic cosine.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Acosh(Value x, string? name = null) =>
         Apply("acosh", name, [x]);
 
     /// <summary>The inverse sine, from <c>-pi / 2</c> to <c>pi / 2</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Asin(Value x, string? name = null) =>
         Apply("asin", name, [x]);
 
     /// <summary>The inverse hyperbolic sine.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Asinh(Value x, string? name = null) =>
         Apply("asinh", name, [x]);
 
     /// <summary>The inverse tangent, from <c>-pi / 2</c> to <c>pi / 2</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Atan(Value x, string? name = null) =>
         Apply("atan", name, [x]);
 
     /// <summary>The inverse hyperbolic tangent.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Atanh(Value x, string? name = null) =>
         Apply("atanh", name, [x]);
 
     /// <summary>The smallest whole number that is not below <c>x</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Ceil(Value x, string? name = null) =>
         Apply("ceil", name, [x]);
 
     /// <summary>The cosine of an angle in radians, however large.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Cos(Value x, string? name = null) =>
         Apply("cos", name, [x]);
 
     /// <summary>The hyperbolic cosine.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Cosh(Value x, string? name = null) =>
         Apply("cosh", name, [x]);
 
@@ -52,78 +131,235 @@ public sealed partial class Graph
     /// In training, zeroes elements with probability <c>p</c> and scales the rest by <c>1 / (1 - p)</c>.
     /// </summary>
     /// <remarks>It acts only in training steps, and in gradients that are asked for with <c>training</c>.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="p">The probability that an element is zeroed.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Dropout(Value x, double p = 0.5, string? name = null) =>
         Apply("dropout", name, [x], [("p", p)]);
 
     /// <summary><c>x</c> where it is positive, and <c>alpha * (exp(x) - 1)</c> elsewhere.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="alpha">Scales the negative side.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Elu(Value x, double alpha = 1.0, string? name = null) =>
         Apply("elu", name, [x], [("alpha", alpha)]);
 
     /// <summary>The error function.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Erf(Value x, string? name = null) =>
         Apply("erf", name, [x]);
 
     /// <summary>e to the power <c>x</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Exp(Value x, string? name = null) =>
         Apply("exp", name, [x]);
 
     /// <summary>The largest whole number that is not above <c>x</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Floor(Value x, string? name = null) =>
         Apply("floor", name, [x]);
 
     /// <summary><c>x</c> times the standard normal distribution function of <c>x</c>: the exact form.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Gelu(Value x, string? name = null) =>
         Apply("gelu", name, [x]);
 
     /// <summary><c>relu6(x + 3) / 6</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Hardsigmoid(Value x, string? name = null) =>
         Apply("hardsigmoid", name, [x]);
 
     /// <summary><c>x * hardsigmoid(x)</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Hardswish(Value x, string? name = null) =>
         Apply("hardswish", name, [x]);
 
     /// <summary><c>x</c> where it is positive, and <c>negativeSlope * x</c> elsewhere.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="negativeSlope">The slope below 0.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value LeakyRelu(Value x, double negativeSlope = 0.01, string? name = null) =>
         Apply("leaky_relu", name, [x], [("negative_slope", negativeSlope)]);
 
     /// <summary>The natural logarithm.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Log(Value x, string? name = null) =>
         Apply("log", name, [x]);
 
     /// <summary>The logarithm of the softmax along <c>axis</c>, computed without overflow.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value LogSoftmax(Value x, int axis = -1, string? name = null) =>
         Apply("log_softmax", name, [x], [("axis", axis)]);
 
     /// <summary><c>-x</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Neg(Value x, string? name = null) =>
         Apply("neg", name, [x]);
 
     /// <summary><c>max(x, 0)</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Relu(Value x, string? name = null) =>
         Apply("relu", name, [x]);
 
     /// <summary><c>x</c>, limited to the range from 0 to 6.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Relu6(Value x, string? name = null) =>
         Apply("relu6", name, [x]);
 
     /// <summary>The nearest whole number. A half goes to the even one.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Round(Value x, string? name = null) =>
         Apply("round", name, [x]);
 
     /// <summary><c>1 / (1 + exp(-x))</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sigmoid(Value x, string? name = null) =>
         Apply("sigmoid", name, [x]);
 
     /// <summary><c>x * sigmoid(x)</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Silu(Value x, string? name = null) =>
         Apply("silu", name, [x]);
 
     /// <summary>The sine of an angle in radians, however large.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sin(Value x, string? name = null) =>
         Apply("sin", name, [x]);
 
     /// <summary>The hyperbolic sine.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sinh(Value x, string? name = null) =>
         Apply("sinh", name, [x]);
 
@@ -132,26 +368,77 @@ public sealed partial class Graph
     /// With <c>lengths</c>, of shape (batch,), axis 0 is the batch, and the positions past each row's length are left
     /// out and get 0.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="lengths">The length of each row of the batch.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Softmax(Value x, int axis = -1, Value? lengths = null, string? name = null) =>
         Apply("softmax", name, [x, lengths], [("axis", axis)]);
 
     /// <summary><c>log(1 + exp(x))</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Softplus(Value x, string? name = null) =>
         Apply("softplus", name, [x]);
 
     /// <summary><c>x / (1 + abs(x))</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Softsign(Value x, string? name = null) =>
         Apply("softsign", name, [x]);
 
     /// <summary>The square root.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sqrt(Value x, string? name = null) =>
         Apply("sqrt", name, [x]);
 
     /// <summary>The tangent of an angle in radians, however large.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Tan(Value x, string? name = null) =>
         Apply("tan", name, [x]);
 
     /// <summary>The hyperbolic tangent.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Tanh(Value x, string? name = null) =>
         Apply("tanh", name, [x]);
 }

@@ -2,16 +2,12 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
-    /// <summary>
-    /// In training, blends each row of <c>x</c>, and its label, with the row before it. Gives <c>mixed,
-    /// probabilities</c>.
-    /// </summary>
+    /// <summary>In training, blends each row of <c>x</c>, and its label, with the row before it.</summary>
     /// <remarks>
     /// Both results are float32. Outside training they are <c>x</c> and the one-hot labels. See docs/augmentation.md.
     /// </remarks>
@@ -26,6 +22,14 @@ public sealed partial class Graph
     /// Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask need. Without one,
     /// a layer draws for itself.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns><c>(Mixed, Probabilities)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Mixed, Value Probabilities) Mixup(
         Value x, Value? labels = null, long? numClasses = null, double alpha = 1.0, long? seed = null,
         string? name = null)
@@ -44,11 +48,19 @@ public sealed partial class Graph
     /// </param>
     /// <param name="padIfNeeded">Pads an image that is too small, on both sides.</param>
     /// <param name="fill">What "constant" pads with.</param>
-    /// <param name="paddingMode">One of "constant", "edge", "reflect" or "symmetric".</param>
+    /// <param name="paddingMode">What fills the margin. One of "constant", "edge", "reflect" or "symmetric".</param>
     /// <param name="seed">
     /// Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask need. Without one,
     /// a layer draws for itself.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandomCrop(
         Value x, PerAxis size, IReadOnlyList<long>? padding = null, bool padIfNeeded = false, double fill = 0.0,
         string paddingMode = "constant", long? seed = null, string? name = null) =>
@@ -61,6 +73,7 @@ public sealed partial class Graph
     /// docs/augmentation.md.
     /// </summary>
     /// <param name="x">(batch, ..., height, width), of any dtype.</param>
+    /// <param name="p">The probability that an image gets a rectangle.</param>
     /// <param name="scale">The range of the rectangle's share of the area. By default, (0.02, 0.33).</param>
     /// <param name="ratio">The range of its height over its width. By default, (0.3, 3.3).</param>
     /// <param name="value">
@@ -70,6 +83,16 @@ public sealed partial class Graph
     /// Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask need. Without one,
     /// a layer draws for itself.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandomErasing(
         Value x, double p = 0.5, (double Min, double Max)? scale = null, (double Min, double Max)? ratio = null,
         Operand? value = null, long? seed = null, string? name = null) =>
@@ -79,11 +102,19 @@ public sealed partial class Graph
 
     /// <summary>In training, mirrors each image with probability <c>p</c>. See docs/augmentation.md.</summary>
     /// <param name="x">(batch, ..., height, width), of any dtype.</param>
-    /// <param name="direction">One of "horizontal" or "vertical".</param>
+    /// <param name="p">The probability that an image is mirrored.</param>
+    /// <param name="direction">The way in which images are mirrored. One of "horizontal" or "vertical".</param>
     /// <param name="seed">
     /// Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask need. Without one,
     /// a layer draws for itself.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandomFlip(
         Value x, double p = 0.5, string direction = "horizontal", long? seed = null, string? name = null) =>
         Apply("random_flip", name, [x], [("p", p), ("direction", direction), ("seed", seed)]);
@@ -97,12 +128,22 @@ public sealed partial class Graph
     /// <param name="size">The result's height and width. One number, or one for each axis.</param>
     /// <param name="scale">The range of the part's share of the area. By default, (0.08, 1.0).</param>
     /// <param name="ratio">The range of its width over its height. By default, (0.75, 1.3333333333333333).</param>
-    /// <param name="interpolation">One of "bilinear", "bicubic", "nearest" or "nearest-exact".</param>
+    /// <param name="interpolation">
+    /// How values between elements are found. One of "bilinear", "bicubic", "nearest" or "nearest-exact".
+    /// </param>
     /// <param name="antialias">Widens the filter by as much as an axis shrinks.</param>
     /// <param name="seed">
     /// Layers of this op with equal seeds draw the same numbers in a step, as an image and its mask need. Without one,
     /// a layer draws for itself.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandomResizedCrop(
         Value x, PerAxis size, (double Min, double Max)? scale = null, (double Min, double Max)? ratio = null,
         string interpolation = "bilinear", bool antialias = true, long? seed = null, string? name = null) =>

@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -10,14 +9,23 @@ public sealed partial class Graph
 {
     /// <summary>
     /// Begins a loop of at most <c>count</c> steps. It gives the int64 number of the step, and then the value that each
-    /// of <c>states</c> has in it. Gives the list <c>values</c>.
+    /// of <c>states</c> has in it.
     /// </summary>
     /// <remarks>
     /// What is computed from these up to <c>EndLoop</c> is the loop's body. See docs/control-flow.md.
     /// </remarks>
+    /// <param name="count">The most steps that the loop takes.</param>
     /// <param name="states">Their values before the first step.</param>
     /// <param name="condition">One bool. If it is false, the loop takes no step.</param>
     /// <param name="varying">(state, axis) for each extent that the steps change.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The values, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value[] BeginLoop(
         Value count, IReadOnlyList<Value> states, Value? condition = null,
         IReadOnlyList<(long State, long Axis)>? varying = null, string? name = null) =>
@@ -30,10 +38,23 @@ public sealed partial class Graph
     /// Unlike <c>Where</c>, it computes only the one that it takes, so the other may be invalid in that call. Their
     /// extents may differ. Taking one that is left out is an error. See docs/control-flow.md.
     /// </remarks>
+    /// <param name="condition">One bool, which chooses the branch.</param>
+    /// <param name="ifTrue">The result if the condition holds.</param>
+    /// <param name="ifFalse">The result if the condition does not hold.</param>
     /// <param name="sharesBranches">
     /// It and the <c>Cond</c> just before it, of the same condition, are two results of one pair of branches. Both are
     /// then decided whenever either is needed.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Cond(
         Value condition, Operand? ifTrue = null, Operand? ifFalse = null, bool sharesBranches = false,
         string? name = null) =>
@@ -41,19 +62,27 @@ public sealed partial class Graph
             "cond", name, [condition, Beside(ifTrue, ifFalse?.Value), Beside(ifFalse, ifTrue?.Value)],
             [("shares_branches", sharesBranches)]);
 
-    /// <summary>
-    /// Ends the loop that gave <c>step</c>, and gives a result for each of <c>values</c>. Gives the list
-    /// <c>results</c>.
-    /// </summary>
+    /// <summary>Ends the loop that gave <c>step</c>, and gives a result for each of <c>values</c>.</summary>
     /// <remarks>
     /// The first are the states' next values, and give their last ones. The others, of which there are <c>stacked</c>,
     /// give the values of all steps along a new first axis.
     /// </remarks>
+    /// <param name="step">The first result of <c>BeginLoop</c>.</param>
+    /// <param name="values">The states' next values, and then those to stack.</param>
     /// <param name="condition">One bool. If it is false, this step is the last.</param>
+    /// <param name="stacked">How many of the values are stacked, and are not states.</param>
     /// <param name="varying">
     /// That of <c>BeginLoop</c>. It is needed if the loop may take no step, and a next value has a fixed or named
     /// extent on such an axis.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The results, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value[] EndLoop(
         Value step, IReadOnlyList<Value> values, Value? condition = null, long stacked = 0,
         IReadOnlyList<(long State, long Axis)>? varying = null, string? name = null) =>
@@ -63,6 +92,16 @@ public sealed partial class Graph
 
     /// <summary><c>training</c> wherever dropout acts, and <c>evaluation</c> in all other calls.</summary>
     /// <remarks>They have one shape, and any one dtype. A call computes only the one that it takes.</remarks>
+    /// <param name="training">The result in training.</param>
+    /// <param name="evaluation">The result outside training.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value IfTraining(Value training, Value evaluation, string? name = null) =>
         Apply("if_training", name, [training, evaluation]);
 }

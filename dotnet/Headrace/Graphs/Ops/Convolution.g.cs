@@ -2,14 +2,15 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
     /// <summary><c>Conv2d</c> for <c>x</c> of shape (batch, channels, length).</summary>
+    /// <param name="x">The input.</param>
     /// <param name="outChannels">The number of filters.</param>
+    /// <param name="kernelSize">The size of the window.</param>
     /// <param name="stride">The step from one window to the next.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -18,6 +19,7 @@ public sealed partial class Graph
     /// </param>
     /// <param name="dilation">The step from one element of a window to the next.</param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
@@ -28,6 +30,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Conv1d(
         Value x, long outChannels, long kernelSize, long stride = 1, Padding padding = default, long dilation = 1,
         long groups = 1, bool bias = true, string? activation = null, string algorithm = "auto", string? name = null,
@@ -44,8 +53,9 @@ public sealed partial class Graph
     /// It creates <c>&lt;name&gt;.weight</c>, of shape (outChannels, channels / groups, kernel height, kernel width),
     /// and with <c>bias</c> also <c>&lt;name&gt;.bias</c>. The padding is zeros.
     /// </remarks>
+    /// <param name="x">The input.</param>
     /// <param name="outChannels">The number of filters.</param>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">
     /// The step from one window to the next. One number, or one for each axis. By default, 1.
     /// </param>
@@ -58,6 +68,7 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
@@ -68,6 +79,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Conv2d(
         Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
         PerAxis dilation = default, long groups = 1, bool bias = true, string? activation = null,
@@ -78,8 +96,9 @@ public sealed partial class Graph
             ("groups", groups), ("algorithm", algorithm), ("bias", bias), ("activation", activation)], reuse: reuse);
 
     /// <summary><c>Conv2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
+    /// <param name="x">The input.</param>
     /// <param name="outChannels">The number of filters.</param>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">
     /// The step from one window to the next. One number, or one for each axis. By default, 1.
     /// </param>
@@ -92,6 +111,7 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
@@ -102,6 +122,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Conv3d(
         Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
         PerAxis dilation = default, long groups = 1, bool bias = true, string? activation = null,
@@ -112,6 +139,9 @@ public sealed partial class Graph
             ("groups", groups), ("algorithm", algorithm), ("bias", bias), ("activation", activation)], reuse: reuse);
 
     /// <summary><c>ConvTranspose2d</c> for <c>x</c> of shape (batch, channels, length).</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="outChannels">The number of channels in the result.</param>
+    /// <param name="kernelSize">The size of the window.</param>
     /// <param name="stride">How far apart neighbouring inputs land in the result.</param>
     /// <param name="padding">
     /// What is taken off each side of the result: one number, one for each axis, or a (before, after) pair for each
@@ -122,6 +152,7 @@ public sealed partial class Graph
     /// Lengthens each side of the result at its end. It must be less than the stride or the dilation.
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="dilation">The step from one element of a window to the next.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
@@ -133,6 +164,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value ConvTranspose1d(
         Value x, long outChannels, long kernelSize, long stride = 1, Padding padding = default, long outputPadding = 0,
         long groups = 1, bool bias = true, long dilation = 1, string? activation = null, string algorithm = "auto",
@@ -150,7 +188,9 @@ public sealed partial class Graph
     /// It creates <c>&lt;name&gt;.weight</c>, of shape (channels, outChannels / groups, kernel height, kernel width),
     /// and with <c>bias</c> also <c>&lt;name&gt;.bias</c>. See docs/ops.md#transposed-convolution.
     /// </remarks>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="outChannels">The number of channels in the result.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">
     /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
     /// </param>
@@ -164,6 +204,7 @@ public sealed partial class Graph
     /// one for each axis. By default, 0.
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="dilation">
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
@@ -177,6 +218,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value ConvTranspose2d(
         Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
         PerAxis outputPadding = default, long groups = 1, bool bias = true, PerAxis dilation = default,
@@ -188,7 +236,9 @@ public sealed partial class Graph
             ("activation", activation)], reuse: reuse);
 
     /// <summary><c>ConvTranspose2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="outChannels">The number of channels in the result.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">
     /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
     /// </param>
@@ -202,6 +252,7 @@ public sealed partial class Graph
     /// one for each axis. By default, 0.
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="dilation">
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
@@ -215,6 +266,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value ConvTranspose3d(
         Value x, long outChannels, PerAxis kernelSize, PerAxis stride = default, Padding padding = default,
         PerAxis outputPadding = default, long groups = 1, bool bias = true, PerAxis dilation = default,
@@ -228,6 +286,9 @@ public sealed partial class Graph
     /// <summary>
     /// <c>Conv1d</c>, <c>Conv2d</c> or <c>Conv3d</c>, by the rank of <c>x</c>, with a weight and a bias of your own.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="weight">The weight, such as a parameter of your own.</param>
+    /// <param name="bias">The bias to add, or null for none.</param>
     /// <param name="stride">
     /// The step from one window to the next. One number, or one for each axis. By default, 1.
     /// </param>
@@ -244,6 +305,14 @@ public sealed partial class Graph
     /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
     /// "winograd_4" or "winograd_6".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Convolve(
         Value x, Value weight, Value? bias = null, PerAxis stride = default, Padding padding = default,
         PerAxis dilation = default, long groups = 1, string algorithm = "auto", string? name = null) =>
@@ -255,6 +324,9 @@ public sealed partial class Graph
     /// <c>ConvTranspose1d</c>, <c>ConvTranspose2d</c> or <c>ConvTranspose3d</c>, by the rank of <c>x</c>, with a weight
     /// and a bias of your own.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="weight">The weight, such as a parameter of your own.</param>
+    /// <param name="bias">The bias to add, or null for none.</param>
     /// <param name="stride">
     /// How far apart neighbouring inputs land in the result. One number, or one for each axis. By default, 1.
     /// </param>
@@ -275,6 +347,14 @@ public sealed partial class Graph
     /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
     /// "winograd_4" or "winograd_6".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value ConvolveTransposed(
         Value x, Value weight, Value? bias = null, PerAxis stride = default, Padding padding = default,
         PerAxis outputPadding = default, long groups = 1, PerAxis dilation = default, string algorithm = "auto",

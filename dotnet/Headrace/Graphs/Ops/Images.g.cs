@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -10,7 +9,9 @@ public sealed partial class Graph
 {
     /// <summary><c>Resize</c>, to a size that comes from shapes, or of a part of <c>x</c>.</summary>
     /// <remarks><c>scales</c> and <c>roi</c> have no gradient.</remarks>
-    /// <param name="mode">One of "nearest", "linear" or "cubic".</param>
+    /// <param name="x">The input.</param>
+    /// <param name="size">The new extents.</param>
+    /// <param name="mode">How values between elements are found. One of "nearest", "linear" or "cubic".</param>
     /// <param name="scales">
     /// The scale of each of <c>axes</c>, if <c>size</c> is their extents times these, rounded down.
     /// </param>
@@ -24,13 +25,24 @@ public sealed partial class Graph
     /// Where the outputs lie among the inputs. One of "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
     /// "align_corners" or "asymmetric".
     /// </param>
-    /// <param name="nearestMode">One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil".</param>
+    /// <param name="nearestMode">
+    /// How the nearest element is chosen. One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil".
+    /// </param>
+    /// <param name="cubicCoeffA">The coefficient of cubic interpolation.</param>
     /// <param name="excludeOutside">Leaves out what lies beyond the edge, instead of repeating the edge.</param>
     /// <param name="antialias">Widens the filter by as much as an axis shrinks.</param>
     /// <param name="keepAspectRatioPolicy">
     /// The last two scale all the axes alike, to fit within <c>size</c> or to cover it. One of "stretch", "not_larger"
     /// or "not_smaller".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value DynamicResize(
         Value x, Value size, string mode = "nearest", Value? scales = null, Value? roi = null,
         double extrapolationValue = 0.0, IReadOnlyList<int>? axes = null,
@@ -49,9 +61,19 @@ public sealed partial class Graph
     /// result is (batch, channels, rows, columns). A point gives its place along the width first, and runs from -1 to 1
     /// across <c>x</c>. Signals and volumes have one or three numbers for a point.
     /// </remarks>
-    /// <param name="mode">One of "bilinear", "nearest" or "bicubic".</param>
+    /// <param name="x">The input.</param>
+    /// <param name="grid">The points to sample at.</param>
+    /// <param name="mode">How values between elements are found. One of "bilinear", "nearest" or "bicubic".</param>
     /// <param name="paddingMode">What lies outside <c>x</c>. One of "zeros", "border" or "reflection".</param>
     /// <param name="alignCorners">Puts -1 and 1 at the centres of the outermost pixels, not at their edges.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GridSample(
         Value x, Value grid, string mode = "bilinear", string paddingMode = "zeros", bool alignCorners = false,
         string? name = null) =>
@@ -63,39 +85,69 @@ public sealed partial class Graph
     /// Turns (batch, channels * r * r, height, width) into (batch, channels, height * r, width * r), where r is
     /// <c>upscaleFactor</c>. It takes any dtype.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="upscaleFactor">What the height and the width are multiplied by.</param>
     /// <param name="mode">
     /// The channels that make one block are neighbours in "CRD", as in PyTorch. In "DCR", those that make one pixel
     /// are, as in TensorFlow. One of "CRD" or "DCR".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value PixelShuffle(Value x, long upscaleFactor, string mode = "CRD", string? name = null) =>
         Apply("pixel_shuffle", name, [x], [("upscale_factor", upscaleFactor), ("mode", mode)]);
 
     /// <summary>The inverse of <c>PixelShuffle</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="downscaleFactor">What the height and the width are divided by.</param>
     /// <param name="mode">
     /// The channels that make one block are neighbours in "CRD", as in PyTorch. In "DCR", those that make one pixel
     /// are, as in TensorFlow. One of "CRD" or "DCR".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value PixelUnshuffle(Value x, long downscaleFactor, string mode = "CRD", string? name = null) =>
         Apply("pixel_unshuffle", name, [x], [("downscale_factor", downscaleFactor), ("mode", mode)]);
 
     /// <summary>
     /// Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See docs/ops.md#resize.
     /// </summary>
+    /// <param name="x">The input.</param>
     /// <param name="size">The new extent of each of <c>axes</c>, or of them all.</param>
     /// <param name="scaleFactor">In place of <c>size</c>. The new extents are rounded down.</param>
-    /// <param name="mode">One of "nearest", "linear" or "cubic".</param>
+    /// <param name="mode">How values between elements are found. One of "nearest", "linear" or "cubic".</param>
     /// <param name="axes">By default, all those after the channels.</param>
     /// <param name="coordinateTransformationMode">
     /// Where the outputs lie among the inputs. One of "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
     /// "align_corners" or "asymmetric".
     /// </param>
-    /// <param name="nearestMode">One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil".</param>
+    /// <param name="nearestMode">
+    /// How the nearest element is chosen. One of "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil".
+    /// </param>
+    /// <param name="cubicCoeffA">The coefficient of cubic interpolation.</param>
     /// <param name="excludeOutside">Leaves out what lies beyond the edge, instead of repeating the edge.</param>
     /// <param name="antialias">Widens the filter by as much as an axis shrinks.</param>
     /// <param name="keepAspectRatioPolicy">
     /// The last two scale all the axes alike, to fit within <c>size</c> or to cover it. One of "stretch", "not_larger"
     /// or "not_smaller".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Resize(
         Value x, IReadOnlyList<long>? size = null, double? scaleFactor = null, string mode = "nearest",
         IReadOnlyList<int>? axes = null, string coordinateTransformationMode = "half_pixel",
@@ -112,15 +164,24 @@ public sealed partial class Graph
     /// A bin is the mean of bilinear samples. The result is (boxes, channels, rows, columns), and only <c>x</c> has a
     /// gradient.
     /// </remarks>
+    /// <param name="x">The input.</param>
     /// <param name="boxes">(boxes, 4): the left, top, right and bottom of each.</param>
     /// <param name="batchIndices">(boxes): the image that each is in.</param>
-    /// <param name="outputSize">One number, or one for each axis.</param>
+    /// <param name="outputSize">The height and the width of the result. One number, or one for each axis.</param>
     /// <param name="spatialScale">Takes the boxes' coordinates to pixels of <c>x</c>.</param>
     /// <param name="samplingRatio">
     /// The samples along each side of a bin, up to 4096. Unless it is positive, there is one for each pixel that the
     /// bin spans.
     /// </param>
     /// <param name="aligned">Puts the centre of the first pixel at 0.5, instead of at 0.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RoiAlign(
         Value x, Value boxes, Value batchIndices, PerAxis outputSize, double spatialScale = 1.0,
         long samplingRatio = -1, bool aligned = false, string? name = null) =>

@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -12,6 +11,7 @@ public sealed partial class Graph
     /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
     /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
     /// <param name="topK">
     /// The class may be any of this many largest. Of equal logits, the first counts as larger.
     /// </param>
@@ -19,6 +19,13 @@ public sealed partial class Graph
     /// A label, such as -100 or 255, whose positions are left out. By default there is none.
     /// </param>
     /// <param name="axis">The axis of the classes. For a label at each pixel of images, it is 1.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Accuracy(
         Value logits, Value target, Value? lengths = null, string? name = null, long topK = 1, long? ignoreIndex = null,
         int axis = -1) =>
@@ -27,18 +34,40 @@ public sealed partial class Graph
             ("axis", axis)]);
 
     /// <summary>The share of positions whose largest logit is the target's class. It has no gradient.</summary>
+    /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
+    /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Accuracy(Value logits, Value target, Value? lengths, string? name) =>
         Accuracy(logits, target, lengths, name, topK: 1, ignoreIndex: null, axis: -1);
 
     /// <summary>The cross entropy of <c>sigmoid(logits)</c> against <c>target</c>, for each element.</summary>
+    /// <param name="logits">The scores, before they are made probabilities.</param>
     /// <param name="target">Float32 probabilities of the logits' shape.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
     /// <param name="weight">
     /// Multiplies each element's loss, and broadcasts to the logits' shape. A mean still divides by the number of
     /// elements.
     /// </param>
     /// <param name="posWeight">The same for the positive term alone: one number, or one for each class.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value BinaryCrossEntropyWithLogits(
         Value logits, Value target, Value? lengths = null, string reduction = "mean", Value? weight = null,
         Operand? posWeight = null, string? name = null) =>
@@ -51,7 +80,8 @@ public sealed partial class Graph
     /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
     /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
     /// <param name="weight">
     /// Of shape (classes,). It multiplies each class's terms, and a mean over integer labels divides by the sum of
     /// their weights.
@@ -61,6 +91,13 @@ public sealed partial class Graph
     /// </param>
     /// <param name="labelSmoothing">The share of the target, from 0 to 1, that is spread over all classes.</param>
     /// <param name="axis">The axis of the classes. For a label at each pixel of images, it is 1.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value CrossEntropy(
         Value logits, Value target, Value? lengths = null, string reduction = "mean", string? name = null,
         Value? weight = null, long? ignoreIndex = null, double labelSmoothing = 0.0, int axis = -1) =>
@@ -69,13 +106,24 @@ public sealed partial class Graph
             ("ignore_index", ignoreIndex), ("label_smoothing", labelSmoothing), ("axis", axis)]);
 
     /// <summary>The cross entropy of <c>softmax(logits)</c> against <c>target</c>.</summary>
+    /// <remarks>A class whose logit is minus infinity and whose probability is 0 adds nothing.</remarks>
+    /// <param name="logits">Scores, with the classes on <c>axis</c>.</param>
+    /// <param name="target">Integer class indices, or float32 probabilities of the logits' shape.</param>
+    /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value CrossEntropy(Value logits, Value target, Value? lengths, string reduction, string? name) =>
         CrossEntropy(
             logits, target, lengths, reduction, name, weight: null, ignoreIndex: null, labelSmoothing: 0.0, axis: -1);
 
-    /// <summary>
-    /// The likeliest class at each step, with repeats merged and blanks dropped. Gives <c>labels, lengths</c>.
-    /// </summary>
+    /// <summary>The likeliest class at each step, with repeats merged and blanks dropped.</summary>
     /// <remarks>
     /// Row <c>i</c> of the int64 <c>labels</c>, of shape (batch, steps), has <c>lengths[i]</c> of them, and is then
     /// filled with the blank.
@@ -85,6 +133,14 @@ public sealed partial class Graph
     /// </param>
     /// <param name="inputLengths">Of shape (batch,): each row's steps. By default, all.</param>
     /// <param name="blank">The class that stands for no label.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns><c>(Labels, Lengths)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Labels, Value Lengths) CtcGreedyDecode(
         Value logProbs, Value? inputLengths = null, long blank = 0, string? name = null)
     {
@@ -108,6 +164,14 @@ public sealed partial class Graph
     /// "mean" first divides each row's loss by its number of labels. One of "mean", "sum" or "none".
     /// </param>
     /// <param name="zeroInfinity">Replaces an infinite loss of a row by 0.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value CtcLoss(
         Value logProbs, Value targets, Value? inputLengths = null, Value? targetLengths = null, long blank = 0,
         string reduction = "mean", bool zeroInfinity = false, string? name = null) =>
@@ -119,9 +183,19 @@ public sealed partial class Graph
     /// Half the squared difference of two values of one shape where that difference is small, and a straight line
     /// beyond, so that outliers count for less.
     /// </summary>
+    /// <param name="prediction">What the model gives.</param>
+    /// <param name="target">What the model should give.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
     /// <param name="delta">The difference at which the line begins, and the line's slope.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value HuberLoss(
         Value prediction, Value target, Value? lengths = null, string reduction = "mean", double delta = 1.0,
         string? name = null) =>
@@ -137,21 +211,49 @@ public sealed partial class Graph
     /// "batchmean", "sum" or "none".
     /// </param>
     /// <param name="logTarget">Whether <c>target</c> holds logarithms too.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value KlDiv(
         Value logProbs, Value target, Value? lengths = null, string reduction = "mean", bool logTarget = false,
         string? name = null) =>
         Apply("kl_div", name, [logProbs, target, lengths], [("reduction", reduction), ("log_target", logTarget)]);
 
     /// <summary>The absolute difference of two values of one shape: it refuses to broadcast.</summary>
+    /// <param name="prediction">What the model gives.</param>
+    /// <param name="target">What the model should give.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value L1Loss(
         Value prediction, Value target, Value? lengths = null, string reduction = "mean", string? name = null) =>
         Apply("l1_loss", name, [prediction, target, lengths], [("reduction", reduction)]);
 
     /// <summary>The squared difference of two values of one shape: it refuses to broadcast.</summary>
+    /// <param name="prediction">What the model gives.</param>
+    /// <param name="target">What the model should give.</param>
     /// <param name="lengths">Of shape (batch,). Axis 1 then holds steps, and those past a length are left out.</param>
-    /// <param name="reduction">One of "mean", "sum" or "none".</param>
+    /// <param name="reduction">How the results are combined. One of "mean", "sum" or "none".</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value MseLoss(
         Value prediction, Value target, Value? lengths = null, string reduction = "mean", string? name = null) =>
         Apply("mse_loss", name, [prediction, target, lengths], [("reduction", reduction)]);

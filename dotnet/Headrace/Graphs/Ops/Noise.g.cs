@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -10,24 +9,64 @@ public sealed partial class Graph
 {
     /// <summary>For each element, 1 with the probability <c>p</c>, and otherwise 0.</summary>
     /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <param name="p">The probability of a 1, for each element.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Bernoulli(Value p, string? name = null) =>
         Apply("bernoulli", name, [p]);
 
     /// <summary>Uniform noise from 0 to below 1, in float32.</summary>
     /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <param name="shape">The extents that the result is to have.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Rand(Value shape, string? name = null) =>
         Apply("rand", name, [shape]);
 
     /// <summary><c>Rand</c> in the shape of <c>x</c>, which may have any dtype.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandLike(Value x, string? name = null) =>
         Apply("rand_like", name, [x]);
 
     /// <summary>Normal noise with mean 0 and variance 1, in float32.</summary>
     /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <param name="shape">The extents that the result is to have.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Randn(Value shape, string? name = null) =>
         Apply("randn", name, [shape]);
 
     /// <summary><c>Randn</c> in the shape of <c>x</c>, which may have any dtype.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RandnLike(Value x, string? name = null) =>
         Apply("randn_like", name, [x]);
 }

@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -15,12 +14,23 @@ public sealed partial class Graph
     /// Evaluation uses those two. With <c>affine</c>, there are also <c>&lt;name&gt;.weight</c>, of ones, and
     /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/ops.md#batch-norm.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="momentum">How far each training step moves the running statistics.</param>
+    /// <param name="affine">Whether the layer learns a weight and a bias for each channel.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="frozen">
     /// Whether training also normalizes by the running statistics, and leaves them as they are. The weight and the bias
     /// are still trained.
     /// </param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value BatchNorm(
         Value x, double eps = 1e-05, double momentum = 0.1, bool affine = true, string? name = null, bool reuse = false,
         bool frozen = false) =>
@@ -29,6 +39,25 @@ public sealed partial class Graph
             reuse: reuse);
 
     /// <summary><c>(x - mean) / sqrt(variance + eps) * weight + bias</c>, for each channel.</summary>
+    /// <remarks>
+    /// <c>x</c> is (batch, channels), with up to three more axes. Training uses the batch's own mean and variance, and
+    /// moves <c>&lt;name&gt;.running_mean</c> and <c>&lt;name&gt;.running_var</c> towards them by <c>momentum</c>.
+    /// Evaluation uses those two. With <c>affine</c>, there are also <c>&lt;name&gt;.weight</c>, of ones, and
+    /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/ops.md#batch-norm.
+    /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="momentum">How far each training step moves the running statistics.</param>
+    /// <param name="affine">Whether the layer learns a weight and a bias for each channel.</param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value BatchNorm(Value x, double eps, double momentum, bool affine, string? name, bool reuse) =>
         BatchNorm(x, eps, momentum, affine, name, reuse, frozen: false);
 
@@ -39,8 +68,19 @@ public sealed partial class Graph
     /// <c>x</c> is (batch, channels), with any more axes. With <c>affine</c> it creates <c>&lt;name&gt;.weight</c>, of
     /// ones, and <c>&lt;name&gt;.bias</c>, of zeros, with a number for each channel.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="numGroups">The number of groups that the channels are divided into.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="affine">Whether the layer learns a weight and a bias for each channel.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GroupNorm(
         Value x, long numGroups, double eps = 1e-05, bool affine = true, string? name = null, bool reuse = false) =>
         Apply("group_norm", name, [x], [("num_groups", numGroups), ("eps", eps), ("affine", affine)], reuse: reuse);
@@ -50,8 +90,18 @@ public sealed partial class Graph
     /// <c>x</c> has at least one axis after the channels. There are no running statistics, so training and evaluation
     /// compute the same.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="affine">Whether the layer learns a weight and a bias for each channel.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value InstanceNorm(
         Value x, double eps = 1e-05, bool affine = false, string? name = null, bool reuse = false) =>
         Apply("instance_norm", name, [x], [("eps", eps), ("affine", affine)], reuse: reuse);
@@ -61,8 +111,19 @@ public sealed partial class Graph
     /// With <c>elementwiseAffine</c> it creates <c>&lt;name&gt;.weight</c>, of ones, and if <c>bias</c> is set too
     /// <c>&lt;name&gt;.bias</c>, of zeros.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="elementwiseAffine">Whether the layer learns a weight for each element of the last axis.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value LayerNorm(
         Value x, double eps = 1e-05, bool elementwiseAffine = true, bool bias = true, string? name = null,
         bool reuse = false) =>
@@ -77,6 +138,20 @@ public sealed partial class Graph
     /// <c>before</c> of those channels precede <c>x</c>'s own. By default that is half of <c>size</c>, rounded down, as
     /// in PyTorch; ONNX takes half of <c>size - 1</c>.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="size">The number of channels in the mean.</param>
+    /// <param name="alpha">Multiplies the mean square.</param>
+    /// <param name="beta">The exponent of the denominator.</param>
+    /// <param name="k">Is added to the scaled mean square.</param>
+    /// <param name="before">How many of the channels precede an element's own.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value LocalResponseNorm(
         Value x, long size, double alpha = 0.0001, double beta = 0.75, double k = 1.0, long? before = null,
         string? name = null) =>
@@ -86,8 +161,18 @@ public sealed partial class Graph
 
     /// <summary><c>x / sqrt(mean(x * x) + eps) * weight</c>, over the last axis.</summary>
     /// <remarks>With <c>elementwiseAffine</c> it creates <c>&lt;name&gt;.weight</c>, of ones.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="eps">A small number that keeps the denominator above 0.</param>
+    /// <param name="elementwiseAffine">Whether the layer learns a weight for each element of the last axis.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RmsNorm(
         Value x, double eps = 1.1920928955078125e-07, bool elementwiseAffine = true, string? name = null,
         bool reuse = false) =>

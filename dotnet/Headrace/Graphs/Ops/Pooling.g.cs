@@ -2,18 +2,28 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
     /// <summary>Means over a grid of <c>outputSize</c> windows that covers the image.</summary>
-    /// <param name="outputSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="outputSize">The height and the width of the result. One number, or one for each axis.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value AdaptiveAvgPool2d(Value x, PerAxis outputSize, string? name = null) =>
         Apply("adaptive_avg_pool2d", name, [x], [("output_size", outputSize.Numbers)]);
 
     /// <summary><c>AvgPool2d</c> for <c>x</c> of shape (batch, channels, length).</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window.</param>
     /// <param name="stride">By default, <c>kernelSize</c>.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -25,6 +35,14 @@ public sealed partial class Graph
     /// <param name="countIncludePad">
     /// Whether padding counts as zeros, or not at all. What <c>ceilMode</c> reaches beyond it never counts.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value AvgPool1d(
         Value x, long kernelSize, long? stride = null, Padding padding = default, long dilation = 1,
         bool ceilMode = false, bool countIncludePad = true, string? name = null) =>
@@ -33,7 +51,8 @@ public sealed partial class Graph
             ("dilation", dilation), ("ceil_mode", ceilMode), ("count_include_pad", countIncludePad)]);
 
     /// <summary>The mean of each window of <c>x</c>, which is (batch, channels, height, width).</summary>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -47,6 +66,14 @@ public sealed partial class Graph
     /// <param name="countIncludePad">
     /// Whether padding counts as zeros, or not at all. What <c>ceilMode</c> reaches beyond it never counts.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value AvgPool2d(
         Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
         bool ceilMode = false, bool countIncludePad = true, string? name = null) =>
@@ -56,7 +83,8 @@ public sealed partial class Graph
             ("count_include_pad", countIncludePad)]);
 
     /// <summary><c>AvgPool2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -70,6 +98,14 @@ public sealed partial class Graph
     /// <param name="countIncludePad">
     /// Whether padding counts as zeros, or not at all. What <c>ceilMode</c> reaches beyond it never counts.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value AvgPool3d(
         Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
         bool ceilMode = false, bool countIncludePad = true, string? name = null) =>
@@ -79,14 +115,34 @@ public sealed partial class Graph
             ("count_include_pad", countIncludePad)]);
 
     /// <summary><c>Mean</c> over every axis after the channels, giving (batch, channels).</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GlobalAvgPool(Value x, string? name = null) =>
         Apply("global_avg_pool", name, [x]);
 
     /// <summary><c>Max</c> over every axis after the channels, giving (batch, channels).</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GlobalMaxPool(Value x, string? name = null) =>
         Apply("global_max_pool", name, [x]);
 
     /// <summary><c>MaxPool2d</c> for <c>x</c> of shape (batch, channels, length).</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window.</param>
     /// <param name="stride">By default, <c>kernelSize</c>.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -95,6 +151,14 @@ public sealed partial class Graph
     /// </param>
     /// <param name="dilation">The step from one element of a window to the next.</param>
     /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value MaxPool1d(
         Value x, long kernelSize, long? stride = null, Padding padding = default, long dilation = 1,
         bool ceilMode = false, string? name = null) =>
@@ -104,7 +168,8 @@ public sealed partial class Graph
 
     /// <summary>The largest element of each window of <c>x</c>, which is (batch, channels, height, width).</summary>
     /// <remarks>NaN counts as the largest, and padding never does. The first of equals gets the gradient.</remarks>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -115,6 +180,14 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value MaxPool2d(
         Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
         bool ceilMode = false, string? name = null) =>
@@ -123,7 +196,8 @@ public sealed partial class Graph
             ("padding", padding.Setting), ("dilation", dilation.Numbers), ("ceil_mode", ceilMode)]);
 
     /// <summary><c>MaxPool2d</c> for <c>x</c> of shape (batch, channels, depth, height, width).</summary>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -134,6 +208,14 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value MaxPool3d(
         Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
         bool ceilMode = false, string? name = null) =>
@@ -149,7 +231,8 @@ public sealed partial class Graph
     /// An index is int64, and counts the elements of one channel of one image, as with PyTorch's <c>return_indices</c>.
     /// It is -1 for a window that misses every input.
     /// </remarks>
-    /// <param name="kernelSize">One number, or one for each axis.</param>
+    /// <param name="x">The input.</param>
+    /// <param name="kernelSize">The size of the window. One number, or one for each axis.</param>
     /// <param name="stride">By default, <c>kernelSize</c>. One number, or one for each axis.</param>
     /// <param name="padding">
     /// What is added on each side: one number, one for each axis, or a (before, after) pair for each axis. "valid" adds
@@ -160,6 +243,14 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="ceilMode">Keeps a last window that hangs over the edge.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value MaxPoolIndices(
         Value x, PerAxis kernelSize, PerAxis stride = default, Padding padding = default, PerAxis dilation = default,
         bool ceilMode = false, string? name = null) =>

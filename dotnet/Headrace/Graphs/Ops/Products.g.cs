@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -13,12 +12,22 @@ public sealed partial class Graph
     /// That axis must have a fixed extent, and becomes one of <c>units</c>. It creates <c>&lt;name&gt;.weight</c>, of
     /// shape (units, in), and with <c>bias</c> also <c>&lt;name&gt;.bias</c>.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="units">The number of features in the result.</param>
     /// <param name="activation">
     /// The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu", "silu", "sigmoid", "tanh",
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Dense(
         Value x, long units, string? activation = null, bool bias = true, string? name = null, bool reuse = false) =>
         Apply("dense", name, [x], [("units", units), ("activation", activation), ("bias", bias)], reuse: reuse);
@@ -30,16 +39,47 @@ public sealed partial class Graph
     /// has the axes of <c>...</c> and then the letters that occur once, in alphabetical order. Axes of 1 broadcast. The
     /// operands are multiplied from left to right, so put first those whose product is small.
     /// </remarks>
+    /// <param name="equation">The letters of each operand's axes, and of the result's.</param>
+    /// <param name="operands">The values to work on, in order.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Einsum(string equation, IReadOnlyList<Value> operands, string? name = null) =>
         Apply("einsum", name, [.. operands], [("equation", equation)]);
 
     /// <summary>
     /// <c>x @ weight.T + bias</c>, with a weight of shape (out, in) and a bias of your own, such as tied ones.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="weight">The weight, such as a parameter of your own.</param>
+    /// <param name="bias">The bias to add, or null for none.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Linear(Value x, Value weight, Value? bias = null, string? name = null) =>
         Apply("linear", name, [x, weight, bias]);
 
     /// <summary>The matrix product by numpy's rules, with vectors and broadcast batch axes.</summary>
+    /// <param name="a">The first operand.</param>
+    /// <param name="b">The second operand.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Matmul(Value a, Value b, string? name = null) =>
         Apply("matmul", name, [a, b]);
 }

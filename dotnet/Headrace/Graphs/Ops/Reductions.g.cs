@@ -2,39 +2,96 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
     /// <summary>Whether no element is 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value All(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("all", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>Whether no element is 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value All(Value x, int axis, bool keepDims = false, string? name = null) =>
         All(x, [axis], keepDims, name);
 
     /// <summary>Whether any element is not 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Any(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("any", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>Whether any element is not 0, as bool. <c>x</c> may have any dtype.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Any(Value x, int axis, bool keepDims = false, string? name = null) =>
         Any(x, [axis], keepDims, name);
 
     /// <summary>The int64 position of the first largest element along <c>axis</c>. NaN is the largest.</summary>
     /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Whether the axis stays, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Argmax(Value x, int axis = -1, bool keepDims = false, string? name = null) =>
         Apply("argmax", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The int64 position of the first smallest element along <c>axis</c>. NaN is the smallest.</summary>
     /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Whether the axis stays, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Argmin(Value x, int axis = -1, bool keepDims = false, string? name = null) =>
         Apply("argmin", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
@@ -42,62 +99,176 @@ public sealed partial class Graph
     /// The running sums of <c>x</c> along <c>axis</c>. Also for float64, and for int64 and int32, which wrap.
     /// </summary>
     /// <remarks>Floats are summed in float64, and each result is rounded once.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
     /// <param name="exclusive">Leaves each element out of its own sum.</param>
     /// <param name="reverse">Sums from the end.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Cumsum(Value x, int axis, bool exclusive = false, bool reverse = false, string? name = null) =>
         Apply("cumsum", name, [x], [("axis", axis), ("exclusive", exclusive), ("reverse", reverse)]);
 
     /// <summary>The largest element. Ties share the gradient.</summary>
     /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Max(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("max", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The largest element. Ties share the gradient.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Max(Value x, int axis, bool keepDims = false, string? name = null) =>
         Max(x, [axis], keepDims, name);
 
     /// <summary>The mean of the elements.</summary>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Mean(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("mean", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The mean of the elements.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Mean(Value x, int axis, bool keepDims = false, string? name = null) =>
         Mean(x, [axis], keepDims, name);
 
     /// <summary>The smallest element. Ties share the gradient.</summary>
     /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Min(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("min", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The smallest element. Ties share the gradient.</summary>
+    /// <remarks>Also for integers and bools.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Min(Value x, int axis, bool keepDims = false, string? name = null) =>
         Min(x, [axis], keepDims, name);
 
     /// <summary>The product of the elements.</summary>
     /// <remarks>Integers and bools give int64, which wraps.</remarks>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Prod(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("prod", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The product of the elements.</summary>
+    /// <remarks>Integers and bools give int64, which wraps.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Prod(Value x, int axis, bool keepDims = false, string? name = null) =>
         Prod(x, [axis], keepDims, name);
 
     /// <summary>The sum of the elements.</summary>
     /// <remarks>Integers and bools give int64, which wraps.</remarks>
+    /// <param name="x">The input.</param>
     /// <param name="axis">One axis or several. By default, all.</param>
     /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sum(Value x, IReadOnlyList<int>? axis = null, bool keepDims = false, string? name = null) =>
         Apply("sum", name, [x], [("axis", axis), ("keepdims", keepDims)]);
 
     /// <summary>The sum of the elements.</summary>
+    /// <remarks>Integers and bools give int64, which wraps.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="keepDims">Keeps the reduced axes, with an extent of 1.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Sum(Value x, int axis, bool keepDims = false, string? name = null) =>
         Sum(x, [axis], keepDims, name);
 }

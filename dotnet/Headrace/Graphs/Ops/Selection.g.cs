@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -10,10 +9,33 @@ public sealed partial class Graph
 {
     /// <summary>The int64 positions that put <c>x</c>, of any dtype, in order along <c>axis</c>.</summary>
     /// <remarks>Equal elements keep their order, and NaN counts as the largest.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="descending">Whether the largest element comes first.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Argsort(Value x, int axis = -1, bool descending = false, string? name = null) =>
         Apply("argsort", name, [x], [("axis", axis), ("descending", descending)]);
 
     /// <summary><c>x</c>, raised to <c>min</c> and then lowered to <c>max</c>. Either bound may be left out.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="min">The lower bound, or null for none.</param>
+    /// <param name="max">The upper bound, or null for none.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Clip(Value x, Operand? min = null, Operand? max = null, string? name = null) =>
         Apply("clip", name, [x, Beside(min, x), Beside(max, x)]);
 
@@ -23,12 +45,22 @@ public sealed partial class Graph
     /// output layer to it, look that parameter up and give it to <c>Linear</c>. A token outside the vocabulary is an
     /// error when the model runs.
     /// </remarks>
+    /// <param name="indices">The tokens, as integers.</param>
+    /// <param name="numEmbeddings">The number of tokens in the vocabulary.</param>
+    /// <param name="embeddingDim">The length of each token's vector.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="sparse">
     /// Whether a trainer updates only the rows that a batch used, so that a step costs the batch and not the
     /// vocabulary. Momentum and weight decay then skip the other rows, and Adam is PyTorch's <c>SparseAdam</c>.
     /// </param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Embedding(
         Value indices, long numEmbeddings, long embeddingDim, string? name = null, bool reuse = false,
         bool sparse = false) =>
@@ -37,6 +69,23 @@ public sealed partial class Graph
             ("sparse", sparse)], reuse: reuse);
 
     /// <summary>A learned vector for each integer token of <c>indices</c>, on a new last axis.</summary>
+    /// <remarks>
+    /// It creates <c>&lt;name&gt;.weight</c>, of shape (numEmbeddings, embeddingDim) and standard normal. To tie an
+    /// output layer to it, look that parameter up and give it to <c>Linear</c>. A token outside the vocabulary is an
+    /// error when the model runs.
+    /// </remarks>
+    /// <param name="indices">The tokens, as integers.</param>
+    /// <param name="numEmbeddings">The number of tokens in the vocabulary.</param>
+    /// <param name="embeddingDim">The length of each token's vector.</param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Embedding(Value indices, long numEmbeddings, long embeddingDim, string? name, bool reuse) =>
         Embedding(indices, numEmbeddings, embeddingDim, name, reuse, sparse: false);
 
@@ -45,6 +94,17 @@ public sealed partial class Graph
     /// For <c>axis</c> 1, <c>y[i, j]</c> is <c>x[i, indices[i, j]]</c>. The indices have as many axes as <c>x</c>, and
     /// are no longer on the others. Negative ones count from the end.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="indices">The positions, as integers.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Gather(Value x, int axis, Value indices, string? name = null) =>
         Apply("gather", name, [x, indices], [("axis", axis)]);
 
@@ -54,9 +114,19 @@ public sealed partial class Graph
     /// <remarks>
     /// For pairs, <c>y[i]</c> is <c>x[indices[i, 0], indices[i, 1]]</c>. Negative indices count from the end.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="indices">The positions, as integers.</param>
     /// <param name="batchDims">
     /// How many leading axes <c>x</c> and <c>indices</c> share. The tuples index the axes after those.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GatherNd(Value x, Value indices, long batchDims = 0, string? name = null) =>
         Apply("gather_nd", name, [x, indices], [("batch_dims", batchDims)]);
 
@@ -72,9 +142,20 @@ public sealed partial class Graph
     /// (batch, boxes, 4): the two coordinates of a corner, and then those of the opposite one.
     /// </param>
     /// <param name="scores">(batch, classes, boxes).</param>
+    /// <param name="iouThreshold">The intersection over union above which a box is dropped.</param>
     /// <param name="scoreThreshold">Only boxes with a higher score take part.</param>
     /// <param name="maxPerClass">The most boxes to keep for each class of each image.</param>
     /// <param name="centerPointBox">A box is its center, and then its width and height.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value NonMaxSuppression(
         Value boxes, Value scores, Operand iouThreshold, Operand? scoreThreshold = null, Value? maxPerClass = null,
         bool centerPointBox = false, string? name = null) =>
@@ -85,6 +166,13 @@ public sealed partial class Graph
 
     /// <summary>The int64 coordinates of the elements of <c>x</c>, of any dtype, that are not 0, in order.</summary>
     /// <remarks>The result has a row for each, and a column for each axis of <c>x</c>. NaN is not 0.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Nonzero(Value x, string? name = null) =>
         Apply("nonzero", name, [x]);
 
@@ -92,32 +180,79 @@ public sealed partial class Graph
     /// For each integer of <c>indices</c>, a vector on a new last axis that is 1 at that position and 0 elsewhere.
     /// </summary>
     /// <remarks>One that is negative or too large is an error when the model runs.</remarks>
+    /// <param name="indices">The positions, as integers.</param>
+    /// <param name="numClasses">The number of classes.</param>
+    /// <param name="dtype">The type of the result's elements.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value OneHot(Value indices, long numClasses, DType dtype = DType.Int64, string? name = null) =>
         Apply("one_hot", name, [indices], [("num_classes", numClasses), ("dtype", dtype.Name())]);
 
     /// <summary><c>x</c>, of any dtype, with <c>updates</c> at the elements that <c>Gather</c> would read.</summary>
     /// <remarks><c>updates</c> has the shape of <c>indices</c>, or is one number.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="indices">The positions, as integers.</param>
+    /// <param name="updates">What is written at those positions.</param>
     /// <param name="reduction">
     /// How an update is combined with what is there. Updates of one element apply in their order, so with "none" the
     /// last one stays. One of "none", "add", "mul", "max" or "min".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Scatter(
         Value x, int axis, Value indices, Operand updates, string reduction = "none", string? name = null) =>
         Apply("scatter", name, [x, indices, Beside(updates, x)], [("axis", axis), ("reduction", reduction)]);
 
     /// <summary><c>x</c>, of any dtype, with <c>updates</c> at the slices that <c>GatherNd</c> would read.</summary>
     /// <remarks><c>updates</c> has the shape of what that would give, or is one number.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="indices">The positions, as integers.</param>
+    /// <param name="updates">What is written at those positions.</param>
     /// <param name="reduction">
     /// How an update is combined with what is there. Updates of one element apply in their order, so with "none" the
     /// last one stays. One of "none", "add", "mul", "max" or "min".
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value ScatterNd(Value x, Value indices, Operand updates, string reduction = "none", string? name = null) =>
         Apply("scatter_nd", name, [x, indices, Beside(updates, x)], [("reduction", reduction)]);
 
     /// <summary>
-    /// <c>x</c>, of any dtype, in order along <c>axis</c>, and the positions that <c>Argsort</c> gives. Gives
-    /// <c>values, indices</c>.
+    /// <c>x</c>, of any dtype, in order along <c>axis</c>, and the positions that <c>Argsort</c> gives.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="descending">Whether the largest element comes first.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns><c>(Values, Indices)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Values, Value Indices) Sort(Value x, int axis = -1, bool descending = false, string? name = null)
     {
         Value[] results = ApplyMany(2, "sort", name, [x], [("axis", axis), ("descending", descending)]);
@@ -128,17 +263,39 @@ public sealed partial class Graph
     /// The slices of <c>x</c>, of any dtype, along <c>axis</c> that <c>indices</c> name, as in numpy. Negative ones
     /// count from the end.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="indices">The positions, as integers.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Take(Value x, Value indices, int axis = 0, string? name = null) =>
         Apply("take", name, [x, indices], [("axis", axis)]);
 
     /// <summary>
-    /// The <c>k</c> largest, or smallest, elements of <c>x</c> along <c>axis</c>, and their int64 positions. Gives
-    /// <c>values, indices</c>.
+    /// The <c>k</c> largest, or smallest, elements of <c>x</c> along <c>axis</c>, and their int64 positions.
     /// </summary>
     /// <remarks>
     /// They are the first <c>k</c> of <c>Sort</c>, so of equal elements the earlier comes first. <c>x</c> may have any
     /// dtype, and <c>k</c> may come from a shape.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="k">How many elements to take.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="largest">False takes the smallest elements instead.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns><c>(Values, Indices)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Values, Value Indices) Topk(Value x, Value k, int axis = -1, bool largest = true, string? name = null)
     {
         Value[] results = ApplyMany(2, "topk", name, [x, k], [("axis", axis), ("largest", largest)]);
@@ -149,6 +306,19 @@ public sealed partial class Graph
     /// <c>a</c> where the bool <c>condition</c> holds, and <c>b</c> elsewhere. They may have any dtype, and all three
     /// broadcast.
     /// </summary>
+    /// <param name="condition">The bools that choose.</param>
+    /// <param name="a">The elements where the condition holds.</param>
+    /// <param name="b">The elements where it does not.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Where(Value condition, Operand a, Operand b, string? name = null) =>
         Apply("where", name, [condition, Beside(a, b.Value), Beside(b, a.Value)]);
 }

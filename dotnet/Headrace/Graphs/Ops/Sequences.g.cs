@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -21,6 +20,7 @@ public sealed partial class Graph
     /// <param name="scale">By default, <c>1 / sqrt(features)</c>.</param>
     /// <param name="causal">Whether query i sees only the steps up to i.</param>
     /// <param name="dropout">The probability with which training drops each weight.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
     /// <param name="mask">
     /// It broadcasts to (..., queries, steps). A bool one is true where a query sees a step, and a float32 one is added
     /// to the scores.
@@ -31,6 +31,13 @@ public sealed partial class Graph
     /// sees the steps up to <c>i + causalOffset</c>. When decoding, it is the number of steps that were in the cache
     /// before.
     /// </param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths = null, double? scale = null, bool causal = false,
         double dropout = 0.0, string? name = null, Value? mask = null, double? softcap = null,
@@ -40,21 +47,64 @@ public sealed partial class Graph
             ("dropout", dropout), ("softcap", softcap)]);
 
     /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
+    /// <remarks>
+    /// The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch, heads), broadcast.
+    /// With four axes or more, the key and the value may also have fewer heads than the query: with a quarter as many,
+    /// each serves four neighbouring ones. A query that sees no step gives zeros.
+    /// </remarks>
+    /// <param name="query">Of shape (..., queries, features).</param>
+    /// <param name="key">Of shape (..., steps, features).</param>
+    /// <param name="value">Of shape (..., steps, value_features).</param>
+    /// <param name="lengths">Of shape (batch,). Keys and values past a length are ignored, even if NaN.</param>
+    /// <param name="scale">By default, <c>1 / sqrt(features)</c>.</param>
+    /// <param name="causal">Whether query i sees only the steps up to i.</param>
+    /// <param name="dropout">The probability with which training drops each weight.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <param name="mask">
+    /// It broadcasts to (..., queries, steps). A bool one is true where a query sees a step, and a float32 one is added
+    /// to the scores.
+    /// </param>
+    /// <param name="softcap">Makes each score <c>softcap * tanh(score / softcap)</c>, before the mask.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout, string? name,
         Value? mask, double? softcap) =>
         Attention(query, key, value, lengths, scale, causal, dropout, name, mask, softcap, causalOffset: null);
 
     /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
+    /// <remarks>
+    /// The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch, heads), broadcast.
+    /// With four axes or more, the key and the value may also have fewer heads than the query: with a quarter as many,
+    /// each serves four neighbouring ones. A query that sees no step gives zeros.
+    /// </remarks>
+    /// <param name="query">Of shape (..., queries, features).</param>
+    /// <param name="key">Of shape (..., steps, features).</param>
+    /// <param name="value">Of shape (..., steps, value_features).</param>
+    /// <param name="lengths">Of shape (batch,). Keys and values past a length are ignored, even if NaN.</param>
+    /// <param name="scale">By default, <c>1 / sqrt(features)</c>.</param>
+    /// <param name="causal">Whether query i sees only the steps up to i.</param>
+    /// <param name="dropout">The probability with which training drops each weight.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Attention(
         Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout,
         string? name) =>
         Attention(
             query, key, value, lengths, scale, causal, dropout, name, mask: null, softcap: null, causalOffset: null);
 
-    /// <summary>
-    /// Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.
-    /// </summary>
+    /// <summary>Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>.</summary>
     /// <param name="x">Of shape (batch, steps, features).</param>
     /// <param name="hiddenSize">The width of each direction's state.</param>
     /// <param name="numLayers">How many layers are stacked.</param>
@@ -66,6 +116,7 @@ public sealed partial class Graph
     /// <param name="algorithm">
     /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
     /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="linearBeforeReset">
     /// Whether the reset gate scales <c>h @ weight.T + bias</c>, as in PyTorch and cuDNN, or <c>h</c>, as in ONNX's
     /// default.
@@ -77,6 +128,13 @@ public sealed partial class Graph
     /// docs/sequences.md#other-activations-clipping-and-peepholes.
     /// </param>
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
+    /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Y, Value H) Gru(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, Value? state = null, bool batchFirst = true, string algorithm = "auto", bool bias = true,
@@ -91,9 +149,32 @@ public sealed partial class Graph
         return (results[0], results[1]);
     }
 
-    /// <summary>
-    /// Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.
-    /// </summary>
+    /// <summary>Gated recurrent units over whole sequences, with shapes and parameters as in <c>Lstm</c>.</summary>
+    /// <param name="x">Of shape (batch, steps, features).</param>
+    /// <param name="hiddenSize">The width of each direction's state.</param>
+    /// <param name="numLayers">How many layers are stacked.</param>
+    /// <param name="bidirectional">Adds a direction that starts at each sequence's last step.</param>
+    /// <param name="dropout">The rate of dropout between layers, in training.</param>
+    /// <param name="lengths">Of shape (batch,). They may be unsorted, and may be zero.</param>
+    /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
+    /// <param name="batchFirst">If false, steps come before the batch in <c>x</c> and <c>y</c>.</param>
+    /// <param name="algorithm">
+    /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
+    /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
+    /// <param name="linearBeforeReset">
+    /// Whether the reset gate scales <c>h @ weight.T + bias</c>, as in PyTorch and cuDNN, or <c>h</c>, as in ONNX's
+    /// default.
+    /// </param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Y, Value H) Gru(
         Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths, Value? state,
         bool batchFirst, string algorithm, bool bias, bool linearBeforeReset, string? name, bool reuse) =>
@@ -103,13 +184,22 @@ public sealed partial class Graph
 
     /// <summary>One step of a GRU, with shapes and parameters as in <c>LstmCell</c>.</summary>
     /// <param name="x">Of shape (batch, features).</param>
+    /// <param name="hiddenSize">The number of features in the state.</param>
     /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="linearBeforeReset">
     /// Whether the reset gate scales <c>h @ weight.T + bias</c>, as in PyTorch and cuDNN, or <c>h</c>, as in ONNX's
     /// default.
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value GruCell(
         Value x, long hiddenSize, Value? state = null, bool bias = true, bool linearBeforeReset = true,
         string? name = null, bool reuse = false) =>
@@ -117,7 +207,7 @@ public sealed partial class Graph
             "gru_cell", name, [x, state], [("hidden_size", hiddenSize), ("bias", bias),
             ("linear_before_reset", linearBeforeReset)], reuse: reuse);
 
-    /// <summary>Long short-term memory over whole sequences. Gives <c>y, (h, c)</c>.</summary>
+    /// <summary>Long short-term memory over whole sequences.</summary>
     /// <remarks>
     /// <c>y</c> is (batch, steps, directions * hiddenSize), and zero past each length. The final state is taken at each
     /// row's length, and each of its parts is (numLayers * directions, batch, hiddenSize). Its parameters are
@@ -136,6 +226,7 @@ public sealed partial class Graph
     /// <param name="algorithm">
     /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
     /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="activations">
@@ -145,6 +236,13 @@ public sealed partial class Graph
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     /// <param name="inputForget">Makes the forget gate one minus the input gate.</param>
     /// <param name="peepholes">Lets the gates see <c>c</c>, through <c>&lt;name&gt;.peephole_l0</c> and so on.</param>
+    /// <returns><c>(Y, (H, C))</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Y, (Value H, Value C) State) Lstm(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, (Value? H, Value? C) state = default, bool batchFirst = true, string algorithm = "auto",
@@ -159,33 +257,14 @@ public sealed partial class Graph
         return (results[0], (results[1], results[2]));
     }
 
-    /// <summary>Long short-term memory over whole sequences. Gives <c>y, (h, c)</c>.</summary>
-    public (Value Y, (Value H, Value C) State) Lstm(
-        Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths,
-        (Value? H, Value? C) state, bool batchFirst, string algorithm, bool bias, string? name, bool reuse) =>
-        Lstm(
-            x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias, name, reuse,
-            activations: null, clip: null, inputForget: false, peepholes: false);
-
-    /// <summary>One step of an LSTM. Each part of the state is (batch, hiddenSize). Gives <c>h, c</c>.</summary>
+    /// <summary>Long short-term memory over whole sequences.</summary>
     /// <remarks>
-    /// It creates <c>&lt;name&gt;.weight_ih</c>, <c>&lt;name&gt;.weight_hh</c>, <c>&lt;name&gt;.bias_ih</c> and
-    /// <c>&lt;name&gt;.bias_hh</c>. Later steps share them with <c>reuse</c>.
+    /// <c>y</c> is (batch, steps, directions * hiddenSize), and zero past each length. The final state is taken at each
+    /// row's length, and each of its parts is (numLayers * directions, batch, hiddenSize). Its parameters are
+    /// PyTorch's: <c>&lt;name&gt;.weight_ih_l0</c>, <c>&lt;name&gt;.weight_hh_l0</c>, <c>&lt;name&gt;.bias_ih_l0</c>
+    /// and <c>&lt;name&gt;.bias_hh_l0</c>, then the same ending in <c>_reverse</c>, and so on for each layer. See
+    /// docs/sequences.md.
     /// </remarks>
-    /// <param name="x">Of shape (batch, features).</param>
-    /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
-    /// <param name="name">Prefixes the parameters.</param>
-    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
-    public (Value H, Value C) LstmCell(
-        Value x, long hiddenSize, (Value? H, Value? C) state = default, bool bias = true, string? name = null,
-        bool reuse = false)
-    {
-        Value[] results = ApplyMany(
-            2, "lstm_cell", name, [x, state.H, state.C], [("hidden_size", hiddenSize), ("bias", bias)], reuse: reuse);
-        return (results[0], results[1]);
-    }
-
-    /// <summary>The plain recurrent layer, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.</summary>
     /// <param name="x">Of shape (batch, steps, features).</param>
     /// <param name="hiddenSize">The width of each direction's state.</param>
     /// <param name="numLayers">How many layers are stacked.</param>
@@ -197,7 +276,64 @@ public sealed partial class Graph
     /// <param name="algorithm">
     /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
     /// </param>
-    /// <param name="nonlinearity">One of "tanh" or "relu".</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns><c>(Y, (H, C))</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
+    public (Value Y, (Value H, Value C) State) Lstm(
+        Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths,
+        (Value? H, Value? C) state, bool batchFirst, string algorithm, bool bias, string? name, bool reuse) =>
+        Lstm(
+            x, hiddenSize, numLayers, bidirectional, dropout, lengths, state, batchFirst, algorithm, bias, name, reuse,
+            activations: null, clip: null, inputForget: false, peepholes: false);
+
+    /// <summary>One step of an LSTM. Each part of the state is (batch, hiddenSize).</summary>
+    /// <remarks>
+    /// It creates <c>&lt;name&gt;.weight_ih</c>, <c>&lt;name&gt;.weight_hh</c>, <c>&lt;name&gt;.bias_ih</c> and
+    /// <c>&lt;name&gt;.bias_hh</c>. Later steps share them with <c>reuse</c>.
+    /// </remarks>
+    /// <param name="x">Of shape (batch, features).</param>
+    /// <param name="hiddenSize">The number of features in the state.</param>
+    /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns><c>(H, C)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
+    public (Value H, Value C) LstmCell(
+        Value x, long hiddenSize, (Value? H, Value? C) state = default, bool bias = true, string? name = null,
+        bool reuse = false)
+    {
+        Value[] results = ApplyMany(
+            2, "lstm_cell", name, [x, state.H, state.C], [("hidden_size", hiddenSize), ("bias", bias)], reuse: reuse);
+        return (results[0], results[1]);
+    }
+
+    /// <summary>The plain recurrent layer, with shapes and parameters as in <c>Lstm</c>.</summary>
+    /// <param name="x">Of shape (batch, steps, features).</param>
+    /// <param name="hiddenSize">The width of each direction's state.</param>
+    /// <param name="numLayers">How many layers are stacked.</param>
+    /// <param name="bidirectional">Adds a direction that starts at each sequence's last step.</param>
+    /// <param name="dropout">The rate of dropout between layers, in training.</param>
+    /// <param name="lengths">Of shape (batch,). They may be unsorted, and may be zero.</param>
+    /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
+    /// <param name="batchFirst">If false, steps come before the batch in <c>x</c> and <c>y</c>.</param>
+    /// <param name="algorithm">
+    /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
+    /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
+    /// <param name="nonlinearity">The function that is applied at each step. One of "tanh" or "relu".</param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="activations">
@@ -205,6 +341,13 @@ public sealed partial class Graph
     /// docs/sequences.md#other-activations-clipping-and-peepholes.
     /// </param>
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
+    /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Y, Value H) Rnn(
         Value x, long hiddenSize, int numLayers = 1, bool bidirectional = false, double dropout = 0.0,
         Value? lengths = null, Value? state = null, bool batchFirst = true, string algorithm = "auto", bool bias = true,
@@ -219,7 +362,29 @@ public sealed partial class Graph
         return (results[0], results[1]);
     }
 
-    /// <summary>The plain recurrent layer, with shapes and parameters as in <c>Lstm</c>. Gives <c>y, h</c>.</summary>
+    /// <summary>The plain recurrent layer, with shapes and parameters as in <c>Lstm</c>.</summary>
+    /// <param name="x">Of shape (batch, steps, features).</param>
+    /// <param name="hiddenSize">The width of each direction's state.</param>
+    /// <param name="numLayers">How many layers are stacked.</param>
+    /// <param name="bidirectional">Adds a direction that starts at each sequence's last step.</param>
+    /// <param name="dropout">The rate of dropout between layers, in training.</param>
+    /// <param name="lengths">Of shape (batch,). They may be unsorted, and may be zero.</param>
+    /// <param name="state">The initial state, shaped like the final one. By default, zeros.</param>
+    /// <param name="batchFirst">If false, steps come before the batch in <c>x</c> and <c>y</c>.</param>
+    /// <param name="algorithm">
+    /// "unfused" composes ordinary ops step by step. One of "auto", "fused" or "unfused".
+    /// </param>
+    /// <param name="bias">Whether the layer learns a bias.</param>
+    /// <param name="nonlinearity">The function that is applied at each step. One of "tanh" or "relu".</param>
+    /// <param name="name">Prefixes the parameters.</param>
+    /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
+    /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken, or the layer to reuse lacks a parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public (Value Y, Value H) Rnn(
         Value x, long hiddenSize, int numLayers, bool bidirectional, double dropout, Value? lengths, Value? state,
         bool batchFirst, string algorithm, bool bias, string nonlinearity, string? name, bool reuse) =>
@@ -238,6 +403,14 @@ public sealed partial class Graph
     /// <param name="cos">Of shape (..., n), whose leading axes broadcast to <c>x</c>'s.</param>
     /// <param name="sin">Of the same shape as <c>cos</c>.</param>
     /// <param name="interleaved">Pairs feature 2i with feature 2i + 1 instead.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value RotaryEmbedding(Value x, Value cos, Value sin, bool interleaved = false, string? name = null) =>
         Apply("rotary_embedding", name, [x, cos, sin], [("interleaved", interleaved)]);
 }

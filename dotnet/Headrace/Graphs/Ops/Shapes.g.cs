@@ -2,33 +2,91 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
 public sealed partial class Graph
 {
     /// <summary>The int64 numbers from 0 to below <c>stop</c>, which may come from a shape.</summary>
+    /// <param name="stop">The number to stop before.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Arange(Value stop, string? name = null) =>
         Apply("arange", name, [stop]);
 
     /// <summary><c>x</c>, repeated as it would be beside an operand of <c>shape</c>.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="shape">The shape to broadcast with.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value BroadcastTo(Value x, Value shape, string? name = null) =>
         Apply("broadcast_to", name, [x, shape]);
 
     /// <summary>Joins values, of any dtype, along an axis that they all have.</summary>
+    /// <param name="values">The values to join, in order.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Concat(IReadOnlyList<Value> values, int axis = 0, string? name = null) =>
         Apply("concat", name, [.. values], [("axis", axis)]);
 
     /// <summary><c>x</c>, with no gradient flowing back through it.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Detach(Value x, string? name = null) =>
         Apply("detach", name, [x]);
 
     /// <summary><c>x</c> in a shape that comes from other shapes. One extent may be -1, and 0 means 0.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="shape">The extents that the result is to have.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value DynamicReshape(Value x, Value shape, string? name = null) =>
         Apply("dynamic_reshape", name, [x, shape]);
 
     /// <summary><c>Slice</c>, with bounds that come from shapes.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="start">The first position.</param>
+    /// <param name="stop">The position to stop before.</param>
+    /// <param name="step">The distance between positions.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value DynamicSlice(Value x, int axis, Value start, Value stop, long step = 1, string? name = null) =>
         Apply("dynamic_slice", name, [x, start, stop], [("axis", axis), ("step", step)]);
 
@@ -36,12 +94,23 @@ public sealed partial class Graph
     /// Merges the axes from <c>startAxis</c> to <c>endAxis</c>, both included: by default, all but the batch. It takes
     /// any dtype, and costs nothing.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="startAxis">The first of the axes. A negative one counts from the end.</param>
+    /// <param name="endAxis">The last of the axes. A negative one counts from the end.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Flatten(Value x, int startAxis = 1, int endAxis = -1, string? name = null) =>
         Apply("flatten", name, [x], [("start_axis", startAxis), ("end_axis", endAxis)]);
 
     /// <summary>
     /// Extends the last axes of <c>x</c>, of any dtype, or crops them by negative amounts. See docs/ops.md#pad.
     /// </summary>
+    /// <param name="x">The input.</param>
     /// <param name="padding">
     /// A (before, after) pair for each of the last axes, in their order, such as <c>[(top, bottom), (left, right)]</c>.
     /// </param>
@@ -49,6 +118,14 @@ public sealed partial class Graph
     /// A reflection is about the outermost element. One of "constant", "reflect" or "replicate".
     /// </param>
     /// <param name="value">What "constant" pads with.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Pad(
         Value x, IReadOnlyList<(long Before, long After)> padding, string mode = "constant", double value = 0.0,
         string? name = null) =>
@@ -58,6 +135,15 @@ public sealed partial class Graph
 
     /// <summary><c>x</c>, of any dtype, in another shape, at no cost.</summary>
     /// <remarks>One extent may be -1, which is inferred, and 0 keeps <c>x</c>'s extent on that axis.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="shape">The extents that the result is to have.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Reshape(Value x, IReadOnlyList<long> shape, string? name = null) =>
         Apply("reshape", name, [x], [("shape", shape)]);
 
@@ -66,6 +152,13 @@ public sealed partial class Graph
     /// They, and integers computed from them and from constants, can be given to <c>Arange</c>, <c>BroadcastTo</c>,
     /// <c>DynamicReshape</c> and <c>DynamicSlice</c>. See docs/ops.md#shapes-as-values.
     /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Shape(Value x, string? name = null) =>
         Apply("shape", name, [x]);
 
@@ -73,33 +166,79 @@ public sealed partial class Graph
     /// Python's <c>x[start:stop:step]</c> along <c>axis</c>, for any dtype. Negative positions count from the end, and
     /// a negative step goes backwards.
     /// </summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="start">The first position.</param>
+    /// <param name="stop">The position to stop before.</param>
+    /// <param name="step">The distance between positions.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Slice(Value x, int axis, long? start = null, long? stop = null, long step = 1, string? name = null) =>
         Apply("slice", name, [x], [("axis", axis), ("start", start), ("stop", stop), ("step", step)]);
 
-    /// <summary>
-    /// Cuts <c>x</c>, of any dtype, into consecutive parts along <c>axis</c>, at no cost. Gives the list <c>parts</c>.
-    /// </summary>
+    /// <summary>Cuts <c>x</c>, of any dtype, into consecutive parts along <c>axis</c>, at no cost.</summary>
     /// <remarks>Give either <c>sizes</c> or <c>parts</c>.</remarks>
+    /// <param name="x">The input.</param>
     /// <param name="sizes">
     /// Each part's extent. One number is that of all the parts, of which the last may be shorter.
     /// </param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
     /// <param name="parts">
     /// The number of parts. Each has the extent divided by this and rounded up, or what is left.
     /// </param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The parts, as new values of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value[] Split(
         Value x, IReadOnlyList<long>? sizes = null, int axis = 0, long? parts = null, string? name = null) =>
         ApplyMany(null, "split", name, [x], [("sizes", sizes), ("axis", axis), ("parts", parts)]);
 
     /// <summary>Removes an axis of extent 1. It takes any dtype, and costs nothing.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The axis to work along. A negative one counts from the last.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Squeeze(Value x, int axis, string? name = null) =>
         Apply("squeeze", name, [x], [("axis", axis)]);
 
     /// <summary>Permutes the axes of <c>x</c>, of any dtype, as numpy does.</summary>
     /// <remarks>Axis i of the result is <c>axes[i]</c> of <c>x</c>. Without <c>axes</c>, they are reversed.</remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="axes">For each axis of the result, the axis of <c>x</c> that it is.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Transpose(Value x, IReadOnlyList<int>? axes = null, string? name = null) =>
         Apply("transpose", name, [x], [("axes", axes)]);
 
     /// <summary>Inserts an axis of extent 1. It takes any dtype, and costs nothing.</summary>
+    /// <param name="x">The input.</param>
+    /// <param name="axis">The new axis's place in the result. A negative one counts from the end.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Unsqueeze(Value x, int axis, string? name = null) =>
         Apply("unsqueeze", name, [x], [("axis", axis)]);
 }

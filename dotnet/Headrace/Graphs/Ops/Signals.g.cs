@@ -2,7 +2,6 @@
 // Generated from the op registry, core/graph/ops, by `make ops`. Do not edit.
 // </auto-generated>
 #nullable enable
-#pragma warning disable CS1573 // A parameter that the summary explains has no tag of its own.
 
 namespace Headrace;
 
@@ -13,14 +12,23 @@ public sealed partial class Graph
     /// The length gives way to (frequencies, frames, 2), with the real and the imaginary part last. See
     /// docs/ops.md#stft.
     /// </remarks>
+    /// <param name="x">The input.</param>
     /// <param name="nFft">The length of a frame, up to 8192.</param>
     /// <param name="hopLength">From one frame to the next. By default, a quarter of <c>nFft</c>.</param>
     /// <param name="winLength">By default, <c>nFft</c>. A shorter window lies in the frame's middle.</param>
     /// <param name="window">Multiplies each frame. By default it is all ones.</param>
     /// <param name="center">Pads each end of <c>x</c> by half of <c>nFft</c>.</param>
-    /// <param name="padMode">One of "reflect", "constant" or "replicate".</param>
+    /// <param name="padMode">What fills the margin. One of "reflect", "constant" or "replicate".</param>
     /// <param name="normalized">Divides by the square root of <c>nFft</c>.</param>
     /// <param name="onesided">Gives only the first <c>nFft / 2 + 1</c> frequencies.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
     public Value Stft(
         Value x, long nFft, long? hopLength = null, long? winLength = null, Value? window = null, bool center = true,
         string padMode = "reflect", bool normalized = false, bool onesided = true, string? name = null) =>
