@@ -45,7 +45,8 @@ public static unsafe class Runtime
         }
     }
 
-    /// <summary>The devices that can be used: "cpu", then "cuda:0" and so on.</summary>
+    /// <summary>The devices that can be used.</summary>
+    /// <returns>"cpu", then "cuda:0" and so on.</returns>
     public static IReadOnlyList<string> Devices()
     {
         int count;
@@ -61,9 +62,16 @@ public static unsafe class Runtime
     }
 
     /// <summary>Waits for all the work queued on a device.</summary>
+    /// <param name="device">"cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable, or has failed.</exception>
     public static void Synchronize(string device = "cpu") => Check(hr_device_synchronize(device));
 
-    /// <summary>The <c>cudaStream_t</c> on which a device computes, or 0 for the CPU.</summary>
+    /// <summary>The stream on which a device computes.</summary>
+    /// <param name="device">"cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <returns>A <c>cudaStream_t</c>, or 0 for the CPU.</returns>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public static nint DeviceStream(string device = "cpu")
     {
         long stream;
@@ -72,6 +80,10 @@ public static unsafe class Runtime
     }
 
     /// <summary>How much of a device's memory Headrace holds.</summary>
+    /// <param name="device">"cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <returns>The bytes in use and in the cache, and the number of allocations.</returns>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public static MemoryStats MemoryStats(string device = "cpu")
     {
         var stats = new hr_memory_stats { struct_size = (ulong)sizeof(hr_memory_stats) };
@@ -80,9 +92,13 @@ public static unsafe class Runtime
     }
 
     /// <summary>Gives a device's cached memory back to the system.</summary>
+    /// <param name="device">"cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public static void EmptyCache(string device = "cpu") => Check(hr_device_empty_cache(device));
 
     /// <summary>Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first.</summary>
+    /// <param name="path">The folder.</param>
     public static void AddLibraryDirectory(string path) => Check(hr_add_library_directory(path));
 }
 

@@ -8,6 +8,12 @@ public sealed partial class ArraySource
 {
     /// <summary>Adds a copy of a column of a <see cref="DataTable"/>, as a stream with one value a row.</summary>
     /// <remarks>Integers become int64, other numbers float32, and bools stay bools.</remarks>
+    /// <param name="name">The stream's name in each batch.</param>
+    /// <param name="column">A column of numbers or bools. Deleted rows are left out.</param>
+    /// <returns>This source.</returns>
+    /// <exception cref="UnknownNameException">The name is empty or taken.</exception>
+    /// <exception cref="DTypeException">The column is of another type, or of ulong.</exception>
+    /// <exception cref="InvalidArgumentException">The column is in no table, or has a DBNull or a NaN.</exception>
     public ArraySource AddColumn(string name, DataColumn column) => KindOf(column) switch
     {
         DType.Bool => Add(name, Read(column, Convert.ToBoolean)),
@@ -16,6 +22,13 @@ public sealed partial class ArraySource
     };
 
     /// <summary>Adds a copy of columns of a <see cref="DataTable"/>, as one float32 stream (batch, columns).</summary>
+    /// <param name="name">The stream's name in each batch.</param>
+    /// <param name="columns">Columns of numbers or bools, in the order that they get in each row.</param>
+    /// <returns>This source.</returns>
+    /// <exception cref="UnknownNameException">The name is empty or taken.</exception>
+    /// <exception cref="ShapeException">There are no columns, or they differ in length.</exception>
+    /// <exception cref="DTypeException">A column is of another type, or of ulong.</exception>
+    /// <exception cref="InvalidArgumentException">A column is in no table, or has a DBNull or a NaN.</exception>
     public ArraySource AddColumns(string name, params IEnumerable<DataColumn> columns)
     {
         float[][] read = [.. columns.Select(column => Read(column, Convert.ToSingle))];

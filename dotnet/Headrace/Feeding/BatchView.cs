@@ -45,16 +45,23 @@ public readonly ref struct BatchView : IDisposable
     /// <inheritdoc cref="Batch.GetShape"/>
     public IReadOnlyList<long> GetShape(string key) => Handle.Read(key, tensor => tensor.Shape);
 
+    /// <param name="view">The view to hold on to.</param>
     /// <inheritdoc cref="ToBatch"/>
     public static implicit operator Batch(BatchView view) => view.ToBatch();
 
-    /// <summary>A batch of the same memory that is valid for as long as it is held.</summary>
+    /// <summary>Holds on to the batch after the loop has moved on.</summary>
+    /// <returns>A batch of the same memory that is valid for as long as it is held.</returns>
     public Batch ToBatch() => new(Handle.Share());
 
-    /// <inheritdoc cref="Batch.ContainsKey"/>
+    /// <summary>Whether the batch has a tensor of that name.</summary>
+    /// <param name="key">The name.</param>
+    /// <returns>True if it has one.</returns>
     public bool ContainsKey(string key) => Keys.Contains(key);
 
-    /// <inheritdoc cref="Batch.TryGetValue"/>
+    /// <summary>Looks up a tensor that the batch may not have.</summary>
+    /// <param name="key">The tensor's name.</param>
+    /// <param name="value">A tensor of the caller's own over the same memory, or null if there is none.</param>
+    /// <returns>True if there is one.</returns>
     public bool TryGetValue(string key, [MaybeNullWhen(false)] out Tensor value)
     {
         using Batch batch = ToBatch();
@@ -71,6 +78,7 @@ public readonly ref struct BatchView : IDisposable
     public bool Wait(TimeSpan timeout) => Finished(hr_tensor_map_wait(Handle, Waiting.Milliseconds(timeout)));
 
     /// <summary>Enumerates the names and their tensors.</summary>
+    /// <returns>The pairs in order. Each tensor is the caller's own, and outlives the view.</returns>
     public IEnumerator<KeyValuePair<string, Tensor>> GetEnumerator() => Tensors().GetEnumerator();
 
     /// <inheritdoc cref="Batch.ToString"/>

@@ -9,6 +9,16 @@ public sealed unsafe partial class CtfSource : Source
     /// <param name="chunkBytes">The unit in which the file is parsed.</param>
     /// <param name="windowBytes">How much of the file is held, and shuffled, at a time.</param>
     /// <param name="cancellationToken">Is checked before each chunk.</param>
+    /// <exception cref="FileMissingException">There is no such file.</exception>
+    /// <exception cref="FileException">The file cannot be read.</exception>
+    /// <exception cref="DataFormatException">
+    /// The file is malformed, is empty, or has no line with one of the streams.
+    /// </exception>
+    /// <exception cref="UnknownNameException">
+    /// A stream's name in the file is not valid, or is that of another.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">There are no streams, or a setting is out of range.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public CtfSource(
         string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes = null, long? windowBytes = null,
         CancellationToken cancellationToken = default)

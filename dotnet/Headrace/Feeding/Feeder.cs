@@ -41,6 +41,12 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     /// The rows that an epoch draws by the weights, on all ranks together. Null means as many as the source has.
     /// </param>
     /// <param name="replacement">Whether an epoch may draw a row more than once.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// A setting is out of range or does not suit the source, or the source has no streams.
+    /// </exception>
+    /// <exception cref="ShapeException">The streams, or the weights, differ in their number of rows.</exception>
+    /// <exception cref="UnknownNameException">A conversion is for a stream that the source lacks.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public Feeder(
         Source source, long batchSize = 64, bool shuffle = false, ulong seed = 0, string device = "cpu",
         int prefetch = 2, bool dropLast = false, int rank = 0, int worldSize = 1, bool padShards = true,
@@ -82,6 +88,8 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     }
 
     /// <summary>Starts a feeder without weights. Programs that were compiled before those call this.</summary>
+    /// <inheritdoc cref="Feeder(Source, long, bool, ulong, string, int, bool, int, int, bool, long?, long?, long?, IReadOnlyDictionary{string, Conversion}, IReadOnlyList{double}, long?, bool)"
+    ///     path="/*[not(self::summary or @name='weights' or @name='numSamples' or @name='replacement')]"/>
     public Feeder(
         Source source, long batchSize, bool shuffle, ulong seed, string device, int prefetch, bool dropLast, int rank,
         int worldSize, bool padShards, long? maxTokens, long? bucketBatches, long? chunkLength,
@@ -105,9 +113,12 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     internal FeederHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Feeder)) : handle;
 
     /// <summary>Chooses the epoch that the next enumeration reads.</summary>
+    /// <param name="epoch">Its number, from 0. With the seed, it decides the order of the rows.</param>
+    /// <exception cref="InvalidArgumentException">The number is negative.</exception>
     public void SetEpoch(long epoch) => Check(hr_feeder_set_epoch(Handle, epoch));
 
     /// <summary>The position after the batches delivered so far.</summary>
+    /// <returns>What <see cref="LoadStateDict"/> resumes from.</returns>
     public FeederState StateDict()
     {
         var state = new hr_feeder_state { struct_size = (ulong)sizeof(hr_feeder_state) };
@@ -116,6 +127,10 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     }
 
     /// <summary>Makes the next enumeration resume from a saved position.</summary>
+    /// <param name="state">From <see cref="StateDict"/>.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// The state is from a feeder with other rows, or with other options for their order.
+    /// </exception>
     public void LoadStateDict(FeederState state)
     {
         ArgumentNullException.ThrowIfNull(state);
@@ -131,6 +146,7 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     }
 
     /// <summary>Totals since the feeder was created, which show whether the consumer is starved.</summary>
+    /// <returns>The batches, rows and bytes, and the time spent on gathering, copying and waiting.</returns>
     public FeederStats Stats()
     {
         var stats = new hr_feeder_stats { struct_size = (ulong)sizeof(hr_feeder_stats) };
@@ -140,6 +156,8 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     }
 
     /// <summary>Starts the next epoch, for <c>foreach</c>.</summary>
+    /// <returns>An enumerator that lends each batch until the next is asked for.</returns>
+    /// <exception cref="StateException">The feeder is closed.</exception>
     public Enumerator GetEnumerator() => new(this);
 
     IEnumerator<Batch> IEnumerable<Batch>.GetEnumerator()
@@ -151,6 +169,7 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
     IEnumerator IEnumerable.GetEnumerator() => ((IEnumerable<Batch>)this).GetEnumerator();
 
     /// <summary>The source, the batch size, the order and the device.</summary>
+    /// <inheritdoc/>
     public override string ToString() => description;
 
     /// <summary>Stops the thread and lets go of the source. Batches stay valid, and the statistics readable.</summary>
@@ -191,7 +210,14 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
         /// <summary>The current batch. Assign it to a <see cref="Batch"/> to use it after moving on.</summary>
         public BatchView Current => new(current);
 
-        /// <summary>Gives the current batch back, and waits for the next. False at the epoch's end.</summary>
+        /// <summary>Gives the current batch back, and waits for the next.</summary>
+        /// <remarks>An exception in a source's callback is thrown here as itself.</remarks>
+        /// <returns>False at the epoch's end.</returns>
+        /// <exception cref="StateException">The feeder is closed, or has abandoned this epoch for another.</exception>
+        /// <exception cref="DataFormatException">A <see cref="CtfSource"/> has come to a malformed line.</exception>
+        /// <exception cref="OutOfRangeException">
+        /// A <see cref="FillSource"/> claims more rows than its slot has.
+        /// </exception>
         public bool MoveNext()
         {
             current?.Dispose();

@@ -16,6 +16,9 @@ public sealed unsafe partial class FillSource : Source
     /// <param name="streams">The name, row shape and type of each stream.</param>
     /// <param name="fill">Writes up to the batch size in rows, and returns how many. 0 ends the epoch.</param>
     /// <param name="beginEpoch">Is given the epoch's number before its first batch.</param>
+    /// <exception cref="InvalidArgumentException">There are no streams.</exception>
+    /// <exception cref="UnknownNameException">A stream's name is empty, or is given twice.</exception>
+    /// <exception cref="ShapeException">A shape has a negative extent, or too many axes.</exception>
     public FillSource(IReadOnlyList<TensorSpec> streams, FillFunction fill, Action<long>? beginEpoch = null)
         : base(new Callbacks(streams, fill, beginEpoch))
     {
@@ -54,7 +57,13 @@ public readonly unsafe ref struct FillSlot
     /// <summary>How many rows there is room for. To a FillSource, that is the feeder's batch size.</summary>
     public long Capacity => Tensor.ShapeOf(Info(slot.Names()[0]))[0];
 
-    /// <summary>The room for a stream's rows, in row-major order. It may hold an earlier batch's values.</summary>
+    /// <summary>The room for a stream's rows. It may hold an earlier batch's values.</summary>
+    /// <typeparam name="T">The type of the stream's elements.</typeparam>
+    /// <param name="name">The stream's name.</param>
+    /// <returns>The elements in row-major order, valid until the callback returns.</returns>
+    /// <exception cref="UnknownNameException">There is no such stream.</exception>
+    /// <exception cref="DTypeException">Its elements are of another type.</exception>
+    /// <exception cref="SizeOverflowException">They are too many for a span.</exception>
     public Span<T> GetSpan<T>(string name) where T : unmanaged
     {
         hr_tensor_info info = Info(name);

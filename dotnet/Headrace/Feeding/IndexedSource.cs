@@ -19,6 +19,9 @@ public sealed unsafe partial class IndexedSource : Source
     /// <param name="streams">The name, row shape and type of each stream.</param>
     /// <param name="rowCount">How many rows there are.</param>
     /// <param name="fill">Writes the rows with the given numbers into the slot, which has room for just those.</param>
+    /// <exception cref="InvalidArgumentException">There are no streams, or the number of rows is negative.</exception>
+    /// <exception cref="UnknownNameException">A stream's name is empty, or is given twice.</exception>
+    /// <exception cref="ShapeException">A shape has a negative extent, or too many axes.</exception>
     public IndexedSource(IReadOnlyList<TensorSpec> streams, long rowCount, FillRowsFunction fill)
         : base(new Callbacks(streams, rowCount, fill))
     {

@@ -7,27 +7,33 @@ namespace Headrace;
 /// </remarks>
 public sealed unsafe class IterableSource : Source
 {
-    /// <summary>Batches of host tensors, which stay the iterator's to reuse or dispose.</summary>
+    /// <summary>Makes a source from batches of host tensors, which stay the iterator's to reuse or dispose.</summary>
+    /// <param name="batches">
+    /// Is enumerated once an epoch. Each batch has its tensors by name, with the rows first.
+    /// </param>
     public IterableSource(IEnumerable<IReadOnlyDictionary<string, Tensor>> batches) : this(EveryEpoch(batches))
     {
     }
 
-    /// <summary>Batches of host tensors, from a function that is given the epoch's number.</summary>
+    /// <summary>Makes a source from batches of host tensors that may differ from epoch to epoch.</summary>
+    /// <param name="batches">Is given the epoch's number, and returns its batches.</param>
     public IterableSource(Func<long, IEnumerable<IReadOnlyDictionary<string, Tensor>>> batches)
         : this(batches is null ? throw new ArgumentNullException(nameof(batches))
             : epoch => batches(epoch).Select(ToArraySource))
     {
     }
 
-    /// <summary>
-    /// A new <see cref="ArraySource"/> for each batch, which may hold sequences and pooled buffers. The feeder
-    /// disposes it.
-    /// </summary>
+    /// <summary>Makes a source from batches that may hold sequences and pooled buffers.</summary>
+    /// <param name="batches">Gives a new <see cref="ArraySource"/> for each batch, which the feeder disposes.</param>
     public IterableSource(IEnumerable<ArraySource> batches) : this(EveryEpoch(batches))
     {
     }
 
-    /// <summary>A new <see cref="ArraySource"/> a batch, from a function that is given the epoch's number.</summary>
+    /// <summary>Makes a source from array sources that may differ from epoch to epoch.</summary>
+    /// <param name="batches">
+    /// Is given the epoch's number, and returns a new <see cref="ArraySource"/> for each batch, which the feeder
+    /// disposes.
+    /// </param>
     public IterableSource(Func<long, IEnumerable<ArraySource>> batches)
         : base(new Callbacks(batches ?? throw new ArgumentNullException(nameof(batches))))
     {

@@ -29,10 +29,11 @@ public abstract unsafe class Source : IDisposable
 
     internal SourceCallbacks.Failure? Failure { get; }
 
-    /// <summary>Each stream's name, and its shape and type in a batch, before any conversion.</summary>
+    /// <summary>The streams. An <see cref="IterableSource"/> lists none.</summary>
+    /// <returns>Each one's name, and its shape and type in a batch, before any conversion.</returns>
     public IReadOnlyList<ValueInfo> Streams() => ValueInfo.List(Handle, hr_source_stream_count, hr_source_stream_info);
 
-    /// <summary>The rows to train on and those to validate on, over the same memory.</summary>
+    /// <summary>Splits the rows into two sources over the same memory.</summary>
     /// <remarks>
     /// Of windows, <paramref name="shuffle"/> holds out whole series. Without it, the last windows of each series are
     /// held out, and earlier ones that overlap their targets go to neither part. The parts outlive this source.
@@ -40,6 +41,11 @@ public abstract unsafe class Source : IDisposable
     /// <param name="validation">The fraction of the rows to hold out. Their number is rounded down.</param>
     /// <param name="shuffle">Whether they are a random choice, or the last ones.</param>
     /// <param name="seed">The seed of that choice.</param>
+    /// <returns>The rows to train on, and those to validate on.</returns>
+    /// <exception cref="InvalidArgumentException">
+    /// The fraction is not between 0 and 1 or leaves a part empty, or the source makes its own batches.
+    /// </exception>
+    /// <exception cref="ShapeException">The streams differ in their number of rows.</exception>
     public (Subset Training, Subset Validation) Split(double validation, bool shuffle = true, ulong seed = 0)
     {
         Check(hr_source_split(Handle, validation, shuffle ? 1 : 0, seed, out var training, out var heldOut));
@@ -47,6 +53,7 @@ public abstract unsafe class Source : IDisposable
     }
 
     /// <summary>As in "ArraySource(100 rows, image: uint8 (batch, 784))".</summary>
+    /// <inheritdoc/>
     public override string ToString()
     {
         if (handle.IsClosed) return $"{GetType().Name}(disposed)";

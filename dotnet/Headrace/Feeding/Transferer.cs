@@ -12,6 +12,10 @@ public sealed unsafe partial class Transferer : IDisposable
     /// <summary>Makes a transferer.</summary>
     /// <param name="device">Where submitted tensors go.</param>
     /// <param name="slots">How many copies may be under way before a submit has to wait for the oldest.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// The device's name is unknown, or the number of slots is out of range.
+    /// </exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public Transferer(string device, int slots = 3) => Check(hr_transferer_create(device, slots, out handle));
 
     private TransfererHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Transferer)) : handle;
@@ -20,6 +24,11 @@ public sealed unsafe partial class Transferer : IDisposable
     /// Page-locked host tensors in one slot, to be filled through <see cref="Tensor.Lease{T}()"/> and submitted.
     /// A new lease waits for the copy that is reading them, so they can be refilled safely.
     /// </summary>
+    /// <param name="specs">The name, whole shape and type of each tensor.</param>
+    /// <returns>The tensors, by name.</returns>
+    /// <exception cref="UnknownNameException">A name is given twice.</exception>
+    /// <exception cref="ShapeException">A shape has a negative extent, or too many axes.</exception>
+    /// <exception cref="OutOfNativeMemoryException">There is not enough page-locked memory.</exception>
     public Batch Reserve(params IReadOnlyList<TensorSpec> specs)
     {
         using var scratch = new Scratch();
@@ -28,9 +37,12 @@ public sealed unsafe partial class Transferer : IDisposable
     }
 
     /// <summary>
-    /// Starts one copy of all the host tensors, and returns the device tensors. Ordinary memory has been read on
-    /// return; reserved tensors are sent from where they lie.
+    /// Starts one copy of all the host tensors. Ordinary memory has been read on return; reserved tensors are sent from
+    /// where they lie.
     /// </summary>
+    /// <param name="tensors">Host tensors, by name.</param>
+    /// <returns>The device tensors, under the same names.</returns>
+    /// <exception cref="DeviceException">A tensor is not on the host.</exception>
     public Batch Submit(IReadOnlyDictionary<string, Tensor> tensors)
     {
         using var host = new MapArgument(tensors);
@@ -40,7 +52,10 @@ public sealed unsafe partial class Transferer : IDisposable
     /// <inheritdoc cref="Submit(IReadOnlyDictionary{string, Tensor})"/>
     public Batch Submit(BatchView tensors) => Submit(tensors.Handle);
 
-    /// <summary>Starts copying device tensors to page-locked host tensors, and returns these.</summary>
+    /// <summary>Starts copying device tensors to the host.</summary>
+    /// <param name="tensors">Tensors on the transferer's device, by name.</param>
+    /// <returns>Page-locked host tensors, under the same names.</returns>
+    /// <exception cref="DeviceException">A tensor is not on the transferer's device.</exception>
     public Batch Download(IReadOnlyDictionary<string, Tensor> tensors)
     {
         using var onDevice = new MapArgument(tensors);

@@ -11,6 +11,11 @@ namespace Headrace;
 /// <param name="horizon">The steps to forecast, which follow those.</param>
 /// <param name="stride">The steps from the start of one window to the start of the next.</param>
 /// <param name="targets">The streams to forecast. These arrive as (batch, horizon, ...) instead.</param>
+/// <exception cref="InvalidArgumentException">
+/// The source is not over arrays, a number is out of range, or only one of horizon and targets is given.
+/// </exception>
+/// <exception cref="UnknownNameException">A target is not a stream of the source.</exception>
+/// <exception cref="ShapeException">A series is too short for a window, or a target has no steps.</exception>
 public sealed unsafe class WindowSource(
     Source source, long length, long horizon = 0, long stride = 1, IReadOnlyList<string>? targets = null)
     : Source(Create(source, length, horizon, stride, targets))

@@ -4,10 +4,16 @@ namespace Headrace;
 
 /// <summary>Computes a custom op's results, which start as zeros.</summary>
 /// <remarks>All the tensors are on the host, and are disposed when it returns.</remarks>
+/// <param name="inputs">Copies of the op's inputs, in order.</param>
+/// <param name="results">The tensors to fill, one for each result.</param>
 public delegate void CustomFunction(IReadOnlyList<Tensor> inputs, IReadOnlyList<Tensor> results);
 
 /// <summary>Computes the gradients of a custom op's inputs, which start as zeros.</summary>
 /// <remarks>All the tensors are on the host, and are disposed when it returns.</remarks>
+/// <param name="inputs">Copies of the op's inputs, in order.</param>
+/// <param name="results">The results that were computed from them.</param>
+/// <param name="resultGradients">The gradient of each result.</param>
+/// <param name="inputGradients">The tensors to fill, one for each input.</param>
 public delegate void CustomGradient(
     IReadOnlyList<Tensor> inputs, IReadOnlyList<Tensor> results, IReadOnlyList<Tensor> resultGradients,
     IReadOnlyList<Tensor> inputGradients);
@@ -15,7 +21,9 @@ public delegate void CustomGradient(
 /// <summary>The shape and type of a custom op's result. A <see cref="Value"/> converts to its own.</summary>
 public sealed class ResultSpec
 {
-    /// <summary>A result whose shape may name the axes of the op's inputs, as in <c>["batch", 4]</c>.</summary>
+    /// <summary>A result of a given shape and type.</summary>
+    /// <param name="shape">Its axes. They may name those of the op's inputs, as in <c>["batch", 4]</c>.</param>
+    /// <param name="dtype">The type of its elements.</param>
     public ResultSpec(IReadOnlyList<Dimension> shape, DType dtype = DType.Float32) =>
         (Shape, DType) = ([.. shape], dtype);
 
@@ -26,6 +34,8 @@ public sealed class ResultSpec
     internal DType DType { get; }
 
     /// <summary>A result with the shape and type of a value.</summary>
+    /// <param name="like">The value, such as one of the op's inputs.</param>
+    /// <returns>The result's description.</returns>
     public static implicit operator ResultSpec(Value like) =>
         new([]) { Like = like ?? throw new ArgumentNullException(nameof(like)) };
 }
@@ -38,6 +48,12 @@ public sealed unsafe partial class Graph
     /// <param name="results">The shape and type of each result.</param>
     /// <param name="gradient">It is needed if a gradient is to pass through the op.</param>
     /// <param name="name">Labels the op.</param>
+    /// <returns>A value for each result.</returns>
+    /// <exception cref="ShapeException">A result has an axis whose extent follows from none of the inputs.</exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// There is no input or no result, there are too many results, or a value is of another graph.
+    /// </exception>
     public Value[] CustomOp(
         CustomFunction function, IReadOnlyList<Value> inputs, IReadOnlyList<ResultSpec> results,
         CustomGradient? gradient = null, string? name = null)
@@ -74,6 +90,9 @@ public sealed unsafe partial class Graph
     }
 
     /// <summary>The same, for an op with one result.</summary>
+    /// <returns>The result.</returns>
+    /// <inheritdoc cref="CustomOp(CustomFunction, IReadOnlyList{Value}, IReadOnlyList{ResultSpec}, CustomGradient, string)"
+    ///     path="/param|/exception"/>
     public Value CustomOp(
         CustomFunction function, IReadOnlyList<Value> inputs, ResultSpec results, CustomGradient? gradient = null,
         string? name = null) => CustomOp(function, inputs, [results], gradient, name)[0];

@@ -15,12 +15,17 @@ public readonly record struct Dimension
     public string? Name { get; }
 
     /// <summary>An axis of a fixed extent.</summary>
+    /// <param name="extent">The number of elements along it.</param>
+    /// <returns>The axis.</returns>
     public static implicit operator Dimension(long extent) => new(extent, null);
 
     /// <summary>A named axis.</summary>
+    /// <param name="name">Its name, such as "batch".</param>
+    /// <returns>The axis, whose extent may differ from call to call.</returns>
     public static implicit operator Dimension(string name) => new(null, name);
 
     /// <summary>The name, the extent, or "?".</summary>
+    /// <inheritdoc/>
     public override string ToString() => Name ?? Extent?.ToString(CultureInfo.InvariantCulture) ?? "?";
 
     internal static unsafe Dimension[] ShapeOf(in hr_value_info info)

@@ -5,6 +5,9 @@ public sealed unsafe partial class Graph
 {
     /// <summary>Until the result is disposed, puts "name." before the names of new layers and parameters.</summary>
     /// <remarks>Scopes nest, as <c>using</c> does. The names of inputs and outputs stay as they are given.</remarks>
+    /// <param name="name">The prefix, without its dot.</param>
+    /// <returns>What ends the scope when it is disposed.</returns>
+    /// <exception cref="InvalidArgumentException">The name is empty or too long.</exception>
     public IDisposable Scope(string name)
     {
         Check(hr_graph_begin_scope(Handle, name));
@@ -18,6 +21,11 @@ public sealed unsafe partial class Graph
     /// without its prefix.
     /// </param>
     /// <param name="initializer">From a method of <see cref="Init"/>.</param>
+    /// <exception cref="UnknownNameException">A pattern matches no parameter.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// There are no patterns, or a setting of the initializer is out of range.
+    /// </exception>
+    /// <exception cref="ShapeException">The initializer needs two axes or more, and a parameter has fewer.</exception>
     public void Initialize(IReadOnlyList<string> patterns, Initializer initializer)
     {
         ArgumentNullException.ThrowIfNull(patterns);
@@ -38,6 +46,8 @@ public sealed unsafe partial class Graph
     /// <see cref="Include"/> or the model library.
     /// </remarks>
     /// <param name="patterns">Globs such as "layer1.*", as for <see cref="Initialize(string, Initializer)"/>.</param>
+    /// <exception cref="UnknownNameException">A pattern matches no batch norm layer.</exception>
+    /// <exception cref="InvalidArgumentException">There are no patterns.</exception>
     public void FreezeBatchNorm(IReadOnlyList<string> patterns)
     {
         ArgumentNullException.ThrowIfNull(patterns);
@@ -54,6 +64,8 @@ public sealed unsafe partial class Graph
     /// when the model is saved as safetensors, or included in another graph.
     /// </remarks>
     /// <param name="patterns">Globs such as "layer1.*", as for <see cref="Initialize(string, Initializer)"/>.</param>
+    /// <exception cref="UnknownNameException">A pattern matches no parameter.</exception>
+    /// <exception cref="InvalidArgumentException">There are no patterns.</exception>
     public void FreezeParameters(IReadOnlyList<string> patterns)
     {
         ArgumentNullException.ThrowIfNull(patterns);

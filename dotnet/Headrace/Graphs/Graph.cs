@@ -15,6 +15,13 @@ public sealed unsafe partial class Graph : IDisposable
     internal GraphHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Graph)) : handle;
 
     /// <summary>Declares an input, as in <c>Input("image", ["batch", 784], DType.UInt8)</c>.</summary>
+    /// <param name="name">The name under which a call or a batch gives it.</param>
+    /// <param name="shape">A number for each fixed axis, and a name for each that may differ from call to call.</param>
+    /// <param name="dtype">The type of its elements.</param>
+    /// <returns>The value that stands for it.</returns>
+    /// <exception cref="UnknownNameException">An input or a parameter has that name.</exception>
+    /// <exception cref="ShapeException">An extent is negative, or there are too many axes.</exception>
+    /// <exception cref="InvalidArgumentException">Its name, or that of an axis, is empty.</exception>
     public Value Input(string name, IReadOnlyList<Dimension> shape, DType dtype = DType.Float32)
     {
         using var scratch = new Scratch();
@@ -26,6 +33,9 @@ public sealed unsafe partial class Graph : IDisposable
     }
 
     /// <summary>Looks up a parameter, such as "hidden.weight", in the innermost scope and then in each around it.</summary>
+    /// <param name="name">The parameter's name.</param>
+    /// <returns>The value that stands for it.</returns>
+    /// <exception cref="UnknownNameException">There is no such parameter.</exception>
     public Value Parameter(string name)
     {
         long id;
@@ -37,6 +47,12 @@ public sealed unsafe partial class Graph : IDisposable
     /// <param name="name">Its name in the model.</param>
     /// <param name="shape">Its extents.</param>
     /// <param name="init">"uniform" (within 1/sqrt of the last extent), "normal", "zeros" or "ones".</param>
+    /// <returns>The value that stands for it.</returns>
+    /// <exception cref="UnknownNameException">An input or a parameter has that name.</exception>
+    /// <exception cref="ShapeException">An extent is negative, or there are too many axes.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The name is empty, or <paramref name="init"/> is none of those.
+    /// </exception>
     public Value Parameter(string name, ReadOnlySpan<long> shape, string init = "uniform")
     {
         long id;
@@ -45,6 +61,12 @@ public sealed unsafe partial class Graph : IDisposable
     }
 
     /// <summary>Creates a parameter that starts as a copy of <paramref name="value"/>.</summary>
+    /// <param name="name">Its name in the model.</param>
+    /// <param name="value">Its first values, of float32 or float64.</param>
+    /// <returns>The value that stands for it.</returns>
+    /// <exception cref="UnknownNameException">An input or a parameter has that name.</exception>
+    /// <exception cref="DTypeException">The tensor is of another type.</exception>
+    /// <exception cref="InvalidArgumentException">The name is empty.</exception>
     public Value Parameter(string name, Tensor value)
     {
         long id;
@@ -53,6 +75,8 @@ public sealed unsafe partial class Graph : IDisposable
     }
 
     /// <summary>A copy of <paramref name="value"/> that is never trained.</summary>
+    /// <param name="value">The elements. It may be disposed afterwards.</param>
+    /// <returns>The value that stands for the copy.</returns>
     public Value Constant(Tensor value)
     {
         long id;
@@ -67,6 +91,14 @@ public sealed unsafe partial class Graph : IDisposable
     /// <param name="prefix">Goes before the names of the copied layers and parameters.</param>
     /// <param name="reuse">Shares parameters whose names are taken, instead of refusing them.</param>
     /// <returns>The value for each of <paramref name="outputs"/>.</returns>
+    /// <exception cref="UnknownNameException">
+    /// A name is not the model's, the part needs an input that is not given, or a name that it brings is taken.
+    /// </exception>
+    /// <exception cref="ShapeException">
+    /// A value's shape does not fit what it stands for, or a shared parameter's differs.
+    /// </exception>
+    /// <exception cref="DTypeException">A value's type is not that of what it stands for.</exception>
+    /// <exception cref="InvalidArgumentException">A value is of another graph.</exception>
     public IReadOnlyDictionary<string, Value> Include(
         Model model, IReadOnlyDictionary<string, Value> inputs, IReadOnlyList<string>? outputs = null,
         string prefix = "", bool reuse = false)
@@ -92,10 +124,16 @@ public sealed unsafe partial class Graph : IDisposable
     }
 
     /// <summary>Names a value as something that a model can compute.</summary>
+    /// <param name="name">The name by which calls ask for it. A trainer minimizes "loss" by default.</param>
+    /// <param name="value">A value of this graph.</param>
+    /// <exception cref="UnknownNameException">An output has that name.</exception>
+    /// <exception cref="InvalidArgumentException">The name is empty, or the value is of another graph.</exception>
     public void Output(string name, Value value) => Check(hr_graph_output(Handle, name, IdOf(value)));
 
     /// <summary>Tables of the inputs, the layers and the outputs so far, as for a <see cref="Model"/>.</summary>
     /// <param name="format">"table", "html" for the same as a part of a page, or "line" for one line.</param>
+    /// <returns>The text.</returns>
+    /// <exception cref="InvalidArgumentException">The format is none of those.</exception>
     public string Summary(string format = "table")
     {
         Check(hr_graph_describe(Handle, format, out TextHandle text));
@@ -103,6 +141,7 @@ public sealed unsafe partial class Graph : IDisposable
     }
 
     /// <summary>One line with the inputs, the outputs, and the numbers of layers and parameters.</summary>
+    /// <inheritdoc/>
     public override string ToString() => handle.IsClosed ? "Graph(disposed)" : Summary("line");
 
     /// <summary>Releases the graph. Models made from it stay valid.</summary>

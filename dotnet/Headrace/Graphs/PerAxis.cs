@@ -10,15 +10,22 @@ public readonly record struct PerAxis
     internal IReadOnlyList<long>? Numbers { get; }
 
     /// <summary>The same number for each axis.</summary>
+    /// <param name="both">The number.</param>
+    /// <returns>The setting.</returns>
     public static implicit operator PerAxis(long both) => new([both]);
 
     /// <summary>A number for each axis.</summary>
+    /// <param name="each">(height, width).</param>
+    /// <returns>The setting.</returns>
     public static implicit operator PerAxis((long Height, long Width) each) => new([each.Height, each.Width]);
 
     /// <summary>A number for each of three axes.</summary>
+    /// <param name="each">(depth, height, width).</param>
+    /// <returns>The setting.</returns>
     public static implicit operator PerAxis((long Depth, long Height, long Width) each) =>
         new([each.Depth, each.Height, each.Width]);
 
     /// <summary>The numbers, as in "(1, 3)".</summary>
+    /// <inheritdoc/>
     public override string ToString() => Numbers?.ToString() ?? "default";
 }

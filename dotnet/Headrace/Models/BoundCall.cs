@@ -8,14 +8,16 @@ public sealed class BoundCall : IDisposable
     internal BoundCall(BoundCallHandle handle) => this.handle = handle;
 
     /// <summary>Reads the inputs as they are now, and writes the outputs. It allocates no managed memory.</summary>
+    /// <exception cref="OutOfRangeException">A label, length or index in the inputs is out of range.</exception>
     public void Run()
     {
         ObjectDisposedException.ThrowIf(handle.IsClosed, this);
         Check(hr_bound_call_run(handle));
     }
 
-    /// <inheritdoc cref="Run()"/>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <exception cref="OperationCanceledException">The token was cancelled. Outputs may be partly written.</exception>
+    /// <inheritdoc cref="Run()"/>
     public void Run(CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);

@@ -13,6 +13,14 @@ public sealed unsafe class Decoder : IDisposable
     /// null, "past_key_values.X" or "pastX" is carried from "present.X" or "presentX".
     /// </param>
     /// <param name="outputs">What a run returns, or null for all that are not carried.</param>
+    /// <exception cref="UnknownNameException">
+    /// A name is not the model's, or no carry is given and none follows from the names.
+    /// </exception>
+    /// <exception cref="ShapeException">A carried output's shape does not fit its input.</exception>
+    /// <exception cref="DTypeException">A carried output's type is not its input's.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// Nothing is carried, or no input is left for the new tokens.
+    /// </exception>
     public Decoder(
         Model model, IReadOnlyDictionary<string, string>? carry = null, IReadOnlyList<string>? outputs = null)
     {
@@ -52,6 +60,14 @@ public sealed unsafe class Decoder : IDisposable
     /// count its ones. A carried input that is given replaces the state, and the last mask is forgotten.
     /// </param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <returns>The decoder's outputs, by name, on the model's device.</returns>
+    /// <exception cref="UnknownNameException">An input is missing.</exception>
+    /// <exception cref="ShapeException">An input's shape does not fit the model, or the state.</exception>
+    /// <exception cref="DTypeException">An input's type is not the one that the model takes.</exception>
+    /// <exception cref="OutOfRangeException">
+    /// A label, length or index in the inputs is out of range. On a GPU, the next host read throws this instead.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public Batch Run(IReadOnlyDictionary<string, Tensor> inputs, CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -60,7 +76,8 @@ public sealed unsafe class Decoder : IDisposable
         return new Batch(results);
     }
 
-    /// <summary>A copy of what is carried, by input, on the model's device. Empty before a run.</summary>
+    /// <summary>A copy of what is carried, on the model's device.</summary>
+    /// <returns>The tensors, by the names of their inputs. It is empty before a run.</returns>
     public Batch State()
     {
         Check(hr_decoder_state(Handle, out TensorMapHandle state));

@@ -9,6 +9,16 @@ public sealed unsafe partial class Model
 
     /// <summary>Reads the contents of a model file, a checkpoint or an ONNX file without external data.</summary>
     /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
+    /// <param name="bytes">The whole contents.</param>
+    /// <param name="device">Where the model computes.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <returns>The model, with its weights.</returns>
+    /// <exception cref="DataFormatException">
+    /// The contents are not a model, are truncated or corrupt, or need what Headrace lacks.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(
         ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default)
     {
@@ -22,7 +32,14 @@ public sealed unsafe partial class Model
         return Load(bytes.AsSpan(), device, cancellationToken);
     }
 
-    /// <summary>The same from a stream's position to its end. The stream need not seek, and stays open.</summary>
+    /// <summary>Reads a model file, a checkpoint or an ONNX file without external data from a stream.</summary>
+    /// <param name="stream">Is read from its position to its end. It need not seek, and stays open.</param>
+    /// <param name="device">Where the model computes.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// The stream cannot be read, or the device's name is unknown.
+    /// </exception>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)" path="/returns|/exception"/>
     public static Model Load(Stream stream, string device = "cpu", CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(stream);
@@ -49,7 +66,13 @@ public sealed unsafe partial class Model
     /// <param name="format">"safetensors" or "onnx".</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <returns>The contents of the file.</returns>
     /// <exception cref="SizeOverflowException">The model is too long for an array. Save it to a stream.</exception>
+    /// <exception cref="UnknownNameException">The model has no such output.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The format is unknown or cannot hold the model, as with a custom op.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public byte[] ToBytes(
         string format = "safetensors", IReadOnlyList<string>? outputs = null,
         CancellationToken cancellationToken = default)
@@ -64,6 +87,13 @@ public sealed unsafe partial class Model
     /// <param name="format">"safetensors" or "onnx".</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="UnknownNameException">The model has no such output.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The stream cannot be written, or the format is unknown or cannot hold the model, as with a custom op.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">
+    /// The token was cancelled. The stream may be partly written.
+    /// </exception>
     public void Save(
         Stream stream, string format = "safetensors", IReadOnlyList<string>? outputs = null,
         CancellationToken cancellationToken = default)

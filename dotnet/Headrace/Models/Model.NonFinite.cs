@@ -8,12 +8,13 @@ namespace Headrace;
 public sealed record NonFiniteReport(string Name, string Kind, bool Backward, string Message)
 {
     /// <summary>The message.</summary>
+    /// <inheritdoc/>
     public override string ToString() => Message;
 }
 
 public sealed unsafe partial class Model
 {
-    /// <summary>The first input, parameter or layer that holds or makes a NaN or an infinity, or null.</summary>
+    /// <summary>Finds the first input, parameter or layer that holds or makes a NaN or an infinity.</summary>
     /// <remarks>The -inf of a mask does not count. No parameter, statistic or random state changes.</remarks>
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">
@@ -22,6 +23,14 @@ public sealed unsafe partial class Model
     /// </param>
     /// <param name="training">Whether dropout and batch norm act as in a training step.</param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <returns>Where it is, or null if all is finite.</returns>
+    /// <exception cref="UnknownNameException">
+    /// An input is missing, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">An input's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">An input's type is not the one that the model takes.</exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in the inputs is out of range.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public NonFiniteReport? FindNonFinite(
         IReadOnlyDictionary<string, Tensor> inputs, string? of = null, bool training = true,
         CancellationToken cancellationToken = default)
@@ -37,6 +46,8 @@ public sealed unsafe partial class Model
     }
 
     /// <summary>The same, on the current batch of a feeder.</summary>
+    /// <inheritdoc cref="FindNonFinite(IReadOnlyDictionary{string, Tensor}, string, bool, CancellationToken)"
+    ///     path="/*[not(self::summary)]"/>
     public NonFiniteReport? FindNonFinite(
         BatchView inputs, string? of = null, bool training = true, CancellationToken cancellationToken = default)
     {

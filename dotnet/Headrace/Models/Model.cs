@@ -6,7 +6,15 @@ public sealed unsafe partial class Model : IDisposable
 {
     private readonly ModelHandle handle;
 
-    /// <summary>Makes a model, and initializes its parameters from <paramref name="seed"/>.</summary>
+    /// <summary>Makes a model, and initializes its parameters.</summary>
+    /// <param name="graph">Later changes to it do not reach the model. It may be disposed afterwards.</param>
+    /// <param name="device">Where the model computes: "cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <param name="seed">The seed of the parameters' first values.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// The graph has no outputs, or the device's name is unknown.
+    /// </exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="OutOfNativeMemoryException">The device has too little memory for the parameters.</exception>
     public Model(Graph graph, string device = "cpu", ulong seed = 0)
     {
         ArgumentNullException.ThrowIfNull(graph);
@@ -30,6 +38,18 @@ public sealed unsafe partial class Model : IDisposable
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.</summary>
     /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
+    /// <param name="path">The file.</param>
+    /// <param name="device">Where the model computes.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <returns>The model, with its weights.</returns>
+    /// <exception cref="FileMissingException">There is no such file.</exception>
+    /// <exception cref="FileException">The file cannot be read.</exception>
+    /// <exception cref="DataFormatException">
+    /// The file is not a model, is truncated or corrupt, or needs what Headrace lacks.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(string path, string device = "cpu", CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -41,6 +61,10 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="path">The file is ONNX if this ends in ".onnx", and otherwise safetensors.</param>
     /// <param name="outputs">The outputs to keep, with what they need, or null for the whole graph.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="UnknownNameException">The model has no such output.</exception>
+    /// <exception cref="InvalidArgumentException">The format cannot hold the model, as with a custom op.</exception>
+    /// <exception cref="FileException">The file cannot be written.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public void Save(string path, IReadOnlyList<string>? outputs = null, CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -55,6 +79,21 @@ public sealed unsafe partial class Model : IDisposable
     /// Buffers to write outputs to, by name. One may be exactly an input, but may not overlap an input in part.
     /// </param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <returns>The outputs, by name.</returns>
+    /// <exception cref="UnknownNameException">
+    /// An input is missing, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">
+    /// An input's shape does not fit the model, or a buffer's is not its output's.
+    /// </exception>
+    /// <exception cref="DTypeException">An input or a buffer is not of the type that the model has.</exception>
+    /// <exception cref="OutOfRangeException">
+    /// A label, length or index in the inputs is out of range. On a GPU, the next host read throws this instead.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">
+    /// A buffer is read-only, or overlaps another or a part of an input.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled. Buffers may be partly written.</exception>
     public Batch Run(
         IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,
         IReadOnlyDictionary<string, Tensor>? into = null, CancellationToken cancellationToken = default)
@@ -69,13 +108,15 @@ public sealed unsafe partial class Model : IDisposable
         CancellationToken cancellationToken = default) =>
         Run(inputs.Handle, outputs, into, cancellationToken);
 
-    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public Batch Run(
         IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs,
         IReadOnlyDictionary<string, Tensor>? into) =>
         Run(inputs, outputs, into, CancellationToken.None);
 
-    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public Batch Run(BatchView inputs, IReadOnlyList<string>? outputs, IReadOnlyDictionary<string, Tensor>? into) =>
         Run(inputs, outputs, into, CancellationToken.None);
 
@@ -90,6 +131,15 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>Prepares a run over buffers that you refill, for the least latency.</summary>
     /// <param name="inputs">Those that the outputs use. Each run reads what they hold by then.</param>
     /// <param name="into">A buffer for each output to compute. One may be exactly an input, to carry state.</param>
+    /// <returns>The call, which keeps the model and the tensors alive.</returns>
+    /// <exception cref="UnknownNameException">An input is missing, or a buffer is for no output or layer.</exception>
+    /// <exception cref="ShapeException">
+    /// An input's shape does not fit the model, or a buffer's is not its output's.
+    /// </exception>
+    /// <exception cref="DTypeException">An input or a buffer is not of the type that the model has.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// There is no buffer, or one is read-only, or overlaps another or a part of an input.
+    /// </exception>
     public BoundCall Bind(IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyDictionary<string, Tensor> into)
     {
         using var map = new MapArgument(inputs);
@@ -98,12 +148,29 @@ public sealed unsafe partial class Model : IDisposable
         return new BoundCall(call);
     }
 
-    /// <summary>The gradients of an output, by the name of what each is taken with respect to.</summary>
+    /// <summary>Computes the gradients of an output.</summary>
     /// <param name="inputs">Those that the output uses.</param>
     /// <param name="of">An output of one element.</param>
     /// <param name="wrt">Names of parameters, inputs and layers, or null for all parameters but frozen ones.</param>
     /// <param name="training">Switches dropout on, with new masks in each call.</param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <returns>The gradients, by the name of what each is taken with respect to.</returns>
+    /// <exception cref="UnknownNameException">
+    /// An input is missing, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">
+    /// An input's shape does not fit the model, or the output is not one number.
+    /// </exception>
+    /// <exception cref="DTypeException">
+    /// An input is of another type than the model takes, or the output or one of <paramref name="wrt"/> is not float32.
+    /// </exception>
+    /// <exception cref="OutOfRangeException">
+    /// A label, length or index in the inputs is out of range. On a GPU, the next host read throws this instead.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">
+    /// A gradient is asked of a running statistic, or must pass through an op that has none.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public Batch Gradients(
         IReadOnlyDictionary<string, Tensor> inputs, string of = "loss", IReadOnlyList<string>? wrt = null,
         bool training = false, CancellationToken cancellationToken = default)
@@ -118,16 +185,19 @@ public sealed unsafe partial class Model : IDisposable
         CancellationToken cancellationToken = default) =>
         Gradients(inputs.Handle, of, wrt, training, cancellationToken);
 
-    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"/>
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public Batch Gradients(
         IReadOnlyDictionary<string, Tensor> inputs, string of, IReadOnlyList<string>? wrt, bool training) =>
         Gradients(inputs, of, wrt, training, CancellationToken.None);
 
-    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"/>
+    /// <inheritdoc cref="Gradients(IReadOnlyDictionary{string, Tensor}, string, IReadOnlyList{string}, bool, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public Batch Gradients(BatchView inputs, string of, IReadOnlyList<string>? wrt, bool training) =>
         Gradients(inputs, of, wrt, training, CancellationToken.None);
 
     /// <summary>A snapshot of the parameters, on the model's device.</summary>
+    /// <returns>The tensors, by name. Later training does not change them.</returns>
     public Batch Parameters()
     {
         Check(hr_model_parameters(Handle, out TensorMapHandle parameters));
@@ -137,6 +207,11 @@ public sealed unsafe partial class Model : IDisposable
     /// <summary>Overwrites parameters: all that are given or, if any is refused, none.</summary>
     /// <param name="values">float32 or float64 tensors, by name.</param>
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
+    /// <exception cref="UnknownNameException">
+    /// The names do not match the model's, and <paramref name="strict"/> is set.
+    /// </exception>
+    /// <exception cref="ShapeException">A value's shape is not its parameter's.</exception>
+    /// <exception cref="DTypeException">A value is not of floats.</exception>
     public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict = true)
     {
         using var map = new MapArgument(values);
@@ -147,6 +222,15 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string, CancellationToken)"/> takes.</param>
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="UnknownNameException">
+    /// The names do not match the model's, and <paramref name="strict"/> is set.
+    /// </exception>
+    /// <exception cref="ShapeException">A value's shape is not its parameter's.</exception>
+    /// <exception cref="DTypeException">A value is not of floats.</exception>
+    /// <exception cref="FileMissingException">There is no such file.</exception>
+    /// <exception cref="FileException">The file cannot be read.</exception>
+    /// <exception cref="DataFormatException">The file is of another format, or is truncated or corrupt.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public void LoadParameters(string path, bool strict = true, CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -157,6 +241,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="values">The new values, by name.</param>
     /// <param name="strict">Whether names that do not match are refused.</param>
     /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
+    /// <inheritdoc cref="LoadParameters(IReadOnlyDictionary{string, Tensor}, bool)" path="/exception"/>
     public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict, out IncompatibleKeys keys)
     {
         using var map = new MapArgument(values);
@@ -169,6 +254,7 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="strict">Whether names that do not match are refused.</param>
     /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)" path="/exception"/>
     public void LoadParameters(
         string path, bool strict, out IncompatibleKeys keys, CancellationToken cancellationToken = default)
     {
@@ -178,16 +264,20 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>The inputs, in the order of their declaration.</summary>
+    /// <returns>The name, shape and type of each.</returns>
     public IReadOnlyList<ValueInfo> Inputs() => ValueInfo.List(Handle, hr_model_input_count, hr_model_input_info);
 
     /// <summary>The outputs, in the order of their declaration.</summary>
+    /// <returns>The name, shape and type of each.</returns>
     public IReadOnlyList<ValueInfo> Outputs() => ValueInfo.List(Handle, hr_model_output_count, hr_model_output_info);
 
     /// <summary>The results that a call can ask for by name: all but those inside a loop.</summary>
     /// <remarks>A layer's name stands for its first result, and "name[1]" for its second.</remarks>
+    /// <returns>The name, shape and type of each.</returns>
     public IReadOnlyList<ValueInfo> Layers() => ValueInfo.List(Handle, hr_model_layer_count, hr_model_layer_info);
 
     /// <summary>The ops, in the order in which they were added.</summary>
+    /// <returns>The name and the op of each node.</returns>
     public IReadOnlyList<NodeInfo> Nodes()
     {
         using var text = new HandleHold(Handle);
@@ -202,6 +292,7 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>The inputs, the outputs, the size and the device, on one line.</summary>
+    /// <inheritdoc/>
     public override string ToString() => handle.IsClosed ? "Model(disposed)" : Summary("line");
 
     /// <summary>Releases the model. Its trainers and the tensors that it returned stay valid.</summary>

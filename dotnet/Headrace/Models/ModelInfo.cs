@@ -20,6 +20,7 @@ public sealed record ValueInfo(string Name, IReadOnlyList<Dimension> Shape, DTyp
         ValueList.Shape(Shape);
 
     /// <summary>As in "image: uint8 (batch, 784)".</summary>
+    /// <inheritdoc/>
     public override string ToString() => $"{Name}: {DType.Name()} {Shape}";
 
     internal static unsafe IReadOnlyList<ValueInfo> List<THandle>(

@@ -13,6 +13,18 @@ public static unsafe class Networks
     /// <param name="device">Where it computes.</param>
     /// <param name="seed">Of the parameters that are drawn.</param>
     /// <param name="imageShape">That of one image. Null means (3, 224, 224).</param>
+    /// <returns>The model, whose batch may be of any size.</returns>
+    /// <exception cref="UnknownNameException">
+    /// There is no such network, or the weights lack a parameter or are of a deeper one.
+    /// </exception>
+    /// <exception cref="ShapeException">A weight or the images have a shape that does not fit the network.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The number of classes is negative, or the device's name is unknown.
+    /// </exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="FileMissingException">There is no such file.</exception>
+    /// <exception cref="FileException">The file cannot be read.</exception>
+    /// <exception cref="DataFormatException">The file is not safetensors, or is truncated or corrupt.</exception>
     public static Model Create(
         string network, long numClasses = 1000, string? weights = null, string device = "cpu", ulong seed = 0,
         IReadOnlyList<Dimension>? imageShape = null)
@@ -22,6 +34,21 @@ public static unsafe class Networks
     }
 
     /// <summary>The same, with weights that are in memory.</summary>
+    /// <param name="network">One of <see cref="Names"/>.</param>
+    /// <param name="numClasses">0 leaves the last layer out.</param>
+    /// <param name="weights">All its parameters, under torchvision's names. Null draws them.</param>
+    /// <param name="device">Where it computes.</param>
+    /// <param name="seed">Of the parameters that are drawn.</param>
+    /// <param name="imageShape">That of one image. Null means (3, 224, 224).</param>
+    /// <returns>The model, whose batch may be of any size.</returns>
+    /// <exception cref="UnknownNameException">
+    /// There is no such network, or the weights lack a parameter or are of a deeper one.
+    /// </exception>
+    /// <exception cref="ShapeException">A weight or the images have a shape that does not fit the network.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The number of classes is negative, or the device's name is unknown.
+    /// </exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
     public static Model Create(
         string network, long numClasses, IReadOnlyDictionary<string, Tensor>? weights, string device = "cpu",
         ulong seed = 0, IReadOnlyList<Dimension>? imageShape = null)

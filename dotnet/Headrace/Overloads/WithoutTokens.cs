@@ -3,59 +3,73 @@ namespace Headrace;
 
 public sealed partial class Model
 {
-    /// <inheritdoc cref="Load(string, string, CancellationToken)"/>
+    /// <inheritdoc cref="Load(string, string, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static Model Load(string path, string device) => Load(path, device, CancellationToken.None);
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"/>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static Model Load(ReadOnlySpan<byte> bytes, string device) => Load(bytes, device, CancellationToken.None);
 
-    /// <inheritdoc cref="Load(byte[], string, CancellationToken)"/>
+    /// <inheritdoc cref="Load(byte[], string, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static Model Load(byte[] bytes, string device) => Load(bytes, device, CancellationToken.None);
 
-    /// <inheritdoc cref="Load(Stream, string, CancellationToken)"/>
+    /// <inheritdoc cref="Load(Stream, string, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static Model Load(Stream stream, string device) => Load(stream, device, CancellationToken.None);
 
-    /// <inheritdoc cref="Save(string, IReadOnlyList{string}, CancellationToken)"/>
+    /// <inheritdoc cref="Save(string, IReadOnlyList{string}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void Save(string path, IReadOnlyList<string>? outputs) => Save(path, outputs, CancellationToken.None);
 
-    /// <inheritdoc cref="Save(Stream, string, IReadOnlyList{string}, CancellationToken)"/>
+    /// <inheritdoc cref="Save(Stream, string, IReadOnlyList{string}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void Save(Stream stream, string format, IReadOnlyList<string>? outputs) =>
         Save(stream, format, outputs, CancellationToken.None);
 
-    /// <inheritdoc cref="ToBytes(string, IReadOnlyList{string}, CancellationToken)"/>
+    /// <inheritdoc cref="ToBytes(string, IReadOnlyList{string}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public byte[] ToBytes(string format, IReadOnlyList<string>? outputs) =>
         ToBytes(format, outputs, CancellationToken.None);
 
-    /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)"/>
+    /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void LoadParameters(string path, bool strict) => LoadParameters(path, strict, CancellationToken.None);
 
-    /// <inheritdoc cref="LoadParameters(string, bool, out IncompatibleKeys, CancellationToken)"/>
+    /// <inheritdoc cref="LoadParameters(string, bool, out IncompatibleKeys, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void LoadParameters(string path, bool strict, out IncompatibleKeys keys) =>
         LoadParameters(path, strict, out keys, CancellationToken.None);
 }
 
 public sealed partial class Trainer
 {
-    /// <inheritdoc cref="Save(string, Feeder, CancellationToken)"/>
+    /// <inheritdoc cref="Save(string, Feeder, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void Save(string path, Feeder? feeder) => Save(path, feeder, CancellationToken.None);
 
-    /// <inheritdoc cref="Load(string, Feeder, CancellationToken)"/>
+    /// <inheritdoc cref="Load(string, Feeder, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void Load(string path, Feeder? feeder) => Load(path, feeder, CancellationToken.None);
 }
 
 public sealed partial class Tensor
 {
-    /// <inheritdoc cref="ReadSafetensors(string, CancellationToken)"/>
+    /// <inheritdoc cref="ReadSafetensors(string, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static Batch ReadSafetensors(string path) => ReadSafetensors(path, CancellationToken.None);
 
-    /// <inheritdoc cref="WriteSafetensors(string, IReadOnlyDictionary{string, Tensor}, CancellationToken)"/>
+    /// <inheritdoc cref="WriteSafetensors(string, IReadOnlyDictionary{string, Tensor}, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public static void WriteSafetensors(string path, IReadOnlyDictionary<string, Tensor> tensors) =>
         WriteSafetensors(path, tensors, CancellationToken.None);
 }
 
 public sealed partial class CtfSource
 {
-    /// <inheritdoc cref="CtfSource(string, IReadOnlyDictionary{string, CtfStream}, long?, long?, CancellationToken)"/>
+    /// <inheritdoc cref="CtfSource(string, IReadOnlyDictionary{string, CtfStream}, long?, long?, CancellationToken)"
+    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public CtfSource(string path, IReadOnlyDictionary<string, CtfStream> streams, long? chunkBytes, long? windowBytes)
         : this(path, streams, chunkBytes, windowBytes, CancellationToken.None)
     {

@@ -10,6 +10,17 @@ public sealed unsafe partial class Model
     /// <param name="repeats">The number of passes, or 0 to go by the clock.</param>
     /// <param name="title">What reports call the model.</param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <returns>The times by layer, by kind of layer and by block.</returns>
+    /// <exception cref="UnknownNameException">
+    /// An input is missing, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">An input's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">An input's type is not the one that the model takes.</exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in the inputs is out of range.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// The number of passes is out of range, or <paramref name="of"/> is given without a backward pass.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public Profile Profile(
         IReadOnlyDictionary<string, Tensor> inputs, bool backward = false, IReadOnlyList<string>? outputs = null,
         string? of = null, long repeats = 0, string? title = null, CancellationToken cancellationToken = default)
@@ -46,6 +57,8 @@ public sealed unsafe partial class Model
     }
 
     /// <summary>The same, on the current batch of a feeder.</summary>
+    /// <inheritdoc cref="Profile(IReadOnlyDictionary{string, Tensor}, bool, IReadOnlyList{string}, string, long, string, CancellationToken)"
+    ///     path="/*[not(self::summary)]"/>
     public Profile Profile(
         BatchView inputs, bool backward = false, IReadOnlyList<string>? outputs = null, string? of = null,
         long repeats = 0, string? title = null, CancellationToken cancellationToken = default)
@@ -55,6 +68,7 @@ public sealed unsafe partial class Model
     }
 
     /// <summary>Tables of the inputs, the layers, the parameters that layers share, and the outputs.</summary>
+    /// <returns>The text.</returns>
     public string Summary()
     {
         using var hold = new HandleHold(Handle);
@@ -63,8 +77,9 @@ public sealed unsafe partial class Model
         return TextMarshaller.Read(text);
     }
 
-    /// <inheritdoc cref="Summary()"/>
     /// <param name="format">"table", "html" for the same as a part of a page, or "line" for one line.</param>
+    /// <exception cref="InvalidArgumentException">The format is none of those.</exception>
+    /// <inheritdoc cref="Summary()"/>
     public string Summary(string format = "table")
     {
         Check(hr_model_describe(Handle, format, out TextHandle text));

@@ -46,7 +46,10 @@ public sealed unsafe class Profile : IDisposable
 
     private ProfileHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Profile)) : handle;
 
-    /// <summary>The profile as "table", "json", "csv", "html" (a page) or "notebook" (a part of one).</summary>
+    /// <summary>The profile as text.</summary>
+    /// <param name="format">"table", "json", "csv", "html" (a page) or "notebook" (a part of one).</param>
+    /// <returns>The text.</returns>
+    /// <exception cref="InvalidArgumentException">The format is none of those.</exception>
     public string Render(string format = "table")
     {
         using var hold = new HandleHold(Handle);
@@ -55,10 +58,19 @@ public sealed unsafe class Profile : IDisposable
         return TextMarshaller.Read(text);
     }
 
-    /// <summary>Writes a rendering, by default the one of the extension: .txt, .json, .csv or .html.</summary>
+    /// <summary>Writes a rendering to a file.</summary>
+    /// <param name="path">The file.</param>
+    /// <param name="format">
+    /// As for <see cref="Render"/>. Null goes by the extension: .txt, .json, .csv or .html.
+    /// </param>
+    /// <exception cref="InvalidArgumentException">
+    /// The format is unknown, or is null and the extension is none of those.
+    /// </exception>
+    /// <exception cref="FileException">The file cannot be written.</exception>
     public void Save(string path, string? format = null) => Check(hr_profile_save(Handle, path, format));
 
     /// <summary>The table.</summary>
+    /// <inheritdoc/>
     public override string ToString() => handle.IsClosed ? nameof(Profile) : Render().TrimEnd('\n');
 
     /// <summary>Releases what renderings are made from. The figures stay readable.</summary>

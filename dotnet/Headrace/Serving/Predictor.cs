@@ -20,7 +20,8 @@ public sealed unsafe class Predictor : IDisposable
     /// <summary>Makes a predictor, which keeps the model alive.</summary>
     /// <param name="model">The first model to serve. It may be disposed afterwards.</param>
     /// <param name="outputs">What each request computes, or null for all of the model's outputs.</param>
-    /// <exception cref="UnknownNameException">The model has no such output or layer.</exception>
+    /// <exception cref="UnknownNameException">The model has no such output or layer, or one is named twice.</exception>
+    /// <exception cref="InvalidArgumentException">The list of outputs is empty.</exception>
     public Predictor(Model model, IReadOnlyList<string>? outputs = null)
     {
         ArgumentNullException.ThrowIfNull(model);
@@ -62,6 +63,7 @@ public sealed unsafe class Predictor : IDisposable
     /// <exception cref="ShapeException">An input does not fit the model, or an output has too little room.</exception>
     /// <exception cref="DTypeException">A buffer's elements are not of the type that the model has.</exception>
     /// <exception cref="InvalidArgumentException">There is not one buffer for each input and output.</exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in the inputs is out of range.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled. Outputs may be partly written.</exception>
     public Prediction Run<TInput, TOutput>(
         ReadOnlySpan<TInput> input, Span<TOutput> output, ReadOnlySpan<long> shape = default,
@@ -89,7 +91,10 @@ public sealed unsafe class Predictor : IDisposable
     /// <returns>Which model has answered, and how much it has written to the first output.</returns>
     /// <exception cref="ShapeException">An input does not fit the model, or an output has too little room.</exception>
     /// <exception cref="DTypeException">A buffer's elements are not of the type that the model has.</exception>
-    /// <exception cref="InvalidArgumentException">There is not one buffer for each input and output.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// There is not one buffer for each input and output, or that of an output is read-only.
+    /// </exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in the inputs is out of range.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled. Outputs may be partly written.</exception>
     public Prediction Run(
         ReadOnlySpan<HostBuffer> inputs, Span<HostBuffer> outputs, CancellationToken cancellationToken = default)

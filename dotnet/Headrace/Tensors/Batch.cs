@@ -27,6 +27,8 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     internal TensorMapHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Batch)) : handle;
 
     /// <summary>The tensor of that name.</summary>
+    /// <param name="key">The tensor's name.</param>
+    /// <returns>A tensor of the caller's own over the same memory, which outlives the batch.</returns>
     /// <exception cref="UnknownNameException">There is none.</exception>
     public Tensor this[string key] => new(Handle.Get(key));
 
@@ -37,6 +39,7 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     /// <exception cref="UnknownNameException">There is no such tensor.</exception>
     /// <exception cref="DTypeException">Its elements are of another type.</exception>
     /// <exception cref="ShapeException">The span is too short.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged
     {
         using Tensor tensor = this[key];
@@ -49,6 +52,7 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     /// <returns>The elements in row-major order.</returns>
     /// <exception cref="UnknownNameException">There is no such tensor.</exception>
     /// <exception cref="DTypeException">Its elements are of another type.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public T[] ToArray<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.ToArray<T>());
 
     /// <summary>Waits for the device, and reads a tensor of one element, such as a loss.</summary>
@@ -58,6 +62,7 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     /// <exception cref="UnknownNameException">There is no such tensor.</exception>
     /// <exception cref="DTypeException">Its element is of another type.</exception>
     /// <exception cref="ShapeException">It does not have exactly one element.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public T GetScalar<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.Item<T>());
 
     /// <summary>A tensor's shape. It does not wait.</summary>
@@ -77,15 +82,29 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     }
 
     /// <summary>Whether the queued work that fills the tensors has finished.</summary>
+    /// <returns>True if it has. This does not wait.</returns>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public bool Ready() => Wait(TimeSpan.Zero);
 
     /// <summary>Waits for the queued work that fills the tensors, and throws that work's error if it had one.</summary>
+    /// <exception cref="OutOfRangeException">
+    /// The queued work met a label, length or index that is out of range.
+    /// </exception>
+    /// <exception cref="NonFiniteException">
+    /// The queued work was a training step whose loss or gradient is not finite.
+    /// </exception>
+    /// <exception cref="DeviceException">The device has failed.</exception>
     public void Wait() => Check(hr_tensor_map_wait(Handle, Waiting.Forever));
 
-    /// <inheritdoc cref="Wait()"/>
+    /// <param name="timeout">The longest to wait, or <see cref="Timeout.InfiniteTimeSpan"/>.</param>
     /// <returns>False if the time ran out first.</returns>
+    /// <exception cref="InvalidArgumentException">The timeout is negative.</exception>
+    /// <inheritdoc cref="Wait()"/>
     public bool Wait(TimeSpan timeout) => Finished(hr_tensor_map_wait(Handle, Waiting.Milliseconds(timeout)));
 
+    /// <param name="cancellationToken">Ends the wait, but not the work.</param>
+    /// <returns>A task that ends when the work has.</returns>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     /// <inheritdoc cref="Wait()"/>
     public Task WaitAsync(CancellationToken cancellationToken = default) =>
         Waiting.UntilFinished(milliseconds => hr_tensor_map_wait(Handle, milliseconds), cancellationToken);
@@ -97,6 +116,7 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
     /// <summary>The name, type, shape and device of each tensor. It does not wait.</summary>
+    /// <inheritdoc/>
     public override string ToString() => handle.IsClosed ? "Batch(disposed)" : handle.Describe();
 
     /// <summary>Lets go of the memory. Tensors that were looked up keep theirs.</summary>

@@ -20,22 +20,37 @@ public readonly struct Subscript
     /// <summary>All of the axes that the other subscripts leave, as numpy's <c>...</c>.</summary>
     public static Subscript Ellipsis => new(new hr_subscript { kind = HR_SUBSCRIPT_ELLIPSIS });
 
-    /// <summary>One position, whose axis is dropped. A negative one counts from the end.</summary>
+    /// <summary>One position, whose axis is dropped.</summary>
+    /// <param name="index">The position. A negative one counts from the end.</param>
+    /// <returns>The subscript.</returns>
     public static implicit operator Subscript(long index) =>
         new(new hr_subscript { kind = HR_SUBSCRIPT_INDEX, index = index });
 
     /// <summary>One position, whose axis is dropped.</summary>
+    /// <param name="index">The position, such as <c>^1</c> for the last.</param>
+    /// <returns>The subscript.</returns>
     public static implicit operator Subscript(Index index) => Position(index);
 
     /// <summary>Consecutive positions.</summary>
+    /// <param name="range">The positions, such as <c>2..5</c>, or <c>..</c> for all.</param>
+    /// <returns>The subscript.</returns>
     public static implicit operator Subscript(Range range) =>
         new(Bounds(Position(range.Start), Position(range.End), 1));
 
     /// <summary>Positions, or a mask that picks them.</summary>
+    /// <param name="indices">A value of integers, or of bools for a mask.</param>
+    /// <returns>The subscript.</returns>
     public static implicit operator Subscript(Value indices) => new(
         new hr_subscript { kind = HR_SUBSCRIPT_VALUE }, indices ?? throw new ArgumentNullException(nameof(indices)));
 
-    /// <summary>numpy's <c>start:stop:step</c>. A bound is a whole number, a value, or null for an end.</summary>
+    /// <summary>numpy's <c>start:stop:step</c>.</summary>
+    /// <param name="start">The first position: a whole number, a value, or null to begin at an end.</param>
+    /// <param name="stop">
+    /// The position to stop before: a whole number, a value, or null to go through to an end.
+    /// </param>
+    /// <param name="step">The distance between positions. A negative one goes backwards.</param>
+    /// <returns>The subscript.</returns>
+    /// <exception cref="InvalidArgumentException">A bound is a number with a fraction.</exception>
     public static Subscript Slice(Operand? start = null, Operand? stop = null, long step = 1)
     {
         var (first, last) = step > 0 ? (long.MinValue, long.MaxValue) : (long.MaxValue, long.MinValue);

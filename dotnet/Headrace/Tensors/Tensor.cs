@@ -46,7 +46,12 @@ public sealed unsafe partial class Tensor : IDisposable
     private hr_tensor_info Info => InfoOf(Handle);
 
     /// <summary>Indexes it as numpy does, as in <c>t[0, 2..5]</c> or <c>t[.., ^1]</c>.</summary>
+    /// <param name="subscripts">One for each axis, from the first. Axes that get none are taken whole.</param>
     /// <returns>A tensor on the same device: a view if its elements are contiguous, and otherwise a copy.</returns>
+    /// <exception cref="OutOfRangeException">
+    /// A position is outside its axis, or there are more subscripts than axes.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">A step is 0, or a subscript holds a graph's value.</exception>
     [System.Runtime.CompilerServices.IndexerName("At")]  // Item is a method.
     public Tensor this[params ReadOnlySpan<Subscript> subscripts]
     {
@@ -61,20 +66,39 @@ public sealed unsafe partial class Tensor : IDisposable
     }
 
     /// <summary>Whether the queued work that fills the tensor has finished.</summary>
+    /// <returns>True if it has. This does not wait.</returns>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public bool Ready() => Wait(TimeSpan.Zero);
 
     /// <summary>Waits for the queued work that fills the tensor, and throws that work's error if it had one.</summary>
+    /// <exception cref="OutOfRangeException">
+    /// The queued work met a label, length or index that is out of range.
+    /// </exception>
+    /// <exception cref="NonFiniteException">
+    /// The queued work was a training step whose loss or gradient is not finite.
+    /// </exception>
+    /// <exception cref="DeviceException">The device has failed.</exception>
     public void Wait() => Check(hr_tensor_wait(Handle, Waiting.Forever));
 
-    /// <inheritdoc cref="Wait()"/>
+    /// <param name="timeout">The longest to wait, or <see cref="Timeout.InfiniteTimeSpan"/>.</param>
     /// <returns>False if the time ran out first.</returns>
+    /// <exception cref="InvalidArgumentException">The timeout is negative.</exception>
+    /// <inheritdoc cref="Wait()"/>
     public bool Wait(TimeSpan timeout) => Finished(hr_tensor_wait(Handle, Waiting.Milliseconds(timeout)));
 
+    /// <param name="cancellationToken">Ends the wait, but not the work.</param>
+    /// <returns>A task that ends when the work has.</returns>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     /// <inheritdoc cref="Wait()"/>
     public Task WaitAsync(CancellationToken cancellationToken = default) =>
         Waiting.UntilFinished(milliseconds => hr_tensor_wait(Handle, milliseconds), cancellationToken);
 
-    /// <summary>A tensor of the same memory if it is on that device already, and otherwise a copy.</summary>
+    /// <summary>The tensor on a device. A copy to the CPU is complete on return.</summary>
+    /// <param name="device">"cpu", "cuda", "cuda:N" or "auto".</param>
+    /// <returns>A tensor of the same memory if it is on that device already, and otherwise a copy.</returns>
+    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="OutOfNativeMemoryException">The device has too little memory for the copy.</exception>
     public Tensor To(string device)
     {
         Check(hr_tensor_to(Handle, device, out TensorHandle moved));
@@ -82,13 +106,18 @@ public sealed unsafe partial class Tensor : IDisposable
     }
 
     /// <summary>A copy on the same device.</summary>
+    /// <returns>A tensor with memory of its own.</returns>
+    /// <exception cref="OutOfNativeMemoryException">The device has too little memory.</exception>
     public Tensor Clone()
     {
         Check(hr_tensor_clone(Handle, out TensorHandle copy));
         return new Tensor(copy);
     }
 
-    /// <summary>A view of the same memory. One extent may be -1, to be inferred.</summary>
+    /// <summary>The same elements in another shape.</summary>
+    /// <param name="shape">The new extents. One may be -1, to be inferred.</param>
+    /// <returns>A view of the same memory.</returns>
+    /// <exception cref="ShapeException">The shape does not fit the number of elements.</exception>
     public Tensor Reshape(params ReadOnlySpan<long> shape)
     {
         fixed (long* extents = shape)
@@ -99,6 +128,11 @@ public sealed unsafe partial class Tensor : IDisposable
     }
 
     /// <summary>Waits for the device, and copies the elements to the start of <paramref name="destination"/>.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <param name="destination">Has room for at least all of them.</param>
+    /// <exception cref="DTypeException">The elements are of another type.</exception>
+    /// <exception cref="ShapeException">The span is too short.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public void CopyTo<T>(Span<T> destination) where T : unmanaged
     {
         DType.Require<T>();
@@ -106,7 +140,12 @@ public sealed unsafe partial class Tensor : IDisposable
         fixed (T* start = destination) Check(hr_tensor_read(Handle, start, Info.bytes));
     }
 
-    /// <summary>Waits for the device, and copies the elements to a new array in row-major order.</summary>
+    /// <summary>Waits for the device, and copies the elements to a new array.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <returns>The elements in row-major order.</returns>
+    /// <exception cref="DTypeException">The elements are of another type.</exception>
+    /// <exception cref="SizeOverflowException">They are too many for an array.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public T[] ToArray<T>() where T : unmanaged
     {
         DType.Require<T>();
@@ -115,7 +154,12 @@ public sealed unsafe partial class Tensor : IDisposable
         return values;
     }
 
-    /// <summary>Waits for the device, and returns the only element.</summary>
+    /// <summary>Waits for the device, and reads a tensor of one element.</summary>
+    /// <typeparam name="T">The type of the element.</typeparam>
+    /// <returns>The element.</returns>
+    /// <exception cref="DTypeException">The element is of another type.</exception>
+    /// <exception cref="ShapeException">The tensor does not have exactly one element.</exception>
+    /// <inheritdoc cref="Wait()" path="/exception"/>
     public T Item<T>() where T : unmanaged
     {
         if (Length != 1) throw new ShapeException($"Item needs one element, but the shape is {Shapes.Describe(Shape)}");
@@ -125,9 +169,21 @@ public sealed unsafe partial class Tensor : IDisposable
     }
 
     /// <summary>Waits for a host tensor, and gives access to its memory in place until the lease is disposed.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <returns>A lease of all the elements. It must be disposed.</returns>
+    /// <exception cref="DTypeException">The elements are of another type.</exception>
+    /// <exception cref="DeviceException">The tensor is not on the host.</exception>
+    /// <exception cref="SizeOverflowException">The elements are too many for one span.</exception>
     public TensorLease<T> Lease<T>() where T : unmanaged => Lease<T>(0, WholeLength());
 
-    /// <summary>Leases <paramref name="length"/> elements, which reaches into tensors too long for one span.</summary>
+    /// <summary>Leases a part of a host tensor, which reaches into tensors too long for one span.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <param name="start">The first element's position in row-major order.</param>
+    /// <param name="length">The number of elements.</param>
+    /// <returns>A lease of those elements. It must be disposed.</returns>
+    /// <exception cref="DTypeException">The elements are of another type.</exception>
+    /// <exception cref="DeviceException">The tensor is not on the host.</exception>
+    /// <exception cref="OutOfRangeException">The part is not within the tensor.</exception>
     public TensorLease<T> Lease<T>(long start, int length) where T : unmanaged
     {
         DType.Require<T>();
@@ -146,6 +202,10 @@ public sealed unsafe partial class Tensor : IDisposable
     /// <param name="versioned">False gives the older <c>DLManagedTensor</c>, which cannot be read-only.</param>
     /// <param name="copyTo">The device of a copy that is the consumer's alone. Null shares the memory.</param>
     /// <returns>A <c>DLManagedTensorVersioned*</c>.</returns>
+    /// <exception cref="InvalidArgumentException">
+    /// A read-only tensor is to be shared in the older form, or the device's name is unknown.
+    /// </exception>
+    /// <exception cref="DeviceException">The device of the copy is unavailable.</exception>
     public nint ToDLPack(nint stream = 1, bool versioned = true, string? copyTo = null)
     {
         void* managed;
@@ -154,6 +214,7 @@ public sealed unsafe partial class Tensor : IDisposable
     }
 
     /// <summary>Waits for the device, and gives the values with the shape and type. Many are cut short.</summary>
+    /// <inheritdoc/>
     public override string ToString()
     {
         if (handle.IsClosed) return "Tensor(disposed)";

@@ -6,6 +6,7 @@ namespace Headrace;
 /// <remarks>
 /// A span does not keep its owner alive, so the collector never ends a lease: one that is not disposed leaks.
 /// </remarks>
+/// <typeparam name="T">The type of the elements.</typeparam>
 public sealed unsafe class TensorLease<T> : IDisposable where T : unmanaged
 {
     private readonly T* first;

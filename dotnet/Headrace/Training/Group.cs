@@ -14,6 +14,7 @@ public sealed unsafe class Group : IDisposable
     /// <param name="rank">This process's number, from 0.</param>
     /// <param name="worldSize">The number of ranks.</param>
     /// <param name="localRank">Its number among those of its machine. Null means <paramref name="rank"/>.</param>
+    /// <exception cref="InvalidArgumentException">The number of ranks, or a rank, is out of range.</exception>
     public Group(ICollectives collectives, int rank, int worldSize, int? localRank = null)
     {
         ArgumentNullException.ThrowIfNull(collectives);
@@ -68,10 +69,14 @@ public sealed unsafe class Group : IDisposable
     internal GroupHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Group)) : handle;
 
     /// <summary>
-    /// The ranks that mpiexec started, or this process alone without it. From here on "cuda" and "auto" mean the rank's
-    /// own GPU, and the process has no more threads than its share of the machine's cores.
+    /// Joins the processes that mpiexec started. From here on "cuda" and "auto" mean the rank's own GPU, and the
+    /// process has no more threads than its share of the machine's cores.
     /// </summary>
+    /// <returns>The group of those ranks, or of this process alone without mpiexec.</returns>
     /// <exception cref="DeviceException">There is no MPI. The message says how to install one.</exception>
+    /// <exception cref="StateException">
+    /// The program has finalized MPI, or has initialized it without support for threads.
+    /// </exception>
     public static Group Mpi()
     {
         Status.Check(hr_group_create_mpi(out GroupHandle handle));
@@ -80,18 +85,35 @@ public sealed unsafe class Group : IDisposable
     }
 
     /// <summary>Replaces each value with its sum over the ranks.</summary>
+    /// <param name="values">This rank's values, and on return the sums. All ranks pass equally many.</param>
+    /// <exception cref="InvalidArgumentException">The ranks have passed different numbers of values.</exception>
+    /// <exception cref="StateException">
+    /// The ranks have made different calls, one has left, or the wait has timed out.
+    /// </exception>
     public void AllReduce(Span<float> values)
     {
         fixed (float* start = values) Check(hr_group_all_reduce(Handle, start, values.Length));
     }
 
     /// <summary>Replaces the data with that of the rank <paramref name="root"/>.</summary>
+    /// <typeparam name="T">The type of the elements.</typeparam>
+    /// <param name="data">What the root sends, or where another rank receives it. All ranks pass the same size.</param>
+    /// <param name="root">The rank that sends.</param>
+    /// <exception cref="InvalidArgumentException">
+    /// There is no such rank, or the ranks differ in the size or the root.
+    /// </exception>
+    /// <exception cref="StateException">
+    /// The ranks have made different calls, one has left, or the wait has timed out.
+    /// </exception>
     public void Broadcast<T>(Span<T> data, int root = 0) where T : unmanaged
     {
         fixed (T* start = data) Check(hr_group_broadcast(Handle, start, (long)data.Length * sizeof(T), root));
     }
 
     /// <summary>Waits until every rank has called this.</summary>
+    /// <exception cref="StateException">
+    /// The ranks have made different calls, one has left, or the wait has timed out.
+    /// </exception>
     public void Barrier() => Check(hr_group_barrier(Handle));
 
     /// <summary>Releases this object. Trainers keep the group for as long as they need it.</summary>

@@ -13,6 +13,17 @@ public sealed unsafe partial class Model
     /// <param name="carry">Maps inputs to the outputs of the batch before, as for a trainer.</param>
     /// <param name="group">The ranks whose samples are taken together.</param>
     /// <returns>Each output's mean over the samples.</returns>
+    /// <exception cref="UnknownNameException">
+    /// The batches lack an input, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">A stream's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">
+    /// A stream's type does not fit the model, or an output to average is not float32.
+    /// </exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in a batch is out of range.</exception>
+    /// <exception cref="StateException">A feeder is closed, or the group cannot go on.</exception>
+    /// <exception cref="InvalidArgumentException">The list of outputs is empty.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public IReadOnlyDictionary<string, double> Evaluate(
         Feeder feeder, IReadOnlyList<string>? outputs = null, IProgress<TrainingProgress>? progress = null,
         CancellationToken cancellationToken = default, IReadOnlyDictionary<string, string>? carry = null,

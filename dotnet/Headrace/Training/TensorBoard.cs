@@ -4,9 +4,15 @@ namespace Headrace;
 public static unsafe class TensorBoard
 {
     /// <summary>
-    /// Adds a value to this process's event file in <paramref name="logDir"/>, the one that a fit writes to. The folder
-    /// is made if need be. Nothing is buffered, so there is nothing to dispose.
+    /// Adds a value to this process's event file, the one that a fit writes to. Nothing is buffered, so there is
+    /// nothing to dispose.
     /// </summary>
+    /// <param name="logDir">The folder of the file. It is made if need be.</param>
+    /// <param name="tag">The name of the curve, such as "val/bleu".</param>
+    /// <param name="value">The point's height.</param>
+    /// <param name="step">Its place along the curve, such as <see cref="Trainer.Steps"/>.</param>
+    /// <exception cref="InvalidArgumentException">The folder's name or the tag is empty.</exception>
+    /// <exception cref="FileException">The folder or the file cannot be written.</exception>
     public static void LogScalar(string logDir, string tag, double value, long step)
     {
         ArgumentNullException.ThrowIfNull(logDir);

@@ -34,6 +34,8 @@ public sealed unsafe partial class Trainer
     }
 
     /// <summary>Trains for more epochs, without validation or checkpoints.</summary>
+    /// <inheritdoc cref="Fit(Feeder, int, IProgress{TrainingProgress}, CancellationToken, string, IReadOnlyList{string}, long, Feeder, string, string, int?, double, bool?, string, int, long?)"
+    ///     path="/param[position() &lt;= 7]|/returns|/exception"/>
     public double[] Fit(
         Feeder feeder, int epochs, IProgress<TrainingProgress>? progress, CancellationToken cancellationToken,
         string? logDir, IReadOnlyList<string>? metrics, long logEvery) =>
@@ -43,7 +45,7 @@ public sealed unsafe partial class Trainer
     /// <param name="feeder">The batches.</param>
     /// <param name="epochs">How many more epochs, at most.</param>
     /// <param name="progress">Is told on the calling thread, about every 100 ms and after each epoch.</param>
-    /// <param name="cancellationToken">Is checked as often.</param>
+    /// <param name="cancellationToken">Is checked between steps, about every 100 ms.</param>
     /// <param name="logDir">A folder in which TensorBoard gets the loss, metrics, learning rate and speed.</param>
     /// <param name="metrics">
     /// The outputs to record and validate. Null means all float32 scalars that need no other inputs than the loss does.
@@ -59,6 +61,23 @@ public sealed unsafe partial class Trainer
     /// <param name="checkpointEvery">The epochs between checkpoints. There is also one after the last.</param>
     /// <param name="checkpointEverySteps">Also saves whenever <see cref="Steps"/> is a multiple of this.</param>
     /// <returns>The mean loss of each epoch that was run.</returns>
+    /// <exception cref="UnknownNameException">
+    /// The batches lack an input, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">A stream's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">
+    /// A stream's type does not fit the model, or an output to average is not float32.
+    /// </exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in a batch is out of range.</exception>
+    /// <exception cref="StateException">A feeder is closed, or the group cannot go on.</exception>
+    /// <exception cref="NonFiniteException">
+    /// A loss or a gradient is not finite, and <see cref="OnNonFinite"/> is "raise".
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">
+    /// A setting is out of range, or lacks another that it needs.
+    /// </exception>
+    /// <exception cref="FileException">The log or a checkpoint cannot be written.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public double[] Fit(
         Feeder feeder, int epochs = 1, IProgress<TrainingProgress>? progress = null,
         CancellationToken cancellationToken = default, string? logDir = null, IReadOnlyList<string>? metrics = null,
@@ -105,6 +124,18 @@ public sealed unsafe partial class Trainer
     /// <param name="cancellationToken">Is checked before each layer.</param>
     /// <param name="logDir">A folder in which TensorBoard gets the means.</param>
     /// <returns>Each output's mean over the samples, which in a group are those of all ranks.</returns>
+    /// <exception cref="UnknownNameException">
+    /// The batches lack an input, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">A stream's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">
+    /// A stream's type does not fit the model, or an output to average is not float32.
+    /// </exception>
+    /// <exception cref="OutOfRangeException">A label, length or index in a batch is out of range.</exception>
+    /// <exception cref="StateException">A feeder is closed, or the group cannot go on.</exception>
+    /// <exception cref="InvalidArgumentException">The list of outputs is empty.</exception>
+    /// <exception cref="FileException">The log cannot be written.</exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public IReadOnlyDictionary<string, double> Evaluate(
         Feeder feeder, IReadOnlyList<string>? outputs = null, IProgress<TrainingProgress>? progress = null,
         CancellationToken cancellationToken = default, string? logDir = null)

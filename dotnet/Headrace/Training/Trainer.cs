@@ -9,6 +9,8 @@ public sealed unsafe partial class Trainer : IDisposable
     private readonly string recipe;
 
     /// <summary>Makes a trainer without a schedule, parameter groups, accumulation or an average.</summary>
+    /// <inheritdoc cref="Trainer(Model, Optimizer, string, IReadOnlyList{string}, double?, Group, IReadOnlyDictionary{string, string}, Schedule, IReadOnlyList{ParamGroup}, long, double?)"
+    ///     path="/param[position() &lt;= 7]|/exception"/>
     public Trainer(
         Model model, Optimizer optimizer, string loss, IReadOnlyList<string>? parameters, double? clipGradNorm,
         Group? group, IReadOnlyDictionary<string, string>? carry)
@@ -34,6 +36,20 @@ public sealed unsafe partial class Trainer : IDisposable
     /// <param name="paramGroups">A parameter takes its settings from the first that matches it.</param>
     /// <param name="accumulate">The steps whose mean gradient makes one update.</param>
     /// <param name="emaDecay">The decay, at each update, of the average for <see cref="EmaModel"/>.</param>
+    /// <exception cref="UnknownNameException">
+    /// The loss, a parameter or a carried name is not the model's, or a pattern matches no parameter.
+    /// </exception>
+    /// <exception cref="ShapeException">
+    /// The loss is not one number, or a carried output's shape does not fit its input.
+    /// </exception>
+    /// <exception cref="DTypeException">
+    /// The loss is not float32, or a carried output's type is not its input's.
+    /// </exception>
+    /// <exception cref="InvalidArgumentException">
+    /// A setting is out of range, the loss depends on no parameter that is trained, or the ranks differ in their model
+    /// or settings.
+    /// </exception>
+    /// <exception cref="StateException">The group cannot go on.</exception>
     public Trainer(
         Model model, Optimizer optimizer, string loss = "loss", IReadOnlyList<string>? parameters = null,
         double? clipGradNorm = null, Group? group = null, IReadOnlyDictionary<string, string>? carry = null,
@@ -151,10 +167,16 @@ public sealed unsafe partial class Trainer : IDisposable
     public void ResetCarry() => Check(hr_trainer_reset_carry(Handle));
 
     /// <summary>Learns from one batch in one native call, which waits for the device only in a group.</summary>
+    /// <param name="batch">The inputs of the loss.</param>
     /// <exception cref="OutOfRangeException">
     /// A label is out of range, and the update was skipped. On a GPU, the next host read throws this instead.
     /// </exception>
     /// <exception cref="NonFiniteException">The same for a loss or a gradient that is not finite.</exception>
+    /// <exception cref="UnknownNameException">
+    /// An input is missing, or a name that is asked for is not the model's.
+    /// </exception>
+    /// <exception cref="ShapeException">An input's shape does not fit the model.</exception>
+    /// <exception cref="DTypeException">An input's type is not the one that the model takes.</exception>
     public void Step(BatchView batch) => Check(hr_trainer_step(Handle, batch.Handle, null, 0, null));
 
     /// <inheritdoc cref="Step(BatchView)"/>
@@ -164,8 +186,10 @@ public sealed unsafe partial class Trainer : IDisposable
         Check(hr_trainer_step(Handle, map.Handle, null, 0, null));
     }
 
-    /// <inheritdoc cref="Step(BatchView)"/>
+    /// <param name="batch">The inputs of the loss and of the outputs.</param>
+    /// <param name="outputs">The names of outputs or layers to return.</param>
     /// <returns>The named outputs, from the same forward pass.</returns>
+    /// <inheritdoc cref="Step(BatchView)"/>
     public Batch Step(BatchView batch, params IReadOnlyList<string> outputs) => Step(batch.Handle, outputs);
 
     /// <inheritdoc cref="Step(BatchView, IReadOnlyList{string})"/>
@@ -178,6 +202,8 @@ public sealed unsafe partial class Trainer : IDisposable
     /// <summary>One update that can be cancelled, and then changes no parameter.</summary>
     /// <param name="batch">The inputs of the loss.</param>
     /// <param name="cancellationToken">Is checked before each layer.</param>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
+    /// <inheritdoc cref="Step(BatchView)" path="/exception"/>
     public void Step(BatchView batch, CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -191,8 +217,11 @@ public sealed unsafe partial class Trainer : IDisposable
         Step(batch);
     }
 
-    /// <inheritdoc cref="Step(BatchView, CancellationToken)"/>
+    /// <param name="batch">The inputs of the loss and of the outputs.</param>
+    /// <param name="outputs">The names of outputs or layers to return.</param>
+    /// <param name="cancellationToken">Is checked before each layer.</param>
     /// <returns>The named outputs, from the same forward pass.</returns>
+    /// <inheritdoc cref="Step(BatchView, CancellationToken)"/>
     public Batch Step(BatchView batch, IReadOnlyList<string> outputs, CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);
@@ -207,28 +236,50 @@ public sealed unsafe partial class Trainer : IDisposable
         return Step(batch, outputs);
     }
 
-    /// <summary>Takes a step with gradients of your own, by parameter. It waits for the device.</summary>
+    /// <summary>Takes a step with gradients of your own. It waits for the device.</summary>
     /// <remarks>
     /// They are checked, accumulated and clipped as those of a step are, and in a group averaged over the ranks. Those
     /// of frozen parameters are ignored.
     /// </remarks>
+    /// <param name="gradients">By the names of their parameters, as <c>Model.Gradients</c> gives them.</param>
+    /// <exception cref="UnknownNameException">A name is not a parameter's.</exception>
+    /// <exception cref="ShapeException">A gradient's shape is not its parameter's.</exception>
+    /// <exception cref="DTypeException">A gradient is not of floats.</exception>
+    /// <exception cref="InvalidArgumentException">None is for a parameter that is trained.</exception>
+    /// <exception cref="NonFiniteException">
+    /// A gradient is not finite, and <see cref="OnNonFinite"/> is "raise".
+    /// </exception>
     public void ApplyGradients(IReadOnlyDictionary<string, Tensor> gradients)
     {
         using var map = new MapArgument(gradients);
         Check(hr_trainer_apply_gradients(Handle, map.Handle));
     }
 
-    /// <summary>Tells a <see cref="PlateauSchedule"/> a metric that should fall, or with "max" rise.</summary>
+    /// <summary>Tells a <see cref="PlateauSchedule"/> the latest value of a metric.</summary>
+    /// <param name="value">The metric, such as a validation loss.</param>
+    /// <param name="mode">"min" if it should fall, or "max" if it should rise.</param>
+    /// <exception cref="StateException">The trainer has no such schedule.</exception>
+    /// <exception cref="InvalidArgumentException">The mode is neither of those.</exception>
     public void ReportMetric(double value, string mode = "min") => Check(hr_trainer_report_metric(Handle, value, mode));
 
-    /// <summary>A new model with the average of the weights and of the running statistics, as it is now.</summary>
+    /// <summary>The average of the weights and of the running statistics, as it is now.</summary>
+    /// <returns>A new model on the same device.</returns>
+    /// <exception cref="StateException">The trainer was made without <c>emaDecay</c>.</exception>
     public Model EmaModel() => Model.AverageOf(Handle);
 
     /// <summary>
-    /// Writes a checkpoint, atomically: the model, all of the trainer's state, with its history and metadata, and the
-    /// position of <paramref name="feeder"/>. In a group every rank calls this, and rank 0 writes.
-    /// Without a group, another thread may call it during a fit.
+    /// Writes a checkpoint, atomically: the model, and all of the trainer's state, with its history and metadata. In a
+    /// group every rank calls this, and rank 0 writes. Without a group, another thread may call it during a fit.
     /// </summary>
+    /// <param name="path">The file.</param>
+    /// <param name="feeder">A feeder whose position is saved too, or null.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="FileException">The file cannot be written.</exception>
+    /// <exception cref="InvalidArgumentException">The path ends in ".onnx", or the model has a custom op.</exception>
+    /// <exception cref="StateException">
+    /// In a group, another thread is using the trainer, or the group cannot go on.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public void Save(string path, Feeder? feeder = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(path);
@@ -241,6 +292,21 @@ public sealed unsafe partial class Trainer : IDisposable
     /// Resumes from a checkpoint. One of another model, recipe or feeder is refused, and changes nothing. In a group
     /// every rank calls this, and rank 0 reads.
     /// </summary>
+    /// <param name="path">The checkpoint.</param>
+    /// <param name="feeder">A feeder to put back at the saved position, or null.</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <exception cref="FileMissingException">There is no such file.</exception>
+    /// <exception cref="FileException">The file cannot be read.</exception>
+    /// <exception cref="DataFormatException">The file is not a checkpoint, or is truncated or corrupt.</exception>
+    /// <exception cref="UnknownNameException">Its parameters have other names than the model's.</exception>
+    /// <exception cref="ShapeException">Its parameters have other shapes than the model's.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// It is of another recipe or feeder, or has no position for the feeder.
+    /// </exception>
+    /// <exception cref="StateException">
+    /// In a group, another thread is using the trainer, or the group cannot go on.
+    /// </exception>
+    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public void Load(string path, Feeder? feeder = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(path);
@@ -250,6 +316,7 @@ public sealed unsafe partial class Trainer : IDisposable
     }
 
     /// <summary>The recipe, and the steps taken.</summary>
+    /// <inheritdoc/>
     public override string ToString() =>
         $"Trainer {{ {recipe}, {(handle.IsClosed ? "Disposed" : $"Steps = {Steps}")} }}";
 
