@@ -1,6 +1,6 @@
 namespace Headrace;
 
-/// <summary>The base of Headrace's errors. The call that threw one has changed nothing.</summary>
+/// <summary>The base of Headrace's errors. A call that throws one has changed nothing but by finished steps.</summary>
 /// <param name="message">What went wrong.</param>
 public abstract class HeadraceException(string message) : Exception(message);
 
@@ -48,7 +48,7 @@ public sealed class DataFormatException(string message) : HeadraceException(mess
 /// <param name="message">What went wrong.</param>
 public sealed class DeviceException(string message) : HeadraceException(message);
 
-/// <summary>The object is closed, or a later epoch has superseded this pass over it.</summary>
+/// <summary>The object cannot do that now, as when it is closed or its group is over.</summary>
 /// <param name="message">What went wrong.</param>
 public sealed class StateException(string message) : HeadraceException(message);
 

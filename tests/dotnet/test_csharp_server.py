@@ -32,6 +32,7 @@ def server(build_dir, tmp_path):
     path = tmp_path / "model.safetensors"
     save_version(path, 0)
     environment = {**os.environ, "HEADRACE_LIBRARY": library(build_dir)}
+    environment["DOTNET_GCgen0size"] = "0x1000000"  # By default it grows to the processor's cache.
     with subprocess.Popen(
         [*command("Server"), path, "0"], env=environment, stdout=subprocess.PIPE, text=True
     ) as process:

@@ -1,16 +1,17 @@
-"""A new console project that references the NuGet package and nothing else."""
+"""New projects, for each target and in F#, that reference the NuGet package and nothing else."""
 
 import shutil
 import zipfile
 
 import numpy as np
 import pytest
-from dotnet_programs import dotnet_root
+from dotnet_programs import RUNTIMES, dotnet_root, runtime
 from manual import program
 from package_support import DIST, MOST_BYTES, PLATFORMS, ROOT, VERSION, accuracy, package, run
 
 import headrace as hr
 
+PROGRAMS = ROOT / "tests/packages/programs"
 ONLY_DIST = f"""<configuration>
   <packageSources><clear /><add key="dist" value="{DIST}" /></packageSources>
   <config><add key="globalPackagesFolder" value="packages" /></config>
@@ -19,6 +20,38 @@ ONLY_DIST = f"""<configuration>
 
 def dotnet(folder, *arguments):
     return run(folder, ROOT / "tools/dotnet.sh", *arguments, UseSharedCompilation="false")
+
+
+def new_project(folder, source, target, kind="Exe", items=""):
+    """Named after `source`, which is its one file."""
+    folder.mkdir(exist_ok=True)
+    (folder / "nuget.config").write_text(ONLY_DIST)
+    shutil.copy(source, folder)
+    if source.suffix == ".fs":
+        items += f'<Compile Include="{source.name}" />'
+    (folder / f"{source.name}proj").write_text(
+        f"""<Project Sdk="Microsoft.NET.Sdk">
+          <PropertyGroup>
+            <TargetFramework>{target}</TargetFramework>
+            <OutputType>{kind}</OutputType>
+            <TreatWarningsAsErrors>true</TreatWarningsAsErrors>
+          </PropertyGroup>
+          <ItemGroup><PackageReference Include="Headrace" Version="{VERSION}" />{items}</ItemGroup>
+        </Project>"""
+    )
+    return folder
+
+
+def dotnet8(folder, *arguments):
+    """The .NET 8 SDK, whose compiler is that of C# 12."""
+    (folder / "global.json").write_text(
+        '{"sdk": {"version": "8.0.100", "rollForward": "latestFeature"}}'
+    )
+    quiet = {"DOTNET_CLI_TELEMETRY_OPTOUT": 1, "UseSharedCompilation": "false"}
+    host = runtime("net8.0")
+    return run(
+        folder, host, *arguments, "--disable-build-servers", DOTNET_ROOT=host.parent, **quiet
+    )
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +76,53 @@ def test_the_program_trains_and_exports(project):
     check_training(dotnet(project, "run"), project)
 
 
+def test_a_project_for_net8_trains(tmp_path):
+    folder = new_project(tmp_path, PROGRAMS / "Circle.cs", "net8.0")
+    check_training(dotnet8(folder, "run"), folder)
+
+
+def test_a_project_for_net_standard_trains_on_mono(tmp_path):
+    folder = new_project(tmp_path, PROGRAMS / "Circle.cs", "netstandard2.1")
+    dotnet8(folder, "publish", "--runtime", "linux-x64", "--no-self-contained", "--output", "out")
+    check_training(run(folder, runtime("netstandard2.1"), "out/Circle.dll"), folder)
+
+
+def test_a_project_in_fsharp_trains(tmp_path):
+    folder = new_project(tmp_path, PROGRAMS / "Circle.fs", "net10.0")
+    check_training(dotnet(folder, "run"), folder)
+
+
+def test_a_library_for_net_standard_runs_on_the_assembly_for_net10(tmp_path):
+    """NuGet gives a program one build of Headrace, whichever its libraries were compiled for."""
+    (tmp_path / "Lib.cs").write_text(
+        """using Headrace;
+        public static class Lib {
+            public static object Spec() => new TensorSpec("x", [1]) with { Shape = [2] };
+            public static object Rule() => new Sgd() with { Momentum = 0.5 };
+            public static object Source() => new IndexedSource([new("x", [1])], 3, (_, _) => { });
+        }"""
+    )
+    lib = new_project(tmp_path / "lib", tmp_path / "Lib.cs", "netstandard2.1", "Library")
+    dotnet8(lib, "build", "--output", "out", "-p:LangVersion=12")
+    (tmp_path / "App.cs").write_text(
+        'System.Console.Write($"{Lib.Spec()} {Lib.Rule()} {Lib.Source()}");'
+    )
+    reference = f'<Reference Include="{lib}/out/Lib.dll" />'
+    app = new_project(tmp_path / "app", tmp_path / "App.cs", "net10.0", items=reference)
+    printed = dotnet(app, "run")
+    assert all(part in printed for part in ("Shape = (2)", "Momentum = 0.5", "3 rows"))
+
+
+def test_a_host_that_loads_the_assembly_from_nugets_cache_finds_the_library(tmp_path):
+    """As a notebook or a script does. F# Interactive is such a host."""
+    with zipfile.ZipFile(package(f"Headrace.{VERSION}.nupkg")) as archive:
+        archive.extractall(tmp_path / "cache")
+    (tmp_path / "script.fsx").write_text(
+        '#r "cache/lib/net10.0/Headrace.dll"\nprintf "%s" Headrace.Runtime.Version'
+    )
+    assert dotnet(tmp_path, "fsi", "script.fsx") == VERSION
+
+
 @pytest.mark.parametrize("options", [[], ["--runtime", "linux-x64", "--no-self-contained"]])
 def test_the_published_program_needs_only_its_own_folder(project, tmp_path, options):
     dotnet(project, "publish", "--output", tmp_path / "published", *options)
@@ -64,10 +144,11 @@ def test_the_package_is_small_and_whole():
     with zipfile.ZipFile(path) as archive:
         names = set(archive.namelist())
         assert b"<dependency " not in archive.read("Headrace.nuspec")
-    assert {"README.md", "LICENSE", "lib/net10.0/Headrace.dll", "lib/net10.0/Headrace.xml"} < names
+    built = {f"lib/{target}/Headrace.{kind}" for target in RUNTIMES for kind in ("dll", "xml")}
+    assert {"README.md", "LICENSE", *built} < names
     assert {name for name in names if "/native/" in name} == {
         f"runtimes/{platform}/native/libheadrace.{'dll' if platform == 'win-x64' else 'so'}"
         for platform in PLATFORMS
     }
     with zipfile.ZipFile(package(f"Headrace.{VERSION}.snupkg")) as symbols:
-        assert "lib/net10.0/Headrace.pdb" in symbols.namelist()
+        assert {f"lib/{target}/Headrace.pdb" for target in RUNTIMES} < set(symbols.namelist())

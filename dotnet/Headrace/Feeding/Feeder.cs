@@ -82,6 +82,7 @@ public sealed unsafe class Feeder : IEnumerable<Batch>, IDisposable
         };
         Check(hr_feeder_create(source.Handle, &options, out handle));
         failure = source.Failure;
+        if (failure is not null) handle.NoteCallingThread();
         string order = weights is not null ? "weighted" : shuffle ? "shuffled" : "in order";
         string shard = worldSize > 1 ? $", rank {rank} of {worldSize}" : "";
         description = $"Feeder({source}, batches of {batchSize}, {order}{shard}, {device})";

@@ -6,6 +6,14 @@ namespace Headrace;
 /// <remarks>Both convert implicitly, so a shape reads <c>["batch", 784]</c>.</remarks>
 public readonly record struct Dimension
 {
+    /// <summary>An axis of a fixed extent. F# warns of the implicit conversion, and calls this instead.</summary>
+    /// <param name="extent">Its extent.</param>
+    public Dimension(long extent) => Extent = extent;
+
+    /// <summary>A named axis.</summary>
+    /// <param name="name">Its name.</param>
+    public Dimension(string name) => Name = name;
+
     private Dimension(long? extent, string? name) => (Extent, Name) = (extent, name);
 
     /// <summary>The extent, or null if it is known only at run time.</summary>

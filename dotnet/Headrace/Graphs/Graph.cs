@@ -12,6 +12,8 @@ public sealed unsafe partial class Graph : IDisposable
     /// <summary>Makes an empty graph.</summary>
     public Graph() => Check(hr_graph_create(out handle));
 
+    internal bool IsDisposed => handle.IsClosed;
+
     internal GraphHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Graph)) : handle;
 
     /// <summary>Declares an input, as in <c>Input("image", ["batch", 784], DType.UInt8)</c>.</summary>

@@ -150,7 +150,7 @@ public sealed partial class Value
 
     /// <summary>The type and shape, as in "Value(float32, (batch, 10))".</summary>
     /// <inheritdoc/>
-    public override string ToString() => $"Value({DType.Name()}, {Shape})";
+    public override string ToString() => Graph.IsDisposed ? "Value(disposed)" : $"Value({DType.Name()}, {Shape})";
 
     private static Value Not(Value mask) => mask.Graph.Cast(mask, DType.Int32) == 0;
 }

@@ -2,7 +2,7 @@ using System.Runtime.InteropServices;
 
 namespace Headrace.Interop;
 
-internal abstract class NativeHandle : SafeHandle
+internal abstract partial class NativeHandle : SafeHandle
 {
     // The native bytes that this handle stands for, and that the core does not count.
     private long weight;
@@ -24,6 +24,9 @@ internal abstract class NativeHandle : SafeHandle
         MemoryPressure.Change(bytes);
     }
 
+    // For an object with a native thread that calls managed code.
+    public void NoteCallingThread() => ReleaseAtExit();
+
     // Stands for an object that the core has lent, until Detach.
     public void Attach(nint lent) => SetHandle(lent);
 
@@ -37,6 +40,8 @@ internal abstract class NativeHandle : SafeHandle
     }
 
     protected abstract void Release();
+
+    partial void ReleaseAtExit();
 
     protected sealed override bool ReleaseHandle()
     {

@@ -12,6 +12,9 @@ public sealed partial class Value
     /// <inheritdoc cref="Graph.Add" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator +(Value a, long b) => a.Graph.Add(a, b);
 
+    /// <inheritdoc cref="Graph.Add" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
+    public static Value operator +(long a, Value b) => b.Graph.Add((double)a, b);
+
     /// <inheritdoc cref="Graph.Sub" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator -(Value a, Value b) => a.Graph.Sub(a, b);
 
@@ -20,6 +23,9 @@ public sealed partial class Value
 
     /// <inheritdoc cref="Graph.Sub" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator -(Value a, long b) => a.Graph.Sub(a, b);
+
+    /// <inheritdoc cref="Graph.Sub" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
+    public static Value operator -(long a, Value b) => b.Graph.Sub((double)a, b);
 
     /// <inheritdoc cref="Graph.Mul" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator *(Value a, Value b) => a.Graph.Mul(a, b);
@@ -30,6 +36,9 @@ public sealed partial class Value
     /// <inheritdoc cref="Graph.Mul" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator *(Value a, long b) => a.Graph.Mul(a, b);
 
+    /// <inheritdoc cref="Graph.Mul" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
+    public static Value operator *(long a, Value b) => b.Graph.Mul((double)a, b);
+
     /// <inheritdoc cref="Graph.Div" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator /(Value a, Value b) => a.Graph.Div(a, b);
 
@@ -38,6 +47,9 @@ public sealed partial class Value
 
     /// <inheritdoc cref="Graph.Div" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator /(Value a, long b) => a.Graph.Div(a, b);
+
+    /// <inheritdoc cref="Graph.Div" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
+    public static Value operator /(long a, Value b) => b.Graph.Div((double)a, b);
 
     /// <inheritdoc cref="Graph.BitwiseAnd" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator &(Value a, Value b) => a.Graph.BitwiseAnd(a, b);

@@ -1,5 +1,6 @@
-// .NET Standard leaves finding the library to the runtime, and has no Half.
+// .NET Standard leaves finding the library to the runtime, may run on Mono, and has no Half.
 #if !NET
+using System.Runtime.CompilerServices;
 using System.Text;
 
 namespace Headrace.Interop;
@@ -24,6 +25,21 @@ internal static unsafe partial class Native
     }
 
     public static bool IsLoaded => true;
+}
+
+// At exit, Mono waits for every native thread that has ever called managed code. So those are ended first.
+internal abstract partial class NativeHandle
+{
+    private static readonly Lazy<ConditionalWeakTable<NativeHandle, object?>> WithThreads = new(() =>
+    {
+        AppDomain.CurrentDomain.ProcessExit += (_, _) =>
+        {
+            foreach (var (handle, _) in WithThreads!.Value) handle.Dispose();
+        };
+        return [];
+    });
+
+    partial void ReleaseAtExit() => WithThreads.Value.Add(this, null);
 }
 
 internal static partial class TextMarshaller

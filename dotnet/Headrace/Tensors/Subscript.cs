@@ -75,7 +75,8 @@ public readonly struct Subscript
     private static long Position(Index index) =>
         !index.IsFromEnd ? index.Value : index.Value > 0 ? -index.Value : long.MaxValue;
 
+    // Before .NET 9, what a cast makes of a number out of range depends on the processor.
     private static long? Whole(Operand? bound) => bound is not { Number: var number } ? null
-        : number % 1 == 0 ? (long)number
-        : throw new InvalidArgumentException($"a slice's bound must be a whole number, not {number}");
+        : number % 1 != 0 ? throw new InvalidArgumentException($"a slice's bound must be a whole number, not {number}")
+        : number >= long.MaxValue ? long.MaxValue : (long)Math.Max(number, long.MinValue);
 }

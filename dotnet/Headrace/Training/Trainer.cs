@@ -22,7 +22,7 @@ public sealed unsafe partial class Trainer : IDisposable
     /// <param name="model">The model to train.</param>
     /// <param name="optimizer">Such as an <see cref="Sgd"/> or an <see cref="AdamW"/>.</param>
     /// <param name="loss">The output to minimize.</param>
-    /// <param name="parameters">Those to train, or null for all. The rest are frozen.</param>
+    /// <param name="parameters">Those to train, or null for all but frozen ones. The rest stay as they are.</param>
     /// <param name="clipGradNorm">The most that the L2 norm of all gradients together may be.</param>
     /// <param name="group">
     /// The ranks that train together. All start from rank 0's parameters, each step follows the mean gradient of all
@@ -88,6 +88,7 @@ public sealed unsafe partial class Trainer : IDisposable
         recipe = string.Join(", ", parts.OfType<object>());
         (Model, this.loss, this.group) = (model, loss, group);
         Check(hr_trainer_create(model.Handle, &rule, &options, out handle));
+        if (group is not null) handle.NoteCallingThread();
     }
 
     /// <summary>The model that is trained. Disposing the trainer does not dispose it.</summary>

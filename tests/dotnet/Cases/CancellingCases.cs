@@ -63,7 +63,7 @@ internal static class CancellingCases
             token => model.RunAsync(inputs, cancellationToken: token).GetAwaiter().GetResult(),
             token => model.Gradients(inputs, cancellationToken: token),
             token => model.Evaluate(feeder, cancellationToken: token),
-            token => predictor.Run([2], new float[1], cancellationToken: token),
+            token => predictor.Run([2f], new float[1], cancellationToken: token),
             token => trainer.Step(inputs, token),
         ];
         foreach (var call in calls)

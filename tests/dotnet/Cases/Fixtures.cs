@@ -39,7 +39,7 @@ internal static class Fixtures
     public static void Collect()
     {
         GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
-        GC.WaitForPendingFinalizers();
+        lock (typeof(Fixtures)) GC.WaitForPendingFinalizers();  // Mono wakes only one of two that wait.
     }
 }
 

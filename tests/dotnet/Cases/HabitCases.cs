@@ -3,6 +3,9 @@ namespace Headrace.Tests;
 // What a .NET programmer takes for granted.
 internal static class HabitCases
 {
+    public static void TheAssemblyHasItsStrongName() =>
+        That(typeof(Model).Assembly.FullName!.EndsWith("PublicKeyToken=6a3943644d42b40c"));
+
     public static void RecordsWithListsCompareByValue()
     {
         static object[] Records(long n) =>
@@ -38,6 +41,10 @@ internal static class HabitCases
         That($"{new TensorSpec("x", [2, 3])}" == "TensorSpec { Name = x, DType = Float32, Shape = (2, 3) }");
         That($"{new IncompatibleKeys(["a", "b"], [])}".Contains("MissingKeys = [a, b], UnexpectedKeys = []"));
         That(zeros.Shape.Equals(zeros.Clone().Shape) && !zeros.Shape.Equals(zeros.Reshape(3, 2).Shape));
+        That($"{zeros[Subscript.Slice(-1e30, 1e30)].Shape}" == "(2, 3)");
+        Value y = g.Input("y", [1]);
+        g.Dispose();
+        That($"{y}" == "Value(disposed)");
     }
 
     public static void TypedConstantsMeanTheirStrings()

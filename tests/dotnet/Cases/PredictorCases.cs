@@ -8,9 +8,9 @@ internal static class PredictorCases
     {
         using var predictor = new Predictor(Scaler(device, 3));
         float[] y = [9, 9, 9, 9, 9];
-        That(predictor.Run([1, 2, 3, 4], y) == new Prediction(Version: 0, Written: 4));
+        That(predictor.Run([1f, 2, 3, 4], y) == new Prediction(Version: 0, Written: 4));
         Same(y, 3, 6, 9, 12, 9);
-        That(predictor.Run([5, 6], y, shape: [1, 2]).Written == 2 && y[1] == 18);
+        That(predictor.Run([5f, 6], y, shape: [1, 2]).Written == 2 && y[1] == 18);
         That(predictor.Run([], y.AsSpan()).Written == 0);
         That($"{predictor.Inputs()} {predictor.Outputs()}" == "[x: float32 (batch, 2)] [y: float32 (batch, 2)]");
     }
@@ -48,22 +48,27 @@ internal static class PredictorCases
     {
         using var predictor = new Predictor(Scaler(device, 3));
         float[] y = [9, 9, 9];
-        Throws<ShapeException>(() => predictor.Run([1, 2, 3, 4], y), "room for 3");
-        Throws<ShapeException>(() => predictor.Run([1, 2, 3], y), "3 elements");
-        Throws<ShapeException>(() => predictor.Run([1, 2], y, shape: [2, 2]), "(2, 2)");
-        Throws<ShapeException>(() => predictor.Run([1, 2], y, shape: new long[9]), "9 axes");
+        Throws<ShapeException>(() => predictor.Run([1f, 2, 3, 4], y), "room for 3");
+        Throws<ShapeException>(() => predictor.Run([1f, 2, 3], y), "3 elements");
+        Throws<ShapeException>(() => predictor.Run([1f, 2], y, shape: [2, 2]), "(2, 2)");
+        Throws<ShapeException>(() => predictor.Run([1f, 2], y, shape: new long[9]), "9 axes");
         Throws<DTypeException>(() => predictor.Run<int, float>([1, 2], y), "int32");
         Throws<DTypeException>(() => predictor.Run<float, double>([1, 2], new double[2]), "float64");
-        Throws<OperationCanceledException>(() => predictor.Run([1, 2], y, cancellationToken: new(canceled: true)));
+        Throws<OperationCanceledException>(() => predictor.Run([1f, 2], y, cancellationToken: new(canceled: true)));
         Same(y, 9, 9, 9);
         predictor.Dispose();
-        Throws<ObjectDisposedException>(() => predictor.Run([1, 2], y));
+        Throws<ObjectDisposedException>(() => predictor.Run([1f, 2], y));
     }
 
     public static void SteadyRequestsAllocateNothing(string device)
     {
         using var predictor = new Predictor(Scaler(device, 3));
         using var source = new CancellationTokenSource();
+#if NET
+        CancellationToken token = source.Token;
+#else
+        CancellationToken token = default;  // Mono's own tokens allocate when they are watched.
+#endif
         float[] x = [1, 2], y = [0, 0];
         HostBuffer[] inputs = [default], outputs = [default];
         long Allocations()
@@ -71,7 +76,7 @@ internal static class PredictorCases
             long managed = GC.GetAllocatedBytesForCurrentThread();
             for (int i = 0; i < 100; i++)
             {
-                predictor.Run(x, y, cancellationToken: source.Token);
+                predictor.Run(x, y, cancellationToken: token);
                 (inputs[0], outputs[0]) = (HostBuffer.Of(x), HostBuffer.Of(y));
                 predictor.Run(inputs, outputs);
             }
@@ -93,7 +98,7 @@ internal static class PredictorCases
             float[] y = [0, 0];
             for (long last = 0; last < Swaps; Interlocked.Increment(ref answered))
             {
-                long version = predictor.Run([1, 2], y).Version;
+                long version = predictor.Run([1f, 2], y).Version;
                 That(version >= last && y[0] == version && y[1] == 2 * version);
                 last = version;
             }
@@ -118,8 +123,8 @@ internal static class PredictorCases
         g.Output("y", g.CustomOp((_, _) => predictor!.Swap(Scaler(device, 3)), [x], x) + 7);
         using (var first = new Model(g, device)) predictor = new Predictor(first);
         float[] y = [0, 0];
-        That(predictor.Run([1, 2], y).Version == 0 && y[0] == 7);
-        That(predictor.Run([1, 2], y).Version == 1 && y[0] == 3);
+        That(predictor.Run([1f, 2], y).Version == 0 && y[0] == 7);
+        That(predictor.Run([1f, 2], y).Version == 1 && y[0] == 3);
     }
 
     public static void AModelThatDoesNotFitIsRefused()
@@ -140,7 +145,7 @@ internal static class PredictorCases
         That(predictor.Version == 0);
         Swap("x", ["rows", "columns"], x => x + 1);
         float[] y = [0, 0];
-        That(predictor.Run([1, 2], y).Version == 1 && y[1] == 3);
+        That(predictor.Run([1f, 2], y).Version == 1 && y[1] == 3);
     }
 
     private static Model Scaler(string device, float factor)

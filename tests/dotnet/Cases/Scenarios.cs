@@ -3,6 +3,8 @@ namespace Headrace.Tests;
 // What needs a process of its own, on any target.
 internal static class Scenarios
 {
+    private static readonly List<object> Kept = [];
+
     public static void Run(string[] args)
     {
         if (args[0] == "case") Runner.Run(args[1], args.ElementAtOrDefault(2));
@@ -64,7 +66,27 @@ internal static class Scenarios
         });
         var feeder = new Feeder(new IterableSource(endless), device: device, prefetch: 64);
         That(feeder.GetEnumerator().MoveNext());
+
+        // Its gradients fill several buckets, which a thread of the trainer's sums.
+        using var g = new Graph();
+        g.Output("loss", g.Mean(g.Dense(g.Dense(g.Dense(g.Input("x", [1, 2]), 1500), 1500), 1500)));
+        var trainer = new Trainer(new Model(g), new Sgd(), group: new Group(new TwinRank(), rank: 0, worldSize: 2));
+        trainer.Step(Named("x", Tensor.Zeros([1, 2])));
+        Kept.AddRange([feeder, trainer]);
         Console.WriteLine("leaving");
         if (exit) Environment.Exit(0);
+    }
+
+    // As if another rank did all that this one does.
+    private sealed class TwinRank : ICollectives
+    {
+        public void AllReduce(Span<float> values)
+        {
+            foreach (ref float value in values) value *= 2;
+        }
+
+        public void Broadcast(Span<byte> data, int root)
+        {
+        }
     }
 }

@@ -42,7 +42,7 @@ internal static class SourceCases
         view.Write(2 * Stride + 1, (byte)7);
         using var whole = Tensor.Borrow<byte>(view, 2 * Stride + 2);
         using var source = new ArraySource().Add<byte>("x", view, [3, 2], byteStrides: [Stride, 1]);
-        Throws<ShapeException>(() => source.Add<byte>("y", view, [4, 2], [Stride, 1]), "reaches");
+        Throws<ShapeException>(() => source.Add<byte>("y", view, [5, 2], [Stride, 1]), "reaches");
         view.Dispose();
 
         Same<byte>(Epoch<byte>(source, "cpu"), 0, 0, 0, 0, 0, 7);
