@@ -1,5 +1,5 @@
-/* A predictor's requests, timed after as long a warm-up: predict_loop MODEL INPUT_LENGTH SECONDS
- * The model takes floats, and gives one. */
+/* predict_loop MODEL INPUT_LENGTH SECONDS times a predictor's requests, once for each line that it
+ * reads. The model takes floats, and gives one. */
 
 #include <headrace.h>
 #include <stdio.h>
@@ -41,9 +41,11 @@ int main(int argc, char** argv) {
   check(hr_predictor_create(model, NULL, 0, &predictor));
 
   const double seconds = strtod(argv[3], NULL);
-  calls_per_second(predictor, &input, &output, seconds);
-  const double rate = calls_per_second(predictor, &input, &output, seconds);
-  printf("{\"calls_per_second\": %.0f, \"answer\": %.9g}\n", rate, y);
+  while (getchar() == '\n') {
+    const double rate = calls_per_second(predictor, &input, &output, seconds);
+    printf("{\"calls_per_second\": %.0f, \"answer\": %.9g}\n", rate, y);
+    fflush(stdout);
+  }
 
   hr_predictor_release(predictor);
   hr_model_release(model);

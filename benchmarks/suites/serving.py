@@ -1,18 +1,22 @@
 """A predictor's call on a small LSTM from C#, beside the same call from C."""
 
+import json
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import numpy as np
 
 import headrace as hr
 from benchmarks.harness import Contender, Result, Samples, check_agreement, race
-from benchmarks.machine import ROOT, program, run_json
+from benchmarks.machine import ROOT, program
 
 STEPS, FEATURES, HIDDEN = 20, 16, 64
-ROUNDS = 21
-SECONDS = 0.5  # The warm-up is as long, which lets .NET's compiler reach its last tier.
+# The processes take short turns, so that a noisy machine slows them alike.
+ROUNDS, SECONDS = 301, 0.01
+WARM_UP_ROUNDS = 100  # For .NET's compiler to reach its last tier.
 
 CSHARP = [ROOT / "tools/dotnet.sh", ROOT / "build/dotnet/bin/PredictLoop/release/PredictLoop.dll"]
 
@@ -27,18 +31,27 @@ def small_lstm() -> hr.Model:
 def run() -> Iterator[Result]:
     model = small_lstm()
     expected = model.run({"x": np.full((1, STEPS, FEATURES), 0.5, np.float32)})["y"].item()
-    managed_bytes = []
+    managed_bytes: list[int] = []
 
     def contender(*command: object, options: tuple[str, ...] = ()) -> Contender:
-        def one_process() -> float:
-            seen = run_json(*map(str, (*command, path, STEPS * FEATURES, SECONDS, *options)))
+        words = [str(word) for word in (*command, path, STEPS * FEATURES, SECONDS, *options)]
+        process = stack.enter_context(Popen(words, stdin=PIPE, stdout=PIPE, text=True))
+
+        def one_round() -> float:
+            assert process.stdin is not None
+            assert process.stdout is not None
+            print(file=process.stdin, flush=True)
+            seen = json.loads(process.stdout.readline())
             check_agreement("the answer", seen["answer"], expected)
             managed_bytes.append(seen.get("managed_bytes", 0))
-            return seen["calls_per_second"]
+            return float(seen["calls_per_second"])
 
-        return one_process
+        for _ in range(WARM_UP_ROUNDS):
+            one_round()
+        managed_bytes.clear()
+        return one_round
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         path = Path(folder) / "lstm.safetensors"
         model.save(path)
         contenders = {

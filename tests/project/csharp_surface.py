@@ -35,7 +35,9 @@ def still_holds(promise, facts):
     if not method:
         return records.holds(promise, facts)
     old = parameters(method[2])
-    overloads = [parameters(text) for text in records.later_forms(method[1], facts)]
+    # An `unmanaged` type parameter may lose the interfaces that it had to implement.
+    starts = {method[1], re.sub(r"(?<=\]<ValueType),\S*(?=> )", "", method[1])}
+    overloads = [parameters(text) for start in starts for text in records.later_forms(start, facts)]
     links = any([name for name, _ in new] == [name for name, _ in old] for new in overloads)
     if not any(default for _, default in old):
         return links

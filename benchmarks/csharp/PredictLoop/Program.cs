@@ -17,10 +17,12 @@ CancellationToken token = rest is ["token"] ? source.Token : default;
 float[] x = [.. Enumerable.Repeat(0.5f, int.Parse(args[1], CultureInfo.InvariantCulture))], y = new float[1];
 double seconds = double.Parse(args[2], CultureInfo.InvariantCulture);
 
-Measure();
-var (rate, bytes) = Measure();
-Console.WriteLine(
-    new JsonObject { ["calls_per_second"] = rate, ["answer"] = y[0], ["managed_bytes"] = bytes }.ToJsonString());
+while (Console.ReadLine() is not null)
+{
+    var (rate, bytes) = Measure();
+    Console.WriteLine(
+        new JsonObject { ["calls_per_second"] = rate, ["answer"] = y[0], ["managed_bytes"] = bytes }.ToJsonString());
+}
 return 0;
 
 (double Rate, long Bytes) Measure()

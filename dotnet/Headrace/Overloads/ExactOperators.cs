@@ -54,18 +54,9 @@ public sealed partial class Value
     /// <inheritdoc cref="Graph.BitwiseAnd" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator &(Value a, Value b) => a.Graph.BitwiseAnd(a, b);
 
-    /// <inheritdoc cref="Graph.BitwiseAnd" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
-    public static Value operator &(Value a, long b) => a.Graph.BitwiseAnd(a, b);
-
     /// <inheritdoc cref="Graph.BitwiseOr" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator |(Value a, Value b) => a.Graph.BitwiseOr(a, b);
 
-    /// <inheritdoc cref="Graph.BitwiseOr" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
-    public static Value operator |(Value a, long b) => a.Graph.BitwiseOr(a, b);
-
     /// <inheritdoc cref="Graph.BitwiseXor" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
     public static Value operator ^(Value a, Value b) => a.Graph.BitwiseXor(a, b);
-
-    /// <inheritdoc cref="Graph.BitwiseXor" path="/*[not(@name='name' or contains(@cref, 'UnknownName'))]"/>
-    public static Value operator ^(Value a, long b) => a.Graph.BitwiseXor(a, b);
 }

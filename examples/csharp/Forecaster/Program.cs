@@ -41,7 +41,7 @@ try
     float[] latest = [.. table.AsEnumerable().TakeLast(Length).SelectMany(row => row.ItemArray.Cast<float>())];
     using var past = Tensor.Borrow(latest, 1, Length, columns.Length);
     using var results = model.Run(new Dictionary<string, Tensor> { ["past"] = past }, ["forecast"]);
-    Console.WriteLine($"the next {Horizon} values: {string.Join(" ", results["forecast"].ToArray<float>())}");
+    Console.WriteLine($"the next {Horizon} values: {string.Join(" ", results.ToArray<float>("forecast"))}");
     return 0;
 }
 catch (Exception error) when (error is HeadraceException or IOException or UnauthorizedAccessException

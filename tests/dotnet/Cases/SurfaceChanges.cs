@@ -13,6 +13,7 @@ namespace Headrace.Tests.Before
     public record AddsAPropertyToARecord(int A);
     public interface AddsAMethodWithABody { void F(); }
     public enum AddsAValue { A }
+    public class AddsTypeArguments { public void F<T>() where T : unmanaged, IComparable<T> { } }
 
     public class BreaksByGoing;
     public class BreaksByAnOptionalParameter { public void F(int a) { } }
@@ -53,6 +54,7 @@ namespace Headrace.Tests.After
     public record AddsAPropertyToARecord(int A) { public int B { get; init; } }
     public interface AddsAMethodWithABody { void F(); void G() { } }
     public enum AddsAValue { A, B }
+    public class AddsTypeArguments { public void F<T>() where T : unmanaged { } }
 
     public class BreaksByAnOptionalParameter { public void F(int a, int b = 1) { } }
     public class BreaksByAnAmbiguousOverload { public void F(int a = 1) { } public void F(int a = 1, int b = 2) { } }

@@ -15,7 +15,7 @@ let train () =
     let logits = g.Dense(same, 2, activation = null, name = "head")
     g.Conv1d(g.Unsqueeze(x, 1), 1, 3, padding = Padding.Same, algorithm = Algorithm.Direct) |> ignore
     g.Output("logits", logits)
-    g.Output("loss", g.CrossEntropy(logits, (label &&& 1L) ||| (label ^^^ label), reduction = Reduction.Mean))
+    g.Output("loss", g.CrossEntropy(logits, (label &&& label) ||| (label ^^^ label), reduction = Reduction.Mean))
     g.Output("accuracy", g.Accuracy(logits, label))
 
     use source = (new ArraySource()).Add("x", points, -1, 2).Add("label", inside)
