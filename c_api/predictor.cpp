@@ -81,7 +81,7 @@ hr_status hr_predictor_run(const hr_predictor* predictor, const hr_buffer* input
 
 hr_status hr_predictor_swap(hr_predictor* predictor, const hr_model* model, int64_t* version) {
   return guard([&] {
-    const int64_t next = (*unwrap(predictor)).swap(unwrap(model));
+    const int64_t next = unwrap(predictor)->swap_model(unwrap(model));
     if (version != nullptr) *version = next;
   });
 }

@@ -1,7 +1,11 @@
-"""A predictor's call on a small LSTM from C#, beside the same call from C."""
+"""A predictor's call on a small LSTM from C#, beside the same call from C, and cancelling."""
 
 import json
+import os
+import signal
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,7 +32,7 @@ def small_lstm() -> hr.Model:
     return hr.Model(g)
 
 
-def run() -> Iterator[Result]:
+def calls() -> Iterator[Result]:
     model = small_lstm()
     expected = model.run({"x": np.full((1, STEPS, FEATURES), 0.5, np.float32)})["y"].item()
     managed_bytes: list[int] = []
@@ -67,3 +71,40 @@ def run() -> Iterator[Result]:
     for name, rate in rates.items():
         yield Result(f"  {name} against C", rate / in_c, "%", at_least=0.95)
     yield Result("C#: managed memory allocated in a round", max(managed_bytes), "bytes", at_most=0)
+
+
+def milliseconds_to_stop(model: hr.Model, inputs: dict[str, object], after: float) -> float:
+    sent = []
+
+    def press_ctrl_c() -> None:
+        sent.append(time.perf_counter())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    try:
+        threading.Timer(after, press_ctrl_c).start()
+        while True:
+            model.run(inputs)
+    except KeyboardInterrupt:
+        return 1000 * (time.perf_counter() - sent[0])
+
+
+def cancelling() -> Iterator[Result]:
+    model = hr.networks.create("resnet50")
+    inputs: dict[str, object] = {"image": np.ones((16, 3, 224, 224), np.float32)}
+    profile = model.profile(inputs, repeats=5)
+    longest = max(layer.forward_ms for layer in profile.layers)
+    yield Result("ResNet-50 at batch 16: a run", profile.total_ms, "ms")
+    # A shell starts a background job with Ctrl-C ignored.
+    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
+    moments = np.linspace(0.05, 1, 20) * profile.total_ms / 1000
+    delays = Samples(tuple(milliseconds_to_stop(model, inputs, after) for after in moments))
+    signal.signal(signal.SIGINT, outer)
+    yield Result("  from Ctrl-C to its end", delays, "ms")
+    yield Result(
+        "  the worst, against its longest layer", max(delays.values), "ms", at_most=longest
+    )
+
+
+def run() -> Iterator[Result]:
+    yield from calls()
+    yield from cancelling()

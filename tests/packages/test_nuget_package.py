@@ -12,6 +12,9 @@ from package_support import DIST, MOST_BYTES, PLATFORMS, ROOT, VERSION, accuracy
 import headrace as hr
 
 PROGRAMS = ROOT / "tests/packages/programs"
+FOR_LINUX = ["--runtime", "linux-x64", "--no-self-contained"]
+SINGLE_FILE = ["-p:PublishSingleFile=true", "-p:IncludeNativeLibrariesForSelfExtract=true"]
+SINGLE_FILE += ["-p:EnableSingleFileAnalyzer=false"]  # It would need a package.
 ONLY_DIST = f"""<configuration>
   <packageSources><clear /><add key="dist" value="{DIST}" /></packageSources>
   <config><add key="globalPackagesFolder" value="packages" /></config>
@@ -83,7 +86,7 @@ def test_a_project_for_net8_trains(tmp_path):
 
 def test_a_project_for_net_standard_trains_on_mono(tmp_path):
     folder = new_project(tmp_path, PROGRAMS / "Circle.cs", "netstandard2.1")
-    dotnet8(folder, "publish", "--runtime", "linux-x64", "--no-self-contained", "--output", "out")
+    dotnet8(folder, "publish", *FOR_LINUX, "--output", "out")
     check_training(run(folder, runtime("netstandard2.1"), "out/Circle.dll"), folder)
 
 
@@ -123,7 +126,7 @@ def test_a_host_that_loads_the_assembly_from_nugets_cache_finds_the_library(tmp_
     assert dotnet(tmp_path, "fsi", "script.fsx") == VERSION
 
 
-@pytest.mark.parametrize("options", [[], ["--runtime", "linux-x64", "--no-self-contained"]])
+@pytest.mark.parametrize("options", [[], FOR_LINUX, FOR_LINUX + SINGLE_FILE])
 def test_the_published_program_needs_only_its_own_folder(project, tmp_path, options):
     dotnet(project, "publish", "--output", tmp_path / "published", *options)
     moved = shutil.move(tmp_path / "published", tmp_path / "là-bas")

@@ -9,11 +9,13 @@ SLOW = """
     import numpy as np
     import headrace as hr
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    hr.set_num_threads(1)
     ends, armed = [], True
 
     def begin(x):
         if armed:
-            threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
+            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
         return x
 
     g = hr.Graph()
@@ -59,16 +61,18 @@ def test_a_handler_of_the_programs_own_runs_after_the_call():
     program = """
     trainer, armed = hr.Trainer(model, hr.SGD(lr=0.1)), False
     trainer.step(short)
-    signal.signal(signal.SIGINT, lambda *_: ends.append(trainer.step(short) == {}))
+
+    def train(*_):
+        global armed
+        armed = False
+        trainer.step(short)
+
+    signal.signal(signal.SIGINT, train)
     armed = True
-    bound = model.bind({"x": long["x"][:256]}, {"loss": np.zeros((), np.float32)})
-    threading.Timer(0.01, lambda: globals().update(armed=False)).start()
-    bound.run()
-    while not ends:
-        pass
-    print(ends[0])
+    model.run({"x": long["x"][:512]}, ["loss"])
+    print(trainer.steps)
     """
-    assert run_script(SLOW + program) == "True"
+    assert run_script(SLOW + program) == "2"
 
 
 def test_an_earlier_ctrl_c_cancels_nothing(tmp_path):

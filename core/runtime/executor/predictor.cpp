@@ -140,7 +140,7 @@ int64_t Predictor::run(std::span<const Buffer> inputs, std::span<Buffer> outputs
   return served->version;
 }
 
-int64_t Predictor::swap(std::shared_ptr<const Model> model) {
+int64_t Predictor::swap_model(std::shared_ptr<const Model> model) {
   const std::shared_ptr<Served> next = prepare(std::move(model));
   require_same_ports(*next);
   std::shared_ptr<const Served> old;  // Freeing a model takes long, so it outlives the lock.

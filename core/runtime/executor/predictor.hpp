@@ -42,7 +42,7 @@ class Predictor {
   int64_t run(std::span<const Buffer> inputs, std::span<Buffer> outputs) const;
 
   // Later requests go to `model`, and those in flight finish on theirs. Returns its version.
-  int64_t swap(std::shared_ptr<const Model> model);
+  int64_t swap_model(std::shared_ptr<const Model> model);
 
  private:
   struct Served {

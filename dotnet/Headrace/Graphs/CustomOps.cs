@@ -108,7 +108,10 @@ public sealed unsafe partial class Graph
             rank = result.Shape.Length,
         };
         Shapes.Write([.. result.Shape.Select(axis => axis.Extent ?? -1)], spec.shape, "a result");
-        for (int axis = 0; axis < spec.rank; axis++) spec.axis_names[axis] = (long)scratch.Text(result.Shape[axis].Name);
+        for (int axis = 0; axis < spec.rank; axis++)
+        {
+            spec.axis_names[axis] = (long)scratch.Text(result.Shape[axis].Name);
+        }
         return spec;
     }
 }

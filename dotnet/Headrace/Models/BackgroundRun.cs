@@ -9,7 +9,8 @@ internal static class BackgroundRun
     {
         using Batch ownInputs = Hold(inputs);
         using Batch? ownInto = into is null ? null : Hold(into);
-        Batch results = await Task.Run(() => model.Run(ownInputs, outputs, ownInto, token), token).ConfigureAwait(false);
+        Batch results = await Task.Run(() => model.Run(ownInputs, outputs, ownInto, token), token)
+            .ConfigureAwait(false);
         try
         {
             await results.WaitAsync(token).ConfigureAwait(false);

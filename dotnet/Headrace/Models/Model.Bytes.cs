@@ -119,7 +119,8 @@ public sealed unsafe partial class Model
     {
         try
         {
-            return (byte*)(data is null ? Marshal.AllocHGlobal((nint)size) : Marshal.ReAllocHGlobal((nint)data, (nint)size));
+            return (byte*)(data is null ? Marshal.AllocHGlobal((nint)size)
+                : Marshal.ReAllocHGlobal((nint)data, (nint)size));
         }
         catch (OutOfMemoryException)
         {

@@ -121,7 +121,7 @@ public sealed unsafe partial class Model : IDisposable
         Run(inputs, outputs, into, CancellationToken.None);
 
     /// <summary>Runs the model on a thread of the pool, and ends once the device has the results.</summary>
-    /// <remarks>The tensors may be disposed as soon as it returns, but their memory is read and written later.</remarks>
+    /// <remarks>The tensors may be disposed once it returns, but their memory is read and written later.</remarks>
     /// <inheritdoc cref="Run(IReadOnlyDictionary{string, Tensor}, IReadOnlyList{string}, IReadOnlyDictionary{string, Tensor}, CancellationToken)" path="/*[not(self::summary)]"/>
     public Task<Batch> RunAsync(
         IReadOnlyDictionary<string, Tensor> inputs, IReadOnlyList<string>? outputs = null,

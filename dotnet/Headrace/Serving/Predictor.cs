@@ -137,7 +137,7 @@ public sealed unsafe class Predictor : IDisposable
     }
 
     /// <summary>Sends later requests to another model. Those in flight finish on the old one, and none waits.</summary>
-    /// <param name="model">It takes the predictor's inputs and gives its outputs. It may be disposed afterwards.</param>
+    /// <param name="model">It must have the predictor's inputs and outputs. It may be disposed afterwards.</param>
     /// <returns>The new <see cref="Version"/>.</returns>
     /// <exception cref="UnknownNameException">The model needs another input, or lacks an output.</exception>
     /// <exception cref="ShapeException">An input or an output has another shape.</exception>

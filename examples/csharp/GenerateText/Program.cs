@@ -25,7 +25,7 @@ try
     {
         using var input = Tensor.Borrow(tokens, 1, tokens.Length);
         using var results = decoder.Run(new Dictionary<string, Tensor> { ["input_ids"] = input });
-        Tensor logits = results["logits"];
+        using Tensor logits = results["logits"];
         int words = (int)logits.Shape[^1];
         using var last = logits.Lease<float>(logits.Length - words, words);
         tokens = [Sample(last.ReadOnlySpan, temperature)];

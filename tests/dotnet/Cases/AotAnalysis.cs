@@ -10,10 +10,10 @@ namespace Headrace.Tests;
 // These are the ones that the SDK's analyzers warn of: the framework marks them.
 internal static class AotAnalysis
 {
-    private static readonly Type[] Marks =
+    private static readonly Type[] Requirements =
     [
         typeof(RequiresUnreferencedCodeAttribute), typeof(RequiresDynamicCodeAttribute),
-        typeof(RequiresAssemblyFilesAttribute), typeof(DynamicallyAccessedMembersAttribute),
+        typeof(RequiresAssemblyFilesAttribute),
     ];
 
     public static void Print(string assemblyName)
@@ -35,13 +35,12 @@ internal static class AotAnalysis
 
     private static bool IsMarked(MethodBase method)
     {
-        ICustomAttributeProvider[] parts =
-        [
-            method, .. method.GetParameters(), .. method.IsGenericMethod ? method.GetGenericArguments() : [],
-            .. method.DeclaringType!.GetProperties().Where(property => property.GetMethod == method),
-        ];
+        Type type = method.DeclaringType!;
+        MemberInfo[] owners = [method, type, .. type.GetProperties().Where(property => property.GetMethod == method)];
+        ICustomAttributeProvider[] arguments =
+            [method, .. method.GetParameters(), .. method.IsGenericMethod ? method.GetGenericArguments() : []];
         return method == typeof(Assembly).GetProperty(nameof(Assembly.Location))!.GetMethod ||
-            method.DeclaringType.GetCustomAttributes().Any(mark => Marks[..^1].Contains(mark.GetType())) ||
-            parts.Any(part => Marks.Any(mark => part.IsDefined(mark, inherit: false)));
+            owners.Any(owner => Requirements.Any(mark => owner.IsDefined(mark, inherit: false))) ||
+            arguments.Any(argument => argument.IsDefined(typeof(DynamicallyAccessedMembersAttribute), inherit: false));
     }
 }

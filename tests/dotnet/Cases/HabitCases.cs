@@ -58,7 +58,8 @@ internal static class HabitCases
 
         Same(
             Build((g, x) => g.MseLoss(
-                g.Conv2d(x, 1, 3, padding: Padding.Same, activation: Activation.LeakyRelu, algorithm: Algorithm.Winograd2),
+                g.Conv2d(x, 1, 3, padding: Padding.Same, activation: Activation.LeakyRelu,
+                    algorithm: Algorithm.Winograd2),
                 x, reduction: Reduction.Sum)),
             Build((g, x) => g.MseLoss(
                 g.Conv2d(x, 1, 3, padding: "same", activation: "leaky_relu", algorithm: "winograd_2"),

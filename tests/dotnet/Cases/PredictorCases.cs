@@ -33,7 +33,8 @@ internal static class PredictorCases
         That((await predictor.RunAsync(inputs, outputs)).Written == 3);
         Same(native.GetSpan()[2..5].ToArray(), 1, 2, 3);
         Same(kept, 0, 2, 6, 0, 0);
-        That($"{outputs[0].Shape}" == "(1, 3)" && outputs[1] is { Rank: 1, Written: 2 } && outputs[1].GetExtent(0) == 2);
+        That($"{outputs[0].Shape}" == "(1, 3)");
+        That(outputs[1] is { Rank: 1, Written: 2 } && outputs[1].GetExtent(0) == 2);
         Throws<OutOfRangeException>(() => outputs[1].GetExtent(1));
 
         Throws<ShapeException>(() => predictor.Run([HostBuffer.Of(ids), inputs[1]], outputs), "give its shape");

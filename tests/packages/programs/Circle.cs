@@ -10,7 +10,8 @@ public static class Circle
         var random = new Random(0);
         float[] points = Enumerable.Range(0, 20_000).Select(_ => 2 * (float)random.NextDouble() - 1).ToArray();
         long[] inside = Enumerable.Range(0, 10_000)
-            .Select(i => points[2 * i] * points[2 * i] + points[2 * i + 1] * points[2 * i + 1] < 0.64 ? 1L : 0).ToArray();
+            .Select(i => points[2 * i] * points[2 * i] + points[2 * i + 1] * points[2 * i + 1] < 0.64 ? 1L : 0)
+            .ToArray();
 
         using var g = new Graph();
         var label = g.Input("label", new Dimension[] { "batch" }, DType.Int64);
