@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "base/cancellation.hpp"
 #include "base/interrupt.hpp"
 #include "headrace.h"
 
@@ -15,6 +16,7 @@ hr_status report_current_exception() noexcept;
 template <class Body>
 hr_status guard(Body body) noexcept {
   restart_interrupt_period();
+  forget_earlier_ctrl_c();
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();

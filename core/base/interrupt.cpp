@@ -14,13 +14,14 @@ thread_local Deadline next_ask = kNoDeadline;  // Until the call's first check.
 }  // namespace
 
 void check_interrupt() {
-  check_cancelled_anyway();
-  const InterruptCallback callback = thread_interrupt;
-  if (callback.function == nullptr) return;
   if (next_ask != kNoDeadline) {
     if (Clock::now() < next_ask) return;
+    check_cancelled_anyway();
+    const InterruptCallback callback = thread_interrupt;
     int32_t answer = 0;
-    call_foreign([&] { answer = callback.function(callback.context); });
+    if (callback.function != nullptr) {
+      call_foreign([&] { answer = callback.function(callback.context); });
+    }
     if (answer != 0) fail(Code::interrupted, "the call was interrupted");
   }
   next_ask = deadline_after(kInterruptPeriodMs);
@@ -28,9 +29,6 @@ void check_interrupt() {
 
 InterruptCallback& this_thread_interrupt() { return thread_interrupt; }
 
-void restart_interrupt_period() {
-  next_ask = kNoDeadline;
-  forget_earlier_ctrl_c();
-}
+void restart_interrupt_period() { next_ask = kNoDeadline; }
 
 }  // namespace hr

@@ -5,6 +5,7 @@
 
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 
 namespace hr {
 namespace {
@@ -99,6 +100,7 @@ bool Job::work_until(Deadline deadline) {
       run_out();
       break;
     }
+    restart_interrupt_period();
     take(batch, *means_);
     position.unlock();
     after_batch();

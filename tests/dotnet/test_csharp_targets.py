@@ -77,6 +77,10 @@ def test_outputs_that_are_not_disposed_do_not_pile_up_beside_a_large_heap(scenar
     assert forgetting[1] < disposing[1] + (64 << 20)  # Of the 3 GB that go by.
 
 
+def test_memory_that_comes_and_goes_stops_causing_full_collections(scenario):
+    assert int(scenario("net10.0", "scratch")) <= 2
+
+
 def test_mono_names_a_library_that_is_missing(tmp_path):
     for path in assembly("Headrace.Tests", "netstandard2.1").parent.glob("*.dll"):
         shutil.copy(path, tmp_path)

@@ -85,7 +85,7 @@ ONLY_IN_PYTHON = {
 ONLY_IN_CSHARP = {
     # Types for what Python writes as a tuple, a dict, a string or a numpy array.
     *("Dimension", "DType", "FeederState", "FillSlot", "Operand", "Padding", "PerAxis"),
-    *("Activation", "Algorithm", "HostBuffer", "PaddingMode", "Reduction", "Subscript"),
+    *("Activation", "Algorithm", "HostBuffer", "PadMode", "Reduction", "Subscript"),
     *("TensorSpec", "Adam.Beta2", "AdamW.Beta2", "Optimizer.Lr", "Optimizer.WeightDecay"),
     *("CustomFunction", "CustomGradient", "FillFunction", "FillRowsFunction", "ResultSpec"),
     # Lifetimes, which Python has from counting references.

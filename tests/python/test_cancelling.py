@@ -36,6 +36,19 @@ def test_ctrl_c_ends_every_kind_of_call_and_changes_nothing(device):
     assert run_script(program) == "2.0 3.0 0.25"
 
 
+def test_ctrl_c_drops_no_batch_of_a_fit_whose_loops_are_short():
+    program = """
+    from endless_loop import *
+    for _ in range(5):
+        trainer = hr.Trainer(counter(), hr.SGD(lr=0))
+        feeder = hr.Feeder(hr.ArraySource({"limit": np.full(10**6, 3, np.float32)}), 1)
+        assert is_interrupted(lambda: trainer.fit(feeder))
+        assert feeder.state_dict()["batches"] == trainer.steps
+    print("whole")
+    """
+    assert run_script(program) == "whole"
+
+
 def test_a_handler_that_returns_lets_the_loop_go_on_and_any_exception_ends_it():
     program = """
     from endless_loop import *

@@ -15,22 +15,23 @@ START = f"""\
 namespace Headrace;
 """
 
-# The type of an attribute's constants, by its name or by "op.attribute".
+# The type of an attribute's constants, by its name or by "op.attribute". No name may be one
+# of .NET's own, such as PaddingMode, or a program that uses both would no longer compile.
 KINDS = {
     "activation": "Activation",
     "nonlinearity": "Activation",
     "algorithm": "Algorithm",
     "reduction": "Reduction",
     "padding": "Padding",
-    "padding_mode": "PaddingMode",
-    "pad_mode": "PaddingMode",
-    "pad.mode": "PaddingMode",
+    "padding_mode": "PadMode",
+    "pad_mode": "PadMode",
+    "pad.mode": "PadMode",
 }
 
 SUMMARIES = {
     "Activation": "The function that a layer applies to its result.",
     "Algorithm": "How a convolution or a recurrent layer is computed.",
-    "PaddingMode": "What fills the margin that an op adds.",
+    "PadMode": "What fills the margin that an op adds.",
     "Reduction": "How a loss combines its samples, or a scatter its updates.",
 }
 

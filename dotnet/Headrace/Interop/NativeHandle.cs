@@ -51,7 +51,9 @@ internal abstract partial class NativeHandle : SafeHandle
 
     protected sealed override void Dispose(bool disposing)
     {
+        long before = disposing ? 0 : MemoryPressure.InUse;
         base.Dispose(disposing);
         MemoryPressure.Change(-Interlocked.Exchange(ref weight, 0));
+        if (!disposing) MemoryPressure.NoteFinalized(before - MemoryPressure.InUse);
     }
 }

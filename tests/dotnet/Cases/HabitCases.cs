@@ -64,7 +64,7 @@ internal static class HabitCases
             Build((g, x) => g.MseLoss(
                 g.Conv2d(x, 1, 3, padding: "same", activation: "leaky_relu", algorithm: "winograd_2"),
                 x, reduction: "sum")));
-        That(PaddingMode.Reflect == PaddingMode.Reflect && PaddingMode.Reflect.ToString() == "reflect");
+        That(PadMode.Reflect == PadMode.Reflect && PadMode.Reflect.ToString() == "reflect");
     }
 
     public static void ReadsOfABatchLeaveNothingBehind(string device)

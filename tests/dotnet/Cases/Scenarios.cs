@@ -11,6 +11,7 @@ internal static class Scenarios
         else if (args[0] == "layouts") Console.WriteLine(string.Join("\n", Runner.Layouts()));
         else if (args[0] == "models") LoadModels(path: args[1], dispose: args[2] == "dispose");
         else if (args[0] == "outputs") ReadOutputs(dispose: args[1] == "dispose");
+        else if (args[0] == "scratch") FreeDuringCollections();
         else LeaveInMidEpoch(device: args[1], exit: args[0] == "exit");
     }
 
@@ -22,7 +23,7 @@ internal static class Scenarios
         using var model = new Model(g);
         var inputs = Named("x", Tensor.Borrow(new float[1 << 18]));
         var y = new float[1 << 18];
-        object[][] heap = [.. Enumerable.Range(0, 2000).Select(_ => Ramp(2000).Cast<object>().ToArray())];
+        object[][] heap = LargeHeap();
         PrintPeaks(times: 3000, () =>
         {
             using var o = model.Run(inputs);
@@ -32,6 +33,33 @@ internal static class Scenarios
         That(y[^1] == 1);
         GC.KeepAlive(heap);
     }
+
+    // Another thread frees a large tensor as soon as a full collection has begun, as when its run ends. Prints how many
+    // of those there were.
+    private static void FreeDuringCollections()
+    {
+        object[][] heap = LargeHeap();
+        int first = GC.CollectionCount(GC.MaxGeneration);
+        for (int i = 0; i < 10; i++)
+        {
+            Tensor scratch = Tensor.Zeros([1 << 26]);
+            int before = GC.CollectionCount(GC.MaxGeneration);
+            using var over = new ManualResetEventSlim();
+            var run = Task.Run(() =>
+            {
+                while (!over.IsSet && GC.CollectionCount(GC.MaxGeneration) == before) Thread.Yield();
+                scratch.Dispose();
+            });
+            Tensor.Scalar(0).Dispose();
+            over.Set();
+            run.Wait();
+        }
+        Console.WriteLine(GC.CollectionCount(GC.MaxGeneration) - first);
+        GC.KeepAlive(heap);
+    }
+
+    private static object[][] LargeHeap() =>
+        [.. Enumerable.Range(0, 2000).Select(_ => Ramp(2000).Cast<object>().ToArray())];
 
     // The last model is still in use while the next is loaded.
     private static void LoadModels(string path, bool dispose)

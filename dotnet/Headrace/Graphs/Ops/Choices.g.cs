@@ -177,6 +177,64 @@ public readonly record struct Algorithm
     public override string ToString() => name ?? "";
 }
 
+/// <summary>What fills the margin that an op adds.</summary>
+/// <remarks>It converts to the string that ops take.</remarks>
+public readonly record struct PadMode
+{
+    private readonly string name;
+
+    private PadMode(string name) => this.name = name;
+
+    /// <summary>
+    /// "zeros", for GridSample.
+    /// </summary>
+    public static PadMode Zeros => new("zeros");
+
+    /// <summary>
+    /// "border", for GridSample.
+    /// </summary>
+    public static PadMode Border => new("border");
+
+    /// <summary>
+    /// "reflection", for GridSample.
+    /// </summary>
+    public static PadMode Reflection => new("reflection");
+
+    /// <summary>
+    /// "constant", for Pad, RandomCrop, Stft.
+    /// </summary>
+    public static PadMode Constant => new("constant");
+
+    /// <summary>
+    /// "reflect", for Pad, RandomCrop, Stft.
+    /// </summary>
+    public static PadMode Reflect => new("reflect");
+
+    /// <summary>
+    /// "replicate", for Pad, Stft.
+    /// </summary>
+    public static PadMode Replicate => new("replicate");
+
+    /// <summary>
+    /// "edge", for RandomCrop.
+    /// </summary>
+    public static PadMode Edge => new("edge");
+
+    /// <summary>
+    /// "symmetric", for RandomCrop.
+    /// </summary>
+    public static PadMode Symmetric => new("symmetric");
+
+    /// <summary>The string that ops take.</summary>
+    /// <param name="choice">One of the constants.</param>
+    /// <returns>Its name.</returns>
+    public static implicit operator string(PadMode choice) => choice.name;
+
+    /// <summary>The string that ops take.</summary>
+    /// <returns>The constant's name.</returns>
+    public override string ToString() => name ?? "";
+}
+
 public readonly partial record struct Padding
 {
     /// <summary>
@@ -202,64 +260,6 @@ public readonly partial record struct Padding
     /// ConvTranspose3d, Convolve, ConvolveTransposed, MaxPool1d, MaxPool2d, MaxPool3d, MaxPoolIndices.
     /// </summary>
     public static Padding Causal => new("causal");
-}
-
-/// <summary>What fills the margin that an op adds.</summary>
-/// <remarks>It converts to the string that ops take.</remarks>
-public readonly record struct PaddingMode
-{
-    private readonly string name;
-
-    private PaddingMode(string name) => this.name = name;
-
-    /// <summary>
-    /// "zeros", for GridSample.
-    /// </summary>
-    public static PaddingMode Zeros => new("zeros");
-
-    /// <summary>
-    /// "border", for GridSample.
-    /// </summary>
-    public static PaddingMode Border => new("border");
-
-    /// <summary>
-    /// "reflection", for GridSample.
-    /// </summary>
-    public static PaddingMode Reflection => new("reflection");
-
-    /// <summary>
-    /// "constant", for Pad, RandomCrop, Stft.
-    /// </summary>
-    public static PaddingMode Constant => new("constant");
-
-    /// <summary>
-    /// "reflect", for Pad, RandomCrop, Stft.
-    /// </summary>
-    public static PaddingMode Reflect => new("reflect");
-
-    /// <summary>
-    /// "replicate", for Pad, Stft.
-    /// </summary>
-    public static PaddingMode Replicate => new("replicate");
-
-    /// <summary>
-    /// "edge", for RandomCrop.
-    /// </summary>
-    public static PaddingMode Edge => new("edge");
-
-    /// <summary>
-    /// "symmetric", for RandomCrop.
-    /// </summary>
-    public static PaddingMode Symmetric => new("symmetric");
-
-    /// <summary>The string that ops take.</summary>
-    /// <param name="choice">One of the constants.</param>
-    /// <returns>Its name.</returns>
-    public static implicit operator string(PaddingMode choice) => choice.name;
-
-    /// <summary>The string that ops take.</summary>
-    /// <returns>The constant's name.</returns>
-    public override string ToString() => name ?? "";
 }
 
 /// <summary>How a loss combines its samples, or a scatter its updates.</summary>
