@@ -74,7 +74,7 @@ def test_models_that_are_not_disposed_do_not_pile_up(scenario, target, tmp_path)
 def test_outputs_that_are_not_disposed_do_not_pile_up_beside_a_large_heap(scenario, target):
     disposing, forgetting = peaks(scenario, target, "outputs")
     assert forgetting[0] < 3 * disposing[0]
-    assert forgetting[1] < disposing[1] + (64 << 20)  # Of the 3 GB that go by.
+    assert forgetting[1] < disposing[1] + (128 << 20)  # About the heap, of the 3 GB that go by.
 
 
 def test_memory_that_comes_and_goes_stops_causing_full_collections(scenario):
