@@ -13,6 +13,12 @@ std::vector<std::string> read_names(const char* const* names, int64_t count, con
   return read;
 }
 
+std::optional<std::vector<std::string>> read_optional_names(const char* const* names, int64_t count,
+                                                            const char* argument) {
+  if (names == nullptr && count == 0) return std::nullopt;
+  return read_names(names, count, argument);
+}
+
 Shape read_shape(int32_t rank, const int64_t* extents) {
   if (rank < 0 || rank > kMaxRank) {
     fail(Code::shape, "a tensor may have 0 to ", kMaxRank, " axes, not ", rank);

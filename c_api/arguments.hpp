@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -98,6 +99,9 @@ void init_struct(Struct* out, uint64_t struct_size, Struct defaults) {
 }
 
 std::vector<std::string> read_names(const char* const* names, int64_t count, const char* argument);
+// None for a null list of no names, which stands for a default.
+std::optional<std::vector<std::string>> read_optional_names(const char* const* names, int64_t count,
+                                                            const char* argument);
 Shape read_shape(int32_t rank, const int64_t* extents);
 Device& read_device(const char* name);
 

@@ -16,9 +16,7 @@ hr_status hr_decoder_create(const hr_model* model, const hr_decoder_options* opt
     if (given.carry != nullptr || given.carry_count != 0) {
       read.carry = read_carry(given.carry, given.carry_count);
     }
-    if (given.outputs != nullptr || given.output_count != 0) {
-      read.outputs = read_names(given.outputs, given.output_count, "outputs");
-    }
+    read.outputs = read_optional_names(given.outputs, given.output_count, "outputs");
     create(out, [&] { return std::make_shared<Decoder>(unwrap(model), read); });
   });
 }

@@ -15,9 +15,7 @@ namespace {
 FitOptions read_fit_options(const hr_fit_options* options) {
   const hr_fit_options given = read_options(options, {});
   FitOptions read{.min_delta = given.min_delta};
-  if (given.metrics != nullptr || given.metric_count != 0) {
-    read.metrics = read_names(given.metrics, given.metric_count, "metrics");
-  }
+  read.metrics = read_optional_names(given.metrics, given.metric_count, "metrics");
   if (given.validation != nullptr) read.validation = unwrap(given.validation);
   if (given.monitor != nullptr) read.monitor = given.monitor;
   if (given.mode != nullptr) read.mode = mode_named(given.mode);
@@ -32,9 +30,7 @@ FitOptions read_fit_options(const hr_fit_options* options) {
 LogOptions read_log_options(const char* log_dir, const hr_log_options* options) {
   const hr_log_options given = read_options(options, {});
   LogOptions read{.folder = std::string(text(log_dir, "log_dir"))};
-  if (given.metrics != nullptr || given.metric_count != 0) {
-    read.metrics = read_names(given.metrics, given.metric_count, "metrics");
-  }
+  read.metrics = read_optional_names(given.metrics, given.metric_count, "metrics");
   if (given.log_every != 0) read.every = given.log_every;
   return read;
 }

@@ -32,13 +32,13 @@ hr_value_info info_at(const Graph& graph, const NamedValues& list, int64_t index
 
 Names names_or_all(const char* const* names, int64_t count, const char* argument,
                    const NamedValues& all) {
-  return names != nullptr || count != 0 ? read_names(names, count, argument) : names_of(all);
+  auto given = read_optional_names(names, count, argument);
+  return given ? std::move(*given) : names_of(all);
 }
 
 void save(const hr_model* model, Destination& destination, FileKind format,
           const char* const* outputs, int64_t output_count) {
-  std::optional<Names> names;
-  if (outputs != nullptr || output_count != 0) names = read_names(outputs, output_count, "outputs");
+  const auto names = read_optional_names(outputs, output_count, "outputs");
   save_model(*unwrap(model), destination, format, names);
 }
 

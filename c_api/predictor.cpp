@@ -40,9 +40,8 @@ void write_port(const Predictor::Port& port, hr_value_info* out) {
 hr_status hr_predictor_create(const hr_model* model, const char* const* outputs,
                               int64_t output_count, hr_predictor** out) {
   return guard([&] {
-    const Names names = outputs != nullptr || output_count != 0
-                            ? read_names(outputs, output_count, "outputs")
-                            : names_of(unwrap(model)->graph().outputs());
+    const Names names = read_optional_names(outputs, output_count, "outputs")
+                            .value_or(names_of(unwrap(model)->graph().outputs()));
     create(out, [&] { return std::make_shared<Predictor>(unwrap(model), names); });
   });
 }

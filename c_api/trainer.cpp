@@ -69,9 +69,7 @@ ParamGroup read_param_group(const hr_param_group& given) {
 TrainerOptions read_trainer_options(const hr_trainer_options& given) {
   TrainerOptions read;
   if (given.loss != nullptr) read.loss = given.loss;
-  if (given.parameters != nullptr || given.parameter_count != 0) {
-    read.parameters = read_names(given.parameters, given.parameter_count, "parameters");
-  }
+  read.parameters = read_optional_names(given.parameters, given.parameter_count, "parameters");
   if (given.clip_grad_norm != nullptr) read.clip_grad_norm = *given.clip_grad_norm;
   read.carry = read_carry(given.carry, given.carry_count);
   if (given.group != nullptr) read.group = unwrap(given.group);

@@ -92,6 +92,11 @@ def get_struct(name: str, function: Function, *arguments: object) -> CData:
     return out
 
 
+def get_structs(name: str, count: Function, item: Function, handle: CData) -> list[CData]:
+    """Each item of a list that the core gives by its count, and by index."""
+    return [get_struct(name, item, handle, index) for index in range(get_int(count, handle))]
+
+
 def to_record(kind: type[T], struct: CData, /, **converted: object) -> T:
     """A dataclass from a struct's fields of the same names, but for those that are given."""
     names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]

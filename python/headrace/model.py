@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 from . import _arguments as arguments
 from . import _jobs
 from ._arguments import PathLike
-from ._calls import Native, check, create, error_for, get_int, get_str, get_struct, get_text
+from ._calls import (
+    Native,
+    check,
+    create,
+    error_for,
+    get_int,
+    get_str,
+    get_struct,
+    get_structs,
+    get_text,
+)
 from ._ctrl_c import cancellable
 from ._inputs import call_with_inputs, with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct, to_str
@@ -22,7 +32,7 @@ from .graph import Graph
 from .group import Group
 from .profiling import Profile
 from .tensor import Tensor
-from .value_info import ModelBase, ValueInfo, read_value_info
+from .value_info import ModelBase, ValueInfo, read_value_infos
 
 _run = cancellable(lib.hr_model_run)
 _run_bound = cancellable(lib.hr_bound_call_run)
@@ -308,7 +318,9 @@ class Model(ModelBase):
 
     def nodes(self) -> list[NodeInfo]:
         """The ops, in the order in which they were added."""
-        infos = self._list("hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info)
+        infos = get_structs(
+            "hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info, self._handle
+        )
         return [NodeInfo(to_str(info.name), to_str(info.op)) for info in infos]
 
     def layers(self) -> list[ValueInfo]:
@@ -316,8 +328,7 @@ class Model(ModelBase):
 
         A layer's name stands for its first result, and "<layer>[1]" for its second.
         """
-        infos = self._list("hr_value_info", lib.hr_model_layer_count, lib.hr_model_layer_info)
-        return [read_value_info(info) for info in infos]
+        return read_value_infos(lib.hr_model_layer_count, lib.hr_model_layer_info, self._handle)
 
     def __repr__(self) -> str:
         return self.summary("line")

@@ -7,12 +7,12 @@ import numpy as np
 
 from . import _arguments as arguments
 from ._arrays import Array, host_array
-from ._calls import Function, Native, create, get_int, get_struct
+from ._calls import Native, create, get_int
 from ._ctrl_c import cancellable
 from ._library import CData, ffi, lib
 from .errors import InvalidArgumentError, UnknownNameError
 from .model import Model
-from .value_info import ValueInfo, read_value_info
+from .value_info import ValueInfo, read_value_infos
 
 _run = cancellable(lib.hr_predictor_run)
 
@@ -35,15 +35,17 @@ class Predictor(Native):
     __slots__ = ("_inputs", "_outputs")
 
     def __init__(self, model: Model, outputs: Iterable[str] | None = None) -> None:
-        served, wanted = (
-            arguments.instance(model, Model, "model"),
-            arguments.Names(outputs, "outputs"),
-        )
-        self._handle = create(
+        served = arguments.instance(model, Model, "model")
+        wanted = arguments.Names(outputs, "outputs")
+        self._handle = handle = create(
             "hr_predictor", lib.hr_predictor_create, served._handle, wanted.pointer, wanted.count
         )
-        self._inputs = self._list(lib.hr_predictor_input_count, lib.hr_predictor_input_info)
-        self._outputs = self._list(lib.hr_predictor_output_count, lib.hr_predictor_output_info)
+        self._inputs = read_value_infos(
+            lib.hr_predictor_input_count, lib.hr_predictor_input_info, handle
+        )
+        self._outputs = read_value_infos(
+            lib.hr_predictor_output_count, lib.hr_predictor_output_info, handle
+        )
 
     @property
     def version(self) -> int:
@@ -91,12 +93,6 @@ class Predictor(Native):
         """
         served = arguments.instance(model, Model, "model")
         return get_int(lib.hr_predictor_swap, self._handle, served._handle)
-
-    def _list(self, count: Function, info: Function) -> list[ValueInfo]:
-        indices = range(get_int(count, self._handle))
-        return [
-            read_value_info(get_struct("hr_value_info", info, self._handle, i)) for i in indices
-        ]
 
 
 def _arrays(named: object, ports: list[ValueInfo], noun: str, copy: bool | None) -> list[Array]:

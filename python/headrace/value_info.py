@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ._arguments import DTYPES
-from ._calls import Function, Native, get_int, get_struct
+from ._calls import Function, Native, get_structs
 from ._library import CData, lib, to_str
 
 Extent: TypeAlias = int | str | None
@@ -32,6 +32,10 @@ def read_value_info(info: CData) -> ValueInfo:
     return ValueInfo(name, tuple(map(extent, range(info.rank))), DTYPES[info.dtype])
 
 
+def read_value_infos(count: Function, item: Function, handle: CData) -> list[ValueInfo]:
+    return [read_value_info(info) for info in get_structs("hr_value_info", count, item, handle)]
+
+
 class ModelBase(Native):
     """As much of a `Model` as a graph needs to include it. The rest of it depends on `Graph`."""
 
@@ -39,14 +43,8 @@ class ModelBase(Native):
 
     def inputs(self) -> list[ValueInfo]:
         """The name, shape and dtype of each input."""
-        infos = self._list("hr_value_info", lib.hr_model_input_count, lib.hr_model_input_info)
-        return [read_value_info(info) for info in infos]
+        return read_value_infos(lib.hr_model_input_count, lib.hr_model_input_info, self._handle)
 
     def outputs(self) -> list[ValueInfo]:
         """The name, shape and dtype of each output."""
-        infos = self._list("hr_value_info", lib.hr_model_output_count, lib.hr_model_output_info)
-        return [read_value_info(info) for info in infos]
-
-    def _list(self, struct: str, count: Function, info: Function) -> list[CData]:
-        indices = range(get_int(count, self._handle))
-        return [get_struct(struct, info, self._handle, index) for index in indices]
+        return read_value_infos(lib.hr_model_output_count, lib.hr_model_output_info, self._handle)

@@ -30,11 +30,7 @@ public readonly ref struct BatchView : IDisposable
     public Tensor this[string key] => new(Handle.Get(key));
 
     /// <inheritdoc cref="Batch.CopyTo"/>
-    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged
-    {
-        using Tensor tensor = this[key];
-        tensor.CopyTo(destination);
-    }
+    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged => Handle.CopyTo(key, destination);
 
     /// <inheritdoc cref="Batch.ToArray"/>
     public T[] ToArray<T>(string key) where T : unmanaged => Handle.Read(key, tensor => tensor.ToArray<T>());

@@ -25,12 +25,12 @@ public readonly record struct Dimension
     /// <summary>An axis of a fixed extent.</summary>
     /// <param name="extent">The number of elements along it.</param>
     /// <returns>The axis.</returns>
-    public static implicit operator Dimension(long extent) => new(extent, null);
+    public static implicit operator Dimension(long extent) => new(extent);
 
     /// <summary>A named axis.</summary>
     /// <param name="name">Its name, such as "batch".</param>
     /// <returns>The axis, whose extent may differ from call to call.</returns>
-    public static implicit operator Dimension(string name) => new(null, name);
+    public static implicit operator Dimension(string name) => new(name);
 
     /// <summary>The name, the extent, or "?".</summary>
     /// <inheritdoc/>

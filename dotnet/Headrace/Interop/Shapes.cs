@@ -1,4 +1,3 @@
-using System.Globalization;
 using System.Numerics;
 
 namespace Headrace.Interop;
@@ -18,8 +17,7 @@ internal static unsafe class Shapes
         shape.CopyTo(new Span<long>(extents, HR_MAX_RANK));
     }
 
-    public static string Describe(IEnumerable<long> shape) =>
-        $"({string.Join(", ", shape.Select(extent => extent.ToString(CultureInfo.InvariantCulture)))})";
+    public static string Describe(IReadOnlyList<long> shape) => $"{ValueList.Shape(shape)}";
 
     public static long Count(ReadOnlySpan<long> shape)
     {

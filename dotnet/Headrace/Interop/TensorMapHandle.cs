@@ -21,20 +21,12 @@ internal sealed unsafe partial class TensorMapHandle
         return text.Take();
     }
 
-    public string[] Names()
+    public string[] Names() => NativeList.Read(this, hr_tensor_map_size, index =>
     {
-        long count;
-        Check(hr_tensor_map_size(this, &count));
-        var names = new string[count];
-        using var text = new HandleHold(this);
-        for (int i = 0; i < names.Length; i++)
-        {
-            byte* name;
-            Check(hr_tensor_map_name(this, i, &name));
-            names[i] = TextMarshaller.Read(name);
-        }
-        return names;
-    }
+        byte* name;
+        Check(hr_tensor_map_name(this, index, &name));
+        return TextMarshaller.Read(name);
+    });
 
     public TensorHandle Get(string name)
     {
@@ -47,6 +39,12 @@ internal sealed unsafe partial class TensorMapHandle
     {
         using var tensor = new Tensor(Get(name));
         return read(tensor);
+    }
+
+    public void CopyTo<T>(string name, Span<T> destination) where T : unmanaged
+    {
+        using var tensor = new Tensor(Get(name));
+        tensor.CopyTo(destination);
     }
 
     // Another map of the same tensors, with a lifetime of its own.

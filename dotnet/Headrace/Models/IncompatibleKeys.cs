@@ -22,16 +22,12 @@ public sealed record IncompatibleKeys(IReadOnlyList<string> MissingKeys, IReadOn
     {
         using (names)
         {
-            long count;
-            Check(hr_names_size(names, &count));
-            var read = new string[count];
-            for (int index = 0; index < count; index++)
+            return NativeList.Read(names, hr_names_size, index =>
             {
                 byte* name;
                 Check(hr_names_get(names, index, &name));
-                read[index] = TextMarshaller.Read(name);
-            }
-            return read;
+                return TextMarshaller.Read(name);
+            });
         }
     }
 }

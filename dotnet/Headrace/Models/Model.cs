@@ -278,18 +278,12 @@ public sealed unsafe partial class Model : IDisposable
 
     /// <summary>The ops, in the order in which they were added.</summary>
     /// <returns>The name and the op of each node.</returns>
-    public IReadOnlyList<NodeInfo> Nodes()
+    public IReadOnlyList<NodeInfo> Nodes() => NativeList.Read(Handle, hr_model_node_count, index =>
     {
-        using var text = new HandleHold(Handle);
-        long count;
-        Check(hr_model_node_count(handle, &count));
-        return [.. Enumerable.Range(0, (int)count).Select(index =>
-        {
-            var info = new hr_node_info { struct_size = (ulong)sizeof(hr_node_info) };
-            Check(hr_model_node_info(handle, index, &info));
-            return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
-        })];
-    }
+        var info = new hr_node_info { struct_size = (ulong)sizeof(hr_node_info) };
+        Check(hr_model_node_info(handle, index, &info));
+        return new NodeInfo(TextMarshaller.Read(info.name), TextMarshaller.Read(info.op));
+    });
 
     /// <summary>The inputs, the outputs, the size and the device, on one line.</summary>
     /// <inheritdoc/>

@@ -11,8 +11,6 @@ public sealed record ValueInfo(string Name, IReadOnlyList<Dimension> Shape, DTyp
     {
     }
 
-    internal unsafe delegate int CountReader<in THandle>(THandle owner, long* count);
-
     internal unsafe delegate int Reader<in THandle>(THandle owner, long index, hr_value_info* info);
 
     /// <summary>Its axes. They print as "(batch, 784)".</summary>
@@ -24,20 +22,13 @@ public sealed record ValueInfo(string Name, IReadOnlyList<Dimension> Shape, DTyp
     public override string ToString() => $"{Name}: {DType.Name()} {Shape}";
 
     internal static unsafe IReadOnlyList<ValueInfo> List<THandle>(
-        THandle owner, CountReader<THandle> readCount, Reader<THandle> read) where THandle : NativeHandle
-    {
-        using var text = new HandleHold(owner);
-        long count;
-        Check(readCount(owner, &count));
-        var values = new ValueInfo[count];
-        for (int index = 0; index < values.Length; index++)
+        THandle owner, NativeList.Counter<THandle> counter, Reader<THandle> read) where THandle : NativeHandle =>
+        ValueList.Of(NativeList.Read(owner, counter, index =>
         {
             var info = new hr_value_info { struct_size = (ulong)sizeof(hr_value_info) };
             Check(read(owner, index, &info));
-            values[index] = new ValueInfo(info);
-        }
-        return ValueList.Of(values);
-    }
+            return new ValueInfo(info);
+        }));
 }
 
 /// <summary>An op in a <see cref="Model"/>'s graph.</summary>

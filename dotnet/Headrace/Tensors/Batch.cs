@@ -40,11 +40,7 @@ public sealed class Batch : IReadOnlyDictionary<string, Tensor>, IDisposable
     /// <exception cref="DTypeException">Its elements are of another type.</exception>
     /// <exception cref="ShapeException">The span is too short.</exception>
     /// <inheritdoc cref="Wait()" path="/exception"/>
-    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged
-    {
-        using Tensor tensor = this[key];
-        tensor.CopyTo(destination);
-    }
+    public void CopyTo<T>(string key, Span<T> destination) where T : unmanaged => Handle.CopyTo(key, destination);
 
     /// <summary>Waits for the device, and copies a tensor's elements to a new array.</summary>
     /// <typeparam name="T">The type of the elements.</typeparam>

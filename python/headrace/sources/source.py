@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import _arguments as arguments
 from .._arrays import Array
-from .._calls import Native, check, get_int, get_struct
+from .._calls import Native, check, get_int
 from .._library import CData, ffi, lib
 from ..errors import ArgumentTypeError
-from ..value_info import ValueInfo, read_value_info
+from ..value_info import ValueInfo, read_value_infos
 
 
 class Reader:
@@ -33,10 +33,7 @@ class Source(ABC):
     def streams(self) -> list[ValueInfo]:
         """Each stream's name, and its shape and dtype in a batch, before any conversion."""
         handle, _ = self._open()
-        return [
-            read_value_info(get_struct("hr_value_info", lib.hr_source_stream_info, handle, index))
-            for index in range(get_int(lib.hr_source_stream_count, handle))
-        ]
+        return read_value_infos(lib.hr_source_stream_count, lib.hr_source_stream_info, handle)
 
     def split(
         self, validation: float, shuffle: bool = True, seed: int = 0
