@@ -34,7 +34,33 @@ class Callbacks final : public Collectives {
     call("broadcast", [&] { return broadcast_(context_, bytes.data(), std::ssize(bytes), root); });
   }
 
+  void set_device_all_reduce(hr_device_all_reduce_callback callback) {
+    device_all_reduce_ = callback;
+  }
+
+  std::unique_ptr<DeviceCollectives> on_device() override {
+    return device_all_reduce_ != nullptr ? std::make_unique<OnDevice>(device_all_reduce_, context_)
+                                         : nullptr;
+  }
+
  private:
+  class OnDevice final : public DeviceCollectives {
+   public:
+    OnDevice(hr_device_all_reduce_callback callback, void* context)
+        : callback_(callback), context_(context) {}
+
+    void all_reduce(void* data, int64_t count, DType dtype, ForeignStream stream) override {
+      call("device all_reduce", [&] {
+        return callback_(context_, data, count, static_cast<hr_dtype>(dtype),
+                         static_cast<int64_t>(stream));
+      });
+    }
+
+   private:
+    hr_device_all_reduce_callback callback_;
+    void* context_;
+  };
+
   static void call(const char* name, FunctionRef<hr_status()> callback) {
     hr_status status = HR_OK;
     if (!call_foreign([&] { status = callback(); })) fail(Code::state, "the program is exiting");
@@ -44,6 +70,7 @@ class Callbacks final : public Collectives {
 
   hr_all_reduce_callback all_reduce_;
   hr_broadcast_callback broadcast_;
+  hr_device_all_reduce_callback device_all_reduce_ = nullptr;
   void* context_;
   ExternalBuffer buffer_;
 };
@@ -74,6 +101,17 @@ hr_status hr_group_create(int32_t rank, int32_t world_size, int32_t local_rank,
 }
 
 void hr_group_release(hr_group* group) { delete group; }
+
+hr_status hr_group_set_device_all_reduce(hr_group* group,
+                                         hr_device_all_reduce_callback all_reduce) {
+  return guard([&] {
+    auto* const callbacks = dynamic_cast<Callbacks*>(unwrap(group)->collectives());
+    if (callbacks == nullptr)
+      fail(Code::value, "only a group over a transport of your own takes a device all_reduce");
+    if (all_reduce == nullptr) fail(Code::handle, "the argument 'all_reduce' is null");
+    callbacks->set_device_all_reduce(all_reduce);
+  });
+}
 
 hr_status hr_group_get_info(const hr_group* group, hr_group_info* out) {
   return guard([&] {
@@ -114,6 +152,29 @@ hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count) {
     const std::span<float> checked = ranks.attempt([&] { return items(values, count, "values"); });
     ranks.rendezvous(CollectiveTag::all_reduce, count);
     ranks.all_reduce(checked);
+  });
+}
+
+hr_status hr_group_all_reduce_tensor(hr_group* group, hr_tensor* tensor) {
+  return guard([&] {
+    Group& ranks = *unwrap(group);
+    const Tensor values = ranks.attempt([&] {
+      const Tensor& given = unwrap(tensor);
+      if (given.storage()->traits().read_only) fail(Code::value, "the tensor is read-only");
+      if (given.dtype() == DType::boolean) fail(Code::dtype, "a tensor of bool cannot be summed");
+      return given;
+    });
+    const uint64_t terms = derive_key(values.count(), static_cast<uint64_t>(values.dtype()));
+    const int on_gpus =
+        ranks.rendezvous(CollectiveTag::all_reduce, terms, !values.device().is_host());
+    if (ranks.alone()) return;
+    DeviceTransport* const transport =
+        on_gpus == ranks.place().world_size ? ranks.connect(values.device()) : nullptr;
+    if (transport == nullptr && values.dtype() != DType::float32) {
+      fail(Code::dtype, "the host sums only float32, and the tensor is ", values.dtype(),
+           "; other dtypes need GPUs, with NCCL or a device all_reduce");
+    }
+    ranks.give_up_if_fails([&] { ranks.all_reduce(values, transport); });
   });
 }
 

@@ -46,8 +46,9 @@ hr_status hr_device_synchronize(const char* device) {
 }
 
 hr_status hr_device_stream(const char* device, int64_t* out) {
-  return guard(
-      [&] { required(out, "out") = static_cast<int64_t>(read_device(device).compute_stream()); });
+  return guard([&] {
+    required(out, "out") = static_cast<int64_t>(read_device(device).foreign(Stream::compute));
+  });
 }
 
 hr_status hr_device_memory_stats(const char* device, hr_memory_stats* out) {

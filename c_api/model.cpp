@@ -42,6 +42,8 @@ void save(const hr_model* model, Destination& destination, FileKind format,
   save_model(*unwrap(model), destination, format, names);
 }
 
+Precision read_precision(const char* name) { return precision_named(text(name, "precision")); }
+
 // Both pointers are checked before the load, so that a refused call changes nothing.
 void list_keys(hr_names** missing, hr_names** unexpected, FunctionRef<IncompatibleKeys()> load) {
   create(missing, [&] {
@@ -55,8 +57,16 @@ void list_keys(hr_names** missing, hr_names** unexpected, FunctionRef<Incompatib
 
 hr_status hr_model_create(const hr_graph* graph, const char* device, uint64_t seed,
                           hr_model** out) {
+  return hr_model_create_with_precision(graph, device, seed, "float32", out);
+}
+
+hr_status hr_model_create_with_precision(const hr_graph* graph, const char* device, uint64_t seed,
+                                         const char* precision, hr_model** out) {
   return guard([&] {
-    create(out, [&] { return std::make_shared<Model>(*unwrap(graph), read_device(device), seed); });
+    create(out, [&] {
+      return std::make_shared<Model>(*unwrap(graph), read_device(device), seed, 0,
+                                     read_precision(precision));
+    });
   });
 }
 
@@ -64,6 +74,10 @@ void hr_model_release(hr_model* model) { delete model; }
 
 hr_status hr_model_device(const hr_model* model, const char** out) {
   return guard([&] { required(out, "out") = unwrap(model)->device().name().c_str(); });
+}
+
+hr_status hr_model_precision(const hr_model* model, const char** out) {
+  return guard([&] { required(out, "out") = name_of(unwrap(model)->precision()); });
 }
 
 hr_status hr_model_run(const hr_model* model, const hr_tensor_map* inputs,
@@ -164,15 +178,28 @@ hr_status hr_names_get(const hr_names* names, int64_t index, const char** out) {
 void hr_names_release(hr_names* names) { delete names; }
 
 hr_status hr_model_load(const char* path, const char* device, hr_model** out) {
+  return hr_model_load_with_precision(path, device, "float32", out);
+}
+
+hr_status hr_model_load_with_precision(const char* path, const char* device, const char* precision,
+                                       hr_model** out) {
   return guard([&] {
-    create(out, [&] { return load_model(os::File(text(path, "path")), read_device(device)); });
+    create(out, [&] {
+      return load_model(os::File(text(path, "path")), read_device(device),
+                        read_precision(precision));
+    });
   });
 }
 
 hr_status hr_model_load_bytes(const void* data, int64_t bytes, const char* device, hr_model** out) {
+  return hr_model_load_bytes_with_precision(data, bytes, device, "float32", out);
+}
+
+hr_status hr_model_load_bytes_with_precision(const void* data, int64_t bytes, const char* device,
+                                             const char* precision, hr_model** out) {
   return guard([&] {
     const os::File file(items(static_cast<const std::byte*>(data), bytes, "data"));
-    create(out, [&] { return load_model(file, read_device(device)); });
+    create(out, [&] { return load_model(file, read_device(device), read_precision(precision)); });
   });
 }
 
@@ -246,6 +273,6 @@ hr_status hr_model_layer_info(const hr_model* model, int64_t index, hr_value_inf
 hr_status hr_model_describe(const hr_model* model, const char* format, hr_text** out) {
   return guard([&] {
     const Model& self = *unwrap(model);
-    create(out, [&] { return summary(self.graph(), text(format, "format"), &self.device()); });
+    create(out, [&] { return summary(self.graph(), text(format, "format"), &self.backend()); });
   });
 }

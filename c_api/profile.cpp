@@ -126,7 +126,8 @@ hr_status hr_profile_get_info(const hr_profile* profile, hr_profile_info* out) {
                        .repeats = self.repeats,
                        .layer_count = std::ssize(self.layers),
                        .kind_count = std::ssize(self.kinds),
-                       .block_count = std::ssize(self.blocks)});
+                       .block_count = std::ssize(self.blocks),
+                       .launches = self.launches.c_str()});
   });
 }
 

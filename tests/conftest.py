@@ -24,6 +24,7 @@ collect_ignore = ["peers", "models", "cross", "packages"]
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the `device` tests run")
+    parser.addoption("--precision", default="float32", help="that of their models on a GPU")
 
 
 def pytest_configure(config):
@@ -52,6 +53,25 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def device(request):
     return request.config.getoption("--device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_precision(request):
+    """With the emulator's rounding off, float32's tests also hold the other precisions' kernels."""
+    precision = request.config.getoption("--precision")
+    if precision == "float32":
+        yield
+        return
+    import headrace as hr
+
+    create = hr.Model.__init__
+
+    def create_at_precision(model, graph, device="cpu", seed=0):
+        create(model, graph, device, seed, "float32" if device == "cpu" else precision)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hr.Model, "__init__", create_at_precision)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -508,8 +508,16 @@ typedef struct hr_model hr_model;
 
 HR_API hr_status hr_model_create(const hr_graph* graph, const char* device, uint64_t seed,
                                  hr_model** out);
+
+/* The same at a `precision`: "float32", which the others have, or for a GPU's tensor cores "tf32"
+ * or "bfloat16". Products round their operands to it. Parameters, inputs and results are float32
+ * all the same, and files do not record it. A device that lacks it gives HR_ERROR_DEVICE. */
+HR_API hr_status hr_model_create_with_precision(const hr_graph* graph, const char* device,
+                                                uint64_t seed, const char* precision,
+                                                hr_model** out);
 HR_API void hr_model_release(hr_model* model);
 HR_API hr_status hr_model_device(const hr_model* model, const char** out);
+HR_API hr_status hr_model_precision(const hr_model* model, const char** out);
 
 /* Computes `outputs` (null: all) in evaluation mode. Inputs that they do not use are ignored, and
  * host inputs have been read on return. An output named in `into` (may be null) is written there:
@@ -592,6 +600,14 @@ HR_API hr_status hr_model_save(const hr_model* model, const char* path, const ch
 /* hr_model_load, from the contents of such a file. An ONNX model with external data is refused. */
 HR_API hr_status hr_model_load_bytes(const void* data, int64_t bytes, const char* device,
                                      hr_model** out);
+
+/* hr_model_load and hr_model_load_bytes, as hr_model_create_with_precision is to hr_model_create.
+ */
+HR_API hr_status hr_model_load_with_precision(const char* path, const char* device,
+                                              const char* precision, hr_model** out);
+HR_API hr_status hr_model_load_bytes_with_precision(const void* data, int64_t bytes,
+                                                    const char* device, const char* precision,
+                                                    hr_model** out);
 
 /* What hr_model_save would write, as a uint8 tensor of rank 1 on the host: hr_tensor_get_info gives
  * its address and size. `format` is "safetensors" or "onnx". */
@@ -883,7 +899,8 @@ typedef struct hr_group hr_group;
  * is loaded now, unless the program has loaded one. HR_ERROR_DEVICE says that there is none, or
  * that it does not see the launcher's other ranks. Unless the program has initialised MPI, this
  * does, and finalises it at exit. From here on "cuda" and "auto" mean the rank's own GPU, and the
- * process has no more threads than its share of the machine's cores. */
+ * process has no more threads than its share of the machine's cores. Trainers on GPUs use NCCL if
+ * it starts on every rank. The variable HEADRACE_NCCL insists on that (1) or forbids it (0). */
 HR_API hr_status hr_group_create_mpi(hr_group** out);
 
 /* Replaces each value with its sum over the ranks. All ranks must get the same bits. */
@@ -898,6 +915,17 @@ HR_API hr_status hr_group_create(int32_t rank, int32_t world_size, int32_t local
                                  hr_all_reduce_callback all_reduce, hr_broadcast_callback broadcast,
                                  void* context, hr_deleter deleter, hr_group** out);
 HR_API void hr_group_release(hr_group* group);
+
+/* Queues, on the cudaStream_t `stream`, the replacement of each of `count` elements in this rank's
+ * GPU memory with its sum over the ranks. It should not wait. All ranks must get the same bits. */
+typedef hr_status (*hr_device_all_reduce_callback)(void* context, void* data, int64_t count,
+                                                   hr_dtype dtype, int64_t stream);
+
+/* Gives a group of hr_group_create such a callback, with the same context, before it is used. If
+ * all ranks have one, trainers on GPUs use it as an MPI group's use NCCL: gradients stay on the
+ * device, and a failed step is raised on the other ranks up to four steps later. */
+HR_API hr_status hr_group_set_device_all_reduce(hr_group* group,
+                                                hr_device_all_reduce_callback all_reduce);
 
 typedef struct hr_group_info {
   uint64_t struct_size;
@@ -928,6 +956,10 @@ HR_API hr_status hr_group_set_interrupt(hr_group* group, hr_interrupt_callback c
 HR_API hr_status hr_group_all_reduce(hr_group* group, float* values, int64_t count);
 HR_API hr_status hr_group_broadcast(hr_group* group, void* data, int64_t bytes, int32_t root);
 HR_API hr_status hr_group_barrier(hr_group* group);
+
+/* hr_group_all_reduce for a tensor, in place. On GPUs, with NCCL or a device callback, it is only
+ * queued, and takes any dtype but bool. Otherwise it goes through the host, and takes float32. */
+HR_API hr_status hr_group_all_reduce_tensor(hr_group* group, hr_tensor* tensor);
 
 /* ---- Training ----------------------------------------------------------------------------- */
 
@@ -1314,6 +1346,10 @@ typedef struct hr_profile_info {
   int64_t layer_count;
   int64_t kind_count;
   int64_t block_count;
+
+  /* How a GPU is given the pass without timers, once it is steady: "one CUDA graph", or "launch by
+   * launch, as " and the reason. Empty on the CPU. It lasts as long as the profile. */
+  const char* launches;
 } hr_profile_info;
 
 /* Where a layer's time in Winograd's algorithm goes. All are 0 under another algorithm. */

@@ -1,6 +1,7 @@
 // How a primitive turns one set of shapes into kernel calls, and what those calls get to see.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -47,11 +48,27 @@ struct StridedView {
   int64_t offset = 0;
 };
 
+// Which of a launch's float32 values its GPU kernels also take as bfloat16, by their index.
+struct Narrowable {
+  using Indices = std::bitset<Expression::kMaxOperands>;
+
+  static Indices at(std::initializer_list<int> indices) {
+    Indices set;
+    for (const int index : indices) set.set(index);
+    return set;
+  }
+
+  Indices operands;  // Inputs that it multiplies, and so rounds to bfloat16 anyway.
+  Indices inputs;    // Other inputs.
+  Indices outputs;
+};
+
 // What a primitive asks of the scheduler, besides its launch. By default, inputs are made
 // contiguous and outputs get new memory.
 struct Binding {
   Work work;
   OutputBound bound;
+  Narrowable narrowable;
 
   // The launch reads these inputs through Binder::strides.
   std::vector<bool> strided;
@@ -65,6 +82,9 @@ struct Binding {
   bool postponed = false;      // See Binder::postpone.
   bool streams_input = false;  // The launch can start on input 0 while Frame::upload sends it.
   bool random = false;         // The launch reads Frame::random_key.
+
+  // Why the launch cannot be part of a CUDA graph, as the end of a sentence. Null if it can.
+  const char* capture_obstacle = nullptr;
 };
 
 // All shapes are known here.
@@ -128,10 +148,7 @@ struct CallContext {
 class Frame {
  public:
   Frame(CallContext& call, const ValueIds& inputs, const ValueIds& outputs)
-      : call_(call), inputs_(inputs), outputs_(outputs), mark_(call.kernels.workspace().enter()) {}
-  Frame(const Frame&) = delete;
-  Frame& operator=(const Frame&) = delete;
-  ~Frame() { call_.kernels.workspace().leave(mark_); }
+      : call_(call), inputs_(inputs), outputs_(outputs), scratch_(call.kernels.workspace()) {}
 
   operator KernelContext&() const { return call_.kernels; }
 
@@ -152,7 +169,7 @@ class Frame {
   CallContext& call_;
   const ValueIds& inputs_;
   const ValueIds& outputs_;
-  int64_t mark_;
+  Workspace::Scope scratch_;
 };
 
 }  // namespace hr

@@ -128,7 +128,7 @@ struct Op {
 
   // For an op with both `lower` and `bind`: the kernel that the latter calls. The op is lowered
   // where the back end lacks that for input 0's dtype, or where a gradient is wanted and the op has
-  // none.
+  // none. An op with neither a lowering nor a gradient is raised to only where it has this.
   const KernelTable* kernel = nullptr;
 
   // Without one, no gradient flows through the op.

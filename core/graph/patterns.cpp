@@ -63,10 +63,10 @@ const RuleTable& rules() {
   return *table;
 }
 
-// An op without a lowering or a gradient is for inference, on images with their channels last.
+// An op without a lowering or a gradient is for inference, on a back end that has its kernel.
 bool can_raise_to(const Op& op, const Emitter& emitter) {
   if (op.lower) return !emitter.is_lowering(op);
-  return op.gradient || (!emitter.differentiating() && emitter.layout() == Layout::channels_last);
+  return op.gradient || (!emitter.differentiating() && emitter.supports(*op.kernel));
 }
 
 }  // namespace

@@ -22,6 +22,9 @@ class Emitter : public TermBuilder {
 
   Graph& graph() const { return graph_; }
   Layout layout() const { return backend_.layout; }
+  bool supports(const KernelTable& kernel) const {
+    return kernel.supports(backend_.kind, DType::float32);
+  }
   bool training() const { return training_; }
   bool differentiating() const { return differentiating_; }
 

@@ -59,12 +59,12 @@ struct Attention {
 
 // Gradients are given for each head, also of an operand that heads share.
 struct AttentionGradient {
-  const float* y = nullptr;
+  Input y;
   const float* normalizers = nullptr;
-  const float* dy = nullptr;
-  float* dquery = nullptr;
-  float* dkey = nullptr;
-  float* dvalue = nullptr;
+  Input dy;
+  Output dquery;
+  Output dkey;
+  Output dvalue;
   float* dmask = nullptr;  // (heads, queries, steps), or null.
 };
 

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <vector>
 
 #include "base/sizes.hpp"
+#include "kernels/precision.hpp"
 #include "kernels/registry.hpp"
 #include "kernels/weight_cache.hpp"
 #include "kernels/window.hpp"
@@ -13,11 +15,12 @@
 
 namespace hr {
 
-// A device, as kernels see it.
+// A device at one precision, as kernels see it.
 struct Backend {
   BackendKind kind;
   Device& device;
   Layout layout;  // The one in which its convolutions, pools and normalizations take images.
+  Precision precision = Precision::float32;
 };
 
 // For one thread at a time.
@@ -28,7 +31,11 @@ class KernelContext {
 
   Backend& backend() const { return backend_; }
   Workspace& workspace() { return workspace_; }
+  WeightCache& cache() const { return *cache_; }
   void use_cache(WeightCache& cache) { cache_ = &cache; }
+
+  // From now on, adds the weights whose kept forms are read to `list`, unless that is null.
+  void list_kept_weights(std::vector<const void*>* list) { kept_weights_ = list; }
 
   // Device memory that lasts until the calling kernel returns.
   template <class Element = float>
@@ -50,6 +57,7 @@ class KernelContext {
       pack(made);
       return made;
     }
+    if (kept_weights_ != nullptr) kept_weights_->push_back(weights);
     return static_cast<const Element*>(
         cache_->get(weights, form, checked_multiply(count, sizeof(Element)),
                     [&](void* made) { pack(static_cast<Element*>(made)); }));
@@ -58,6 +66,7 @@ class KernelContext {
  private:
   Backend& backend_;
   WeightCache* cache_;
+  std::vector<const void*>* kept_weights_ = nullptr;
   Workspace workspace_;
 };
 

@@ -43,7 +43,7 @@ struct Convolution {
   bool training = false;
 
   // Of x and its gradient, and of y, its gradient and the residual. Only the CPU is given a layout
-  // other than its own.
+  // other than its back end's.
   Layout x_layout = Layout::channels_first;
   Layout y_layout = Layout::channels_first;
 
@@ -59,7 +59,7 @@ struct ConvolutionEpilogue {
   const float* bias = nullptr;
   const float* scale = nullptr;
   const float* shift = nullptr;
-  const float* residual = nullptr;
+  Input residual;
   Activation activation;
 };
 

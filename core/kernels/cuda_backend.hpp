@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "kernels/precision.hpp"
 #include "tensor/device.hpp"
 
 namespace hr {
@@ -22,8 +23,8 @@ const std::string& obstacle(int index);
 
 Device& device(int index);
 
-// Loads cuBLAS, or says why it cannot.
-Backend& backend(int index);
+// Loads cuBLAS, or says why it cannot, or that the card lacks the precision.
+Backend& backend(int index, Precision precision);
 
 // For a thread of Headrace's own that uses a GPU, and may still be running when the process ends.
 void mark_background_thread();

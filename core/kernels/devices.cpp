@@ -61,8 +61,12 @@ const char* why_no_gpu() {
 
 void set_local_rank(int local_rank) { own_local_rank = local_rank; }
 
-Backend& backend_of(const Device& device) {
-  return device.is_host() ? cpu::backend() : cuda::backend(device.index());
+Backend& backend_of(const Device& device, Precision precision) {
+  if (!device.is_host()) return cuda::backend(device.index(), precision);
+  if (precision == Precision::float32) return cpu::backend();
+  fail(Code::device, "the CPU has no precision ", quote(name_of(precision)),
+       ", which is for the tensor cores of a GPU; use the precision 'float32', or the device "
+       "'cuda'");
 }
 
 }  // namespace hr

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/precision.hpp"
 #include "tensor/device.hpp"
 
 namespace hr {
@@ -28,6 +29,6 @@ const char* why_no_gpu();
 void set_local_rank(int local_rank);
 
 // Loads what the device's kernels need, or says why it cannot.
-Backend& backend_of(const Device& device);
+Backend& backend_of(const Device& device, Precision precision = Precision::float32);
 
 }  // namespace hr

@@ -21,19 +21,20 @@ struct MatrixOperand {
 
 // c = activation(a b + bias + residual), plus the old c inside the activation if `accumulate`, for
 // each batch. a is (m, k), b is (k, n), c is (m, n) and overlaps no operand. Any size may be zero.
+// At the precision bfloat16, any of a, b, c and the residual may be stored as that.
 struct Gemm {
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
   MatrixOperand a;
   MatrixOperand b;
-  float* c = nullptr;
+  Output c;
   int64_t c_row_stride = 0;
   int64_t batches = 1;
   int64_t c_batch_stride = 0;
   bool accumulate = false;
-  const float* bias = nullptr;      // (n), or null.
-  const float* residual = nullptr;  // Laid out as c, or null.
+  const float* bias = nullptr;  // (n), or null.
+  Input residual;               // Laid out as c, or null.
   Activation activation;
 
   // Whether b is weights that later calls will multiply again, so that a packed form is worth

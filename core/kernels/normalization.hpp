@@ -59,7 +59,7 @@ struct ChannelScaling {
 };
 
 struct BatchNormGradients {
-  float* dx = nullptr;  // May be null.
+  Output dx;  // May be null.
   float* dweight = nullptr;
   float* dbias = nullptr;
 };

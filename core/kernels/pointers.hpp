@@ -62,6 +62,10 @@ struct TypedPointer {
   [[gnu::always_inline]] TypedPointer operator+(int64_t elements) const {
     return {address + elements * size_of(dtype), dtype};
   }
+
+  [[gnu::always_inline]] constexpr bool operator==(std::nullptr_t) const {
+    return address == nullptr;
+  }
 };
 
 using Input = TypedPointer<const std::byte>;

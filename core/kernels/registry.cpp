@@ -6,7 +6,10 @@
 namespace hr {
 namespace {
 
-int index_of(DType dtype) { return static_cast<int>(dtype) - static_cast<int>(kDTypes[0]); }
+// bfloat16 goes to float32's kernel, which refuses it if it takes plain pointers.
+int index_of(DType dtype) {
+  return dtype == DType::bfloat16 ? 0 : static_cast<int>(dtype) - static_cast<int>(kDTypes[0]);
+}
 
 }  // namespace
 

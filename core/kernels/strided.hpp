@@ -36,9 +36,15 @@ HR_PORTABLE StridedOffsets locate(const StridedLoop& loop, int64_t index) {
   return offsets;
 }
 
+// Step state for store_word. There is none if `address` is null.
+struct Word {
+  void* address = nullptr;
+  uint64_t bits = 0;
+};
+
 namespace kernel {
 
-// The loop's operand a is `from`, and b is `to`.
+// The loop's operand a is `from`, and b is `to`. A GPU converts between float32 and bfloat16.
 inline constinit Kernel<void(const StridedLoop& loop, Input from, Output to)> copy{"copy"};
 
 // y[i] = first + i.

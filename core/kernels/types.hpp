@@ -17,8 +17,9 @@ struct Axis {
 
 // The first bad value that a call's kernels met. It lies in pinned memory, zeroed by the host.
 struct Fault {
-  static constexpr int32_t kNonFinite =
-      -1;  // The site of check_finite. Those of indices are above 0.
+  // The sites of indices are above 0.
+  static constexpr int32_t kNonFinite = -1;  // That of check_finite.
+  static constexpr int32_t kElsewhere = -2;  // Another rank has spoiled the step.
 
   int32_t site = 0;  // 0 while there is none.
   int64_t value = 0;

@@ -27,6 +27,9 @@ class WeightCache {
 
   bool has(const void* weights) const { return residents_.contains(weights); }
 
+  // It rises with each invalidation. Call it while holding the weights.
+  uint64_t version_of(const void* weights) const { return residents_.at(weights).version; }
+
   // `bytes` on the device that `pack` has made from resident `weights`. `form` is whatever else
   // they depend on, beginning with a Form.
   enum Form : int64_t {
@@ -34,7 +37,9 @@ class WeightCache {
     recurrent_forward,
     recurrent_backward,
     filters_forward,
-    filters_backward
+    filters_backward,
+    filter_rows,
+    bfloat16_copy
   };
   const void* get(const void* weights, std::initializer_list<int64_t> form, int64_t bytes,
                   FunctionRef<void(void*)> pack);

@@ -17,8 +17,14 @@ void Workspace::reserve(int64_t bytes) {
   capacity_ = needed_;
 }
 
+std::shared_ptr<Storage> Workspace::exchange(std::shared_ptr<Storage> stack) {
+  capacity_ = stack ? stack->bytes() : 0;
+  return std::exchange(stack_, std::move(stack));
+}
+
 int64_t Workspace::enter() {
   if (depth_ == 0) reserve(needed_);
+  ++entries_;
   ++depth_;
   return top_;
 }

@@ -17,13 +17,32 @@ inline constexpr int64_t kBufferAlignment = 256;
 // allocates nothing, and gets the same addresses each time.
 class Workspace {
  public:
+  // What is taken meanwhile is free again at its end.
+  class Scope {
+   public:
+    explicit Scope(Workspace& workspace) : workspace_(workspace), mark_(workspace.enter()) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { workspace_.leave(mark_); }
+
+   private:
+    Workspace& workspace_;
+    int64_t mark_;
+  };
+
   explicit Workspace(Device& device) : device_(device) {}
 
   // Between kernels only.
   void reserve(int64_t bytes);
 
+  // Between kernels only. Takes this memory, or none, in place of its own, and returns that.
+  std::shared_ptr<Storage> exchange(std::shared_ptr<Storage> stack);
+
   // The size at which nothing so far would have overflowed.
   int64_t needed() const { return needed_; }
+
+  // How many kernels have started.
+  int64_t entries() const { return entries_; }
 
   // A kernel's start and end. Kernels may call others.
   int64_t enter();
@@ -44,6 +63,7 @@ class Workspace {
   int64_t capacity_ = 0;
   int64_t top_ = 0;
   int64_t needed_ = 0;
+  int64_t entries_ = 0;
   int depth_ = 0;
 };
 

@@ -35,10 +35,11 @@ FileKind format_from_name(std::string_view name) {
   fail(Code::value, "format must be 'onnx' or 'safetensors', not ", quote(name));
 }
 
-std::shared_ptr<Model> load_model(const os::File& file, Device& device) {
+std::shared_ptr<Model> load_model(const os::File& file, Device& device, Precision precision) {
   SavedModel saved = identify(file) == FileKind::onnx ? SavedModel{onnx::import_model(file)}
                                                       : read_model_file(file, false);
-  return std::make_shared<Model>(std::move(saved.graph), device, saved.seed, saved.seeds_taken);
+  return std::make_shared<Model>(std::move(saved.graph), device, saved.seed, saved.seeds_taken,
+                                 precision);
 }
 
 void save_model(const Model& model, Destination& destination, FileKind format,

@@ -19,7 +19,8 @@ FileKind format_of_path(std::string_view path);
 FileKind format_from_name(std::string_view name);
 
 // A model file, a checkpoint or an ONNX file.
-std::shared_ptr<Model> load_model(const os::File& file, Device& device);
+std::shared_ptr<Model> load_model(const os::File& file, Device& device,
+                                  Precision precision = Precision::float32);
 
 // With `outputs`, only what they need is kept.
 void save_model(const Model& model, Destination& destination, FileKind format,

@@ -31,13 +31,6 @@ auto serving(auto& classes, int64_t size) {
 
 BlockCache::Block BlockCache::take(int64_t bytes) {
   const int64_t needed = class_size(bytes);
-  const auto hand_out = [&](Block block) {
-    stats_.bytes_in_use += block.bytes;
-    bytes_in_use_anywhere += block.bytes;
-    most_in_use_ = std::max(most_in_use_, stats_.bytes_in_use);
-    capacity_ = std::max(capacity_, most_in_use_);
-    return block;
-  };
   std::unique_lock lock(mutex_);
   for (auto& [size, size_class] : serving(classes_, needed)) {
     if (size_class.blocks.empty()) continue;
@@ -62,6 +55,28 @@ BlockCache::Block BlockCache::take(int64_t bytes) {
   return hand_out(block);
 }
 
+BlockCache::Block BlockCache::hand_out(Block block) {
+  stats_.bytes_in_use += block.bytes;
+  bytes_in_use_anywhere += block.bytes;
+  most_in_use_ = std::max(most_in_use_, stats_.bytes_in_use);
+  capacity_ = std::max(capacity_, most_in_use_);
+  return block;
+}
+
+BlockCache::Claim BlockCache::claim(Block block) {
+  const std::lock_guard lock(mutex_);
+  return {block, claimed_.try_emplace(block.data, ++clock_).first->second};
+}
+
+std::optional<BlockCache::Block> BlockCache::take(const Claim& claim) {
+  const std::lock_guard lock(mutex_);
+  const auto claimed = claimed_.find(claim.block.data);
+  if (claimed == claimed_.end() || claimed->second != claim.serial) return std::nullopt;
+  if (std::erase(classes_[claim.block.bytes].blocks, claim.block.data) == 0) return std::nullopt;
+  stats_.bytes_cached -= claim.block.bytes;
+  return hand_out(claim.block);
+}
+
 // If an evicted block would have served, the cap was too low. The largest such is brought back, so
 // that a few blocks come to cover a whole range of sizes.
 int64_t BlockCache::size_after_miss(int64_t size) {
@@ -80,10 +95,12 @@ void BlockCache::give_back(Block block) noexcept {
   bytes_in_use_anywhere -= block.bytes;
   try {
     SizeClass& size_class = classes_[block.bytes];
-    size_class.blocks.push_back(block.data);
+    std::vector<void*>& blocks = size_class.blocks;
+    blocks.insert(claimed_.contains(block.data) ? blocks.begin() : blocks.end(), block.data);
     size_class.last_use = ++clock_;
     stats_.bytes_cached += block.bytes;
   } catch (const std::bad_alloc&) {
+    claimed_.erase(block.data);
     system_.release(block.data);
   }
   if (const int64_t capacity = capacity_; stats_.bytes_cached > capacity) {
@@ -101,6 +118,7 @@ void BlockCache::shrink_to(int64_t bytes) noexcept {
     void* data = stalest.blocks.back();
     stalest.blocks.pop_back();
     stalest.evicted = true;
+    claimed_.erase(data);
     stats_.bytes_cached -= size;
     lock.unlock();
     system_.release(data);

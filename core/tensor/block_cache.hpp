@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,12 @@ class BlockCache {
     int64_t bytes;
   };
 
+  // A wish for one block again and again, as a CUDA graph has, without keeping it from others.
+  struct Claim {
+    Block block;
+    uint64_t serial;  // Tells the block from a later one at the same address.
+  };
+
   BlockCache(System system, int64_t spare_bytes)
       : system_(std::move(system)), capacity_(spare_bytes) {}
   BlockCache(const BlockCache&) = delete;
@@ -41,6 +48,13 @@ class BlockCache {
   // Empties the cache and tries again before it reports that memory has run out.
   Block take(int64_t bytes);
   void give_back(Block block) noexcept;
+
+  // On a block that is in use. From now on, `take` prefers the others of its size.
+  Claim claim(Block block);
+
+  // None while the block is in use, or once it has been freed.
+  std::optional<Block> take(const Claim& claim);
+
   void clear() noexcept { shrink_to(0); }
   MemoryStats stats() const;
 
@@ -57,6 +71,8 @@ class BlockCache {
     bool evicted = false;  // For want of room, and not allocated again since.
   };
 
+  Block hand_out(Block block);
+
   // The size to ask the system for when no cached block serves.
   int64_t size_after_miss(int64_t size);
 
@@ -66,6 +82,7 @@ class BlockCache {
   System system_;
   mutable std::mutex mutex_;
   std::map<int64_t, SizeClass> classes_;
+  std::map<void*, uint64_t> claimed_;  // With their serial numbers.
   MemoryStats stats_;
   int64_t capacity_;
   uint64_t clock_ = 0;

@@ -11,8 +11,9 @@ namespace hr {
 
 class Storage;
 
-// A device's two queues. Work in one runs in order; only events order it against the other.
-enum class Stream : uint8_t { compute, copy };
+// A device's queues. Work in one runs in order; only events order it against the others. Whoever
+// queues a collective also orders the compute stream after it.
+enum class Stream : uint8_t { compute, copy, collective };
 
 // Someone else's cudaStream_t, as DLPack passes it.
 enum class ForeignStream : int64_t {};
@@ -62,16 +63,20 @@ class Device {
   virtual EventPtr record_timed(Stream stream) = 0;
   virtual EventPtr record(ForeignStream stream) = 0;
 
+  // Moves an event of the compute stream to that stream's end. If this is captured in a CUDA graph,
+  // each launch of the graph does it, and other streams can wait for a point within the graph.
+  virtual void record_again(const EventPtr& event) = 0;
+
   // Makes the stream's later work wait for `event`, which may be null. The host does not wait.
   virtual void order_after(Stream stream, const EventPtr& event) = 0;
   virtual void order_after(ForeignStream stream, const EventPtr& event) = 0;
 
-  virtual ForeignStream compute_stream() const = 0;
+  virtual ForeignStream foreign(Stream stream) const = 0;
 
   // Lets go of `owner` some time after the work queued so far is done, and not under a lock.
   virtual void release_after_queued_work(std::shared_ptr<const void> owner) noexcept = 0;
 
-  // Waits for both streams.
+  // Waits for all its streams.
   virtual void synchronize() = 0;
 
   virtual MemoryStats memory_stats() const = 0;

@@ -16,7 +16,10 @@ constexpr std::array<std::string_view, 6> kNames = {"float32", "float64", "int64
 
 }  // namespace
 
-std::string to_string(DType dtype) { return std::string(kNames[static_cast<size_t>(dtype) - 1]); }
+std::string to_string(DType dtype) {
+  if (dtype == DType::bfloat16) return "bfloat16";
+  return std::string(kNames[static_cast<size_t>(dtype) - 1]);
+}
 
 DType dtype_from_name(std::string_view name) {
   for (size_t index = 0; index < kNames.size(); ++index) {

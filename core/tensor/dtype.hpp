@@ -6,8 +6,9 @@
 
 namespace hr {
 
-// The values are those of hr_dtype.
-enum class DType : int32_t { float32 = 1, float64, int64, int32, uint8, boolean };
+// The values are those of hr_dtype. No tensor or graph has the last: it is how a GPU's plan may
+// store float32 values between its launches. See graph/schedule/narrowing.hpp.
+enum class DType : int32_t { float32 = 1, float64, int64, int32, uint8, boolean, bfloat16 };
 
 inline constexpr DType kDTypes[] = {DType::float32, DType::float64, DType::int64,
                                     DType::int32,   DType::uint8,   DType::boolean};
@@ -15,7 +16,7 @@ inline constexpr DType kDTypes[] = {DType::float32, DType::float64, DType::int64
 // A bool as it lies in foreign memory, where any byte but 0 is true.
 enum class Bool : uint8_t {};
 
-// Calls `visitor` with a value of the dtype's element type.
+// Calls `visitor` with a value of the element type of one of kDTypes.
 template <class Visitor>
 constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   switch (dtype) {
@@ -24,12 +25,13 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
     case DType::int64: return visitor(int64_t{});
     case DType::int32: return visitor(int32_t{});
     case DType::uint8: return visitor(uint8_t{});
-    case DType::boolean: break;
+    default: break;
   }
   return visitor(Bool{});
 }
 
 constexpr int64_t size_of(DType dtype) {
+  if (dtype == DType::bfloat16) return 2;
   return visit_dtype(dtype, [](auto element) { return static_cast<int64_t>(sizeof element); });
 }
 

@@ -39,7 +39,8 @@ class HostDevice final : public Device {
   EventPtr record(ForeignStream /*stream*/) override { return nullptr; }
   void order_after(Stream /*stream*/, const EventPtr& /*event*/) override {}
   void order_after(ForeignStream /*stream*/, const EventPtr& /*event*/) override {}
-  ForeignStream compute_stream() const override { return {}; }
+  void record_again(const EventPtr& /*event*/) override {}
+  ForeignStream foreign(Stream /*stream*/) const override { return {}; }
   void release_after_queued_work(std::shared_ptr<const void> /*owner*/) noexcept override {}
   void synchronize() override {}
   MemoryStats memory_stats() const override { return cache().stats(); }

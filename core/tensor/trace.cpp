@@ -76,7 +76,8 @@ class Recording::Log {
       lock.lock();
       const StreamLane lane{static_cast<uint32_t>(timeline_.lanes.size()), anchor, now};
       if (!stopped_ && streams_.try_emplace({&device, stream}, lane).second) {
-        timeline_.lanes.push_back(device.name() + (stream == Stream::copy ? " copy" : " compute"));
+        constexpr const char* kStreamNames[] = {" compute", " copy", " collective"};
+        timeline_.lanes.push_back(device.name() + kStreamNames[static_cast<int>(stream)]);
       }
     }
     return device.record_timed(stream);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "kernels/devices.hpp"
 
 namespace hr {
 namespace {
@@ -27,7 +26,6 @@ Tensor unused_rows(int64_t count, Device& device) {
 Accumulator::Accumulator(int64_t every, const TensorMap& parameters,
                          const std::vector<bool>& is_sparse, Device& device)
     : every_(every),
-      kernels_(backend_of(device)),
       totals_(zeros_like(parameters)),
       adder_({.lr = -1 / static_cast<double>(every)}, totals_, device),
       gate_(Tensor::zeros(DType::int64, {sizeof(Fault) / sizeof(int64_t)}, device)) {
@@ -46,20 +44,23 @@ Accumulator::Accumulator(int64_t every, const TensorMap& parameters,
   }
 }
 
-const Fault* Accumulator::add(std::span<const Gradient> gradients, const Fault* fault) {
-  adder_.update(gradients, {}, fault);
+const Fault* Accumulator::add(KernelContext& kernels, std::span<const Gradient> gradients,
+                              const Fault* fault) {
+  adder_.update(kernels, gradients, {}, fault);
   for (size_t index = 0; index < sums_.size(); ++index) {
     const GradientSum& sum = sums_[index];
     const Gradient& gradient = gradients[index];
     if (sum.width == 0) continue;
-    kernel::mark_rows(kernels_, gradient.rows, gradient.count / sum.width, sum.used_rows, fault);
+    kernel::mark_rows(kernels, gradient.rows, gradient.count / sum.width, sum.used_rows, fault);
   }
   auto* const gate = gate_.data<Fault>();
-  kernel::gate_update(kernels_, state_.at("steps").data<int64_t>(), every_, fault, gate);
+  kernel::gate_update(kernels, state_.at("steps").data<int64_t>(), every_, fault, gate);
   return gate;
 }
 
-void Accumulator::clear() { kernel::clear_sums(kernels_, sums_, gate_.data<Fault>()); }
+void Accumulator::clear(KernelContext& kernels) {
+  kernel::clear_sums(kernels, sums_, gate_.data<Fault>());
+}
 
 void Accumulator::require_intact(const TensorMap& state) {
   for (const auto& [name, tensor] : state) {

@@ -18,12 +18,12 @@ class Accumulator {
 
   // Adds the gradients unless `fault` holds one. Returns a gate, which holds a fault unless that
   // has completed the means.
-  const Fault* add(std::span<const Gradient> gradients, const Fault* fault);
+  const Fault* add(KernelContext& kernels, std::span<const Gradient> gradients, const Fault* fault);
 
   std::span<const Gradient> means() const { return means_; }
 
   // Starts new means, if the last were complete.
-  void clear();
+  void clear(KernelContext& kernels);
 
   // Those that were added. Waits for the device.
   int64_t step_count() const { return adder_.update_count(); }
@@ -36,7 +36,6 @@ class Accumulator {
 
  private:
   int64_t every_;
-  KernelContext kernels_;
   TensorMap totals_;  // By parameter.
   Optimizer adder_;   // SGD on those, at a rate of -1 / every.
   Tensor gate_;

@@ -52,18 +52,26 @@ Call Carry::prepare(std::shared_ptr<const Executable> executable, const TensorMa
   return {*model_, std::move(executable), inputs, {}, {random_key}};
 }
 
+const Tensor& Carry::next_state(const Call& call, size_t link) const {
+  return call.result(call.output_count() - links_.size() + link);
+}
+
+void Carry::guard(const Call& call) const {
+  for (size_t link = 0; call.fault() != nullptr && link < links_.size(); ++link) {
+    const Tensor& next = next_state(call, link);
+    const bool fits = !state_.empty() && state_[link].shape() == next.shape();
+    kernel::roll_back(call.kernels(), call.fault(), fits ? state_[link].data() : nullptr,
+                      next.data(), next.bytes());
+  }
+}
+
+void Carry::list_state(std::vector<Tensor*>& state) {
+  for (Tensor& tensor : state_) state.push_back(&tensor);
+}
+
 void Carry::keep(const Call& call) {
   state_.resize(links_.size());
-  for (size_t index = 0; index < links_.size(); ++index) {
-    const Tensor& next = call.result(call.output_count() - links_.size() + index);
-    if (const Fault* fault = call.fault()) {
-      const Tensor& last = state_[index];
-      const bool fits = last.defined() && last.shape() == next.shape();
-      kernel::roll_back(call.kernels(), fault, fits ? last.data() : nullptr, next.data(),
-                        next.bytes());
-    }
-    state_[index] = next;
-  }
+  for (size_t link = 0; link < links_.size(); ++link) state_[link] = next_state(call, link);
 }
 
 TensorMap Carry::state() const {

@@ -27,7 +27,12 @@ class Carry {
   Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch,
                uint64_t random_key) const;
 
-  // Takes the next state from a call that has run, unless that call leaves a fault.
+  // Queues the return of a call's next state to this one, in case the call leaves a fault. It reads
+  // the tensors that `list_state` adds to a sequel's.
+  void guard(const Call& call) const;
+  void list_state(std::vector<Tensor*>& state);
+
+  // Takes the next state from a call that has run.
   void keep(const Call& call);
 
   void reset() { state_.clear(); }
@@ -42,6 +47,8 @@ class Carry {
   void take_state(Carry& copy) { state_.swap(copy.state_); }
 
  private:
+  const Tensor& next_state(const Call& call, size_t link) const;
+
   // The type that a carried input must have to go with the batch.
   ValueType type_for(const std::string& input, const TensorMap& batch) const;
 

@@ -184,7 +184,7 @@ TensorMap Trainer::rank_state(const Feeder* feeder) const {
 
 TensorMap Trainer::shared_state() const {
   TensorMap state;
-  state.set("steps", pack(steps_, DType::int64));
+  state.set("steps", pack(counted_steps(), DType::int64));
   state.set("lr", pack(updater_.optimizer().settings().lr, DType::float64));
   state.set("ranks", pack(int64_t{group_->place().world_size}, DType::int64));
   for (const Updater::Part& part : updater_.state()) add_under(state, part.prefix, part.tensors);
@@ -289,7 +289,7 @@ void Trainer::load(std::string_view path, Feeder* feeder) {
   updater_.optimizer().set_base_lr(found.lr);
   carry_.take_state(found.carry);
   seed_ = found.seed;
-  steps_ = found.steps;
+  steps_ += found.steps - counted_steps();
   plateau_ = found.plateau;
   history_ = std::move(found.history);
   best_ = std::move(found.best);

@@ -48,10 +48,11 @@ void EpochMeans::add(const Call& call, int64_t rows) {
 }
 
 void EpochMeans::add_unless_failed(const Call& call, int64_t rows) {
-  const Tensor before = Tensor::empty(sums_.dtype(), sums_.shape(), model_.device());
-  model_.device().copy(before.data(), sums_.data(), sums_.bytes(), Stream::compute);
+  const Workspace::Scope scratch(call.kernels().workspace());
+  auto* const before = call.kernels().scratch<std::byte>(sums_.bytes());
+  model_.device().copy(before, sums_.data(), sums_.bytes(), Stream::compute);
   add(call, rows);
-  kernel::roll_back(call.kernels(), call.fault(), before.data(), sums_.data(), sums_.bytes());
+  kernel::roll_back(call.kernels(), call.fault(), before, sums_.data(), sums_.bytes());
 }
 
 TensorMap EpochMeans::sums() const {

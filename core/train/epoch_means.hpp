@@ -28,6 +28,9 @@ class EpochMeans {
   // The same, but a call that leaves a fault does not count.
   void add_unless_failed(const Call& call, int64_t rows);
 
+  // Adds the tensor that those two update to a sequel's.
+  void list_state(std::vector<Tensor*>& state) { state.push_back(&sums_); }
+
   // Each output's RunningMean, live, as two float64.
   TensorMap sums() const;
 

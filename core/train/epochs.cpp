@@ -66,7 +66,7 @@ void Trainer::close_epoch(std::span<const Scalar> means, double score, const Mon
   const std::lock_guard lock(mutex_);
   const auto turn = model_->take_turn_to_change();
   const ForkGuard whole;
-  std::vector<Scalar> row{{"steps", static_cast<double>(steps_)},
+  std::vector<Scalar> row{{"steps", static_cast<double>(counted_steps())},
                           {"lr", updater_.optimizer().lr()}};
   for (const auto& [name, mean] : means) {
     if (name != "steps" && name != "lr") row.push_back({name, mean});

@@ -44,6 +44,7 @@ class Evaluation final : public Job {
       const uint64_t key = derive_key(model().next_run_key(), group().place().rank);
       Call call = carry_.prepare(executable_, batch.tensors, key);
       call.run(key);
+      carry_.guard(call);
       carry_.keep(call);
       means.add(call, batch.rows);
       call.finish({}, true);

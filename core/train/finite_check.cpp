@@ -42,28 +42,30 @@ FiniteCheck::FiniteCheck(const Model& model, const std::string& loss, const Name
   messages_ = std::make_shared<const Names>(std::move(messages));
 }
 
-void FiniteCheck::run(Call& call, uint64_t random_key, const float* loss,
-                      std::span<const Gradient> gradients) {
-  if (policy == OnNonFinite::allow) return call.run(random_key);
-  const bool on_host = model_.device().is_host();
-  Fault* fault = call.fault_for_check(policy == OnNonFinite::raise ? messages_ : nullptr);
-  plan_ = &call.plan();
-  if (on_host) {
-    gradients_.resize(gradients.size());
-    std::ranges::transform(gradients, gradients_.begin(), &Gradient::values);
-    std::ranges::sort(gradients_);
-  }
+StepObserver* FiniteCheck::begin(Call& call) {
+  if (policy == OnNonFinite::allow) return nullptr;
+  call.fault_for_check(messages());
   bounded_.clear();
-  call.run(random_key, on_host ? static_cast<StepObserver*>(this) : nullptr);
+  if (!model_.device().is_host()) return nullptr;
+  plan_ = &call.plan();
+  gradients_.resize(messages_->size() - 1);
+  for (size_t index = call.output_count(); const float*& gradient : gradients_)
+    gradient = call.result(index++).data<float>();
+  std::ranges::sort(gradients_);
+  return this;
+}
+
+void FiniteCheck::finish(Call& call, const float* loss, std::span<const Gradient> gradients) {
+  if (policy == OnNonFinite::allow) return;
   std::ranges::sort(bounded_);
   for (const Gemm& product : call.postponed()) {
     if (!is_bounded(product.c)) kernel::gemm(kernels_, product);
   }
   std::erase_if(call.postponed(), [&](const Gemm& product) { return !is_bounded(product.c); });
-  check(loss, gradients, fault);
-  if (!on_host || fault->site == 0) return;
+  check(call.kernels(), loss, gradients, call.fault());
+  if (!model_.device().is_host() || call.fault()->site == 0) return;
   call.postponed().clear();
-  raise_if_asked(*fault);
+  raise_if_asked(*call.fault());
 }
 
 bool FiniteCheck::passes(const float* loss, std::span<const Gradient> gradients) {
@@ -72,7 +74,7 @@ bool FiniteCheck::passes(const float* loss, std::span<const Gradient> gradients)
   const std::shared_ptr<Storage> pinned = device.allocate_pinned(sizeof(Fault));
   auto* fault = new (pinned->data()) Fault;
   bounded_.clear();
-  check(loss, gradients, fault);
+  check(kernels_, loss, gradients, fault);
   if (const EventPtr done = device.record(Stream::compute)) done->wait();
   raise_if_asked(*fault);
   return fault->site == 0;
@@ -97,12 +99,14 @@ bool FiniteCheck::is_bounded(const float* gradient) const {
   return std::ranges::binary_search(bounded_, gradient);
 }
 
-void FiniteCheck::check(const float* loss, std::span<const Gradient> gradients, Fault* fault) {
+void FiniteCheck::check(KernelContext& kernels, const float* loss,
+                        std::span<const Gradient> gradients, Fault* fault) {
+  if (policy == OnNonFinite::allow) return;
   spans_.assign({{loss, loss != nullptr ? 1 : 0}});
   for (const Gradient& gradient : gradients) {
     spans_.push_back({gradient.values, is_bounded(gradient.values) ? 0 : gradient.count});
   }
-  kernel::check_finite(kernels_, spans_, fault);
+  kernel::check_finite(kernels, spans_, fault);
 }
 
 void FiniteCheck::raise_if_asked(const Fault& fault) const {

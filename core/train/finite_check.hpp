@@ -29,11 +29,21 @@ class FiniteCheck final : private StepObserver {
 
   OnNonFinite policy = OnNonFinite::raise;
 
-  // Runs the call and checks it, so that the call's fault says whether to update. `loss` is null if
-  // it is not to be checked. A postponed product that may not be finite is made now.
-  void run(Call& call, uint64_t random_key, const float* loss, std::span<const Gradient> gradients);
+  // Before the call runs, with the observer that this returns, which may be null.
+  StepObserver* begin(Call& call);
 
-  // The same for gradients that are there already. It waits for the device, so that all ranks raise
+  // After its steps. The call's fault then says whether to update. `loss` is null if it is not to
+  // be checked. A postponed product that may not be finite is made now.
+  void finish(Call& call, const float* loss, std::span<const Gradient> gradients);
+
+  // What a GPU's report is to raise. Null if the policy is not to.
+  NonFiniteMessages messages() const { return policy == OnNonFinite::raise ? messages_ : nullptr; }
+
+  // Only queues the check, unless the policy is to allow anything.
+  void check(KernelContext& kernels, const float* loss, std::span<const Gradient> gradients,
+             Fault* fault);
+
+  // Checks gradients that are there already. It waits for the device, so that all ranks raise
   // in the same step, and tells whether to update.
   bool passes(const float* loss, std::span<const Gradient> gradients);
 
@@ -42,7 +52,6 @@ class FiniteCheck final : private StepObserver {
   void after(size_t /*step*/) override {}
 
   bool is_bounded(const float* gradient) const;
-  void check(const float* loss, std::span<const Gradient> gradients, Fault* fault);
   void raise_if_asked(const Fault& fault) const;
 
   const Model& model_;

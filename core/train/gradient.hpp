@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "kernels/gemm.hpp"
 #include "tensor/tensor.hpp"
 
 namespace hr {
@@ -17,5 +18,8 @@ struct Gradient {
     return {values.data<float>(), values.count(), rows.defined() ? rows.data<int64_t>() : nullptr};
   }
 };
+
+// The gradient that a postponed product would have made.
+inline const float* result_of(const Gemm& product) { return product.c; }
 
 }  // namespace hr

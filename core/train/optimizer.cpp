@@ -5,8 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/ranges.hpp"
-#include "kernels/devices.hpp"
-#include "kernels/strided.hpp"
 #include "train/lr_schedule.hpp"
 
 namespace hr {
@@ -75,9 +73,9 @@ std::string to_string(const OptimizerSettings& settings) {
 
 Optimizer::Optimizer(const OptimizerSettings& settings, const TensorMap& parameters, Device& device,
                      std::span<const ParamGroup> groups)
-    : settings_(settings),
-      kernels_(backend_of(device)),
-      lr_(Tensor::empty(DType::float64, {}, device)) {
+    : settings_(settings), lr_(Tensor::empty(DType::float64, {})) {
+  *lr_.data<double>() = settings.lr;
+  lr_ = lr_.to(device);
   state_.set("updates", Tensor::zeros(DType::int64, {}, device));
   steps_ = state_.at("updates").data<int64_t>();
   const OptimizerKind kind = settings.kind;
@@ -126,14 +124,16 @@ int64_t Optimizer::update_count() const {
   return *state_.at("updates").to(host_device()).data<int64_t>();
 }
 
-void Optimizer::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-                       const Fault* fault) {
+Word Optimizer::rate() const { return {lr_.data(), std::bit_cast<uint64_t>(settings_.lr)}; }
+
+void Optimizer::update(KernelContext& kernels, std::span<const Gradient> gradients,
+                       std::span<const Gemm> products, const Fault* fault) {
   remaining_.clear();
   for (size_t index = 0; index < updates_.size(); ++index) {
     const auto& [values, count, rows] = gradients[index];
     if (count == 0) continue;
-    const auto product = std::ranges::lower_bound(products, values, {}, &Gemm::c);
-    if (product == products.end() || product->c != values) {
+    const auto product = std::ranges::lower_bound(products, values, {}, result_of);
+    if (product == products.end() || result_of(*product) != values) {
       ParameterUpdate& update = remaining_.emplace_back(updates_[index]);
       if (rows != nullptr) update.width = update.count / shapes_[index][0];
       update.gradient = values;
@@ -149,15 +149,11 @@ void Optimizer::update(std::span<const Gradient> gradients, std::span<const Gemm
     descent.accumulate = true;
     descent.product_scale = static_cast<float>(-rate);
     descent.c_scale = static_cast<float>(1 - rate * updates_[index].weight_decay);
-    kernel::gemm(kernels_, descent);
-  }
-  if (stored_lr_ != settings_.lr) {
-    kernel::store_word(kernels_, lr_.data(), std::bit_cast<uint64_t>(settings_.lr));
-    stored_lr_ = settings_.lr;
+    kernel::gemm(kernels, descent);
   }
   OptimizerSettings fixed = settings_;
   fixed.lr = 0;
-  kernel::update(kernels_, fixed, remaining_, {steps_, lr_.data<double>()}, fault);
+  kernel::update(kernels, fixed, remaining_, {steps_, lr_.data<double>()}, fault);
 }
 
 }  // namespace hr

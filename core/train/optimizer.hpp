@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +7,7 @@
 #include "kernels/context.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/optimizer.hpp"
+#include "kernels/strided.hpp"
 #include "tensor/tensor_map.hpp"
 #include "train/gradient.hpp"
 #include "train/param_groups.hpp"
@@ -48,17 +48,18 @@ class Optimizer {
   // Those that were not skipped. Waits for the device.
   int64_t update_count() const;
 
+  // The base rate, and where `update` reads it. The caller stores it there after a change.
+  Word rate() const;
+
   // `gradients` has one for each parameter, but those that are the c of one of `products` have not
   // been computed. `products` are sorted by c. One whose count is 0 leaves its parameter alone.
   // Nothing changes if `fault` holds one.
-  void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-              const Fault* fault);
+  void update(KernelContext& kernels, std::span<const Gradient> gradients,
+              std::span<const Gemm> products, const Fault* fault);
 
  private:
   OptimizerSettings settings_;
-  KernelContext kernels_;
-  Tensor lr_;  // On the device, where the update reads it.
-  std::optional<double> stored_lr_;
+  Tensor lr_;        // On the device, where the update reads it.
   TensorMap state_;  // What the rest points into.
   std::vector<ParameterUpdate> updates_;
   std::vector<Shape> shapes_;

@@ -33,17 +33,24 @@ std::vector<Tensor> checked_gradients(const Graph& graph, const TensorMap& given
   return gradients;
 }
 
-// `gradient` is this rank's own copy, on the host.
-void average_over_ranks(Group& group, const Tensor& gradient) {
-  const std::span values(gradient.data<float>(), gradient.count());
-  group.all_reduce(values);
-  for (float& value : values) value /= static_cast<float>(group.place().world_size);
+// `gradient` is this rank's own copy: on the transport's device, or without one on the host.
+void average_over_ranks(Group& group, DeviceTransport* transport, const Tensor& gradient) {
+  group.all_reduce(gradient, transport);
+  KernelContext kernels(backend_of(gradient.device()));
+  const Tensor ranks = Tensor::empty(DType::float32, {});
+  *ranks.data<float>() = static_cast<float>(group.place().world_size);
+  const Tensor divisor = ranks.to(gradient.device());
+  auto* const values = gradient.data<float>();
+  apply(kernels, Operation::of(Binary::divide), {{values}, {divisor.data<float>(), 0}}, values,
+        gradient.count());
 }
 
 }  // namespace
 
 void Trainer::apply_gradients(const TensorMap& given) {
   const std::lock_guard lock(mutex_);
+  DeviceTransport* const transport = device_exchange_ ? &device_exchange_->transport() : nullptr;
+  Device& summing = transport != nullptr ? model_->device() : host_device();
   uint64_t present = 0;  // A hash of which parameters have one.
   std::vector<Tensor> tensors = group_->attempt([&] {
     model_->queued_calls().raise_unheard();
@@ -51,23 +58,23 @@ void Trainer::apply_gradients(const TensorMap& given) {
         checked_gradients(model_->graph(), given, std::span(moved_.names).first(moved_.trained));
     for (Tensor& tensor : checked) {
       present = derive_key(present, tensor.defined() ? 1 : 0);
-      if (exchange_ && tensor.defined()) tensor = tensor.copy_to(host_device());
+      if (!group_->alone() && tensor.defined()) tensor = tensor.copy_to(summing);
     }
     return checked;
   });
   const auto turn = model_->take_turn_to_change();
-  if (exchange_) rendezvous_for_step(true, present);
+  if (!group_->alone()) rendezvous_for_step(true, present);
   std::vector<Gradient> gradients(tensors.size());
   for (size_t index = 0; index < tensors.size(); ++index) {
     Tensor& tensor = tensors[index];
     if (!tensor.defined()) continue;
-    if (exchange_) average_over_ranks(*group_, tensor);
+    if (!group_->alone()) average_over_ranks(*group_, transport, tensor);
     tensor = make_usable(tensor, model_->device());
     gradients[index] = Gradient::of(tensor);
   }
   const ForkGuard whole;
   if (finite_check_.passes(nullptr, gradients)) {
-    update(gradients, {}, nullptr);
+    update(gradients, nullptr);
   } else {
     ++steps_;
   }

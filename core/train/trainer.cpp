@@ -1,7 +1,6 @@
 #include "train/trainer.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <set>
 #include <utility>
 
@@ -9,7 +8,6 @@
 #include "base/random.hpp"
 #include "tensor/fork_guard.hpp"
 #include "tensor/trace.hpp"
-#include "train/group/agreement.hpp"
 
 namespace hr {
 namespace {
@@ -36,6 +34,19 @@ int64_t rows_of(const TensorMap& batch, const Executable& executable, const Grap
     }
   }
   return first.value_or(1);
+}
+
+// The first `count` results after the outputs, with the rows of those that are sparse.
+std::vector<Gradient> gradients_of(const Call& call, size_t count) {
+  std::vector<Gradient> gradients(count);
+  size_t next_rows = call.output_count() + count;
+  for (size_t index = 0; index < count; ++index) {
+    const Tensor& values = call.result(call.output_count() + index);
+    gradients[index] = call.program().is_sparse[index]
+                           ? Gradient::of(values, call.result(next_rows++))
+                           : Gradient::of(values);
+  }
+  return gradients;
 }
 
 }  // namespace
@@ -71,7 +82,7 @@ void Trainer::set_lr(double lr) {
 
 int64_t Trainer::steps() const {
   const auto lock = mutex_.lock_unless_held();
-  return steps_;
+  return counted_steps();
 }
 
 OnNonFinite Trainer::on_non_finite() const {
@@ -86,7 +97,7 @@ void Trainer::set_on_non_finite(OnNonFinite policy) {
 
 int64_t Trainer::skipped_steps() const {
   const auto lock = mutex_.lock_unless_held();
-  return steps_ - updater_.step_count();
+  return counted_steps() - updater_.step_count();
 }
 
 TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
@@ -97,7 +108,7 @@ TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
   learn(call, *executable, rows_of(batch, *executable, model_->graph()), nullptr);
   leave_open_epoch();
   turn.unlock();
-  return call.finish(outputs, true);
+  return call.finish(outputs, !device_exchange_);
 }
 
 void Trainer::step(const std::shared_ptr<const Executable>& executable, const Batch& batch,
@@ -106,15 +117,12 @@ void Trainer::step(const std::shared_ptr<const Executable>& executable, const Ba
   Call call = prepare(executable, batch.tensors);
   learn(call, *executable, batch.rows, &means);
   turn.unlock();
-  call.finish({}, true);
+  call.finish({}, !device_exchange_);
 }
 
 bool Trainer::step_without_batch() {
   const std::lock_guard lock(mutex_);
-  if (!exchange_ || !rendezvous_for_step(false)) return false;
-  exchange_->run_without_batch();
-  update_with_ranks(nullptr, 0, nullptr);
-  return true;
+  return !group_->alone() && learn_with_ranks(nullptr, {}, nullptr);
 }
 
 void Trainer::reset_carry() {
@@ -137,7 +145,7 @@ std::shared_ptr<Model> Trainer::ema_model() const {
     graph.exchange_data(graph.find_parameter(name), average.copy_to(host_device()));
   }
   return std::make_shared<Model>(std::move(graph), model_->device(), model_->seed(),
-                                 model_->seeds_taken());
+                                 model_->seeds_taken(), model_->precision());
 }
 
 std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weights) const {
@@ -185,34 +193,14 @@ Request Trainer::request_for(Names outputs, bool weights, Names wrt) const {
           .weights = weights || !group_->alone(),
           .statistics = true,
           .postpone_products = group_->alone() && recipe_.takes_products(model_->device()),
-          .sparsity = recipe_.sparsity()};
-}
-
-void Trainer::join_ranks() {
-  const OptimizerSettings& settings = recipe_.optimizer;
-  std::vector<std::string> phrases = describe_training(model_->graph(), loss_, moved_.names);
-  phrases.push_back(concat(settings, " with lr=", settings.lr));
-  phrases.push_back(concat("clip_grad_norm=", settings.clip_grad_norm));
-  for (const auto& [part, text] : recipe_.describe()) phrases.push_back(concat(part, "=", text));
-  phrases.emplace_back("no more settings");
-  TensorMap first_weights;
-  group_->attempt([&] {
-    exchange_ = std::make_unique<GradientExchange>(*group_, *model_, moved_.names,
-                                                   bare_step_->program().is_sparse);
-    if (!group_->leads()) return;
-    for (const auto& [name, value] : model_->parameters()) {
-      first_weights.set(name, value.to(host_device()));
-    }
-  });
-  agreed_ = require_agreement(*group_, phrases);
-  first_weights = group_->share(first_weights);
-  if (!group_->leads()) model_->load_parameters(first_weights, true);
+          .sparsity = recipe_.sparsity(),
+          .transient_results = true};
 }
 
 // Each rank draws its own dropout masks.
 uint64_t Trainer::step_key() const {
-  const uint64_t key = random_key(seed_, steps_);
-  return exchange_ ? derive_key(key, group_->place().rank) : key;
+  const uint64_t key = random_key(seed_, counted_steps());
+  return group_->alone() ? key : derive_key(key, group_->place().rank);
 }
 
 Call Trainer::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
@@ -226,60 +214,52 @@ void Trainer::learn(Call& call, const Executable& executable, int64_t rows, Epoc
   const Span span("train", "step");
   const auto turn = model_->take_turn_to_change();
   const Names& outputs = executable.request().outputs;
-  const size_t index = std::ranges::find(outputs, loss_) - outputs.begin();
-  // A mean over no rows is NaN, and harms nothing.
-  const float* loss = rows > 0 ? call.result(index).data<float>() : nullptr;
-  if (!exchange_) return learn_alone(call, loss, rows, means);
-  rendezvous_for_step(true);
-  exchange_->run(
-      call, step_key(),
-      {.rows = rows, .counted = call.result_count() - outputs.size() + index, .loss = loss});
-  update_with_ranks(&call, rows, means);
+  const size_t loss = std::ranges::find(outputs, loss_) - outputs.begin();
+  const StepSamples samples{rows, loss, call.result_count() - outputs.size() + loss};
+  if (group_->alone()) return learn_alone(call, samples, means);
+  learn_with_ranks(&call, samples, means);
 }
 
-void Trainer::learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means) {
+void Trainer::learn_alone(Call& call, const StepSamples& samples, EpochMeans* means) {
   const ForkGuard whole;
-  std::vector<Gradient> gradients(moved_.names.size());
-  size_t next_rows = call.output_count() + gradients.size();
-  for (size_t index = 0; index < gradients.size(); ++index) {
-    const Tensor& values = call.result(call.output_count() + index);
-    gradients[index] = call.program().is_sparse[index]
-                           ? Gradient::of(values, call.result(next_rows++))
-                           : Gradient::of(values);
-  }
-  finite_check_.run(call, step_key(), loss, gradients);
+  const auto check_and_update = [&] {
+    const std::vector<Gradient> gradients = gradients_of(call, moved_.names.size());
+    // A mean over no rows is NaN, and harms nothing.
+    finite_check_.finish(call, samples.rows > 0 ? call.result(samples.loss).data<float>() : nullptr,
+                         gradients);
+    carry_.guard(call);
+    std::ranges::sort(call.postponed(), {}, result_of);
+    {
+      const Span span("train", "optimizer", &model_->device());
+      updater_.update(call.kernels(), gradients, call.postponed(), call.fault(),
+                      call.is_capturing());
+    }
+    if (means == nullptr) return;
+    const bool skips = finite_check_.policy == OnNonFinite::skip;
+    skips ? means->add_unless_failed(call, samples.rows) : means->add(call, samples.rows);
+  };
+  Sequel sequel{.queue = check_and_update,
+                .replays = &replays_,
+                .variant = derive_key(samples.rows, static_cast<uint64_t>(finite_check_.policy)),
+                .word = updater_.optimizer().rate(),
+                .written = moved_.ids};
+  carry_.list_state(sequel.state);
+  if (means != nullptr) means->list_state(sequel.state);
+  call.run(step_key(), finite_check_.begin(call), sequel);
   carry_.keep(call);
-  std::ranges::sort(call.postponed(), {}, &Gemm::c);
-  update(gradients, call.postponed(), call.fault());
-  if (means == nullptr) return;
-  const bool skips = finite_check_.policy == OnNonFinite::skip;
-  skips ? means->add_unless_failed(call, rows) : means->add(call, rows);
-}
-
-// All ranks have the same bits, and so all decide alike. `call` is null on one without a batch.
-void Trainer::update_with_ranks(const Call* call, int64_t rows, EpochMeans* means) {
-  const ForkGuard whole;
-  if (!finite_check_.passes(exchange_->total_loss(), exchange_->means())) {
-    ++steps_;
-    return;
-  }
-  if (call != nullptr) carry_.keep(*call);
-  update(exchange_->means(), {}, nullptr);
-  if (call != nullptr && means != nullptr) means->add(*call, rows);
-}
-
-bool Trainer::rendezvous_for_step(bool has_batch, uint64_t terms) {
-  const Span span("train", "wait for ranks");
-  terms = derive_key(agreed_ + terms, std::bit_cast<uint64_t>(updater_.optimizer().settings().lr));
-  terms = derive_key(terms, static_cast<uint64_t>(finite_check_.policy));
-  return group_->rendezvous(CollectiveTag::step, terms, has_batch) > 0;
-}
-
-void Trainer::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-                     const Fault* fault) {
-  const Span span("train", "optimizer", &model_->device());
-  updater_.update(gradients, products, fault);
   ++steps_;
+}
+
+void Trainer::update(std::span<const Gradient> gradients, const Fault* fault) {
+  const Span span("train", "optimizer", &model_->device());
+  const auto [address, bits] = updater_.optimizer().rate();
+  kernel::store_word(kernels_, address, bits);
+  updater_.update(kernels_, gradients, {}, fault);
+  ++steps_;
+}
+
+int64_t Trainer::counted_steps() const {
+  return steps_ - (device_exchange_ ? device_exchange_->void_steps() : 0);
 }
 
 // After a step of the caller's own, a cancelled fit's epoch is no longer the one under way.

@@ -16,8 +16,9 @@
 #include "train/carry.hpp"
 #include "train/epoch_means.hpp"
 #include "train/finite_check.hpp"
-#include "train/group/gradient_exchange.hpp"
+#include "train/group/device_exchange.hpp"
 #include "train/group/group.hpp"
+#include "train/group/host_exchange.hpp"
 #include "train/history.hpp"
 #include "train/updater.hpp"
 
@@ -118,7 +119,6 @@ class Trainer {
 
   Moved find_moved(const std::optional<Names>& chosen) const;
   Request request_for(Names outputs, bool weights, Names wrt) const;
-  void join_ranks();
 
   // The feeder's position is held first, so that it is not that of a batch still to be trained on.
   struct CheckpointLocks {
@@ -131,17 +131,23 @@ class Trainer {
   uint64_t step_key() const;
   Call prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const;
   void learn(Call& call, const Executable& executable, int64_t rows, EpochMeans* means);
-  void learn_alone(Call& call, const float* loss, int64_t rows, EpochMeans* means);
-  void update_with_ranks(const Call* call, int64_t rows, EpochMeans* means);
-  bool rendezvous_for_step(bool has_batch, uint64_t terms = 0);
-  void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-              const Fault* fault);
+  void learn_alone(Call& call, const StepSamples& samples, EpochMeans* means);
+  void update(std::span<const Gradient> gradients, const Fault* fault);
+  int64_t counted_steps() const;
   void leave_open_epoch();
   void watch_for_plateau(double value, Mode mode);
   void compare_with_best(double score, const Monitor& monitor);
   TensorMap rank_state(const Feeder* feeder) const;
   TensorMap shared_state() const;
   Resumption check_checkpoint(const TensorMap& saved, const Feeder* feeder) const;
+
+  // These are in group_steps.cpp. A call is null on a rank without a batch.
+  void join_ranks();
+  uint64_t step_terms(uint64_t more = 0) const;
+  bool learn_with_ranks(Call* call, const StepSamples& samples, EpochMeans* means);
+  bool learn_through_host(Call* call, const StepSamples& samples, EpochMeans* means);
+  bool learn_on_device(Call* call, const StepSamples& samples, EpochMeans* means);
+  bool rendezvous_for_step(bool has_batch, uint64_t terms = 0);
 
   std::shared_ptr<Model> model_;
   std::shared_ptr<Group> group_;
@@ -152,12 +158,18 @@ class Trainer {
   std::shared_ptr<const Executable> bare_step_;
   Updater updater_;
   FiniteCheck finite_check_;
-  std::unique_ptr<GradientExchange> exchange_;  // Null if the group is this process alone.
-  uint64_t agreed_ = 0;                         // A hash of what the ranks have found alike.
+  KernelContext kernels_{model_->backend()};  // For updates that are no call's sequel.
+  Replays replays_;
+
+  // A trainer has one of these, unless its group is this process alone.
+  std::unique_ptr<HostExchange> host_exchange_;
+  std::shared_ptr<DeviceExchange> device_exchange_;
+
+  uint64_t agreed_ = 0;  // A hash of what the ranks have found alike.
   mutable TurnLock mutex_;
   std::atomic<uint64_t> reserved_by_{0};  // A thread's number.
-  uint64_t seed_ = 0;                     // With `steps_`, all of the random state.
-  int64_t steps_ = 0;
+  uint64_t seed_ = 0;                     // With the count of steps, all of the random state.
+  int64_t steps_ = 0;                     // With those that the ranks have found void.
   Plateau plateau_;
   History history_;
   BestEpoch best_;

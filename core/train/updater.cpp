@@ -88,17 +88,18 @@ Updater::Updater(Model& model, const Recipe& recipe, const Moved& moved,
                     model.device());
 }
 
-void Updater::update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-                     const Fault* fault) {
+void Updater::update(KernelContext& kernels, std::span<const Gradient> gradients,
+                     std::span<const Gemm> products, const Fault* fault, bool holds_weights) {
   const auto trained = gradients.first(trained_);
-  const Fault* gate = accumulator_ ? accumulator_->add(trained, fault) : fault;
-  model_.write_weights(ids_, [&] {
-    optimizer_.update(accumulator_ ? accumulator_->means() : trained, products, gate);
+  const Fault* gate = accumulator_ ? accumulator_->add(kernels, trained, fault) : fault;
+  const auto write = [&] {
+    optimizer_.update(kernels, accumulator_ ? accumulator_->means() : trained, products, gate);
     if (gradients.size() > trained_)
-      statistics_.update(gradients.subspan(trained_), products, fault);
-  });
-  if (accumulator_) accumulator_->clear();
-  if (averager_) averager_->update(weights_, {}, gate);
+      statistics_.update(kernels, gradients.subspan(trained_), products, fault);
+  };
+  holds_weights ? write() : model_.write_weights(ids_, write);
+  if (accumulator_) accumulator_->clear(kernels);
+  if (averager_) averager_->update(kernels, weights_, {}, gate);
 }
 
 int64_t Updater::step_count() const {

@@ -65,9 +65,10 @@ class Updater {
           const std::vector<bool>& is_sparse);
 
   // `gradients` are those of the trained parameters, which the statistics' steps may follow. The
-  // rest is as for Optimizer::update. The caller has the model's turn to change.
-  void update(std::span<const Gradient> gradients, std::span<const Gemm> products,
-              const Fault* fault);
+  // rest is as for Optimizer::update. The caller has the model's turn to change, and if it
+  // `holds_weights` for writing, it invalidates what is kept of them too.
+  void update(KernelContext& kernels, std::span<const Gradient> gradients,
+              std::span<const Gemm> products, const Fault* fault, bool holds_weights = false);
 
   // Those that were not skipped. Waits for the device.
   int64_t step_count() const;

@@ -32,7 +32,7 @@ from .event_log import log_scalar
 from .feeder import Conversion, Feeder, FeederStats
 from .files import load, read_safetensors, write_safetensors
 from .graph import Graph, Value
-from .group import Collectives, Group, mpi
+from .group import Collectives, DeviceCollectives, Group, mpi
 from .init import Initializer
 from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
@@ -103,6 +103,7 @@ __all__ = [
     "DLPackError",
     "DTypeError",
     "Decoder",
+    "DeviceCollectives",
     "DeviceError",
     "Error",
     "Feeder",

@@ -16,17 +16,24 @@ from .tensor import Tensor
 _LONGEST_PATH = 32767
 
 
-def load(path: "PathLike | bytes | bytearray | memoryview", device: str = "cpu") -> Model:
+def load(
+    path: "PathLike | bytes | bytearray | memoryview",
+    device: str = "cpu",
+    precision: str = "float32",
+) -> Model:
     """Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.
 
     `path` may also be the contents of such a file, as from `Model.to_bytes`. Nothing in it is
-    executed, and the model does not depend on the file or the bytes afterwards.
+    executed, and the model does not depend on the file or the bytes afterwards. A file has no
+    `precision` of its own: that is as for `Model`.
     """
     if isinstance(path, bytes | bytearray | memoryview) and not _is_path(path):
         with memoryview(path) as contents:
-            return object.__new__(Model)._load_bytes(contents, device)
+            return object.__new__(Model)._load_bytes(contents, device, precision)
     passed = arguments.path(path), arguments.text(device, "device")
-    return object.__new__(Model)._adopt(create("hr_model", cancellable(lib.hr_model_load), *passed))
+    read = cancellable(lib.hr_model_load_with_precision)
+    handle = create("hr_model", read, *passed, arguments.text(precision, "precision"))
+    return object.__new__(Model)._adopt(handle)
 
 
 def _is_path(given: object) -> bool:

@@ -7,7 +7,8 @@ import math
 import os
 import sys
 import weakref
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from . import _arguments as arguments
 from ._arrays import Array
 from ._calls import Native, check, create, get_int, get_str, get_struct
 from ._interpreter import DELETER, context_of, immortal, lending, owner_of, signal_check
-from ._library import NULL, CData, ffi, lib
+from ._library import NULL, CData, address_of, ffi, lib
 from .errors import DTypeError, InvalidArgumentError, StateError
 from .runtime import add_library_directory
+from .tensor import Tensor
 
 
 @runtime_checkable
@@ -33,6 +35,19 @@ class Collectives(Protocol):
 
     def broadcast(self, data: Array, root: int, /) -> object:
         """Replaces the uint8 array's bytes with those of the rank `root`."""
+
+
+@runtime_checkable
+class DeviceCollectives(Collectives, Protocol):
+    """A transport that also sums between GPUs. If every rank's does, gradients stay on them."""
+
+    def all_reduce_on_device(
+        self, address: int, count: int, dtype: np.dtype[Any], stream: int, /
+    ) -> object:
+        """Queues on the cudaStream_t the replacement of each element with its sum over the ranks.
+
+        It should not wait. All ranks must get the same bits.
+        """
 
 
 class Transport:
@@ -75,10 +90,13 @@ class Group(Native):
         )
         transport = Transport(collectives)
         context = weakref.ref(transport)  # So that collectives may hold their own group.
-        callbacks = (_callback("all_reduce", "float32"), _callback("broadcast", "uint8"))
+        callbacks = (_callback("all_reduce", _all_reduce), _callback("broadcast", _broadcast))
         function = lending(context, lib.hr_group_create)
         handle = create("hr_group", function, *place, *callbacks, context_of(context), DELETER)
         self._adopt(handle, transport)
+        if isinstance(collectives, DeviceCollectives):
+            callback = _callback("device_all_reduce", _all_reduce_on_device)
+            check(lib.hr_group_set_device_all_reduce(handle, callback))
 
     def _adopt(self, handle: CData, transport: Transport) -> Group:
         self._handle, self._transport = handle, transport
@@ -118,8 +136,16 @@ class Group(Native):
     def timeout(self, seconds: float | None) -> None:
         check(lib.hr_group_set_timeout(self._handle, _milliseconds(seconds)))
 
-    def all_reduce(self, values: Array) -> None:
-        """Replaces each value of a float32 array with its sum over the ranks."""
+    def all_reduce(self, values: Array | Tensor) -> None:
+        """Replaces each value of a float32 array, or of a tensor, with its sum over the ranks.
+
+        Between GPUs, with NCCL or `DeviceCollectives`, this only queues the sum, and takes any
+        dtype but bool.
+        """
+        if isinstance(values, Tensor):
+            with self._transport:
+                check(lib.hr_group_all_reduce_tensor(self._handle, values._handle))
+            return
         data = _memory_of(values, "values")
         if values.dtype != np.float32:
             raise DTypeError(f"values must be float32, not {values.dtype}")
@@ -186,18 +212,31 @@ def _memory_of(array: Array, what: str) -> CData:
     return ffi.cast("void*", array.ctypes.data)
 
 
-@functools.cache
-def _callback(method: str, dtype: str) -> CData:
-    """A C function that calls a method of its context's collectives, and keeps what that raises."""
+def _all_reduce(collectives: Collectives, values: CData, count: int) -> None:
+    collectives.all_reduce(np.frombuffer(ffi.buffer(values, 4 * count), np.float32))
 
-    def call(context: CData, data: CData, count: int, *root: int) -> int:
+
+def _broadcast(collectives: Collectives, data: CData, count: int, root: int) -> None:
+    collectives.broadcast(np.frombuffer(ffi.buffer(data, count), np.uint8), root)
+
+
+def _all_reduce_on_device(
+    collectives: DeviceCollectives, data: CData, count: int, dtype: int, stream: int
+) -> None:
+    collectives.all_reduce_on_device(address_of(data), count, arguments.DTYPES[dtype], stream)
+
+
+@functools.cache
+def _callback(name: str, run: Callable[..., None]) -> CData:
+    """A C function that calls `run` with its context's collectives, and keeps what that raises."""
+
+    def call(context: CData, *passed: object) -> int:
         transport = owner_of(context)()
         try:
-            memory = ffi.buffer(data, count * np.dtype(dtype).itemsize)
-            getattr(transport.collectives, method)(np.frombuffer(memory, dtype), *root)
+            run(transport.collectives, *passed)
         except BaseException as error:
             transport.error = error
             return int(lib.HR_ERROR_CALLBACK)
         return int(lib.HR_OK)
 
-    return immortal(ffi.callback(f"hr_{method}_callback", call, error=lib.HR_ERROR_CALLBACK))
+    return immortal(ffi.callback(f"hr_{name}_callback", call, error=lib.HR_ERROR_CALLBACK))

@@ -88,20 +88,26 @@ class BoundCall(Native):
 class Model(ModelBase):
     """A graph as it stands now, with parameters drawn from `seed`, on one device.
 
+    With the `precision` "tf32" or "bfloat16", a GPU multiplies on its tensor cores. Parameters,
+    inputs and results are float32 all the same. A device that lacks it raises `DeviceError`.
+
     Many threads may run one model at once, even while it trains: each call sees one whole version
     of the parameters, unless it runs a loop step by step. `pickle` and `copy` make an independent
-    model, with the same device, seed and parameters.
+    model, with the same device, precision, seed and parameters.
     """
 
     __slots__ = ("_input_names",)
 
-    def __init__(self, graph: Graph, device: str = "cpu", seed: int = 0) -> None:
+    def __init__(
+        self, graph: Graph, device: str = "cpu", seed: int = 0, precision: str = "float32"
+    ) -> None:
         handle = create(
             "hr_model",
-            lib.hr_model_create,
+            lib.hr_model_create_with_precision,
             arguments.instance(graph, Graph, "graph")._handle,
             arguments.text(device, "device"),
             arguments.uint64(seed, "seed"),
+            arguments.text(precision, "precision"),
         )
         self._adopt(handle)
 
@@ -114,6 +120,11 @@ class Model(ModelBase):
     def device(self) -> str:
         """Where the model computes: "cpu" or "cuda:N"."""
         return get_str(lib.hr_model_device, self._handle)
+
+    @property
+    def precision(self) -> str:
+        """What its products round their operands to: "float32", "tf32" or "bfloat16"."""
+        return get_str(lib.hr_model_precision, self._handle)
 
     def run(
         self,
@@ -301,20 +312,20 @@ class Model(ModelBase):
         slots = [n for c in subclasses for n, v in vars(c).items() if ismemberdescriptor(v)]
         attributes = {name: getattr(self, name) for name in slots if hasattr(self, name)}
         attributes |= getattr(self, "__dict__", {})
-        return object.__new__, (type(self),), (self.to_bytes(), self.device, attributes)
+        state = self.to_bytes(), self.device, attributes, self.precision
+        return object.__new__, (type(self),), state
 
-    def __setstate__(self, state: tuple[bytes, str, dict[str, object]]) -> None:
-        contents, device, attributes = state
-        self._load_bytes(memoryview(contents), device)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        contents, device, attributes, *precision = state  # Older pickles have none.
+        self._load_bytes(memoryview(contents), device, *precision)
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
 
-    def _load_bytes(self, contents: memoryview, device: str) -> Model:
-        place = arguments.text(device, "device")
+    def _load_bytes(self, contents: memoryview, device: str, precision: str = "float32") -> Model:
+        place = arguments.text(device, "device"), arguments.text(precision, "precision")
+        load = cancellable(lib.hr_model_load_bytes_with_precision)
         with ffi.from_buffer(contents if contents.c_contiguous else contents.tobytes()) as data:
-            return self._adopt(
-                create("hr_model", cancellable(lib.hr_model_load_bytes), data, len(data), place)
-            )
+            return self._adopt(create("hr_model", load, data, len(data), *place))
 
     def nodes(self) -> list[NodeInfo]:
         """The ops, in the order in which they were added."""

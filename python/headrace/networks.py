@@ -27,6 +27,7 @@ def create(
     device: str = "cpu",
     seed: int = 0,
     image_shape: Iterable[int | str] = (3, 224, 224),
+    precision: str = "float32",
 ) -> Model:
     """A model from a batch of "image" to "logits", or with no classes to "features".
 
@@ -36,7 +37,7 @@ def create(
     image = g.input("image", ("batch", *arguments.items(image_shape, "image_shape")))
     y = g.network(network, image, num_classes, weights)
     g.output("logits" if num_classes else "features", y)
-    return Model(g, device, seed)
+    return Model(g, device, seed, precision)
 
 
 def download(repository: str, revision: str | None = None) -> str:

@@ -119,6 +119,9 @@ class Profile(Native):
     memory_bytes: int
     """What one call takes for its intermediate values and results."""
     repeats: int
+    launches: str
+    """How a GPU is given the pass without timers: "one CUDA graph", or "launch by launch, as" and
+    the reason. Empty on the CPU."""
     layers: list[LayerProfile]
     """In the order in which they were added."""
     kinds: list[KindProfile]
@@ -142,6 +145,7 @@ class Profile(Native):
         profile.parameters = info.parameters
         profile.memory_bytes = info.memory_bytes
         profile.repeats = info.repeats
+        profile.launches = to_str(info.launches)
         profile.layers = [_read_layer(handle, index) for index in range(info.layer_count)]
         profile.kinds = [_read_kind(handle, index) for index in range(info.kind_count)]
         profile.blocks = [_read_block(handle, index) for index in range(info.block_count)]

@@ -76,17 +76,18 @@ def empty_cache(device: str = "cpu") -> None:
 
 
 def add_library_directory(path: PathLike) -> None:
-    """Adds a folder in which libraries loaded at first use (cuBLAS, MPI) are looked for first."""
+    """Adds a folder in which libraries loaded at first use (cuBLAS, NCCL, MPI) are sought first."""
     check(lib.hr_add_library_directory(arguments.path(path)))
 
 
-def _offer_cuda_extra() -> None:
-    """Tells the core where the `cuda` extra put cuBLAS. Nothing is loaded until it is needed."""
+def _offer_extra(package: str, library: str) -> None:
+    """Tells the core where pip put one of NVIDIA's libraries. It is loaded only when needed."""
     for entry in sys.path:
-        folder = os.path.join(entry, "nvidia", "cu13", "lib")
-        if os.path.isfile(os.path.join(folder, "libcublas.so.13")):
+        folder = os.path.join(entry, "nvidia", package, "lib")
+        if os.path.isfile(os.path.join(folder, library)):
             add_library_directory(os.path.abspath(folder))
             return
 
 
-_offer_cuda_extra()
+_offer_extra("cu13", "libcublas.so.13")
+_offer_extra("nccl", "libnccl.so.2")

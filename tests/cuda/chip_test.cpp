@@ -25,7 +25,7 @@ void compare_persistent_path(const Recurrence& layer) {
 TEST(the_widest_recurrence_that_the_chip_holds) {
   for (const Cell cell : {Cell::lstm, Cell::gru_reset_first}) {
     Recurrence layer{.cell = cell, .batch = 1, .steps = 2, .features = 1, .hidden = 4096};
-    while (!cuda::plan_recurrence(layer, context())) --layer.hidden;
+    while (!cuda::plan_recurrence(layer, context(), Precision::float32)) --layer.hidden;
     compare_persistent_path(layer);
   }
 }

@@ -13,7 +13,7 @@ target_compile_definitions(headrace_emulator PRIVATE
   load_library=load_emulated_library find_symbol=find_emulated_symbol)
 target_compile_options(headrace_emulator PRIVATE -ffp-contract=off)
 set_source_files_properties(${cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
-set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(products.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 headrace_add_library(headrace_emulated headrace_emulator)
 

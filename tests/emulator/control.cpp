@@ -1,7 +1,7 @@
 #include "control.h"
 
 #include <bit>
-#include <utility>
+#include <memory>
 
 #include "machine.hpp"
 #include "streams.hpp"
@@ -78,13 +78,20 @@ int32_t hr_emulator_order_after(int64_t stream, int64_t earlier_stream) {
 }
 
 int32_t hr_emulator_begin_capture() {
-  return call([] { machine().capture = {std::this_thread::get_id()}; });
+  return call([] {
+    machine().open_captures.push_back(
+        std::make_shared<emulator::Capture>(std::this_thread::get_id()));
+  });
 }
 
 int32_t hr_emulator_end_capture() {
   return call([] {
-    const auto capture = std::exchange(machine().capture, std::nullopt);
-    if (capture && capture->invalidated) {
+    bool invalidated = false;
+    std::erase_if(machine().open_captures, [&](const auto& capture) {
+      invalidated |= capture->origin == nullptr && capture->invalidated;
+      return capture->origin == nullptr;
+    });
+    if (invalidated) {
       emulator::refuse(cudaErrorStreamCaptureInvalidated, "the capture was invalidated");
     }
   });

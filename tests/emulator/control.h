@@ -27,6 +27,10 @@ enum {
  *   driver_version   as cudaDriverGetVersion gives it; 0 for no driver
  *   devices          0 to 2
  *   cublas           0 if it cannot be loaded
+ *   rounding         0 if products keep all the bits of float32 operands, at any precision
+ *   epilogues        0 if cuBLASLt has no algorithm for any product
+ *   nccl             1 if it can be loaded; ranks then leave small files in the temporary folder
+ *   graphs           0 if none can be instantiated
  *   machine_code     0 if the build has only PTX for this chip
  *   async_free       0 if cudaFreeAsync is not supported
  *   teardown_ms      how long the runtime's teardown at exit lasts; a call from another thread
@@ -41,7 +45,9 @@ enum {
  *   stream_waits     by the host, for a stream or a device, with those that a pageable copy implies
  *   queued           operations that have yet to run
  *   contexts         bit d is set once device d has been started
- *   math_mode        the latest one given to cuBLAS
+ *   captures         of graphs, that were begun
+ *   float32_products, tf32_products, bfloat16_products   given to cuBLAS or cuBLASLt
+ *   fused_products   those of them that were given to cuBLASLt
  * Both functions return 0, or 1 for an unknown name. */
 HR_API int32_t hr_emulator_set(const char* name, int64_t value);
 HR_API int32_t hr_emulator_get(const char* name, int64_t* out);
@@ -52,8 +58,8 @@ HR_API void hr_emulator_recover(void);
 /* Starts recording a timeline, and then ends it and returns it as a JSON list, valid until the
  * next one ends. An entry has
  *   id       which rises in the order of queueing
- *   kind     "kernel", "cooperative_kernel", "gemm", "upload", "download", "copy", "event_wait" or
- *            "stream_wait"
+ *   kind     "kernel", "cooperative_kernel", "gemm", "upload", "download", "copy", "graph",
+ *            "all_reduce", "event_wait" or "stream_wait"
  *   stream   the cudaStream_t that it was queued on, or that the host waited for
  *   bytes    that were copied
  *   digest   a hash of a kernel's arguments, or of the addresses of a product's matrices

@@ -81,6 +81,21 @@ std::vector<const Allocation*> reachable_memory(const KernelCall& kernel, int de
   return allocations;
 }
 
+Work work_of(const GridShape& shape, KernelCall kernel, int device) {
+  check_limits(shape, kernel);
+  const auto with_parameters = [shape, device, rebind = kernel.rebind,
+                                function = kernel.function](const cudaKernelNodeParams& given) {
+    if (given.func != function) refuse(cudaErrorInvalidValue, "a node is given another kernel");
+    return work_of({given.gridDim, given.blockDim, given.sharedMemBytes, shape.cooperative},
+                   rebind(function, given.kernelParams), device);
+  };
+  return {.kind = shape.cooperative ? "cooperative_kernel" : "kernel",
+          .allocations = reachable_memory(kernel, device),
+          .run = [shape, thread = std::move(kernel.run_thread)] { run_grid(shape, thread); },
+          .arguments = kernel.words,
+          .with_parameters = with_parameters};
+}
+
 }  // namespace
 
 void KernelCall::add_argument(std::span<const std::byte> bytes) {
@@ -105,11 +120,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelCall kernel) {
       refuse(cudaErrorInvalidResourceHandle, "a launch on a stream of another device");
     }
     require_code();
-    check_limits(shape, kernel);
-    stream.submit({cooperative ? "cooperative_kernel" : "kernel",
-                   reachable_memory(kernel, stream.device()),
-                   [shape, thread = std::move(kernel.run_thread)] { run_grid(shape, thread); }, 0,
-                   kernel.words});
+    stream.submit(work_of(shape, std::move(kernel), stream.device()));
   });
 }
 

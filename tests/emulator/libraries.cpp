@@ -23,13 +23,15 @@ Symbols* find_library(const std::string& file_name) {
   static auto* const libraries = new std::map<std::string, Symbols>{
       {"libcuda.so.1",
        {{"cuCtxGetCurrent", symbol(get_context)}, {"cuCtxSetCurrent", symbol(set_context)}}},
-      {"libcublasLt.so.13", {}},
+      {"libnccl.so.2", nccl_symbols()},
+      {"libcublasLt.so.13", cublas_lt_symbols()},
       {"libcublas.so.13", cublas_symbols()},
   };
   // As with the wheel's files, libcublas loads only once libcublasLt has been loaded.
   static bool has_dependency = false;
   const std::lock_guard lock(machine().mutex);
   if (file_name.starts_with("libcublas") && machine().cublas == 0) return nullptr;
+  if (file_name.starts_with("libnccl") && machine().nccl == 0) return nullptr;
   if (file_name.starts_with("libcublasLt.")) has_dependency = true;
   if (file_name.starts_with("libcublas.") && !has_dependency) return nullptr;
   const auto found = libraries->find(file_name);

@@ -15,5 +15,7 @@ void* symbol(Function* function) {
 }
 
 Symbols cublas_symbols();
+Symbols cublas_lt_symbols();
+Symbols nccl_symbols();
 
 }  // namespace emulator

@@ -66,6 +66,10 @@ int64_t* Machine::variable(std::string_view name) {
       {"driver_version", &driver_version},
       {"devices", &devices},
       {"cublas", &cublas},
+      {"rounding", &rounding},
+      {"epilogues", &epilogues},
+      {"nccl", &nccl},
+      {"graphs", &graphs},
       {"machine_code", &machine_code},
       {"async_free", &async_free},
       {"teardown_ms", &teardown_ms},
@@ -78,7 +82,11 @@ int64_t* Machine::variable(std::string_view name) {
       {"stream_waits", &stream_waits},
       {"queued", &queued},
       {"contexts", &contexts},
-      {"math_mode", &math_mode},
+      {"captures", &captures},
+      {"float32_products", &float32_products},
+      {"tf32_products", &tf32_products},
+      {"bfloat16_products", &bfloat16_products},
+      {"fused_products", &fused_products},
   };
   const auto* found = std::ranges::find(table, name, [](const auto& entry) { return entry.first; });
   return found == std::end(table) ? nullptr : found->second;
@@ -118,13 +126,21 @@ cudaStreamCaptureMode& capture_mode() {
 }
 
 void refuse_during_capture(const char* function, bool waits_for_device) {
-  std::optional<Capture>& capture = machine().capture;
-  if (!capture) return;
-  const bool ignores_it = capture_mode() == cudaStreamCaptureModeThreadLocal &&
-                          capture->thread != std::this_thread::get_id();
-  if (ignores_it && !waits_for_device) return;
-  capture->invalidated = true;
-  refuse(cudaErrorStreamCaptureUnsupported, function, " is not permitted during a graph's capture");
+  for (const std::shared_ptr<Capture>& capture : machine().open_captures) {
+    const bool both_global = capture_mode() == cudaStreamCaptureModeGlobal &&
+                             capture->mode == cudaStreamCaptureModeGlobal;
+    if (capture->thread != std::this_thread::get_id() && !both_global && !waits_for_device)
+      continue;
+    capture->invalidated = true;
+    refuse(cudaErrorStreamCaptureUnsupported, function,
+           " is not permitted during a graph's capture");
+  }
+}
+
+void let_other_threads_in() {
+  machine().mutex.unlock();
+  std::this_thread::sleep_for(std::chrono::microseconds(100));
+  machine().mutex.lock();
 }
 
 cudaError_t call(hr::FunctionRef<void()> body) {

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #include <array>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -11,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "base/function_ref.hpp"
 #include "base/text.hpp"
@@ -34,6 +36,10 @@ struct Variables {
   int64_t driver_version = CUDART_VERSION;
   int64_t devices = kMaxDevices;
   int64_t cublas = 1;
+  int64_t rounding = 1;
+  int64_t epilogues = 1;
+  int64_t nccl = 0;
+  int64_t graphs = 1;
   int64_t machine_code = 1;
   int64_t async_free = 1;
   int64_t teardown_ms = 0;
@@ -47,7 +53,11 @@ struct Variables {
   int64_t stream_waits = 0;
   int64_t queued = 0;
   int64_t contexts = 0;
-  int64_t math_mode = 0;
+  int64_t captures = 0;
+  int64_t float32_products = 0;
+  int64_t tf32_products = 0;
+  int64_t bfloat16_products = 0;
+  int64_t fused_products = 0;
 };
 
 struct Failure : std::runtime_error {
@@ -61,9 +71,12 @@ template <class... Parts>
   throw Failure(status, hr::concat(parts...));
 }
 
-// Another library's capture of a graph, in the global mode.
+// The capture of a graph. Another library's is in the global mode, and has no streams here.
 struct Capture {
   std::thread::id thread;
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  cudaStream_t origin = nullptr;
+  cudaGraph_t graph = nullptr;  // Null once it has ended.
   bool invalidated = false;
 };
 
@@ -76,7 +89,7 @@ struct Machine : Variables {
   std::mutex mutex;  // Held by every call, and while queued work runs.
   std::mt19937_64 random;
   Chip chip = kChips[0];
-  std::optional<Capture> capture;
+  std::vector<std::shared_ptr<Capture>> open_captures;
   bool torn_down = false;
   // As on a GPU, the failure of a kernel fails every later call on its device.
   std::array<std::optional<Failure>, kMaxDevices> failures;
@@ -97,6 +110,9 @@ cudaStreamCaptureMode& capture_mode();  // Of this thread.
 // For the calls that CUDA counts as unsafe during a capture, which they also invalidate. Those that
 // wait for the whole device are refused whatever the thread's mode is.
 void refuse_during_capture(const char* function, bool waits_for_device = false);
+
+// Within a call: gives up the lock for a moment.
+void let_other_threads_in();
 
 // Runs an API call under the lock, and turns a Failure into its status.
 cudaError_t call(hr::FunctionRef<void()> body);

@@ -9,19 +9,12 @@
 #include <vector>
 
 #include "base/deadline.hpp"
+#include "graphs.hpp"
 #include "machine.hpp"
 #include "memory.hpp"
 #include "streams.hpp"
 
 using namespace emulator;
-
-struct CUevent_st {
-  int device;
-  bool timed;
-  std::optional<Point> point;                   // Of the latest record.
-  std::shared_ptr<hr::Clock::time_point> time;  // Set when the stream reaches that record.
-  int64_t polls = 0;
-};
 
 namespace {
 
@@ -127,6 +120,8 @@ cudaError_t cudaFree(void* data) { return free_memory(data, false); }
 cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
   return call([&] {
     if (machine().async_free == 0) refuse(cudaErrorNotSupported, "there are no memory pools");
+    refuse_if_captured(find_stream(stream).captured, cudaErrorInvalidValue,
+                       "freeing cudaMalloc's memory");
     retired_memory().emplace_back(data, find_stream(stream).end());
   });
 }
@@ -165,6 +160,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event) {
   return call([&] {
     Stream& queue = find_stream(stream);
+    if (queue.captured.capture || event->captured.capture) return capture_wait(queue, *event);
     if (event->point) queue.wait_for(*event->point);
   });
 }
@@ -183,17 +179,19 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return cudaEventRecordWithFlags(event, stream, cudaEventRecordDefault);
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
   return call([&] {
     Stream& queue = find_stream(stream);
     if (queue.device() != event->device) {
       refuse(cudaErrorInvalidResourceHandle, "an event and its stream are on different devices");
     }
-    if (event->timed) {
-      event->time = std::make_shared<hr::Clock::time_point>();
-      queue.mark([time = event->time] { *time = hr::Clock::now(); });
-    }
-    event->point = queue.end();
-    event->polls = 0;
+    const bool external = flags == cudaEventRecordExternal;
+    if (queue.captured.capture) return capture_record(queue, *event, external);
+    if (external) refuse(cudaErrorIllegalState, "an external record outside a capture");
+    event->record(queue);
   });
 }
 
@@ -202,8 +200,9 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
   const cudaError_t status = call([&] {
     ++machine().event_queries;
     refuse_during_capture("cudaEventQuery");
+    refuse_if_captured(event->captured, cudaErrorCapturedEvent, "a query of an event");
     if (const std::optional<Point>& point = event->point) {
-      if (++event->polls >= machine().patience) point->stream->run_until(point->operations);
+      if (++event->polls >= machine().patience) point->stream->run_until(point->operations, false);
       passed = point->passed();
     }
     raise_if_failed(event->device);
@@ -213,7 +212,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return synchronize(__func__, false, [&] {
-    if (event->point) host_wait_for_event(*event->point);
+    refuse_if_captured(event->captured, cudaErrorCapturedEvent, "a wait for an event");
+    if (event->point) host_wait_for_event(Point(*event->point));
   });
 }
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <utility>
 
-#include "machine.hpp"
-
 #include "base/random.hpp"
+#include "graphs.hpp"
+#include "machine.hpp"
 
 namespace emulator {
 namespace {
@@ -57,8 +57,13 @@ void host_wait(const char* kind, const Point& point) {
 bool Point::passed() const { return stream->finished_ >= operations; }
 
 void Stream::submit(Work work) {
+  if (captured.capture) return capture_node(*this, std::move(work));
   frontier_[this] = log(work.kind, this, work.bytes_copied, frontier_, work.arguments);
   push({.work = std::move(work)});
+}
+
+void Stream::begin_graph(std::span<const uintptr_t> arguments) {
+  frontier_[this] = log("graph", this, 0, frontier_, arguments);
 }
 
 void Stream::wait_for(const Point& point) {
@@ -86,10 +91,17 @@ Stream* Stream::blocker() const {
   return awaited && !awaited->passed() ? awaited->stream : nullptr;
 }
 
+bool Stream::is_ready() const {
+  const Work& work = operations_.front().work;
+  return !work.is_ready || machine().failures[device_] || work.is_ready();
+}
+
 Stream& Stream::choose_next(bool others_first) {
   if (others_first) {
     for (Stream& other : streams().all) {
-      if (&other != this && !other.operations_.empty() && other.blocker() == nullptr) return other;
+      if (&other != this && !other.operations_.empty() && other.blocker() == nullptr &&
+          other.is_ready())
+        return other;
     }
   }
   Stream* needed = this;
@@ -111,16 +123,24 @@ void Stream::run_next() {
   }
 }
 
-void Stream::run_until(int64_t operations) {
+void Stream::run_until(int64_t operations, bool waits) {
   int64_t order = machine().stream_order;
   if (order == HR_STREAMS_MIXED) order = static_cast<int64_t>(machine().random() % 3);
   while (finished_ < operations) {
     const bool others_first =
         order == HR_STREAMS_MIXED ? machine().random() % 2 == 0 : order == HR_STREAMS_EAGER;
-    choose_next(others_first).run_next();
+    if (Stream& next = choose_next(others_first); next.is_ready()) {
+      next.run_next();
+      continue;
+    }
+    if (!waits) break;
+    revoke_access();
+    let_other_threads_in();
   }
   revoke_access();
 }
+
+std::deque<Stream>& all_streams() { return streams().all; }
 
 Stream& create_stream(int device) { return streams().all.emplace_back(device); }
 
@@ -139,6 +159,7 @@ void host_wait_for_event(const Point& point) {
 }
 
 void host_wait_for_stream(Stream& stream) {
+  refuse_if_captured(stream.captured, cudaErrorStreamCaptureUnsupported, "a wait for a stream");
   ++machine().stream_waits;
   host_wait("stream_wait", stream.end());
   raise_if_failed(stream.device());
@@ -169,3 +190,13 @@ std::string end_timeline() {
 }
 
 }  // namespace emulator
+
+void CUevent_st::record(emulator::Stream& stream) {
+  if (timed) {
+    time = std::make_shared<hr::Clock::time_point>();
+    stream.mark([reached = time] { *reached = hr::Clock::now(); });
+  }
+  point = stream.end();
+  captured = {};
+  polls = 0;
+}

@@ -45,6 +45,7 @@ RENAMED = {
     "Stream": "CtfStream",
     # Each follows its own platform's convention.
     "Collectives": "ICollectives",
+    "DeviceCollectives": "IDeviceCollectives",
     "FeederStats.copy_seconds": "FeederStats.CopyTime",
     "FeederStats.gather_seconds": "FeederStats.GatherTime",
     "FeederStats.wait_seconds": "FeederStats.WaitTime",

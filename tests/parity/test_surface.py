@@ -35,7 +35,11 @@ def members_of(kind):
             members |= dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
     found = {name: member for name, member in members.items() if not name.startswith("_")}
     has_constructor = "__init__" in members or dataclasses.is_dataclass(kind) or "_make" in members
-    if has_constructor and kind not in MADE_BY_THE_LIBRARY and kind is not hr.Collectives:
+    if (
+        has_constructor
+        and kind not in MADE_BY_THE_LIBRARY
+        and kind not in (hr.Collectives, hr.DeviceCollectives)
+    ):
         found["new"] = kind
     return found
 

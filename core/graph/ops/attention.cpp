@@ -255,6 +255,8 @@ Attention with_operands(Attention attention, const Frame& frame) {
 }
 
 Launch bind_forward(Binder& op) {
+  op.binding.narrowable = {.operands = Narrowable::at({kQuery, kKey, kValue}),
+                           .outputs = Narrowable::at({0})};
   return
       [sizes = geometry(op, 1, 1), saves = op.attributes().flag("training")](const Frame& frame) {
         kernel::attention(frame, with_operands(sizes, frame), frame.out(0),
@@ -263,6 +265,8 @@ Launch bind_forward(Binder& op) {
 }
 
 Launch bind_backward(Binder& op) {
+  op.binding.narrowable = {Narrowable::at({kQuery, kKey, kValue, kOutputGradient}),
+                           Narrowable::at({kY}), Narrowable::at({kQuery, kKey, kValue})};
   return [sizes = geometry(op, 2, 2),
           of_mask = op.attributes().flag("mask_gradient")](const Frame& frame) {
     kernel::attention_gradient(frame, with_operands(sizes, frame),

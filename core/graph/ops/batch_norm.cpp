@@ -90,6 +90,7 @@ ValueTypes infer_batch(const Operands& op) {
 
 Launch bind_batch(Binder& op) {
   describe_elements(op, 7);
+  op.binding.narrowable = {.inputs = Narrowable::at({kX}), .outputs = Narrowable::at({kY})};
   return [norm = BatchNorm{channel_axis(op), float_attribute(op, "eps"),
                            float_attribute(op, "momentum")},
           activation = unpack_activation(op.attributes())](const Frame& frame) {
@@ -109,6 +110,7 @@ ValueTypes infer_batch_gradient(const Operands& op) {
 Launch bind_batch_gradient(Binder& op) {
   const bool dx = op.attributes().flag("dx");
   describe_elements(op, dx ? 9 : 4);
+  op.binding.narrowable = {.inputs = Narrowable::at({kX, 2}), .outputs = Narrowable::at({2})};
   return [axis = channel_axis(op), activation = unpack_activation(op.attributes()),
           dx](const Frame& frame) {
     kernel::batch_norm_gradient(frame, axis, activation, frame.in(kX), frame.in(1), frame.in(2),
@@ -171,6 +173,7 @@ void fold_gradient(Backprop& op) {
 
 Launch bind_scale(Binder& op) {
   describe_elements(op, 2);
+  op.binding.narrowable = {.inputs = Narrowable::at({kX}), .outputs = Narrowable::at({0})};
   return [axis = channel_axis(op),
           activation = unpack_activation(op.attributes())](const Frame& frame) {
     kernel::scale_channels(frame, axis, {nullptr, frame.in(kScale), frame.in(kShift), activation},

@@ -147,6 +147,15 @@ Convolution bind_pass(Binder& op, ConvolutionPass pass, const Shape& x) {
     conv.tile = kernel::choose_tile(context, conv, pass, forces_winograd(op.attributes()));
   }
   op.binding.work = {algorithm_name(conv.tile), operations_of(conv, weight)};
+  // Winograd's transforms would magnify the rounding. Input 2 is dy, unless it is a bias.
+  if (conv.tile == 0) {
+    const bool has_epilogue = has_convolution_epilogue(op.node());
+    op.binding.narrowable = {
+        .operands = has_epilogue ? Narrowable::at({kX}) : Narrowable::at({kX, kOutputGradient}),
+        .inputs = Narrowable::at({ForwardInput::residual}),
+        .outputs =
+            pass == ConvolutionPass::weight_gradient ? Narrowable::at({}) : Narrowable::at({0})};
+  }
   return conv;
 }
 

@@ -138,6 +138,7 @@ template <class Run>
 Launch on_host(Binder& op, Run run) {
   op.add_fault_site(
       "function");  // A call that may fail writes the caller's buffers only at its end.
+  op.binding.capture_obstacle = "a custom op runs on the host";
   std::vector<Shape> inputs;
   std::vector<Shape> outputs(op.node().outputs.size());
   for (int input = kFirstInput; input < op.count(); ++input) inputs.push_back(op.shape(input));

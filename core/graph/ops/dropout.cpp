@@ -14,6 +14,7 @@ Terms lower_dropout(const Lowering& op) {
 
 Launch bind_mask(Binder& op) {
   op.binding.random = true;
+  op.binding.narrowable = {.inputs = Narrowable::at({0}), .outputs = Narrowable::at({0})};
   return [count = op.shape(0).count(), p = static_cast<float>(op.attributes().number("p")),
           stream = op.attributes().integer("stream")](const Frame& frame) {
     kernel::dropout(frame, frame.in(0), frame.out(), count, p, frame.random_key(), stream);

@@ -133,8 +133,7 @@ Term sample(Term table, Term rows, std::span<const Side> sides) {
 Terms lower(const Lowering& op) {
   const Term x = op.input(kX);
   const Emitter& emitter = op.emitter();
-  // Only the CPU has the kernel, and only it has the channels last.
-  if (emitter.layout() == Layout::channels_last && !emitter.differentiating()) {
+  if (emitter.supports(kernel::grid_sample) && !emitter.differentiating()) {
     const bool last = emitter.is_in_api_layout(x.id());
     Attributes settings = op.attributes();
     settings.set("channels_last", last);

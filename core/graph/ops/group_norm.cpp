@@ -35,7 +35,9 @@ std::vector<ParameterSpec> parameters(const Operands& op) {
 
 Terms lower(const Lowering& op) {
   const Term x = op.input(kX);
-  if (op.emitter().is_in_api_layout(x.id()) && !op.emitter().differentiating()) {
+  const Emitter& emitter = op.emitter();
+  if (emitter.supports(kernel::group_norm) && emitter.is_in_api_layout(x.id()) &&
+      !emitter.differentiating()) {
     return {from_own_layout(emit("normalize_groups",
                                  {to_own_layout(x), op.input(kWeight), op.input(kBias)},
                                  op.attributes().only({"num_groups", "eps"})))};
@@ -107,7 +109,8 @@ void add_group_norm(Table& table) {
                    .internal = true,
                    .traits = {Trait::ends_in_activation},
                    .infer = same_floats,
-                   .bind = bind_groups});
+                   .bind = bind_groups,
+                   .kernel = &kernel::group_norm});
 }
 
 }  // namespace hr::ops

@@ -64,6 +64,7 @@ constexpr int kBuffer = 0, kHeld = 1;
 Launch bind_in_place(Binder& op) {
   const Strides strides = contiguous_strides(op.shape(kBuffer));
   op.binding.views = {{strides}};
+  op.binding.capture_obstacle = "it appends to a cache in place";
   return copy_parts(op, kHeld + 1, strides, op.shape(kHeld)[op.axis("axis", op.rank(kHeld))]);
 }
 

@@ -139,6 +139,7 @@ Pool bind_pool(Binder& op, const Shape& shape) {
   };
   op.binding.work = {"", static_cast<double>(x.batch * x.channels) * taps(pool.window.height) *
                              taps(pool.window.width)};
+  op.binding.narrowable = {.inputs = Narrowable::at({0}), .outputs = Narrowable::at({0})};
   return pool;
 }
 

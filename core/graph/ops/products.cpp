@@ -140,6 +140,8 @@ Calls choose_calls(Binder& op) {
 Launch bind_gemm(Binder& op) {
   if (op.output_shape().count() == 0) return [](const Frame&) {};
   const Calls calls = choose_calls(op);
+  op.binding.narrowable = {Narrowable::at({0, 1}), Narrowable::at({kResidual}),
+                           Narrowable::at({0})};
   op.binding.work.operations =
       2 * static_cast<double>(op.output_shape().count()) * static_cast<double>(calls.sizes.k);
   const bool plain =
@@ -152,7 +154,7 @@ Launch bind_gemm(Binder& op) {
   return [calls, postponed](const Frame& frame) {
     Gemm gemm = calls.sizes;
     gemm.bias = frame.in(kBias);
-    const float* const residual = frame.in(kResidual);
+    const Input residual = frame.in(kResidual);
     for (int64_t first = 0; first < calls.loop.count; first += gemm.batches) {
       const auto [a_offset, b_offset] = locate(calls.loop, first);
       gemm.a.data = frame.in(0) + a_offset;

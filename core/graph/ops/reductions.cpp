@@ -81,6 +81,7 @@ Launch bind_passes(Binder& op, Reduction kind, Shape shape, AxisSet axes, float 
   }
   if (passes.empty() && reduced_dtype(kind, op.dtype(0)) == op.dtype(0)) return bind_alias(op);
   if (passes.empty()) passes.push_back({shape.count(), 1, 1});
+  op.binding.narrowable.inputs.set(0);
   return [passes, kind, scale](const Frame& frame) {
     Input x = frame.in(0);
     for (const Axis& pass : passes) {

@@ -59,6 +59,10 @@ bool Chain::take_over(const Chain& earlier) {
 Schedule::Step Chain::finish() const {
   const auto [inputs, numbers, outputs] = operands();
   Schedule::Step step{.node = links_.front().node, .inputs = inputs, .outputs = outputs};
+  if (dtype() == DType::float32) {
+    step.narrowable.inputs.set();
+    step.narrowable.outputs.set();
+  }
   ExpressionBuilder builder(dtype(), shape());
   std::map<ValueId, int> built;
   for (const ValueId id : inputs) {

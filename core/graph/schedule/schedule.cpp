@@ -6,6 +6,7 @@
 
 #include "graph/ops/strides.hpp"
 #include "graph/schedule/chain.hpp"
+#include "graph/schedule/narrowing.hpp"
 
 namespace hr {
 namespace {
@@ -46,6 +47,7 @@ class Scheduler {
     for (const ValueId id : held_to_the_end_) {
       if (Schedule::Buffer* buffer = buffer_of(id)) buffer->last_step = schedule_.steps.size();
     }
+    if (primitives_.backend.precision == Precision::bfloat16) narrow(schedule_, values_.types());
     return std::move(schedule_);
   }
 
@@ -82,12 +84,7 @@ class Scheduler {
     const Node* const maker = values_[id].maker;
     const StridedLoop loop =
         ops::strided_loop(values_.shape(id), values_[id].view.strides, values_[copy].view.strides);
-    add_step({.node = maker != nullptr ? maker : &reader,
-              .inputs = {id},
-              .outputs = {copy},
-              .launch = [loop](const Frame& frame) {
-                kernel::copy(frame, loop, frame.in(0), frame.out());
-              }});
+    add_step(copying_step(maker != nullptr ? *maker : reader, loop, id, copy));
     return copy;
   }
 
@@ -258,12 +255,13 @@ class Scheduler {
       schedule_.steps[buffer_of(updated)->last_writer].factors = {};
     }
     schedule_.random = schedule_.random || binding.random;
+    if (binding.capture_obstacle != nullptr) schedule_.capture_obstacle = binding.capture_obstacle;
     if (binding.streams_input && schedule_.steps.empty() && count_sharing(inputs[0], inputs) == 1) {
       schedule_.streamed_input = inputs[0];
     }
     if (launch) {
       add_step({&node, inputs, node.outputs, std::move(launch), node.absorbed, binding.work,
-                factors_of(binder, inputs)});
+                factors_of(binder, inputs), binding.narrowable});
     }
     // At once, so that what the result lies in need not last to the end.
     for (const ValueId id : node.outputs) {
@@ -305,6 +303,15 @@ void Schedule::raise(const Fault& fault) const {
   // A site that refuses a value within the range says why itself.
   if (fault.value >= 0 && fault.value <= fault.highest) fail(Code::index, found);
   fail(Code::index, found, " is out of range; it must be from 0 to ", fault.highest);
+}
+
+Schedule::Step copying_step(const Node& node, const StridedLoop& loop, ValueId from, ValueId to) {
+  return {
+      .node = &node,
+      .inputs = {from},
+      .outputs = {to},
+      .launch = [loop](const Frame& frame) { kernel::copy(frame, loop, frame.in(0), frame.out()); },
+      .narrowable = {.inputs = Narrowable::at({0}), .outputs = Narrowable::at({0})}};
 }
 
 Schedule make_schedule(const Primitives& primitives, ValueTypes types) {

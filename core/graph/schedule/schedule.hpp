@@ -31,7 +31,8 @@ struct Schedule {
     Launch launch;
     std::vector<std::string> absorbed;  // As in Node.
     Work work;
-    Factors factors;           // Empty unless checking them beats checking the output.
+    Factors factors;  // Empty unless checking them beats checking the output.
+    Narrowable narrowable;
     int64_t output_bytes = 0;  // Of the buffers that it is the first to write.
 
     void run(CallContext& context) const { launch(Frame(context, inputs, outputs)); }
@@ -68,8 +69,9 @@ struct Schedule {
   std::vector<Alias> aliases;
   std::vector<Result> results;
   std::vector<std::string> fault_sites;
-  ValueId streamed_input = kNoValue;  // The first step can start on it while it is being sent.
-  bool random = false;                // Whether any step reads the random key.
+  ValueId streamed_input = kNoValue;       // The first step can start on it while it is being sent.
+  bool random = false;                     // Whether any step reads the random key.
+  const char* capture_obstacle = nullptr;  // That of any step. See Binding.
 
   // `addresses` has those of the inputs, the parameters, the constants and the buffers.
   void place_aliases(std::vector<std::byte*>& addresses) const;
@@ -88,6 +90,9 @@ struct Primitives {
 };
 
 Schedule make_schedule(const Primitives& primitives, ValueTypes types);
+
+// A kernel::copy that is charged to `node`.
+Schedule::Step copying_step(const Node& node, const StridedLoop& loop, ValueId from, ValueId to);
 
 // The inputs whose elements the node reads.
 ValueIds read_inputs(const Node& node);

@@ -115,8 +115,8 @@ Gemm block_of(Gemm product, int64_t batch, Span rows, Span columns) {
   product.b = from_element(advanced(product.b, batch * product.b.batch_stride), 0, columns.first);
   const int64_t offset =
       batch * product.c_batch_stride + rows.first * product.c_row_stride + columns.first;
-  product.c += offset;
-  if (product.residual != nullptr) product.residual += offset;
+  product.c = product.c + offset;
+  if (product.residual != nullptr) product.residual = product.residual + offset;
   if (product.bias != nullptr) product.bias += columns.first;
   return product;
 }

@@ -6,6 +6,7 @@
 #include "base/random.hpp"
 #include "kernels/attention.hpp"
 #include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/floats.cuh"
 #include "kernels/cuda/simt/lines.cuh"
 #include "kernels/gemm.hpp"
 
@@ -65,7 +66,7 @@ __device__ bool is_blind(const Attention& attention, const float* normalizers, i
   return normalizers[normalizer_index(attention, head, query) + attention.queries] == 0;
 }
 
-MatrixOperand stack_of(const float* data, int64_t rows, int64_t columns) {
+MatrixOperand stack_of(Input data, int64_t rows, int64_t columns) {
   return {.data = data, .row_stride = columns, .batch_stride = rows * columns};
 }
 
@@ -79,31 +80,30 @@ MatrixOperand gather_steps(const Gpu& gpu, const Attention& attention, const Hea
                            int64_t features, int64_t group) {
   const int64_t count = attention.heads / group;
   const int64_t spacing = count > 1 ? offset_of(attention, matrices, group) : 0;
-  bool in_place = attention.lengths == nullptr;
+  bool in_place = attention.lengths == nullptr && matrices.data.dtype == gpu.operand_dtype();
   for (int64_t index = 2; in_place && index < count; ++index) {
     in_place = offset_of(attention, matrices, index * group) == index * spacing;
   }
   if (in_place) return {matrices.data, matrices.row_stride, false, spacing};
 
-  const float* const from = matrices.data;
-  float* const to = gpu.context.scratch(count * attention.steps * features);
+  const Output to = gpu.operand_scratch(count * attention.steps * features);
   for_each_element(gpu, count, {0, attention.steps}, features,
                    [=] __device__(int64_t index, int64_t stack, int64_t step, int64_t feature) {
                      const int64_t head = stack * group;
-                     const float* row =
-                         from + offset_of(attention, matrices, head) + step * matrices.row_stride;
-                     to[index] = step < visibility_of(attention, head).length ? row[feature] : 0;
+                     const int64_t row =
+                         offset_of(attention, matrices, head) + step * matrices.row_stride;
+                     const bool seen = step < visibility_of(attention, head).length;
+                     put(to, index, seen ? get(matrices.data, row + feature) : 0);
                    });
   return stack_of(to, attention.steps, features);
 }
 
-void gather_queries(const Gpu& gpu, const Attention& attention, Block block, float* to) {
-  const float* const from = attention.query.data;
+void gather_queries(const Gpu& gpu, const Attention& attention, Block block, Output to) {
   for_each_element(gpu, attention.heads, block, attention.features,
                    [=] __device__(int64_t index, int64_t head, int64_t query, int64_t feature) {
-                     const float* row = from + offset_of(attention, attention.query, head) +
-                                        query * attention.query.row_stride;
-                     to[index] = row[feature] * attention.scale;
+                     const int64_t row = offset_of(attention, attention.query, head) +
+                                         query * attention.query.row_stride;
+                     put(to, index, get(attention.query.data, row + feature) * attention.scale);
                    });
 }
 
@@ -167,8 +167,14 @@ struct ScoreLine {
 
 constexpr int kLeastBlocks = 2;  // See for_each_line.
 
-// Turns the products into weights, in place.
-void weigh(const Gpu& gpu, const Attention& attention, Block block, float* scores,
+// Where the operand of a later product goes that is made from these sums: in their place, if it
+// can.
+Output operand_from(const Gpu& gpu, float* sums, int64_t count) {
+  return gpu.operand_dtype() == DType::float32 ? Output(sums) : gpu.operand_scratch(count);
+}
+
+// Turns the products into weights.
+void weigh(const Gpu& gpu, const Attention& attention, Block block, float* scores, Output weights,
            float* normalizers) {
   const Axis axis{attention.heads * block.count, block.steps, 1};
   for_each_line<kLeastBlocks>(gpu.queue, axis, [=] __device__(const Line& line) {
@@ -185,7 +191,7 @@ void weigh(const Gpu& gpu, const Attention& attention, Block block, float* score
     if (!line.exists) return;
     const float factor = weight_factor(attention, row.seen, row.query, sum);
     row.for_each_step([&](int64_t index, int64_t step) {
-      scores[index] = row.dropped(expf(scores[index] - maximum) * factor, step);
+      put(weights, index, row.dropped(expf(scores[index] - maximum) * factor, step));
     });
     if (!line.leads()) return;
     float* const saved = normalizers + normalizer_index(attention, row.head, row.query);
@@ -196,7 +202,8 @@ void weigh(const Gpu& gpu, const Attention& attention, Block block, float* score
 
 // Turns the products into weights again, and the weights' gradients into the products'.
 void weigh_back(const Gpu& gpu, const Attention& attention, const AttentionGradient& gradient,
-                Block block, float* scores, float* slopes) {
+                Block block, const float* scores, float* slopes, Output weights,
+                Output score_slopes) {
   const Axis axis{attention.heads * block.count, block.steps, 1};
   for_each_line<kLeastBlocks>(gpu.queue, axis, [=] __device__(const Line& line) {
     const ScoreLine row(attention, block, line);
@@ -216,41 +223,42 @@ void weigh_back(const Gpu& gpu, const Attention& attention, const AttentionGradi
       const float slope = weight == 0 ? 0 : weight * (slopes[index] - mean);
       if (gradient.dmask != nullptr) gradient.dmask[row.position(step)] = slope;
       const float ratio = attention.softcap != 0 ? tanhf(scores[index] / attention.softcap) : 0;
-      slopes[index] = slope == 0 ? 0 : slope * (1 - ratio * ratio);
-      scores[index] = row.dropped(weight, step);
+      put(score_slopes, index, slope == 0 ? 0 : slope * (1 - ratio * ratio));
+      put(weights, index, row.dropped(weight, step));
     });
   });
 }
 
 // Puts a block's rows into a result. Those of queries that see nothing are zero.
 void scatter_queries(const Gpu& gpu, const Attention& attention, const float* normalizers,
-                     Block block, int64_t features, float scale, const float* from, float* to) {
-  for_each_element(
-      gpu, attention.heads, block, features,
-      [=] __device__(int64_t index, int64_t head, int64_t query, int64_t feature) {
-        to[result_index(attention, head, query, attention.queries, feature, features)] =
-            is_blind(attention, normalizers, head, query) ? 0 : from[index] * scale;
-      });
+                     Block block, int64_t features, float scale, const float* from, Output to) {
+  for_each_element(gpu, attention.heads, block, features,
+                   [=] __device__(int64_t index, int64_t head, int64_t query, int64_t feature) {
+                     put(to,
+                         result_index(attention, head, query, attention.queries, feature, features),
+                         is_blind(attention, normalizers, head, query) ? 0 : from[index] * scale);
+                   });
 }
 
 void scatter_steps(const Gpu& gpu, const Attention& attention, int64_t features, const float* from,
-                   float* to) {
+                   Output to) {
   for_each_element(gpu, attention.heads, {0, attention.steps}, features,
                    [=] __device__(int64_t index, int64_t head, int64_t step, int64_t feature) {
-                     to[result_index(attention, head, step, attention.steps, feature, features)] =
-                         step < visibility_of(attention, head).length ? from[index] : 0;
+                     put(to,
+                         result_index(attention, head, step, attention.steps, feature, features),
+                         step < visibility_of(attention, head).length ? from[index] : 0);
                    });
 }
 
 void gather_dy(const Gpu& gpu, const Attention& attention, const AttentionGradient& gradient,
-               Block block, float* to) {
+               Block block, Output to) {
   const int64_t features = attention.value_features;
   for_each_element(gpu, attention.heads, block, features,
                    [=] __device__(int64_t index, int64_t head, int64_t query, int64_t feature) {
                      const int64_t place =
                          result_index(attention, head, query, attention.queries, feature, features);
                      const bool blind = is_blind(attention, gradient.normalizers, head, query);
-                     to[index] = blind ? 0 : gradient.dy[place];
+                     put(to, index, blind ? 0 : get(gradient.dy, place));
                    });
 }
 
@@ -260,7 +268,7 @@ float* cleared(const Gpu& gpu, float* memory, int64_t count) {
 }
 
 // The heads that share both their keys and their values are multiplied as one tall matrix.
-void attend(const Gpu& gpu, const Attention& attention, float* y, float* normalizers) {
+void attend(const Gpu& gpu, const Attention& attention, Output y, float* normalizers) {
   if (attention.heads == 0) return;
   const int last = attention.rank - 1;
   const int64_t group =
@@ -273,17 +281,19 @@ void attend(const Gpu& gpu, const Attention& attention, float* y, float* normali
   const int64_t lines = attention.heads * queries_in_block(attention);
   float* const rows = gpu.context.scratch(lines * std::max(features, value_features));
   float* const scores = gpu.context.scratch(lines * attention.steps);
+  const Output queries = operand_from(gpu, rows, lines * features);
+  const Output weights = operand_from(gpu, scores, lines * attention.steps);
   if (normalizers == nullptr) {
     normalizers = gpu.context.scratch(2 * attention.heads * attention.queries);
   }
   for_each_block(attention, [&](Block block) {
     const int64_t height = group * block.count;
-    gather_queries(gpu, attention, block, rows);
-    multiply(gpu, stacks, height, block.steps, features, stack_of(rows, height, features),
+    gather_queries(gpu, attention, block, queries);
+    multiply(gpu, stacks, height, block.steps, features, stack_of(queries, height, features),
              transposed(keys), scores);
-    weigh(gpu, attention, block, scores, normalizers);
+    weigh(gpu, attention, block, scores, weights, normalizers);
     multiply(gpu, stacks, height, value_features, block.steps,
-             stack_of(scores, height, block.steps), values, rows);
+             stack_of(weights, height, block.steps), values, rows);
     scatter_queries(gpu, attention, normalizers, block, value_features, 1, rows, y);
   });
 }
@@ -298,32 +308,36 @@ void attend_back(const Gpu& gpu, const Attention& attention, const AttentionGrad
   const MatrixOperand values = gather_steps(gpu, attention, attention.value, value_features, 1);
   const int64_t lines = heads * queries_in_block(attention);
   float* const rows = gpu.context.scratch(lines * features);
-  float* const dy = gpu.context.scratch(lines * value_features);
+  const Output dy = gpu.operand_scratch(lines * value_features);
   float* const scores = gpu.context.scratch(lines * steps);
   float* const slopes = gpu.context.scratch(lines * steps);
+  const Output queries = operand_from(gpu, rows, lines * features);
+  const Output weights = operand_from(gpu, scores, lines * steps);
+  const Output score_slopes = operand_from(gpu, slopes, lines * steps);
   const auto zeros = [&](int64_t count) { return cleared(gpu, gpu.context.scratch(count), count); };
   float* const dkey = zeros(heads * steps * features);
   float* const dvalue = zeros(heads * steps * value_features);
   if (gradient.dmask != nullptr) cleared(gpu, gradient.dmask, heads * attention.queries * steps);
 
   for_each_block(attention, [&](Block block) {
-    const auto of_block = [&](const float* data, int64_t columns) {
+    const auto of_block = [&](Input data, int64_t columns) {
       return stack_of(data, block.count, columns);
     };
-    gather_queries(gpu, attention, block, rows);
+    gather_queries(gpu, attention, block, queries);
     gather_dy(gpu, attention, gradient, block, dy);
-    multiply(gpu, heads, block.count, block.steps, features, of_block(rows, features),
+    multiply(gpu, heads, block.count, block.steps, features, of_block(queries, features),
              transposed(keys), scores);
     multiply(gpu, heads, block.count, block.steps, value_features, of_block(dy, value_features),
              transposed(values), slopes);
-    weigh_back(gpu, attention, gradient, block, scores, slopes);
+    weigh_back(gpu, attention, gradient, block, scores, slopes, weights, score_slopes);
     multiply(gpu, heads, block.steps, value_features, block.count,
-             transposed(of_block(scores, block.steps)), of_block(dy, value_features), dvalue,
+             transposed(of_block(weights, block.steps)), of_block(dy, value_features), dvalue,
              steps);
     multiply(gpu, heads, block.steps, features, block.count,
-             transposed(of_block(slopes, block.steps)), of_block(rows, features), dkey, steps);
-    multiply(gpu, heads, block.count, features, block.steps, of_block(slopes, block.steps), keys,
-             rows);
+             transposed(of_block(score_slopes, block.steps)), of_block(queries, features), dkey,
+             steps);
+    multiply(gpu, heads, block.count, features, block.steps, of_block(score_slopes, block.steps),
+             keys, rows);
     scatter_queries(gpu, attention, gradient.normalizers, block, features, attention.scale, rows,
                     gradient.dquery);
   });

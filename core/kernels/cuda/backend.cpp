@@ -1,9 +1,11 @@
 // Finds the GPUs, and starts each at its first use.
+#include <array>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/os.hpp"
 #include "base/text.hpp"
 #include "kernels/cuda/device/cuda_device.hpp"
 #include "kernels/cuda/gpu.hpp"
@@ -53,6 +55,23 @@ std::string find_obstacle(const Context& context) {
                 "build Headrace with -DCMAKE_CUDA_ARCHITECTURES=", context.capability());
 }
 
+constexpr int kFirstWithTf32AndBfloat16 = 80;
+
+void require_precision(const Context& context, Precision precision) {
+  const int capability = context.capability();
+  if (precision == Precision::float32 || capability >= kFirstWithTf32AndBfloat16) return;
+  fail(Code::device, context.description(), " has no precision ", quote(name_of(precision)),
+       ", which needs a card of compute capability 8.0 or more, and this is ", capability / 10, ".",
+       capability % 10, "; use the precision 'float32'");
+}
+
+Precision product_precision(Precision precision) {
+  const std::string setting = os::environment("HEADRACE_TF32");
+  if (setting.empty() || setting == "0" || precision != Precision::float32) return precision;
+  if (setting == "1") return Precision::tf32;
+  fail(Code::value, "HEADRACE_TF32 must be 0 or 1, not ", quote(setting));
+}
+
 class Cards {
  public:
   Cards() {
@@ -79,16 +98,23 @@ class Cards {
     return created(cards_.at(index).device, [&] { return std::make_unique<CudaDevice>(index); });
   }
 
-  Backend& backend(int index) {
+  Backend& backend(int index, Precision precision) {
     CudaDevice& gpu = device(index);
-    return created(cards_[index].backend, [&] { return std::make_unique<CudaBackend>(gpu); });
+    const Context& context = gpu.context();
+    require_precision(context, precision);
+    Card& card = cards_[index];
+    Blas& blas = created(card.blas, [&] { return std::make_unique<Blas>(context); });
+    return created(card.backends[static_cast<size_t>(precision)], [&] {
+      return std::make_unique<CudaBackend>(gpu, blas, precision, product_precision(precision));
+    });
   }
 
  private:
   struct Card {
     std::unique_ptr<std::string> obstacle;
     std::unique_ptr<CudaDevice> device;
-    std::unique_ptr<CudaBackend> backend;
+    std::unique_ptr<Blas> blas;
+    std::array<std::unique_ptr<CudaBackend>, 3> backends;  // By precision.
   };
 
   // After a failure the next call tries again: by then memory may be free, or cuBLAS in reach.
@@ -122,6 +148,6 @@ CudaDevice& cuda_device(int index) { return cards().device(index); }
 
 Device& device(int index) { return cuda_device(index); }
 
-Backend& backend(int index) { return cards().backend(index); }
+Backend& backend(int index, Precision precision) { return cards().backend(index, precision); }
 
 }  // namespace hr::cuda

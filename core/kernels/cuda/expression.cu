@@ -2,7 +2,7 @@
 // whose branches are uniform. The program numbers its registers at run time, so they are in shared
 // memory: each thread has a column of its own, and needs no barrier.
 #include "kernels/cuda/gpu.hpp"
-#include "kernels/cuda/simt/pack.cuh"
+#include "kernels/cuda/simt/floats.cuh"
 #include "kernels/expression.hpp"
 #include "tensor/element_cast.hpp"
 
@@ -57,6 +57,11 @@ class Place {
 
 template <class Number>
 __device__ __forceinline__ Pack<Number> load_as(void* data, DType dtype, Slice slice) {
+  if constexpr (std::is_same_v<Number, float>) {
+    if (dtype == DType::bfloat16)
+      return map([](uint16_t value) { return widened(value); },
+                 load(static_cast<const uint16_t*>(data), slice));
+  }
   return visit_dtype(dtype, [&]<class Element>(Element) {
     return map([](Element value) { return element_cast<Number>(value); },
                load(static_cast<const Element*>(data), slice));
@@ -66,6 +71,11 @@ __device__ __forceinline__ Pack<Number> load_as(void* data, DType dtype, Slice s
 template <class Number>
 __device__ __forceinline__ void store_as(void* data, DType dtype, Slice slice,
                                          const Pack<Number>& values) {
+  if constexpr (std::is_same_v<Number, float>) {
+    if (dtype == DType::bfloat16)
+      return store(static_cast<uint16_t*>(data), slice,
+                   map([](float value) { return narrowed(value); }, values));
+  }
   visit_dtype(dtype, [&]<class Element>(Element) {
     store(static_cast<Element*>(data), slice,
           map([](Number value) { return element_cast<Element>(value); }, values));

@@ -7,11 +7,21 @@
 
 namespace hr::cuda {
 
-struct CudaBackend : Backend {
-  explicit CudaBackend(CudaDevice& gpu)
-      : Backend{BackendKind::cuda, gpu, Layout::channels_first}, blas(gpu.queue(Stream::compute)) {}
+// The quickest kernels for tensor cores need rows that start a multiple of so many elements apart.
+inline constexpr int64_t kTensorCoreGranule = 8;
 
-  Blas blas;
+// With channels last, a convolution is a matrix product, which tensor cores can take. Headrace's
+// own float32 convolutions have channels first.
+struct CudaBackend : Backend {
+  CudaBackend(CudaDevice& gpu, Blas& of_gpu, Precision of_model, Precision of_products)
+      : Backend{BackendKind::cuda, gpu,
+                of_model == Precision::float32 ? Layout::channels_first : Layout::channels_last,
+                of_model},
+        blas(of_gpu),
+        product_precision(of_products) {}
+
+  Blas& blas;
+  Precision product_precision;  // The model's, unless HEADRACE_TF32 lowers float32.
 };
 
 // A KernelContext of this back end. Each converts to the other, so that kernels can take this, and
@@ -24,6 +34,21 @@ struct Gpu {
         queue(device.queue(Stream::compute)) {}
 
   operator KernelContext&() const { return context; }
+
+  Precision precision() const { return context.backend().precision; }
+  Layout layout() const { return context.backend().layout; }
+  Precision product_precision() const {
+    return static_cast<CudaBackend&>(context.backend()).product_precision;
+  }
+
+  // What products take without converting it, and scratch memory for so many of those.
+  DType operand_dtype() const {
+    return precision() == Precision::bfloat16 ? DType::bfloat16 : DType::float32;
+  }
+  Output operand_scratch(int64_t count) const {
+    return {context.scratch<std::byte>(checked_multiply(count, size_of(operand_dtype()))),
+            operand_dtype()};
+  }
 
   KernelContext& context;
   CudaDevice& device;

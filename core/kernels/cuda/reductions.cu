@@ -1,5 +1,6 @@
 // Reductions. None uses atomics, so equal arguments give equal bits.
 #include "kernels/cuda/gpu.hpp"
+#include "kernels/cuda/simt/floats.cuh"
 #include "kernels/cuda/simt/lines.cuh"
 #include "kernels/losses.hpp"
 #include "kernels/optimizer.hpp"
@@ -8,7 +9,7 @@ namespace hr::cuda {
 namespace {
 
 // Cuts each line into `parts`, and reduces each of them into y (parts, outer, inner).
-void reduce_parts(Queue queue, Reduction kind, Axis axis, int64_t parts, const float* x, float* y,
+void reduce_parts(Queue queue, Reduction kind, Axis axis, int64_t parts, Input x, float* y,
                   float scale) {
   const int64_t part_extent = runs_of(kPackSize, runs_of(parts, axis.extent)) * kPackSize;
   const int64_t lines = axis.outer * axis.inner;
@@ -59,7 +60,7 @@ __global__ void __launch_bounds__(kBlockSize)
   mean->weight += static_cast<double>(count) * weight;
 }
 
-void reduce(const Gpu& gpu, Reduction reduction, Axis axis, const float* x, float* y, float scale) {
+void reduce(const Gpu& gpu, Reduction reduction, Axis axis, Input x, float* y, float scale) {
   const int64_t lines = axis.outer * axis.inner;
   if (lines == 0) return;
   const int64_t parts = parts_for(gpu.queue, axis);

@@ -3,7 +3,7 @@
 
 #include "base/random.hpp"
 #include "kernels/cuda/gpu.hpp"
-#include "kernels/cuda/simt/pack.cuh"
+#include "kernels/cuda/simt/floats.cuh"
 #include "kernels/strided.hpp"
 
 namespace hr::cuda {
@@ -78,12 +78,12 @@ bool arrange_for_tiles(StridedLoop& loop) {
   return false;
 }
 
-template <class T>
+template <class From, class To>
 struct CopyPack {
   StridedLoop loop;
   int64_t packs_per_row;
-  const T* from;
-  T* to;
+  From from;
+  To to;
 
   __device__ void operator()(int64_t pack) const {
     const int last = loop.rank - 1;
@@ -96,6 +96,15 @@ struct CopyPack {
   }
 };
 
+// Packs lie along the last axis, so the divisions that locate one serve four elements.
+template <class From, class To>
+void copy_in_packs(Queue queue, const StridedLoop& loop, From from, To to) {
+  const int last = loop.rank - 1;
+  const int64_t packs_per_row = runs_of(kPackSize, loop.extent[last]);
+  for_each(queue, loop.count / loop.extent[last] * packs_per_row,
+           CopyPack<From, To>{loop, packs_per_row, from, to});
+}
+
 template <class T>
 void copy_as(Queue queue, StridedLoop loop, const T* from, T* to) {
   if (arrange_for_tiles(loop)) {
@@ -106,15 +115,16 @@ void copy_as(Queue queue, StridedLoop loop, const T* from, T* to) {
     return launch(queue, {blocks_for(queue, tiles), dim3(kTile, kTileRows)}, transpose_kernel<T>,
                   loop, tiles, from, to);
   }
-  // Packs lie along the last axis, so the divisions that locate one serve four elements.
-  const int last = loop.rank - 1;
-  const int64_t packs_per_row = runs_of(kPackSize, loop.extent[last]);
-  for_each(queue, loop.count / loop.extent[last] * packs_per_row,
-           CopyPack<T>{loop, packs_per_row, from, to});
+  copy_in_packs(queue, loop, from, to);
 }
 
 void copy(const Gpu& gpu, const StridedLoop& loop, Input from, Output to) {
   if (loop.count == 0) return;
+  if (from.dtype != to.dtype) return copy_in_packs(gpu.queue, loop, from, to);
+  if (from.dtype == DType::bfloat16) {
+    return copy_as(gpu.queue, loop, reinterpret_cast<const uint16_t*>(from.address),
+                   reinterpret_cast<uint16_t*>(to.address));
+  }
   visit_bits(from, to,
              [&](const auto* source, auto* target) { copy_as(gpu.queue, loop, source, target); });
 }
@@ -128,8 +138,8 @@ void store_word(const Gpu& gpu, void* to, uint64_t bits) {
   for_each(gpu.queue, 1, [=] __device__(int64_t /*index*/) { *word = bits; });
 }
 
-void dropout(const Gpu& gpu, const float* x, float* y, int64_t count, float rate,
-             const uint64_t* key, uint64_t stream) {
+void dropout(const Gpu& gpu, Input x, Output y, int64_t count, float rate, const uint64_t* key,
+             uint64_t stream) {
   const float scale = 1 / (1 - rate);
   for_each_pack(gpu.queue, count, [=] __device__(Slice slice) {
     const Pack<float> values = load(x, slice);

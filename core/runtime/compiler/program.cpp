@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "graph/rewrite.hpp"
 #include "graph/schedule/schedule.hpp"
-#include "kernels/devices.hpp"
 #include "runtime/compiler/convolution_fusion.hpp"
 #include "runtime/compiler/fusion.hpp"
 #include "runtime/compiler/repeats.hpp"
@@ -251,10 +250,10 @@ const std::vector<Node>& Program::steps_for(const ValueTypes& types) const {
                                                                              : steps;
 }
 
-std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device, const ValueTypes* types) {
+std::unique_ptr<const Program> compile(const Graph& graph, const Request& request, Backend& backend,
+                                       const ValueTypes* types) {
   const Wanted wanted(graph, request);
-  auto program = std::make_unique<Program>(Program{.graph = graph, .backend = &backend_of(device)});
+  auto program = std::make_unique<Program>(Program{.graph = graph, .backend = &backend});
   if (types != nullptr) program->graph.specialize(*types);
   std::vector<const Node*> nodes = nodes_from(program->graph, 0);
   const bool shapes_known =

@@ -12,6 +12,7 @@
 #include "graph/graph.hpp"
 #include "graph/sparse_gradients.hpp"
 #include "kernels/context.hpp"
+#include "kernels/devices.hpp"
 
 namespace hr {
 
@@ -30,6 +31,9 @@ struct Request {
   bool postpone_products = false;
 
   Sparsity sparsity = Sparsity::none;
+
+  // The results after the outputs are used before the call ends, so they may lie in its arena.
+  bool transient_results = false;
 
   // Also give what each layer adds to the gradient of each of its inputs. See Program::edges.
   bool edge_gradients = false;
@@ -123,7 +127,7 @@ struct Program {
 
 // With `types`, which the graph's values have in one call, the program is for that call's shapes.
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request,
-                                       const Device& device = host_device(),
+                                       Backend& backend = backend_of(host_device()),
                                        const ValueTypes* types = nullptr);
 
 }  // namespace hr

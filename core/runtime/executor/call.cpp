@@ -7,6 +7,8 @@
 
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
+#include "base/sizes.hpp"
+#include "runtime/executor/gpu_run.hpp"
 #include "tensor/converted.hpp"
 #include "tensor/trace.hpp"
 #include "tensor/upload.hpp"
@@ -109,12 +111,16 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
 
   check_buffer_names(into, stage_.executable->request().outputs);
   results_.resize(program.results.size());
-  for (size_t index = 0; index < results_.size(); ++index) {
+  // A graph then has nothing to move out for them.
+  const bool transient =
+      stage_.executable->request().transient_results && !device.is_host() && !program.cut;
+  first_transient_ = transient ? output_count() : results_.size();
+  arena_ = allocate_arena();  // First, so that no tensor takes the block that a graph has used.
+  for (size_t index = 0; index < first_transient_; ++index) {
     if (program.results[index] == kNoValue) continue;
-    const auto& [type, value, written, last_writer] = plan_->results[index];
+    const ValueType& type = plan_->results[index].type;
     Tensor& result = results_[index] = accept_buffer(index, into);
     if (!result.defined()) result = Tensor::empty(type.dtype, type.shape, device);
-    if (written != kNoValue) context_.addresses[written] = result.data();
   }
   for (size_t index = 0; index < stage_.inputs.size(); ++index) {
     Tensor& input = stage_.inputs[index];
@@ -126,18 +132,49 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
     } else {
       input = make_usable(input, device);
     }
-    context_.addresses[needed[index].id] = input.data();
   }
-  arena_ = device.allocate(plan_->arena_bytes);
-  for (const auto& [id, offset] : plan_->in_arena) context_.addresses[id] = arena_->data() + offset;
-  plan_->place_aliases(context_.addresses);
-
+  place_values();
   if (!plan_->fault_sites.empty()) make_room_for_fault();
 }
 
 Call::~Call() {
   // After an error, kernels that were already queued may still write the report.
   if (report_) model_.device().release_after_queued_work(std::move(report_));
+}
+
+std::shared_ptr<Storage> Call::allocate_arena() const {
+  int64_t bytes = plan_->arena_bytes;
+  for (const Plan::Result& result : std::span(plan_->results).subspan(first_transient_)) {
+    if (result.value == kNoValue) continue;
+    bytes = checked_add(round_up(bytes, kBufferAlignment),
+                        byte_size(result.type.dtype, result.type.shape));
+  }
+  return model_.device().allocate(bytes);
+}
+
+void Call::place_values() {
+  std::vector<std::byte*>& addresses = context_.addresses;
+  int64_t end = plan_->arena_bytes;
+  for (size_t index = 0; index < results_.size(); ++index) {
+    const auto& [type, value, written, last_writer] = plan_->results[index];
+    if (index >= first_transient_ && value != kNoValue) {
+      end = round_up(end, kBufferAlignment);
+      results_[index] = {arena_, end, type.dtype, type.shape};
+      end += results_[index].bytes();
+    }
+    if (written != kNoValue) addresses[written] = results_[index].data();
+  }
+  for (size_t index = 0; const NamedValue& input : program().inputs)
+    addresses[input.id] = stage_.inputs[index++].data();
+  for (const auto& [id, offset] : plan_->in_arena) addresses[id] = arena_->data() + offset;
+  plan_->place_aliases(addresses);
+  context_.random_key = static_cast<const uint64_t*>(key_word(0).address);
+}
+
+// Transient results still hold the arena.
+void Call::give_up_memory() {
+  arena_.reset();
+  context_.kernels.workspace().exchange(nullptr);
 }
 
 void Call::make_room_for_fault() {
@@ -173,15 +210,33 @@ Tensor Call::accept_buffer(size_t result, const TensorMap& into) {
   return {};
 }
 
-void Call::run(uint64_t random_key, StepObserver* observer) {
-  if (plan_->random) {
-    auto* const word = reinterpret_cast<uint64_t*>(arena_->data() + plan_->random_key_offset);
-    kernel::store_word(context_.kernels, word, random_key);
-    context_.random_key = word;
+void Call::run(uint64_t random_key, StepObserver* observer, const Sequel& sequel) {
+  if (model_.device().is_host()) return launch_directly(random_key, observer, sequel, [] {});
+  graph_obstacle_ = GpuRun(*this, random_key, observer, sequel).run();
+  stage_.weights.reset();
+}
+
+Word Call::key_word(uint64_t random_key) const {
+  return {plan_->random ? arena_->data() + plan_->random_key_offset : nullptr, random_key};
+}
+
+void Call::launch_directly(uint64_t random_key, StepObserver* observer, const Sequel& sequel,
+                           FunctionRef<void()> after_steps) {
+  for (const Word& word : {key_word(random_key), sequel.word}) {
+    if (word.address != nullptr) kernel::store_word(context_.kernels, word.address, word.bits);
   }
-  const auto held = std::move(stage_.weights);
-  std::optional<WeightLock::Reading> lock;
-  if (!held) lock.emplace(model_.weight_lock(), plan_->work);
+  {
+    const auto held = std::move(stage_.weights);
+    std::optional<WeightLock::Reading> lock;
+    if (!held) lock.emplace(model_.weight_lock(), plan_->work);
+    launch_steps(observer);
+    after_steps();
+  }
+  if (sequel.queue) (*sequel.queue)();
+  stage_.bound->scratch_bytes = context_.kernels.workspace().needed();
+}
+
+void Call::launch_steps(StepObserver* observer) {
   const bool traced = Recording::active();
   if (observer != nullptr) {
     finish_upload();  // It is no part of a step's time.
@@ -194,7 +249,6 @@ void Call::run(uint64_t random_key, StepObserver* observer) {
     traced ? launch_traced(step) : launch(step);
     if (observer != nullptr) observer->after(index);
   }
-  stage_.bound->scratch_bytes = context_.kernels.workspace().needed();
   for (size_t index = 0; index < results_.size(); ++index) {
     const Plan::Result& planned = plan_->results[index];
     if (planned.value == kNoValue || planned.written != kNoValue) continue;

@@ -3,11 +3,11 @@
 namespace hr {
 
 Executable::Executable(const Graph& graph, Request request, const std::vector<Tensor>& resident,
-                       Device& device)
+                       Backend& backend)
     : graph_(graph),
       request_(std::move(request)),
       resident_(resident),
-      device_(device),
+      backend_(backend),
       general_(link(nullptr)) {}
 
 std::shared_ptr<const Executable::Bound> Executable::bind(const ValueTypes& inputs) const {
@@ -19,16 +19,16 @@ std::shared_ptr<const Executable::Bound> Executable::bind(const ValueTypes& inpu
 
 std::shared_ptr<const Executable> Executable::continuation(const Request& request) const {
   return continuations_.get(
-      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
+      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, backend_); });
 }
 
 std::shared_ptr<const Executable::Linked> Executable::link(const ValueTypes* types) const {
-  auto linked = std::make_shared<Linked>(compile(graph_, request_, device_, types));
+  auto linked = std::make_shared<Linked>(compile(graph_, request_, backend_, types));
   const Graph& lowered = linked->program->graph;
   for (ValueId id = 0; id < lowered.value_count(); ++id) {
     Tensor tensor = id < graph_.value_count() ? resident_[id] : lowered.value(id).data;
     if (id >= graph_.value_count() && tensor.defined()) {
-      tensor = linked->own_constants.emplace_back(tensor.to(device_));
+      tensor = linked->own_constants.emplace_back(tensor.to(backend_.device));
     }
     linked->addresses.push_back(tensor.defined() ? tensor.data() : nullptr);
   }

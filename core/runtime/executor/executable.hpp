@@ -28,10 +28,10 @@ class Executable {
     mutable std::atomic<int64_t> scratch_bytes = 0;  // What its kernels have been found to need.
   };
 
-  // `resident` has the model's parameters and constants on `device`, by ValueId. It and the graph
-  // must outlive this.
+  // `resident` has the model's parameters and constants on the back end's device, by ValueId. It
+  // and the graph must outlive this.
   Executable(const Graph& graph, Request request, const std::vector<Tensor>& resident,
-             Device& device);
+             Backend& backend);
 
   const Request& request() const { return request_; }
   const Program& program() const { return *general_->program; }  // Whatever the shapes.
@@ -56,7 +56,7 @@ class Executable {
   const Graph& graph_;
   Request request_;
   const std::vector<Tensor>& resident_;
-  Device& device_;
+  Backend& backend_;
   std::shared_ptr<const Linked> general_;
   mutable RecentCache<ValueTypes, Bound> plans_{kMostPlans};
   mutable RecentCache<Request, Executable> continuations_{kMostContinuations};

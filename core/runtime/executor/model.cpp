@@ -46,10 +46,10 @@ void IncompatibleKeys::require_none() const {
        unexpected.empty() ? "" : "; unexpected: ", join(unexpected, quote));
 }
 
-Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken)
+Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken, Precision precision)
     : graph_(std::move(graph)),
       device_(device),
-      backend_(backend_of(device)),
+      backend_(backend_of(device, precision)),
       seed_(seed),
       seeds_taken_(seeds_taken) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
@@ -153,7 +153,7 @@ Graph Model::snapshot() const {
 
 std::shared_ptr<const Executable> Model::executable(const Request& request) const {
   return executables_.get(
-      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, device_); });
+      request, [&] { return std::make_shared<Executable>(graph_, request, resident_, backend_); });
 }
 
 void Model::write_weights(std::span<const ValueId> written, FunctionRef<void()> write) {

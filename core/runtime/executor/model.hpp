@@ -14,6 +14,7 @@
 #include "runtime/executor/executable.hpp"
 #include "runtime/executor/queued_calls.hpp"
 #include "runtime/executor/recent_cache.hpp"
+#include "runtime/executor/replay.hpp"
 #include "runtime/executor/weight_lock.hpp"
 #include "tensor/tensor_map.hpp"
 
@@ -39,10 +40,12 @@ struct IncompatibleKeys {
 class Model {
  public:
   // Takes over the parameters' data where nothing else holds it, and otherwise copies it.
-  Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken = 0);
+  Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken = 0,
+        Precision precision = Precision::float32);
 
   const Graph& graph() const { return graph_; }
   Device& device() const { return device_; }
+  Precision precision() const { return backend_.precision; }
   uint64_t seed() const { return seed_; }
   uint64_t seeds_taken() const { return seeds_taken_; }
 
@@ -64,6 +67,7 @@ class Model {
   WeightCache& weight_cache() const { return weight_cache_; }
   WeightLock& weight_lock() const { return weight_lock_; }
   QueuedCalls& queued_calls() const { return *queued_calls_; }
+  Replays& replays() const { return replays_; }
 
   // Held by whoever changes the weights, from reading them to writing them. A step that was worked
   // out for other weights could make a running variance negative. Calls do not wait for it.
@@ -97,6 +101,7 @@ class Model {
   mutable WeightCache weight_cache_{device_};
   std::shared_ptr<QueuedCalls> queued_calls_ = std::make_shared<QueuedCalls>();
   mutable RecentCache<Request, Executable> executables_{kMostExecutables};
+  mutable Replays replays_;
   TurnLock change_lock_;
   mutable std::atomic<uint64_t> seeds_taken_;
   mutable std::atomic<int64_t> runs_ = 0;

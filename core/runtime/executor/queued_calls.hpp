@@ -29,13 +29,14 @@ class FaultReport {
 
   void set_messages(NonFiniteMessages messages) { messages_ = std::move(messages); }
 
-  // These two are for after the call has run.
+  // These three are for after the call has run.
+  bool failed() const {
+    return fault()->site > 0 || (fault()->site == Fault::kNonFinite && messages_);
+  }
   bool unheard() const { return failed() && !heard_; }
   void raise_if_failed();
 
  private:
-  bool failed() const { return fault()->site > 0 || (fault()->site != 0 && messages_); }
-
   std::shared_ptr<Storage> memory_;
   std::shared_ptr<const Plan> plan_;
   NonFiniteMessages messages_;

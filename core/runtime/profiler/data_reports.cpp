@@ -65,6 +65,7 @@ std::string csv_cell(std::string_view text) {
 std::string as_json(const Profile& profile) {
   json::Writer json;
   json.begin_object().member("title", profile.title).member("device", profile.device);
+  json.member("precision", name_of(profile.precision)).member("launches", profile.launches);
   json.member("threads", profile.threads).key("inputs").begin_object();
   for (const auto& [name, shape] : profile.inputs) json.key(name).array(shape);
   json.end_object()

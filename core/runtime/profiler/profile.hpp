@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/convolution.hpp"
+#include "kernels/precision.hpp"
 #include "tensor/shape.hpp"
 
 namespace hr {
@@ -61,6 +62,8 @@ struct Profile {
 
   std::string title;
   std::string device;
+  Precision precision = Precision::float32;
+  std::string launches;
   int threads = 0;
   std::vector<Input> inputs;
   bool backward = false;

@@ -28,6 +28,9 @@ constexpr std::array<Effort, 3> kEnough = {{{200, 0}, {15, 1}, {3, 5}}};
 // Phase timers slow a kernel down, so they get passes of their own.
 constexpr int64_t kPhasePasses = 3;
 
+// After these, a GPU replays the pass if it ever will.
+constexpr int kPassesToCapture = Replay::kFewestDirectCalls + 1;
+
 constexpr const char* kOwnLoss = "(sum of outputs)";
 
 // Marks moments by the device's own clock, without waiting for it.
@@ -158,10 +161,13 @@ Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
     const Tensor& tensor = resident_.emplace_back(model_->parameter(id));
     if (tensor.defined()) training_cache_.add_resident(tensor.data());
   }
+  for (const auto& [name, id] : graph_.parameters()) {
+    if (options_.backward) trained_.push_back(id);
+  }
   Request request = make_request();
   resident_.resize(graph_.value_count());
   executable_ =
-      std::make_shared<Executable>(graph_, std::move(request), resident_, model_->device());
+      std::make_shared<Executable>(graph_, std::move(request), resident_, model_->backend());
 
   const Stage first = first_stage(*model_, executable_, inputs);
   for (size_t index = 0; const auto& [name, id] : executable_->inputs()) {
@@ -197,6 +203,8 @@ std::optional<Profile> Profiler::advance() {
         has_phases_ |= step.work.algorithm.starts_with("winograd");
       }
     }
+    for (int pass = 0; !model_->device().is_host() && pass < kPassesToCapture; ++pass)
+      time_whole_pass();
   }
   const Deadline deadline = deadline_after(kSliceMs);
   while (!has_enough()) {
@@ -209,19 +217,25 @@ std::optional<Profile> Profiler::advance() {
 void Profiler::run(StepObserver* observer, FunctionRef<void(Call&)> finish) {
   const EarlierStages options{random_key(model_->seed(), 0), observer,
                               options_.backward ? &training_cache_ : nullptr};
-  if (options_.backward) {
-    for (const auto& [name, id] : graph_.parameters()) {
-      training_cache_.invalidate(resident_[id].data());
-    }
-  }
+  for (const ValueId id : trained_) training_cache_.invalidate(resident_[id].data());
   Call call(*model_, executable_, inputs_, {}, options);
   if (options_.backward) call.use_cache(training_cache_);
-  call.run(options.random_key, observer);
+  call.run(options.random_key, observer, {.replays = &replays_, .written = trained_});
   finish(call);
 }
 
 void Profiler::run(StepObserver& observer) {
   run(&observer, [](const Call& call) { call.wait(); });
+}
+
+double Profiler::time_whole_pass() {
+  Stopwatch whole(model_->device(), 1);
+  whole.mark();
+  run(nullptr, [&](const Call& call) {
+    whole.mark();
+    graph_obstacle_ = call.graph_obstacle();
+  });
+  return whole.laps().front();
 }
 
 void Profiler::run_round() {
@@ -232,11 +246,7 @@ void Profiler::run_round() {
     keep_fastest(phases_, collector.phases);
   }
 
-  Stopwatch whole(model_->device(), 1);
-  whole.mark();
-  run(nullptr, [&](const Call&) { whole.mark(); });
-  const double untimed = whole.laps().front();
-
+  const double untimed = time_whole_pass();
   Stopwatch parts(model_->device(), step_count_ + runs_.size());
   run(parts);
   // A pass goes another way than the first only if the weights have changed meanwhile.
@@ -256,10 +266,16 @@ bool Profiler::has_enough() const {
 Profile Profiler::conclude() const {
   Profile profile{.title = options_.title,
                   .device = model_->device().name(),
+                  .precision = model_->precision(),
                   .threads = thread_count(),
                   .backward = options_.backward,
                   .repeats = std::ssize(timed_),
                   .total_seconds = typical(untimed_)};
+  if (!model_->device().is_host()) {
+    profile.launches =
+        graph_obstacle_.empty() ? "one CUDA graph" : "launch by launch, as " + graph_obstacle_;
+    if (runs_.size() > 1) profile.launches += concat(" (the last of ", runs_.size(), " stages)");
+  }
   for (const auto& [name, tensor] : inputs_) profile.inputs.push_back({name, tensor.shape()});
   attribute({graph_, runs_, typical_steps(timed_), phases_}, profile);
   return profile;

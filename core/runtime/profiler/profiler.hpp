@@ -40,6 +40,7 @@ class Profiler {
   Request make_request();
   void run(StepObserver* observer, FunctionRef<void(Call&)> finish);
   void run(StepObserver& observer);
+  double time_whole_pass();
   void run_round();
   bool has_enough() const;
   Profile conclude() const;
@@ -49,7 +50,9 @@ class Profiler {
   Graph graph_;  // The model's, with a loss if it needs one.
   std::vector<Tensor> resident_;
   WeightCache training_cache_;  // Stale at each pass, as the model's is after each update.
+  ValueIds trained_;            // The parameters that it is stale for.
   std::shared_ptr<const Executable> executable_;
+  Replays replays_;
   TensorMap inputs_;  // On the model's device.
 
   // The plans that a pass runs, in order. There are several if the data decides sizes or control
@@ -58,6 +61,7 @@ class Profiler {
   size_t step_count_ = 0;
   bool has_phases_ = false;
 
+  std::string graph_obstacle_;  // Of the latest pass without timers.
   double seconds_spent_ = 0;
   std::vector<double> untimed_;             // The seconds of each pass.
   std::vector<std::vector<double>> timed_;  // Those of each pass's steps.

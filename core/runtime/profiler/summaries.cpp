@@ -65,7 +65,7 @@ TextTable sharing_table(const Graph& graph) {
 
 }  // namespace
 
-std::string summary(const Graph& graph, std::string_view format, const Device* device) {
+std::string summary(const Graph& graph, std::string_view format, const Backend* backend) {
   ValueIds parameters;
   for (const NamedValue& parameter : graph.parameters()) parameters.push_back(parameter.id);
   const int64_t count = count_parameters(graph, std::move(parameters));
@@ -74,10 +74,14 @@ std::string summary(const Graph& graph, std::string_view format, const Device* d
       const ValueType& type = graph.types()[value.id];
       return concat(value.name, ": ", type.dtype, " ", type.shape);
     };
-    return concat(
-        device != nullptr ? "Model" : "Graph", "(inputs=[", first_few(graph.inputs(), describe),
-        "], outputs=[", first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),
-        ", parameters=", count, device != nullptr ? ", device=" + quote(device->name()) : "", ")");
+    std::string place = backend != nullptr ? ", device=" + quote(backend->device.name()) : "";
+    if (backend != nullptr && backend->precision != Precision::float32) {
+      place += ", precision=" + quote(name_of(backend->precision));
+    }
+    return concat(backend != nullptr ? "Model" : "Graph", "(inputs=[",
+                  first_few(graph.inputs(), describe), "], outputs=[",
+                  first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),
+                  ", parameters=", count, place, ")");
   }
   const Markup markup = markup_named(format);
   std::string parts;

@@ -5,13 +5,14 @@
 #include <string_view>
 
 #include "graph/graph.hpp"
+#include "kernels/context.hpp"
 #include "tensor/tensor_map.hpp"
 
 namespace hr {
 
 // `format` is "line", "table" or "html". The tables have the inputs, the layers and the outputs.
-// With a device, the graph is a model's.
-std::string summary(const Graph& graph, std::string_view format, const Device* device = nullptr);
+// With a back end, the graph is a model's.
+std::string summary(const Graph& graph, std::string_view format, const Backend* backend = nullptr);
 std::string summary(const TensorMap& tensors, std::string_view format);
 
 }  // namespace hr

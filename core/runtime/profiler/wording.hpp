@@ -28,7 +28,8 @@ inline std::string setting(const Profile& profile) {
   };
   const std::string threads =
       concat(", ", profile.threads, profile.threads == 1 ? " thread" : " threads");
-  return concat(profile.device, profile.device == "cpu" ? threads : "", "; ",
+  const std::string gpu = concat(", ", name_of(profile.precision), ", ", profile.launches);
+  return concat(profile.device, profile.device == "cpu" ? threads : gpu, "; ",
                 profile.inputs.empty() ? "no inputs" : join(profile.inputs, input),
                 profile.backward ? "; forward and backward" : "; forward");
 }

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <span>
+
+#include "kernels/device_collectives.hpp"
 
 namespace hr {
 
@@ -26,6 +30,18 @@ class Collectives {
 
   // Null if its waits cannot be ended from outside.
   virtual Watchdog* watchdog() { return nullptr; }
+
+  // The rest is for collectives between GPUs: the transport's own, if it has any, or else NCCL's.
+  virtual std::unique_ptr<DeviceCollectives> on_device() { return nullptr; }
+  virtual bool starts_nccl_unasked() const { return false; }
+
+  // Numbers one of those, in order with the transport's own. The second raises if a rank has left
+  // without queueing the one of that number.
+  virtual int64_t count_queued() { return 0; }
+  virtual void require_ranks(int64_t /*number*/) {}
+
+  // One of those will never end. It may come from any thread.
+  virtual void abandon() {}
 };
 
 }  // namespace hr

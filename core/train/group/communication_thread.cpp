@@ -72,12 +72,16 @@ void CommunicationThread::post(std::function<void()> task) {
   queue_->changed.notify_all();
 }
 
-bool CommunicationThread::drain(Deadline deadline) {
+void CommunicationThread::drain(Watchdog* watchdog) {
+  const Clock::time_point start = Clock::now();
+  const auto is_drained = [this] { return queue_->tasks.empty(); };
   std::unique_lock lock(queue_->mutex);
-  if (!queue_->changed.wait_until(lock, deadline, [this] { return queue_->tasks.empty(); }))
-    return false;
+  while (!queue_->changed.wait_until(lock, deadline_after(Watchdog::kPeriodMs), is_drained)) {
+    lock.unlock();
+    if (watchdog != nullptr) watchdog->look_for_interrupt(start);
+    lock.lock();
+  }
   if (queue_->failure) std::rethrow_exception(std::exchange(queue_->failure, nullptr));
-  return true;
 }
 
 }  // namespace hr

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/deadline.hpp"
+#include "train/group/watchdog.hpp"
 
 namespace hr {
 
@@ -18,8 +18,9 @@ class CommunicationThread {
   void post(std::function<void()> task);
 
   // Waits for the tasks. If one has failed, those after it were dropped, and this raises its error.
-  // False if the deadline came first.
-  bool drain(Deadline deadline);
+  // Meanwhile it lets `watchdog` (may be null) look for Ctrl-C, which a program may hear of on this
+  // thread alone.
+  void drain(Watchdog* watchdog);
 
  private:
   struct Queue;

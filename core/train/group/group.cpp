@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/random.hpp"
+#include "train/group/device_transport.hpp"
 
 namespace hr {
 namespace {
@@ -20,7 +21,7 @@ struct TagText {
 };
 
 // By CollectiveTag.
-constexpr std::array<TagText, 9> kTags = {{
+constexpr std::array<TagText, 10> kTags = {{
     {"making a trainer", "arguments"},
     {"a training step",
      "trainers or learning rates, or they differ in on_non_finite or in which gradients they "
@@ -29,15 +30,16 @@ constexpr std::array<TagText, 9> kTags = {{
     {"evaluate", "outputs"},
     {"save", "feeders: all or none must pass one"},
     {"load", "feeders: all or none must pass one"},
-    {"all_reduce", "numbers of values"},
+    {"all_reduce", "numbers of values or dtypes"},
     {"broadcast", "sizes or roots"},
     {"barrier", "arguments"},
+    {"connecting their devices", "values of HEADRACE_NCCL"},
 }};
 
 // Counts of ranks, which floats hold exactly.
 struct Tally {
   std::array<float, kTags.size()> tags{};
-  std::array<float, 32> term_bits{};  // Where all agree, each is 0 or the world size.
+  std::array<float, 32> term_bits{};
   float busy = 0;
   float failed = 0;
 };
@@ -81,6 +83,24 @@ void require_rank(const char* name, int rank, const Place& place) {
   fail(Code::value, name, " must be from 0 to ", place.world_size - 1, ", not ", rank);
 }
 
+Error different_calls(const std::string& calls) {
+  return {Code::state,
+          "every rank must make the same calls in the same order, but there are " + calls};
+}
+
+Error different_terms(CollectiveTag tag) {
+  const auto [name, terms] = kTags[static_cast<size_t>(tag)];
+  return {Code::value, concat("the ranks have come to ", name, " with different ", terms)};
+}
+
+void spell_terms(uint64_t terms, std::span<float> bits) {
+  uint64_t hash = random_bits(terms, 0);
+  for (float& bit : bits) bit = static_cast<float>(std::exchange(hash, hash >> 1) & 1);
+}
+
+Group::Group() = default;
+Group::~Group() = default;
+
 Group::Group(const Place& place, std::unique_ptr<Collectives> collectives)
     : place_(place), collectives_(std::move(collectives)) {
   constexpr int kMostRanks = 1 << 24;
@@ -93,24 +113,42 @@ Group::Group(const Place& place, std::unique_ptr<Collectives> collectives)
 
 int Group::rendezvous(CollectiveTag tag, uint64_t terms, bool busy) {
   if (alone()) return busy ? 1 : 0;
+  if (const std::exception_ptr failure = settle(false))
+    attempt([&] { std::rethrow_exception(failure); });
   const auto own = static_cast<size_t>(tag);
   Tally tally{.busy = busy ? 1.0F : 0.0F};
   tally.tags[own] = 1;
-  uint64_t hash = random_bits(terms, 0);
-  for (float& bit : tally.term_bits) bit = static_cast<float>(std::exchange(hash, hash >> 1) & 1);
+  spell_terms(terms, tally.term_bits);
 
   tally = sum_tallies(*this, tally);
   const auto all = static_cast<float>(place_.world_size);
   if (tally.failed > 0) throw first_failure(nullptr);
-  if (tally.tags[own] != all) {
-    fail(Code::state, "every rank must make the same calls in the same order, but there are ",
-         describe_tags(tally));
-  }
+  if (tally.tags[own] != all) throw different_calls(describe_tags(tally));
   if (std::ranges::any_of(tally.term_bits, [&](float ones) { return ones != 0 && ones != all; })) {
-    fail(Code::value, "the ranks have come to ", kTags[own].name, " with different ",
-         kTags[own].terms);
+    throw different_terms(tag);
   }
   return static_cast<int>(tally.busy);
+}
+
+std::exception_ptr Group::settle(bool failed) {
+  require_usable_here();
+  return give_up_if_fails([&] {
+    const std::shared_ptr<Streak> streak = streak_ ? std::move(streak_) : nullptr;
+    std::exception_ptr failure = streak ? streak->end(failed) : nullptr;
+    for (const auto& transport : transports_) {
+      if (transport) transport->wait_for_all();
+    }
+    return failure;
+  });
+}
+
+DeviceTransport* Group::connect(Device& device) {
+  if (alone()) return nullptr;
+  if (rendezvous(CollectiveTag::connect, 0, connected_ != &device) > 0) {
+    transports_.push_back(DeviceTransport::start(*this, *collectives_, device));
+    connected_ = &device;
+  }
+  return transports_.back().get();
 }
 
 void Group::give_up(std::string reason) {
@@ -120,6 +158,23 @@ void Group::give_up(std::string reason) {
 
 void Group::all_reduce(std::span<float> values) {
   if (!values.empty()) use_transport([&] { collectives_->all_reduce(values); });
+}
+
+void Group::all_reduce(const Tensor& tensor, DeviceTransport* transport) {
+  Device& device = tensor.device();
+  if (transport == nullptr) {
+    const Tensor on_host = tensor.to(host_device());
+    on_host.storage()->wait();
+    all_reduce({on_host.data<float>(), static_cast<size_t>(tensor.count())});
+    if (!device.is_host()) copy_elements(tensor, on_host);
+    return;
+  }
+  device.order_after(Stream::compute, tensor.storage()->pending().event);
+  device.order_after(Stream::collective, device.record(Stream::compute));
+  transport->all_reduce(tensor.data(), tensor.count(), tensor.dtype());
+  device.order_after(Stream::compute, transport->mark().event);
+  tensor.storage()->set_pending(
+      {device.record(Stream::compute), tensor.storage()->pending().error});
 }
 
 void Group::broadcast(std::span<std::byte> bytes, int root) {
@@ -148,14 +203,18 @@ TensorMap Group::share(const TensorMap& tensors, int root) {
   return shared;
 }
 
-void Group::use_transport(FunctionRef<void()> collective) {
-  if (alone()) return;
+void Group::require_usable_here() const {
   if (fork_generation_ != os::fork_generation()) {
     fail(Code::state, "the group was inherited through fork, and belongs to the parent process");
   }
   if (Watchdog::is_in_callback()) {
     fail(Code::state, "a callback or a signal handler cannot use the group while that waits");
   }
+}
+
+void Group::use_transport(FunctionRef<void()> collective) {
+  if (alone()) return;
+  require_usable_here();
   const std::lock_guard lock(mutex_);
   if (!why_over_.empty()) fail(Code::state, "the group cannot go on: ", why_over_);
   try {
@@ -180,6 +239,7 @@ void Group::announce_failure() {
   if (alone()) return;
   const Error own = current_error();
   try {
+    settle(true);
     sum_tallies(*this, {.failed = 1});
     first_failure(&own);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)

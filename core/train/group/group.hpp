@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/function_ref.hpp"
 #include "base/os.hpp"
 #include "tensor/tensor_map.hpp"
@@ -32,6 +33,27 @@ enum class CollectiveTag : uint8_t {
   all_reduce,
   broadcast,
   barrier,
+  connect,
+};
+
+// What ranks get that have come to a rendezvous for different things. `calls` says how many for
+// which.
+Error different_calls(const std::string& calls);
+Error different_terms(CollectiveTag tag);
+
+// A hash of the terms, a bit to a float. Where all ranks agree, each sums to 0 or to their number.
+void spell_terms(uint64_t terms, std::span<float> bits);
+
+class DeviceTransport;
+
+// Training steps that the ranks take with no rendezvous between them.
+class Streak {
+ public:
+  virtual ~Streak() = default;
+
+  // Brings it to an end on all ranks, so that they can meet. `failed` is why this one wants to.
+  // Returns an error of those steps that this rank has still to raise, or null.
+  virtual std::exception_ptr end(bool failed) = 0;
 };
 
 // The fields are those of hr_group_info.
@@ -47,8 +69,9 @@ void require_rank(const char* name, int rank, const Place& place);
 class Group {
  public:
   // This process alone, for which every collective is done already.
-  Group() = default;
+  Group();
   Group(const Place& place, std::unique_ptr<Collectives> collectives);
+  ~Group();
 
   const Place& place() const { return place_; }
   bool alone() const { return place_.world_size == 1; }
@@ -73,6 +96,28 @@ class Group {
   // For a rank that can no longer keep in step with the others: all later calls fail.
   void give_up(std::string reason);
 
+  template <class Work>
+  decltype(auto) give_up_if_fails(Work work) {
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      give_up(error.what());
+      throw;
+    }
+  }
+
+  // The next rendezvous, or a failed attempt, ends it.
+  void begin_streak(std::shared_ptr<Streak> streak) { streak_ = std::move(streak); }
+  bool is_in(const Streak& streak) const { return streak_.get() == &streak; }
+
+  // All ranks call it together, each with its own device. Null if their data has to go through the
+  // host. It lives as long as the group.
+  DeviceTransport* connect(Device& device);
+
+  // Runs a call of a transport's, unless the group is over. It is over if that fails.
+  void use_transport(FunctionRef<void()> collective);
+
+  Collectives* collectives() const { return collectives_.get(); }
   void set_cores_busy(bool busy) { collectives_->set_cores_busy(busy); }
   Watchdog* watchdog() const { return collectives_ ? collectives_->watchdog() : nullptr; }
 
@@ -80,6 +125,9 @@ class Group {
 
   void all_reduce(std::span<float> values);
   void broadcast(std::span<std::byte> bytes, int root);
+
+  // In place. It is only queued if there is a `transport`. Without one the tensor must be float32.
+  void all_reduce(const Tensor& tensor, DeviceTransport* transport);
 
   // What `root` passed. Tensors come back on the host.
   std::string share(std::string text, int root = 0);
@@ -94,7 +142,10 @@ class Group {
   }
 
  private:
-  void use_transport(FunctionRef<void()> collective);
+  void require_usable_here() const;
+
+  // Ends the streak, and waits for the GPUs' collectives. As Streak::end.
+  std::exception_ptr settle(bool failed);
   void gather_bytes(std::span<const std::byte> own, std::span<std::byte> all);
 
   template <class Plain>
@@ -114,6 +165,11 @@ class Group {
   uint64_t fork_generation_ = os::fork_generation();
   std::mutex mutex_;
   std::string why_over_;  // Empty while the group works.
+
+  // Those that `connect` has given, of which some may be null, and the device of the last.
+  std::vector<std::unique_ptr<DeviceTransport>> transports_;
+  const Device* connected_ = nullptr;
+  std::shared_ptr<Streak> streak_;
 };
 
 }  // namespace hr

@@ -86,6 +86,16 @@ class Transport final : public Collectives {
   void set_cores_busy(bool busy) override { cores_busy_ = busy; }
   Watchdog* watchdog() override { return &watchdog_; }
 
+  bool starts_nccl_unasked() const override { return true; }
+  int64_t count_queued() override { return collectives_++; }
+  void abandon() override { occupied_ = true; }
+
+  void require_ranks(int64_t number) override {
+    read_farewells();
+    if (earliest_.collectives > number) return;
+    fail(Code::state, "rank ", earliest_.rank, " has left the job, and the others need it");
+  }
+
  private:
   struct Farewell {
     int64_t rank = 0;
@@ -204,10 +214,7 @@ class Transport final : public Collectives {
       check(begin(first, static_cast<int>(std::min(size - first, kLongestMessage)), &request));
       poll_until([&] {
         if (is_done(request)) return true;
-        read_farewells();
-        if (earliest_.collectives <= collectives_) {
-          fail(Code::state, "rank ", earliest_.rank, " has left the job, and the others need it");
-        }
+        require_ranks(collectives_);
         watchdog_.check(start);
         return false;
       });
@@ -248,8 +255,8 @@ class Transport final : public Collectives {
   Watchdog watchdog_;
   std::atomic<bool> cores_busy_ = false;
   static inline std::atomic<bool> occupied_ = false;  // For good, after a failure or the farewell.
-  int64_t collectives_ = 0;                           // Those that are finished.
-  int staying_ = 0;                                   // The other ranks that have sent no farewell.
+  int64_t collectives_ = 0;  // Those that are finished, or queued on a GPU.
+  int staying_ = 0;          // The other ranks that have sent no farewell.
   Farewell earliest_;
   Farewell arriving_;
   Handle arrival_{};

@@ -10,6 +10,7 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
 
     private static readonly void* AllReduce = Callback.To<hr_all_reduce_callback>(OnAllReduce);
     private static readonly void* Broadcast = Callback.To<hr_broadcast_callback>(OnBroadcast);
+    private static readonly void* DeviceAllReduce = Callback.To<hr_device_all_reduce_callback>(OnDeviceAllReduce);
     private static readonly void* Deleter = Callback.To<hr_deleter>(OnDelete);
 
     private readonly ICollectives collectives = collectives;
@@ -32,18 +33,20 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
         }
     }
 
+    public void OfferDeviceAllReduce(GroupHandle group)
+    {
+        if (collectives is IDeviceCollectives) Check(hr_group_set_device_all_reduce(group, DeviceAllReduce));
+    }
+
     public ExceptionDispatchInfo? TakeFailure() => Interlocked.Exchange(ref failure, null);
 
     // Catches everything, since an exception that reached the core would end the process.
-    private static int InPieces(void* context, long count, Action<ICollectives, long, int> piece)
+    private static int Run(void* context, Action<ICollectives> collective)
     {
         var callbacks = (GroupCallbacks)GCHandle.FromIntPtr((nint)context).Target!;
         try
         {
-            for (long first = 0; first < count; first += LongestSpan)
-            {
-                piece(callbacks.collectives, first, (int)Math.Min(count - first, LongestSpan));
-            }
+            collective(callbacks.collectives);
             return HR_OK;
         }
         catch (Exception exception)
@@ -52,6 +55,18 @@ internal sealed unsafe class GroupCallbacks(ICollectives collectives)
             return HR_ERROR_CALLBACK;
         }
     }
+
+    private static int InPieces(void* context, long count, Action<ICollectives, long, int> piece) => Run(context, own =>
+    {
+        for (long first = 0; first < count; first += LongestSpan)
+        {
+            piece(own, first, (int)Math.Min(count - first, LongestSpan));
+        }
+    });
+
+    [MonoPInvokeCallback(typeof(hr_device_all_reduce_callback))]
+    private static int OnDeviceAllReduce(void* context, void* data, long count, int dtype, long stream) => Run(
+        context, own => ((IDeviceCollectives)own).AllReduceOnDevice((nint)data, count, (DType)dtype, (nint)stream));
 
     [MonoPInvokeCallback(typeof(hr_all_reduce_callback))]
     private static int OnAllReduce(void* context, float* values, long count) =>

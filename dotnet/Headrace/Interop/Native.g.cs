@@ -122,6 +122,9 @@ internal unsafe delegate int hr_all_reduce_callback(void* context, float* values
 [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
 internal unsafe delegate int hr_broadcast_callback(void* context, void* data, long bytes, int root);
 
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int hr_device_all_reduce_callback(void* context, void* data, long count, int dtype, long stream);
+
 [StructLayout(LayoutKind.Sequential)]
 internal unsafe struct hr_memory_stats
 {
@@ -555,6 +558,7 @@ internal unsafe struct hr_profile_info
     public long layer_count;
     public long kind_count;
     public long block_count;
+    public byte* launches;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -749,8 +753,10 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial byte* hr_network_names();
     [LibraryImport(Name)] public static partial int hr_graph_network(GraphHandle graph, hr_network_call* call, TensorMapHandle weights, long* @out);
     [LibraryImport(Name)] public static partial int hr_model_create(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? device, ulong seed, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_create_with_precision(GraphHandle graph, [MarshalUsing(typeof(TextMarshaller))] string? device, ulong seed, [MarshalUsing(typeof(TextMarshaller))] string? precision, out ModelHandle @out);
     [LibraryImport(Name)] public static partial void hr_model_release(nint model);
     [LibraryImport(Name)] public static partial int hr_model_device(ModelHandle model, byte** @out);
+    [LibraryImport(Name)] public static partial int hr_model_precision(ModelHandle model, byte** @out);
     [LibraryImport(Name)] public static partial int hr_model_run(ModelHandle model, TensorMapHandle inputs, byte** outputs, long output_count, TensorMapHandle into, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_bind(ModelHandle model, TensorMapHandle inputs, TensorMapHandle into, out BoundCallHandle @out);
     [LibraryImport(Name)] public static partial int hr_bound_call_run(BoundCallHandle call);
@@ -768,6 +774,8 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_model_load([MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_save(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, byte** outputs, long output_count);
     [LibraryImport(Name)] public static partial int hr_model_load_bytes(void* data, long bytes, [MarshalUsing(typeof(TextMarshaller))] string? device, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_load_with_precision([MarshalUsing(typeof(TextMarshaller))] string? path, [MarshalUsing(typeof(TextMarshaller))] string? device, [MarshalUsing(typeof(TextMarshaller))] string? precision, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_load_bytes_with_precision(void* data, long bytes, [MarshalUsing(typeof(TextMarshaller))] string? device, [MarshalUsing(typeof(TextMarshaller))] string? precision, out ModelHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_to_bytes(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? format, byte** outputs, long output_count, out TensorHandle @out);
     [LibraryImport(Name)] public static partial int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
     [LibraryImport(Name)] public static partial int hr_model_input_count(ModelHandle model, long* @out);
@@ -816,6 +824,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_group_create_mpi(out GroupHandle @out);
     [LibraryImport(Name)] public static partial int hr_group_create(int rank, int world_size, int local_rank, void* all_reduce, void* broadcast, void* context, void* deleter, out GroupHandle @out);
     [LibraryImport(Name)] public static partial void hr_group_release(nint group);
+    [LibraryImport(Name)] public static partial int hr_group_set_device_all_reduce(GroupHandle group, void* all_reduce);
     [LibraryImport(Name)] public static partial int hr_group_get_info(GroupHandle group, hr_group_info* @out);
     [LibraryImport(Name)] public static partial int hr_group_device(GroupHandle group, byte** @out);
     [LibraryImport(Name)] public static partial int hr_group_set_timeout(GroupHandle group, long timeout_ms);
@@ -824,6 +833,7 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial int hr_group_all_reduce(GroupHandle group, float* values, long count);
     [LibraryImport(Name)] public static partial int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
     [LibraryImport(Name)] public static partial int hr_group_barrier(GroupHandle group);
+    [LibraryImport(Name)] public static partial int hr_group_all_reduce_tensor(GroupHandle group, TensorHandle tensor);
     [LibraryImport(Name)] public static partial void hr_optimizer_init(hr_optimizer* optimizer, ulong struct_size, int kind);
     [LibraryImport(Name)] public static partial void hr_schedule_init(hr_schedule* schedule, ulong struct_size, int kind);
     [LibraryImport(Name)] public static partial int hr_trainer_create(ModelHandle model, hr_optimizer* optimizer, hr_trainer_options* options, out TrainerHandle @out);
@@ -987,8 +997,11 @@ internal static unsafe partial class Native
     [DllImport(Name)] public static extern int hr_graph_network(GraphHandle graph, hr_network_call* call, TensorMapHandle weights, long* @out);
     [DllImport(Name)] private static extern int hr_model_create(GraphHandle graph, byte[]? device, ulong seed, out ModelHandle @out);
     public static int hr_model_create(GraphHandle graph, string? device, ulong seed, out ModelHandle @out) => hr_model_create(graph, TextMarshaller.ToBytes(device), seed, out @out);
+    [DllImport(Name)] private static extern int hr_model_create_with_precision(GraphHandle graph, byte[]? device, ulong seed, byte[]? precision, out ModelHandle @out);
+    public static int hr_model_create_with_precision(GraphHandle graph, string? device, ulong seed, string? precision, out ModelHandle @out) => hr_model_create_with_precision(graph, TextMarshaller.ToBytes(device), seed, TextMarshaller.ToBytes(precision), out @out);
     [DllImport(Name)] public static extern void hr_model_release(nint model);
     [DllImport(Name)] public static extern int hr_model_device(ModelHandle model, byte** @out);
+    [DllImport(Name)] public static extern int hr_model_precision(ModelHandle model, byte** @out);
     [DllImport(Name)] public static extern int hr_model_run(ModelHandle model, TensorMapHandle inputs, byte** outputs, long output_count, TensorMapHandle into, out TensorMapHandle @out);
     [DllImport(Name)] public static extern int hr_model_bind(ModelHandle model, TensorMapHandle inputs, TensorMapHandle into, out BoundCallHandle @out);
     [DllImport(Name)] public static extern int hr_bound_call_run(BoundCallHandle call);
@@ -1013,6 +1026,10 @@ internal static unsafe partial class Native
     public static int hr_model_save(ModelHandle model, string? path, byte** outputs, long output_count) => hr_model_save(model, TextMarshaller.ToBytes(path), outputs, output_count);
     [DllImport(Name)] private static extern int hr_model_load_bytes(void* data, long bytes, byte[]? device, out ModelHandle @out);
     public static int hr_model_load_bytes(void* data, long bytes, string? device, out ModelHandle @out) => hr_model_load_bytes(data, bytes, TextMarshaller.ToBytes(device), out @out);
+    [DllImport(Name)] private static extern int hr_model_load_with_precision(byte[]? path, byte[]? device, byte[]? precision, out ModelHandle @out);
+    public static int hr_model_load_with_precision(string? path, string? device, string? precision, out ModelHandle @out) => hr_model_load_with_precision(TextMarshaller.ToBytes(path), TextMarshaller.ToBytes(device), TextMarshaller.ToBytes(precision), out @out);
+    [DllImport(Name)] private static extern int hr_model_load_bytes_with_precision(void* data, long bytes, byte[]? device, byte[]? precision, out ModelHandle @out);
+    public static int hr_model_load_bytes_with_precision(void* data, long bytes, string? device, string? precision, out ModelHandle @out) => hr_model_load_bytes_with_precision(data, bytes, TextMarshaller.ToBytes(device), TextMarshaller.ToBytes(precision), out @out);
     [DllImport(Name)] private static extern int hr_model_to_bytes(ModelHandle model, byte[]? format, byte** outputs, long output_count, out TensorHandle @out);
     public static int hr_model_to_bytes(ModelHandle model, string? format, byte** outputs, long output_count, out TensorHandle @out) => hr_model_to_bytes(model, TextMarshaller.ToBytes(format), outputs, output_count, out @out);
     [DllImport(Name)] public static extern int hr_graph_include(GraphHandle graph, ModelHandle model, hr_inclusion* inclusion, long* values);
@@ -1070,6 +1087,7 @@ internal static unsafe partial class Native
     [DllImport(Name)] public static extern int hr_group_create_mpi(out GroupHandle @out);
     [DllImport(Name)] public static extern int hr_group_create(int rank, int world_size, int local_rank, void* all_reduce, void* broadcast, void* context, void* deleter, out GroupHandle @out);
     [DllImport(Name)] public static extern void hr_group_release(nint group);
+    [DllImport(Name)] public static extern int hr_group_set_device_all_reduce(GroupHandle group, void* all_reduce);
     [DllImport(Name)] public static extern int hr_group_get_info(GroupHandle group, hr_group_info* @out);
     [DllImport(Name)] public static extern int hr_group_device(GroupHandle group, byte** @out);
     [DllImport(Name)] public static extern int hr_group_set_timeout(GroupHandle group, long timeout_ms);
@@ -1078,6 +1096,7 @@ internal static unsafe partial class Native
     [DllImport(Name)] public static extern int hr_group_all_reduce(GroupHandle group, float* values, long count);
     [DllImport(Name)] public static extern int hr_group_broadcast(GroupHandle group, void* data, long bytes, int root);
     [DllImport(Name)] public static extern int hr_group_barrier(GroupHandle group);
+    [DllImport(Name)] public static extern int hr_group_all_reduce_tensor(GroupHandle group, TensorHandle tensor);
     [DllImport(Name)] public static extern void hr_optimizer_init(hr_optimizer* optimizer, ulong struct_size, int kind);
     [DllImport(Name)] public static extern void hr_schedule_init(hr_schedule* schedule, ulong struct_size, int kind);
     [DllImport(Name)] public static extern int hr_trainer_create(ModelHandle model, hr_optimizer* optimizer, hr_trainer_options* options, out TrainerHandle @out);

@@ -11,36 +11,40 @@ public sealed unsafe partial class Model
     /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
     /// <param name="bytes">The whole contents.</param>
     /// <param name="device">Where the model computes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="DataFormatException">
     /// The contents are not a model, are truncated or corrupt, or need what Headrace lacks.
     /// </exception>
-    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
-    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="InvalidArgumentException">The name of the device or the precision is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(
-        ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default)
+        ReadOnlySpan<byte> bytes, string device, string precision, CancellationToken cancellationToken = default)
     {
-        fixed (byte* data = bytes) return Load(data, bytes.Length, device, cancellationToken);
+        fixed (byte* data = bytes) return Load(data, bytes.Length, device, precision, cancellationToken);
     }
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"/>
-    public static Model Load(byte[] bytes, string device = "cpu", CancellationToken cancellationToken = default)
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)"/>
+    public static Model Load(
+        byte[] bytes, string device, string precision, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(bytes);
-        return Load(bytes.AsSpan(), device, cancellationToken);
+        return Load(bytes.AsSpan(), device, precision, cancellationToken);
     }
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file without external data from a stream.</summary>
     /// <param name="stream">Is read from its position to its end. It need not seek, and stays open.</param>
     /// <param name="device">Where the model computes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <exception cref="InvalidArgumentException">
-    /// The stream cannot be read, or the device's name is unknown.
+    /// The stream cannot be read, or the name of the device or the precision is unknown.
     /// </exception>
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)" path="/returns|/exception"/>
-    public static Model Load(Stream stream, string device = "cpu", CancellationToken cancellationToken = default)
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)" path="/returns|/exception"/>
+    public static Model Load(
+        Stream stream, string device, string precision, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(stream);
         if (!stream.CanRead) throw new InvalidArgumentException("the stream cannot be read");
@@ -54,7 +58,7 @@ public sealed unsafe partial class Model
                 size += count;
                 if (capacity - size < PieceBytes) data = Resize(data, capacity *= 2);
             }
-            return Load(data, size, device, cancellationToken);
+            return Load(data, size, device, precision, cancellationToken);
         }
         finally
         {
@@ -108,10 +112,11 @@ public sealed unsafe partial class Model
         }
     }
 
-    private static Model Load(byte* data, long size, string device, CancellationToken cancellationToken)
+    private static Model Load(
+        byte* data, long size, string device, string precision, CancellationToken cancellationToken)
     {
         using var cancellation = new Cancellation(cancellationToken);
-        Check(hr_model_load_bytes(data, size, device, out ModelHandle loaded));
+        Check(hr_model_load_bytes_with_precision(data, size, device, precision, out ModelHandle loaded));
         return new Model(loaded);
     }
 

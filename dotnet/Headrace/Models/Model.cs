@@ -10,15 +10,19 @@ public sealed unsafe partial class Model : IDisposable
     /// <param name="graph">Later changes to it do not reach the model. It may be disposed afterwards.</param>
     /// <param name="device">Where the model computes: "cpu", "cuda", "cuda:N" or "auto".</param>
     /// <param name="seed">The seed of the parameters' first values.</param>
+    /// <param name="precision">
+    /// "float32", or for a GPU's tensor cores "tf32" or "bfloat16". Parameters, inputs and results are float32 all the
+    /// same.
+    /// </param>
     /// <exception cref="InvalidArgumentException">
-    /// The graph has no outputs, or the device's name is unknown.
+    /// The graph has no outputs, or the name of the device or the precision is unknown.
     /// </exception>
-    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OutOfNativeMemoryException">The device has too little memory for the parameters.</exception>
-    public Model(Graph graph, string device = "cpu", ulong seed = 0)
+    public Model(Graph graph, string device = "cpu", ulong seed = 0, string precision = "float32")
     {
         ArgumentNullException.ThrowIfNull(graph);
-        Check(hr_model_create(graph.Handle, device, seed, out handle));
+        Check(hr_model_create_with_precision(graph.Handle, device, seed, precision, out handle));
     }
 
     private Model(ModelHandle handle) => this.handle = handle;
@@ -34,12 +38,24 @@ public sealed unsafe partial class Model : IDisposable
         }
     }
 
+    /// <summary>What its products round their operands to: "float32", "tf32" or "bfloat16".</summary>
+    public string Precision
+    {
+        get
+        {
+            byte* precision;
+            Check(hr_model_precision(Handle, &precision));
+            return TextMarshaller.Read(precision);
+        }
+    }
+
     internal ModelHandle Handle => handle.IsClosed ? throw new ObjectDisposedException(nameof(Model)) : handle;
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.</summary>
     /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
     /// <param name="path">The file.</param>
     /// <param name="device">Where the model computes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="FileMissingException">There is no such file.</exception>
@@ -47,13 +63,13 @@ public sealed unsafe partial class Model : IDisposable
     /// <exception cref="DataFormatException">
     /// The file is not a model, is truncated or corrupt, or needs what Headrace lacks.
     /// </exception>
-    /// <exception cref="InvalidArgumentException">The device's name is unknown.</exception>
-    /// <exception cref="DeviceException">The device is unavailable.</exception>
+    /// <exception cref="InvalidArgumentException">The name of the device or the precision is unknown.</exception>
+    /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
-    public static Model Load(string path, string device = "cpu", CancellationToken cancellationToken = default)
+    public static Model Load(string path, string device, string precision, CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
-        Check(hr_model_load(path, device, out ModelHandle loaded));
+        Check(hr_model_load_with_precision(path, device, precision, out ModelHandle loaded));
         return new Model(loaded);
     }
 

@@ -12,6 +12,7 @@ public sealed unsafe class Profile : IDisposable
         Check(hr_profile_get_info(handle, &read));
         (this.handle, info) = (handle, read);
         using var text = new HandleHold(handle);
+        Launches = TextMarshaller.Read(info.launches);
         Layers = [.. Enumerable.Range(0, (int)info.layer_count).Select(ReadLayer)];
         Kinds = [.. Enumerable.Range(0, (int)info.kind_count).Select(ReadKind)];
         Blocks = [.. Enumerable.Range(0, (int)info.block_count).Select(ReadBlock)];
@@ -34,6 +35,12 @@ public sealed unsafe class Profile : IDisposable
 
     /// <summary>How many passes were made with timers, and how many without.</summary>
     public long Repeats => info.repeats;
+
+    /// <summary>
+    /// How a GPU is given the pass without timers: "one CUDA graph", or "launch by launch, as" and the reason. Empty on
+    /// the CPU.
+    /// </summary>
+    public string Launches { get; }
 
     /// <summary>In the order in which they were added.</summary>
     public IReadOnlyList<LayerProfile> Layers { get; }

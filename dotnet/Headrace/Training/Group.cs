@@ -21,6 +21,7 @@ public sealed unsafe class Group : IDisposable
         (Rank, WorldSize, LocalRank) = (rank, worldSize, localRank ?? rank);
         callbacks = new GroupCallbacks(collectives);
         handle = callbacks.Create(Rank, WorldSize, LocalRank);
+        callbacks.OfferDeviceAllReduce(handle);
     }
 
     private Group(GroupHandle handle)
@@ -93,6 +94,19 @@ public sealed unsafe class Group : IDisposable
     public void AllReduce(Span<float> values)
     {
         fixed (float* start = values) Check(hr_group_all_reduce(Handle, start, values.Length));
+    }
+
+    /// <summary>
+    /// The same for a tensor, in place. Between GPUs, with NCCL or <see cref="IDeviceCollectives"/>, this only queues
+    /// the sum, and takes any type but bool. Otherwise it takes float32.
+    /// </summary>
+    /// <param name="values">This rank's values, and then the sums.</param>
+    /// <exception cref="DTypeException">The transport cannot sum elements of this type.</exception>
+    /// <inheritdoc cref="AllReduce(Span{float})" path="/exception"/>
+    public void AllReduce(Tensor values)
+    {
+        ArgumentNullException.ThrowIfNull(values);
+        Check(hr_group_all_reduce_tensor(Handle, values.Handle));
     }
 
     /// <summary>Replaces the data with that of the rank <paramref name="root"/>.</summary>

@@ -25,24 +25,29 @@ def is_built_in(model: str) -> bool:
 
 
 def open_model(
-    options: argparse.Namespace, device: str = "cpu", image: tuple[int, ...] = (3, 224, 224)
+    options: argparse.Namespace,
+    device: str = "cpu",
+    image: tuple[int, ...] = (3, 224, 224),
+    precision: str = "float32",
 ) -> hr.Model:
     """`image` is the shape of one, for a built-in network."""
     if not is_built_in(options.model):
-        return _load(options, device)
+        return _load(options, device, precision)
     weights = hr.networks.download(options.pretrained) if options.pretrained else options.weights
     classes = 1000 if options.classes is None else options.classes
-    return hr.networks.create(options.model, classes, weights, device, image_shape=image)
+    return hr.networks.create(
+        options.model, classes, weights, device, image_shape=image, precision=precision
+    )
 
 
-def _load(options: argparse.Namespace, device: str) -> hr.Model:
+def _load(options: argparse.Namespace, device: str, precision: str) -> hr.Model:
     names = ", ".join(hr.networks.names())
     if any(given is not None for given in (options.classes, options.weights, options.pretrained)):
         raise hr.InvalidArgumentError(
             f"--classes, --weights and --pretrained are only for: {names}"
         )
     try:
-        return hr.load(options.model, device)
+        return hr.load(options.model, device, precision)
     except hr.FileMissingError as error:
         if os.path.exists(options.model):  # It is another file that the model refers to.
             raise

@@ -30,6 +30,9 @@ def add_time_options(parser: argparse.ArgumentParser) -> None:
     add("--output", action="append", dest="outputs", metavar="NAME", help="default: all")
     add("--backward", action="store_true", help="time the forward and backward pass of training")
     add("--device", default="cpu", help="cpu (the default), cuda, cuda:N or auto")
+    add(
+        "--precision", default="float32", help="float32 (the default), or on a GPU tf32 or bfloat16"
+    )
     add("--threads", type=positive, metavar="N", help="default: the usable cores")
     add("--repeats", type=positive, default=0, metavar="N", help="default: by the clock")
 
@@ -63,7 +66,9 @@ def time_model(options: argparse.Namespace) -> None:
     shapes = dict(options.shape)
     arrays = {name: hr.read_npy(path).numpy() for name, path in options.input}
     image = arrays["image"].shape if "image" in arrays else shapes.get("image", shapes.get(""))
-    model = open_model(options, options.device, image[1:] if image else (3, 224, 224))
+    model = open_model(
+        options, options.device, image[1:] if image else (3, 224, 224), options.precision
+    )
     samples = SampleInputs(model.inputs(), options.batch, shapes, arrays)
     measure = partial(model.profile, samples.make(), options.backward, outputs=options.outputs)
 

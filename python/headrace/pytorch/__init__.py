@@ -25,6 +25,7 @@ def from_torch(
     dynamic: Mapping[str, Mapping[int, str]] | None = None,
     device: str = "cpu",
     seed: int = 0,
+    precision: str = "float32",
 ) -> Model:
     """A model that computes and trains as `module` does, with a copy of its weights.
 
@@ -35,6 +36,7 @@ def from_torch(
             `{"x": {0: "batch"}}`.
         device: Where the model computes.
         seed: Decides the masks of dropout.
+        precision: As for `Model`.
 
     One result is the output "output", a tuple's are "output_0" and so on, and a mapping's keep
     their keys. What cannot be converted is listed in one `InvalidArgumentError`.
@@ -42,7 +44,8 @@ def from_torch(
     _require_module(module)
     from .building import convert
 
-    return Model(convert(module, examples, {} if dynamic is None else dynamic), device, seed)
+    graph = convert(module, examples, {} if dynamic is None else dynamic)
+    return Model(graph, device, seed, precision)
 
 
 def to_torch(

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "device_builtins.h"
@@ -29,6 +30,7 @@ enum cudaError_t : uint16_t {
   cudaErrorUnsupportedPtxVersion = 222,
   cudaErrorJitCompilationDisabled = 223,
   cudaErrorInvalidResourceHandle = 400,
+  cudaErrorIllegalState = 401,
   cudaErrorNotReady = 600,
   cudaErrorIllegalAddress = 700,
   cudaErrorLaunchFailure = 719,
@@ -36,6 +38,10 @@ enum cudaError_t : uint16_t {
   cudaErrorNotSupported = 801,
   cudaErrorStreamCaptureUnsupported = 900,
   cudaErrorStreamCaptureInvalidated = 901,
+  cudaErrorStreamCaptureUnjoined = 904,
+  cudaErrorStreamCaptureIsolation = 905,
+  cudaErrorCapturedEvent = 907,
+  cudaErrorStreamCaptureWrongThread = 908,
 };
 
 enum cudaMemcpyKind : uint8_t { cudaMemcpyDefault = 4 };
@@ -50,6 +56,16 @@ enum cudaStreamCaptureMode : uint8_t {
   cudaStreamCaptureModeThreadLocal = 1
 };
 
+enum cudaStreamCaptureStatus : uint8_t {
+  cudaStreamCaptureStatusNone = 0,
+  cudaStreamCaptureStatusActive = 1,
+  cudaStreamCaptureStatusInvalidated = 2
+};
+
+using cudaGraph_t = struct CUgraph_st*;
+using cudaGraphExec_t = struct CUgraphExec_st*;
+using cudaGraphNode_t = struct CUgraphNode_st*;
+struct cudaGraphEdgeData;
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
 
@@ -59,6 +75,8 @@ using cudaEvent_t = struct CUevent_st*;
 inline constexpr unsigned cudaStreamNonBlocking = 1;
 inline constexpr unsigned cudaEventDefault = 0;
 inline constexpr unsigned cudaEventDisableTiming = 2;
+inline constexpr unsigned cudaEventRecordDefault = 0;
+inline constexpr unsigned cudaEventRecordExternal = 1;
 inline constexpr unsigned cudaHostAllocPortable = 1;
 inline constexpr unsigned cudaHostAllocMapped = 2;
 
@@ -90,6 +108,14 @@ struct cudaLaunchConfig_t {
   unsigned numAttrs;
 };
 
+struct cudaKernelNodeParams {
+  void* func;
+  dim3 gridDim;
+  dim3 blockDim;
+  unsigned sharedMemBytes;
+  void** kernelParams;
+};
+
 // The string describes this thread's latest failure in full.
 const char* cudaGetErrorString(cudaError_t status);
 const char* cudaGetErrorName(cudaError_t status);
@@ -115,9 +141,24 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags);
 cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* graph,
+                                     const cudaGraphNode_t** dependencies,
+                                     const cudaGraphEdgeData** edges, size_t* count);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags);
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
+                                             const cudaKernelNodeParams* parameters);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
 namespace emulator {
 
@@ -126,6 +167,7 @@ struct KernelCall {
   const void* function;
   const char* signature;  // For messages.
   std::function<void()> run_thread;
+  KernelCall (*rebind)(const void* function, void** arguments);
   size_t argument_bytes = 0;
   std::vector<uintptr_t> words = {};  // Of the arguments. Any of them may be a pointer.
 
@@ -153,11 +195,22 @@ void add_argument(KernelCall& call, T argument) {
 }
 
 template <class... Parameters>
+KernelCall rebind(const void* function, void** arguments);
+
+template <class... Parameters>
 KernelCall bind(void (*kernel)(Parameters...), const std::type_identity_t<Parameters>&... values) {
   KernelCall call{reinterpret_cast<const void*>(kernel), __PRETTY_FUNCTION__,
-                  [=] { kernel(values...); }};
+                  [=] { kernel(values...); }, rebind<Parameters...>};
   (add_argument(call, values), ...);
   return call;
+}
+
+template <class... Parameters>
+KernelCall rebind(const void* function, [[maybe_unused]] void** arguments) {
+  auto* const kernel = reinterpret_cast<void (*)(Parameters...)>(const_cast<void*>(function));
+  return [&]<size_t... Index>(std::index_sequence<Index...>) {
+    return emulator::bind(kernel, *static_cast<const Parameters*>(arguments[Index])...);
+  }(std::index_sequence_for<Parameters...>{});
 }
 
 }  // namespace emulator

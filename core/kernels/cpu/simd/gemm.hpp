@@ -217,7 +217,7 @@ void gemm_in_place(const Gemm& product, float* scratch) {
     part.b_stride = kTileColumns;
     for (int64_t column = in_place; column < product.n; column += kTileColumns) {
       part.columns = smaller(kTileColumns, product.n - column);
-      part.c = product.c + column;
+      part.c = product.c.as<float>() + column;
       pack_panels(from_element(product.b, k, column), part.depth, part.columns, scratch);
       multiply_small(part);
     }

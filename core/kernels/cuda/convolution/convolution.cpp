@@ -8,6 +8,7 @@
 #include "kernels/cuda/gpu.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/reductions.hpp"
+#include "kernels/strided.hpp"
 #include "kernels/transposed_convolution.hpp"
 #include "tensor/upload.hpp"
 
@@ -29,10 +30,7 @@ void require_countable(const Convolution& conv) {
 // images as the direct kernel's do, so small ones would leave them half empty.
 bool is_plain_product(const Convolution& conv) {
   constexpr int64_t kFewestPixels = 128;
-  const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
-  };
-  return conv.groups == 1 && is_pointwise(conv.window.height) && is_pointwise(conv.window.width) &&
+  return conv.groups == 1 && is_pointwise(conv.window) &&
          (conv.batch == 1 || input_pixels(conv) >= kFewestPixels);
 }
 
@@ -43,15 +41,17 @@ void multiply_images(const Gpu& gpu, const Convolution& conv, const float* weigh
   const int64_t depth = transposed ? conv.out_channels : conv.in_channels;
   const int64_t pixels = input_pixels(conv);
   await_input(gpu, conv, conv.batch, gpu.queue);
-  gpu.blas.multiply(gpu.queue, {.m = rows,
-                                .n = pixels,
-                                .k = depth,
-                                .a = {weights, conv.in_channels, transposed},
-                                .b = {from, pixels, false, depth * pixels},
-                                .c = to,
-                                .c_row_stride = pixels,
-                                .batches = conv.batch,
-                                .c_batch_stride = rows * pixels});
+  gpu.blas.multiply(gpu.queue,
+                    {.m = rows,
+                     .n = pixels,
+                     .k = depth,
+                     .a = {weights, conv.in_channels, transposed},
+                     .b = {from, pixels, false, depth * pixels},
+                     .c = to,
+                     .c_row_stride = pixels,
+                     .batches = conv.batch,
+                     .c_batch_stride = rows * pixels},
+                    gpu.product_precision());
 }
 
 // An epilogue costs cuBLAS another pass over y, which only a deep product outweighs.
@@ -85,12 +85,78 @@ void activate_unless_fused(const Gpu& gpu, const Convolution& conv, Activation a
         conv.batch * conv.out_channels * output_pixels(conv));
 }
 
-void convolve(const Gpu& gpu, const Convolution& conv, const float* x, const float* weights,
-              const ConvolutionEpilogue& epilogue, float* y) {
+// ---- Channels last
+
+bool is_depthwise(const Convolution& conv) {
+  return conv.groups > 1 && conv.in_channels == conv.groups && conv.out_channels == conv.groups;
+}
+
+void sweep_rows(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+                const ConvolutionEpilogue& epilogue, Output to) {
+  (is_depthwise(sweep.conv) ? sweep_depthwise : sweep_by_products)(gpu, sweep, from, weights,
+                                                                   epilogue, to);
+}
+
+// The inputs or the outputs of a Winograd layer, which has channels first whatever the back end
+// has.
+class Planar {
+ public:
+  Planar(const Gpu& gpu, const Convolution& conv)
+      : gpu_(gpu), shape_{conv.batch, conv.out_channels, output_pixels(conv)} {}
+
+  // Reads images, which may be null.
+  const float* read(const float* images) const {
+    if (gpu_.layout() == Layout::channels_first || images == nullptr) return images;
+    float* const planes = gpu_.context.scratch(shape_.outer * shape_.extent * shape_.inner);
+    transpose({shape_.outer, shape_.inner, shape_.extent}, images, planes);
+    return planes;
+  }
+
+  // Has `make` write them.
+  void write(float* images, FunctionRef<void(float*)> make) const {
+    if (gpu_.layout() == Layout::channels_first) return make(images);
+    float* const planes = gpu_.context.scratch(shape_.outer * shape_.extent * shape_.inner);
+    make(planes);
+    transpose(shape_, planes, images);
+  }
+
+ private:
+  void transpose(Axis of_source, const float* from, float* to) const {
+    const auto [batch, rows, columns] = of_source;
+    kernel::copy(gpu_,
+                 {3,
+                  batch * rows * columns,
+                  {batch, columns, rows},
+                  {rows * columns, 1, columns},
+                  {rows * columns, rows, 1}},
+                 from, to);
+  }
+
+  const Gpu& gpu_;
+  Axis shape_;
+};
+
+Planar outputs_of(const Gpu& gpu, const Convolution& conv) { return {gpu, conv}; }
+Planar inputs_of(const Gpu& gpu, const Convolution& conv) { return {gpu, reversed(conv)}; }
+
+// ---- The kernels
+
+bool has_channels_last(const Gpu& gpu) { return gpu.layout() == Layout::channels_last; }
+
+void convolve(const Gpu& gpu, Convolution conv, Input x, const float* weights,
+              ConvolutionEpilogue epilogue, Output y) {
   if (conv.batch == 0) return;
   require_countable(conv);
+  if (has_channels_last(gpu)) {
+    await_input(gpu, conv, conv.batch, gpu.queue);
+    conv.upload = nullptr;
+    if (conv.tile == 0) return sweep_rows(gpu, Sweep::forward(conv), x, weights, epilogue, y);
+  }
   if (conv.tile != 0) {
-    convolve_by_winograd(gpu, conv, x, weights, epilogue, y);
+    epilogue.residual = outputs_of(gpu, conv).read(epilogue.residual);
+    outputs_of(gpu, conv).write(y, [&](float* planes) {
+      convolve_by_winograd(gpu, conv, inputs_of(gpu, conv).read(x), weights, epilogue, planes);
+    });
   } else if (suits_cublas(conv, epilogue)) {
     multiply_images(gpu, conv, weights, false, x, y);
     if (has_fused_work(epilogue)) apply_epilogue(gpu.queue, conv, epilogue, y);
@@ -100,33 +166,61 @@ void convolve(const Gpu& gpu, const Convolution& conv, const float* x, const flo
   activate_unless_fused(gpu, conv, epilogue.activation, y);
 }
 
-void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
-                                const float* weights, float* dx) {
+void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, Input dy,
+                                const float* weights, Output dx) {
   if (conv.batch == 0) return;
   require_countable(conv);
-  if (conv.tile != 0) return winograd_input_gradient(gpu, conv, dy, weights, dx);
+  if (conv.tile != 0) {
+    return inputs_of(gpu, conv).write(dx, [&](float* planes) {
+      winograd_input_gradient(gpu, conv, outputs_of(gpu, conv).read(dy), weights, planes);
+    });
+  }
+  if (has_channels_last(gpu)) {
+    return for_each_backward_sweep(
+        gpu, conv, dx, [&](const Sweep& sweep) { sweep_rows(gpu, sweep, dy, weights, {}, dx); });
+  }
   if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
   direct_input_gradient(gpu, conv, dy, weights, dx);
 }
 
-void convolve_transposed(const Gpu& gpu, const Convolution& conv, const float* x,
-                         const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
+void convolve_transposed(const Gpu& gpu, const Convolution& conv, Input x, const float* weights,
+                         const ConvolutionEpilogue& epilogue, Output y) {
   if (conv.batch == 0) return;
   convolution_input_gradient(gpu, conv, x, weights, y);
+  if (has_channels_last(gpu))
+    return finish_rows(gpu, conv.batch * input_pixels(conv), conv.in_channels, epilogue, y);
   const Convolution onto_y = reversed(conv);  // Only its outputs' extents are read.
   if (has_fused_work(epilogue)) apply_epilogue(gpu.queue, onto_y, epilogue, y);
   activate_unless_fused(gpu, onto_y, epilogue.activation, y);
 }
 
-void convolution_weight_gradient(const Gpu& gpu, const Convolution& conv, const float* x,
-                                 const float* dy, float* dweights, float* dbias) {
+void convolution_weight_gradient(const Gpu& gpu, const Convolution& conv, Input x, Input dy,
+                                 float* dweights, float* dbias) {
   if (conv.batch == 0) {
     fill(gpu, dweights, conv.out_channels * filter_size(conv), 0);
     return fill(gpu, dbias, dbias != nullptr ? conv.out_channels : 0, 0);
   }
   require_countable(conv);
-  (conv.tile != 0 ? winograd_weight_gradient : direct_weight_gradient)(gpu, conv, x, dy, dweights);
-  if (dbias != nullptr) sum_bias_gradient(gpu, conv, dy, dbias);
+  if (conv.tile != 0) {
+    const float* const planar_x = inputs_of(gpu, conv).read(x);
+    winograd_weight_gradient(gpu, conv, planar_x, outputs_of(gpu, conv).read(dy), dweights);
+  } else if (has_channels_last(gpu)) {
+    (is_depthwise(conv) ? depthwise_weight_gradient : weight_gradient_by_products)(gpu, conv, x, dy,
+                                                                                   dweights);
+  } else {
+    direct_weight_gradient(gpu, conv, x, dy, dweights);
+  }
+  if (dbias == nullptr) return;
+  if (!has_channels_last(gpu)) return sum_bias_gradient(gpu, conv, dy, dbias);
+  kernel::reduce(gpu, Reduction::sum, {1, conv.batch * output_pixels(conv), conv.out_channels}, dy,
+                 dbias, 1);
+}
+
+// Winograd's transforms magnify the rounding of its products, which therefore stay in float32. Its
+// fewer multiplications cannot make up for leaving the tensor cores idle.
+int choose_tile(const Gpu& gpu, const Convolution& conv, ConvolutionPass pass, bool forced) {
+  return forced || gpu.precision() == Precision::float32 ? fastest_accurate_tile(conv, pass, forced)
+                                                         : 0;
 }
 
 const auto kConvolutionKernels =
@@ -135,9 +229,21 @@ const auto kConvolutionKernels =
         .add<convolve_transposed>(kernel::convolve_transposed)
         .add<convolution_input_gradient>(kernel::convolution_input_gradient)
         .add<convolution_weight_gradient>(kernel::convolution_weight_gradient)
-        .add<fastest_accurate_tile>(kernel::choose_tile);
+        .add<choose_tile>(kernel::choose_tile);
 
 }  // namespace
+
+void for_each_backward_sweep(const Gpu& gpu, const Convolution& conv, Output dx,
+                             FunctionRef<void(const Sweep&)> run) {
+  const GradientPhases phases(conv.window);
+  if (phases.leave_gaps) fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
+  for (const WindowPhase& row : phases.rows) {
+    for (const WindowPhase& column : phases.columns) {
+      const Workspace::Scope own_scratch(gpu.context.workspace());
+      run({conv, true, row, column});
+    }
+  }
+}
 
 int64_t images_at_once(const Convolution& conv) {
   constexpr int64_t kPieceElements = int64_t{1} << 20;

@@ -1,8 +1,6 @@
 // The direct forward pass and input gradient. Each is one or more sweeps of a sliding window.
 #include "kernels/cuda/convolution/filtering.cuh"
 #include "kernels/cuda/convolution/passes.hpp"
-#include "kernels/expression.hpp"
-#include "kernels/phases.hpp"
 #include "kernels/strided.hpp"
 
 namespace hr::cuda {
@@ -12,21 +10,6 @@ void filter(Queue queue, const Window& window, const Filtering& problem) {
   if (problem.shape.rows <= kMostThinRows) return filter_thinly(queue, problem, window);
   implicit_gemm(queue, choose_gemm_tile(problem.shape, queue.context.multiprocessors()), problem);
 }
-
-// One pass, or one pair of its phases.
-struct Sweep {
-  const Convolution& conv;
-  bool backward;
-  WindowPhase height;
-  WindowPhase width;
-
-  int64_t from_channels() const { return backward ? conv.out_channels : conv.in_channels; }
-  int64_t to_channels() const { return backward ? conv.in_channels : conv.out_channels; }
-  int64_t rows() const { return to_channels() / conv.groups; }
-  int64_t depth() const {
-    return from_channels() / conv.groups * height.axis.kernel * width.axis.kernel;
-  }
-};
 
 // Copies the sweep's weights into the order of Filtering::filters.
 void pack_filters(const Gpu& gpu, const Sweep& sweep, const float* weights, float* packed) {
@@ -97,18 +80,13 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
 
 void convolve_directly(const Gpu& gpu, const Convolution& conv, const float* x,
                        const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
-  run(gpu, {conv, false, {conv.window.height}, {conv.window.width}}, x, weights, epilogue, y);
+  run(gpu, Sweep::forward(conv), x, weights, epilogue, y);
 }
 
 void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
                            const float* weights, float* dx) {
-  const GradientPhases phases(conv.window);
-  if (phases.leave_gaps) fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
-  for (const WindowPhase& row : phases.rows) {
-    for (const WindowPhase& column : phases.columns) {
-      run(gpu, {conv, true, row, column}, dy, weights, {}, dx);
-    }
-  }
+  for_each_backward_sweep(gpu, conv, dx,
+                          [&](const Sweep& sweep) { run(gpu, sweep, dy, weights, {}, dx); });
 }
 
 }  // namespace hr::cuda

@@ -7,12 +7,13 @@
 #include <cstdint>
 
 #include "kernels/convolution.hpp"
+#include "kernels/cuda/simt/floats.cuh"
 
 namespace hr::cuda {
 
 // The epilogue of the images from element `first` of y on.
 inline ConvolutionEpilogue from_element(ConvolutionEpilogue epilogue, int64_t first) {
-  if (epilogue.residual != nullptr) epilogue.residual += first;
+  if (epilogue.residual != nullptr) epilogue.residual = epilogue.residual + first;
   return epilogue;
 }
 

@@ -79,7 +79,7 @@ struct Filtering {
     if (epilogue.residual != nullptr) {
 #pragma unroll
       for (int i = 0; i < Count; ++i)
-        residuals[i] = load_if(wanted[i], epilogue.residual + (plane + offsets[i]));
+        residuals[i] = load_if(wanted[i], plain(epilogue.residual) + (plane + offsets[i]));
     }
 #pragma unroll
     for (int i = 0; i < Count; ++i) {

@@ -61,15 +61,24 @@ class Patches {
     return site(channel * plane_, y * height_.dilation, x * width_.dilation);
   }
 
+  // The element's offset, or -1 in the padding.
+  __device__ int offset_of(Site pixel, Site tap) const {
+    return is_inside(pixel, tap) ? static_cast<int>(pixel.offset + tap.offset) : -1;
+  }
+
   // Zero in the padding, and unless `wanted`.
   __device__ float at(Site pixel, Site tap, bool wanted = true) const {
-    const uint32_t y = pixel.y + tap.y;  // A negative one wraps, and is too large.
-    const uint32_t x = pixel.x + tap.x;
-    const bool inside = y < height_.input && x < width_.input;
+    const bool inside = is_inside(pixel, tap);
     return load_if(wanted && inside, images_ + (pixel.offset + tap.offset));
   }
 
  private:
+  __device__ bool is_inside(Site pixel, Site tap) const {
+    const uint32_t y = pixel.y + tap.y;  // A negative one wraps, and is too large.
+    const uint32_t x = pixel.x + tap.x;
+    return y < height_.input && x < width_.input;
+  }
+
   struct Side {
     explicit Side(const WindowAxis& axis)
         : input(static_cast<uint32_t>(axis.input)),

@@ -179,8 +179,8 @@ void run(const Gpu& gpu, const Convolution& conv, ConvolutionPass pass, const fl
   pipeline.for_each_group([&](const Turn& turn) {
     transform_input(conv, turn.group, x, turn.x_side);
     clock.end_of(&PhaseSeconds::input);
-    gpu.blas.multiply_in_float32(turn.group.queue,
-                                 product_of(turn, filter_matrices, tiling.points));
+    gpu.blas.multiply(turn.group.queue, product_of(turn, filter_matrices, tiling.points),
+                      Precision::float32);
     clock.end_of(&PhaseSeconds::product);
     restore_output(conv, turn.group, turn.y_side, epilogue, y);
     clock.end_of(&PhaseSeconds::output);
@@ -213,17 +213,18 @@ void winograd_weight_gradient(const Gpu& gpu, const Convolution& conv, const flo
     transform_input(conv, turn.group, x, turn.x_side);
     transform_output_gradient(conv, turn.group, dy, turn.y_side);
     clock.end_of(&PhaseSeconds::input);
-    gpu.blas.multiply_in_float32(
-        turn.group.queue, {.m = conv.out_channels,
-                           .n = conv.in_channels,
-                           .k = turn.group.padded / plan.splits,
-                           .a = matrices(turn.y_side, plan.splits),
-                           .b = transposed(matrices(turn.x_side, plan.splits)),
-                           .c = sums + turn.chain * products * count,
-                           .c_row_stride = conv.in_channels,
-                           .batches = products,
-                           .c_batch_stride = count,
-                           .accumulate = turn.group.first >= plan.chains * plan.group_tiles});
+    gpu.blas.multiply(turn.group.queue,
+                      {.m = conv.out_channels,
+                       .n = conv.in_channels,
+                       .k = turn.group.padded / plan.splits,
+                       .a = matrices(turn.y_side, plan.splits),
+                       .b = transposed(matrices(turn.x_side, plan.splits)),
+                       .c = sums + turn.chain * products * count,
+                       .c_row_stride = conv.in_channels,
+                       .batches = products,
+                       .c_batch_stride = count,
+                       .accumulate = turn.group.first >= plan.chains * plan.group_tiles},
+                      Precision::float32);
     clock.end_of(&PhaseSeconds::product);
   });
   restore_weight_gradient(gpu.queue, pipeline.tiling(), plan, sums, count, dweights);

@@ -187,7 +187,7 @@ __global__ void __launch_bounds__(kThreads)
     typename Tile::Output outputs = Tile::to_output(fetched.products);
     for_each_element(outputs, [&](int, float& value) { value = fetched.affine(value); });
     if (epilogue.residual != nullptr) {
-      for_each_element(access.load(epilogue.residual + plane), [&](int i, float residual) {
+      for_each_element(access.load(plain(epilogue.residual) + plane), [&](int i, float residual) {
         outputs.at[i / Tile::kOutputs][i % Tile::kOutputs] += residual;
       });
     }

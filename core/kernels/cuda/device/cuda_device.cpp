@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace hr::cuda {
@@ -17,7 +18,15 @@ cudaStream_t create_stream(const Context& context) {
   return stream;
 }
 
+thread_local const CudaDevice* capturing = nullptr;
+
 }  // namespace
+
+CudaDevice::CaptureStreams::CaptureStreams(CudaDevice& device) : turn_(device.capture_mutex_) {
+  capturing = &device;
+}
+
+CudaDevice::CaptureStreams::~CaptureStreams() { capturing = nullptr; }
 
 CudaDevice::CudaDevice(int index)
     : index_(index),
@@ -25,15 +34,40 @@ CudaDevice::CudaDevice(int index)
       context_(index),
       compute_(create_stream(context_)),
       copy_(create_stream(context_)),
-      side_(create_stream(context_)) {}
+      side_(create_stream(context_)),
+      collective_(create_stream(context_)),
+      captured_compute_(create_stream(context_)),
+      captured_side_(create_stream(context_)) {}
+
+cudaStream_t CudaDevice::handle(Stream stream) const {
+  if (stream == Stream::compute) return capturing == this ? captured_compute_ : compute_;
+  refuse_during_capture("use another stream");
+  return stream == Stream::copy ? copy_ : collective_;
+}
+
+Queue CudaDevice::queue(Stream stream) const {
+  return {context_, handle(stream), capturing == this ? Lane::graph : Lane::compute};
+}
+
+Queue CudaDevice::side_queue() const {
+  if (capturing == this) return {context_, captured_side_, Lane::side_of_graph};
+  return {context_, side_, Lane::side};
+}
+
+// CUDA would not notice that a block comes from the cache, and the graph would keep its address.
+void CudaDevice::refuse_during_capture(const char* action) const {
+  if (capturing == this) fail(Code::state, "a graph's launches cannot ", action);
+}
 
 std::shared_ptr<Storage> CudaDevice::allocate(int64_t bytes) {
   refuse_after_fork();
+  refuse_during_capture("allocate memory");
   return memory_.allocate(bytes);
 }
 
 std::shared_ptr<Storage> CudaDevice::allocate_pinned(int64_t bytes) {
   refuse_after_fork();
+  refuse_during_capture("allocate memory");
   return pinned_.allocate(bytes);
 }
 
@@ -64,7 +98,13 @@ void CudaDevice::order_after(Queue queue, const EventPtr& event) {
   if (event) EventPool::order_after(context_, queue.stream, *event);
 }
 
-ForeignStream CudaDevice::compute_stream() const { return std::bit_cast<ForeignStream>(compute_); }
+void CudaDevice::record_again(const EventPtr& event) {
+  EventPool::record_again(context_, handle(Stream::compute), *event, capturing == this);
+}
+
+ForeignStream CudaDevice::foreign(Stream stream) const {
+  return std::bit_cast<ForeignStream>(handle(stream));
+}
 
 void CudaDevice::release_after_queued_work(std::shared_ptr<const void> owner) noexcept {
   if (!owner) return;

@@ -16,6 +16,8 @@ class EventPool::PooledEvent final : public Event {
   cudaEvent_t handle() const { return handle_; }
   cudaStream_t stream() const { return stream_; }
 
+  void forget_passing() const { passed_ = false; }
+
   bool done() const override {
     if (passed_) return true;
     const Context::Scope scope(pool_.context_);
@@ -52,6 +54,16 @@ EventPtr EventPool::record(cudaStream_t stream) {
   auto event = std::make_shared<PooledEvent>(*this, stream);
   context_.check(cudaEventRecord(event->handle(), stream), "record an event");
   return event;
+}
+
+void EventPool::record_again(const Context& context, cudaStream_t stream, const Event& event,
+                             bool external) {
+  const auto& recorded = static_cast<const PooledEvent&>(event);
+  recorded.forget_passing();
+  context.run("record an event", [&] {
+    return cudaEventRecordWithFlags(recorded.handle(), stream,
+                                    external ? cudaEventRecordExternal : cudaEventRecordDefault);
+  });
 }
 
 void EventPool::order_after(const Context& context, cudaStream_t stream, const Event& event) {

@@ -16,6 +16,10 @@ class EventPool {
 
   EventPtr record(cudaStream_t stream);
 
+  // In a capture, an `external` record becomes a node of the graph, and not just an edge.
+  static void record_again(const Context& context, cudaStream_t stream, const Event& event,
+                           bool external);
+
   // Makes a stream of `context` wait for an event from any pool.
   static void order_after(const Context& context, cudaStream_t stream, const Event& event);
 

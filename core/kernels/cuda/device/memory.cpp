@@ -80,6 +80,11 @@ std::shared_ptr<Storage> DeviceMemory::allocate(int64_t bytes) {
   return std::make_shared<Lease>(*this, cache_.take(bytes));
 }
 
+std::shared_ptr<Storage> DeviceMemory::take(const BlockCache::Claim& claim) {
+  const std::optional<BlockCache::Block> block = cache_.take(claim);
+  return block ? std::make_shared<Lease>(*this, *block) : nullptr;
+}
+
 void DeviceMemory::empty_cache() {
   cache_.clear();
   compute_.context.run("finish its work", [&] { return cudaStreamSynchronize(compute_.stream); });

@@ -7,7 +7,7 @@
 
 #include "kernels/cuda/device/queue.hpp"
 #include "tensor/block_cache.hpp"
-#include "tensor/device.hpp"
+#include "tensor/storage.hpp"
 
 namespace hr::cuda {
 
@@ -16,6 +16,13 @@ class DeviceMemory {
   DeviceMemory(Device& device, Queue compute);
 
   std::shared_ptr<Storage> allocate(int64_t bytes);
+
+  // As in BlockCache. `take` gives null for none.
+  BlockCache::Claim claim(const Storage& block) {
+    return cache_.claim({block.data(), block.bytes()});
+  }
+  std::shared_ptr<Storage> take(const BlockCache::Claim& claim);
+
   MemoryStats stats() const { return cache_.stats(); }
   void empty_cache();
 

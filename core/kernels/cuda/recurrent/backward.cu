@@ -282,7 +282,8 @@ void bias_gradients(const Gpu& gpu, const Backward& pass, const RecurrenceGradie
 
 void recurrence_gradient(const Gpu& gpu, const Recurrence& layer,
                          const RecurrenceGradients& gradients) {
-  const std::optional<PersistentPlan> plan = plan_recurrence(layer, gpu.queue.context);
+  const std::optional<PersistentPlan> plan =
+      plan_recurrence(layer, gpu.queue.context, gpu.precision());
   const int64_t rows = layer.steps * layer.batch;
   const int64_t width = gate_count(layer.cell) * layer.hidden;
   const int64_t state = layer.batch * layer.hidden;

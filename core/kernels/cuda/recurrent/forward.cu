@@ -208,7 +208,8 @@ void for_each_input_pack(Queue queue, const Recurrence& layer, StepRange steps, 
 }
 
 void recurrence(const Gpu& gpu, const Recurrence& layer, const RecurrenceResults& results) {
-  const std::optional<PersistentPlan> plan = plan_recurrence(layer, gpu.queue.context);
+  const std::optional<PersistentPlan> plan =
+      plan_recurrence(layer, gpu.queue.context, gpu.precision());
   if (layer.batch == 0 || layer.steps == 0)
     return set_initial_state(gpu.queue, layer, results, nullptr);
 

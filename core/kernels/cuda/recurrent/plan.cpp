@@ -19,6 +19,9 @@ constexpr int64_t kMostSequences = int64_t{1} << 20;
 // not to matter, and cuBLAS's square tiles read less from the L2 cache than a block's thin slice.
 constexpr int64_t kMostWork = int64_t{1} << 21;
 
+// The same where cuBLAS has the tensor cores, and the persistent kernel does not.
+constexpr int64_t kMostWorkBesideTensorCores = kMostWork / 8;
+
 int tile_for(const Recurrence& layer, const Chip& chip) {
   const int64_t wide_tiles =
       divide_up(layer.batch, kWideTile) * divide_up(layer.hidden, kUnitGranule);
@@ -73,11 +76,14 @@ std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Chi
   // A single step would use each weight once, so there is nothing to gain from keeping them.
   if (!plan || layer.steps == 1) return {};
   const int64_t work = layer.batch * gate_count(layer.cell) * layer.hidden * layer.hidden;
-  return work <= kMostWork * chip.multiprocessors ? plan : std::nullopt;
+  const int64_t most = chip.tensor_cores ? kMostWorkBesideTensorCores : kMostWork;
+  return work <= most * chip.multiprocessors ? plan : std::nullopt;
 }
 
-std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Context& context) {
-  const Chip chip{context.multiprocessors(), context.most_shared_bytes(), context.cooperative()};
+std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Context& context,
+                                              Precision precision) {
+  const Chip chip{context.multiprocessors(), context.most_shared_bytes(), context.cooperative(),
+                  precision != Precision::float32};
   return plan_recurrence(layer, chip, path_from_environment());
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernels/precision.hpp"
 #include "kernels/recurrence.hpp"
 
 namespace hr::cuda {
@@ -22,6 +23,7 @@ struct Chip {
   int multiprocessors;
   int64_t shared_bytes;  // The most that a block can have.
   bool cooperative;
+  bool tensor_cores = false;  // Whether the model's products use them.
 };
 
 // Block (x, y) keeps the weights of the x-th run of `units`, and serves the y-th run of
@@ -43,6 +45,7 @@ std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Chi
                                               RecurrencePath path);
 
 // The same, for this device and the path that HEADRACE_CUDA_RECURRENCE names at the moment.
-std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Context& context);
+std::optional<PersistentPlan> plan_recurrence(const Recurrence& layer, const Context& context,
+                                              Precision precision);
 
 }  // namespace hr::cuda

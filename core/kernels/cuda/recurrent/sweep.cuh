@@ -153,13 +153,16 @@ struct Sweep {
     const StepProduct product = Stage::product(pass, step);
     const bool multiplies = product.operand != nullptr;
     if (multiplies) {
-      kernel::gemm(gpu, {.m = layer.batch,
+      // cuBLAS rounds the state as it reads it, where kernel::gemm would take a launch for that.
+      gpu.blas.multiply(gpu.queue,
+                        {.m = layer.batch,
                          .n = Stage::kSums * layer.hidden,
                          .k = product.depth,
                          .a = {product.operand, product.row_stride},
                          .b = {product.weights, layer.hidden, !Pass::kBackward},
                          .c = products,
-                         .c_row_stride = Stage::kSums * layer.hidden});
+                         .c_row_stride = Stage::kSums * layer.hidden},
+                        gpu.product_precision());
     }
     for_each(gpu.queue, layer.batch * layer.hidden,
              FinishStage<Stage, Pass>{pass, step, multiplies ? products : nullptr});
