@@ -144,6 +144,13 @@ static void a_model_describes_the_graph_as_it_stood(void) {
   const char* where;
   OK(hr_model_device(model, &where));
   CHECK(strncmp(where, device, strlen(device)) == 0);
+
+  const char* precision;
+  hr_model* other;
+  OK(hr_model_precision(model, &precision));
+  CHECK(strcmp(precision, "float32") == 0);
+  FAILS(HR_ERROR_DEVICE, "CPU has no precision 'tf32'", hr_model_create_with_precision(problem->graph, "cpu", 0, "tf32", &other));
+  FAILS(HR_ERROR_VALUE, "not 'fp16'", hr_model_create_with_precision(problem->graph, device, 0, "fp16", &other));
   close_problem(problem);
 }
 

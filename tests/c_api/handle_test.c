@@ -182,7 +182,9 @@ static void check_model_functions(void) {
   hr_bound_call* call;
   hr_names* names;
   REFUSES(hr_model_create(BAD, device, 0, &model));
+  REFUSES(hr_model_create_with_precision(BAD, device, 0, "float32", &model));
   REFUSES(hr_model_device(BAD, &text));
+  REFUSES(hr_model_precision(BAD, &text));
   REFUSES(hr_model_run(BAD, p->batch, NULL, 0, NULL, &map_out));
   REFUSES(hr_model_run(p->model, BAD, NULL, 0, NULL, &map_out));
   REFUSES_STRANGER(hr_model_run(p->model, p->batch, NULL, 0, BAD, &map_out));
@@ -225,6 +227,9 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_load(BAD, device, &model));
   REFUSES_NULL(hr_model_load("absent", device, BAD));
   REFUSES_NULL(hr_model_save(p->model, BAD, NULL, 0));
+  REFUSES_NULL(hr_model_create_with_precision(p->graph, device, 0, BAD, &model));
+  REFUSES_NULL(hr_model_load_with_precision(BAD, device, "float32", &model));
+  REFUSES_NULL(hr_model_load_bytes_with_precision("x", 1, device, BAD, &model));
   REFUSES_NULL(hr_model_load_bytes(BAD, 1, device, &model));
   REFUSES_NULL(hr_model_load_bytes("x", 1, device, BAD));
   REFUSES_NULL(hr_model_to_bytes(p->model, BAD, NULL, 0, &tensor_out));
@@ -420,6 +425,8 @@ static void check_group_functions(void) {
   REFUSES(hr_group_all_reduce(BAD, &number, 1));
   REFUSES(hr_group_broadcast(BAD, &number, sizeof number, 0));
   REFUSES(hr_group_barrier(BAD));
+  REFUSES(hr_group_all_reduce_tensor(BAD, NULL));
+  REFUSES(hr_group_set_device_all_reduce(BAD, NULL));
   REFUSES(hr_group_set_timeout(BAD, 1));
   REFUSES(hr_group_get_timeout(BAD, &count));
   REFUSES(hr_group_set_interrupt(BAD, NULL, NULL));

@@ -10,7 +10,16 @@ from types import SimpleNamespace
 import numpy as np
 
 LAZY, EAGER, MIXED = range(3)
-SETTINGS = ("thread_order", "stream_order", "patience", "memory_limit", "rounding", "epilogues", "nccl", "graphs")
+SETTINGS = (
+    "thread_order",
+    "stream_order",
+    "patience",
+    "memory_limit",
+    "rounding",
+    "epilogues",
+    "nccl",
+    "graphs",
+)
 
 
 class Emulator:

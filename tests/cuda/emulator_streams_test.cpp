@@ -165,13 +165,13 @@ TEST(a_copy_past_the_end_of_an_allocation_is_refused) {
 TEST(wrong_cublas_arguments_are_refused) {
   Emulated gpu;
   const cuda::Queue queue = gpu.device.queue(Stream::compute);
-  cuda::Blas blas(queue);
+  cuda::Blas blas(queue.context);
   const Gemm right{2, 3, 4, {gpu.allocate(8), 4}, {gpu.allocate(12), 3}, gpu.allocate(6), 3};
-  blas.multiply(queue, right);
+  blas.multiply(queue, right, Precision::float32);
   const auto multiply_with = [&](FunctionRef<void(Gemm&)> plant) {
     Gemm product = right;
     plant(product);
-    blas.multiply(queue, product);
+    blas.multiply(queue, product, Precision::float32);
   };
   CHECK_FAILS(Code::device, "leading dimension of B is 2",
               multiply_with([](Gemm& product) { product.a.row_stride = 2; }));

@@ -72,14 +72,14 @@ attempt(lambda: doubler("cuda"))
 
 
 @pytest.mark.emulator
-@pytest.mark.parametrize(("setting", "math_mode"), [("", "0"), ("1", "3")])
-def test_tf32_is_opt_in_and_only_the_named_device_is_started(setting, math_mode):
+@pytest.mark.parametrize(("setting", "products"), [("", "0"), ("1", "2")])
+def test_tf32_is_opt_in_and_only_the_named_device_is_started(setting, products):
     code = """
-doubler("cuda:1")
+hr.Model(network(), "cuda:1").run(samples(2))
 emulator = Emulator()
-print(emulator["math_mode"], bin(emulator["contexts"]))
+print(emulator["tf32_products"], bin(emulator["contexts"]))
 """
-    assert run_python(code, HEADRACE_TF32=setting) == [f"{math_mode} 0b10"]
+    assert run_python(code, HEADRACE_TF32=setting) == [f"{products} 0b10"]
 
 
 @pytest.mark.emulator

@@ -43,6 +43,22 @@ def differ(group, folder):
     new_trainer(group, graph=network(8 + group.rank))
 
 
+def outlast_rank_1(how):
+    """On GPUs, rank 0 goes on stepping after rank 1 has stopped."""
+
+    def scenario(group, folder):
+        trainer = new_trainer(group, "cuda")
+        for _ in range(3):
+            trainer.step(samples(2))
+        if group.rank == 1:
+            return how()
+        group.timeout = 2
+        while True:
+            trainer.step(samples(2))
+
+    return scenario
+
+
 def lose_rank_1(how):
     def scenario(group, folder):
         trainer, feeder = new_trainer(group), shard(group)
@@ -181,6 +197,8 @@ SCENARIOS = {
     "raise": lose_rank_1(lambda: 1 / 0),
     "kill": lose_rank_1(lambda: os.kill(os.getpid(), signal.SIGKILL)),
     "leave": lose_rank_1(lambda: None),
+    "leave_gpu": outlast_rank_1(lambda: None),
+    "stall_gpu": outlast_rank_1(lambda: time.sleep(60)),
     "ignore": lose_rank_1(carry_on),
 }
 

@@ -42,6 +42,29 @@ def test_each_rank_takes_its_own_emulated_gpu(mpi, build_dir, tmp_path):
     assert facts == [[0, "cuda:0", "cuda:0", 3], [1, "cuda:1", "cuda:1", 3]]
 
 
+@pytest.fixture
+def with_nccl(build_dir, tmp_path):
+    library = str(build_dir / "libheadrace_emulated.so")
+    return {"HEADRACE_LIBRARY": library, "HEADRACE_EMULATOR": "nccl=1", "TMPDIR": str(tmp_path)}
+
+
+@pytest.mark.parametrize(
+    ("ranks", "setting", "used"), [(2, "", True), (2, "0", False), (4, "", False)]
+)
+def test_ranks_use_nccl_unasked_if_each_has_a_gpu(with_nccl, tmp_path, ranks, setting, used):
+    combine("mpich", ranks, tmp_path, HEADRACE_NCCL=setting, **with_nccl)
+    assert any(tmp_path.glob("nccl-*/[0-9]*")) == used
+
+
+@pytest.mark.parametrize(
+    ("scenario", "message"), [("leave_gpu", "rank 1 has left"), ("stall_gpu", "timeout of 2 s")]
+)
+def test_an_all_reduce_that_a_rank_never_joins_ends_the_job(with_nccl, tmp_path, scenario, message):
+    job = launch("mpich", python(2, scenario, tmp_path), **with_nccl)
+    assert job.returncode != 0
+    assert message in job.stderr
+
+
 def test_the_program_may_initialise_mpi_itself(tmp_path):
     combine("mpich", 2, tmp_path, scenario="own")
 

@@ -46,6 +46,16 @@ internal static class GroupCases
         Throws<InvalidArgumentException>(() => _ = new Group(new Table(0, [], barrier), 2, 2), "rank must be");
     }
 
+    public static void ATensorIsSummedOnItsDevice(string device)
+    {
+        var transport = new Mirror();
+        using var group = new Group(transport, 0, 2);
+        using Tensor values = Tensor.Borrow(new float[] { 1, 2, 3 }, 3).To(device);
+        group.AllReduce(values);
+        if (device == "cpu") Same(values.ToArray<float>(), 2, 4, 6);
+        else That(transport.Asked is (not 0, 3, DType.Float32, not 0));
+    }
+
     // One rank of an MPI job: the twin of tests/distributed/c_rank.c.
     internal static void Rank(string features, string labels, string modelFile)
     {
@@ -69,6 +79,15 @@ internal static class GroupCases
     }
 
     // The collectives of one rank among threads, which lay their arrays on a common table.
+    // The other rank is this one's twin.
+    private sealed class Mirror : Scenarios.TwinRank, IDeviceCollectives
+    {
+        public (nint, long, DType, nint) Asked { get; private set; }
+
+        public void AllReduceOnDevice(nint address, long count, DType dtype, nint stream) =>
+            Asked = (address, count, dtype, stream);
+    }
+
     private sealed class Table(int rank, Array[] arrays, Barrier barrier) : ICollectives
     {
         public void AllReduce(Span<float> values)

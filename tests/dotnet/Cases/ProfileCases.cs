@@ -29,6 +29,23 @@ internal static class ProfileCases
         Throws<UnknownNameException>(() => model.Profile(inputs, outputs: ["z"]), "'z'");
     }
 
+    public static void AModelHasAPrecisionAndItsProfileSaysHowItIsLaunched(string device)
+    {
+        using Model wide = Classifier(device);
+        byte[] bytes = wide.ToBytes();
+        That(wide.Precision == "float32");
+        Throws<DeviceException>(() => Model.Load(bytes, "cpu", precision: "tf32"), "CPU has no precision 'tf32'");
+        Throws<InvalidArgumentException>(() => Model.Load(new MemoryStream(bytes), device, "half"), "not 'half'");
+        Throws<DeviceException>(() => Networks.Create("resnet18", precision: "bfloat16"), "CPU has no precision");
+
+        using var g = new Graph();
+        g.Output("y", g.Dense(g.Dense(g.Input("x", [2, 4]), 4, activation: "tanh"), 3));
+        string precision = device == "cpu" ? "float32" : "bfloat16";
+        using var model = new Model(g, device, precision: precision);
+        using Profile profile = model.Profile(Named("x", Tensor.Borrow(Ramp(8), 2, 4)), backward: true, repeats: 1);
+        That(model.Precision == precision && profile.Launches == (device == "cpu" ? "" : "one CUDA graph"));
+    }
+
     public static void AProfileHasBlocksAndTheGeometryOfConvolutions(string device)
     {
         using var g = new Graph();
