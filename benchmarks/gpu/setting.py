@@ -1,8 +1,10 @@
 """Whether the device is a GPU or the emulator, and timing that waits for it."""
 
+import contextlib
 import ctypes
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,6 +39,16 @@ def labelled(result: Result) -> Result:
 
 def program(name: str) -> Path:
     return machine.program(sized(name, rehearsal=f"{name}_emulated"))
+
+
+@contextlib.contextmanager
+def variable(name: str, value: str) -> Iterator[None]:
+    """Sets one of the environment variables that Headrace reads at every call."""
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        del os.environ[name]
 
 
 def queued(

@@ -4,9 +4,7 @@ Rates count a direct convolution's operations. cuDNN runs the fastest of its alg
 faster of its layouts.
 """
 
-import contextlib
 import dataclasses
-import os
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -14,7 +12,7 @@ from typing import Any
 import headrace as hr
 from benchmarks.gpu.convolution import Layer, Shape
 from benchmarks.gpu.peer import precision, torch_contender
-from benchmarks.gpu.setting import labelled, queued, require_device, sized
+from benchmarks.gpu.setting import labelled, queued, require_device, sized, variable
 from benchmarks.harness import Contender, Result, Samples, check_agreement, fastest, race
 from benchmarks.machine import import_torch
 
@@ -48,15 +46,6 @@ PEER = sized("cuDNN", rehearsal="PyTorch on the CPU")
 ROUNDS = sized(3, rehearsal=1)
 
 Call = Callable[[], Mapping[str, hr.Tensor]]
-
-
-@contextlib.contextmanager
-def without(technique: str) -> Iterator[None]:
-    os.environ[VARIABLE] = technique
-    try:
-        yield
-    finally:
-        del os.environ[VARIABLE]
 
 
 def ends(array: Any) -> Any:
@@ -120,9 +109,9 @@ def dissection(shape: Shape) -> Iterator[Result]:
 
     def contender(algorithm: str, missing: str = "", from_host: bool = False) -> Contender:
         call = layer.in_headrace(False, algorithm, from_host)
-        with without(missing):
+        with variable(VARIABLE, missing):
             timed = checked(f"{shape}, {algorithm} without {missing!r}", layer, call, expected)
-        return without(missing)(timed)
+        return variable(VARIABLE, missing)(timed)
 
     contenders = {name: contender(name) for name in ("auto", *ALGORITHMS)}
     contenders |= {name: contender("winograd_4", name) for name in TECHNIQUES}

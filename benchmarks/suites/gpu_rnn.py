@@ -4,15 +4,13 @@
 the rnn suite.
 """
 
-import contextlib
-import os
 import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import headrace as hr
 from benchmarks.gpu.peer import TORCH_DEVICE, precision, torch_contender
-from benchmarks.gpu.setting import DEVICE, labelled, queued, require_device, sized
+from benchmarks.gpu.setting import DEVICE, labelled, queued, require_device, sized, variable
 from benchmarks.harness import Contender, Result, check_agreement, race
 from benchmarks.machine import import_torch
 from benchmarks.rnn import ours, torch_peer
@@ -27,23 +25,15 @@ PEER = sized("cuDNN", rehearsal="PyTorch on the CPU")
 TF32_PEER = f"{PEER} with TF32"
 
 
-@contextlib.contextmanager
-def forced(path: str) -> Iterator[None]:
-    os.environ[PATH_VARIABLE] = path
-    try:
-        yield
-    finally:
-        del os.environ[PATH_VARIABLE]
-
-
 def our_contenders(
     name: str, entrant: Entrant, expected: Mapping[str, Any], repeats: int, batch: int
 ) -> dict[str, Contender]:
     """One for each path that the case can take, once its results agree with the peer's."""
     contenders: dict[str, Contender] = {}
     for path in "auto", "stepwise", "persistent":
+        forced = variable(PATH_VARIABLE, path)
         try:
-            found = entrant.read(forced(path)(entrant.call)())
+            found = entrant.read(forced(entrant.call)())
         except hr.InvalidArgumentError as error:
             if PATH_VARIABLE in str(error):  # The weights do not fit on chip.
                 continue
@@ -51,7 +41,7 @@ def our_contenders(
         for key, value in found.items():
             theirs = expected[key].detach().cpu()
             check_agreement(f"{name}, {path}: {key}", value.numpy(), theirs, tolerance=1e-4)
-        contenders[path] = forced(path)(queued(entrant.call, repeats, batch))
+        contenders[path] = forced(queued(entrant.call, repeats, batch))
     return contenders
 
 
