@@ -124,6 +124,10 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         benchmark("one recurrent layer beside cuDNN", "one_rnn", 60),
         benchmark("one convolution beside cuDNN", "one_conv", 60),
         native("kernels against the CPU's", [], [kernels], 120),
+        benchmark("throughput: dense network", "dense", 60),
+        benchmark("throughput: LSTM language model", "lstm", 60),
+        benchmark("throughput: ResNet-50", "resnet", 120),
+        benchmark("throughput: BERT", "bert", 120),
         native("a long tensor", ["env", elements], [kernels], 45, "long_tensor"),
         native("large convolutions", ["env", scale], [kernels], 60, "at_scale"),
         native("C API", [], [c_tests, "cuda"], 90),
@@ -138,6 +142,7 @@ def plan(build: Path, output: Path, rehearse: bool) -> list[Step]:
         sanitizer("racecheck", "--kernel-name", "kns=2hr4cuda"),
         benchmark("convolution benchmarks", "conv", 500),
         benchmark("recurrent benchmarks", "rnn", 500),
+        benchmark("the four networks beside torch.compile", "compiled", 560),
     ]
 
 

@@ -36,15 +36,14 @@ def against_torch(
     unit: str,
     ours: Callable[[], object],
     theirs: Callable[[], object],
-    repeats: int = 1,
-    work: float = 1,
-    multiplies: bool = True,
+    repeats: int,
+    multiplies: bool,
 ) -> Iterator[Result]:
     """Both in true float32, and PyTorch also with TF32 if the work `multiplies` matrices."""
-    peers = {"PyTorch": torch_contender(theirs, repeats, work, tf32=False)}
+    peers = {"PyTorch": torch_contender(theirs, repeats, 1, tf32=False)}
     if multiplies:
-        peers["PyTorch with TF32"] = torch_contender(theirs, repeats, work, tf32=True)
-    rates = race({"ours": queued(ours, repeats, work), **peers}, ROUNDS)
+        peers["PyTorch with TF32"] = torch_contender(theirs, repeats, 1, tf32=True)
+    rates = race({"ours": queued(ours, repeats), **peers}, ROUNDS)
     yield Result(title, rates["ours"], unit)
     for peer in peers:
         yield Result(f"  against {peer}", rates["ours"] / rates[peer], "x")

@@ -6,8 +6,17 @@ from collections.abc import Iterator
 from benchmarks.gpu import ops, training, transfers
 from benchmarks.gpu.setting import labelled, require_device
 from benchmarks.harness import Result, UnavailableError
+from benchmarks.machine import import_torch
 
-PARTS = transfers.copy_rates, transfers.overlap, training.train, ops.single_ops
+
+def throughput() -> Iterator[Result]:
+    import_torch()
+    from benchmarks.gpu.throughput import races
+
+    return races.results(*races.NETWORKS)
+
+
+PARTS = transfers.copy_rates, transfers.overlap, throughput, training.train, ops.single_ops
 
 
 def run() -> Iterator[Result]:

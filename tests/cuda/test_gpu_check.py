@@ -1,16 +1,25 @@
 """tools/gpu_check.py, on the emulator and on programs that go wrong."""
 
 import importlib
+import importlib.util
+import itertools
 import json
 import math
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
+from benchmarks.gpu.throughput import modes
+from benchmarks.gpu.throughput.verdicts import Trial, judge
+from benchmarks.harness import Samples
+from benchmarks.report import format_row
 
 pytestmark = pytest.mark.emulator
+needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 
 TOOL = Path(__file__).resolve().parents[2] / "tools" / "gpu_check.py"
 LIBRARY = Path(os.environ.get("HEADRACE_LIBRARY", ""))
@@ -50,6 +59,7 @@ def test_the_most_telling_steps_come_first_and_any_can_be_chosen(tmp_path):
         "kernels",
     ]
     assert all(word in name for word, name in zip(firsts, names[:7], strict=True))
+    assert all(name.startswith("throughput: ") for name in names[7:11])
     chosen = gpu_check(tmp_path, "--list", "--only=smoke,cuDNN", "--skip=recurrent")
     assert chosen.stdout.splitlines() == ["smoke test", "one convolution beside cuDNN"]
     assert "no step has 'smock'" in gpu_check(tmp_path, "--skip=smock").stderr
@@ -143,3 +153,95 @@ def test_native_tests_are_listed_and_announced_by_name(build_dir, program):
     output = subprocess.check_output([*command, f"={last}"], text=True)
     assert output == f"RUN {last}\n1 passed, 0 failed\n"
     assert subprocess.run([*command, f"={last[:-1]}"], capture_output=True).returncode == 1
+
+
+@needs_torch
+def test_the_races_with_pytorch_are_rehearsed_and_say_so(tmp_path):
+    result = gpu_check(tmp_path, f"--library={LIBRARY}", "--only=throughput,torch.compile")
+    assert result.returncode == 0, result.stdout
+    assert "torch.compile is left out" in result.stdout
+    figures = [json.loads(line) for line in (tmp_path / "figures.jsonl").read_text().splitlines()]
+    assert all(row["name"].startswith("[emulator, no GPU]") for row in figures)
+    assert all(row["met"] is None for row in figures)
+    for part, phrases in {
+        "dense": ["with graphs against without", "both in tf32", "fastest mode"],
+        "lstm": ["both in float32", "fastest mode"],
+        "resnet": ["in place of ResNet-50", "bfloat16 against", "both in bfloat16"],
+        "bert": ["bfloat16 against", "both in bfloat16"],
+        "compiled": ["bfloat16, graphs, torch.compile", "LSTM", "BERT", "ResNet-50"],
+    }.items():
+        names = "\n".join(row["name"] for row in figures if row["part"] == part)
+        assert all(phrase in names for phrase in phrases), names
+    errors = [(a["name"], b) for a, b in itertools.pairwise(figures) if a["unit"] == "samples/s"]
+    for mode, error in errors:
+        assert error["unit"] == "relative"
+        assert error["median"] < (1e-5 if "float32" in mode else 0.05), mode
+
+
+def beside_the_races(script):
+    """In a process of its own, which keeps PyTorch out of this one."""
+    imports = "from benchmarks.gpu.throughput import modes, ours, races, theirs, workloads"
+    command = [sys.executable, "-c", f"{imports}\n{textwrap.dedent(script)}"]
+    return subprocess.run(command, cwd=TOOL.parent.parent, capture_output=True, text=True)
+
+
+@needs_torch
+def test_both_sides_take_the_same_steps_on_the_same_batches():
+    result = beside_the_races("""
+        w = workloads
+        for workload in w.dense(4), w.language_model(), w.one_convolution(), w.bert_base():
+            races.share_weights(workload)
+            trainings = [ours.HeadraceTraining(workload, modes.Ours("float32"))]
+            for copy_stream in True, False:
+                mode = modes.Theirs("float32", graphs=True, copy_stream=copy_stream)
+                trainings += [theirs.TorchTraining(workload, mode, theirs.host_batches(workload))]
+            print(*(races.try_out(training).fall for training in trainings))
+    """)
+    assert result.returncode == 0, result.stderr
+    falls = np.loadtxt(result.stdout.splitlines())
+    np.testing.assert_allclose(falls[:, 1:], falls[:, [0, 0]], rtol=0, atol=2e-5)
+
+
+@needs_torch
+def test_a_peer_mode_that_fails_is_reported_and_fails_the_race():
+    result = beside_the_races("""
+        def captured(step):
+            raise RuntimeError("the capture broke")
+        theirs.captured = captured
+        for result in races.bert():
+            print(result.name)
+    """)
+    assert result.returncode == 1
+    assert "bfloat16, graphs FAILED" in result.stdout and "the capture broke" in result.stdout
+    assert "bfloat16 against" in result.stdout and "both in bfloat16" not in result.stdout
+    assert "'both in bfloat16' could not be judged" in result.stderr
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(
+    ("comparisons", "targets"),
+    [(modes.at_each_precision, [1.5]), (modes.in_bfloat16, [1.5, 0.9])],
+    ids=["short steps", "long steps"],
+)
+def test_a_target_is_judged_by_the_fastest_of_all_its_modes(comparisons, targets, compiled):
+    aimed = [comparison for comparison in comparisons(compiled) if comparison.at_least]
+    assert [comparison.at_least for comparison in aimed] == targets
+    assert any(mode.compiled for mode in aimed[-1].rivals) == compiled
+    for comparison in aimed:
+        ours = {str(mode): Samples((comparison.at_least,)) for mode in comparison.modes}
+        rates = ours | {str(mode): Samples((1.0,)) for mode in comparison.rivals}
+        assert format_row(judge(comparison, rates, [])).endswith(": met")
+        for rival in comparison.rivals:
+            faster = rates | {str(rival): Samples((1.01,))}
+            assert format_row(judge(comparison, faster, [])).endswith(": MISSED")
+            assert judge(comparison, rates, [rival]) is None
+        assert judge(comparison, ours, []) is None
+
+
+def test_a_mode_that_computes_something_else_or_does_not_learn_has_a_fault():
+    reference = Trial(np.ones(4), fall=1.0)
+    rounded = Trial(np.full(4, 1.05), fall=0.9)
+    assert rounded.fault(reference, "bfloat16") is None
+    assert "logits are off by 0.05" in rounded.fault(reference, "float32")
+    for fall in 0.0, math.nan:
+        assert "loss fell by" in Trial(reference.logits, fall).fault(reference, "bfloat16")

@@ -1,0 +1,1 @@
+"""Training throughput of whole networks beside PyTorch, with every batch from host memory."""
