@@ -92,9 +92,9 @@ $(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproj
 	$(PIP_INSTALL) tensorboard==2.22.0
 	touch $@
 
-# For its header, against which the prototypes of the calls to cuBLAS are checked.
-.venv/cublas.installed: Makefile | .venv/created
-	$(PIP_INSTALL) 'nvidia-cublas==13.0.*'
+# For their headers, against which Headrace's own declarations of them are checked.
+.venv/nvidia.installed: Makefile | .venv/created
+	$(PIP_INSTALL) 'nvidia-cublas==13.0.*' 'nvidia-nccl-cu13==2.32.*'
 	touch $@
 
 # With --verbose, pip shows the count of files compiled.
@@ -148,6 +148,8 @@ test-isas: native
 test-emulator: LIBRARY = libheadrace_emulated.so
 test-emulator: dotnet
 	$(PARALLEL_PYTEST) tests -m device --device=cuda
+	HEADRACE_EMULATOR=rounding=0 $(PARALLEL_PYTEST) tests/ops -m 'device and not float32' \
+	  --device=cuda --precision=tf32
 
 test-peers: dotnet $(call packages,torch onnx transformers tensorboard frames examples hub)
 	$(PYTEST) tests/peers
@@ -166,7 +168,7 @@ test-tsan: $(call packages,dev)
 	$(COMPILE) build/tsan core_tests c_api_cpu_tests tests/soak/soak
 	setarch --addr-no-randomize $(CTEST) build/tsan -R '^(core|c_api_cpu|soak)$$'
 
-test-nvcc: $(call packages,dev cublas)
+test-nvcc: $(call packages,dev nvidia)
 	$(BIN)/python tools/check_cuda_build.py
 
 test-packages: PLATFORMS = linux-x64

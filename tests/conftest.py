@@ -16,6 +16,7 @@ MARKERS = {
     "device": "runs on the device that --device names; implied by the `device` fixture",
     "cuda": "needs a CUDA device, real or emulated",
     "emulator": "needs the emulator itself; implies `cuda`",
+    "float32": "holds only at that precision, so a run with --precision leaves it out",
 }
 
 # These need PyTorch, the cross builds or the packages, and run when their folder is named.

@@ -1,10 +1,11 @@
 """Checks the CUDA build on a machine that needs no GPU.
 
-It needs nvcc, CMake, Ninja and the nvidia-cublas wheel, and fails if one of them is missing.
+It needs nvcc, CMake, Ninja and the wheels of cuBLAS and NCCL, and fails if one of them is missing.
 """
 
 import argparse
 import ctypes
+import functools
 import json
 import os
 import re
@@ -14,7 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpu_check import GPU_TARGETS, ROOT, cublas_wheel
+import check_nvidia_headers
+from gpu_check import GPU_TARGETS, ROOT
 
 SPILLING_KERNEL = """
 __global__ void __launch_bounds__(1024, 1) spill(volatile float* data) {
@@ -25,26 +27,6 @@ __global__ void __launch_bounds__(1024, 1) spill(volatile float* data) {
   for (int i = 0; i < 100; ++i) data[i] = held[99 - i];
 }
 """
-
-# Turns a type of cublas_api.hpp into the one that cuBLAS's header should have in its place.
-PROTOTYPE_PRELUDE = """
-#include <cublas_v2.h>
-#include <type_traits>
-#include "kernels/cuda/blas/cublas_api.hpp"
-using namespace hr::cublas;
-template <class T> struct Real { using type = T; };
-template <class Result, class... Arguments> struct Real<Result(Arguments...)> {
-  using type = typename Real<Result>::type(typename Real<Arguments>::type...);
-};
-"""
-ENUMS = {
-    "Status": {
-        "success": "CUBLAS_STATUS_SUCCESS",
-        "allocation_failed": "CUBLAS_STATUS_ALLOC_FAILED",
-    },
-    "Operation": {"none": "CUBLAS_OP_N", "transpose": "CUBLAS_OP_T"},
-    "MathMode": {"float32": "CUBLAS_DEFAULT_MATH", "tf32": "CUBLAS_TF32_TENSOR_OP_MATH"},
-}
 
 TRAINING = """
 import headrace as hr
@@ -107,36 +89,9 @@ def check_machine_code(folder: Path) -> None:
         sys.exit(f"The build has no machine code for {sorted(missing)}:\n{result.stderr}")
 
 
-def check_cublas(folder: Path) -> None:
-    """Every function and constant of cublas_api.hpp, against the real header and library."""
-    wheel = cublas_wheel() or sys.exit("The nvidia-cublas wheel is not installed.")
-    header = (ROOT / "core/kernels/cuda/blas/cublas_api.hpp").read_text()
-    lines = [PROTOTYPE_PRELUDE]
-    for enum, body in re.findall(r"enum class (\w+)[^{]*\{([^}]*)\}", header):
-        real = f"decltype({next(iter(ENUMS[enum].values()))})"
-        lines.append(f"template <> struct Real<{enum}> {{ using type = {real}; }};")
-        lines.append(f"static_assert(sizeof({enum}) == sizeof({real}));")
-        lines += [
-            f"static_assert(int({enum}::{name}) == int({ENUMS[enum][name]}));"
-            for name in re.findall(r"(\w+) =", body)
-        ]
-    functions = re.findall(r"using (\w+) =[^;(]*\(", header)
-    lines += [
-        f"static_assert(std::is_same_v<Real<{name}>::type, decltype(cublas{name})>);"
-        for name in functions
-    ]
-    result = compile_text(folder, "\n".join(lines), "-isystem", str(wheel / "include"))
-    if result.returncode != 0:
-        sys.exit(f"cublas_api.hpp differs from cuBLAS's header:\n{result.stdout}{result.stderr}")
-
-    loader = (ROOT / "core/kernels/cuda/blas/blas.cpp").read_text()
-    loaded = re.findall(r'cublas::(\w+)\* \w+ =\s*library.function\("cublas\1"\)', loader)
-    if not functions or sorted(loaded) != sorted(functions):
-        sys.exit(f"blas.cpp loads {loaded} by their own names, but {functions} are declared.")
-    ctypes.CDLL(str(next(wheel.glob("lib/libcublasLt.so.*"))))
-    library = ctypes.CDLL(str(next(wheel.glob("lib/libcublas.so.*"))))
-    if missing := [name for name in functions if not hasattr(library, f"cublas{name}")]:
-        sys.exit(f"libcublas does not export {missing}.")
+def check_declarations(folder: Path) -> None:
+    for library in check_nvidia_headers.LIBRARIES:
+        check_nvidia_headers.check(library, functools.partial(compile_text, folder))
 
 
 def check_training_without_a_gpu(folder: Path) -> None:
@@ -177,7 +132,7 @@ def main() -> None:
         build,
         check_that_spills_fail,
         check_machine_code,
-        check_cublas,
+        check_declarations,
         check_training_without_a_gpu,
         check_exports,
     )

@@ -29,9 +29,10 @@ REHEARSAL_TITLE = """# GPU check: REHEARSAL on the emulator
 No GPU ran any of this. It shows that the steps work, and its figures say nothing about a GPU."""
 
 
-def cublas_wheel() -> Path | None:
-    """The folder of nvidia-cublas, which PyTorch also installs."""
-    found = (path for entry in sys.path for path in Path(entry).glob("nvidia/*/lib/libcublas.so.*"))
+def nvidia_wheel(library: str) -> Path | None:
+    """The folder of the wheel that has "cublas" or "nccl". PyTorch installs both."""
+    pattern = f"nvidia/*/lib/lib{library}.so.*"
+    found = (path for entry in sys.path for path in Path(entry).glob(pattern))
     return next((path.parent.parent for path in found), None)
 
 
@@ -156,7 +157,7 @@ def environment(library: Path, build: Path, rehearse: bool) -> dict[str, str]:
     def search_path(name: str, *first: object) -> dict[str, str]:
         return {name: os.pathsep.join(str(part) for part in (*first, os.getenv(name)) if part)}
 
-    wheel = cublas_wheel()
+    wheel = nvidia_wheel("cublas")
     return {
         **os.environ,
         **search_path("PATH", Path(sys.executable).parent),

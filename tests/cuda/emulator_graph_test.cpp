@@ -1,5 +1,5 @@
-// Faults planted around CUDA graphs and NCCL: frozen arguments, stale addresses, calls that a capture
-// forbids, and missing waits.
+// Faults planted around CUDA graphs and NCCL: frozen arguments, stale addresses, calls that a
+// capture forbids, and missing waits.
 #include <bit>
 #include <cmath>
 #include <filesystem>
@@ -8,6 +8,7 @@
 #include "emulator_fixture.hpp"
 #include "kernels/device_collectives.hpp"
 #include "kernels/device_graph.hpp"
+#include "tensor/tensor.hpp"
 
 using namespace hr;
 using namespace hr::test;
@@ -20,16 +21,21 @@ __global__ void put_number(float* to, float value) { *to = value; }
 
 cuda::Queue compute(const Emulated& gpu) { return gpu.device.queue(Stream::compute); }
 
-std::unique_ptr<DeviceGraph> captured(FunctionRef<void()> queue) { return cuda::capture(0, {}, {}, queue); }
+std::unique_ptr<DeviceGraph> captured(FunctionRef<void()> queue) {
+  return cuda::capture(0, {}, {}, queue);
+}
 
 // A weight of 0 after steps at the rates 1 and 2.
 float weight_after_two_steps(bool frozen) {
   Emulated gpu;
   float* const weight = gpu.pinned({0});
   auto* const word = reinterpret_cast<double*>(gpu.allocate(2));
-  const auto moves_for = [&](double rate) { return Moves{{{.to = word, .word = std::bit_cast<uint64_t>(rate)}}}; };
+  const auto moves_for = [&](double rate) {
+    return Moves{{{.to = word, .word = std::bit_cast<uint64_t>(rate)}}};
+  };
   const auto graph = cuda::capture(0, {}, moves_for(1), [&] {
-    frozen ? cuda::launch(compute(gpu), {1, 1}, descend_at, 1.0, weight) : cuda::launch(compute(gpu), {1, 1}, descend, word, weight);
+    frozen ? cuda::launch(compute(gpu), {1, 1}, descend_at, 1.0, weight)
+           : cuda::launch(compute(gpu), {1, 1}, descend, word, weight);
   });
   for (const double rate : {1, 2}) graph->launch(moves_for(rate));
   gpu.device.synchronize();
@@ -47,7 +53,8 @@ std::vector<float> sums_on_two_devices(bool waits_before, bool waits_after) {
     const auto nccl = cuda::join_nccl(rank, id, rank, 2);
     const Tensor value = Tensor::zeros(DType::float32, {1}, device);
     device.synchronize();
-    cuda::launch(device.queue(Stream::compute), {1, 1}, put_number, value.data<float>(), static_cast<float>(rank + 1));
+    cuda::launch(device.queue(Stream::compute), {1, 1}, put_number, value.data<float>(),
+                 static_cast<float>(rank + 1));
     if (waits_before) device.order_after(Stream::collective, device.record(Stream::compute));
     nccl->all_reduce(value.data(), 1, DType::float32, device.foreign(Stream::collective));
     const EventPtr summed = device.record(Stream::collective);
@@ -74,7 +81,8 @@ TEST(a_graph_with_a_stale_address_is_refused) {
   Emulated gpu;
   void* memory = nullptr;
   CHECK(cudaMalloc(&memory, sizeof(float)) == cudaSuccess);
-  const auto graph = captured([&] { cuda::launch(compute(gpu), {1, 1}, put_number, static_cast<float*>(memory), 1.0F); });
+  const auto graph = captured(
+      [&] { cuda::launch(compute(gpu), {1, 1}, put_number, static_cast<float*>(memory), 1.0F); });
   graph->launch({});
   gpu.device.synchronize();
   CHECK(cudaFree(memory) == cudaSuccess);
@@ -97,9 +105,13 @@ TEST(a_graph_gets_its_own_blocks_back_or_none) {
 TEST(calls_that_a_capture_forbids_fail_it_and_leave_the_device_usable) {
   Emulated gpu;
   float* const number = gpu.allocate(1);
-  const auto write = [&](cuda::Queue queue) { cuda::launch(queue, {1, 1}, put_number, number, 5.0F); };
+  const auto write = [&](cuda::Queue queue) {
+    cuda::launch(queue, {1, 1}, put_number, number, 5.0F);
+  };
   const EventPtr earlier = gpu.device.record(Stream::copy);
-  const auto fails = [&](const char* message, FunctionRef<void()> queue) { CHECK_FAILS(Code::device, message, captured(queue)); };
+  const auto fails = [&](const char* message, FunctionRef<void()> queue) {
+    CHECK_FAILS(Code::device, message, captured(queue));
+  };
   fails("not permitted", [&] { gpu.device.record(Stream::compute)->wait(); });
   fails("not permitted", [&] { earlier->done(); });
   fails("not permitted", [&] { gpu.device.order_after(Stream::compute, earlier); });
@@ -116,7 +128,9 @@ TEST(calls_that_a_capture_forbids_fail_it_and_leave_the_device_usable) {
   CHECK_FAILS(Code::state, "cannot allocate", captured([&] { gpu.device.allocate(4); }));
 
   const auto graph = captured([&] {
-    std::thread([&] { Tensor::zeros(DType::float32, {99'999}, gpu.device).to(host_device()); }).join();
+    std::thread([&] {
+      Tensor::zeros(DType::float32, {99'999}, gpu.device).to(host_device());
+    }).join();
     write(compute(gpu));
   });
   CHECK(std::isnan(gpu.read(number, 1)[0]));

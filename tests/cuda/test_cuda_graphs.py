@@ -236,7 +236,7 @@ def test_a_custom_op_is_called_once_for_each_run():
     calls = []
     g = hr.Graph()
     x = g.dense(g.dense(g.input("x", (2, 3)), 3, activation="tanh"), 3, activation="tanh")
-    g.output("y", g.custom(lambda value: calls.append(1) or value, [x], [x]))
+    g.output("y", g.custom_op(lambda value: calls.append(1) or value, [x], x))
     model, batch = hr.Model(g, "cuda"), {"x": np.ones((2, 3), np.float32)}
     for _ in range(2 * WARM):
         model.run(batch)

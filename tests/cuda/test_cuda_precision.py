@@ -215,7 +215,9 @@ def test_bfloat16_halves_the_memory_between_products_and_leaves_winograd_aside()
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(("problem", "lr"), [("convolutional", 0.004), ("language", 0.02), ("transformer", 0.004)])
+@pytest.mark.parametrize(
+    ("problem", "lr"), [("convolutional", 0.004), ("language", 0.02), ("transformer", 0.004)]
+)
 def test_training_in_bfloat16_follows_the_loss_curve_of_float32(monkeypatch, problem, lr):
     monkeypatch.setenv("HEADRACE_CUDA_RECURRENCE", "stepwise")  # The other path is float32.
     graph, data = PROBLEMS[problem]

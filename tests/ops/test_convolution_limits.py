@@ -164,6 +164,7 @@ def test_the_cpus_workspace_does_not_grow_with_the_batch(algorithm):
 
 @pytest.mark.emulator  # Its L2 is so small that a few images fill the pipeline's groups.
 @pytest.mark.parametrize("algorithm", ["direct", *TILES])
+@pytest.mark.float32
 def test_a_gpus_workspace_does_not_grow_with_the_batch(device, algorithm):
     few, many = (workspace(device, algorithm, (batch, 4, 24, 24)) for batch in (128, 384))
     assert many <= few

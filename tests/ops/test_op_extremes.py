@@ -56,6 +56,7 @@ def test_a_saturated_activation_has_a_finite_slope(device, name):
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
+@pytest.mark.float32
 def test_nan_passes_through_a_dense_layer_in_its_own_row(device, name):
     x = floats(np.random.default_rng(0), (19, 7))
     x[11, 3] = NAN

@@ -118,6 +118,7 @@ def test_saturated_gates_stay_finite(device, kind):
 
 @each_kind
 @each_algorithm
+@pytest.mark.float32
 def test_a_nan_spoils_only_the_rest_of_its_own_sequence(device, kind, algorithm):
     layer = Layer(kind)
     x, spoiled = layer.inputs["x"].copy(), np.zeros(layer.seeds["y"].shape, bool)
