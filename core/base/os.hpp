@@ -15,7 +15,7 @@ int usable_cores();
 std::vector<int> allowed_cores();
 
 // Calls `handler` with the exit status when the process ends normally, or with 0 where the system
-// does not tell it. At most once a process.
+// does not tell it. The handler that came last runs first.
 void at_exit(void (*handler)(int status));
 
 // Aligned to a cache line at least. Null when memory has run out.

@@ -83,11 +83,16 @@ std::vector<int> allowed_cores() {
 }
 
 void at_exit(void (*handler)(int status)) {
-  static void (*const kept)(int) = handler;
 #ifdef __GLIBC__
-  on_exit([](int status, void* /*context*/) { kept(status); }, nullptr);
+  on_exit([](int status, void* kept) { reinterpret_cast<void (*)(int)>(kept)(status); },
+          reinterpret_cast<void*>(handler));
 #else
-  std::atexit([] { kept(0); });
+  static auto* const kept = new std::vector<void (*)(int)>;
+  kept->push_back(handler);
+  std::atexit([] {
+    kept->back()(0);
+    kept->pop_back();
+  });
 #endif
 }
 

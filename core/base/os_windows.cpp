@@ -45,8 +45,12 @@ std::vector<int> allowed_cores() {
 }
 
 void at_exit(void (*handler)(int status)) {
-  static void (*const kept)(int) = handler;
-  std::atexit([] { kept(0); });
+  static auto* const kept = new std::vector<void (*)(int)>;
+  kept->push_back(handler);
+  std::atexit([] {
+    kept->back()(0);
+    kept->pop_back();
+  });
 }
 
 void* allocate(int64_t bytes) { return _aligned_malloc(std::max<int64_t>(bytes, 1), kCacheLine); }

@@ -45,6 +45,9 @@ class KernelContext {
 
   // Whether `packed` keeps what it makes from these weights.
   bool keeps(const void* weights) const { return cache_ != nullptr && cache_->has(weights); }
+  int64_t kept_bytes(const void* weights) const {
+    return keeps(weights) ? cache_->bytes_of(weights) : 0;
+  }
 
   // `count` elements on the device that pack(Element*) has made from `weights`. `form` is whatever
   // else they depend on, beginning with a WeightCache::Form. Unless they are kept, they are

@@ -6,7 +6,7 @@ namespace hr {
 
 const void* WeightCache::get(const void* weights, std::initializer_list<int64_t> form,
                              int64_t bytes, FunctionRef<void(void*)> pack) {
-  auto& [mutex, entries, version] = residents_.at(weights);
+  auto& [mutex, entries, version, resident_bytes] = residents_.at(weights);
   const std::lock_guard lock(mutex);
   const auto found = std::ranges::find_if(
       entries, [&](const Entry& entry) { return std::ranges::equal(entry.form, form); });

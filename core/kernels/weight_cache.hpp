@@ -19,13 +19,14 @@ class WeightCache {
   explicit WeightCache(Device& device) : device_(device) {}
 
   // Marks memory that changes only along with a call to invalidate(). Call it before any get().
-  void add_resident(const void* weights) { residents_.try_emplace(weights); }
+  void add_resident(const void* weights, int64_t bytes) { residents_[weights].bytes = bytes; }
 
   // The forms of this resident are remade when they are next wanted, and those of the others stay.
   // Call it while holding the weights for writing.
   void invalidate(const void* weights) { ++residents_.at(weights).version; }
 
   bool has(const void* weights) const { return residents_.contains(weights); }
+  int64_t bytes_of(const void* weights) const { return residents_.at(weights).bytes; }
 
   // It rises with each invalidation. Call it while holding the weights.
   uint64_t version_of(const void* weights) const { return residents_.at(weights).version; }
@@ -55,6 +56,7 @@ class WeightCache {
     std::mutex mutex;
     std::vector<Entry> entries;
     uint64_t version = 1;
+    int64_t bytes = 0;
   };
 
   Device& device_;

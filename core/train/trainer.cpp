@@ -108,7 +108,7 @@ TensorMap Trainer::step(const TensorMap& batch, const Names& outputs) {
   learn(call, *executable, rows_of(batch, *executable, model_->graph()), nullptr);
   leave_open_epoch();
   turn.unlock();
-  return call.finish(outputs, !device_exchange_);
+  return call.finish(outputs, true);
 }
 
 void Trainer::step(const std::shared_ptr<const Executable>& executable, const Batch& batch,
@@ -117,7 +117,7 @@ void Trainer::step(const std::shared_ptr<const Executable>& executable, const Ba
   Call call = prepare(executable, batch.tensors);
   learn(call, *executable, batch.rows, &means);
   turn.unlock();
-  call.finish({}, !device_exchange_);
+  call.finish({}, true);
 }
 
 bool Trainer::step_without_batch() {
@@ -205,7 +205,8 @@ uint64_t Trainer::step_key() const {
 
 Call Trainer::prepare(std::shared_ptr<const Executable> executable, const TensorMap& batch) const {
   return group_->attempt([&] {
-    model_->queued_calls().raise_unheard();
+    // In a streak, all ranks raise a step's fault from the same later step.
+    if (!device_exchange_) model_->queued_calls().raise_unheard();
     return carry_.prepare(std::move(executable), batch, step_key());
   });
 }

@@ -417,6 +417,16 @@ static void check_trainer_functions(void) {
   CHECK(same_floats(before, after, PARAMETERS));
 }
 
+static hr_status sum_alone(void* context, float* values, int64_t length) {
+  (void)context, (void)values, (void)length;
+  return HR_OK;
+}
+
+static hr_status send_alone(void* context, void* data, int64_t bytes, int32_t root) {
+  (void)context, (void)data, (void)bytes, (void)root;
+  return HR_OK;
+}
+
 static void check_group_functions(void) {
   hr_group_info info = {.struct_size = sizeof info};
   hr_group* group;
@@ -433,6 +443,10 @@ static void check_group_functions(void) {
 
   REFUSES_NULL(hr_group_create_mpi(BAD));
   REFUSES_NULL(hr_group_create(0, 1, 0, NULL, NULL, NULL, NULL, &group));
+
+  OK(hr_group_create(0, 1, 0, sum_alone, send_alone, NULL, NULL, &group));
+  REFUSES(hr_group_all_reduce_tensor(group, BAD));
+  hr_group_release(group);
 }
 
 static void library_functions_refuse_null(void) {

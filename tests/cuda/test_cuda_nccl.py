@@ -160,6 +160,31 @@ def test_what_one_device_finds_skips_the_step_and_is_raised_by_the_same_call_on_
     assert np.array_equal(first, second)
 
 
+def test_a_fault_in_the_last_steps_is_raised_once_when_the_weights_are_read():
+    def program(group):
+        trainer = trainer_of(group)
+        for step in range(6):
+            spoiled = group.rank == 1 and step == 4
+            trainer.step(samples(2, step) | ({"label": np.array([0, CLASSES])} if spoiled else {}))
+        error = outcome(lambda: weights(trainer))
+        group.barrier()
+        return error and error.split(":")[0], trainer.skipped_steps
+
+    assert on_ranks(2, program) == [(None, 1), ("OutOfRangeError", 1)]
+
+
+def test_a_group_joins_nccl_once_however_its_devices_alternate(tmp_path):
+    def program(group):
+        for _ in range(3):
+            new_trainer(group, "cpu", network(4))
+            tensor = hr.asarray(np.ones(1, np.float32)).to(group.device)
+            group.all_reduce(tensor)
+            assert tensor.item() == 2
+
+    on_ranks(2, program)
+    assert len(list(tmp_path.glob("nccl-*"))) == 1
+
+
 def test_a_fit_raises_on_all_ranks_even_if_one_has_run_out():
     def program(group):
         data = samples(BATCH * (1 + 8 * group.rank))

@@ -229,3 +229,25 @@ def test_training_in_bfloat16_follows_the_loss_curve_of_float32(monkeypatch, pro
     expected = curve(hr.Model(graph()))
     assert expected[-1] < 0.7 * expected[0]
     np.testing.assert_allclose(curve(model_at("bfloat16", graph())), expected, rtol=0.02)
+
+
+def test_parts_of_a_weight_leave_no_rounded_copies_behind():
+    g = hr.Graph()
+    x = g.input("x", (1, "rows"))
+    part = g.dynamic_slice(g.parameter("w", (64, 64)), 0, [0], g.shape(x)[1:2])
+    g.output("y", g.matmul(x, part))
+    model = model_at("bfloat16", g)
+    before = hr.memory_stats("cuda").bytes_in_use
+    for rows in range(1, 64):
+        model.run({"x": np.ones((1, rows), np.float32)})["y"].numpy()
+    assert hr.memory_stats("cuda").bytes_in_use - before < 64 * 64 * 4
+
+
+def test_the_tf32_variable_leaves_a_relu_passing_nans_on():
+    code = """
+g = hr.Graph()
+g.output("y", g.dense(g.input("x", (2, 4)), 4, activation="relu"))
+y = hr.Model(g, "cuda").run({"x": np.full((2, 4), np.nan, np.float32)})["y"]
+print(np.isnan(y.numpy()).all())
+"""
+    assert run_python(code, HEADRACE_TF32="1") == ["True"]

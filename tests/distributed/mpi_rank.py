@@ -43,8 +43,8 @@ def differ(group, folder):
     new_trainer(group, graph=network(8 + group.rank))
 
 
-def outlast_rank_1(how):
-    """On GPUs, rank 0 goes on stepping after rank 1 has stopped."""
+def outlast_rank_1(how, more=100, read=False, timeout=None):
+    """On GPUs, rank 0 takes `more` steps after rank 1 has stopped."""
 
     def scenario(group, folder):
         trainer = new_trainer(group, "cuda")
@@ -52,11 +52,25 @@ def outlast_rank_1(how):
             trainer.step(samples(2))
         if group.rank == 1:
             return how()
-        group.timeout = 2
-        while True:
-            trainer.step(samples(2))
+        group.timeout = timeout
+        for _ in range(more):
+            loss = trainer.step(samples(2), ["loss"])["loss"]
+            if read:
+                loss.item()
 
     return scenario
+
+
+def dawdle(group, folder):
+    """Rank 1 has queued its last step and is leaving long before rank 0 comes to that step."""
+    trainer = new_trainer(group, "cuda")
+    for step in range(6):
+        if group.rank == 0 and step == 4:
+            time.sleep(3)
+        trainer.step(samples(2))
+    if group.rank == 0:
+        weights(trainer)
+        print(trainer.steps, trainer.skipped_steps)
 
 
 def lose_rank_1(how):
@@ -198,7 +212,10 @@ SCENARIOS = {
     "kill": lose_rank_1(lambda: os.kill(os.getpid(), signal.SIGKILL)),
     "leave": lose_rank_1(lambda: None),
     "leave_gpu": outlast_rank_1(lambda: None),
-    "stall_gpu": outlast_rank_1(lambda: time.sleep(60)),
+    "leave_gpu_read": outlast_rank_1(lambda: None, read=True),
+    "leave_gpu_last": outlast_rank_1(lambda: None, more=2),
+    "dawdle": dawdle,
+    "stall_gpu": outlast_rank_1(lambda: time.sleep(60), timeout=2),
     "ignore": lose_rank_1(carry_on),
 }
 

@@ -57,12 +57,23 @@ def test_ranks_use_nccl_unasked_if_each_has_a_gpu(with_nccl, tmp_path, ranks, se
 
 
 @pytest.mark.parametrize(
-    ("scenario", "message"), [("leave_gpu", "rank 1 has left"), ("stall_gpu", "timeout of 2 s")]
+    ("scenario", "message"),
+    [
+        ("leave_gpu", "rank 1 has left"),
+        ("leave_gpu_read", "rank 1 has left"),
+        ("leave_gpu_last", "rank 1 has left"),
+        ("stall_gpu", "timeout of 2 s"),
+    ],
 )
 def test_an_all_reduce_that_a_rank_never_joins_ends_the_job(with_nccl, tmp_path, scenario, message):
     job = launch("mpich", python(2, scenario, tmp_path), **with_nccl)
     assert job.returncode != 0
     assert message in job.stderr
+
+
+def test_a_rank_that_is_ahead_stays_until_its_last_all_reduce_is_done(with_nccl, tmp_path):
+    job = launch("mpich", python(2, "dawdle", tmp_path), **with_nccl)
+    assert (job.returncode, job.stdout.split()) == (0, ["6", "0"]), job.stderr
 
 
 def test_the_program_may_initialise_mpi_itself(tmp_path):

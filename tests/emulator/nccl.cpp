@@ -21,7 +21,6 @@ struct ncclComm {
   int ranks;
   int device;
   int64_t calls = 0;
-  bool ended = false;
   bool aborted = false;
 
   std::filesystem::path file(const std::string& topic, int of_rank) const {
@@ -67,7 +66,7 @@ const char* describe_result(Result result) {
 }
 
 void require_open(Communicator communicator) {
-  if (communicator->ended) refuse(cudaErrorInvalidValue, "the communicator has been destroyed");
+  if (communicator->aborted) refuse(cudaErrorInvalidValue, "the communicator has been aborted");
 }
 
 Result make_id(UniqueId* id) {
@@ -92,18 +91,10 @@ Result join(Communicator* communicator, int ranks, UniqueId id, int rank) {
   });
 }
 
-// What is queued still runs.
-Result destroy(Communicator communicator) {
-  return nccl_call([&] {
-    require_open(communicator);
-    communicator->ended = true;
-  });
-}
-
 Result abort_all(Communicator communicator) {
   return nccl_call([&] {
     require_open(communicator);
-    communicator->ended = communicator->aborted = true;
+    communicator->aborted = true;
     communicator->post("aborted", "");
   });
 }
@@ -187,7 +178,6 @@ Symbols nccl_symbols() {
   return {
       {"ncclGetUniqueId", symbol<GetUniqueId>(make_id)},
       {"ncclCommInitRank", symbol<CommInitRank>(join)},
-      {"ncclCommDestroy", symbol<CommDestroy>(destroy)},
       {"ncclCommAbort", symbol<CommAbort>(abort_all)},
       {"ncclCommGetAsyncError", symbol<CommGetAsyncError>(get_error)},
       {"ncclGetErrorString", symbol<GetErrorString>(describe_result)},

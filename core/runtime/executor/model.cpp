@@ -56,7 +56,8 @@ Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken, P
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
     check_cancelled();
     resident_.push_back(resident_tensor(graph_, id, device, seed));
-    if (resident_.back().defined()) weight_cache_.add_resident(resident_.back().data());
+    const Tensor& made = resident_.back();
+    if (made.defined()) weight_cache_.add_resident(made.data(), made.bytes());
   }
 }
 

@@ -159,7 +159,7 @@ Profiler::Profiler(std::shared_ptr<const Model> model, const TensorMap& inputs,
   if (options_.of && !options_.backward) fail(Code::value, "'of' is only for a backward pass");
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
     const Tensor& tensor = resident_.emplace_back(model_->parameter(id));
-    if (tensor.defined()) training_cache_.add_resident(tensor.data());
+    if (tensor.defined()) training_cache_.add_resident(tensor.data(), tensor.bytes());
   }
   for (const auto& [name, id] : graph_.parameters()) {
     if (options_.backward) trained_.push_back(id);

@@ -35,10 +35,14 @@ class Collectives {
   virtual std::unique_ptr<DeviceCollectives> on_device() { return nullptr; }
   virtual bool starts_nccl_unasked() const { return false; }
 
-  // Numbers one of those, in order with the transport's own. The second raises if a rank has left
-  // without queueing the one of that number.
+  // Numbers one of those, in order with the transport's own.
   virtual int64_t count_queued() { return 0; }
+
+  // Raises, on any thread at any time, if a rank has left without queueing the one of that number.
+  // A transport that cannot ask just then goes by what it had heard when it was last told to
+  // listen.
   virtual void require_ranks(int64_t /*number*/) {}
+  virtual void listen() {}
 
   // One of those will never end. It may come from any thread.
   virtual void abandon() {}

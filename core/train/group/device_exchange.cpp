@@ -112,11 +112,11 @@ void DeviceExchange::read_oldest() {
   const Round round = std::move(unread_.front());
   unread_.pop_front();
   transport_.wait(round.end);
+  if (round.report->failed()) faults_.push_back(round.report);
   if (!is_unanimous(round.sum(), ranks())) {
     ++void_steps_;
     return note_void(round);
   }
-  if (round.report->failed()) faults_.push_back(round.report);
   must_meet_ |= round.report->failed() || round.report->fault()->site == Fault::kElsewhere;
 }
 
@@ -158,12 +158,13 @@ std::exception_ptr DeviceExchange::end(bool failed) {
   must_meet_ = false;
   first_void_.reset();
   std::exception_ptr failure = std::exchange(disagreement_, nullptr);
-  try {
-    for (const auto& report : std::exchange(faults_, {})) {
-      if (report->unheard()) report->raise_if_failed();
+  // The first stands for them all, and none is raised again.
+  for (; !faults_.empty(); faults_.pop_back()) {
+    try {
+      if (faults_.back()->unheard()) faults_.back()->raise_if_failed();
+    } catch (const Error&) {
+      failure = std::current_exception();
     }
-  } catch (const Error&) {
-    failure = std::current_exception();
   }
   return failure;
 }

@@ -1,6 +1,8 @@
 #include "train/group/device_transport.hpp"
 
 #include <algorithm>
+#include <cstdio>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -44,7 +46,51 @@ std::unique_ptr<DeviceCollectives> start_nccl(Group& group, const Device& device
   return joined;
 }
 
+struct LiveTransports {
+  ForkSafeMutex mutex;
+  std::set<DeviceTransport*> all;
+};
+
+LiveTransports& live_transports() {
+  static auto* const live = new LiveTransports;
+  return *live;
+}
+
 }  // namespace
+
+DeviceTransport::DeviceTransport(Group& group, Collectives& host, Device& device,
+                                 std::unique_ptr<DeviceCollectives> collectives)
+    : group_(group), host_(host), device_(device), collectives_(std::move(collectives)) {
+  watcher_.post(cuda::mark_background_thread);
+  // It comes after CUDA's exit handler and MPI's, and so runs before them.
+  static std::once_flag once;
+  std::call_once(once, os::at_exit, finish_at_exit);
+  const std::lock_guard lock(live_transports().mutex);
+  live_transports().all.insert(this);
+}
+
+DeviceTransport::~DeviceTransport() {
+  finish();
+  const std::lock_guard lock(live_transports().mutex);
+  live_transports().all.erase(this);
+}
+
+// After an error the launcher ends the job.
+void DeviceTransport::finish_at_exit(int status) {
+  if (status != 0) return;
+  const std::lock_guard lock(live_transports().mutex);
+  for (DeviceTransport* transport : live_transports().all) transport->finish();
+}
+
+void DeviceTransport::finish() noexcept {
+  if (fork_generation_ != os::fork_generation()) return;
+  try {
+    if (const std::optional<std::string> failure = watch(latest()))
+      std::fprintf(stderr, "headrace: the last steps cannot end: %s\n", failure->c_str());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The device has failed, or CUDA has ended.
+  }
+}
 
 bool DeviceTransport::is_demanded() { return nccl_setting() == NcclSetting::always; }
 
@@ -82,36 +128,44 @@ void DeviceTransport::all_reduce(void* data, int64_t count, DType dtype) {
 }
 
 DeviceTransport::Mark DeviceTransport::mark() {
-  latest_ = {device_.record(Stream::collective), host_.count_queued()};
-  watcher_.post([this, event = latest_.event] { watch(*event); });
+  const Mark mark{device_.record(Stream::collective), host_.count_queued()};
+  // An error from the event means that the process is ending, or that the device has failed and its
+  // next use will say so.
+  watcher_.post([this, mark] { watch(mark); });
+  const std::lock_guard lock(latest_mutex_);
+  return latest_ = mark;
+}
+
+DeviceTransport::Mark DeviceTransport::latest() {
+  const std::lock_guard lock(latest_mutex_);
   return latest_;
 }
 
-// An error from the event means that the process is ending, or that the device has failed and its
-// next use will say so.
-void DeviceTransport::watch(const Event& event) {
+std::optional<std::string> DeviceTransport::watch(const Mark& mark) {
   constexpr auto kPause = std::chrono::microseconds(500);
-  cuda::mark_background_thread();
   const Clock::time_point start = Clock::now();
-  while (!closing_ && !event.done()) {
+  while (!given_up_ && mark.event && !mark.event->done()) {
     try {
       collectives_->check();
-      if (Watchdog* watchdog = host_.watchdog()) watchdog->check(start);
+      host_.require_ranks(mark.number);
+      if (Watchdog* watchdog = host_.watchdog()) watchdog->check_without_callback(start);
     } catch (const std::exception& error) {
-      return give_up(error);
+      give_up(error);
+      return error.what();
     }
     std::this_thread::sleep_for(kPause);
   }
+  return std::nullopt;
 }
 
-// The program may use MPI itself, so only this thread, within a call to Headrace, asks that for
-// news.
+// The program may use MPI itself, so this thread, within a call to Headrace, may be the only one
+// that can listen.
 void DeviceTransport::wait(const Mark& mark) {
   constexpr auto kPause = std::chrono::microseconds(50);
   const Clock::time_point start = Clock::now();
   try {
     while (!mark.event->done()) {
-      group_.use_transport([&] { host_.require_ranks(mark.number); });
+      group_.use_transport([&] { host_.listen(); });
       if (Watchdog* watchdog = host_.watchdog()) watchdog->look_for_interrupt(start);
       std::this_thread::sleep_for(kPause);
     }
@@ -123,11 +177,11 @@ void DeviceTransport::wait(const Mark& mark) {
 }
 
 void DeviceTransport::wait_for_all() {
-  if (latest_.event) wait(std::exchange(latest_, {}));
+  if (const Mark last = latest(); last.event) wait(last);
 }
 
 void DeviceTransport::give_up(const std::exception& error) {
-  closing_ = true;
+  given_up_ = true;
   group_.give_up(error.what());
   host_.abandon();
   collectives_->abort();

@@ -3,6 +3,9 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
 
 #include "kernels/device_collectives.hpp"
 #include "train/group/communication_thread.hpp"
@@ -28,9 +31,8 @@ class DeviceTransport {
   static bool is_demanded();
 
   DeviceTransport(Group& group, Collectives& host, Device& device,
-                  std::unique_ptr<DeviceCollectives> collectives)
-      : group_(group), host_(host), device_(device), collectives_(std::move(collectives)) {}
-  ~DeviceTransport() { closing_ = true; }
+                  std::unique_ptr<DeviceCollectives> collectives);
+  ~DeviceTransport();
 
   Device& device() const { return device_; }
 
@@ -44,15 +46,24 @@ class DeviceTransport {
   void wait_for_all();
 
  private:
-  void watch(const Event& event);
+  static void finish_at_exit(int status);
+
+  // A rank may be some steps ahead of the others, which need its GPU until those are done.
+  void finish() noexcept;
+
+  // Waits for the mark. If it has to give up, it says why.
+  std::optional<std::string> watch(const Mark& mark);
+  Mark latest();
   void give_up(const std::exception& error);
 
   Group& group_;
   Collectives& host_;
   Device& device_;
   std::unique_ptr<DeviceCollectives> collectives_;
+  std::mutex latest_mutex_;  // Another thread may be ending the process.
   Mark latest_;
-  std::atomic<bool> closing_ = false;
+  std::atomic<bool> given_up_ = false;
+  uint64_t fork_generation_ = os::fork_generation();
   CommunicationThread watcher_;
 };
 

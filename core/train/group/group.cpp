@@ -135,7 +135,7 @@ std::exception_ptr Group::settle(bool failed) {
   return give_up_if_fails([&] {
     const std::shared_ptr<Streak> streak = streak_ ? std::move(streak_) : nullptr;
     std::exception_ptr failure = streak ? streak->end(failed) : nullptr;
-    for (const auto& transport : transports_) {
+    for (const auto& [device, transport] : connections_) {
       if (transport) transport->wait_for_all();
     }
     return failure;
@@ -144,11 +144,17 @@ std::exception_ptr Group::settle(bool failed) {
 
 DeviceTransport* Group::connect(Device& device) {
   if (alone()) return nullptr;
-  if (rendezvous(CollectiveTag::connect, 0, connected_ != &device) > 0) {
-    transports_.push_back(DeviceTransport::start(*this, *collectives_, device));
-    connected_ = &device;
-  }
-  return transports_.back().get();
+  const auto found =
+      std::ranges::find(connections_.rbegin(), connections_.rend(), &device, &Connection::device);
+  // Counted from 1. If it is the same on all ranks, each has the device that it had then.
+  const auto number = static_cast<int32_t>(connections_.rend() - found);
+  const bool is_latest = number > 0 && number == std::ssize(connections_);
+  if (rendezvous(CollectiveTag::connect, 0, !is_latest) == 0) return found->transport.get();
+  const std::vector<int32_t> numbers = gather<int32_t>({number});
+  if (number > 0 && std::ranges::count(numbers, number) == place_.world_size)
+    return found->transport.get();
+  connections_.push_back({&device, DeviceTransport::start(*this, *collectives_, device)});
+  return connections_.back().transport.get();
 }
 
 void Group::give_up(std::string reason) {

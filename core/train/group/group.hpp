@@ -142,6 +142,11 @@ class Group {
   }
 
  private:
+  struct Connection {
+    const Device* device;
+    std::unique_ptr<DeviceTransport> transport;  // May be null.
+  };
+
   void require_usable_here() const;
 
   // Ends the streak, and waits for the GPUs' collectives. As Streak::end.
@@ -166,9 +171,7 @@ class Group {
   std::mutex mutex_;
   std::string why_over_;  // Empty while the group works.
 
-  // Those that `connect` has given, of which some may be null, and the device of the last.
-  std::vector<std::unique_ptr<DeviceTransport>> transports_;
-  const Device* connected_ = nullptr;
+  std::vector<Connection> connections_;  // All ranks have made them together.
   std::shared_ptr<Streak> streak_;
 };
 

@@ -12,6 +12,7 @@
 #include <atomic>
 #include <charconv>
 #include <cstdio>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -91,9 +92,19 @@ class Transport final : public Collectives {
   void abandon() override { occupied_ = true; }
 
   void require_ranks(int64_t number) override {
-    read_farewells();
+    if (thread_level_ == kThreadMultiple) listen();
+    const std::lock_guard lock(farewells_mutex_);
     if (earliest_.collectives > number) return;
     fail(Code::state, "rank ", earliest_.rank, " has left the job, and the others need it");
+  }
+
+  void listen() override {
+    const std::lock_guard lock(farewells_mutex_);
+    while (staying_ > 0 && is_done(arrival_)) {
+      if (arriving_.collectives < earliest_.collectives) earliest_ = arriving_;
+      --staying_;
+      expect_farewell();
+    }
   }
 
  private:
@@ -138,7 +149,7 @@ class Transport final : public Collectives {
     if (ask(mpi_.finalized) != 0) fail(Code::state, "the program has already finalised MPI");
     if (ask(mpi_.initialized) == 0) {
       int provided = 0;
-      check(mpi_.init_thread(nullptr, nullptr, kThreadSerialized, &provided));
+      check(mpi_.init_thread(nullptr, nullptr, kThreadMultiple, &provided));
       static const Functions<Handle> kMpi = mpi_;
       static const uint64_t kGeneration = os::fork_generation();
       os::at_exit([](int status) {
@@ -147,7 +158,8 @@ class Transport final : public Collectives {
         if (kMpi.finalized(&finalized) == 0 && finalized == 0) kMpi.finalize();
       });
     }
-    if (ask(mpi_.query_thread) < kThreadSerialized) {
+    thread_level_ = ask(mpi_.query_thread);
+    if (thread_level_ < kThreadSerialized) {
       fail(Code::state, "MPI must be initialised by MPI_Init_thread with MPI_THREAD_SERIALIZED or ",
            "more, since gradients are sent from another thread");
     }
@@ -197,14 +209,6 @@ class Transport final : public Collectives {
                      world_, &arrival_));
   }
 
-  void read_farewells() {
-    while (staying_ > 0 && is_done(arrival_)) {
-      if (arriving_.collectives < earliest_.collectives) earliest_ = arriving_;
-      --staying_;
-      expect_farewell();
-    }
-  }
-
   void in_pieces(size_t size, FunctionRef<int(size_t, int, Handle*)> begin) {
     if (occupied_.exchange(true)) fail(Code::state, "the program has finalised MPI");
     for (size_t first = 0; first < size; first += kLongestMessage) {
@@ -214,6 +218,7 @@ class Transport final : public Collectives {
       check(begin(first, static_cast<int>(std::min(size - first, kLongestMessage)), &request));
       poll_until([&] {
         if (is_done(request)) return true;
+        listen();
         require_ranks(collectives_);
         watchdog_.check(start);
         return false;
@@ -236,7 +241,7 @@ class Transport final : public Collectives {
             mpi_.isend(&own, sizeof own, constants_.byte, rank, 0, world_, &sends.emplace_back()));
       }
       poll_until([&] {
-        read_farewells();
+        listen();
         while (!sends.empty() && is_done(sends.back())) sends.pop_back();
         return sends.empty() && staying_ == 0;
       });
@@ -256,7 +261,10 @@ class Transport final : public Collectives {
   std::atomic<bool> cores_busy_ = false;
   static inline std::atomic<bool> occupied_ = false;  // For good, after a failure or the farewell.
   int64_t collectives_ = 0;  // Those that are finished, or queued on a GPU.
-  int staying_ = 0;          // The other ranks that have sent no farewell.
+  int thread_level_ = 0;
+
+  std::mutex farewells_mutex_;
+  std::atomic<int> staying_ = 0;  // The other ranks that have sent no farewell.
   Farewell earliest_;
   Farewell arriving_;
   Handle arrival_{};

@@ -10,6 +10,7 @@
 namespace hr::mpi {
 
 inline constexpr int kThreadSerialized = 2;
+inline constexpr int kThreadMultiple = 3;
 inline constexpr int kLongestError = 512;
 
 class Library {

@@ -29,6 +29,10 @@ void Watchdog::set_interrupt(std::function<bool()> is_interrupted) {
 
 void Watchdog::check(Clock::time_point start) {
   look_for_interrupt(start);
+  check_without_callback(start);
+}
+
+void Watchdog::check_without_callback(Clock::time_point start) const {
   if (interrupted_) fail(Code::state, "the wait for the other ranks was interrupted");
   const double timeout = static_cast<double>(timeout_ms_) / 1000;
   if (timeout > 0 && seconds_since(start) > timeout) {

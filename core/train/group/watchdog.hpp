@@ -26,6 +26,7 @@ class Watchdog {
 
   // For a transport to call again and again in a wait that began at `start`. Raises to end it.
   void check(Clock::time_point start);
+  void check_without_callback(Clock::time_point start) const;
 
   // For a thread that waits for such a wait: if the program is interrupted, the next check raises.
   void look_for_interrupt(Clock::time_point start);

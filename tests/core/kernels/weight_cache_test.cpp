@@ -12,8 +12,8 @@ TEST(weight_cache_refills_once_for_each_version_and_form) {
   const float frozen = 2;
   const float passing = 3;
   WeightCache cache(host_device());
-  cache.add_resident(&resident);
-  cache.add_resident(&frozen);
+  cache.add_resident(&resident, sizeof resident);
+  cache.add_resident(&frozen, sizeof frozen);
   KernelContext context(backend_of(host_device()), &cache);
   int fills = 0;
   const auto get = [&](const float* weights, int64_t form) {

@@ -28,7 +28,8 @@ void finish_product(const Gpu& gpu, const Gemm& product, bool read_c) {
   kernel::evaluate(gpu, builder.finish(), inputs, {&c, 1});
 }
 
-// The matrices, of so many rows and columns in the product, as bfloat16. Those of weights are kept.
+// The matrices, of so many rows and columns in the product, as bfloat16. Whole weights are kept,
+// and parts of them are not, as there may be a new one for each call.
 MatrixOperand rounded(const Gpu& gpu, const MatrixOperand& matrix, int64_t batches, int64_t rows,
                       int64_t columns) {
   if (matrix.data.dtype == DType::bfloat16) return matrix;
@@ -40,8 +41,10 @@ MatrixOperand rounded(const Gpu& gpu, const MatrixOperand& matrix, int64_t batch
                          .extent = {batches, rows, columns},
                          .a_stride = {matrix.batch_stride, matrix.row_stride, 1},
                          .b_stride = {rows * stride, stride, 1}};
+  const bool whole =
+      gpu.context.kept_bytes(matrix.data.address) == loop.count * int64_t{sizeof(float)};
   const auto* copy = gpu.context.packed<uint16_t>(
-      matrix.data.address,
+      whole ? matrix.data.address : nullptr,
       {WeightCache::bfloat16_copy, batches, rows, columns, matrix.batch_stride, matrix.row_stride},
       batches * rows * stride,
       [&](uint16_t* to) { kernel::copy(gpu, loop, matrix.data, {to, DType::bfloat16}); });
@@ -58,7 +61,7 @@ void gemm(const Gpu& gpu, Gemm product) {
   }
   const bool finishes = product.bias != nullptr || product.residual != nullptr ||
                         product.activation.kind != Unary::identity;
-  if (finishes && Blas::has_epilogue_for(product, precision)) {
+  if (finishes && Blas::has_epilogue_for(product, gpu.precision())) {
     Input bias = product.bias;
     if (bias != nullptr && product.c.dtype == DType::bfloat16) {
       bias = rounded(gpu, {bias, product.n}, 1, 1, product.n).data;

@@ -120,7 +120,8 @@ class CudaGraph final : public DeviceGraph {
     }
   }
 
-  // In the thread-local mode, other threads may go on allocating and waiting.
+  // In the thread-local mode, other threads may go on allocating, and waiting for anything less
+  // than the whole device.
   void capture(const Moves& moves, FunctionRef<void()> queue_work) {
     const Context& context = device_.context();
     const Context::Scope scope(context);

@@ -1,11 +1,8 @@
-#include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <exception>
 #include <mutex>
-#include <thread>
+#include <utility>
 
-#include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "kernels/cuda/device/cuda_device.hpp"
 #include "kernels/cuda/device/shared_library.hpp"
@@ -32,7 +29,6 @@ struct NcclLibrary {
       "install it with `pip install \"headrace[nccl]\"`, or put it on LD_LIBRARY_PATH"};
   nccl::GetUniqueId* make_id = library.function("ncclGetUniqueId");
   nccl::CommInitRank* join = library.function("ncclCommInitRank");
-  nccl::CommDestroy* destroy = library.function("ncclCommDestroy");
   nccl::CommAbort* abort = library.function("ncclCommAbort");
   nccl::CommGetAsyncError* get_error = library.function("ncclCommGetAsyncError");
   nccl::GetErrorString* describe = library.function("ncclGetErrorString");
@@ -50,24 +46,8 @@ nccl::DataType nccl_type(DType dtype) {
   }
 }
 
-// A rank may be some steps ahead of the others, which need its GPU until those are done. This runs
-// before CUDA's own exit handler, as it is registered later.
-void finish_at_exit(CudaDevice& device) {
-  static std::atomic<CudaDevice*> latest;
-  if (latest.exchange(&device) != nullptr) return;
-  std::atexit([] {
-    constexpr int64_t kTimeoutMs = 10'000;
-    try {
-      const Deadline deadline = deadline_after(kTimeoutMs);
-      const EventPtr end = latest.load()->record(Stream::collective);
-      while (!end->done() && Clock::now() < deadline)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // The device has failed, or this is a forked child.
-    }
-  });
-}
-
+// Its communicator lasts as long as the process unless it is aborted. Destroying one waits for the
+// machine's other ranks to do so, and a garbage collector would not have them do it together.
 class Nccl final : public DeviceCollectives {
  public:
   Nccl(const Context& context, const NcclId& id, int rank, int ranks) : context_(context) {
@@ -75,10 +55,6 @@ class Nccl final : public DeviceCollectives {
     library_.check(library_.join(&communicator_, ranks, std::bit_cast<nccl::UniqueId>(id), rank),
                    "join the ranks, each of which needs a GPU of its own");
   }
-
-  Nccl(const Nccl&) = delete;
-  Nccl& operator=(const Nccl&) = delete;
-  ~Nccl() override { end(library_.destroy); }
 
   void all_reduce(void* data, int64_t count, DType dtype, ForeignStream stream) override {
     const Context::Scope scope(context_);
@@ -97,19 +73,17 @@ class Nccl final : public DeviceCollectives {
     library_.check(error, "finish an all-reduce");
   }
 
-  void abort() noexcept override { end(library_.abort); }
-
- private:
-  void end(nccl::Result (*how)(nccl::Communicator)) noexcept {
+  void abort() noexcept override {
     try {
       const Context::Scope scope(context_);
       const std::lock_guard lock(mutex_);
-      if (communicator_ != nullptr) how(std::exchange(communicator_, nullptr));
+      if (communicator_ != nullptr) library_.abort(std::exchange(communicator_, nullptr));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The process has forked, or is ending.
     }
   }
 
+ private:
   const NcclLibrary& library_ = NcclLibrary::get();
   const Context& context_;
   std::mutex mutex_;  // A communicator serves one thread at a time.
@@ -128,10 +102,7 @@ NcclId make_nccl_id() {
 }
 
 std::unique_ptr<DeviceCollectives> join_nccl(int index, const NcclId& id, int rank, int ranks) {
-  CudaDevice& device = cuda_device(index);
-  auto joined = std::make_unique<Nccl>(device.context(), id, rank, ranks);
-  finish_at_exit(device);
-  return joined;
+  return std::make_unique<Nccl>(cuda_device(index).context(), id, rank, ranks);
 }
 
 }  // namespace hr::cuda

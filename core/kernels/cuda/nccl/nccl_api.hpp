@@ -36,7 +36,6 @@ struct UniqueId {  // ncclUniqueId
 // Each is named as its symbol is, less the prefix "nccl".
 using GetUniqueId = Result(UniqueId* id);
 using CommInitRank = Result(Communicator* communicator, int ranks, UniqueId id, int rank);
-using CommDestroy = Result(Communicator communicator);
 using CommAbort = Result(Communicator communicator);
 using CommGetAsyncError = Result(Communicator communicator, Result* error);
 using GetErrorString = const char*(Result result);
