@@ -32,12 +32,15 @@ auto serving(auto& classes, int64_t size) {
 BlockCache::Block BlockCache::take(int64_t bytes) {
   const int64_t needed = class_size(bytes);
   std::unique_lock lock(mutex_);
-  for (auto& [size, size_class] : serving(classes_, needed)) {
-    if (size_class.blocks.empty()) continue;
-    void* data = size_class.blocks.back();
-    size_class.blocks.pop_back();
-    stats_.bytes_cached -= size;
-    return hand_out({data, size});
+  for (const bool spare_claimed : {true, false}) {
+    for (auto& [size, size_class] : serving(classes_, needed)) {
+      if (size_class.blocks.empty()) continue;
+      void* data = size_class.blocks.back();
+      if (spare_claimed && claimed_.contains(data)) continue;
+      size_class.blocks.pop_back();
+      stats_.bytes_cached -= size;
+      return hand_out({data, size});
+    }
   }
   const int64_t size = size_after_miss(needed);
   lock.unlock();

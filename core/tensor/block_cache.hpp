@@ -49,7 +49,7 @@ class BlockCache {
   Block take(int64_t bytes);
   void give_back(Block block) noexcept;
 
-  // On a block that is in use. From now on, `take` prefers the others of its size.
+  // On a block that is in use. From now on, `take` prefers any other that serves.
   Claim claim(Block block);
 
   // None while the block is in use, or once it has been freed.

@@ -159,12 +159,14 @@ def test_a_step_that_does_not_fit_changes_nothing(emulator):
 
 
 @pytest.mark.emulator
-def test_cached_memory_is_given_up_before_memory_runs_out(emulator):
-    megabyte = 1 << 20
-    hr.empty_cache("cuda:1")
-    emulator["memory_limit"] = 24 * megabyte
-    for size in 14, 16, 18:
-        assert not hr.zeros((size * megabyte,), "uint8", "cuda:1").numpy().any()
+def test_cached_memory_is_given_up_before_memory_runs_out():
+    """In a fresh process, since the limit counts the workspace of any cuBLAS that has started."""
+    code = """
+Emulator()["memory_limit"] = 24 << 20
+for size in 14, 16, 18:
+    print(hr.zeros((size << 20,), "uint8", "cuda").numpy().any())
+"""
+    assert run_python(code) == ["False"] * 3
 
 
 def test_tensors_move_between_devices():

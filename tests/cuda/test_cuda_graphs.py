@@ -211,6 +211,22 @@ def test_a_failed_capture_leaves_the_launches_as_they_were_and_is_seldom_tried(e
     assert launches.startswith("launch by launch, as its capture failed: cuda:0")
 
 
+@pytest.mark.emulator
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("width", [4, 64, 200])
+def test_a_calls_own_results_leave_its_graph_the_memory(precision, width):
+    g = hr.Graph()
+    x = g.input("x", (2, width))
+    for _ in range(3):
+        x = g.dense(x, width, activation="tanh")
+    g.output("y", x)
+    model = hr.Model(g, "cuda", precision=precision)
+    for backward in False, True:
+        hr.empty_cache("cuda")
+        profile = model.profile({"x": np.ones((2, width), np.float32)}, backward, repeats=1)
+        assert profile.launches == "one CUDA graph"
+
+
 def test_the_profiler_says_how_a_call_is_launched(monkeypatch):
     model = hr.Model(convolutional_network(), "cuda")
     for backward in False, True:

@@ -231,6 +231,7 @@ def test_training_in_bfloat16_follows_the_loss_curve_of_float32(monkeypatch, pro
     np.testing.assert_allclose(curve(model_at("bfloat16", graph())), expected, rtol=0.02)
 
 
+@pytest.mark.cuda
 def test_parts_of_a_weight_leave_no_rounded_copies_behind():
     g = hr.Graph()
     x = g.input("x", (1, "rows"))
@@ -243,6 +244,7 @@ def test_parts_of_a_weight_leave_no_rounded_copies_behind():
     assert hr.memory_stats("cuda").bytes_in_use - before < 64 * 64 * 4
 
 
+@pytest.mark.cuda
 def test_the_tf32_variable_leaves_a_relu_passing_nans_on():
     code = """
 g = hr.Graph()

@@ -51,7 +51,8 @@ def outlast_rank_1(how, more=100, read=False, timeout=None):
         for _ in range(3):
             trainer.step(samples(2))
         if group.rank == 1:
-            return how()
+            how()
+            return
         group.timeout = timeout
         for _ in range(more):
             loss = trainer.step(samples(2), ["loss"])["loss"]

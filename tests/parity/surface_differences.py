@@ -13,6 +13,7 @@ NOT_IN_CSHARP |= {"hr_set_thread_interrupt"}  # A token needs only the flag.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
 NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with"}
 NOT_IN_EITHER |= {"hr_get_thread_interrupt"}
+NOT_IN_EITHER |= {"hr_model_create", "hr_model_load", "hr_model_load_bytes"}
 
 RENAMED = {
     # C# has no free functions.
@@ -74,6 +75,7 @@ RENAMED = {
 }
 
 ONLY_IN_PYTHON = {
+    *("DeviceCollectives.all_reduce", "DeviceCollectives.broadcast"),  # ICollectives lists them.
     "ArgumentTypeError",  # The compiler finds these.
     "DLPackError",  # The protocol asks for a BufferError.
     "FrameSource",  # ArraySource.AddColumn and AddColumns read a DataTable.

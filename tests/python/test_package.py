@@ -151,5 +151,5 @@ def test_the_folder_of_the_cuda_extra_is_offered_to_the_core(tmp_path, monkeypat
     core = SimpleNamespace(hr_add_library_directory=lambda path: offered.append(to_str(path)))
     monkeypatch.setattr(hr.runtime, "lib", core)
     monkeypatch.syspath_prepend(tmp_path)
-    hr.runtime._offer_cuda_extra()
+    hr.runtime._offer_extra("cu13", "libcublas.so.13")
     assert offered == [str(folder)]

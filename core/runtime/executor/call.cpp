@@ -107,7 +107,6 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
   context_.addresses.resize(plan_->dtypes.size());
   std::ranges::copy(stage_.bound->linked->addresses, context_.addresses.begin());
   context_.dtypes = plan_->dtypes;
-  context_.kernels.workspace().reserve(stage_.bound->scratch_bytes);
 
   check_buffer_names(into, stage_.executable->request().outputs);
   results_.resize(program.results.size());
@@ -115,7 +114,6 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
   const bool transient =
       stage_.executable->request().transient_results && !device.is_host() && !program.cut;
   first_transient_ = transient ? output_count() : results_.size();
-  arena_ = allocate_arena();  // First, so that no tensor takes the block that a graph has used.
   for (size_t index = 0; index < first_transient_; ++index) {
     if (program.results[index] == kNoValue) continue;
     const ValueType& type = plan_->results[index].type;
@@ -133,6 +131,9 @@ Call::Call(const Model& model, Stage stage, const TensorMap& into)
       input = make_usable(input, device);
     }
   }
+  // These come last and are given up for a replay, so they are the ones to get a graph's blocks.
+  arena_ = allocate_arena();
+  context_.kernels.workspace().reserve(stage_.bound->scratch_bytes);
   place_values();
   if (!plan_->fault_sites.empty()) make_room_for_fault();
 }

@@ -1,5 +1,8 @@
 using System.Runtime.InteropServices;
 
+// Programs pass the token by position, so later options come after it.
+#pragma warning disable CA1068
+
 namespace Headrace;
 
 public sealed unsafe partial class Model
@@ -11,8 +14,8 @@ public sealed unsafe partial class Model
     /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
     /// <param name="bytes">The whole contents.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="DataFormatException">
     /// The contents are not a model, are truncated or corrupt, or need what Headrace lacks.
@@ -21,30 +24,33 @@ public sealed unsafe partial class Model
     /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(
-        ReadOnlySpan<byte> bytes, string device, string precision, CancellationToken cancellationToken = default)
+        ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default,
+        string precision = "float32")
     {
         fixed (byte* data = bytes) return Load(data, bytes.Length, device, precision, cancellationToken);
     }
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)"/>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)"/>
     public static Model Load(
-        byte[] bytes, string device, string precision, CancellationToken cancellationToken = default)
+        byte[] bytes, string device = "cpu", CancellationToken cancellationToken = default,
+        string precision = "float32")
     {
         ArgumentNullException.ThrowIfNull(bytes);
-        return Load(bytes.AsSpan(), device, precision, cancellationToken);
+        return Load(bytes.AsSpan(), device, cancellationToken, precision);
     }
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file without external data from a stream.</summary>
     /// <param name="stream">Is read from its position to its end. It need not seek, and stays open.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <exception cref="InvalidArgumentException">
     /// The stream cannot be read, or the name of the device or the precision is unknown.
     /// </exception>
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)" path="/returns|/exception"/>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)" path="/returns|/exception"/>
     public static Model Load(
-        Stream stream, string device, string precision, CancellationToken cancellationToken = default)
+        Stream stream, string device = "cpu", CancellationToken cancellationToken = default,
+        string precision = "float32")
     {
         ArgumentNullException.ThrowIfNull(stream);
         if (!stream.CanRead) throw new InvalidArgumentException("the stream cannot be read");

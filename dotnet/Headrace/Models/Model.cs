@@ -1,3 +1,6 @@
+// Programs pass the token by position, so later options come after it.
+#pragma warning disable CA1068
+
 namespace Headrace;
 
 /// <summary>A graph as it stood at creation, with parameters on one device.</summary>
@@ -55,8 +58,8 @@ public sealed unsafe partial class Model : IDisposable
     /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
     /// <param name="path">The file.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
+    /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="FileMissingException">There is no such file.</exception>
     /// <exception cref="FileException">The file cannot be read.</exception>
@@ -66,7 +69,9 @@ public sealed unsafe partial class Model : IDisposable
     /// <exception cref="InvalidArgumentException">The name of the device or the precision is unknown.</exception>
     /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
-    public static Model Load(string path, string device, string precision, CancellationToken cancellationToken = default)
+    public static Model Load(
+        string path, string device = "cpu", CancellationToken cancellationToken = default,
+        string precision = "float32")
     {
         using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load_with_precision(path, device, precision, out ModelHandle loaded));
@@ -235,7 +240,7 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
-    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string, CancellationToken)"/> takes.</param>
+    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string, CancellationToken, string)"/> takes.</param>
     /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <exception cref="UnknownNameException">
@@ -266,7 +271,7 @@ public sealed unsafe partial class Model : IDisposable
     }
 
     /// <summary>Overwrites parameters from a file, and tells which names did not match.</summary>
-    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string, CancellationToken)"/> takes.</param>
+    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string, CancellationToken, string)"/> takes.</param>
     /// <param name="strict">Whether names that do not match are refused.</param>
     /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
     /// <param name="cancellationToken">Is checked every few megabytes.</param>

@@ -8,23 +8,22 @@ public sealed partial class Model
     {
     }
 
-    /// <inheritdoc cref="Load(string, string, string, CancellationToken)" path="/*[not(@name='precision')]"/>
-    public static Model Load(string path, string device = "cpu", CancellationToken cancellationToken = default) =>
-        Load(path, device, "float32", cancellationToken);
+    /// <inheritdoc cref="Load(string, string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
+    public static Model Load(string path, string device, CancellationToken cancellationToken) =>
+        Load(path, device, cancellationToken, "float32");
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)"
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)"
     ///     path="/*[not(@name='precision')]"/>
-    public static Model Load(
-        ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default) =>
-        Load(bytes, device, "float32", cancellationToken);
+    public static Model Load(ReadOnlySpan<byte> bytes, string device, CancellationToken cancellationToken) =>
+        Load(bytes, device, cancellationToken, "float32");
 
-    /// <inheritdoc cref="Load(byte[], string, string, CancellationToken)" path="/*[not(@name='precision')]"/>
-    public static Model Load(byte[] bytes, string device = "cpu", CancellationToken cancellationToken = default) =>
-        Load(bytes, device, "float32", cancellationToken);
+    /// <inheritdoc cref="Load(byte[], string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
+    public static Model Load(byte[] bytes, string device, CancellationToken cancellationToken) =>
+        Load(bytes, device, cancellationToken, "float32");
 
-    /// <inheritdoc cref="Load(Stream, string, string, CancellationToken)" path="/*[not(@name='precision')]"/>
-    public static Model Load(Stream stream, string device = "cpu", CancellationToken cancellationToken = default) =>
-        Load(stream, device, "float32", cancellationToken);
+    /// <inheritdoc cref="Load(Stream, string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
+    public static Model Load(Stream stream, string device, CancellationToken cancellationToken) =>
+        Load(stream, device, cancellationToken, "float32");
 }
 
 public static partial class Networks

@@ -48,12 +48,17 @@ internal static class GroupCases
 
     public static void ATensorIsSummedOnItsDevice(string device)
     {
-        var transport = new Mirror();
-        using var group = new Group(transport, 0, 2);
-        using Tensor values = Tensor.Borrow(new float[] { 1, 2, 3 }, 3).To(device);
-        group.AllReduce(values);
-        if (device == "cpu") Same(values.ToArray<float>(), 2, 4, 6);
-        else That(transport.Asked is (not 0, 3, DType.Float32, not 0));
+        var transports = new NotingTable[2];
+        OnTwoRanks(
+            group =>
+            {
+                using Tensor values = Tensor.Borrow(new float[] { 1, 2, 3 }, 3).To(device);
+                group.AllReduce(values);
+                if (device == "cpu") Same(values.ToArray<float>(), 2, 4, 6);
+                return 0;
+            },
+            (rank, arrays, barrier) => transports[rank] = new NotingTable(rank, arrays, barrier));
+        That(device == "cpu" || transports.All(table => table.Asked is (not 0, 3, DType.Float32, not 0)));
     }
 
     // One rank of an MPI job: the twin of tests/distributed/c_rank.c.
@@ -69,18 +74,19 @@ internal static class GroupCases
         model.Save(modelFile);
     }
 
-    private static T[] OnTwoRanks<T>(Func<Group, T> program)
+    private static T[] OnTwoRanks<T>(Func<Group, T> program, Func<int, Array[], Barrier, Table>? table = null)
     {
+        table ??= (rank, arrays, barrier) => new Table(rank, arrays, barrier);
         using var barrier = new Barrier(2);
         var arrays = new Array[2];
         Task<T> Start(int rank) => Task.Factory.StartNew(
-            () => program(new Group(new Table(rank, arrays, barrier), rank, 2)), TaskCreationOptions.LongRunning);
+            () => program(new Group(table(rank, arrays, barrier), rank, 2)), TaskCreationOptions.LongRunning);
         return Task.WhenAll(Start(0), Start(1)).GetAwaiter().GetResult();
     }
 
-    // The collectives of one rank among threads, which lay their arrays on a common table.
-    // The other rank is this one's twin.
-    private sealed class Mirror : Scenarios.TwinRank, IDeviceCollectives
+    // It notes what it is asked to sum on the device.
+    private sealed class NotingTable(int rank, Array[] arrays, Barrier barrier)
+        : Table(rank, arrays, barrier), IDeviceCollectives
     {
         public (nint, long, DType, nint) Asked { get; private set; }
 
@@ -88,7 +94,8 @@ internal static class GroupCases
             Asked = (address, count, dtype, stream);
     }
 
-    private sealed class Table(int rank, Array[] arrays, Barrier barrier) : ICollectives
+    // The collectives of one rank among threads, which lay their arrays on a common table.
+    private class Table(int rank, Array[] arrays, Barrier barrier) : ICollectives
     {
         public void AllReduce(Span<float> values)
         {

@@ -33,9 +33,10 @@ internal static class ProfileCases
     {
         using Model wide = Classifier(device);
         byte[] bytes = wide.ToBytes();
-        That(wide.Precision == "float32");
-        Throws<DeviceException>(() => Model.Load(bytes, "cpu", precision: "tf32"), "CPU has no precision 'tf32'");
-        Throws<InvalidArgumentException>(() => Model.Load(new MemoryStream(bytes), device, "half"), "not 'half'");
+        using Model asBefore = Model.Load(bytes, device, default);
+        That(wide.Precision == "float32" && asBefore.Precision == "float32");
+        Throws<DeviceException>(() => Model.Load(bytes, precision: "tf32"), "CPU has no precision 'tf32'");
+        Throws<InvalidArgumentException>(() => Model.Load(new MemoryStream(bytes), device, precision: "half"), "not 'half'");
         Throws<DeviceException>(() => Networks.Create("resnet18", precision: "bfloat16"), "CPU has no precision");
 
         using var g = new Graph();

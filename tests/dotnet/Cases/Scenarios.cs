@@ -106,7 +106,7 @@ internal static class Scenarios
     }
 
     // As if another rank did all that this one does.
-    internal class TwinRank : ICollectives
+    private sealed class TwinRank : ICollectives
     {
         public void AllReduce(Span<float> values)
         {

@@ -10,7 +10,7 @@ namespace {
 
 class PatchMatrix {
  public:
-  PatchMatrix(const Gpu& gpu, const Sweep& sweep)
+  PatchMatrix(const Gpu& gpu, const FilterSweep& sweep)
       : gpu_(gpu),
         pixels_(sweep),
         groups_(sweep.conv.groups),
@@ -95,7 +95,7 @@ class PatchMatrix {
 
 // A row like a patch's for each channel that the sweep makes, times its `scale` unless that is
 // null.
-void pack_filter_rows(Queue queue, const Sweep& sweep, const PatchMatrix& patches,
+void pack_filter_rows(Queue queue, const FilterSweep& sweep, const PatchMatrix& patches,
                       const float* weights, const float* scale, Output to) {
   const PixelRows pixels = patches.pixels();
   const Divisor depth(patches.depth());
@@ -116,7 +116,7 @@ void pack_filter_rows(Queue queue, const Sweep& sweep, const PatchMatrix& patche
 }
 
 // A folded batch norm's scale is new at each call, so filters that hold it are not kept.
-Input filter_rows(const Gpu& gpu, const Sweep& sweep, const PatchMatrix& patches,
+Input filter_rows(const Gpu& gpu, const FilterSweep& sweep, const PatchMatrix& patches,
                   const float* weights, const float* scale) {
   const auto& [conv, backward, height, width] = sweep;
   const DType dtype = gpu.operand_dtype();
@@ -165,7 +165,7 @@ void spread(Queue queue, const PixelRows& pixels, int64_t first, int64_t count, 
 
 }  // namespace
 
-void sweep_by_products(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+void sweep_by_products(const Gpu& gpu, const FilterSweep& sweep, Input from, const float* weights,
                        const ConvolutionEpilogue& epilogue, Output to) {
   const PatchMatrix patches(gpu, sweep);
   const PixelRows& pixels = patches.pixels();
@@ -206,7 +206,7 @@ void sweep_by_products(const Gpu& gpu, const Sweep& sweep, Input from, const flo
 
 void weight_gradient_by_products(const Gpu& gpu, const Convolution& conv, Input x, Input dy,
                                  float* dweights) {
-  const Sweep sweep = Sweep::forward(conv);
+  const FilterSweep sweep = FilterSweep::forward(conv);
   const PatchMatrix patches(gpu, sweep);
   const int64_t depth = patches.depth();
   float* const sums = patches.gathers() ? gpu.context.scratch(conv.out_channels * depth) : dweights;

@@ -91,7 +91,7 @@ bool is_depthwise(const Convolution& conv) {
   return conv.groups > 1 && conv.in_channels == conv.groups && conv.out_channels == conv.groups;
 }
 
-void sweep_rows(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+void sweep_rows(const Gpu& gpu, const FilterSweep& sweep, Input from, const float* weights,
                 const ConvolutionEpilogue& epilogue, Output to) {
   (is_depthwise(sweep.conv) ? sweep_depthwise : sweep_by_products)(gpu, sweep, from, weights,
                                                                    epilogue, to);
@@ -150,7 +150,7 @@ void convolve(const Gpu& gpu, Convolution conv, Input x, const float* weights,
   if (has_channels_last(gpu)) {
     await_input(gpu, conv, conv.batch, gpu.queue);
     conv.upload = nullptr;
-    if (conv.tile == 0) return sweep_rows(gpu, Sweep::forward(conv), x, weights, epilogue, y);
+    if (conv.tile == 0) return sweep_rows(gpu, FilterSweep::forward(conv), x, weights, epilogue, y);
   }
   if (conv.tile != 0) {
     epilogue.residual = outputs_of(gpu, conv).read(epilogue.residual);
@@ -176,8 +176,9 @@ void convolution_input_gradient(const Gpu& gpu, const Convolution& conv, Input d
     });
   }
   if (has_channels_last(gpu)) {
-    return for_each_backward_sweep(
-        gpu, conv, dx, [&](const Sweep& sweep) { sweep_rows(gpu, sweep, dy, weights, {}, dx); });
+    return for_each_backward_sweep(gpu, conv, dx, [&](const FilterSweep& sweep) {
+      sweep_rows(gpu, sweep, dy, weights, {}, dx);
+    });
   }
   if (is_plain_product(conv)) return multiply_images(gpu, conv, weights, true, dy, dx);
   direct_input_gradient(gpu, conv, dy, weights, dx);
@@ -234,7 +235,7 @@ const auto kConvolutionKernels =
 }  // namespace
 
 void for_each_backward_sweep(const Gpu& gpu, const Convolution& conv, Output dx,
-                             FunctionRef<void(const Sweep&)> run) {
+                             FunctionRef<void(const FilterSweep&)> run) {
   const GradientPhases phases(conv.window);
   if (phases.leave_gaps) fill(gpu, dx, conv.batch * conv.in_channels * input_pixels(conv), 0);
   for (const WindowPhase& row : phases.rows) {

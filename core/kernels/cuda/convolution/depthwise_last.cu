@@ -29,7 +29,7 @@ __device__ __forceinline__ Pack<float> finished(const ConvolutionEpilogue& epilo
   });
 }
 
-void filter_images(Queue queue, const Sweep& sweep, int64_t images, Input from,
+void filter_images(Queue queue, const FilterSweep& sweep, int64_t images, Input from,
                    const float* weights, const ConvolutionEpilogue& epilogue, Output to) {
   const PixelRows pixels(sweep);
   const int64_t channels = sweep.conv.groups;
@@ -55,7 +55,7 @@ void filter_images(Queue queue, const Sweep& sweep, int64_t images, Input from,
 // pack.
 void sum_parts(Queue queue, const Convolution& conv, const RowParts& parts, Input x, Input dy,
                float* sums) {
-  const PixelRows pixels(Sweep::forward(conv));
+  const PixelRows pixels(FilterSweep::forward(conv));
   const int64_t channels = conv.groups;
   const Divisor packs(runs_of(kPackSize, channels));
   for_each_column_pack(queue, parts, [=] __device__(const ColumnPack& columns) {
@@ -88,7 +88,7 @@ void finish_rows(const Gpu& gpu, int64_t rows, int64_t channels,
   });
 }
 
-void sweep_depthwise(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+void sweep_depthwise(const Gpu& gpu, const FilterSweep& sweep, Input from, const float* weights,
                      const ConvolutionEpilogue& epilogue, Output to) {
   const PixelRows pixels(sweep);
   const int64_t channels = sweep.conv.groups;

@@ -12,7 +12,7 @@ void filter(Queue queue, const Window& window, const Filtering& problem) {
 }
 
 // Copies the sweep's weights into the order of Filtering::filters.
-void pack_filters(const Gpu& gpu, const Sweep& sweep, const float* weights, float* packed) {
+void pack_filters(const Gpu& gpu, const FilterSweep& sweep, const float* weights, float* packed) {
   const Convolution& conv = sweep.conv;
   const int64_t rows = sweep.rows();
   const int64_t group = sweep.depth() * rows;
@@ -39,7 +39,7 @@ void pack_filters(const Gpu& gpu, const Sweep& sweep, const float* weights, floa
                weights + sweep.height.first_tap * kernel_width + sweep.width.first_tap, packed);
 }
 
-void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* weights,
+void run(const Gpu& gpu, const FilterSweep& sweep, const float* from, const float* weights,
          const ConvolutionEpilogue& epilogue, float* to) {
   const auto& [conv, backward, height, width] = sweep;
   const float* const filters =
@@ -80,13 +80,13 @@ void run(const Gpu& gpu, const Sweep& sweep, const float* from, const float* wei
 
 void convolve_directly(const Gpu& gpu, const Convolution& conv, const float* x,
                        const float* weights, const ConvolutionEpilogue& epilogue, float* y) {
-  run(gpu, Sweep::forward(conv), x, weights, epilogue, y);
+  run(gpu, FilterSweep::forward(conv), x, weights, epilogue, y);
 }
 
 void direct_input_gradient(const Gpu& gpu, const Convolution& conv, const float* dy,
                            const float* weights, float* dx) {
   for_each_backward_sweep(gpu, conv, dx,
-                          [&](const Sweep& sweep) { run(gpu, sweep, dy, weights, {}, dx); });
+                          [&](const FilterSweep& sweep) { run(gpu, sweep, dy, weights, {}, dx); });
 }
 
 }  // namespace hr::cuda

@@ -28,13 +28,13 @@ inline int64_t filter_size(const Convolution& conv) {
 }
 
 // One pass, or one pair of its phases.
-struct Sweep {
+struct FilterSweep {
   const Convolution& conv;
   bool backward;
   WindowPhase height;
   WindowPhase width;
 
-  static Sweep forward(const Convolution& conv) {
+  static FilterSweep forward(const Convolution& conv) {
     return {conv, false, {conv.window.height}, {conv.window.width}};
   }
 
@@ -48,7 +48,7 @@ struct Sweep {
 
 // Runs the sweeps that make dx, having cleared it if they leave gaps.
 void for_each_backward_sweep(const Gpu& gpu, const Convolution& conv, Output dx,
-                             FunctionRef<void(const Sweep&)> run);
+                             FunctionRef<void(const FilterSweep&)> run);
 
 // Whether each output is made from the input in its own place alone.
 inline bool is_pointwise(const Window& window) {
@@ -65,11 +65,11 @@ int64_t images_at_once(const Convolution& conv);
 void await_input(const Gpu& gpu, const Convolution& conv, int64_t images, Queue reader);
 
 // With channels last, and values of either width. by_products.cu, depthwise_last.cu
-void sweep_by_products(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+void sweep_by_products(const Gpu& gpu, const FilterSweep& sweep, Input from, const float* weights,
                        const ConvolutionEpilogue& epilogue, Output to);
 void weight_gradient_by_products(const Gpu& gpu, const Convolution& conv, Input x, Input dy,
                                  float* dweights);
-void sweep_depthwise(const Gpu& gpu, const Sweep& sweep, Input from, const float* weights,
+void sweep_depthwise(const Gpu& gpu, const FilterSweep& sweep, Input from, const float* weights,
                      const ConvolutionEpilogue& epilogue, Output to);
 void depthwise_weight_gradient(const Gpu& gpu, const Convolution& conv, Input x, Input dy,
                                float* dweights);

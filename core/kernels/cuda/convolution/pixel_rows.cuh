@@ -11,7 +11,7 @@ namespace hr::cuda {
 
 class PixelRows {
  public:
-  explicit PixelRows(const Sweep& sweep)
+  explicit PixelRows(const FilterSweep& sweep)
       : patches_(nullptr, 1, {sweep.height.axis, sweep.width.axis}),
         height_(sweep.height),
         width_(sweep.width),
