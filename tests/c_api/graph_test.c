@@ -149,8 +149,10 @@ static void a_model_describes_the_graph_as_it_stood(void) {
   hr_model* other;
   OK(hr_model_precision(model, &precision));
   CHECK(strcmp(precision, "float32") == 0);
-  FAILS(HR_ERROR_DEVICE, "CPU has no precision 'tf32'", hr_model_create_with_precision(problem->graph, "cpu", 0, "tf32", &other));
-  FAILS(HR_ERROR_VALUE, "not 'fp16'", hr_model_create_with_precision(problem->graph, device, 0, "fp16", &other));
+  FAILS(HR_ERROR_DEVICE, "CPU has no precision 'tf32'",
+        hr_model_create_with_precision(problem->graph, "cpu", 0, "tf32", &other));
+  FAILS(HR_ERROR_VALUE, "not 'fp16'",
+        hr_model_create_with_precision(problem->graph, device, 0, "fp16", &other));
   close_problem(problem);
 }
 

@@ -1,9 +1,9 @@
 using System.Runtime.InteropServices;
 
-// Programs pass the token by position, so later options come after it.
-#pragma warning disable CA1068
-
 namespace Headrace;
+
+// The precision is meant to be named, so it follows the token, which callers also pass by position.
+#pragma warning disable CA1068
 
 public sealed unsafe partial class Model
 {

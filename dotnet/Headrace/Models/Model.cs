@@ -1,7 +1,7 @@
-// Programs pass the token by position, so later options come after it.
-#pragma warning disable CA1068
-
 namespace Headrace;
+
+// The precision is meant to be named, so it follows the token, which callers also pass by position.
+#pragma warning disable CA1068
 
 /// <summary>A graph as it stood at creation, with parameters on one device.</summary>
 /// <remarks>Many threads may run one model at once. Each call sees one whole version of the weights.</remarks>
