@@ -417,6 +417,7 @@ static void check_trainer_functions(void) {
   CHECK(same_floats(before, after, PARAMETERS));
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the callback's type fixes it. */
 static hr_status sum_alone(void* context, float* values, int64_t length) {
   (void)context, (void)values, (void)length;
   return HR_OK;

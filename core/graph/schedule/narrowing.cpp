@@ -171,7 +171,9 @@ class Narrowing {
     for (Schedule::Result& result : schedule_.results) {
       if (result.written != kNoValue) result.last_writer = buffer_of[result.written]->last_writer;
     }
-    std::ranges::stable_sort(schedule_.buffers, {}, &Schedule::Buffer::first_step);
+    std::ranges::sort(schedule_.buffers, {}, [](const Schedule::Buffer& buffer) {
+      return std::pair(buffer.first_step, buffer.value);
+    });
   }
 
   Schedule& schedule_;
