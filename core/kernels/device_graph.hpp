@@ -30,7 +30,7 @@ struct Moves {
   std::vector<Move> out;
 };
 
-using Blocks = std::vector<std::shared_ptr<Storage>>;
+using GraphBlocks = std::vector<std::shared_ptr<Storage>>;
 
 class DeviceGraph {
  public:
@@ -38,7 +38,7 @@ class DeviceGraph {
 
   // Between launches its blocks lie in the device's cache, so they cost no memory of their own.
   // This takes them out again. It gives none if one is in use, or has been freed.
-  virtual Blocks take_blocks() const = 0;
+  virtual GraphBlocks take_blocks() const = 0;
 
   // Queues it on the compute stream. The caller holds the blocks, and so has it to itself. The
   // moves are as many and as long as those of the capture.
@@ -53,7 +53,7 @@ std::optional<uint64_t> capture_terms();
 
 // Captures what `queue` puts on the device's compute stream from this thread, and runs none of it.
 // That must not allocate or wait. `blocks` are from the device's cache, and some may be null.
-std::unique_ptr<DeviceGraph> capture(int index, const Blocks& blocks, const Moves& moves,
+std::unique_ptr<DeviceGraph> capture(int index, const GraphBlocks& blocks, const Moves& moves,
                                      FunctionRef<void()> queue);
 
 }  // namespace cuda

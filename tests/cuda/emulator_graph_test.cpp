@@ -91,7 +91,7 @@ TEST(a_graph_with_a_stale_address_is_refused) {
 
 TEST(a_graph_gets_its_own_blocks_back_or_none) {
   const Emulated gpu;
-  Blocks blocks{gpu.device.allocate(1000), nullptr};
+  GraphBlocks blocks{gpu.device.allocate(1000), nullptr};
   const std::byte* const address = blocks[0]->data();
   const auto graph = cuda::capture(0, blocks, {}, [] {});
   CHECK(graph->take_blocks().empty());

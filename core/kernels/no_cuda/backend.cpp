@@ -25,7 +25,7 @@ Backend& backend(int /*index*/, Precision /*precision*/) {
 
 std::optional<uint64_t> capture_terms() { return std::nullopt; }
 
-std::unique_ptr<DeviceGraph> capture(int /*index*/, const Blocks& /*blocks*/,
+std::unique_ptr<DeviceGraph> capture(int /*index*/, const GraphBlocks& /*blocks*/,
                                      const Moves& /*moves*/, FunctionRef<void()> /*queue*/) {
   fail(Code::device, unavailable_reason());
 }

@@ -45,7 +45,7 @@ class GpuRun {
   const Sequel& sequel_;
   std::vector<Twin> twins_;
   int64_t twin_bytes_ = 0;  // The fault's twin comes first.
-  Blocks blocks_;
+  GraphBlocks blocks_;
 };
 
 }  // namespace hr

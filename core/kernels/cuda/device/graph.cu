@@ -100,7 +100,7 @@ class MoveNodes {
 
 class CudaGraph final : public DeviceGraph {
  public:
-  CudaGraph(CudaDevice& device, const Blocks& blocks) : device_(device) {
+  CudaGraph(CudaDevice& device, const GraphBlocks& blocks) : device_(device) {
     for (const std::shared_ptr<Storage>& block : blocks) {
       claims_.push_back(block ? std::optional(device.memory().claim(*block)) : std::nullopt);
     }
@@ -141,8 +141,8 @@ class CudaGraph final : public DeviceGraph {
     context.check(cudaGraphInstantiateWithFlags(&executable_, graph_, 0), "instantiate a graph");
   }
 
-  Blocks take_blocks() const override {
-    Blocks blocks;
+  GraphBlocks take_blocks() const override {
+    GraphBlocks blocks;
     for (const std::optional<BlockCache::Claim>& claim : claims_) {
       blocks.push_back(claim ? device_.memory().take(*claim) : nullptr);
       if (claim && !blocks.back()) return {};
@@ -178,7 +178,7 @@ std::optional<uint64_t> capture_terms() {
                     os::environment("HEADRACE_CUDA_WINOGRAD_WITHOUT"));
 }
 
-std::unique_ptr<DeviceGraph> capture(int index, const Blocks& blocks, const Moves& moves,
+std::unique_ptr<DeviceGraph> capture(int index, const GraphBlocks& blocks, const Moves& moves,
                                      FunctionRef<void()> queue) {
   auto graph = std::make_unique<CudaGraph>(cuda_device(index), blocks);
   graph->capture(moves, queue);
