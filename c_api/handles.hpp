@@ -28,6 +28,7 @@ class Source;
 class Tracer;
 class Trainer;
 class Transferer;
+struct QuantizationReport;
 
 namespace c_api {
 
@@ -44,7 +45,8 @@ inline constexpr std::string_view kTensor = "tensor", kTensorMap = "tensor map",
                                   kTransferer = "transferer", kTrainer = "trainer", kJob = "job",
                                   kBoundCall = "bound call", kProfile = "profile",
                                   kTracer = "tracer", kGroup = "group", kNames = "list of names",
-                                  kDecoder = "decoder", kText = "text", kPredictor = "predictor";
+                                  kDecoder = "decoder", kText = "text", kPredictor = "predictor",
+                                  kReport = "quantization report";
 
 template <class Object, const std::string_view& Name>
 using SharedHandle = Handle<std::shared_ptr<Object>, Name>;
@@ -95,4 +97,6 @@ struct hr_group : hr::c_api::SharedHandle<hr::Group, hr::c_api::kGroup> {};
 struct hr_trainer : hr::c_api::SharedHandle<hr::Trainer, hr::c_api::kTrainer> {};
 struct hr_job : hr::c_api::SharedHandle<hr::Job, hr::c_api::kJob> {};
 struct hr_profile : hr::c_api::SharedHandle<hr::HeldProfile, hr::c_api::kProfile> {};
+struct hr_quantization_report
+    : hr::c_api::SharedHandle<hr::QuantizationReport, hr::c_api::kReport> {};
 struct hr_tracer : hr::c_api::SharedHandle<hr::Tracer, hr::c_api::kTracer> {};

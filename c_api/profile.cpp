@@ -148,7 +148,8 @@ hr_status hr_profile_layer(const hr_profile* profile, int64_t index, hr_layer_pr
                          .phases = {1000 * filters, 1000 * input, 1000 * product, 1000 * output},
                          .block = layer.block.c_str(),
                          .kernel_rank = layer.kernel_size.rank(),
-                         .groups = layer.groups};
+                         .groups = layer.groups,
+                         .precision = layer.precision.c_str()};
     std::ranges::copy(layer.kernel_size, row.kernel_size);
     std::ranges::copy(layer.stride, row.stride);
     std::ranges::copy(layer.shape, row.shape);

@@ -561,7 +561,50 @@ HR_API hr_status hr_model_find_non_finite(const hr_model* model, const hr_tensor
                                           const char* of, int32_t training,
                                           hr_non_finite_report* out, hr_text** message);
 
-/* A snapshot, on the model's device. */
+typedef struct hr_quantize_options {
+  uint64_t struct_size;
+  const char* const* exclude; /* Glob patterns for the layers or parameters to leave as they are. */
+  int64_t exclude_count;
+  int32_t reduce_range; /* Gives int8 weights 7 bits, which is faster on x86 without VNNI. */
+} hr_quantize_options;
+
+/* A new model for inference, on the same device, whose weights are "int8", "float16" or "bfloat16".
+ * It needs no calibration data. Training it is HR_ERROR_STATE. */
+HR_API hr_status hr_model_quantize(const hr_model* model, const char* precision,
+                                   const hr_quantize_options* options, hr_model** out);
+
+/* What hr_model_quantize would do to the results on some sample inputs. Each error is the norm of a
+ * difference over the norm of the model's own result. Its text is valid as long as the handle. */
+typedef struct hr_quantization_report hr_quantization_report;
+
+typedef struct hr_quantization_report_info {
+  uint64_t struct_size;
+  int64_t layer_count;  /* Of those that are quantized. */
+  int64_t output_count; /* Of those that are float32, and that the inputs suffice for. */
+  const char* table;    /* All of it, for people to read. */
+} hr_quantization_report_info;
+
+typedef struct hr_quantized_layer {
+  uint64_t struct_size;
+  const char* name;
+  const char* precision;
+  double error;       /* Its own, on exact inputs. Both are NaN inside a branch or a loop. */
+  double total_error; /* With that of all the layers before it. */
+} hr_quantized_layer;
+
+HR_API hr_status hr_model_quantization_report(const hr_model* model, const hr_tensor_map* inputs,
+                                              const char* precision,
+                                              const hr_quantize_options* options,
+                                              hr_quantization_report** out);
+HR_API hr_status hr_quantization_report_get_info(const hr_quantization_report* report,
+                                                 hr_quantization_report_info* out);
+HR_API hr_status hr_quantization_report_layer(const hr_quantization_report* report, int64_t index,
+                                              hr_quantized_layer* out);
+HR_API hr_status hr_quantization_report_output(const hr_quantization_report* report, int64_t index,
+                                               const char** name, double* error);
+HR_API void hr_quantization_report_release(hr_quantization_report* report);
+
+/* A snapshot, on the model's device. Quantized weights come as float32. */
 HR_API hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out);
 
 /* Takes float32 or float64 values. If `strict`, the names must be exactly the model's, apart from
@@ -1382,7 +1425,8 @@ typedef struct hr_layer_profile {
   int32_t kernel_rank; /* Of a convolution's kernel_size and stride. 0 for another layer. */
   int64_t kernel_size[HR_MAX_RANK];
   int64_t stride[HR_MAX_RANK];
-  int64_t groups; /* 0 unless it is a convolution. */
+  int64_t groups;        /* 0 unless it is a convolution. */
+  const char* precision; /* That of its quantized weights, such as "int8", or else the model's. */
 } hr_layer_profile;
 
 /* The totals of one kind of layer, such as "convolution" or "fully connected". */

@@ -29,6 +29,9 @@ void release_at_thread_exit(void* block);
 // Empty when the variable is not set.
 std::string environment(const char* name);
 
+// Whether this is an Arm processor with the instruction SDOT.
+bool has_arm_dot_product();
+
 void name_this_thread(const char* name);
 
 // Tells the core that this thread is in a spin loop.

@@ -72,6 +72,8 @@ std::string environment(const char* name) {
   return to_utf8(value);
 }
 
+bool has_arm_dot_product() { return false; }
+
 void name_this_thread(const char* name) {
   // Windows 10 gained this in its version 1607.
   using SetDescription = HRESULT WINAPI(HANDLE, const wchar_t*);

@@ -65,12 +65,20 @@ void write_layer(const Node& node, json::Writer& writer) {
   writer.end_object();
 }
 
+void write_quantized(const QuantizedTensor& tensor, json::Writer& writer) {
+  writer.key("quantized").begin_object().member("encoding", to_string(tensor.encoding));
+  writer.key("shape").array(tensor.shape);
+  writer.key("block").array(Shape{tensor.block_rows, tensor.block_columns});
+  writer.member("dynamic", int64_t{tensor.dynamic ? 1 : 0}).end_object();
+}
+
 void write_leaf(const Value& value, const ValueType& type, json::Writer& writer) {
   if (value.origin == Value::Origin::constant) {
     writer.member("kind", "constant");
   } else if (value.origin == Value::Origin::parameter) {
     writer.member("kind", "parameter").member("name", value.name);
     if (value.frozen) writer.member("frozen", int64_t{1});
+    if (value.quantized) write_quantized(*value.quantized, writer);
   } else {
     writer.member("kind", "input").member("name", value.name);
     writer.member("dtype", to_string(type.dtype)).key("shape").begin_array();
@@ -154,6 +162,35 @@ void read_layer(const json::Object& entry, Graph& graph) {
   graph.apply_with_parameters(call, read_ids(entry.at("parameters"), graph));
 }
 
+// Still without its tensors.
+QuantizedTensor read_quantized(const json::Object& fields) {
+  const std::string name = fields.at("encoding").string();
+  const std::optional<Encoding> encoding = find_encoding(name);
+  if (!encoding) fail(Code::format, "there is no encoding ", quote(name));
+  QuantizedTensor tensor{.encoding = *encoding, .dynamic = fields.at("dynamic").integer() != 0};
+  for (const json::Value& extent : fields.at("shape").array(kMaxRank))
+    tensor.shape.push_back(extent.integer());
+  const std::vector<json::Value> block = fields.at("block").array(2);
+  if (block.size() != 2) fail(Code::format, "a block needs two extents");
+  tensor.block_rows = block[0].integer();
+  tensor.block_columns = block[1].integer();
+  return tensor;
+}
+
+ValueId read_parameter(const json::Object& entry, const StoredValues& stored, Graph& graph) {
+  const std::string name = entry.at("name").string();
+  const std::optional<json::Value> fields = entry.find("quantized");
+  if (!fields) return graph.adopt_parameter(name, stored.parameter(name));
+  const auto tensor =
+      std::make_shared<QuantizedTensor>(read_quantized(fields->object(kMostEntryFields)));
+  with_context([&] { return quote(name); },
+               [&] {
+                 stored.fill(name, graph.value_count(), *tensor);
+                 tensor->validate();
+               });
+  return graph.adopt_parameter(name, tensor);
+}
+
 void require_within_limit(const Graph& graph) {
   if (graph.value_count() <= kMostValues) return;
   fail(Code::format, "the graph has more values than the limit of ", kMostValues);
@@ -204,9 +241,7 @@ std::vector<std::string> find_unsupported(const json::Object& document) {
   return {unsupported.begin(), unsupported.end()};
 }
 
-Graph read_graph(const json::Object& document,
-                 FunctionRef<Tensor(const std::string& name)> parameter_data,
-                 FunctionRef<Tensor(ValueId id)> constant_data) {
+Graph read_graph(const json::Object& document, const StoredValues& stored) {
   Graph graph;
   for (const json::Value& item : document.at("entries").array(kMostValues)) {
     const json::Object entry = item.object(kMostEntryFields);
@@ -215,13 +250,12 @@ Graph read_graph(const json::Object& document,
     } else if (kind == "input") {
       graph.add_input(entry.at("name").string(), read_type(entry));
     } else if (kind == "parameter") {
-      const std::string name = entry.at("name").string();
-      const ValueId id = graph.adopt_parameter(name, parameter_data(name));
+      const ValueId id = read_parameter(entry, stored, graph);
       if (const auto frozen = entry.find("frozen"); frozen && frozen->integer() != 0) {
         graph.freeze(id);
       }
     } else if (kind == "constant") {
-      graph.adopt_constant(constant_data(graph.value_count()));
+      graph.adopt_constant(stored.constant(graph.value_count()));
     } else {
       fail(Code::format, "there is no kind of entry ", quote(kind));
     }

@@ -20,9 +20,14 @@ void write_graph(const Graph& graph, json::Writer& writer);
 // Every op and attribute of the graph that this release lacks, once: "the op 'fft'".
 std::vector<std::string> find_unsupported(const json::Object& document);
 
+// What reads the tensors that go with a graph's text.
+struct StoredValues {
+  FunctionRef<Tensor(const std::string& name)> parameter;
+  FunctionRef<void(const std::string& name, ValueId id, QuantizedTensor& parameter)> fill;
+  FunctionRef<Tensor(ValueId id)> constant;
+};
+
 // Checks all that building the graph by hand would, and takes no internal op.
-Graph read_graph(const json::Object& document,
-                 FunctionRef<Tensor(const std::string& name)> parameter_data,
-                 FunctionRef<Tensor(ValueId id)> constant_data);
+Graph read_graph(const json::Object& document, const StoredValues& stored);
 
 }  // namespace hr

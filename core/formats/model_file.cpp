@@ -39,15 +39,37 @@ uint32_t checksum(const void* data, size_t bytes) {
 uint32_t checksum(std::string_view text) { return checksum(text.data(), text.size()); }
 uint32_t checksum(const Tensor& tensor) { return checksum(tensor.data(), tensor.bytes()); }
 
+std::string scales_name(ValueId id) { return concat(kConstantPrefix, id, ".scales"); }
+std::string zero_points_name(ValueId id) { return concat(kConstantPrefix, id, ".zero_points"); }
+
+// Null for 4-bit codes, which safetensors has no type for. They are stored as a vector of bytes.
+const NarrowType* stored_type_of(Encoding encoding) {
+  if (encoding == Encoding::int4) return nullptr;
+  if (encoding == Encoding::int8) return &NarrowType::kInt8;
+  return encoding == Encoding::float16 ? &NarrowType::kFloat16 : &NarrowType::kBFloat16;
+}
+
 // ---- Writing
 
-TensorMap tensors_of(const SavedModel& model) {
+void add_quantized(const Value& value, ValueId id, TensorMap& tensors, NarrowTensors& narrow) {
+  const QuantizedTensor tensor = unpacked(*value.quantized);
+  tensors.set(value.name, tensor.codes);
+  if (const NarrowType* type = stored_type_of(tensor.encoding))
+    narrow[value.name] = {type, tensor.shape};
+  if (tensor.scales.defined()) tensors.set(scales_name(id), tensor.scales);
+  if (!tensor.zero_points.defined()) return;
+  tensors.set(zero_points_name(id), tensor.zero_points);
+  narrow[zero_points_name(id)] = {&NarrowType::kInt8, tensor.blocks_shape()};
+}
+
+TensorMap tensors_of(const SavedModel& model, NarrowTensors& narrow) {
   TensorMap tensors;
   for (ValueId id = 0; id < model.graph.value_count(); ++id) {
     const Value& value = model.graph.value(id);
     if (value.origin == Value::Origin::parameter) {
       require_unreserved(value.name);
-      tensors.set(value.name, value.data);
+      value.quantized ? add_quantized(value, id, tensors, narrow)
+                      : tensors.set(value.name, value.data);
     } else if (value.origin == Value::Origin::constant) {
       tensors.set(concat(kConstantPrefix, id), value.data);
     }
@@ -102,6 +124,8 @@ class CheckedFile {
   }
 
   bool is_model() const { return file_.metadata().contains(kVersion); }
+  bool has_quantized() const { return is_model() && file_.metadata().at(kVersion) != "1"; }
+  bool has(std::string_view name) const { return file_.has(name); }
   const std::vector<std::string>& names() const { return file_.names(); }
 
   json::Object document(const char* key, int64_t most_members) const {
@@ -111,8 +135,9 @@ class CheckedFile {
     return json::Value::parse(found->second).object(most_members);
   }
 
-  Tensor read(std::string_view name) const {
-    Tensor tensor = file_.read(name);
+  // With a `type`, its bytes.
+  Tensor read(std::string_view name, const NarrowType* type = nullptr) const {
+    Tensor tensor = type != nullptr ? file_.read_bytes(name, *type) : file_.read(name);
     verify(tensor_sums_, name, tensor);
     return tensor;
   }
@@ -152,7 +177,15 @@ SavedModel read_contents(const CheckedFile& file, const json::Object& document, 
     return file.read(name);
   };
   const auto constant_data = [&](ValueId id) { return file.read(concat(kConstantPrefix, id)); };
-  SavedModel model{.graph = read_graph(document, parameter_data, constant_data),
+  const auto fill = [&](const std::string& name, ValueId id, QuantizedTensor& tensor) {
+    require_unreserved(name);
+    tensor.codes = file.read(name, stored_type_of(tensor.encoding));
+    if (!has_scales(tensor.encoding)) return;
+    tensor.scales = file.read(scales_name(id));
+    if (file.has(zero_points_name(id)))
+      tensor.zero_points = file.read(zero_points_name(id), &NarrowType::kInt8);
+  };
+  SavedModel model{.graph = read_graph(document, {parameter_data, fill, constant_data}),
                    .seed = document.at("seed").unsigned_integer()};
   if (const auto taken = document.find("seeds_taken"))
     model.seeds_taken = taken->unsigned_integer();
@@ -169,12 +202,13 @@ SavedModel read_contents(const CheckedFile& file, const json::Object& document, 
 }  // namespace
 
 void write_model_file(Destination& destination, const SavedModel& model) {
-  const TensorMap tensors = tensors_of(model);
-  Metadata metadata{{kVersion, concat(kFormatVersion)},
+  NarrowTensors narrow;
+  const TensorMap tensors = tensors_of(model, narrow);
+  Metadata metadata{{kVersion, concat(model.graph.is_quantized() ? kFormatVersion : 1)},
                     {kGraph, graph_text(model)},
                     {kSettings, settings_text(model.settings)}};
   metadata[kChecksums] = checksums_text(metadata, tensors);
-  write_safetensors(destination, tensors, metadata);
+  write_safetensors(destination, tensors, metadata, narrow);
 }
 
 SavedModel read_model_file(const os::File& source, bool with_state) {
@@ -194,9 +228,19 @@ SavedModel read_model_file(const os::File& source, bool with_state) {
   return intact([&] { return read_contents(file, document, with_state); });
 }
 
+Weights weights_of(const Graph& graph) {
+  Weights weights;
+  for (const auto& [name, id] : graph.parameters()) {
+    weights.names.push_back(name);
+    weights.values.set(name, float_values(graph.value(id)));
+  }
+  return weights;
+}
+
 Weights read_weights(const os::File& source, const Graph& graph) {
   const std::string& path = source.path();
   const CheckedFile file(source);
+  if (file.has_quantized()) return weights_of(read_model_file(source, false).graph);
   Weights weights;
   for (const std::string& name : file.names()) {
     if (file.is_model() && is_reserved(name)) continue;

@@ -10,10 +10,11 @@
 
 namespace hr {
 
-inline constexpr int64_t kFormatVersion = 1;
+// Version 2 adds quantized parameters. A file without any is written as version 1.
+inline constexpr int64_t kFormatVersion = 2;
 
 struct SavedModel {
-  Graph graph;  // Each parameter has its values as its `data`.
+  Graph graph;  // Each parameter has its values as `data` or as `quantized`.
   uint64_t seed = 0;
   uint64_t seeds_taken = 0;  // From it, by trainers and calls that draw dropout masks.
 
@@ -32,6 +33,8 @@ struct Weights {
   std::vector<std::string> names;  // Of all that the file has.
   TensorMap values;                // Of those that are wanted, at least, as float32.
 };
+
+Weights weights_of(const Graph& graph);
 
 // Reads the weights that `graph` has parameters for, from a model file or plain safetensors.
 Weights read_weights(const os::File& source, const Graph& graph);

@@ -12,7 +12,6 @@
 #include "formats/file_kind.hpp"
 #include "formats/json_reader.hpp"
 #include "formats/json_writer.hpp"
-#include "tensor/narrow_type.hpp"
 
 namespace hr {
 namespace {
@@ -42,7 +41,6 @@ struct NamedType {
   StoredType type;
 };
 
-// The first of each dtype is the one that is written.
 const auto kStoredTypes = std::to_array<NamedType>({
     {"F32", DType::float32},
     {"F64", DType::float64},
@@ -64,9 +62,11 @@ const StoredType* find_stored_type(std::string_view name) {
   return found != kStoredTypes.end() ? &found->type : nullptr;
 }
 
-std::string_view stored_name(DType dtype) {
-  const auto dtype_of = [](const NamedType& named) { return named.type.dtype; };
-  return std::ranges::find(kStoredTypes, dtype, dtype_of)->name;
+std::string_view stored_name(StoredType type) {
+  const auto is_it = [&](const NamedType& named) {
+    return named.type.dtype == type.dtype && named.type.narrow == type.narrow;
+  };
+  return std::ranges::find_if(kStoredTypes, is_it)->name;
 }
 
 std::string read_header(const os::File& file) {
@@ -94,19 +94,28 @@ void require_storable(std::string_view name) {
   }
 }
 
+struct Written {
+  const TensorMap::Entry* entry;
+  StoredType type;
+  Shape shape;
+};
+
 // Wide elements come first, and the header is padded, so that every tensor is aligned.
-std::vector<const TensorMap::Entry*> in_file_order(const TensorMap& tensors) {
-  std::vector<const TensorMap::Entry*> entries;
+std::vector<Written> in_file_order(const TensorMap& tensors, const NarrowTensors& narrow) {
+  std::vector<Written> all;
   for (int64_t size = size_of(DType::float64); size > 0; size /= 2) {
     for (const TensorMap::Entry& entry : tensors) {
-      if (size_of(entry.tensor.dtype()) == size) entries.push_back(&entry);
+      const auto found = narrow.find(entry.name);
+      const Written written = found != narrow.end()
+                                  ? Written{&entry, *found->second.type, found->second.shape}
+                                  : Written{&entry, entry.tensor.dtype(), entry.tensor.shape()};
+      if (written.type.size() == size) all.push_back(written);
     }
   }
-  return entries;
+  return all;
 }
 
-std::string make_header(const std::vector<const TensorMap::Entry*>& entries,
-                        const Metadata& metadata) {
+std::string make_header(const std::vector<Written>& entries, const Metadata& metadata) {
   json::Writer writer;
   writer.begin_object();
   if (!metadata.empty()) {
@@ -115,12 +124,12 @@ std::string make_header(const std::vector<const TensorMap::Entry*>& entries,
     writer.end_object();
   }
   int64_t offset = 0;
-  for (const TensorMap::Entry* entry : entries) {
+  for (const auto& [entry, type, shape] : entries) {
     const auto& [name, tensor] = *entry;
     require_storable(name);
     writer.key(name).begin_object();
-    writer.member("dtype", stored_name(tensor.dtype()));
-    writer.key("shape").array(tensor.shape());
+    writer.member("dtype", stored_name(type));
+    writer.key("shape").array(shape);
     writer.key("data_offsets").array(std::array{offset, offset + tensor.bytes()}).end_object();
     offset += tensor.bytes();
   }
@@ -146,10 +155,26 @@ SafetensorsFile::SafetensorsFile(const os::File& file) : file_(file) {
   }
 }
 
-Tensor SafetensorsFile::read(std::string_view name) const {
+const SafetensorsFile::Entry& SafetensorsFile::entry_of(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) fail(Code::format, "the tensor ", quote(name), " is missing");
-  const Entry& entry = found->second;
+  return found->second;
+}
+
+Tensor SafetensorsFile::read_bytes(std::string_view name, const NarrowType& type) const {
+  const Entry& entry = entry_of(name);
+  if (entry.dtype != stored_name(type)) {
+    fail(Code::format, "the tensor ", quote(name), " is ", quote(entry.dtype), ", not ",
+         stored_name(type));
+  }
+  Tensor bytes =
+      Tensor::empty(DType::uint8, type.size == 1 ? entry.shape : Shape{entry.end - entry.begin});
+  read_elements(file_, data_offset_ + entry.begin, nullptr, bytes);
+  return bytes;
+}
+
+Tensor SafetensorsFile::read(std::string_view name) const {
+  const Entry& entry = entry_of(name);
   const StoredType* type = find_stored_type(entry.dtype);
   if (type == nullptr) {
     fail(Code::dtype, path(), ": the tensor ", quote(name), " is ", quote(entry.dtype),
@@ -219,9 +244,9 @@ TensorMap read_safetensors(std::string_view path) {
   return tensors;
 }
 
-void write_safetensors(Destination& destination, const TensorMap& tensors,
-                       const Metadata& metadata) {
-  const std::vector<const TensorMap::Entry*> entries = in_file_order(tensors);
+void write_safetensors(Destination& destination, const TensorMap& tensors, const Metadata& metadata,
+                       const NarrowTensors& narrow) {
+  const std::vector<Written> entries = in_file_order(tensors, narrow);
   const std::string header = make_header(entries, metadata);
   const int64_t length = std::ssize(header);
   if (length > kLargestHeader || tensors.size() > kMostTensors) {
@@ -230,12 +255,12 @@ void write_safetensors(Destination& destination, const TensorMap& tensors,
          kLargestHeader);
   }
   int64_t size = kLengthBytes + length;
-  for (const TensorMap::Entry* entry : entries) size += entry->tensor.bytes();
+  for (const Written& each : entries) size += each.entry->tensor.bytes();
   destination.open(size);
   destination.write(&length, kLengthBytes);
   destination.write(header);
-  for (const TensorMap::Entry* entry : entries) {
-    const Tensor tensor = entry->tensor.to(host_device());
+  for (const Written& each : entries) {
+    const Tensor tensor = each.entry->tensor.to(host_device());
     tensor.storage()->wait();
     destination.write(tensor.data(), tensor.bytes());
   }

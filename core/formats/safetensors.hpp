@@ -10,6 +10,7 @@
 #include "base/destination.hpp"
 #include "base/file.hpp"
 #include "formats/json_reader.hpp"
+#include "tensor/narrow_type.hpp"
 #include "tensor/tensor_map.hpp"
 
 namespace hr {
@@ -28,10 +29,14 @@ class SafetensorsFile {
   const std::string& path() const { return file_.path(); }
   const Metadata& metadata() const { return metadata_; }
   const std::vector<std::string>& names() const { return names_; }  // In the order of their bytes.
+  bool has(std::string_view name) const { return entries_.contains(name); }
 
   // A copy on the host. 16-bit floats become float32, and integers of a width that tensors lack
   // become the next that holds them.
   Tensor read(std::string_view name) const;
+
+  // The bytes of a tensor that must be of this type. One of bytes keeps its shape.
+  Tensor read_bytes(std::string_view name, const NarrowType& type) const;
 
  private:
   struct Entry {
@@ -41,6 +46,7 @@ class SafetensorsFile {
     int64_t end = 0;
   };
 
+  const Entry& entry_of(std::string_view name) const;
   void parse_header(std::string_view header);
   static Entry parse_entry(const json::Object& fields);
   int64_t order_tensors();  // Returns the bytes that they take.
@@ -54,8 +60,15 @@ class SafetensorsFile {
 
 TensorMap read_safetensors(std::string_view path);
 
+// What a tensor of bytes is written as.
+struct NarrowElements {
+  const NarrowType* type;
+  Shape shape;
+};
+using NarrowTensors = std::map<std::string, NarrowElements, std::less<>>;
+
 // The tensors may be on any device.
 void write_safetensors(Destination& destination, const TensorMap& tensors,
-                       const Metadata& metadata = {});
+                       const Metadata& metadata = {}, const NarrowTensors& narrow = {});
 
 }  // namespace hr

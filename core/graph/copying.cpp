@@ -48,7 +48,8 @@ class Places {
 };
 
 ValueId copy_parameter(Graph& graph, const std::string& name, const Value& parameter) {
-  const ValueId copy = graph.adopt_parameter(name, parameter.data);
+  const ValueId copy = parameter.quantized ? graph.adopt_parameter(name, parameter.quantized)
+                                           : graph.adopt_parameter(name, parameter.data);
   if (parameter.frozen) graph.freeze(copy);
   return copy;
 }

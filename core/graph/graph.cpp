@@ -182,6 +182,7 @@ ValueId Graph::require_visible_parameter(std::string_view name) const {
 void Graph::set_initializer(ValueId parameter, const Initializer& initializer) {
   values_[parameter].initializer = initializer;
   values_[parameter].data = {};
+  values_[parameter].quantized = nullptr;
 }
 
 void Graph::set_attribute(size_t node, std::string_view name, AttributeValue value) {
@@ -217,6 +218,13 @@ ValueId Graph::adopt_parameter(std::string_view name, const Tensor& value) {
   return id;
 }
 
+ValueId Graph::adopt_parameter(std::string_view name,
+                               std::shared_ptr<const QuantizedTensor> value) {
+  const ValueId id = add_parameter(name, value->shape, {});
+  set_quantized(id, std::move(value));
+  return id;
+}
+
 ValueId Graph::adopt_constant(const Tensor& value) {
   return add_value({.origin = Value::Origin::constant, .data = value}, constant_type(value));
 }
@@ -238,7 +246,19 @@ ValueIds Graph::apply_with_parameters(const OpCall& call, const ValueIds& parame
 }
 
 Tensor Graph::exchange_data(ValueId parameter, Tensor data) {
+  values_[parameter].quantized = nullptr;
   return std::exchange(values_[parameter].data, std::move(data));
+}
+
+void Graph::set_quantized(ValueId parameter, std::shared_ptr<const QuantizedTensor> value) {
+  values_[parameter].data = {};
+  values_[parameter].quantized = std::move(value);
+}
+
+bool Graph::is_quantized() const {
+  return std::ranges::any_of(parameters_, [&](const NamedValue& parameter) {
+    return values_[parameter.id].quantized != nullptr;
+  });
 }
 
 ValueIds Graph::append(const Op& op, std::string name, ValueIds inputs,
@@ -381,6 +401,19 @@ void Graph::attach_parameters(Node& node, bool reuse) {
     node.inputs.push_back(shared != kNoValue ? shared : add_parameter(name, shape, initializer));
     if (statistic) mark_statistic(node.inputs.back());
   }
+}
+
+std::vector<const Node*> nodes_needed_for(const Graph& graph, const ValueIds& roots) {
+  std::set<ValueId> needed(roots.begin(), roots.end());
+  std::vector<const Node*> nodes;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    const auto is_needed = [&](ValueId id) { return needed.contains(id); };
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    nodes.push_back(&node);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
 }
 
 }  // namespace hr

@@ -99,6 +99,7 @@ class Graph {
   // For loaders: these share `value` instead of copying it. It is on the host, and nobody writes it
   // afterwards. A parameter that is not float32 is still converted.
   ValueId adopt_parameter(std::string_view name, const Tensor& value);
+  ValueId adopt_parameter(std::string_view name, std::shared_ptr<const QuantizedTensor> value);
   ValueId adopt_constant(const Tensor& value);
 
   // As `apply`, but the layer creates no parameters. `parameters` become its last
@@ -111,6 +112,9 @@ class Graph {
 
   // Gives a parameter other first values, or none, and returns those that it had.
   Tensor exchange_data(ValueId parameter, Tensor data);
+
+  // Gives a parameter these values, in place of any others.
+  void set_quantized(ValueId parameter, std::shared_ptr<const QuantizedTensor> value);
 
   // For the compiler: takes internal ops, leaves the name unchecked, and creates no parameters.
   ValueIds append(const Op& op, std::string name, ValueIds inputs, const Attributes& attributes);
@@ -135,6 +139,7 @@ class Graph {
 
   ValueId find_parameter(std::string_view name) const { return parameters_.find(name); }
   void require_not_defaulted(const std::string& input) const;
+  bool is_quantized() const;
   bool has_layer(std::string_view name) const { return layer_uses_.contains(name); }
 
  private:
@@ -160,5 +165,8 @@ class Graph {
   std::map<std::string, int, std::less<>> next_numbers_;  // By scoped op: lower ones are taken.
   std::vector<std::string> prefixes_;                     // Of the open scopes: "a.", "a.b.".
 };
+
+// The nodes that `roots` are computed by, in their order.
+std::vector<const Node*> nodes_needed_for(const Graph& graph, const ValueIds& roots);
 
 }  // namespace hr

@@ -33,6 +33,7 @@ struct Formula {
 struct Work {
   std::string algorithm;  // Empty where there is no choice.
   double operations = 0;  // Of the plain algorithm. A multiplication and an addition are two.
+  std::string precision;  // Of its weights, if they are quantized.
 };
 
 // Says that no element of a launch's output 0 is larger than `scale` times the product of the

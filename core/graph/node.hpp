@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/attributes.hpp"
 #include "graph/weights.hpp"
+#include "tensor/quantized_tensor.hpp"
 #include "tensor/tensor.hpp"
 
 namespace hr {
@@ -54,7 +57,15 @@ struct Value {
 
   // A parameter that is trained, or has its gradient computed, only if it is asked for by name.
   bool frozen = false;
+
+  // A parameter's elements, in place of `data`. To the ops that read it, it is still float32.
+  std::shared_ptr<const QuantizedTensor> quantized;
 };
+
+// A parameter's elements as float32.
+inline Tensor float_values(const Value& value) {
+  return value.quantized ? widened(*value.quantized) : value.data;
+}
 
 struct Node {
   const Op* op = nullptr;
@@ -66,6 +77,9 @@ struct Node {
 
   // The module that an imported layer came from, if its name does not say: "encoder.layer.0".
   std::string scope;
+
+  // Of a compiled step, by input: the weights that it reads as codes, and not as that value.
+  std::map<int, const QuantizedTensor*> quantized;
 };
 
 }  // namespace hr

@@ -46,6 +46,7 @@ constexpr Family kFamilies[] = {
     {"pooling", ops::add_pooling},
     {"products", ops::add_einsum},
     {"products", ops::add_products},
+    {"products", ops::add_quantization},
     {"reductions", ops::add_cumsum},
     {"reductions", ops::add_reductions},
     {"selection", ops::add_detection},

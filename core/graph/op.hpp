@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,6 +62,24 @@ struct ParameterSpec {
   Shape shape;
   Initializer initializer;
   bool statistic = false;  // As in Value.
+};
+
+// How a primitive's CPU kernel reads quantized weights.
+struct WeightUse {
+  std::optional<PanelLayout> layout;  // Without one, it picks whole rows.
+
+  // Whether it is as fast as with float32 weights: with int8, and with any other encoding.
+  bool takes_int8 = true;
+  bool takes_others = true;
+
+  bool takes_grid = false;  // See ops::take_grid.
+
+  // Of weights in these panels, or in none.
+  bool takes(Encoding encoding, const std::optional<PanelLayout>& panels) const {
+    const bool has_rows = !panels || (!panels->transposed && panels->taps == 1);
+    return (encoding == Encoding::int8 ? takes_int8 : takes_others) &&
+           (layout ? layout == panels : has_rows);
+  }
 };
 
 // What the compiler's rewrites may rely on. They never look at an op's name.
@@ -131,6 +150,9 @@ struct Op {
   // none. An op with neither a lowering nor a gradient is raised to only where it has this.
   const KernelTable* kernel = nullptr;
 
+  // Nothing for an input that is no weights. `bind` finds the quantized ones in Node::quantized.
+  std::function<std::optional<WeightUse>(const Operands&, int input)> weight_use;
+
   // Without one, no gradient flows through the op.
   std::function<void(Backprop&)> gradient;
 
@@ -145,6 +167,13 @@ struct Op {
   // Inputs past the declared ones are of the last one's kind.
   const InputSpec& input(size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
 };
+
+// Whether the node needs the elements of this input in memory.
+inline bool reads_elements(const Node& node, size_t input) {
+  return node.inputs[input] != kNoValue &&
+         node.op->input(input).kind != InputSpec::Kind::shape_only &&
+         !node.quantized.contains(static_cast<int>(input));
+}
 
 // "softmax(x, lengths?; axis: int = -1) -> 1".
 std::string to_string(const Op& op);

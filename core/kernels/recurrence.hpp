@@ -9,6 +9,8 @@
 
 namespace hr {
 
+struct QuantizedOperand;
+
 // With a = W_ih x + b_ih and s = W_hh h + b_hh, cut into gates in PyTorch's order:
 enum class Cell : uint8_t {
   tanh,  // h' = tanh(a + s)
@@ -42,6 +44,11 @@ struct Recurrence {
   const float* bias_hh = nullptr;
   const float* h0 = nullptr;  // (batch, hidden), or null for zeros. So is c0, for an LSTM.
   const float* c0 = nullptr;
+
+  // Only in the CPU's forward pass: either may stand in for its weight, with a section for each
+  // gate.
+  const QuantizedOperand* quantized_ih = nullptr;
+  const QuantizedOperand* quantized_hh = nullptr;
 };
 
 // The floats that the forward pass may keep for the backward pass, for each step of each sequence:

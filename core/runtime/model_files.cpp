@@ -8,15 +8,6 @@
 #include "graph/copying.hpp"
 
 namespace hr {
-namespace {
-
-Weights weights_of(const Graph& graph) {
-  Weights weights{.names = names_of(graph.parameters())};
-  for (const auto& [name, id] : graph.parameters()) weights.values.set(name, graph.value(id).data);
-  return weights;
-}
-
-}  // namespace
 
 FileKind format_of_path(std::string_view path) {
   constexpr std::string_view kSuffix = ".onnx";

@@ -130,7 +130,7 @@ class NonFiniteSearch {
       : model_(model), graph_(model.graph()), inputs_(inputs), training_(training) {}
 
   std::optional<NonFiniteReport> forward(const ValueIds& results, bool is_loss) {
-    add_layers(nest(graph_, nodes_for(results), results));
+    add_layers(nest(graph_, nodes_needed_for(graph_, results), results));
     std::set<ValueId> values(results.begin(), results.end());
     for (const auto& [node, inputs] : layers_) {
       values.insert(inputs.begin(), inputs.end());
@@ -201,19 +201,6 @@ class NonFiniteSearch {
     return pass;
   }
 
-  std::vector<const Node*> nodes_for(const ValueIds& results) const {
-    std::set<ValueId> needed(results.begin(), results.end());
-    std::vector<const Node*> nodes;
-    for (const Node& node : std::views::reverse(graph_.nodes())) {
-      const auto is_needed = [&](ValueId id) { return needed.contains(id); };
-      if (std::ranges::none_of(node.outputs, is_needed)) continue;
-      needed.insert(node.inputs.begin(), node.inputs.end());
-      nodes.push_back(&node);
-    }
-    std::ranges::reverse(nodes);
-    return nodes;
-  }
-
   // Of two branches it adds only the one that is taken, since the other may be invalid.
   void add_layers(const Block& block) {
     const auto add = [&](const Node& node, ValueIds inputs) {
@@ -257,7 +244,7 @@ class NonFiniteSearch {
       if (lacks_gradient_function(graph_, node)) results.push_back(node.outputs[0]);
     }
     std::set<std::string> names;
-    for (const Node* node : nodes_for(results)) {
+    for (const Node* node : nodes_needed_for(graph_, results)) {
       for (const ValueId id : node->inputs) {
         if (id != kNoValue) names.insert(graph_.value(id).name);
       }
@@ -301,7 +288,7 @@ std::optional<NonFiniteReport> find_non_finite(const Model& model, const TensorM
       of && type.dtype == DType::float32 && std::ranges::count(type.shape, 1) == type.shape.rank();
   NonFiniteSearch search(model, inputs, training);
   if (auto report = search.forward(results, is_loss)) return report;
-  return is_loss ? search.backward(*of) : std::nullopt;
+  return is_loss && !graph.is_quantized() ? search.backward(*of) : std::nullopt;
 }
 
 }  // namespace hr

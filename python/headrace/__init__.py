@@ -38,6 +38,7 @@ from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
 from .predictor import Prediction, Predictor
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
+from .quantization import QuantizationReport, QuantizedLayer
 from .progress import TrainingProgress
 from .pytorch import from_torch, to_torch
 from .runtime import (
@@ -140,6 +141,8 @@ __all__ = [
     "Prediction",
     "Predictor",
     "Profile",
+    "QuantizationReport",
+    "QuantizedLayer",
     "RMSprop",
     "Schedule",
     "Sequences",

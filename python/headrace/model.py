@@ -31,6 +31,7 @@ from .feeder import Feeder
 from .graph import Graph
 from .group import Group
 from .profiling import Profile
+from .quantization import Options, QuantizationReport, read_report
 from .tensor import Tensor
 from .value_info import ModelBase, ValueInfo, read_value_infos
 
@@ -235,6 +236,40 @@ class Model(ModelBase):
 
         return Profile._finish(with_inputs(inputs, self._input_names, begin))
 
+    def quantize(
+        self, precision: str = "int8", *, exclude: Iterable[str] = (), reduce_range: bool = False
+    ) -> Model:
+        """A new model for inference, on the same device, with smaller weights. It needs no data.
+
+        With "int8", the CPU also rounds each row of activations as it is made, and multiplies
+        integers. With "float16" or "bfloat16", only the weights are rounded. `exclude` has glob
+        patterns for the layers or parameters to leave as they are. `reduce_range` gives int8
+        weights 7 bits, which is faster on x86 processors without VNNI.
+        """
+        name, options = arguments.text(precision, "precision"), Options(exclude, reduce_range)
+        quantize = cancellable(lib.hr_model_quantize)
+        handle = create("hr_model", quantize, self._handle, name, options.pointer)
+        return object.__new__(Model)._adopt(handle)
+
+    def quantization_report(
+        self,
+        inputs: Mapping[str, object],
+        precision: str = "int8",
+        *,
+        exclude: Iterable[str] = (),
+        reduce_range: bool = False,
+    ) -> QuantizationReport:
+        """The error that `quantize` would give each layer and each output, on sample `inputs`."""
+        name, options = arguments.text(precision, "precision"), Options(exclude, reduce_range)
+        measure = cancellable(lib.hr_model_quantization_report)
+
+        def report(given: CData) -> QuantizationReport:
+            passed = self._handle, given, name, options.pointer
+            with create("hr_quantization_report", measure, *passed) as handle:
+                return read_report(handle)
+
+        return with_inputs(inputs, self._input_names, report)
+
     def summary(self, format: str = "table") -> str:
         """Tables of the inputs, the layers, the parameters that layers share, and the outputs.
 
@@ -259,7 +294,10 @@ class Model(ModelBase):
         return _jobs.evaluate_model(self._handle, feeder, wanted, progress, carry, group)
 
     def parameters(self) -> dict[str, Tensor]:
-        """A snapshot, on the model's device. Training leaves it alone, and it leaves the model."""
+        """A snapshot, on the model's device. Training leaves it alone, and it leaves the model.
+
+        Quantized weights come as float32.
+        """
         return new_tensors(lib.hr_model_parameters, self._handle)
 
     def load_parameters(

@@ -52,6 +52,8 @@ class LayerProfile:
     """Of a convolution, as are the next two."""
     stride: tuple[int, ...] = ()
     groups: int = 0
+    precision: str = "float32"
+    """That of its quantized weights, such as "int8", or else the model's."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class BlockProfile:
 def _read_layer(profile: CData, index: int) -> LayerProfile:
     row = get_struct("hr_layer_profile", lib.hr_profile_layer, profile, index)
     phases = WinogradPhases._make(getattr(row.phases, field) for field in WinogradPhases._fields)
-    texts = ("name", "op", "kind", "algorithm", "backward_algorithm", "block")
+    texts = ("name", "op", "kind", "algorithm", "backward_algorithm", "block", "precision")
     return to_record(
         LayerProfile,
         row,

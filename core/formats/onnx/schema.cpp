@@ -18,8 +18,10 @@ constexpr auto kElementTypes = std::to_array<std::string_view>(
 
 }  // namespace
 
-int64_t element_type_of(DType dtype) {
-  return std::ranges::find(kElementTypes, to_string(dtype)) - kElementTypes.begin();
+int64_t element_type_of(DType dtype) { return element_type_named(to_string(dtype)); }
+
+int64_t element_type_named(std::string_view name) {
+  return std::ranges::find(kElementTypes, name) - kElementTypes.begin();
 }
 
 std::optional<DType> dtype_of(int64_t element_type) {

@@ -17,6 +17,10 @@ inline constexpr int64_t kLargestFile = INT32_MAX;
 // initializer's name leads to its parameter's, or to the array of those that it is a stack of.
 inline constexpr std::string_view kParametersKey = "headrace.parameters";
 
+// The key of a JSON array of the initializers that `quantize` made. To the importer, 16-bit ones
+// then stay 16-bit, and int8 ones are QuantizedTensor::dynamic.
+inline constexpr std::string_view kQuantizedKey = "headrace.quantized";
+
 struct ModelField {
   enum : uint8_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata = 14 };
 };
@@ -88,6 +92,7 @@ struct ValueField {
 };
 
 int64_t element_type_of(DType dtype);
+int64_t element_type_named(std::string_view name);
 
 // Nothing if Headrace has no such dtype. The 16-bit floats are computed as float32.
 std::optional<DType> dtype_of(int64_t element_type);

@@ -63,7 +63,7 @@ ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation, int f
 
 // ---- For fusion
 
-// Whether the step is a forward pass: for the second, one that is not transposed.
+// Whether the step is a forward pass: for the second, one that is neither transposed nor quantized.
 bool has_convolution_epilogue(const Node& step);
 bool is_plain_convolution(const Node& step);
 

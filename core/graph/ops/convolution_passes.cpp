@@ -1,6 +1,7 @@
 // The primitives of convolution: the forward pass and its two gradients. Fusion may give the first
 // an epilogue, and on the CPU all of them operands in the other layout.
 #include "graph/ops/convolution.hpp"
+#include "graph/ops/quantization.hpp"
 
 namespace hr::ops {
 namespace {
@@ -46,7 +47,40 @@ ValueTypes infer_primitive(const Operands& op) {
                          y_layout(op));
 }
 
+// Quantized weights run as a plain product with each patch, which has to be deep and wide enough to
+// repay gathering and rounding it. Against Winograd's algorithm only integers can win, where its
+// float32 filters, at four times their size, are too large for the caches.
+std::optional<WeightUse> weight_use(const Operands& op, int input) {
+  constexpr int64_t kLeastDepth = 128;
+  constexpr int64_t kLeastFilters = 64;
+  constexpr int64_t kLeastChannelsAgainstWinograd = 256;
+  if (input != kWeight) return std::nullopt;
+  const Shape weight = op.shape(kWeight);
+  const int64_t taps = weight.axes(2, weight.rank()).count();
+  const Convolution conv = pass_of(op.attributes(), op.shape(kX), weight);
+  const bool pays = conv.groups == 1 && weight[0] >= kLeastFilters &&
+                    weight[1] * taps >= kLeastDepth && !forces_winograd(op.attributes());
+  const bool direct =
+      winograd_obstacle(conv, 2) != nullptr || op.attributes().text("algorithm") == "direct";
+  const bool large = std::min(weight[0], weight[1]) >= kLeastChannelsAgainstWinograd;
+  return WeightUse{.layout = PanelLayout{.taps = taps},
+                   .takes_int8 = pays && (direct || large),
+                   .takes_others = pays && direct,
+                   .takes_grid = true};
+}
+
+Launch bind_quantized(Binder& op) {
+  const Convolution conv = pass_of(op.attributes(), op.shape(kX), op.shape(kWeight));
+  op.binding.work.operations = operations_of(conv, op.shape(kWeight));
+  return [conv, weights = QuantizedInput(op, kWeight),
+          activation = unpack_activation(op.attributes())](const Frame& frame) {
+    kernel::quantized_convolve(frame, conv, frame.in(kX), weights.in(frame),
+                               epilogue_in(frame, activation), frame.out());
+  };
+}
+
 Launch bind_forward(Binder& op) {
+  if (!op.node().quantized.empty()) return bind_quantized(op);
   op.binding.streams_input = true;
   return [conv = bind_pass(op, ConvolutionPass::forward, op.shape(kX)),
           activation = unpack_activation(op.attributes())](const Frame& frame) {
@@ -182,12 +216,13 @@ ConvolutionEpilogue epilogue_in(const Frame& frame, Activation activation, int f
 
 bool has_convolution_epilogue(const Node& step) {
   static const Op* const transposed = &find_op("transposed_convolution");
-  return step.op == transposed || is_plain_convolution(step);
+  static const Op* const plain = &find_op("convolution");
+  return step.op == transposed || step.op == plain;
 }
 
 bool is_plain_convolution(const Node& step) {
   static const Op* const plain = &find_op("convolution");
-  return step.op == plain;
+  return step.op == plain && step.quantized.empty();
 }
 
 void add_convolution_passes(Table& table) {
@@ -202,6 +237,7 @@ void add_convolution_passes(Table& table) {
                    .layout_flag = dy.layout_flag,
                    .infer = infer_primitive,
                    .bind = bind_forward,
+                   .weight_use = weight_use,
                    .gradient = gradient});
   table.push_back({.name = "convolution_input_gradient",
                    .inputs = {{"x", kShapeOnly}, {"weight"}, dy},

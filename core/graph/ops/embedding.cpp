@@ -2,7 +2,7 @@
 #include "graph/ops/families.hpp"
 #include "graph/ops/moves.hpp"
 #include "graph/ops/strides.hpp"
-#include "kernels/lookup.hpp"
+#include "kernels/quantized.hpp"
 
 namespace hr::ops {
 namespace {
@@ -87,11 +87,23 @@ Lookup with_tokens(Lookup lookup, const Frame& frame) {
 }
 
 Launch bind_forward(Binder& op) {
-  return [sizes = sizes_of(op),
-          site = op.add_fault_site(op.attributes().text("noun"))](const Frame& frame) {
+  const int32_t site = op.add_fault_site(op.attributes().text("noun"));
+  if (!op.node().quantized.empty()) {
+    return
+        [sizes = sizes_of(op), site, table = op.node().quantized.at(kTable)](const Frame& frame) {
+          kernel::quantized_lookup(frame, with_tokens(sizes, frame), *table, frame.out(),
+                                   frame.sink(site));
+        };
+  }
+  return [sizes = sizes_of(op), site](const Frame& frame) {
     kernel::lookup(frame, with_tokens(sizes, frame), frame.in(kTable), frame.out(),
                    frame.sink(site));
   };
+}
+
+std::optional<WeightUse> weight_use(const Operands& op, int input) {
+  const bool picks_rows = input == kTable && op.axis("axis", op.rank(kTable)) == 0;
+  return picks_rows ? std::optional(WeightUse{}) : std::nullopt;
 }
 
 // Given the table's gradient so far, it adds to the rows that were picked, and touches no others.
@@ -183,6 +195,7 @@ void add_embedding(Table& table) {
                                            op.axis("axis", op.rank(kTable)));
                        },
                    .bind = bind_forward,
+                   .weight_use = weight_use,
                    .gradient = gradient,
                    .evaluate =
                        [](const Operands& op, int64_t index) {

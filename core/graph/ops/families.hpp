@@ -39,6 +39,7 @@ void add_padding(Table& table);
 void add_parts(Table& table);
 void add_pooling(Table& table);
 void add_products(Table& table);
+void add_quantization(Table& table);
 void add_recurrence(Table& table);
 void add_recurrent_layers(Table& table);
 void add_reductions(Table& table);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/ops/families.hpp"
+#include "graph/ops/quantization.hpp"
 #include "graph/ops/strides.hpp"
 
 namespace hr::ops {
@@ -137,8 +138,35 @@ Calls choose_calls(Binder& op) {
   return best;
 }
 
+// The weights are one matrix, so all the rows of a are one too.
+Launch bind_quantized(Binder& op) {
+  const Stack b = right(op);
+  const int64_t count = op.output_shape().count();
+  op.binding.work.operations = 2 * static_cast<double>(count) * static_cast<double>(b.rows);
+  const Gemm sizes{.m = count / b.columns,
+                   .n = b.columns,
+                   .k = b.rows,
+                   .a = {.row_stride = b.rows},
+                   .c_row_stride = b.columns,
+                   .activation = unpack_activation(op.attributes())};
+  return [sizes, weights = QuantizedInput(op, 1)](const Frame& frame) {
+    Gemm gemm = sizes;
+    gemm.a.data = frame.in(0);
+    gemm.c = frame.out();
+    gemm.bias = frame.in(kBias);
+    gemm.residual = frame.in(kResidual);
+    kernel::quantized_gemm(frame, gemm, weights.in(frame));
+  };
+}
+
+std::optional<WeightUse> weight_use(const Operands& op, int input) {
+  if (input != 1 || is_transposed(op, 0)) return std::nullopt;
+  return WeightUse{.layout = PanelLayout{.transposed = !is_transposed(op, 1)}, .takes_grid = true};
+}
+
 Launch bind_gemm(Binder& op) {
   if (op.output_shape().count() == 0) return [](const Frame&) {};
+  if (!op.node().quantized.empty()) return bind_quantized(op);
   const Calls calls = choose_calls(op);
   op.binding.narrowable = {Narrowable::at({0, 1}), Narrowable::at({kResidual}),
                            Narrowable::at({0})};
@@ -289,6 +317,7 @@ void add_products(Table& table) {
        .traits = {Trait::multiplies_matrices, Trait::ends_in_activation, Trait::widens_bytes},
        .infer = [](const Operands& op) { return floats(product_shape(op, left(op), right(op))); },
        .bind = bind_gemm,
+       .weight_use = weight_use,
        .gradient = gemm_gradient});
 }
 

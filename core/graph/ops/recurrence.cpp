@@ -2,6 +2,7 @@
 #include "graph/ops/recurrence.hpp"
 
 #include "graph/ops/families.hpp"
+#include "graph/ops/quantization.hpp"
 
 namespace hr::ops {
 namespace {
@@ -69,15 +70,30 @@ double product_operations(const Operands& op, Input weight) {
   return 2 * rows * static_cast<double>(op.shape(weight).count());
 }
 
+std::optional<WeightUse> weight_use(const Operands& op, int input) {
+  if (input != kWeightIh && input != kWeightHh) return std::nullopt;
+  return WeightUse{.layout = PanelLayout{.sections = gate_count(sizes_of(op).cell)}};
+}
+
 Launch bind_forward(Binder& op) {
-  op.binding.work = {"fused",
-                     product_operations(op, kWeightIh) + product_operations(op, kWeightHh)};
-  return [layer = sizes_of(op), save = op.attributes().flag("save")](const Frame& frame) {
-    const RecurrenceResults results{frame.out(kY), frame.out(kH),
-                                    layer.cell == Cell::lstm ? frame.out(kC) : nullptr,
-                                    save ? frame.out(kKept) : nullptr};
-    kernel::recurrence(frame, with_inputs(layer, frame), results);
-  };
+  std::map<int, QuantizedInput> quantized;
+  for (const auto& [input, weights] : op.node().quantized) quantized.try_emplace(input, op, input);
+  Work& work = op.binding.work;
+  work = {quantized.empty() ? "fused" : "fused+" + work.algorithm,
+          product_operations(op, kWeightIh) + product_operations(op, kWeightHh)};
+  return
+      [sizes = sizes_of(op), save = op.attributes().flag("save"), quantized](const Frame& frame) {
+        Recurrence layer = with_inputs(sizes, frame);
+        std::array<QuantizedOperand, kWeightHh + 1> operands;
+        for (const auto& [input, weights] : quantized) {
+          operands[input] = weights.in(frame);
+          (input == kWeightIh ? layer.quantized_ih : layer.quantized_hh) = &operands[input];
+        }
+        const RecurrenceResults results{frame.out(kY), frame.out(kH),
+                                        layer.cell == Cell::lstm ? frame.out(kC) : nullptr,
+                                        save ? frame.out(kKept) : nullptr};
+        kernel::recurrence(frame, layer, results);
+      };
 }
 
 void gradient(Backprop& op) {
@@ -160,6 +176,7 @@ void add_recurrence(Table& table) {
         .internal = true,
         .infer = infer_forward,
         .bind = bind_forward,
+        .weight_use = weight_use,
         .gradient = gradient};
   table.push_back(op);
   op.inputs.insert(op.inputs.end(),

@@ -64,6 +64,12 @@ Terms lower(const Lowering& op) {
 
 // ---- The primitive
 
+// Its weights may be stored in 16 bits, but its kernels read only float32.
+std::optional<WeightUse> weight_use(const Operands& /*op*/, int input) {
+  if (input != kWeight) return std::nullopt;
+  return WeightUse{.takes_int8 = false, .takes_others = false};
+}
+
 ValueTypes infer_primitive(const Operands& op) {
   const Attributes& attributes = op.attributes();
   const Images x(op.shape(kX), layout_attribute(attributes, "y_channels_last"));
@@ -163,6 +169,7 @@ void add_transposed_convolution(Table& table) {
                    .layout_flag = "x_channels_last",
                    .infer = infer_primitive,
                    .bind = bind_primitive,
+                   .weight_use = weight_use,
                    .gradient = gradient});
 }
 

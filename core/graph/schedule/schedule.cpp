@@ -16,11 +16,6 @@ namespace {
 constexpr size_t kMostStepsWaited = 4;
 constexpr size_t kMostOpenChains = 8;
 
-bool is_read(const Node& node, size_t input) {
-  return node.inputs[input] != kNoValue &&
-         node.op->input(input).kind != InputSpec::Kind::shape_only;
-}
-
 class Scheduler {
  public:
   Scheduler(const Primitives& primitives, ValueTypes types)
@@ -193,7 +188,7 @@ class Scheduler {
   ValueIds take_inputs(const Node& node, const Binding& binding) {
     ValueIds inputs(node.inputs.size(), kNoValue);
     for (size_t input = 0; input < inputs.size(); ++input) {
-      if (!is_read(node, input)) continue;
+      if (!reads_elements(node, input)) continue;
       const ValueId id = inputs[input] = values_.resolve(node.inputs[input]);
       close_chains([&](const Chain& chain) { return chain.gives(id); });
     }
@@ -226,12 +221,14 @@ class Scheduler {
   void add_primitive(const Node& node) {
     std::vector<Strides> strides(node.inputs.size());
     for (size_t input = 0; input < strides.size(); ++input) {
-      if (is_read(node, input))
+      if (reads_elements(node, input))
         strides[input] = values_[values_.resolve(node.inputs[input])].view.strides;
     }
     Binder binder(node, values_.types(), primitives_.backend, std::move(strides),
                   schedule_.fault_sites, is_postponable(node));
     Launch launch = node.op->bind(binder);
+    if (!node.quantized.empty())
+      binder.binding.work.precision = to_string(node.quantized.begin()->second->encoding);
     const Binding& binding = binder.binding;
     if (!launch && changes_nothing(binder)) {
       const ValueId same = values_.resolve(node.inputs[0]);
@@ -321,7 +318,7 @@ Schedule make_schedule(const Primitives& primitives, ValueTypes types) {
 ValueIds read_inputs(const Node& node) {
   ValueIds read;
   for (size_t input = 0; input < node.inputs.size(); ++input) {
-    if (is_read(node, input)) read.push_back(node.inputs[input]);
+    if (reads_elements(node, input)) read.push_back(node.inputs[input]);
   }
   return read;
 }

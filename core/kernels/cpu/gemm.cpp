@@ -4,6 +4,7 @@
 #include "base/sizes.hpp"
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
+#include "kernels/cpu/range.hpp"
 #include "kernels/cpu/scratch.hpp"
 
 namespace hr::cpu {
@@ -95,20 +96,7 @@ Grid choose_grid(int64_t threads, int64_t across, int64_t along, int64_t depth, 
   return best;
 }
 
-struct Span {
-  int64_t first;
-  int64_t size;
-};
-
-// Part `index` of `parts`, cut at multiples of `unit`.
-Span part_of(int64_t size, int64_t unit, int64_t parts, int64_t index) {
-  const auto boundary = [&](int64_t i) {
-    return std::min(size, divide_up(size, unit) * i / parts * unit);
-  };
-  return {boundary(index), boundary(index + 1) - boundary(index)};
-}
-
-Gemm block_of(Gemm product, int64_t batch, Span rows, Span columns) {
+Gemm block_of(Gemm product, int64_t batch, Range rows, Range columns) {
   product.m = rows.size;
   product.n = columns.size;
   product.a = from_element(advanced(product.a, batch * product.a.batch_stride), rows.first, 0);
@@ -173,8 +161,8 @@ void multiply_kept(const Gemm& product, const float* panels, bool few_rows) {
   const int64_t block_rows = std::min(divide_up(product.m, across), kRowsPerTask);
   along = std::max(along, block_rows * product.n / kMostBlockFloats / threads * threads);
   parallel_tasks(across * along, [&](int64_t task) {
-    const Span rows = part_of(product.m, table.tile_rows, across, task / along);
-    const Span columns = part_of(product.n, table.tile_columns, along, task % along);
+    const Range rows = part_of(product.m, across, task / along, table.tile_rows);
+    const Range columns = part_of(product.n, along, task % along, table.tile_columns);
     if (rows.size == 0) return;
     const Gemm block = block_of(product, 0, rows, columns);
     const float* const own = panels + columns.first * product.k;
@@ -195,8 +183,8 @@ void multiply_in_blocks(const Gemm& product, void (*routine)(const Gemm&, float*
   const int64_t tasks = product.batches * blocks;
   parallel_ranges(tasks, tasks / threads, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
-      const Span strips = part_of(across, 1, grid.across, task % blocks / grid.along);
-      const Span panels = part_of(along, lanes, grid.along, task % grid.along);
+      const Range strips = part_of(across, grid.across, task % blocks / grid.along);
+      const Range panels = part_of(along, grid.along, task % grid.along, lanes);
       if (panels.size == 0) continue;
       routine(
           block_of(product, task / blocks, packs_a ? panels : strips, packs_a ? strips : panels),

@@ -2,6 +2,10 @@
 
 #include <vector>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "base/error.hpp"
 #include "base/os.hpp"
 
@@ -10,6 +14,7 @@ namespace hr::cpu {
 // cmake/simd.cmake says which of these exist.
 extern const SimdKernels kSimd_avx512, kSimd_avx2, kSimd_baseline, kSimd_neon, kSimd_wide;
 extern const PairedRoutines kPaired_avx512, kPaired_wide;
+extern const QuantizedRoutines kInteger_avx512_vnni, kInteger_avx_vnni, kInteger_neon_dotprod;
 
 namespace {
 
@@ -20,21 +25,41 @@ namespace {
   return table;
 }
 
+// Its integers are the same with the dot-product instruction as without, so it keeps its name.
+[[maybe_unused]] SimdKernels with_dot_product(SimdKernels table, bool present,
+                                              const QuantizedRoutines& integers) {
+  if (present && os::environment("HEADRACE_DOT_PRODUCT") != "0") table.integers = &integers;
+  return table;
+}
+
+#if defined(__x86_64__)
+// For features whose names not every compiler knows. The registers are numbered from eax.
+bool has_cpuid_bit(unsigned leaf, unsigned subleaf, int index, int bit) {
+  unsigned words[4] = {};
+  __get_cpuid_count(leaf, subleaf, words, words + 1, words + 2, words + 3);
+  return (words[index] >> bit & 1) != 0;
+}
+#endif
+
 std::vector<SimdKernels> runnable() {
   std::vector<SimdKernels> tables;
 #if defined(__x86_64__)
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool f16c = has_cpuid_bit(1, 0, 2, 29);
+  const bool avx_vnni = has_cpuid_bit(7, 1, 0, 4);
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    const SimdKernels avx512 =
+        with_dot_product(kSimd_avx512, __builtin_cpu_supports("avx512vnni"), kInteger_avx512_vnni);
     // Paired products round differently, so they make an instruction set with a name of its own.
     if (__builtin_cpu_is("amd"))
-      tables.push_back(with_paired(kSimd_avx512, "avx512_amd", kPaired_avx512));
-    tables.push_back(kSimd_avx512);
+      tables.push_back(with_paired(avx512, "avx512_amd", kPaired_avx512));
+    tables.push_back(avx512);
   }
-  if (avx2) tables.push_back(kSimd_avx2);
+  if (avx2) tables.push_back(with_dot_product(kSimd_avx2, avx_vnni, kInteger_avx_vnni));
 #endif
 #if defined(__aarch64__)
-  tables.push_back(kSimd_neon);
+  tables.push_back(with_dot_product(kSimd_neon, os::has_arm_dot_product(), kInteger_neon_dotprod));
 #else
   tables.push_back(kSimd_baseline);
 #endif

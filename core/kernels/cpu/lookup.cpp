@@ -4,6 +4,7 @@
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/backend.hpp"
 #include "kernels/lookup.hpp"
+#include "tensor/quantized_tensor.hpp"
 
 namespace hr::cpu {
 namespace {
@@ -24,10 +25,14 @@ void pick_elements(const Lookup lookup, const Element* table, Element* y) {
   });
 }
 
-void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
+void report_bad_tokens(const Lookup& lookup, FaultSink sink) {
   for (const int64_t token : std::span(lookup.tokens, lookup.count)) {
     if (!is_row(lookup, token)) report(sink, token, lookup.rows - 1);
   }
+}
+
+void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
+  report_bad_tokens(lookup, sink);
   const int64_t bytes = lookup.width * size_of(table.dtype);  // Of a row.
   if (lookup.count == 0) return;
   if (lookup.width == 1) {
@@ -48,6 +53,21 @@ void lookup(const Lookup& lookup, Input table, Output y, FaultSink sink) {
           rows += lookup.rows * bytes;
         }
       });
+}
+
+void quantized_lookup(const Lookup& lookup, const QuantizedTensor& table, float* y,
+                      FaultSink sink) {
+  report_bad_tokens(lookup, sink);
+  parallel_ranges(lookup.count, grain_for(lookup.width), [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      float* const row = y + item * lookup.width;
+      if (const int64_t token = lookup.tokens[item]; is_row(lookup, token)) {
+        widen_row(table, token, row);
+      } else {
+        std::fill_n(row, lookup.width, 0.0F);
+      }
+    }
+  });
 }
 
 // Each thread owns some rows of the table and reads all the tokens, so every sum runs in the
@@ -97,6 +117,7 @@ void assign_slots(KernelContext& context, const Lookup& lookup, int64_t* slots, 
 
 const auto kLookupKernels = Registrar(BackendKind::cpu)
                                 .add_for_all_dtypes<lookup>(kernel::lookup)
+                                .add<quantized_lookup>(kernel::quantized_lookup)
                                 .add<lookup_gradient>(kernel::lookup_gradient)
                                 .add<assign_slots>(kernel::assign_slots);
 

@@ -8,6 +8,7 @@
 #include "kernels/normalization.hpp"
 #include "kernels/optimizer.hpp"
 #include "kernels/pooling.hpp"
+#include "kernels/quantized.hpp"
 #include "kernels/recurrence.hpp"
 #include "kernels/reductions.hpp"
 
@@ -39,6 +40,14 @@ struct Epilogue {
   const float* residual = nullptr;  // Laid out as c, and added before the activation. Or null.
   bool by_rows = false;             // The scale and the bias are each row's, not each column's.
 };
+
+[[gnu::always_inline]] inline Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
+  epilogue.c += row * epilogue.stride + column;
+  if (epilogue.bias != nullptr) epilogue.bias += epilogue.by_rows ? row : column;
+  if (epilogue.scale != nullptr) epilogue.scale += epilogue.by_rows ? row : column;
+  if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.stride + column;
+  return epilogue;
+}
 
 // a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.
 struct PanelProduct {
@@ -109,6 +118,7 @@ struct AttentionRoutines;
 struct ConvolutionRoutines;
 struct CtcStep;
 struct PairedRoutines;
+struct QuantizedRoutines;
 
 // Unless noted, each does what the kernel or the Operation of its name does, on one range or one
 // batch.
@@ -120,6 +130,8 @@ struct SimdKernels {
   const AttentionRoutines* attention;
   const ConvolutionRoutines* convolution;
   const PairedRoutines* paired;  // Null unless the processor has adders to spare.
+  const QuantizedRoutines* integers;
+  const QuantizedRoutines* widening;
 
   // Three ways to one product. `gemm` has vectors along the rows of c, and packs b.
   // `gemm_by_columns` has them along the columns, and packs a. `gemm_by_dots` has them along k and
@@ -156,6 +168,7 @@ struct SimdKernels {
                  int64_t b_stride, float* out, int64_t count);
   void (*select)(const float* condition, const float* a, const float* b, float* y, int64_t count);
   void (*widen_bytes)(const uint8_t* x, float* y, int64_t count);
+  void (*fake_quantize)(const IntegerGrid& grid, const float* x, float* y, int64_t count);
   void (*dropout)(const float* x, float* y, int64_t begin, int64_t end, float rate, uint64_t key);
 
   void (*reduce)(Reduction reduction, Lines lines, const float* x, float* y, float scale);

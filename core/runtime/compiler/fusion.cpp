@@ -24,6 +24,7 @@ struct Pair {
   // The producer with other attributes, standing in for the consumer.
   Node extended(Attributes attributes) const {
     Node node{producer.op, producer.name, producer.inputs, std::move(attributes), producer.outputs};
+    node.quantized = producer.quantized;
     node.outputs.front() = consumer.outputs.front();
     return node;
   }
@@ -161,21 +162,23 @@ std::vector<std::vector<Use>> find_uses(const Graph& graph, std::vector<Node>& s
   std::vector<std::vector<Use>> uses(graph.value_count());
   for (Node& step : steps) {
     for (size_t input = 0; input < step.inputs.size(); ++input) {
-      const bool read = step.inputs[input] != kNoValue &&
-                        step.op->input(input).kind != InputSpec::Kind::shape_only;
-      if (read && accepts({&step, input})) uses[step.inputs[input]].push_back({&step, input});
+      if (reads_elements(step, input) && accepts({&step, input}))
+        uses[step.inputs[input]].push_back({&step, input});
     }
   }
   return uses;
 }
 
-std::string_view layout_flag(Use use) { return use.step->op->input(use.input).layout_flag; }
+// With quantized weights, a convolution takes only channels last.
+std::string_view layout_flag(Use use) {
+  return use.step->quantized.empty() ? use.step->op->input(use.input).layout_flag : "";
+}
 
 // The same for a step's result, unless a residual holds that to its layout.
 std::string_view result_layout_flag(const Node& step) {
   const size_t residual = input_index(step, "residual");
   const bool held = residual < step.inputs.size() && step.inputs[residual] != kNoValue;
-  return held ? "" : step.op->layout_flag;
+  return held || !step.quantized.empty() ? "" : step.op->layout_flag;
 }
 
 bool transposes_to(Layout layout, const Graph& graph, const Node& step) {
@@ -236,7 +239,7 @@ void read_bytes_in_place(const Graph& graph, std::vector<Node>& steps, const Val
   const std::vector<int> readers = count_readers(graph, steps, results);
   const auto uses = find_uses(graph, steps, [](Use) { return true; });
   const auto widens = [](Use use) {
-    return use.step->op->has(Trait::widens_bytes) && use.input < 2;
+    return use.step->op->has(Trait::widens_bytes) && use.input < 2 && use.step->quantized.empty();
   };
   for (Node& convert : steps) {
     if (convert.op == nullptr || !operation_of(graph, convert, Operation::Kind::unary) ||

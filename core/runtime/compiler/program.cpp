@@ -5,10 +5,12 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "graph/quantization/quantize.hpp"
 #include "graph/rewrite.hpp"
 #include "graph/schedule/schedule.hpp"
 #include "runtime/compiler/convolution_fusion.hpp"
 #include "runtime/compiler/fusion.hpp"
+#include "runtime/compiler/quantized_steps.hpp"
 #include "runtime/compiler/repeats.hpp"
 #include "runtime/compiler/result_names.hpp"
 #include "runtime/compiler/stages.hpp"
@@ -252,6 +254,7 @@ const std::vector<Node>& Program::steps_for(const ValueTypes& types) const {
 
 std::unique_ptr<const Program> compile(const Graph& graph, const Request& request, Backend& backend,
                                        const ValueTypes* types) {
+  if (request.loss) refuse_quantized(graph, "be trained or differentiated");
   const Wanted wanted(graph, request);
   auto program = std::make_unique<Program>(Program{.graph = graph, .backend = &backend});
   if (types != nullptr) program->graph.specialize(*types);
@@ -291,8 +294,12 @@ std::unique_ptr<const Program> compile(const Graph& graph, const Request& reques
   const auto backward = std::ranges::find_if(
       program->steps, [&](const Node& step) { return step.outputs[0] >= program->first_gradient; });
   keep_frozen_weights(program->graph, {program->steps.begin(), backward}, wanted.wrt);
+  if (graph.is_quantized()) {
+    read_quantized_weights(program->graph, program->steps, program->results);
+    roots = program->results;
+  }
   fuse_steps(*program, roots);
-  program->postponable.resize(value_count);
+  program->postponable.resize(program->graph.value_count());
   if (request.postpone_products && !program->cut) {
     const std::vector<int> readers = count_readers(program->graph, program->steps, roots);
     for (const ValueId id :

@@ -5,6 +5,7 @@
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "graph/quantization/quantize.hpp"
 #include "kernels/devices.hpp"
 #include "runtime/executor/call.hpp"
 
@@ -20,7 +21,7 @@ Tensor owned_on(Device& device, const Tensor& data) {
 Tensor resident_tensor(Graph& graph, ValueId id, Device& device, uint64_t seed) {
   const Value& value = graph.value(id);
   if (value.origin == Value::Origin::constant) return value.data.to(device);
-  if (value.origin != Value::Origin::parameter) return {};
+  if (value.origin != Value::Origin::parameter || value.quantized) return {};
   return with_context(
       [&] { return concat("the parameter ", quote(value.name)); },
       [&] {
@@ -53,9 +54,11 @@ Model::Model(Graph graph, Device& device, uint64_t seed, uint64_t seeds_taken, P
       seed_(seed),
       seeds_taken_(seeds_taken) {
   if (graph_.outputs().empty()) fail(Code::value, "the graph has no outputs");
+  std::map<ValueId, Tensor> floats = arrange_quantized(graph_, device);
   for (ValueId id = 0; id < graph_.value_count(); ++id) {
     check_cancelled();
-    resident_.push_back(resident_tensor(graph_, id, device, seed));
+    resident_.push_back(floats.contains(id) ? floats.at(id)
+                                            : resident_tensor(graph_, id, device, seed));
     const Tensor& made = resident_.back();
     if (made.defined()) weight_cache_.add_resident(made.data(), made.bytes());
   }
@@ -80,15 +83,26 @@ TensorMap Model::gradients(const TensorMap& inputs, const std::string& of, const
 }
 
 TensorMap Model::parameters() const {
+  const TensorMap copies = copy_resident_parameters();
+  TensorMap all;
+  for (const auto& [name, id] : graph_.parameters()) {
+    all.set(name, resident_[id].defined() ? copies.at(name) : float_values(graph_.value(id)));
+  }
+  return all;
+}
+
+TensorMap Model::copy_resident_parameters() const {
   TensorMap snapshot;
   int64_t bytes = 0;
   for (const auto& [name, id] : graph_.parameters()) {
+    if (!resident_[id].defined()) continue;
     bytes += resident_[id].bytes();
     snapshot.set(name, Tensor::empty(DType::float32, resident_[id].shape(), device_));
   }
   {
     const WeightLock::Reading lock(weight_lock_, static_cast<double>(bytes));
     for (const auto& [name, id] : graph_.parameters()) {
+      if (!resident_[id].defined()) continue;
       device_.copy(snapshot.at(name).data(), resident_[id].data(), resident_[id].bytes(),
                    Stream::compute);
     }
@@ -115,6 +129,11 @@ void Model::overwrite_parameters(const TensorMap& values) {
   for (const auto& [name, id] : graph_.parameters()) {
     const Tensor* value = values.find(name);
     if (value == nullptr) continue;
+    if (graph_.value(id).quantized) {
+      fail(Code::state, "the parameter ", quote(name),
+           " is quantized, so it cannot be replaced; load the values into the float32 model, and "
+           "quantize that");
+    }
     if (value->shape() != resident_[id].shape()) {
       fail(Code::shape, "the parameter ", quote(name), " has shape ", resident_[id].shape(),
            ", but its new value has shape ", value->shape());
@@ -146,8 +165,15 @@ IncompatibleKeys Model::compare_with_parameters(const Names& names) const {
 
 Graph Model::snapshot() const {
   Graph graph = graph_;
-  for (const auto& [name, tensor] : parameters()) {
-    graph.exchange_data(graph.find_parameter(name), tensor.to(host_device()));
+  for (const auto& [name, tensor] : copy_resident_parameters()) {
+    const ValueId id = graph.find_parameter(name);
+    const Tensor values = tensor.to(host_device());
+    if (const QuantizedTensor* const like = graph_.value(id).quantized.get()) {
+      values.storage()->wait();
+      graph.set_quantized(id, std::make_shared<QuantizedTensor>(encoded(*like, values)));
+    } else {
+      graph.exchange_data(id, values);
+    }
   }
   return graph;
 }

@@ -57,7 +57,7 @@ class Model {
   IncompatibleKeys load_parameters(const TensorMap& values, bool strict);
   IncompatibleKeys compare_with_parameters(const Names& names) const;
 
-  // The graph, with one whole version of the weights, on the host, as its parameters' data.
+  // The graph, with one whole version of the weights, on the host, as its parameters' values.
   Graph snapshot() const;
 
   // The rest is for calls and trainers.
@@ -86,11 +86,13 @@ class Model {
   // The key of the noise in a call that does not train. It is another one each time.
   uint64_t next_run_key() const;
 
-  // The one live copy. Write it only in write_weights.
+  // The one live copy. Write it only in write_weights. Undefined where the graph holds the codes.
   const Tensor& parameter(ValueId id) const { return resident_[id]; }
 
  private:
   static constexpr size_t kMostExecutables = 32;
+
+  TensorMap copy_resident_parameters() const;
 
   Graph graph_;
   Device& device_;

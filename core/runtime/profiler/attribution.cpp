@@ -51,6 +51,7 @@ void add_step(const Measurement& measurement, size_t index, const Plan::Step& st
   const double seconds = measurement.seconds[index];
   (backward ? layer.backward_seconds : layer.forward_seconds) += seconds;
   note_algorithm(backward ? layer.backward_algorithm : layer.algorithm, step.work.algorithm);
+  note_algorithm(layer.precision, step.work.precision);
   layer.operations += step.work.operations;
   layer.memory_bytes += step.output_bytes;
   if (const PhaseSeconds& phases = measurement.phases[index]; total(phases) > 0) {
@@ -203,7 +204,10 @@ void attribute(const Measurement& measurement, Profile& profile) {
     const auto row = rows.extract(node.name);
     if (row.empty()) continue;
     layers.push_back(&node);
-    profile.sum += profile.layers.emplace_back(describe(node, row.mapped(), weights));
+    LayerProfile& layer = profile.layers.emplace_back(describe(node, row.mapped(), weights));
+    layer.quantized = !layer.precision.empty();
+    if (!layer.quantized) layer.precision = name_of(profile.precision);
+    profile.sum += layer;
   }
   profile.sum.parameters = weights.count(members);
   add_subtotals(graph, layers, profile);

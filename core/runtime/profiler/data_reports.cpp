@@ -18,7 +18,7 @@ void write_layer(json::Writer& json, const Profile& profile, const LayerProfile&
   json.begin_object().member("name", layer.name).member("op", layer.op).member("kind", layer.kind);
   json.member("block", layer.block);
   json.key("kernel_size").array(layer.kernel_size).key("stride").array(layer.stride);
-  json.member("groups", layer.groups);
+  json.member("groups", layer.groups).member("precision", layer.precision);
   json.member("algorithm", layer.algorithm).member("backward_algorithm", layer.backward_algorithm);
   json.key("fused").array(layer.fused).key("shape").array(layer.shape);
   write_cost(json, profile, layer);
@@ -87,7 +87,7 @@ std::string as_csv(const Profile& profile) {
   std::string csv =
       "name,op,kind,algorithm,backward_algorithm,fused,shape,forward_ms,backward_ms,share,gflops,"
       "parameters,memory_bytes,filters_ms,input_ms,product_ms,output_ms,block,kernel_size,"
-      "stride,groups\n";
+      "stride,groups,precision\n";
   for (const LayerProfile& layer : profile.layers) {
     for (const std::string& text :
          {layer.name, layer.op, layer.kind, layer.algorithm, layer.backward_algorithm,
@@ -103,7 +103,8 @@ std::string as_csv(const Profile& profile) {
       csv += ',' + fixed(1000 * layer.phases.*phase.seconds, 6);
     }
     csv += concat(',', csv_cell(layer.block), ',', csv_cell(bracketed(layer.kernel_size)), ',',
-                  csv_cell(bracketed(layer.stride)), ',', layer.groups, '\n');
+                  csv_cell(bracketed(layer.stride)), ',', layer.groups, ',',
+                  csv_cell(layer.precision), '\n');
   }
   return csv;
 }

@@ -183,7 +183,8 @@ std::string layers(const Profile& profile) {
   std::string html = concat(
       "<h2>Layers</h2><input type='checkbox' id='slowest'> <label for='slowest'>Slowest "
       "first</label>",
-      begin_table({"Layer", "Op", "Output", "Algorithm"}, with_cost_headings(profile, "Memory")));
+      begin_table({"Layer", "Op", "Output", "Precision", "Algorithm"},
+                  with_cost_headings(profile, "Memory")));
   for (const LayerProfile& layer : profile.layers) {
     const auto rank =
         std::ranges::lower_bound(times, layer.seconds(), std::greater()) - times.begin();
@@ -191,7 +192,7 @@ std::string layers(const Profile& profile) {
     html += concat(
         "<tr style='--rank:", rank, "'><td class='name'>", breakable(layer.name),
         layer.fused.empty() ? "" : "<small>with " + breakable(wording::fused(layer)) + "</small>",
-        "</td>", op_cell(layer), text_cell(to_string(layer.shape)),
+        "</td>", op_cell(layer), text_cell(to_string(layer.shape)), text_cell(layer.precision),
         text_cell(wording::algorithms(layer)), cell(as_bytes(layer.memory_bytes)),
         cost_cells(profile, layer), cost_bar(layer, kind - profile.kinds.begin(), longest));
   }

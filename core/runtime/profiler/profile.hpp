@@ -35,6 +35,8 @@ struct LayerProfile : Cost {
   std::string kind;
   bool spelled_out = false;  // Its op is only a part of what its kind names.
   std::string block;
+  std::string precision;  // That of its quantized weights, or else the model's.
+  bool quantized = false;
   std::string algorithm;
   std::string backward_algorithm;
   std::vector<std::string> fused;

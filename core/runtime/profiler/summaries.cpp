@@ -2,6 +2,7 @@
 
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
 #include "runtime/profiler/attribution.hpp"
@@ -67,7 +68,15 @@ TextTable sharing_table(const Graph& graph) {
 
 std::string summary(const Graph& graph, std::string_view format, const Backend* backend) {
   ValueIds parameters;
-  for (const NamedValue& parameter : graph.parameters()) parameters.push_back(parameter.id);
+  std::set<std::string> encodings;
+  int64_t saved_bytes = 0;
+  for (const auto& [name, id] : graph.parameters()) {
+    parameters.push_back(id);
+    const QuantizedTensor* const weights = graph.value(id).quantized.get();
+    if (weights == nullptr) continue;
+    encodings.insert(to_string(weights->encoding));
+    saved_bytes += byte_size(DType::float32, weights->shape) - weights->code_bytes();
+  }
   const int64_t count = count_parameters(graph, std::move(parameters));
   if (format == "line") {
     const auto describe = [&](const NamedValue& value) {
@@ -78,6 +87,7 @@ std::string summary(const Graph& graph, std::string_view format, const Backend* 
     if (backend != nullptr && backend->precision != Precision::float32) {
       place += ", precision=" + quote(name_of(backend->precision));
     }
+    if (!encodings.empty()) place += ", quantized=" + join(encodings, quote);
     return concat(backend != nullptr ? "Model" : "Graph", "(inputs=[",
                   first_few(graph.inputs(), describe), "], outputs=[",
                   first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),
@@ -90,8 +100,9 @@ std::string summary(const Graph& graph, std::string_view format, const Backend* 
         value_table(graph, "output", graph.outputs())}) {
     parts += table.render(markup);
   }
-  const std::string size =
-      concat(with_commas(count), " parameters (", as_bytes(count * size_of(DType::float32)), ")");
+  const std::string size = concat(
+      with_commas(count), " parameters (", as_bytes(count * size_of(DType::float32) - saved_bytes),
+      encodings.empty() ? "" : ", with weights in " + join(encodings, std::identity()), ")");
   return whole_report(markup, parts + paragraph(markup, {size}));
 }
 

@@ -27,6 +27,7 @@ TextTable layer_table(const Profile& profile) {
                    {"kernel"},
                    {"stride", kRight},
                    {"groups", kRight},
+                   {"precision"},
                    {"algorithm"},
                    {"parameters", kRight},
                    {"memory", kRight},
@@ -38,13 +39,14 @@ TextTable layer_table(const Profile& profile) {
                    {"fused with"}});
   const double longest = wording::longest_seconds(profile.layers);
   for (const LayerProfile& layer : profile.layers) {
-    table.add_row(
-        {layer.name, wording::op(layer), to_string(layer.shape), wording::kernel_size(layer),
-         wording::stride(layer), wording::groups(layer), wording::algorithms(layer),
-         wording::parameters(layer.parameters), as_bytes(layer.memory_bytes),
-         wording::gflops(layer), wording::milliseconds(profile, layer.forward_seconds),
-         wording::milliseconds(profile, layer.backward_seconds),
-         wording::percent(profile.share(layer)), bar(layer, longest), wording::fused(layer)});
+    table.add_row({layer.name, wording::op(layer), to_string(layer.shape),
+                   wording::kernel_size(layer), wording::stride(layer), wording::groups(layer),
+                   wording::precision(profile, layer), wording::algorithms(layer),
+                   wording::parameters(layer.parameters), as_bytes(layer.memory_bytes),
+                   wording::gflops(layer), wording::milliseconds(profile, layer.forward_seconds),
+                   wording::milliseconds(profile, layer.backward_seconds),
+                   wording::percent(profile.share(layer)), bar(layer, longest),
+                   wording::fused(layer)});
   }
   return table;
 }

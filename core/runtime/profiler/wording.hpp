@@ -53,6 +53,11 @@ inline std::string algorithms(const LayerProfile& layer) {
   return differs ? concat(layer.algorithm, " / ", layer.backward_algorithm) : layer.algorithm;
 }
 
+// Empty if all the layers have the model's.
+inline std::string precision(const Profile& profile, const LayerProfile& layer) {
+  return std::ranges::any_of(profile.layers, &LayerProfile::quantized) ? layer.precision : "";
+}
+
 // "3x3". Empty unless the layer is a convolution, as are the next two.
 inline std::string kernel_size(const LayerProfile& layer) {
   std::string text;

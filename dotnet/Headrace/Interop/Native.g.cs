@@ -40,6 +40,11 @@ internal sealed partial class BoundCallHandle : NativeHandle
     protected override void Release() => hr_bound_call_release(handle);
 }
 
+internal sealed partial class QuantizationReportHandle : NativeHandle
+{
+    protected override void Release() => hr_quantization_report_release(handle);
+}
+
 internal sealed partial class NamesHandle : NativeHandle
 {
     protected override void Release() => hr_names_release(handle);
@@ -267,6 +272,34 @@ internal unsafe struct hr_non_finite_report
     public byte* name;
     public byte* kind;
     public int backward;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_quantize_options
+{
+    public ulong struct_size;
+    public byte** exclude;
+    public long exclude_count;
+    public int reduce_range;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_quantization_report_info
+{
+    public ulong struct_size;
+    public long layer_count;
+    public long output_count;
+    public byte* table;
+}
+
+[StructLayout(LayoutKind.Sequential)]
+internal unsafe struct hr_quantized_layer
+{
+    public ulong struct_size;
+    public byte* name;
+    public byte* precision;
+    public double error;
+    public double total_error;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -595,6 +628,7 @@ internal unsafe struct hr_layer_profile
     public fixed long kernel_size[HR_MAX_RANK];
     public fixed long stride[HR_MAX_RANK];
     public long groups;
+    public byte* precision;
 }
 
 [StructLayout(LayoutKind.Sequential)]
@@ -763,6 +797,12 @@ internal static unsafe partial class Native
     [LibraryImport(Name)] public static partial void hr_bound_call_release(nint call);
     [LibraryImport(Name)] public static partial int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? of, int training, hr_non_finite_report* @out, out TextHandle message);
+    [LibraryImport(Name)] public static partial int hr_model_quantize(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? precision, hr_quantize_options* options, out ModelHandle @out);
+    [LibraryImport(Name)] public static partial int hr_model_quantization_report(ModelHandle model, TensorMapHandle inputs, [MarshalUsing(typeof(TextMarshaller))] string? precision, hr_quantize_options* options, out QuantizationReportHandle @out);
+    [LibraryImport(Name)] public static partial int hr_quantization_report_get_info(QuantizationReportHandle report, hr_quantization_report_info* @out);
+    [LibraryImport(Name)] public static partial int hr_quantization_report_layer(QuantizationReportHandle report, long index, hr_quantized_layer* @out);
+    [LibraryImport(Name)] public static partial int hr_quantization_report_output(QuantizationReportHandle report, long index, byte** name, double* error);
+    [LibraryImport(Name)] public static partial void hr_quantization_report_release(nint report);
     [LibraryImport(Name)] public static partial int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
     [LibraryImport(Name)] public static partial int hr_model_load_parameters_file(ModelHandle model, [MarshalUsing(typeof(TextMarshaller))] string? path, int strict);
@@ -1010,6 +1050,14 @@ internal static unsafe partial class Native
     public static int hr_model_gradients(ModelHandle model, TensorMapHandle inputs, string? of, byte** wrt, long wrt_count, int training, out TensorMapHandle @out) => hr_model_gradients(model, inputs, TextMarshaller.ToBytes(of), wrt, wrt_count, training, out @out);
     [DllImport(Name)] private static extern int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, byte[]? of, int training, hr_non_finite_report* @out, out TextHandle message);
     public static int hr_model_find_non_finite(ModelHandle model, TensorMapHandle inputs, string? of, int training, hr_non_finite_report* @out, out TextHandle message) => hr_model_find_non_finite(model, inputs, TextMarshaller.ToBytes(of), training, @out, out message);
+    [DllImport(Name)] private static extern int hr_model_quantize(ModelHandle model, byte[]? precision, hr_quantize_options* options, out ModelHandle @out);
+    public static int hr_model_quantize(ModelHandle model, string? precision, hr_quantize_options* options, out ModelHandle @out) => hr_model_quantize(model, TextMarshaller.ToBytes(precision), options, out @out);
+    [DllImport(Name)] private static extern int hr_model_quantization_report(ModelHandle model, TensorMapHandle inputs, byte[]? precision, hr_quantize_options* options, out QuantizationReportHandle @out);
+    public static int hr_model_quantization_report(ModelHandle model, TensorMapHandle inputs, string? precision, hr_quantize_options* options, out QuantizationReportHandle @out) => hr_model_quantization_report(model, inputs, TextMarshaller.ToBytes(precision), options, out @out);
+    [DllImport(Name)] public static extern int hr_quantization_report_get_info(QuantizationReportHandle report, hr_quantization_report_info* @out);
+    [DllImport(Name)] public static extern int hr_quantization_report_layer(QuantizationReportHandle report, long index, hr_quantized_layer* @out);
+    [DllImport(Name)] public static extern int hr_quantization_report_output(QuantizationReportHandle report, long index, byte** name, double* error);
+    [DllImport(Name)] public static extern void hr_quantization_report_release(nint report);
     [DllImport(Name)] public static extern int hr_model_parameters(ModelHandle model, out TensorMapHandle @out);
     [DllImport(Name)] public static extern int hr_model_load_parameters(ModelHandle model, TensorMapHandle values, int strict);
     [DllImport(Name)] private static extern int hr_model_load_parameters_file(ModelHandle model, byte[]? path, int strict);

@@ -101,6 +101,7 @@ public sealed unsafe class Profile : IDisposable
             KernelSize = Shapes.Read(row.kernel_size, row.kernel_rank),
             Stride = Shapes.Read(row.stride, row.kernel_rank),
             Groups = row.groups,
+            Precision = TextMarshaller.Read(row.precision),
         };
     }
 

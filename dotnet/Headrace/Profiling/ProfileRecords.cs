@@ -45,6 +45,9 @@ public sealed record LayerProfile(
 
     /// <summary>Of a convolution, and otherwise 0.</summary>
     public long Groups { get; init; }
+
+    /// <summary>That of its quantized weights, such as "int8", or else the model's.</summary>
+    public string Precision { get; init; } = "float32";
 }
 
 /// <summary>The totals of one kind of layer.</summary>

@@ -18,6 +18,18 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     weights = built_in.add_mutually_exclusive_group()
     weights.add_argument("--weights", metavar="FILE", help="a safetensors file")
     weights.add_argument("--pretrained", metavar="NAME", help="such as timm/resnet18.a1_in1k")
+    smaller = parser.add_argument_group("for smaller weights")
+    smaller.add_argument(
+        "--quantize",
+        nargs="?",
+        const="int8",
+        choices=("int8", "float16", "bfloat16"),
+        help="alone: int8",
+    )
+    smaller.add_argument(
+        "--exclude", action="append", metavar="PATTERN", help="layers to leave as they are"
+    )
+    smaller.add_argument("--reduce-range", action="store_true", help="7 bits, for x86 without VNNI")
 
 
 def is_built_in(model: str) -> bool:
@@ -31,8 +43,21 @@ def open_model(
     precision: str = "float32",
 ) -> hr.Model:
     """`image` is the shape of one, for a built-in network."""
-    if not is_built_in(options.model):
-        return _load(options, device, precision)
+    if options.quantize is None and (options.exclude or options.reduce_range):
+        raise hr.InvalidArgumentError("--exclude and --reduce-range are only for --quantize")
+    if is_built_in(options.model):
+        model = _create(options, device, image, precision)
+    else:
+        model = _load(options, device, precision)
+    if options.quantize is None:
+        return model
+    exclude = options.exclude or ()
+    return model.quantize(options.quantize, exclude=exclude, reduce_range=options.reduce_range)
+
+
+def _create(
+    options: argparse.Namespace, device: str, image: tuple[int, ...], precision: str
+) -> hr.Model:
     weights = hr.networks.download(options.pretrained) if options.pretrained else options.weights
     classes = 1000 if options.classes is None else options.classes
     return hr.networks.create(

@@ -27,10 +27,10 @@ Writer describe_value(std::string_view name, const ValueType& type) {
 }
 
 // A tensor but for its elements.
-Writer describe_tensor(DType dtype, const Shape& shape) {
+Writer describe_tensor(int64_t element_type, const Shape& shape) {
   Writer tensor;
   for (const int64_t extent : shape) tensor.integer(TensorField::dims, extent);
-  return tensor.integer(TensorField::data_type, element_type_of(dtype));
+  return tensor.integer(TensorField::data_type, element_type);
 }
 
 // Each of these writes an attribute's value, and returns its kind.
@@ -62,9 +62,9 @@ int put(Writer& attribute, const std::vector<std::string>& values) {
 
 int put(Writer& attribute, const Tensor& value) {
   const std::string_view elements(value.data<char>(), value.bytes());
-  attribute.message(
-      AttributeField::t,
-      describe_tensor(value.dtype(), value.shape()).text(TensorField::raw_data, elements));
+  attribute.message(AttributeField::t,
+                    describe_tensor(element_type_of(value.dtype()), value.shape())
+                        .text(TensorField::raw_data, elements));
   return AttributeKind::t;
 }
 
@@ -106,26 +106,46 @@ void Document::add_output(const std::string& reserved, Ref value, const ValueTyp
   scopes_[open_].interface.message(GraphField::output, describe_value(reserved, type));
 }
 
-Ref Document::add_parameter(const std::string& name, const Tensor& data) {
+Ref Document::add_parameter(const std::string& name, const Elements& elements) {
   const std::string reserved = unwritten_.at(name);
   unwritten_.erase(name);
   parameter_list_.member(reserved, name);
-  return add_initializer(reserved, data.shape(), {Bytes(data.data(), data.bytes())});
+  return add_initializer(reserved, elements);
+}
+
+Ref Document::add_fixed(const std::string& name, const Elements& elements) {
+  return add_initializer(value_names_.claim(name), elements);
 }
 
 Ref Document::add_stack(const std::string& name, const std::vector<std::string>& members,
                         const Shape& shape, std::vector<Bytes> pieces) {
-  const std::string reserved = value_names_.claim(name);
-  for (const std::string& member : members) unwritten_.erase(member);
-  parameter_list_.key(reserved).array(members);
-  return add_initializer(reserved, shape, std::move(pieces));
+  return add_initializer(list_stack(name, members), element_type_of(DType::float32), shape,
+                         std::move(pieces));
 }
 
-Ref Document::add_initializer(const std::string& reserved, const Shape& shape,
+Ref Document::add_stack(const std::string& name, const std::vector<std::string>& members,
+                        const Elements& elements) {
+  return add_initializer(list_stack(name, members), elements);
+}
+
+std::string Document::list_stack(const std::string& name, const std::vector<std::string>& members) {
+  std::string reserved = value_names_.claim(name);
+  for (const std::string& member : members) unwritten_.erase(member);
+  parameter_list_.key(reserved).array(members);
+  return reserved;
+}
+
+Ref Document::add_initializer(const std::string& reserved, const Elements& elements) {
+  const Tensor& bytes = held_.emplace_back(elements.bytes);
+  return add_initializer(reserved, elements.element_type, elements.shape,
+                         {Bytes(bytes.data(), bytes.bytes())});
+}
+
+Ref Document::add_initializer(const std::string& reserved, int64_t element_type, const Shape& shape,
                               std::vector<Bytes> pieces) {
   slots_.push_back({reserved});
   const int64_t size = total_size(pieces);
-  Writer tensor = describe_tensor(DType::float32, shape);
+  Writer tensor = describe_tensor(element_type, shape);
   tensor.text(TensorField::name, reserved).begin(TensorField::raw_data, size);
   Writer head;
   head.begin(GraphField::initializer, tensor.size() + size).append(tensor);
@@ -156,11 +176,16 @@ Refs Document::add_node(std::string_view op, const std::string& name, const Refs
   return steps_.emplace_back(std::move(step)).outputs;
 }
 
-Ref Document::add_constant(const Tensor& value) {
+Ref Document::add_outer_node(std::string_view op, const std::string& name, const Refs& inputs,
+                             const Settings& settings) {
   const int inner = std::exchange(open_, 0);
-  const Ref constant = add_node("Constant", "constant", {}, {{"value", value}}, 1).front();
+  const Ref result = add_node(op, name, inputs, settings, 1).front();
   open_ = inner;
-  return constant;
+  return result;
+}
+
+Ref Document::add_constant(const Tensor& value) {
+  return add_outer_node("Constant", "constant", {}, {{"value", value}});
 }
 
 void Document::open_subgraph(std::string_view name) {
@@ -199,13 +224,14 @@ void Document::write(Destination& destination) const {
   model.integer(ModelField::ir_version, ir_version(opset_))
       .text(ModelField::producer_name, "Headrace")
       .message(ModelField::opset_import,
-               Writer().text(OpsetField::domain, "").integer(OpsetField::version, opset_))
-      .message(ModelField::metadata,
-               Writer()
-                   .text(EntryField::key, kParametersKey)
-                   .text(EntryField::value, json::Writer(parameter_list_).end_object().text()))
-      .begin(ModelField::graph, graph.size() + weights)
-      .append(graph);
+               Writer().text(OpsetField::domain, "").integer(OpsetField::version, opset_));
+  const auto add_metadata = [&](std::string_view key, std::string_view text) {
+    model.message(ModelField::metadata,
+                  Writer().text(EntryField::key, key).text(EntryField::value, text));
+  };
+  add_metadata(kParametersKey, json::Writer(parameter_list_).end_object().text());
+  if (!quantized_.empty()) add_metadata(kQuantizedKey, json::Writer().array(quantized_).text());
+  model.begin(ModelField::graph, graph.size() + weights).append(graph);
   if (model.size() + weights > kLargestFile) {
     fail(Code::value, "the model would take ", model.size() + weights,
          " bytes, but an ONNX file holds at most 2 GiB; save it as .safetensors instead");

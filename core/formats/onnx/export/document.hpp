@@ -42,6 +42,13 @@ struct Setting {
 
 using Settings = std::vector<Setting>;
 
+// An initializer's contents, which may be of a type that tensors lack.
+struct Elements {
+  int64_t element_type;
+  Shape shape;
+  Tensor bytes;
+};
+
 class Document {
  public:
   // Inputs come first, then the outputs' names and then the parameters', so that those are the
@@ -52,19 +59,27 @@ class Document {
   void reserve_layer(const std::string& name) { node_names_.claim(name); }
   void add_output(const std::string& reserved, Ref value, const ValueType& type);
 
-  // An initializer. `data` must outlive this.
-  Ref add_parameter(const std::string& name, const Tensor& data);
+  // Initializers. The second is no parameter.
+  Ref add_parameter(const std::string& name, const Elements& elements);
+  Ref add_fixed(const std::string& name, const Elements& elements);
 
-  // One that holds the parameters `members`. Its elements are `pieces`, one after the other.
+  // One that holds the parameters `members`. Its floats are `pieces`, which must outlive this.
   Ref add_stack(const std::string& name, const std::vector<std::string>& members,
                 const Shape& shape, std::vector<Bytes> pieces);
+  Ref add_stack(const std::string& name, const std::vector<std::string>& members,
+                const Elements& elements);
+
+  // See kQuantizedKey.
+  void list_as_quantized(Ref initializer) { quantized_.push_back(slots_[initializer.index].name); }
 
   bool has_parameter(const std::string& name) const { return !unwritten_.contains(name); }
 
   Refs add_node(std::string_view op, const std::string& name, const Refs& inputs,
                 const Settings& settings, int output_count);
 
-  // In the model's own graph, where all subgraphs can read it.
+  // In the model's own graph, where all subgraphs can read them.
+  Ref add_outer_node(std::string_view op, const std::string& name, const Refs& inputs,
+                     const Settings& settings);
   Ref add_constant(const Tensor& value);
 
   // Between these two, nodes go into a new subgraph.
@@ -111,7 +126,10 @@ class Document {
   };
 
   Ref add_slot(const std::string& name, int producer = -1);
-  Ref add_initializer(const std::string& reserved, const Shape& shape, std::vector<Bytes> pieces);
+  std::string list_stack(const std::string& name, const std::vector<std::string>& members);
+  Ref add_initializer(const std::string& reserved, const Elements& elements);
+  Ref add_initializer(const std::string& reserved, int64_t element_type, const Shape& shape,
+                      std::vector<Bytes> pieces);
   protobuf::Writer encode(const Step& step) const;
   protobuf::Writer encode(const Scope& scope) const;
 
@@ -120,6 +138,8 @@ class Document {
   UniqueNames node_names_;
   std::map<std::string, std::string> unwritten_;  // Parameters, with their reserved names.
   json::Writer parameter_list_ = json::Writer().begin_object();  // Not yet closed.
+  std::vector<std::string> quantized_;
+  std::vector<Tensor> held_;  // What the initializers' pieces lie in.
   std::vector<Slot> slots_;
   std::vector<Step> steps_;
   std::vector<Initializer> initializers_;

@@ -1,5 +1,6 @@
 #include "formats/onnx/export/control_flow.hpp"
 #include "formats/onnx/export/node_export.hpp"
+#include "formats/onnx/export/quantized.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "graph/copying.hpp"
 #include "graph/custom_op.hpp"
@@ -17,6 +18,7 @@ const Exporter* exporter_of(const Node& node) {
              add_image_exporters,
              add_layer_exporters,
              add_noise_exporters,
+             add_quantized_exporters,
              add_recurrent_exporters,
              add_sequence_exporters,
              add_shape_exporters,
@@ -133,7 +135,7 @@ void export_model(const Graph& graph, Destination& destination) {
   }
   // A strict load needs those that nothing reads, too.
   for (const auto& [name, id] : graph.parameters()) {
-    if (!document.has_parameter(name)) document.add_parameter(name, graph.value(id).data);
+    if (!document.has_parameter(name)) export_parameter(document, graph.value(id));
   }
   document.write(destination);
 }

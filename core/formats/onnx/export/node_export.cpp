@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "formats/onnx/export/quantized.hpp"
 #include "formats/onnx/schema.hpp"
 #include "tensor/element_cast.hpp"
 
@@ -14,9 +15,8 @@ Ref value_of(Export& state, ValueId id) {
   Ref& known = state.values[id];
   if (known) return known;
   const Value& value = state.graph.value(id);
-  const Tensor& data = value.data;
-  known = value.origin == Value::Origin::parameter ? state.document.add_parameter(value.name, data)
-                                                   : state.document.add_constant(data);
+  known = value.origin == Value::Origin::parameter ? export_parameter(state.document, value)
+                                                   : state.document.add_constant(value.data);
   return known;
 }
 

@@ -82,6 +82,7 @@ void add_image_exporters(Exporters& table);
 void add_indexing_exporters(Exporters& table);
 void add_layer_exporters(Exporters& table);
 void add_noise_exporters(Exporters& table);
+void add_quantized_exporters(Exporters& table);
 void add_recurrent_exporters(Exporters& table);
 void add_sequence_exporters(Exporters& table);
 void add_shape_exporters(Exporters& table);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/export/node_export.hpp"
+#include "formats/onnx/export/quantized.hpp"
 #include "formats/onnx/gates.hpp"
 #include "graph/copying.hpp"
 #include "graph/ops/gate_functions.hpp"
@@ -148,8 +149,35 @@ class Recurrent {
     if (!is_only_use_of(ids)) return known = computed(ids, order, shape);
     std::vector<std::string> names;
     for (const ValueId id : ids) names.push_back(state.graph.value(id).name);
-    return known = state.document.add_stack(concat(op_.node().name, ".", name, "_l", layer), names,
-                                            shape, pieces(ids, order));
+    const std::string stack = concat(op_.node().name, ".", name, "_l", layer);
+    const auto is_quantized = [&](ValueId id) {
+      return state.graph.value(id).quantized != nullptr;
+    };
+    if (std::ranges::none_of(ids, is_quantized)) {
+      return known = state.document.add_stack(stack, names, shape, pieces(ids, order));
+    }
+    const std::optional<QuantizedTensor> rows = quantized_rows(ids, order);
+    if (!rows) return known = computed(ids, order, shape);
+    return known = op_.reshape(export_quantized_stack(state.document, stack, names, *rows),
+                               {shape.begin(), shape.end()});
+  }
+
+  // Nothing unless they are all quantized alike.
+  std::optional<QuantizedTensor> quantized_rows(const ValueIds& ids, const Integers& order) const {
+    const auto kind = [](const QuantizedTensor& tensor) {
+      return std::tuple(tensor.encoding, tensor.block_columns, tensor.dynamic);
+    };
+    std::vector<QuantizedTensor> matrices;
+    Integers picked;
+    for (const ValueId id : ids) {
+      const QuantizedTensor* const matrix = op_.state().graph.value(id).quantized.get();
+      if (matrix == nullptr || (!matrices.empty() && kind(*matrix) != kind(matrices.front())))
+        return std::nullopt;
+      for (const int64_t gate : order)
+        picked.push_back(std::ssize(matrices) * std::ssize(order) + gate);
+      matrices.push_back(*matrix);
+    }
+    return gather_rows(matrices, picked, hidden_);
   }
 
   // Whether they are parameters that only this layer reads, each in one place. The file then needs

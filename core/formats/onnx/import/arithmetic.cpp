@@ -154,7 +154,10 @@ Terms cast_to(const NodeImport& node) {
   if (type.narrow == nullptr || !is_integer(type.dtype)) return {x};
   const double range = std::ldexp(1.0, static_cast<int>(8 * type.size()));
   const auto low_bits = [&](Term y) { return emit("bitwise_and", {y, y.scalar(range - 1)}); };
-  return {type.narrow == &NarrowType::kInt16 ? low_bits(x + range / 2) - range / 2 : low_bits(x)};
+  const bool is_signed = type.narrow->name.starts_with("int");
+  const Term y = is_signed ? low_bits(x + range / 2) - range / 2 : low_bits(x);
+  node.builder().set_element_type(y.id(), node.at("to").integer());
+  return {y};
 }
 
 void check_cast(const NodeView& node, Features& lacking) {

@@ -7,6 +7,7 @@
 #include "formats/json_reader.hpp"
 #include "formats/onnx/import/control_flow.hpp"
 #include "formats/onnx/import/rule.hpp"
+#include "formats/onnx/import/scaled_products.hpp"
 #include "formats/onnx/import/sequences.hpp"
 #include "formats/onnx/import/validity.hpp"
 #include "formats/onnx/onnx.hpp"
@@ -49,6 +50,13 @@ class Importer : public Subgraphs {
     listed_ =
         with_context([] { return concat("its metadata ", quote(kParametersKey)); },
                      [&] { return json::Value::parse(model.parameter_list).object(kMostEntries); });
+    if (model.quantized_list.empty()) return;
+    with_context([] { return concat("its metadata ", quote(kQuantizedKey)); },
+                 [&] {
+                   for (const json::Value& name :
+                        json::Value::parse(model.quantized_list).array(kMostEntries))
+                     quantized_.insert(name.string());
+                 });
   }
 
   Graph finish() && {
@@ -58,7 +66,7 @@ class Importer : public Subgraphs {
       if (initializers_.contains(input.name)) continue;
       define(input.name, [&] { return builder_.add_input(input.name, input_type(input)); });
     }
-    for (const NodeMessage& node : model_.nodes) add_node(NodeView(node, model_.opset, used_));
+    add_nodes(model_);
     for (const ValueMessage& output : model_.outputs) {
       if (sequences_.is_placeholder(find(output.name)))
         note("outputs that are not tensors", output.name);
@@ -99,7 +107,7 @@ class Importer : public Subgraphs {
       add_initializers(graph);
       for (size_t index = 0; index < inputs.size(); ++index)
         define(graph.inputs[index].name, inputs[index]);
-      for (const NodeMessage& node : graph.nodes) add_node(NodeView(node, model_.opset, used_));
+      add_nodes(graph);
       for (const ValueMessage& output : graph.outputs) outputs.push_back(find(output.name));
     } catch (...) {
       scopes_.resize(depth);
@@ -141,6 +149,10 @@ class Importer : public Subgraphs {
 
   ValueId listed_initializer(ValueId stored, const json::Value& listing) {
     if (listing.kind() == json::Value::Kind::string) {
+      if (builder_.type(stored).dtype != DType::float32) {
+        builder_.list_codes(stored, listing.string());
+        return stored;
+      }
       return builder_.add_listed_parameter(listing.string(), [&] { return stored; });
     }
     std::vector<std::string> names;
@@ -151,10 +163,23 @@ class Importer : public Subgraphs {
 
   // Exporters store scalars such as 0.5 in the same way as weights, but nobody wants them trained.
   ValueId initializer(const TensorMessage& tensor) {
-    const Term stored(builder_, builder_.add_stored(tensor));
-    if (stored.dtype() != DType::float32) return stored.id();
+    Term stored(builder_, builder_.add_stored(tensor));
+    if (quantized_.contains(tensor.name)) stored = kept_quantized(tensor, stored);
     if (const auto listing = listing_of(tensor)) return listed_initializer(stored.id(), *listing);
-    return stored.rank() > 0 ? builder_.add_parameter(tensor.name, stored.id()) : stored.id();
+    const bool trained = stored.dtype() == DType::float32 && stored.rank() > 0;
+    return trained ? builder_.add_parameter(tensor.name, stored.id()) : stored.id();
+  }
+
+  Term kept_quantized(const TensorMessage& tensor, Term stored) {
+    builder_.list_as_quantized(stored.id());
+    const std::optional<Encoding> encoding = find_encoding(element_type_name(tensor.element_type));
+    if (!encoding || has_scales(*encoding) || stored.rank() < 2 || stored.shape().count() == 0)
+      return stored;
+    const QuantizedTensor like{.encoding = *encoding, .shape = stored.shape()};
+    const auto read = [this, like, stored] {
+      return encoded(like, builder_.evaluate(stored.id()));
+    };
+    return {builder_, builder_.add_quantized(like.shape, read)};
   }
 
   void define(std::string_view name, FunctionRef<ValueId()> make) {
@@ -177,6 +202,11 @@ class Importer : public Subgraphs {
       if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     fail(Code::format, "it is corrupt: the value ", quote(name), " is read before it is made");
+  }
+
+  void add_nodes(const GraphMessage& graph) {
+    for (const NodeMessage& node : with_scaled_products(graph.nodes))
+      add_node(NodeView(node, model_.opset, used_));
   }
 
   void add_node(const NodeView& node) {
@@ -288,7 +318,8 @@ class Importer : public Subgraphs {
   ImportBuilder builder_;
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;
-  std::optional<json::Object> listed_;  // See kParametersKey.
+  std::optional<json::Object> listed_;            // See kParametersKey.
+  std::set<std::string, std::less<>> quantized_;  // See kQuantizedKey.
   Rules control_flow_;
   Sequences sequences_;
   std::vector<std::map<std::string_view, Term>> scopes_{1};  // The innermost graph's comes last.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/sizes.hpp"
+#include "formats/onnx/schema.hpp"
 #include "formats/onnx/unique_names.hpp"
 #include "graph/copying.hpp"
 #include "graph/evaluate.hpp"
@@ -55,7 +56,39 @@ ValueId ImportBuilder::add_scalar(double number, DType dtype) {
 ValueId ImportBuilder::add_stored(TensorMessage tensor) {
   const ValueType type = store_.check(tensor);
   stored_bytes_ = checked_add(stored_bytes_, byte_size(type.dtype, type.shape));
-  return known_as_constant(add({.stored = &stored_.emplace_back(std::move(tensor))}, type));
+  const ValueId id =
+      known_as_constant(add({.stored = &stored_.emplace_back(std::move(tensor))}, type));
+  if (is_integer(type.dtype)) set_element_type(id, stored_.back().element_type);
+  return id;
+}
+
+ValueId ImportBuilder::add_quantized(const Shape& shape, ReadQuantized read) {
+  return add({.quantized = std::move(read)}, {DType::float32, shape});
+}
+
+const ImportBuilder::ReadQuantized* ImportBuilder::quantized(ValueId id) const {
+  const Entry& entry = values_[is_parameter(id) ? values_[id].start : id];
+  return entry.quantized ? &entry.quantized : nullptr;
+}
+
+ValueId ImportBuilder::quantized_parameter(ValueId codes, std::string_view role,
+                                           std::string_view name, const Shape& shape,
+                                           ReadQuantized read) {
+  const auto make = [&] { return add_quantized(shape, std::move(read)); };
+  if (listed_codes_.contains(codes)) return add_listed_parameter(listed_codes_.at(codes), make);
+  const ValueId id = shared_parameter(codes, role, name, make);
+  if (listed_members_.contains(codes)) listed_members_[id] = listed_members_.at(codes);
+  return id;
+}
+
+int64_t ImportBuilder::element_type(ValueId id) const {
+  const int64_t narrow = values_[id].element_type;
+  return narrow != 0 ? narrow : element_type_of(types_[id].dtype);
+}
+
+const ImportBuilder::Rounding* ImportBuilder::rounding(ValueId codes) const {
+  const auto found = roundings_.find(codes);
+  return found != roundings_.end() ? &found->second : nullptr;
 }
 
 ValueId ImportBuilder::add_parameter(std::string_view name, ValueId value) {
@@ -154,6 +187,8 @@ Tensor ImportBuilder::compute(ValueId id, Schedule readers) {
     const Entry& entry = values_[next];
     if (entry.producer != nullptr) {
       live[next] = hr::evaluate(*entry.producer, operands)[next - entry.producer->outputs.front()];
+    } else if (entry.quantized) {
+      live[next] = widened(entry.quantized());
     } else if (entry.stored != nullptr) {
       live[next] = store_.read(*entry.stored);
     } else {
@@ -190,7 +225,10 @@ Graph ImportBuilder::finish(const NamedValues& outputs) {
   for (ValueId id = 0; id < std::ssize(values_); ++id) {
     if (!needed[id] || ids[id] != kNoValue) continue;
     const Entry& entry = values_[id];
-    if (is_parameter(id)) {
+    if (is_parameter(id) && quantized(id) != nullptr) {
+      ids[id] = graph.adopt_parameter(value_names.claim(entry.name),
+                                      std::make_shared<QuantizedTensor>((*quantized(id))()));
+    } else if (is_parameter(id)) {
       ids[id] = graph.adopt_parameter(value_names.claim(entry.name), folded(id));
     } else if (entry.source == Source::constants) {
       ids[id] = graph.adopt_constant(folded(id));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -47,6 +48,45 @@ class ImportBuilder : public TermBuilder {
   void list_members(ValueId stack, std::vector<std::string> names);
   const std::string* listed_member(ValueId stack, int64_t index, int64_t count) const;
 
+  // ---- For quantized models
+
+  using ReadQuantized = std::function<QuantizedTensor()>;
+
+  // A float32 constant. A parameter that starts as it is quantized. `read` adds no values.
+  ValueId add_quantized(const Shape& shape, ReadQuantized read);
+
+  // Of such a constant or parameter, and otherwise null.
+  const ReadQuantized* quantized(ValueId id) const;
+
+  // Both in one, as `shared_parameter`. What an export lists for `codes` holds for the result.
+  ValueId quantized_parameter(ValueId codes, std::string_view role, std::string_view name,
+                              const Shape& shape, ReadQuantized read);
+  void list_codes(ValueId codes, std::string parameter) {
+    listed_codes_[codes] = std::move(parameter);
+  }
+  void list_as_quantized(ValueId codes) { listed_as_quantized_.insert(codes); }
+  bool is_listed_as_quantized(ValueId codes) const { return listed_as_quantized_.contains(codes); }
+
+  // ONNX's, where it is known to be narrower than the dtype, and otherwise the dtype's.
+  int64_t element_type(ValueId id) const;
+  void set_element_type(ValueId id, int64_t type) { values_[id].element_type = type; }
+
+  // Empty unless the value is one of the file's tensors.
+  std::string_view stored_name(ValueId id) const {
+    return values_[id].stored != nullptr ? values_[id].stored->name : "";
+  }
+
+  // What dequantizing some integers with this scale and zero point gives. Null if that is unknown.
+  struct Rounding {
+    ValueId result;
+    ValueId scale;
+    ValueId zero_point;
+  };
+  const Rounding* rounding(ValueId codes) const;
+  void set_rounding(ValueId codes, Rounding rounding) { roundings_[codes] = rounding; }
+
+  // ----
+
   // An initializer that the exporter computed from torch.zeros, and not only from parameters.
   void mark_from_zeros(ValueId id) { from_zeros_.insert(id); }
   bool is_from_zeros(ValueId id) const { return from_zeros_.contains(id); }
@@ -77,13 +117,15 @@ class ImportBuilder : public TermBuilder {
   Graph finish(const NamedValues& outputs);
 
  private:
-  // An input, or else a value with exactly one of the last four members.
+  // An input, or else a value with exactly one of the last five members.
   struct Entry {
     Source source = Source::constants;
     std::string name;
+    int64_t element_type = 0;
     const Node* producer = nullptr;
     Tensor data;
     const TensorMessage* stored = nullptr;
+    ReadQuantized quantized;
     ValueId start = kNoValue;  // A parameter's first value.
   };
 
@@ -109,6 +151,9 @@ class ImportBuilder : public TermBuilder {
   bool keeps_to_list_ = false;
   std::map<std::string, ValueId> listed_parameters_;
   std::map<ValueId, std::vector<std::string>> listed_members_;
+  std::map<ValueId, std::string> listed_codes_;
+  std::set<ValueId> listed_as_quantized_;
+  std::map<ValueId, Rounding> roundings_;
   std::set<ValueId> from_zeros_;
   int64_t stored_bytes_ = 0;
   int64_t evaluated_bytes_ = 0;

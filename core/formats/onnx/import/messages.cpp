@@ -274,6 +274,7 @@ ModelMessage parse_model(std::string_view bytes) {
     }
   });
   model.parameter_list = metadata_in(bytes, ModelField::metadata, kParametersKey);
+  model.quantized_list = metadata_in(bytes, ModelField::metadata, kQuantizedKey);
   if (!has_opsets) fail(Code::format, "it is truncated or corrupt: it names no opset");
   Parser().graph(graph->bytes(), model);
   return model;

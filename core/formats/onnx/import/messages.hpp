@@ -84,6 +84,7 @@ struct GraphMessage {
 struct ModelMessage : GraphMessage {
   int64_t opset = 0;                // Of the standard domain.
   std::string_view parameter_list;  // See kParametersKey. Empty in other exporters' files.
+  std::string_view quantized_list;  // See kQuantizedKey.
 };
 
 ModelMessage parse_model(std::string_view bytes);

@@ -4,43 +4,9 @@
 
 #include "formats/onnx/import/activations.hpp"
 #include "formats/onnx/import/heads.hpp"
-#include "formats/onnx/import/validity.hpp"
 
 namespace hr::onnx {
 namespace {
-
-// One of the node's inputs, or a value that takes its place.
-struct Operand {
-  size_t index;
-  Term instead;
-};
-
-// The node as the standard op `op`, which reads those that it knows of its attributes and `more`.
-Terms as_standard(const NodeImport& node, std::string_view op, const std::vector<Operand>& operands,
-                  const std::vector<AttributeMessage>& more = {}) {
-  NodeMessage message = node.message();
-  message.op = op;
-  message.domain = {};
-  message.attributes.insert(message.attributes.end(), more.begin(), more.end());
-  message.inputs.clear();
-  Terms inputs;
-  for (const auto& [index, instead] : operands) {
-    message.inputs.push_back(node.has_input(index) ? node.message().inputs[index] : "");
-    inputs.push_back(instead ? instead : node.optional_input(index));
-  }
-  const std::set<std::string_view> used;
-  const NodeView view(message, kNewestOpset, used);
-  const Rule& rule = *find_rule(message);
-  Features lacking;
-  if (rule.check) rule.check(view, lacking);
-  if (!lacking.empty()) unsupported(lacking.front());
-  validate(view, node.builder(), inputs);
-  return rule.convert(NodeImport(view, node.builder(), inputs));
-}
-
-Term plus_bias(const NodeImport& node, Term x, size_t bias) {
-  return node.has_input(bias) ? x + node.weight(bias) : x;
-}
 
 // ---- Activations
 
@@ -234,7 +200,7 @@ void add_microsoft_rules(Rules& rules) {
       {"SkipGroupNorm", groups, skip_group_norm, check_skip_group_norm}};
   add_microsoft_attention_rules(own);
   for (Rule& rule : own) {
-    rule.domain = "com.microsoft";
+    rule.domain = kMicrosoftDomain;
     rules.push_back(std::move(rule));
   }
   // ONNX Runtime puts this one in the standard domain.

@@ -39,7 +39,9 @@ Term max_indices(const NodeImport& node, Term x) {
 
 Terms max_pool(const NodeImport& node) {
   const Term x = node.input(0);
-  const Term floats = x.dtype() == DType::uint8 ? cast(x, DType::float32) : x;
+  // int8 is held as int32.
+  const Term floats =
+      x.dtype() == DType::uint8 || x.dtype() == DType::int32 ? cast(x, DType::float32) : x;
   const Term indices = node.wants_output(1) ? max_indices(node, floats) : Term();
   const Term y = emit(concat("max_pool", spatial_axes(x), "d"), {floats}, pool_settings(node));
   return {cast(y, x.dtype()), indices};

@@ -74,6 +74,17 @@ bool is_all_zeros(Term x) {
   return is_fixed(x) && std::ranges::all_of(numbers_in(x), [](double n) { return n == 0; });
 }
 
+// The quantized matrix whose rows x only puts in groups, if there is one.
+Term quantized_rows(Term x) {
+  const ImportBuilder& builder = builder_of(x);
+  const Node* const producer = builder.producer(x.id());
+  if (producer == nullptr || !producer->op->name.starts_with("reshape") || x.rank() != 3) return {};
+  const Term matrix(x.builder(), producer->inputs[0]);
+  const bool fits = builder.quantized(matrix.id()) != nullptr && matrix.rank() == 2 &&
+                    matrix.shape()[1] == x.shape()[2];
+  return fits ? matrix : Term();
+}
+
 // One node. Its directions are ONNX's, and its sweeps are those of the layer that it becomes.
 class Recurrent {
  public:
@@ -197,23 +208,31 @@ class Recurrent {
   Term group(Input input, int64_t index, int64_t groups, const std::string& role) const {
     const Term all = node_.input(input);
     if (all.dtype() != DType::float32) unsupported("inputs of ", all.dtype());
+    ImportBuilder& builder = node_.builder();
+    const Term matrix = quantized_rows(all);
+    const ValueId stack = (matrix ? matrix : all).id();
     const auto reordered = [&] {
       const Gates gates = input == kPeepholes ? Gates::peepholes() : gates_;
       Integers blocks = gates.in_onnx;
       for (int64_t& block : blocks) block += index * gates.count();
+      if (matrix) {
+        const auto read = [whole = *builder.quantized(stack), blocks, size = hidden_] {
+          return gather_rows({whole()}, blocks, size);
+        };
+        return builder.add_quantized({gates.count() * hidden_, matrix.shape()[1]}, read);
+      }
       Integers shape{groups * gates.count(), hidden_};
       if (all.rank() == 3) shape.push_back(all.shape().back());
-      const Term stack = reshape(all, all.integers(shape));
-      return flatten(emit("take", {stack, all.integers(blocks)}), 0, 1).id();
+      const Term by_gate = reshape(all, all.integers(shape));
+      return flatten(emit("take", {by_gate, all.integers(blocks)}), 0, 1).id();
     };
-    ImportBuilder& builder = node_.builder();
     if (!is_fixed(all)) return {builder, reordered()};
-    if (const std::string* name = builder.listed_member(all.id(), index, groups)) {
+    if (const std::string* name = builder.listed_member(stack, index, groups)) {
       return {builder, builder.add_listed_parameter(*name, reordered)};
     }
     const std::string key = concat(gates_.op, " ", role);
-    return {builder, builder.shared_parameter(
-                         all.id(), key, concat(place_in_stack().first, ".", role), reordered)};
+    return {builder, builder.shared_parameter(stack, key, concat(place_in_stack().first, ".", role),
+                                              reordered)};
   }
 
   Terms parameters() const {

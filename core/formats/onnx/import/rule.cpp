@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/import/validity.hpp"
 #include "formats/onnx/import/windows.hpp"
 #include "graph/extents.hpp"
 #include "graph/symbols.hpp"
@@ -116,6 +117,31 @@ int NodeImport::axis(int64_t absent, int rank) const {
   return normalize_axis(integer("axis", absent), rank);
 }
 
+Terms as_standard(const NodeImport& node, const Target& target,
+                  const std::vector<Operand>& operands, const std::vector<AttributeMessage>& more) {
+  NodeMessage message = node.message();
+  message.op = target.op;
+  message.domain = target.domain;
+  message.attributes.insert(message.attributes.end(), more.begin(), more.end());
+  message.inputs.clear();
+  Terms inputs;
+  for (const auto& [index, instead] : operands) {
+    message.inputs.push_back(node.has_input(index) ? node.message().inputs[index] : "");
+    inputs.push_back(instead ? instead : node.optional_input(index));
+  }
+  const NodeView view(message, target.opset, node.used());
+  const Rule& rule = *find_rule(message);
+  Features lacking;
+  if (rule.check) rule.check(view, lacking);
+  if (!lacking.empty()) unsupported(lacking.front());
+  validate(view, node.builder(), inputs);
+  return rule.convert(NodeImport(view, node.builder(), inputs));
+}
+
+Term plus_bias(const NodeImport& node, Term x, size_t bias) {
+  return node.has_input(bias) ? x + node.weight(bias) : x;
+}
+
 const Rule* find_rule(const NodeMessage& node) {
   static const Rules* const table = [] {
     auto* rules = new Rules;
@@ -132,6 +158,7 @@ const Rule* find_rule(const NodeMessage& node) {
              add_ml_rules,
              add_noise_rules,
              add_normalization_rules,
+             add_quantized_rules,
              add_recurrent_rules,
              add_reduction_rules,
              add_selection_rules,

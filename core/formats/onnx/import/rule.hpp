@@ -21,6 +21,7 @@ class NodeView {
 
   const NodeMessage& message() const { return node_; }
   int64_t opset() const { return opset_; }
+  const std::set<std::string_view>& used() const { return used_; }
   bool has_input(size_t index) const;
   bool wants_output(size_t index) const;
 
@@ -79,6 +80,32 @@ class NodeImport : public NodeView {
   mutable std::vector<bool> read_;
 };
 
+inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+
+// One of the node's inputs, or a value that takes its place.
+struct Operand {
+  size_t index;
+  Term instead;
+};
+
+// An op whose rule another one builds on.
+struct Target {
+  Target(const char* op, int64_t opset = kNewestOpset, std::string_view domain = {})
+      : op(op), opset(opset), domain(domain) {}
+
+  std::string_view op;
+  int64_t opset;
+  std::string_view domain;
+};
+
+// The node as that op, which reads those that it knows of its attributes and `more`.
+Terms as_standard(const NodeImport& node, const Target& target,
+                  const std::vector<Operand>& operands,
+                  const std::vector<AttributeMessage>& more = {});
+
+// x plus the node's input `bias`, if it has that.
+Term plus_bias(const NodeImport& node, Term x, size_t bias);
+
 using Features = std::vector<std::string>;
 
 struct Rule {
@@ -107,6 +134,7 @@ void add_ml_rules(Rules& rules);
 void add_noise_rules(Rules& rules);
 void add_normalization_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
+void add_quantized_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
 void add_selection_rules(Rules& rules);

@@ -9,12 +9,12 @@
 
 namespace hr::onnx {
 
-// uint64 is read as int64. int8 is left out, since files that have it are quantised.
+// uint64 is read as int64.
 inline std::optional<StoredType> stored_type_of(int64_t element_type) {
   const std::string name = element_type_name(element_type);
   for (const NarrowType* narrow :
-       {&NarrowType::kFloat16, &NarrowType::kBFloat16, &NarrowType::kInt16, &NarrowType::kUInt16,
-        &NarrowType::kUInt32}) {
+       {&NarrowType::kFloat16, &NarrowType::kBFloat16, &NarrowType::kInt8, &NarrowType::kInt16,
+        &NarrowType::kUInt16, &NarrowType::kUInt32}) {
     if (name == narrow->name) return *narrow;
   }
   return name == "uint64" ? DType::int64 : dtype_of(element_type);

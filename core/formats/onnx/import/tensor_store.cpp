@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/sizes.hpp"
 #include "base/utf8.hpp"
 #include "formats/onnx/import/stored_types.hpp"
 #include "formats/onnx/import/unsupported.hpp"
@@ -14,6 +15,34 @@ namespace {
 
 bool is_uint64(const TensorMessage& tensor) {
   return element_type_name(tensor.element_type) == "uint64";
+}
+
+// Two of them lie in a byte, and they are read as 8-bit ones.
+bool has_nibbles(const TensorMessage& tensor) {
+  return element_type_name(tensor.element_type).ends_with("int4");
+}
+
+StoredType stored_type_in(const TensorMessage& tensor) {
+  if (!has_nibbles(tensor)) return supported_stored_type(tensor.element_type);
+  const bool is_signed = element_type_name(tensor.element_type) == "int4";
+  return is_signed ? StoredType(NarrowType::kInt8) : StoredType(DType::uint8);
+}
+
+int64_t stored_bytes(const TensorMessage& tensor, int64_t count) {
+  return has_nibbles(tensor) ? divide_up(count, 2) : count * stored_type_in(tensor).size();
+}
+
+Tensor from_nibbles(const Tensor& bytes, const ValueType& type) {
+  Tensor values = Tensor::empty(type.dtype, type.shape);
+  for (int64_t index = 0, count = values.count(); index < count; ++index) {
+    const int32_t code = code_at(bytes.data<uint8_t>(), 4, index);
+    if (type.dtype == DType::int32) {
+      values.data<int32_t>()[index] = code;
+    } else {
+      values.data<uint8_t>()[index] = code & 15;
+    }
+  }
+  return values;
 }
 
 // The 16-bit floats lie in int32_data, as their bits.
@@ -93,11 +122,11 @@ bool is_lfs_pointer(const os::File& file) {
 }  // namespace
 
 ValueType TensorStore::check(const TensorMessage& tensor) {
-  const StoredType stored = supported_stored_type(tensor.element_type);
+  const StoredType stored = stored_type_in(tensor);
   const ValueType type{stored.dtype, supported_shape(tensor.extents)};
   const auto subject = [&] { return concat("the tensor ", quote(tensor.name)); };
   const int64_t widened = with_context(subject, [&] { return byte_size(type.dtype, type.shape); });
-  const int64_t bytes = widened / size_of(type.dtype) * stored.size();
+  const int64_t bytes = stored_bytes(tensor, widened / size_of(type.dtype));
   int64_t held = 0;
   if (tensor.external) {
     const os::File& file = open(tensor.external->location);
@@ -121,10 +150,10 @@ ValueType TensorStore::check(const TensorMessage& tensor) {
 
 Tensor TensorStore::read(const TensorMessage& tensor) {
   const ValueType type = check(tensor);
-  const StoredType stored = supported_stored_type(tensor.element_type);
-  Tensor values = stored.narrow == nullptr
+  const StoredType stored = stored_type_in(tensor);
+  Tensor values = stored.narrow == nullptr && !has_nibbles(tensor)
                       ? Tensor::empty(type.dtype, type.shape)
-                      : Tensor::empty(DType::uint8, {type.shape.count() * stored.size()});
+                      : Tensor::empty(DType::uint8, {stored_bytes(tensor, type.shape.count())});
   if (tensor.external) {
     open(tensor.external->location).read(tensor.external->offset, values.bytes(), values.data());
   } else if (tensor.raw) {
@@ -141,6 +170,7 @@ Tensor TensorStore::read(const TensorMessage& tensor) {
     fail(Code::format, "the uint64 tensor ", quote(tensor.name),
          " has a value that int64 cannot hold");
   }
+  if (has_nibbles(tensor)) return from_nibbles(values, type);
   if (stored.narrow == nullptr) return values;
   Tensor widened = Tensor::empty(type.dtype, type.shape);
   stored.narrow->widen(values.data(), stored.size(), widened.count(), false, widened.data());

@@ -52,13 +52,6 @@ Cut Cut::evenly(Range whole, int64_t most, int64_t unit) {
   return {whole, std::min(whole.size, round_up(divide_up(whole.size, blocks), unit))};
 }
 
-Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit) {
-  const auto boundary = [&](int64_t i) {
-    return std::min(size, divide_up(size, unit) * i / parts * unit);
-  };
-  return {boundary(index), boundary(index + 1) - boundary(index)};
-}
-
 // Only images that a kernel was given to write are ever written.
 Images::Images(const float* data, Layout layout, int64_t channels, int64_t height, int64_t width)
     : data_(const_cast<float*>(data)),

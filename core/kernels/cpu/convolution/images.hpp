@@ -8,21 +8,9 @@
 #include "kernels/convolution.hpp"
 #include "kernels/cpu/convolution/routines.hpp"
 #include "kernels/cpu/convolution/workspace.hpp"
+#include "kernels/cpu/range.hpp"
 
 namespace hr::cpu {
-
-struct Range {
-  int64_t first = 0;
-  int64_t size = 0;
-
-  int64_t end() const { return first + size; }
-
-  // The part within [0, limit).
-  Range clipped(int64_t limit) const {
-    const int64_t begin = std::clamp<int64_t>(first, 0, limit);
-    return {begin, std::clamp<int64_t>(end(), begin, limit) - begin};
-  }
-};
 
 // A range cut into blocks of one size, but for the last.
 struct Cut {
@@ -37,9 +25,6 @@ struct Cut {
     return {whole.first + index * size, std::min(size, whole.size - index * size)};
   }
 };
-
-// Part `index` of `size` items that are cut evenly into `parts`, at multiples of `unit`.
-Range part_of(int64_t size, int64_t parts, int64_t index, int64_t unit = 1);
 
 // The inputs, padding included, that the windows of `outputs` span.
 inline Range inputs_of(const WindowAxis& axis, Range outputs) {

@@ -17,14 +17,20 @@ class ForwardPass {
   ForwardPass(const Recurrence& layer, const RecurrenceResults& results, KernelContext& context)
       : layer_(layer),
         results_(results),
-        input_weights_(layer, {layer.weight_ih, 0, true, layer.features, gate_count(layer.cell)},
-                       layer.batch * layer.steps, partition_, context),
-        state_weights_(layer, {layer.weight_hh, 0, true, layer.hidden, gate_count(layer.cell)},
-                       layer.batch, partition_, context) {
+        input_weights_(
+            layer,
+            {layer.weight_ih, 0, true, layer.features, gate_count(layer.cell), layer.quantized_ih},
+            layer.batch * layer.steps, partition_, context),
+        state_weights_(
+            layer,
+            {layer.weight_hh, 0, true, layer.hidden, gate_count(layer.cell), layer.quantized_hh},
+            layer.batch, partition_, context) {
     const int64_t chunk_rows = plan_phases();
     inputs_ = workspace_.take(chunk_rows, input_weights_.prepared_stride());
-    if (state_weights_.paired())
-      prepared_ = workspace_.take(layer.batch, state_weights_.prepared_stride());
+    if (state_weights_.needs_preparing()) {
+      prepared_ = workspace_.take(prepares_in_task() ? partition_.tasks() : layer.batch,
+                                  state_weights_.prepared_stride());
+    }
     if (keeps()) {
       gates_ = {results.saved, sizes_.gates};
       states_ = {gates_[schedule_.rows()], sizes_.state};
@@ -67,7 +73,7 @@ class ForwardPass {
     enum Kind : uint8_t { gather, project, reset, advance } kind;
     Interval chunk;  // Of rows.
     int64_t step = 0;
-    bool prepares = false;  // Only the rows of a paired product, for the next phase to multiply.
+    bool prepares = false;  // Only the rows of a product, for the next phase to multiply.
   };
 
   struct State {
@@ -79,8 +85,11 @@ class ForwardPass {
 
   bool from_zero(int64_t step) const { return step == 0 && layer_.h0 == nullptr; }
 
+  // Each task preparing a lone row for itself takes less time than one more barrier.
+  bool prepares_in_task() const { return state_weights_.needs_preparing() && layer_.batch == 1; }
+
   void plan_product(Phase phase) {
-    if (state_weights_.paired() && !from_zero(phase.step))
+    if (state_weights_.needs_preparing() && !prepares_in_task() && !from_zero(phase.step))
       phases_.push_back({phase.kind, phase.chunk, phase.step, true});
     phases_.push_back(phase);
   }
@@ -159,17 +168,18 @@ class ForwardPass {
       const int64_t gate = gate_at(i);
       const bool apart =
           layer_.cell == Cell::gru && gate == kCandidate && &weights == &state_weights_;
-      product.panel = weights.panel(group, gate);
-      product.upcoming = i + 1 < gates.size() ? weights.panel(group, gate_at(i + 1))
-                         : task.following >= 0
-                             ? weights.panel(partition_.group_of(task.following), gate_at(0))
-                             : nullptr;
       product.epilogue = {
           .c = row.c + (apart ? int64_t{kExtra} : gate) * sizes_.slot + units.begin,
           .stride = row.stride,
           .accumulate = row.accumulate && !apart,
           .bias = bias != nullptr ? bias + gate * layer_.hidden + units.begin : nullptr};
-      weights.multiply(product);
+      std::optional<GatePanels::Place> next;
+      if (i + 1 < gates.size()) {
+        next = {group, gate_at(i + 1)};
+      } else if (task.following >= 0) {
+        next = {partition_.group_of(task.following), gate_at(0)};
+      }
+      weights.multiply(product, {group, gate}, next);
     }
   }
 
@@ -185,7 +195,11 @@ class ForwardPass {
   void advance(const Phase& phase, Interval ranks, PhaseTask task) const {
     const int64_t first_row = schedule_.first_row(phase.step);
     float* const gates = gates_of(phase.chunk, first_row + ranks.begin);
-    const Rows<float> a = state_weights_.paired() ? prepared_ : operands(phase);
+    Rows<float> a = state_weights_.needs_preparing() ? prepared_ : operands(phase);
+    if (prepares_in_task()) {
+      a.data = a[task.index];
+      state_weights_.prepare(operands(phase)[0], a.data);
+    }
     const PanelProduct product{.rows = ranks.size(),
                                .depth = from_zero(phase.step) ? 0 : layer_.hidden,
                                .a = a[ranks.begin],

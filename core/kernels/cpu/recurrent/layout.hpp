@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cpu/isa.hpp"
+#include "kernels/cpu/scratch.hpp"
 #include "kernels/recurrence.hpp"
 
 namespace hr::cpu {
@@ -81,9 +82,6 @@ struct Rows {
 
   Element* operator[](int64_t row) const { return data + row * stride; }
 };
-
-// A stride for rows of `width` that is odd in cache lines, and so spreads them over all the sets.
-inline int64_t spread_stride(int64_t width) { return (width + 15) / 16 * 16 | 16; }
 
 // The widths of what is kept for each row: the gates, then the state before the step.
 struct RecordSizes {

@@ -2,12 +2,21 @@
 
 #include "base/thread_pool.hpp"
 #include "kernels/cpu/paired.hpp"
+#include "kernels/cpu/quantized.hpp"
 
 namespace hr::cpu {
 
 GatePanels::GatePanels(const Recurrence& layer, const Matrix& matrix, int64_t rows,
                        const StepTasks& partition, KernelContext& context)
-    : one_sequence_(layer.batch == 1), gates_(matrix.gates), depth_(matrix.depth) {
+    : partition_(partition),
+      quantized_(matrix.quantized),
+      one_sequence_(layer.batch == 1),
+      gates_(matrix.gates),
+      depth_(matrix.depth) {
+  if (quantized_ != nullptr) {
+    length_ = routines_for(*quantized_).prepared_length(*quantized_->weights);
+    return;
+  }
   // Fewer rows wait for the weights to arrive, and not for the FMA units.
   constexpr int64_t kLeastPairedRows = 6;
   const int64_t columns = gates_ * layer.hidden;
@@ -38,6 +47,8 @@ GatePanels::GatePanels(const Recurrence& layer, const Matrix& matrix, int64_t ro
 }
 
 void GatePanels::prepare(const float* row, float* prepared) const {
+  if (quantized_ != nullptr)
+    return routines_for(*quantized_).prepare_row(*quantized_, row, prepared);
   if (paired()) return simd_.paired->prepare_row(row, depth_, balance_, prepared);
   std::copy_n(row, depth_, prepared);
 }
@@ -45,6 +56,27 @@ void GatePanels::prepare(const float* row, float* prepared) const {
 void GatePanels::multiply(const PanelProduct& product) const {
   if (paired() && product.depth > 0) return simd_.paired->multiply(product);
   (one_sequence_ && product.rows == 1 ? simd_.multiply_row : simd_.multiply_panel)(product);
+}
+
+void GatePanels::multiply(PanelProduct product, Place place, std::optional<Place> next) const {
+  if (quantized_ == nullptr) {
+    product.panel = panel(place.group, place.gate);
+    product.upcoming = next ? panel(next->group, next->gate) : nullptr;
+    return multiply(product);
+  }
+  if (product.depth == 0) return simd_.multiply_panel(product);  // Only the epilogue is left.
+  const auto channel = [&](Place at) {
+    return section_start(*quantized_->weights, at.gate) + partition_.units(at.group).begin;
+  };
+  routines_for(*quantized_)
+      .multiply({.weights = quantized_->weights,
+                 .channel = channel(place),
+                 .columns = product.columns,
+                 .rows = product.rows,
+                 .a = product.a,
+                 .a_stride = product.a_stride,
+                 .upcoming = next ? channel(*next) : -1,
+                 .epilogue = product.epilogue});
 }
 
 }  // namespace hr::cpu

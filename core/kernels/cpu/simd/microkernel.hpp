@@ -66,9 +66,12 @@ struct Strip {
   HR_INLINE Strip(const float* a, int64_t stride)
       : upper(a), lower(a + 3 * stride), stride_bytes(stride * int64_t{sizeof(float)}) {}
 
+  HR_INLINE const char* address(int row, int k) const {
+    return reinterpret_cast<const char*>((row < 3 ? upper : lower) + k) + row % 3 * stride_bytes;
+  }
+
   HR_INLINE float at(int row, int k) const {
-    const char* const first = reinterpret_cast<const char*>((row < 3 ? upper : lower) + k);
-    return *reinterpret_cast<const float*>(first + row % 3 * stride_bytes);
+    return *reinterpret_cast<const float*>(address(row, k));
   }
 
   HR_INLINE void advance(int64_t floats) {

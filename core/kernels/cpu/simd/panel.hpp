@@ -19,14 +19,6 @@ HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
   return parts_of(parts_of(size, parts_of(size, most / unit * unit)), unit) * unit;
 }
 
-HR_INLINE Epilogue offset_by(Epilogue epilogue, int64_t row, int64_t column) {
-  epilogue.c += row * epilogue.stride + column;
-  if (epilogue.bias != nullptr) epilogue.bias += epilogue.by_rows ? row : column;
-  if (epilogue.scale != nullptr) epilogue.scale += epilogue.by_rows ? row : column;
-  if (epilogue.residual != nullptr) epilogue.residual += row * epilogue.stride + column;
-  return epilogue;
-}
-
 // Later blocks add to the first, and only the last one finishes the sum.
 HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
   if (!first) {

@@ -9,6 +9,7 @@
 #include "kernels/cpu/simd/lines.hpp"
 #include "kernels/cpu/simd/pooling.hpp"
 #include "kernels/cpu/simd/response_norm.hpp"
+#include "kernels/cpu/simd/rounding.hpp"
 #include "kernels/cpu/simd/transpose.hpp"
 #include "kernels/cpu/simd_kernels.hpp"
 
@@ -16,6 +17,7 @@ namespace hr::cpu {
 
 extern const AttentionRoutines HR_ATTENTION_TABLE;
 extern const ConvolutionRoutines HR_CONVOLUTION_TABLE;
+extern const QuantizedRoutines HR_INTEGER_TABLE, HR_WIDENING_TABLE;
 
 extern constexpr SimdKernels HR_TABLE = {
     .name = HR_ISA,
@@ -24,6 +26,8 @@ extern constexpr SimdKernels HR_TABLE = {
     .tile_columns = kTileColumns,
     .attention = &HR_ATTENTION_TABLE,
     .convolution = &HR_CONVOLUTION_TABLE,
+    .integers = &HR_INTEGER_TABLE,
+    .widening = &HR_WIDENING_TABLE,
     .gemm = gemm,
     .gemm_by_columns = gemm_by_columns,
     .gemm_by_dots = gemm_by_dots,
@@ -41,6 +45,7 @@ extern constexpr SimdKernels HR_TABLE = {
     .binary = binary,
     .select = select,
     .widen_bytes = widen_bytes,
+    .fake_quantize = fake_quantize,
     .dropout = dropout,
     .reduce = reduce,
     .softmax = softmax,

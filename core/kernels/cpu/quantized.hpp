@@ -1,0 +1,13 @@
+// Products with quantized weights, as dense, convolutional and recurrent layers share them.
+#pragma once
+
+#include "kernels/cpu/isa.hpp"
+#include "kernels/cpu/quantized_routines.hpp"
+
+namespace hr::cpu {
+
+inline const QuantizedRoutines& routines_for(const QuantizedOperand& b) {
+  return b.integers ? *simd().integers : *simd().widening;
+}
+
+}  // namespace hr::cpu

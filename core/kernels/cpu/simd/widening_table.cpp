@@ -1,0 +1,139 @@
+// Products of float32 rows with weights that are widened to float32 in registers.
+#include "kernels/cpu/simd/quantized_tiles.hpp"
+
+namespace hr::cpu {
+namespace {
+
+using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
+
+HR_INLINE Words load_halves(const uint8_t* from) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return __builtin_bit_cast(Words, _mm512_maskz_cvtepu16_epi32(0xFFFF, load_as<__m256i>(from)));
+#elif HR_LANES == 8 && defined(__AVX2__)
+  return __builtin_bit_cast(Words, _mm256_cvtepu16_epi32(load_as<__m128i>(from)));
+#else
+  return __builtin_convertvector(load_as<Halves>(from), Words);
+#endif
+}
+
+HR_INLINE Vec load_float16(const uint8_t* from) {
+#if HR_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_cvtph_ps(0xFFFF, load_as<__m256i>(from));
+#elif HR_LANES == 8 && defined(__F16C__)
+  return _mm256_cvtph_ps(load_as<__m128i>(from));
+#elif defined(__aarch64__) && HR_LANES == 4
+  using Floats16 = __fp16 __attribute__((vector_size(2 * kLanes)));
+  return __builtin_convertvector(load_as<Floats16>(from), Vec);
+#else
+  const Words halves = load_halves(from);
+  const auto size = __builtin_bit_cast(Ints, halves & 0x7FFF);
+  const Ints bias = size < 0x7C00 ? Ints{} + (127 - 15) : Ints{} + (255 - 31);
+  const Vec positive = size < 0x400 ? __builtin_convertvector(size, Vec) * 0x1p-24F
+                                    : from_bits((size << 13) + (bias << 23));
+  return from_bits(bits_of(positive) | __builtin_bit_cast(Ints, (halves & 0x8000) << 16));
+#endif
+}
+
+// Code `index` of each lane's run, with no scale applied.
+template <Encoding Kind>
+HR_INLINE Vec widen(const uint8_t* run, int index) {
+  if constexpr (Kind == Encoding::float16) {
+    return load_float16(run);
+  } else if constexpr (Kind == Encoding::bfloat16) {
+    return __builtin_bit_cast(Vec, load_halves(run) << 16);
+  } else {
+    constexpr int kRest = 32 - code_bits(Kind);
+    const Words raised = load_as<Words>(run) << (kRest - index * code_bits(Kind));
+    return __builtin_convertvector(__builtin_bit_cast(Ints, raised) >> kRest, Vec);
+  }
+}
+
+// A prepared row is a copy, with zeros to the end of its last run.
+int64_t prepared_length(const PackedWeights& weights) {
+  return parts_of(weights.depth, kLineFloats) * kLineFloats;
+}
+
+void prepare_row(const QuantizedOperand& b, const float* row, float* prepared) {
+  const int64_t depth = b.weights->depth;
+  __builtin_memcpy(prepared, row, depth * sizeof(float));
+  for (int64_t k = depth; k < prepared_length(*b.weights); ++k) prepared[k] = 0;
+}
+
+template <Encoding Kind>
+using Fetcher = CodeLookahead<run_of(Kind) * code_bits(Kind) / 8 * kTileColumns>;
+
+template <Encoding Kind, int Rows, int Vectors>
+HR_INLINE void sum_products(const QuantizedBlock& block, Strip a,
+                            const TileColumns<Vectors>& columns, Fetcher<Kind>& lookahead,
+                            Vec (&sums)[Rows][Vectors]) {
+  constexpr int kRun = run_of(Kind);
+  constexpr int64_t kRunBytes = kPanelChannels * kRun * code_bits(Kind) / 8;
+  const PackedWeights& weights = *block.weights;
+  int64_t at = 0;
+  for (int64_t group = 0; group < weights.groups; ++group) {
+    [[maybe_unused]] Vec scales[Vectors];
+    [[maybe_unused]] Vec zeros[Vectors] = {};
+    HR_UNROLL
+    for (int v = 0; v < (has_scales(Kind) ? Vectors : 0); ++v) {
+      const int64_t factor = columns.factors[v] + group * kPanelChannels;
+      scales[v] = load(weights.scales + factor);
+      if (weights.zero_points == nullptr) continue;
+      zeros[v] = __builtin_convertvector(load_signed_bytes(weights.zero_points + factor), Vec);
+    }
+    const int64_t end = smaller((group + 1) * weights.group_runs, weights.runs) * kRunBytes;
+    for (; at != end; a.advance(kRun), at = opaque(at + kRunBytes)) {
+      if constexpr (Rows > 1) lookahead.fetch();
+      HR_UNROLL
+      for (int k = 0; k < kRun; ++k) {
+        Vec b[Vectors];
+        HR_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          b[v] = widen<Kind>(columns.codes[v] + at, k);
+          if constexpr (has_scales(Kind)) b[v] = unfused((b[v] - zeros[v]) * scales[v]);
+        }
+        HR_UNROLL
+        for (int row = 0; row < Rows; ++row) {
+          const Vec element = splat(a.at(row, k));
+          HR_UNROLL
+          for (int v = 0; v < Vectors; ++v) sums[row][v] = add_product(sums[row][v], element, b[v]);
+        }
+      }
+    }
+  }
+}
+
+// The rows [row, end) of a block, in strips of `Rows`.
+template <Encoding Kind, int Rows, int Vectors>
+HR_STRIP_LOOP void multiply_widened(const QuantizedBlock& block, int64_t row, int64_t end,
+                                    Fetcher<Kind>& shared) {
+  const TileColumns<Vectors> columns(block);
+  Fetcher<Kind> lookahead = shared;
+  for (; row < end; row += Rows) {
+    prefetch_results<Rows, Vectors>(block.epilogue, row);
+    Vec sums[Rows][Vectors] = {};
+    sum_products<Kind>(block, {block.a + row * block.a_stride, block.a_stride}, columns, lookahead,
+                       sums);
+    put_tile(block, row, sums);
+  }
+  shared = lookahead;
+}
+
+template <Encoding Kind>
+void multiply_by(const QuantizedBlock& block) {
+  Fetcher<Kind> lookahead(block);
+  for_each_run_of_strips(block.rows, block.columns,
+                         [&]<int Rows, int Vectors>(int64_t row, int64_t end) {
+                           multiply_widened<Kind, Rows, Vectors>(block, row, end, lookahead);
+                         });
+}
+
+void multiply(const QuantizedBlock& block) {
+  with_encoding(block.weights->encoding, [&]<Encoding Kind> { multiply_by<Kind>(block); });
+}
+
+}  // namespace
+
+extern constexpr QuantizedRoutines HR_WIDENING_TABLE = {HR_ISA, prepared_length, prepare_row,
+                                                        multiply};
+
+}  // namespace hr::cpu
