@@ -12,7 +12,7 @@ from benchmarks.rnn.cases import Entrant, Problem
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read as the library loads.
 try:
     import onnxruntime
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import ModelProto, TensorProto, helper, numpy_helper
 except ImportError as error:
     raise UnavailableError("onnx and onnxruntime are not both installed") from error
 onnxruntime.disable_telemetry_events()
@@ -21,9 +21,9 @@ onnxruntime.disable_telemetry_events()
 GATE_ORDER = {"lstm": [0, 3, 1, 2], "gru": [1, 0, 2]}
 
 
-def prepare(
+def layer_model(
     cell: str, weights: Mapping[str, np.ndarray], linear_before_reset: bool = True
-) -> onnxruntime.InferenceSession:
+) -> ModelProto:
     """One layer, from PyTorch's weights: time-first x, h0 and perhaps c0 give y, h and c."""
 
     def reordered(name: str) -> np.ndarray:
@@ -51,17 +51,19 @@ def prepare(
         [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in outputs.items()],
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def session_of(contents: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = hr.get_num_threads()
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
+    return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"])
 
 
-def forward(problem: Problem) -> Entrant:
+def forward(problem: Problem, contents: bytes | None = None) -> Entrant:
+    """`contents` are those of another file for the same layer."""
     case = problem.case
-    session = prepare(case.cell, problem.weights)
+    session = session_of(contents or layer_model(case.cell, problem.weights).SerializeToString())
     inputs = {"x": np.ascontiguousarray(problem.x.swapaxes(0, 1)), **problem.state}
     outputs = {name: np.empty((1, case.batch, case.width), np.float32) for name in case.states}
     outputs["y"] = np.empty((case.steps, 1, case.batch, case.width), np.float32)

@@ -30,9 +30,13 @@ def inputs_of(problem: Problem, device: str) -> dict[str, hr.Tensor]:
     return {name: hr.asarray(array, copy=True).to(device) for name, array in arrays.items()}
 
 
-def forward(problem: Problem, algorithm: str, device: str = "cpu") -> Entrant:
+def forward(
+    problem: Problem, algorithm: str, device: str = "cpu", weights: str = "float32"
+) -> Entrant:
     """On the CPU, with bound inputs and outputs, as ONNX Runtime has them."""
     model, inputs = build_model(problem, algorithm, device), inputs_of(problem, device)
+    if weights != "float32":
+        model = model.quantize(weights)
     del inputs["dy"]
     shapes = {"y": problem.x.shape, **dict.fromkeys(problem.case.states, problem.state["h0"].shape)}
     if device != "cpu":

@@ -28,8 +28,8 @@ Step = Callable[[np.ndarray], np.ndarray]
 Start = Callable[[np.ndarray], Step]
 
 
-def headrace(path: Path) -> Start:
-    decoder = hr.Decoder(hr.load(path))
+def headrace(model: hr.Model) -> Start:
+    decoder = hr.Decoder(model)
 
     def step(tokens: np.ndarray) -> np.ndarray:
         return decoder.run({"input_ids": tokens})["logits"].numpy()
@@ -97,7 +97,7 @@ def compare(title: str, path: Path, rounds: int = 7) -> Iterator[Result]:
             peers.session_of(path, {"batch": 1}), capacity
         ).start,
     }
-    ours, rng = headrace(path), np.random.default_rng(0)
+    ours, rng = headrace(hr.load(path)), np.random.default_rng(0)
     for length in PROMPTS:
         prompt, tokens = (rng.integers(3, 30_000, size) for size in ((1, length), (TOKENS, 1, 1)))
         step = ours(prompt)
@@ -113,7 +113,7 @@ def compare(title: str, path: Path, rounds: int = 7) -> Iterator[Result]:
         yield Result("  against ONNX Runtime", rates["headrace"] / best, "x", at_least=1.2)
 
 
-def run() -> Iterator[Result]:
+def decoders() -> Iterator[tuple[str, Path]]:
     for package in "huggingface_hub", "transformers":
         if importlib.util.find_spec(package) is None:
             raise UnavailableError(f"{package} is not installed")
@@ -121,4 +121,9 @@ def run() -> Iterator[Result]:
     from model_cache import exported
 
     for title, name in ("DistilGPT2", "gpt2_decoder"), ("Llama, 4 layers", "llama_decoder"):
-        yield from compare(title, exported(name, FULL_SIZE_DECODERS[name], "dynamo"))
+        yield title, exported(name, FULL_SIZE_DECODERS[name], "dynamo")
+
+
+def run() -> Iterator[Result]:
+    for title, path in decoders():
+        yield from compare(title, path)

@@ -47,9 +47,13 @@ def contender(entrant: Entrant, sentences: int, wake_seconds: float) -> Contende
     return turn
 
 
+def entrants_of(field: Field) -> dict[str, Entrant]:
+    return {f"{who}, {mode}": e for who, modes in field.items() for mode, e in modes.items()}
+
+
 def compete(name: str, case: Case, flops: int, field: Field) -> dict[str, Samples]:
-    """Each contender's sentences/s in its fastest mode. Comparing the results warms them up."""
-    entrants = {f"{who}, {mode}": e for who, modes in field.items() for mode, e in modes.items()}
+    """As `race_field`, once the results are known to agree. Comparing them warms all up."""
+    entrants = entrants_of(field)
     fused, *others = entrants
     found = entrants[fused].read(entrants[fused].call())
     for other in others:
@@ -57,14 +61,19 @@ def compete(name: str, case: Case, flops: int, field: Field) -> dict[str, Sample
             expected = entrants[other].read(entrants[other].call())
         for key, value in found.items():
             check_agreement(f"{name}: {key} against {other}", value, expected[key])
+    return race_field(case, flops, field, warm_up=False)
 
+
+def race_field(case: Case, flops: int, field: Field, warm_up: bool = True) -> dict[str, Samples]:
+    """Each contender's sentences/s in its fastest mode."""
+    entrants = entrants_of(field)
     call_seconds = 2 * flops / (fma_peak() * 1e9)
     wake_seconds = WAKE_SECONDS if call_seconds < WAKE_SECONDS else 0
     turn_seconds = IDLE_SECONDS + wake_seconds + max(ROUND_SECONDS, call_seconds)
     seconds = float(os.environ.get("HEADRACE_RNN_SECONDS", "1"))
     rounds = max(3, round(seconds / (turn_seconds * len(entrants))))
     timers = {key: contender(e, case.batch, wake_seconds) for key, e in entrants.items()}
-    rates = race(timers, rounds, warm_up=False)
+    rates = race(timers, rounds, warm_up)
     return {
         who: rates[fastest(rates, (f"{who}, {mode}" for mode in modes))]
         for who, modes in field.items()

@@ -126,3 +126,7 @@ PUBLISHED = {
         lambda: [specks(1, 48, 192), specks(2, 48, 160)],
     ),
 }
+
+INT8_MINILM = Published(
+    on_the_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), FULL_SIZE["minilm"].examples
+)

@@ -119,6 +119,8 @@ def test_parameters_start_as_torch_s_do(kind):
 def test_the_reset_first_gru_matches_onnx_runtime(device, algorithm, sizes):
     layer = Layer("gru_reset_first", *sizes, batch_first=False)
     weights = {name.removeprefix("r."): value for name, value in layer.parameters.items()}
-    y, h = onnx_peer.prepare("gru", weights, linear_before_reset=False).run(None, layer.inputs)
+    y, h = onnx_peer.session_of(
+        onnx_peer.layer_model("gru", weights, linear_before_reset=False).SerializeToString()
+    ).run(None, layer.inputs)
     found = layer.model(device, algorithm).run(layer.inputs, layer.outputs)
     assert_all_close(found, {"y": y[:, 0], "h": h})

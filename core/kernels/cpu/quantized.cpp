@@ -60,6 +60,11 @@ class QuantizedProduct {
       least = cost;
       best = {across, along};
     }
+    // While preparing costs next to nothing, finer cuts let a thread that is held up leave its last
+    // columns to the others.
+    constexpr int64_t kColumnsPerTask = 32 * kPreparingInColumns;
+    if (threads > 1)
+      best.second *= std::clamp<int64_t>(weights_.channels / best.second / kColumnsPerTask, 1, 8);
     return best;
   }
 
@@ -78,20 +83,24 @@ class QuantizedProduct {
 
   void multiply_prepared(Range rows, Range columns, const float* prepared) const {
     const int64_t width = simd_.tile_columns;
+    // Functions other than relu are quicker on long rows.
+    const Activation activation = epilogue_.activation;
+    Epilogue of_tiles = epilogue_;
+    if (activation.kind != Unary::relu) of_tiles.activation = {};
     for (int64_t column = columns.first, end = column + columns.size; column < end;
          column += width) {
-      routines_.multiply({.weights = &weights_,
+      multiply_quantized(b_,
+                         {.weights = &weights_,
                           .channel = column,
                           .columns = std::min(width, end - column),
                           .rows = rows.size,
                           .a = prepared,
                           .a_stride = stride_,
                           .upcoming = column + width < end ? column + width : -1,
-                          .epilogue = offset_by(epilogue_, rows.first, column)});
+                          .epilogue = offset_by(of_tiles, rows.first, column)},
+                         rows_);
     }
-    // The tiles do relu themselves. Other functions are quicker on long rows.
-    const Activation activation = epilogue_.activation;
-    if (activation.kind == Unary::identity || activation.kind == Unary::relu) return;
+    if (activation.kind == of_tiles.activation.kind) return;
     for (int64_t row = rows.first; row < rows.first + rows.size; ++row) {
       float* const c = offset_by(epilogue_, row, columns.first).c;
       simd_.unary(activation, c, c, columns.size);
@@ -181,4 +190,31 @@ const auto kQuantizedKernels = Registrar(BackendKind::cpu)
                                    .add<integer_instructions>(kernel::integer_instructions);
 
 }  // namespace
+
+// Widening in registers is repeated for each strip of rows, and an integer takes five instructions.
+// So many rows share a piece of those that is widened once, into L1, and multiplied as float32
+// weights are.
+void multiply_quantized(const QuantizedOperand& b, const QuantizedBlock& block, int64_t all_rows) {
+  constexpr int64_t kMostRowsInRegisters = 12;
+  constexpr int64_t kPieceFloats = 6 << 10;
+  const QuantizedRoutines& routines = routines_for(b);
+  if (b.integers || !has_scales(block.weights->encoding) || all_rows <= kMostRowsInRegisters)
+    return routines.multiply(block);
+  alignas(64) float panel[kPieceFloats];
+  const int64_t depth = block.weights->depth;
+  const int64_t step = kPieceFloats / simd().tile_columns;
+  for (int64_t k = 0; k < depth; k += step) {
+    const int64_t piece = std::min(step, depth - k);
+    routines.widen_panel(block, k, piece, panel);
+    simd().multiply_panel(
+        {.rows = block.rows,
+         .columns = block.columns,
+         .depth = piece,
+         .a = block.a + k,
+         .a_stride = block.a_stride,
+         .panel = panel,
+         .epilogue = for_depth_block(block.epilogue, k == 0, k + piece == depth)});
+  }
+}
+
 }  // namespace hr::cpu

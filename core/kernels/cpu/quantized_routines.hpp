@@ -26,6 +26,10 @@ struct QuantizedRoutines {
   int64_t (*prepared_length)(const PackedWeights& weights);
   void (*prepare_row)(const QuantizedOperand& b, const float* row, float* prepared);
   void (*multiply)(const QuantizedBlock& block);
+
+  // Only for integers that are widened: writes `depth` steps from `first` on, which starts a run,
+  // as a float32 panel. It rounds the depth up to whole runs.
+  void (*widen_panel)(const QuantizedBlock& block, int64_t first, int64_t depth, float* panel);
 };
 
 }  // namespace hr::cpu

@@ -49,6 +49,19 @@ struct Epilogue {
   return epilogue;
 }
 
+// Later blocks add to the first, and only the last one finishes the sum.
+[[gnu::always_inline]] inline Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
+  if (!first) {
+    epilogue.accumulate = true;
+    epilogue.c_scale = 1;
+  }
+  if (!last) {
+    epilogue.scale = epilogue.bias = epilogue.residual = nullptr;
+    epilogue.activation = {};
+  }
+  return epilogue;
+}
+
 // a (rows, depth) times one packed panel (depth, columns) of at most tile_columns.
 struct PanelProduct {
   int64_t rows;

@@ -11,6 +11,7 @@ GatePanels::GatePanels(const Recurrence& layer, const Matrix& matrix, int64_t ro
     : partition_(partition),
       quantized_(matrix.quantized),
       one_sequence_(layer.batch == 1),
+      rows_(rows),
       gates_(matrix.gates),
       depth_(matrix.depth) {
   if (quantized_ != nullptr) {
@@ -68,15 +69,16 @@ void GatePanels::multiply(PanelProduct product, Place place, std::optional<Place
   const auto channel = [&](Place at) {
     return section_start(*quantized_->weights, at.gate) + partition_.units(at.group).begin;
   };
-  routines_for(*quantized_)
-      .multiply({.weights = quantized_->weights,
-                 .channel = channel(place),
-                 .columns = product.columns,
-                 .rows = product.rows,
-                 .a = product.a,
-                 .a_stride = product.a_stride,
-                 .upcoming = next ? channel(*next) : -1,
-                 .epilogue = product.epilogue});
+  multiply_quantized(*quantized_,
+                     {.weights = quantized_->weights,
+                      .channel = channel(place),
+                      .columns = product.columns,
+                      .rows = product.rows,
+                      .a = product.a,
+                      .a_stride = product.a_stride,
+                      .upcoming = next ? channel(*next) : -1,
+                      .epilogue = product.epilogue},
+                     rows_);
 }
 
 }  // namespace hr::cpu

@@ -56,6 +56,7 @@ class GatePanels {
   const StepTasks& partition_;
   const QuantizedOperand* quantized_;
   bool one_sequence_;
+  int64_t rows_;
   int64_t gates_;
   int64_t depth_;
   int64_t length_;  // Of a prepared row.

@@ -19,19 +19,6 @@ HR_INLINE int64_t block_size(int64_t size, int64_t most, int64_t unit) {
   return parts_of(parts_of(size, parts_of(size, most / unit * unit)), unit) * unit;
 }
 
-// Later blocks add to the first, and only the last one finishes the sum.
-HR_INLINE Epilogue for_depth_block(Epilogue epilogue, bool first, bool last) {
-  if (!first) {
-    epilogue.accumulate = true;
-    epilogue.c_scale = 1;
-  }
-  if (!last) {
-    epilogue.scale = epilogue.bias = epilogue.residual = nullptr;
-    epilogue.activation = {};
-  }
-  return epilogue;
-}
-
 // Stores the sums of the rows from `first_row` on. The last vector of each has `lanes`. Of the
 // activations it does relu. Each size of strip must round alike, since threads cut the strips.
 template <int Rows, int Vectors>

@@ -48,6 +48,35 @@ HR_INLINE Vec widen(const uint8_t* run, int index) {
   }
 }
 
+// Of all the channels of a panel.
+template <Encoding Kind>
+constexpr int64_t kBytesOfRun = int64_t{kPanelChannels} * run_of(Kind) * code_bits(Kind) / 8;
+
+// The scales and zero points of a tile's columns in one group.
+template <Encoding Kind, int Vectors>
+class Widener {
+ public:
+  HR_INLINE Widener(const PackedWeights& weights, const TileColumns<Vectors>& columns,
+                    int64_t group) {
+    HR_UNROLL
+    for (int v = 0; v < (has_scales(Kind) ? Vectors : 0); ++v) {
+      const int64_t factor = columns.factors[v] + group * kPanelChannels;
+      scales_[v] = load(weights.scales + factor);
+      if (weights.zero_points == nullptr) continue;
+      zeros_[v] = __builtin_convertvector(load_signed_bytes(weights.zero_points + factor), Vec);
+    }
+  }
+
+  HR_INLINE Vec weights(const uint8_t* run, int index, int v) const {
+    const Vec codes = widen<Kind>(run, index);
+    return has_scales(Kind) ? unfused((codes - zeros_[v]) * scales_[v]) : codes;
+  }
+
+ private:
+  Vec scales_[Vectors] = {};
+  Vec zeros_[Vectors] = {};
+};
+
 // A prepared row is a copy, with zeros to the end of its last run.
 int64_t prepared_length(const PackedWeights& weights) {
   return parts_of(weights.depth, kLineFloats) * kLineFloats;
@@ -67,30 +96,21 @@ HR_INLINE void sum_products(const QuantizedBlock& block, Strip a,
                             const TileColumns<Vectors>& columns, Fetcher<Kind>& lookahead,
                             Vec (&sums)[Rows][Vectors]) {
   constexpr int kRun = run_of(Kind);
-  constexpr int64_t kRunBytes = kPanelChannels * kRun * code_bits(Kind) / 8;
+  constexpr int64_t kRunBytes = kBytesOfRun<Kind>;
   const PackedWeights& weights = *block.weights;
   int64_t at = 0;
-  for (int64_t group = 0; group < weights.groups; ++group) {
-    [[maybe_unused]] Vec scales[Vectors];
-    [[maybe_unused]] Vec zeros[Vectors] = {};
-    HR_UNROLL
-    for (int v = 0; v < (has_scales(Kind) ? Vectors : 0); ++v) {
-      const int64_t factor = columns.factors[v] + group * kPanelChannels;
-      scales[v] = load(weights.scales + factor);
-      if (weights.zero_points == nullptr) continue;
-      zeros[v] = __builtin_convertvector(load_signed_bytes(weights.zero_points + factor), Vec);
-    }
-    const int64_t end = smaller((group + 1) * weights.group_runs, weights.runs) * kRunBytes;
+  for (int64_t group = 0; group < (has_scales(Kind) ? weights.groups : 1); ++group) {
+    const Widener<Kind, Vectors> widener(weights, columns, group);
+    const int64_t end =
+        kRunBytes *
+        (has_scales(Kind) ? smaller((group + 1) * weights.group_runs, weights.runs) : weights.runs);
     for (; at != end; a.advance(kRun), at = opaque(at + kRunBytes)) {
       if constexpr (Rows > 1) lookahead.fetch();
       HR_UNROLL
       for (int k = 0; k < kRun; ++k) {
         Vec b[Vectors];
         HR_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          b[v] = widen<Kind>(columns.codes[v] + at, k);
-          if constexpr (has_scales(Kind)) b[v] = unfused((b[v] - zeros[v]) * scales[v]);
-        }
+        for (int v = 0; v < Vectors; ++v) b[v] = widener.weights(columns.codes[v] + at, k, v);
         HR_UNROLL
         for (int row = 0; row < Rows; ++row) {
           const Vec element = splat(a.at(row, k));
@@ -131,9 +151,48 @@ void multiply(const QuantizedBlock& block) {
   with_encoding(block.weights->encoding, [&]<Encoding Kind> { multiply_by<Kind>(block); });
 }
 
+// It also fetches what the next call will read: the next piece, or the start of the next block.
+template <Encoding Kind, int Vectors>
+void widen_runs(const QuantizedBlock& block, int64_t first, int64_t end, float* panel) {
+  constexpr int kRun = run_of(Kind);
+  const PackedWeights& weights = *block.weights;
+  const TileColumns<Vectors> columns(block);
+  const int64_t panels_on = block.upcoming / kPanelChannels - block.channel / kPanelChannels;
+  const int64_t ahead = end < weights.runs ? (end - first) * kBytesOfRun<Kind>
+                        : block.upcoming < 0
+                            ? 0
+                            : panels_on * weights.panel_bytes - first * kBytesOfRun<Kind>;
+  for (int64_t run = first; run < end;) {
+    const int64_t group = run / weights.group_runs;
+    const Widener<Kind, Vectors> widener(weights, columns, group);
+    for (const int64_t last = smaller((group + 1) * weights.group_runs, end); run < last; ++run) {
+      HR_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const uint8_t* const codes = columns.codes[v] + run * kBytesOfRun<Kind>;
+        __builtin_prefetch(codes + ahead, 0, 2);
+        HR_UNROLL
+        for (int k = 0; k < kRun; ++k)
+          store(panel + k * kTileColumns + v * kLanes, widener.weights(codes, k, v));
+      }
+      panel += int64_t{kRun} * kTileColumns;
+    }
+  }
+}
+
+void widen_panel(const QuantizedBlock& block, int64_t first, int64_t depth, float* panel) {
+  with_encoding(block.weights->encoding, [&]<Encoding Kind> {
+    if constexpr (has_scales(Kind)) {
+      with_size<kTileVectors>(parts_of(block.columns, kLanes), [&]<int Vectors> {
+        widen_runs<Kind, Vectors>(block, first / run_of(Kind),
+                                  parts_of(first + depth, run_of(Kind)), panel);
+      });
+    }
+  });
+}
+
 }  // namespace
 
 extern constexpr QuantizedRoutines HR_WIDENING_TABLE = {HR_ISA, prepared_length, prepare_row,
-                                                        multiply};
+                                                        multiply, widen_panel};
 
 }  // namespace hr::cpu
