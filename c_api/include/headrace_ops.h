@@ -2628,6 +2628,33 @@ static inline hr_status hr_graph_einsum(hr_graph* graph, const char* equation,
   return hr_detail_apply(graph, "einsum", options->name, 0, operands, count, attributes, 1, out, 1);
 }
 
+typedef struct hr_graph_fake_quantize_options {
+  const char* name;
+  /* By default, 0. */
+  hr_optional_int optional_quant_min;
+  /* By default, 255. */
+  hr_optional_int optional_quant_max;
+} hr_graph_fake_quantize_options;
+
+/* `x`, rounded to the nearest `(q - zero_point) * scale` for an integer `q` from `quant_min` to
+ * `quant_max`.
+ * The result is float32, and ties go to even. As with `round`, the gradient for `x` is zero. The
+ * CPU multiplies it by int8 weights as integers. See docs/quantization.md#quantized-onnx-files.
+ * scale: One number.
+ * zero_point: One number, which is rounded to such an integer. */
+static inline hr_status hr_graph_fake_quantize(hr_graph* graph, hr_value x, hr_value scale,
+                                               hr_value zero_point,
+                                               const hr_graph_fake_quantize_options* options,
+                                               hr_value* out) {
+  const hr_graph_fake_quantize_options defaults = HR_DETAIL_ZEROS;
+  if (!options) options = &defaults;
+  const hr_value inputs[] = {x, scale, zero_point};
+  hr_attribute attributes[] = {hr_detail_optional_int("quant_min", options->optional_quant_min),
+                               hr_detail_optional_int("quant_max", options->optional_quant_max)};
+  return hr_detail_apply(graph, "fake_quantize", options->name, 0, inputs, 3, attributes, 2, out,
+                         1);
+}
+
 typedef struct hr_graph_linear_options {
   const char* name;
   hr_value bias;

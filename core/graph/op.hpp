@@ -71,6 +71,7 @@ struct WeightUse {
   // Whether it is as fast as with float32 weights: with int8, and with any other encoding.
   bool takes_int8 = true;
   bool takes_others = true;
+  bool needs_dot_product = false;  // For that to hold with int8, the processor must have one.
 
   bool takes_grid = false;  // See ops::take_grid.
 

@@ -36,6 +36,12 @@ struct QuantizedOperand {
   IntegerGrid grid;
 };
 
+// Those that sum integer products on this processor.
+struct IntegerInstructions {
+  const char* name;  // "avx512_vnni".
+  bool has_dot_product;
+};
+
 namespace kernel {
 
 // As `gemm`, for one batch of float32 whose a is not transposed, with `b` in place of its own.
@@ -57,8 +63,7 @@ inline constinit Kernel<void(const Lookup& lookup, const QuantizedTensor& table,
 inline constinit Kernel<void(const IntegerGrid& grid, const float* x, float* y, int64_t count)>
     fake_quantize{"fake_quantize"};
 
-// The instructions that sum integer products, for the profiler: "avx512_vnni".
-inline constinit Kernel<const char*()> integer_instructions{"integer_instructions"};
+inline constinit Kernel<IntegerInstructions()> integer_instructions{"integer_instructions"};
 
 }  // namespace kernel
 

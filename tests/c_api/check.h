@@ -36,6 +36,7 @@ void run_op_helpers_tests(void);
 void run_image_layers_tests(void);
 void run_predictor_tests(void);
 void run_profile_tests(void);
+void run_quantization_tests(void);
 void run_sequence_layers_tests(void);
 void run_recurrent_tests(void);
 void run_tensor_tests(void);

@@ -238,6 +238,25 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_node_info(p->model, 0, BAD));
 }
 
+static void check_quantization_functions(void) {
+  hr_quantization_report_info info = {.struct_size = sizeof info};
+  hr_quantized_layer layer = {.struct_size = sizeof layer};
+  hr_quantization_report* report;
+  hr_model* small;
+  REFUSES(hr_model_quantize(BAD, "int8", NULL, &small));
+  REFUSES(hr_model_quantization_report(BAD, p->batch, "int8", NULL, &report));
+  REFUSES(hr_model_quantization_report(p->model, BAD, "int8", NULL, &report));
+  REFUSES(hr_quantization_report_get_info(BAD, &info));
+  REFUSES(hr_quantization_report_layer(BAD, 0, &layer));
+  REFUSES(hr_quantization_report_output(BAD, 0, &text, &real));
+
+  OK(hr_model_quantization_report(p->model, p->batch, "int8", NULL, &report));
+  REFUSES_NULL(hr_model_quantize(p->model, BAD, NULL, &small));
+  REFUSES_NULL(hr_quantization_report_layer(report, 0, BAD));
+  REFUSES_NULL(hr_quantization_report_output(report, 0, &text, BAD));
+  hr_quantization_report_release(report);
+}
+
 static void check_profile_functions(void) {
   const hr_network_call call = {
       .struct_size = sizeof call,
@@ -482,6 +501,7 @@ static void release_accepts_null(void) {
   hr_trainer_release(BAD);
   hr_job_release(BAD);
   hr_profile_release(BAD);
+  hr_quantization_report_release(BAD);
   hr_tracer_release(BAD);
   FAILS(HR_ERROR_VALUE, "-12345", status);
 }
@@ -497,6 +517,7 @@ static void bad_handles_are_refused(void) {
   check_decoder_functions();
   check_predictor_functions();
   check_profile_functions();
+  check_quantization_functions();
   check_source_functions();
   check_feeder_functions();
   check_group_functions();

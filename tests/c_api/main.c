@@ -65,6 +65,7 @@ int main(int argc, char** argv) {
   run_model_file_tests();
   run_image_layers_tests();
   run_profile_tests();
+  run_quantization_tests();
   run_debugging_tests();
   run_checkpoint_tests();
   run_cancelling_tests();

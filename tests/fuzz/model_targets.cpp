@@ -59,11 +59,16 @@ void require_same(const std::string& text, Read read, const char* what) {
 
 void check_saving(const Graph& graph) {
   const std::string text = text_of(graph);
+  const auto parameter = [&](const std::string& name) {
+    return graph.value(graph.find_parameter(name)).data;
+  };
+  const auto fill = [&](const std::string&, ValueId id, QuantizedTensor& tensor) {
+    tensor = unpacked(*graph.value(id).quantized);
+  };
+  const auto constant = [&](ValueId id) { return graph.value(id).data; };
   const auto reload = [&] {
-    return text_of(hr::read_graph(
-        json::Value::parse(text).object(kAny),
-        [&](const std::string& name) { return graph.value(graph.find_parameter(name)).data; },
-        [&](ValueId id) { return graph.value(id).data; }));
+    return text_of(
+        hr::read_graph(json::Value::parse(text).object(kAny), {parameter, fill, constant}));
   };
   if (!graph.outputs().empty()) require_same(text, reload, "a saved graph loads as itself");
 }
@@ -160,7 +165,12 @@ void read_graph(std::string_view input) {
     return Tensor::zeros(type.dtype, type.shape);
   };
   if (!find_unsupported(document).empty()) return;
-  use(hr::read_graph(document, zeros, [&](ValueId id) { return zeros(concat(id)); }));
+  const auto fill = [&](const std::string& name, ValueId id, QuantizedTensor& tensor) {
+    tensor.codes = zeros(name);
+    if (has_scales(tensor.encoding)) tensor.scales = zeros(concat(id, ".scales"));
+  };
+  const auto constant = [&](ValueId id) { return zeros(concat(id)); };
+  use(hr::read_graph(document, {zeros, fill, constant}));
 }
 
 void read_onnx(std::string_view input) { use(onnx::import_model(os::File(as_file(input)))); }

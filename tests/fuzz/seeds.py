@@ -14,6 +14,7 @@ import numpy as np
 import headrace as hr
 
 ARCHIVED_MODEL = Path(__file__).parents[1] / "python" / "archive" / "version_1.safetensors"
+QUANTIZED_MODEL = ARCHIVED_MODEL.with_name("version_2.safetensors")
 LARGEST = 4096
 
 
@@ -71,9 +72,9 @@ def safetensors():
         yield join({"__metadata__": {"k": "v"}, "a": first, "b": second}, bytes(range(size + 1)))
 
 
-def saved_parts(suffix=""):
+def saved_parts(suffix="", source=ARCHIVED_MODEL):
     """For each output of the archived model, a file with only what that needs."""
-    model = hr.load(ARCHIVED_MODEL)
+    model = hr.load(source)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"part{suffix}"
         for output in model.outputs():
@@ -91,7 +92,7 @@ def split(path):
 
 
 def models():
-    for path in saved_parts():
+    for path in itertools.chain(saved_parts(), saved_parts(source=QUANTIZED_MODEL)):
         yield path.read_bytes()
         header, data = split(path)
         del header["__metadata__"]["headrace.checksums"]  # They would stop every mutation.
@@ -171,6 +172,36 @@ def microsoft_ops():
         yield helper.make_model(graph)
 
 
+def quantized_ops():
+    """Those that read their weights as the file is imported."""
+    from onnx import parser
+
+    for weights, nodes in (
+        (
+            "uint8[2, 1, 2] b = {1, 2, 3, 4}, float[2] s = {1, 2}, uint8[2] z = {7, 8}",
+            "y = com.microsoft.MatMulNBits<K = 4, N = 2, bits = 4, block_size = 4>(x, b, s, z)",
+        ),
+        (
+            "int8[4, 2] b = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] s = {1, 2}, int8[2] z = {0, 1}",
+            "q, qs, qz = DynamicQuantizeLinear(x)  i = MatMulInteger(q, b, qz, z)  "
+            "f = Cast<to = 1>(i)  both = Mul(qs, s)  y = Mul(f, both)",
+        ),
+        (
+            "int8[4, 1] b = {1, 2, 3, 4}, float[2, 1] s = {1, 2}, float t = {0.5}",
+            "w = DequantizeLinear<axis = 0, block_size = 2>(b, s)  q = QuantizeLinear(x, t)  "
+            "r = DequantizeLinear(q, t)  y = MatMul(r, w)",
+        ),
+        (
+            "int8[1, 4, 4] w = {1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4, 5, 6, 7, 8}, "
+            "int8[1, 1, 4] r = {1, 2, 3, 4}, float[1] s = {0.5}, int8[1] z = {1}",
+            'y = com.microsoft.DynamicQuantizeLSTM(x, w, r, "", "", "", "", "", s, z, s, z)',
+        ),
+    ):
+        yield parser.parse_model(f"""
+            <ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+            g (float[2, 1, 4] x) => (float y) <{weights}> {{ {nodes} }}""")
+
+
 def spelled_gru():
     """A masked Loop that import turns into a recurrent layer."""
     from onnx import parser
@@ -194,6 +225,8 @@ def spelled_gru():
 
 def onnx_models():
     yield from (path.read_bytes() for path in saved_parts(".onnx"))
+    yield from (path.read_bytes() for path in saved_parts(".onnx", QUANTIZED_MODEL))
+    yield from (model.SerializeToString() for model in quantized_ops())
     yield control_flow().to_bytes("onnx")
     yield spelled_gru().SerializeToString()
     yield from (model.SerializeToString() for model in (*node_tests(), *microsoft_ops()))

@@ -1,14 +1,18 @@
 """`make models`: fetches or exports real models, and holds each against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from architectures import FULL_SIZE, FULL_SIZE_DECODERS, OTHERS
 from decoder_checks import check_decoder
 from model_cache import CACHE, exported
 from model_checks import check_model, cut_at
+from onnx.reference import ReferenceEvaluator
+from onnx.utils import Extractor
 from onnx_support import run, run_in_peer, session_of
 from optimizing import domain_ops, optimized_for_transformers
-from published import PUBLISHED
+from published import INT8_MINILM, PUBLISHED
+from real_text import agreement, encoded, mean_cosine, reviews
 
 import headrace as hr
 
@@ -52,6 +56,37 @@ def test_optimized_minilm(check, tmp_path):
     path = optimized_for_transformers(PUBLISHED["minilm"].fetch(CACHE), tmp_path, "bert", 12, 384)
     assert domain_ops(path) >= {"Attention", "EmbedLayerNormalization", "SkipLayerNormalization"}
     check(path, PUBLISHED["minilm"].examples())
+
+
+def test_each_product_of_the_int8_minilm_has_the_references_bits():
+    """A byte that rounds the other way grows through later layers, so each gets the same input."""
+    model = onnx.version_converter.convert_version(onnx.load(INT8_MINILM.fetch(CACHE)), 19)
+    model = onnx.shape_inference.infer_shapes(model)
+    inputs = next(encoded(reviews()[2:]))
+    values = ReferenceEvaluator(model).run(None, inputs, intermediate=True)
+    makers = {name: node for node in model.graph.node for name in node.output}
+    ours, checked = hr.load(INT8_MINILM.fetch(CACHE)), 0
+    for scaling in (node for node in model.graph.node if node.name.endswith("output_scale_mul")):
+        product = makers[makers[scaling.input[0]].input[0]]
+        source = makers[product.input[0]].input[0]
+        part = Extractor(model).extract_model([source], scaling.output)
+        found = hr.load(part.SerializeToString()).run({source: values[source]})
+        np.testing.assert_array_equal(found[scaling.output[0]], values[scaling.output[0]])
+        checked += 1
+    assert checked == 36
+    whole, expected = run(ours, inputs)["last_hidden_state"], values["last_hidden_state"]
+    print(
+        f"\nthe whole is off by {np.linalg.norm(whole - expected) / np.linalg.norm(expected):.1e}"
+    )
+    assert mean_cosine(ours, hr.load(PUBLISHED["minilm"].fetch(CACHE)), reviews()) > 0.99
+
+
+def test_int8_keeps_embeddings_and_labels():
+    encoder, classifier = (
+        hr.load(exported(name, FULL_SIZE[name], "dynamo")) for name in ("minilm", "distilbert")
+    )
+    assert mean_cosine(encoder, encoder.quantize(), reviews()) >= 0.997
+    assert agreement(classifier, classifier.quantize(), reviews()) >= 0.99
 
 
 @by_exporter(FULL_SIZE)

@@ -29,6 +29,20 @@ def quarters(rng, shape):
     return np.asarray(rng.integers(-30, 30, shape) / 4, np.float32)
 
 
+def fake_quantize(x, scale, zero_point, quant_min=0, quant_max=255):
+    zero = np.round(np.clip(zero_point, quant_min, quant_max))
+    return (np.clip(np.round(x / scale) + zero, quant_min, quant_max) - zero) * scale
+
+
+def draw_fake_quantize(rng):
+    """The scales are powers of two, so that float32 meets the same ties as float64."""
+    lowest, highest = pick(rng, ((0, 255), (-128, 127), (-8, 7), (0, 65535)))
+    numbers = {"scale": pick(rng, (2**-6, 0.5, 2)), "zero_point": pick(rng, (0, 3, 2.5, -9, 300))}
+    inputs = {name: np.array(number, np.float32) for name, number in numbers.items()}
+    limits = {"quant_min": lowest, "quant_max": highest}
+    return Case({"x": quarters(rng, draw_shape(rng))} | inputs, limits)
+
+
 def specials(rng, shape):
     return np.asarray(rng.choice([0, -1, 3e38, np.inf, -np.inf, np.nan], shape), np.float32)
 

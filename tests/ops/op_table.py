@@ -98,6 +98,7 @@ OPS = {
     "floor": Op(np.floor, draw.unary(fun.quarters), differentiable=False),
     "ceil": Op(np.ceil, draw.unary(fun.quarters), differentiable=False),
     "round": Op(np.round, draw.unary(fun.quarters), differentiable=False),
+    "fake_quantize": Op(fun.fake_quantize, fun.draw_fake_quantize, differentiable=False),
     "isnan": Op(np.isnan, draw.unary(fun.specials), differentiable=False, dtype="bool"),
     "isinf": Op(np.isinf, draw.unary(fun.specials), differentiable=False, dtype="bool"),
     "fmod": Op(fun.fmod, fun.draw_fmod),

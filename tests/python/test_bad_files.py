@@ -104,7 +104,7 @@ def test_a_corrupt_weight_is_named_and_not_loaded(saved):
 
 @pytest.mark.parametrize(
     ("version", "phrase"),
-    [("2", "newer format version 2.*upgrade"), ("0", "version is '0'"), ("1.5", "is '1.5'")],
+    [("3", "newer format version 3.*upgrade"), ("0", "version is '0'"), ("1.5", "is '1.5'")],
 )
 def test_an_unknown_version_is_refused(saved, version, phrase):
     header, data = split(saved)

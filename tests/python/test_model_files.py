@@ -196,9 +196,11 @@ def test_reading_a_model_takes_its_weights_once(path):
     assert 0.9 < int(growth) * 1024 / path.stat().st_size < 1.25
 
 
-def test_a_file_of_each_format_version_still_opens(device):
-    model = hr.load(ARCHIVE / "version_1.safetensors", device)
-    recorded = hr.read_safetensors(ARCHIVE / "version_1_results.safetensors")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_format_version_still_opens(device, version):
+    # The second is quantized, and its results are those of the CPU's integers.
+    model = hr.load(ARCHIVE / f"version_{version}.safetensors", device if version == 1 else "cpu")
+    recorded = hr.read_safetensors(ARCHIVE / f"version_{version}_results.safetensors")
     outputs = model.run(recorded)
     assert {info.name for info in model.inputs() + model.outputs()} == recorded.keys()
     for name, output in outputs.items():

@@ -48,8 +48,9 @@ ValueTypes infer_primitive(const Operands& op) {
 }
 
 // Quantized weights run as a plain product with each patch, which has to be deep and wide enough to
-// repay gathering and rounding it. Against Winograd's algorithm only integers can win, where its
-// float32 filters, at four times their size, are too large for the caches.
+// repay gathering and rounding it. 16 bits save no arithmetic, so they repay no gathering. Against
+// Winograd's algorithm only integers can win, where its float32 filters, at four times their size,
+// are too large for the caches.
 std::optional<WeightUse> weight_use(const Operands& op, int input) {
   constexpr int64_t kLeastDepth = 128;
   constexpr int64_t kLeastFilters = 64;
@@ -65,7 +66,8 @@ std::optional<WeightUse> weight_use(const Operands& op, int input) {
   const bool large = std::min(weight[0], weight[1]) >= kLeastChannelsAgainstWinograd;
   return WeightUse{.layout = PanelLayout{.taps = taps},
                    .takes_int8 = pays && (direct || large),
-                   .takes_others = pays && direct,
+                   .takes_others = pays && taps == 1,
+                   .needs_dot_product = !direct,
                    .takes_grid = true};
 }
 

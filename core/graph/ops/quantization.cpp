@@ -61,7 +61,8 @@ QuantizedInput::QuantizedInput(Binder& op, int input) {
   operand_.weights = &weights.panels.value().view;
   operand_.integers = suits_integers(weights) && (weights.dynamic || grid_input_ >= 0);
   KernelContext context(op.backend());
-  op.binding.work.algorithm = operand_.integers ? kernel::integer_instructions(context) : "widened";
+  op.binding.work.algorithm =
+      operand_.integers ? kernel::integer_instructions(context).name : "widened";
 }
 
 QuantizedOperand QuantizedInput::in(const Frame& frame) const {

@@ -7,6 +7,9 @@
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "graph/quantization/weight_readers.hpp"
+#include "kernels/context.hpp"
+#include "kernels/devices.hpp"
+#include "kernels/quantized.hpp"
 
 namespace hr {
 namespace {
@@ -37,6 +40,16 @@ bool is_excluded(const std::string& parameter, const WeightReaders& readers,
   return is_named(parameter) || std::ranges::any_of(readers.layers, [&](const Node* layer) {
            return is_named(layer->name) || is_named(layer->scope);
          });
+}
+
+// The form in which this processor reads the codes at least as fast as it would read float32.
+std::optional<WeightUse> use_here(const QuantizedTensor& tensor, const WeightReaders& readers) {
+  KernelContext context(backend_of(host_device()));
+  const bool too_slow = std::ranges::any_of(readers.uses, &WeightUse::needs_dot_product) &&
+                        !kernel::integer_instructions(context).has_dot_product;
+  const std::optional<WeightUse> use = readers.common_use(tensor.encoding);
+  if (!use || too_slow || (use->layout && !can_pack(tensor, *use->layout))) return std::nullopt;
+  return use;
 }
 
 }  // namespace
@@ -84,8 +97,8 @@ std::map<ValueId, Tensor> arrange_quantized(Graph& graph, Device& device) {
     check_cancelled();
     QuantizedTensor tensor = *graph.value(id).quantized;
     const std::optional<WeightUse> use =
-        readers.contains(id) ? readers.at(id).common_use(tensor.encoding) : std::nullopt;
-    if (!use || (use->layout && !can_pack(tensor, *use->layout))) {
+        readers.contains(id) ? use_here(tensor, readers.at(id)) : std::nullopt;
+    if (!use) {
       floats[id] = widened(tensor).to(device);
       tensor.codes = {};
       tensor.panels.reset();

@@ -40,7 +40,8 @@ class QuantizedProduct {
     constexpr int64_t kMostRows = 192;
     constexpr int64_t kFetchingInRows = 8;
     constexpr int64_t kPreparingInColumns = 48;
-    const double work = static_cast<double>(std::max<int64_t>(rows_, 8) * weights_.channels) *
+    // A product with few rows is bound by memory, as if it had more.
+    const double work = static_cast<double>(std::max<int64_t>(rows_, 16) * weights_.channels) *
                         static_cast<double>(weights_.depth);
     const auto threads =
         static_cast<int64_t>(std::clamp<double>(work / kWorkPerThread, 1, thread_count()));
@@ -89,16 +90,15 @@ class QuantizedProduct {
     if (activation.kind != Unary::relu) of_tiles.activation = {};
     for (int64_t column = columns.first, end = column + columns.size; column < end;
          column += width) {
-      multiply_quantized(b_,
-                         {.weights = &weights_,
-                          .channel = column,
-                          .columns = std::min(width, end - column),
-                          .rows = rows.size,
-                          .a = prepared,
-                          .a_stride = stride_,
-                          .upcoming = column + width < end ? column + width : -1,
-                          .epilogue = offset_by(of_tiles, rows.first, column)},
-                         rows_);
+      multiply_quantized(b_, {.weights = &weights_,
+                              .channel = column,
+                              .columns = std::min(width, end - column),
+                              .rows = rows.size,
+                              .all_rows = rows_,
+                              .a = prepared,
+                              .a_stride = stride_,
+                              .upcoming = column + width < end ? column + width : -1,
+                              .epilogue = offset_by(of_tiles, rows.first, column)});
     }
     if (activation.kind == of_tiles.activation.kind) return;
     for (int64_t row = rows.first; row < rows.first + rows.size; ++row) {
@@ -181,7 +181,7 @@ void fake_quantize(const IntegerGrid& grid, const float* x, float* y, int64_t co
   });
 }
 
-const char* integer_instructions() { return simd().integers->name; }
+IntegerInstructions integer_instructions() { return simd().integers->instructions; }
 
 const auto kQuantizedKernels = Registrar(BackendKind::cpu)
                                    .add<quantized_gemm>(kernel::quantized_gemm)
@@ -194,11 +194,11 @@ const auto kQuantizedKernels = Registrar(BackendKind::cpu)
 // Widening in registers is repeated for each strip of rows, and an integer takes five instructions.
 // So many rows share a piece of those that is widened once, into L1, and multiplied as float32
 // weights are.
-void multiply_quantized(const QuantizedOperand& b, const QuantizedBlock& block, int64_t all_rows) {
+void multiply_quantized(const QuantizedOperand& b, const QuantizedBlock& block) {
   constexpr int64_t kMostRowsInRegisters = 12;
   constexpr int64_t kPieceFloats = 6 << 10;
   const QuantizedRoutines& routines = routines_for(b);
-  if (b.integers || !has_scales(block.weights->encoding) || all_rows <= kMostRowsInRegisters)
+  if (b.integers || !has_scales(block.weights->encoding) || block.all_rows <= kMostRowsInRegisters)
     return routines.multiply(block);
   alignas(64) float panel[kPieceFloats];
   const int64_t depth = block.weights->depth;

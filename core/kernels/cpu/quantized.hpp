@@ -10,8 +10,7 @@ inline const QuantizedRoutines& routines_for(const QuantizedOperand& b) {
   return b.integers ? *simd().integers : *simd().widening;
 }
 
-// `all_rows` are those of the whole product. They choose the method, and so the order of the sums.
 // Of the activations, the block may have relu.
-void multiply_quantized(const QuantizedOperand& b, const QuantizedBlock& block, int64_t all_rows);
+void multiply_quantized(const QuantizedOperand& b, const QuantizedBlock& block);
 
 }  // namespace hr::cpu

@@ -14,6 +14,7 @@ struct QuantizedBlock {
   int64_t channel;  // The first, counting padding. It is a multiple of the lanes.
   int64_t columns;
   int64_t rows;
+  int64_t all_rows;  // Of the whole product. They choose the method, and so the order of the sums.
   const float* a;
   int64_t a_stride;
   int64_t upcoming;  // The first channel of the block that this thread will need next, or -1.
@@ -22,7 +23,7 @@ struct QuantizedBlock {
 
 // One way to multiply. Its prepared rows have a form of its own, and are counted in floats.
 struct QuantizedRoutines {
-  const char* name;
+  IntegerInstructions instructions;
   int64_t (*prepared_length)(const PackedWeights& weights);
   void (*prepare_row)(const QuantizedOperand& b, const float* row, float* prepared);
   void (*multiply)(const QuantizedBlock& block);

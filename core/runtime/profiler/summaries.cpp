@@ -87,7 +87,7 @@ std::string summary(const Graph& graph, std::string_view format, const Backend* 
     if (backend != nullptr && backend->precision != Precision::float32) {
       place += ", precision=" + quote(name_of(backend->precision));
     }
-    if (!encodings.empty()) place += ", quantized=" + join(encodings, quote);
+    if (!encodings.empty()) place += ", quantized=" + quote(join(encodings, std::identity()));
     return concat(backend != nullptr ? "Model" : "Graph", "(inputs=[",
                   first_few(graph.inputs(), describe), "], outputs=[",
                   first_few(graph.outputs(), describe), "], layers=", graph.nodes().size(),

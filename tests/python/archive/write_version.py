@@ -82,6 +82,9 @@ def main(version):
         },
         strict=False,
     )
+    if version >= 2:
+        model = model.quantize("float16").quantize("bfloat16", exclude=["conv*", "shared"])
+        model = model.quantize("int8", exclude=["gru*", "*cell*"])
     path = Path(__file__).with_name(f"version_{version}.safetensors")
     if path.exists():
         sys.exit(f"{path} exists")

@@ -62,23 +62,23 @@ void GatePanels::multiply(const PanelProduct& product) const {
 void GatePanels::multiply(PanelProduct product, Place place, std::optional<Place> next) const {
   if (quantized_ == nullptr) {
     product.panel = panel(place.group, place.gate);
-    product.upcoming = next ? panel(next->group, next->gate) : nullptr;
+    product.upcoming = next && rows_ > 1 ? panel(next->group, next->gate) : nullptr;
     return multiply(product);
   }
   if (product.depth == 0) return simd_.multiply_panel(product);  // Only the epilogue is left.
+  // A lone row finds its weights in the caches, from the last step, and fetching only slows it.
   const auto channel = [&](Place at) {
     return section_start(*quantized_->weights, at.gate) + partition_.units(at.group).begin;
   };
-  multiply_quantized(*quantized_,
-                     {.weights = quantized_->weights,
-                      .channel = channel(place),
-                      .columns = product.columns,
-                      .rows = product.rows,
-                      .a = product.a,
-                      .a_stride = product.a_stride,
-                      .upcoming = next ? channel(*next) : -1,
-                      .epilogue = product.epilogue},
-                     rows_);
+  multiply_quantized(*quantized_, {.weights = quantized_->weights,
+                                   .channel = channel(place),
+                                   .columns = product.columns,
+                                   .rows = product.rows,
+                                   .all_rows = rows_,
+                                   .a = product.a,
+                                   .a_stride = product.a_stride,
+                                   .upcoming = next ? channel(*next) : -1,
+                                   .epilogue = product.epilogue});
 }
 
 }  // namespace hr::cpu

@@ -112,9 +112,10 @@ HR_INLINE void sum_products(const QuantizedBlock& block, const float* first_row,
                             Ints (&sums)[Rows][Vectors]) {
   const int64_t end = block.weights->runs * kRunBytes;
   const int plane = static_cast<int>(plane_length(*block.weights));
+  const StreamLookahead streams(block);
   Strip a(first_row + kLineFloats, block.a_stride);
   for (int64_t at = 0; at != end; a.advance(1), at = opaque(at + kRunBytes)) {
-    if constexpr (Rows > 1) lookahead.fetch();
+    Rows > 1 ? lookahead.fetch() : streams.fetch(columns, at);
     HR_UNROLL
     for (int odd = 0; odd < (How == Method::shorts ? 2 : 1); ++odd) {
       Ints b[Vectors];
@@ -193,7 +194,7 @@ void multiply(const QuantizedBlock& block) {
 
 }  // namespace
 
-extern constexpr QuantizedRoutines HR_INTEGER_TABLE = {HR_ISA, prepared_length, prepare_row,
-                                                       multiply};
+extern constexpr QuantizedRoutines HR_INTEGER_TABLE = {
+    {HR_ISA, kForAnyRange == Method::dot}, prepared_length, prepare_row, multiply};
 
 }  // namespace hr::cpu

@@ -48,8 +48,7 @@ struct TileColumns {
 };
 
 // The strips of a block share the fetching of the next block's codes into L2, at an even pace. Each
-// run of a strip reads `RunBytes` of the block. A lone strip waits for memory whatever it does, and
-// leaves the fetching to the hardware.
+// run of a strip reads `RunBytes` of the block. A lone strip has nothing to hide that behind.
 template <int RunBytes>
 class CodeLookahead {
  public:
@@ -73,6 +72,33 @@ class CodeLookahead {
 
   const uint8_t* next_;
   int64_t step_ = 0;
+};
+
+// A lone row reads a short stream from each panel, and the hardware is slow to find a new one. So
+// it fetches a few lines ahead in each, and at their ends goes on into those of the next block.
+class StreamLookahead {
+ public:
+  HR_INLINE explicit StreamLookahead(const QuantizedBlock& block)
+      : wanted_(block.upcoming >= 0),
+        length_(block.weights->panel_bytes),
+        gap_((block.upcoming / kPanelChannels - block.channel / kPanelChannels - 1) * length_) {}
+
+  // For the line that is being read `at` bytes into each panel.
+  template <int Vectors>
+  HR_INLINE void fetch(const TileColumns<Vectors>& columns, int64_t at) const {
+    constexpr int64_t kDistance = 16 * kLineBytes;
+    if (!wanted_) return;
+    at += kDistance;
+    if (at >= length_) at += gap_;
+    HR_UNROLL
+    for (int v = 0; v < Vectors; v += kPanelChannels / kLanes)
+      __builtin_prefetch(columns.codes[v] + at);
+  }
+
+ private:
+  bool wanted_;
+  int64_t length_;
+  int64_t gap_;
 };
 
 template <int Rows, int Vectors>

@@ -138,8 +138,45 @@ HR_STRIP_LOOP void multiply_widened(const QuantizedBlock& block, int64_t row, in
   shared = lookahead;
 }
 
+// One row has too few sums to hide the latency of an addition, so the steps take turns on several.
+template <Encoding Kind, int Vectors>
+HR_STRIP_LOOP void multiply_lone_row(const QuantizedBlock& block) {
+  constexpr int kSets = 8 / kTileVectors;
+  const TileColumns<Vectors> columns(block);
+  const StreamLookahead lookahead(block);
+  const int64_t depth = block.weights->depth;
+  Vec sums[kSets][1][Vectors] = {};
+  const auto step = [&](int64_t k, int set) HR_INLINED {
+    HR_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Vec b = widen<Kind>(columns.codes[v] + k * kBytesOfRun<Kind>, 0);
+      sums[set][0][v] = add_product(sums[set][0][v], splat(block.a[k]), b);
+    }
+  };
+  int64_t k = 0;
+  for (; k + kSets <= depth; k += kSets) {
+    HR_UNROLL
+    for (int set = 0; set < kSets; ++set) {
+      if (set % 2 == 0) lookahead.fetch(columns, (k + set) * kBytesOfRun<Kind>);
+      step(k + set, set);
+    }
+  }
+  for (; k < depth; ++k) step(k, 0);
+  HR_UNROLL
+  for (int set = 1; set < kSets; ++set) {
+    for_each_sum(sums[0], [&](Vec& sum, int row, int v) { sum += sums[set][row][v]; });
+  }
+  put_tile(block, 0, sums[0]);
+}
+
 template <Encoding Kind>
 void multiply_by(const QuantizedBlock& block) {
+  if constexpr (!has_scales(Kind)) {
+    if (block.all_rows == 1) {
+      return with_size<kTileVectors>(parts_of(block.columns, kLanes),
+                                     [&]<int Vectors> { multiply_lone_row<Kind, Vectors>(block); });
+    }
+  }
   Fetcher<Kind> lookahead(block);
   for_each_run_of_strips(block.rows, block.columns,
                          [&]<int Rows, int Vectors>(int64_t row, int64_t end) {
@@ -192,7 +229,7 @@ void widen_panel(const QuantizedBlock& block, int64_t first, int64_t depth, floa
 
 }  // namespace
 
-extern constexpr QuantizedRoutines HR_WIDENING_TABLE = {HR_ISA, prepared_length, prepare_row,
-                                                        multiply, widen_panel};
+extern constexpr QuantizedRoutines HR_WIDENING_TABLE = {
+    {HR_ISA}, prepared_length, prepare_row, multiply, widen_panel};
 
 }  // namespace hr::cpu

@@ -53,6 +53,35 @@ public sealed partial class Graph
         Apply("einsum", name, [.. operands], [("equation", equation)]);
 
     /// <summary>
+    /// <c>x</c>, rounded to the nearest <c>(q - zeroPoint) * scale</c> for an integer <c>q</c> from <c>quantMin</c> to
+    /// <c>quantMax</c>.
+    /// </summary>
+    /// <remarks>
+    /// The result is float32, and ties go to even. As with <c>Round</c>, the gradient for <c>x</c> is zero. The CPU
+    /// multiplies it by int8 weights as integers. See docs/quantization.md#quantized-onnx-files.
+    /// </remarks>
+    /// <param name="x">The input.</param>
+    /// <param name="scale">One number.</param>
+    /// <param name="zeroPoint">One number, which is rounded to such an integer.</param>
+    /// <param name="quantMin">The op's setting <c>quantMin</c>.</param>
+    /// <param name="quantMax">The op's setting <c>quantMax</c>.</param>
+    /// <param name="name">Labels the node. Null picks a name.</param>
+    /// <returns>The result, as a new value of this graph.</returns>
+    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
+    /// <exception cref="DTypeException">
+    /// An input's type does not fit the op, or cannot hold a number beside it.
+    /// </exception>
+    /// <exception cref="UnknownNameException">The name is taken.</exception>
+    /// <exception cref="InvalidArgumentException">
+    /// An argument is not valid, such as a value of another graph.
+    /// </exception>
+    public Value FakeQuantize(
+        Value x, Operand scale, Operand zeroPoint, long quantMin = 0, long quantMax = 255, string? name = null) =>
+        Apply(
+            "fake_quantize", name, [x, Beside(scale, zeroPoint.Value), Beside(zeroPoint, scale.Value)],
+            [("quant_min", quantMin), ("quant_max", quantMax)]);
+
+    /// <summary>
     /// <c>x @ weight.T + bias</c>, with a weight of shape (out, in) and a bias of your own, such as tied ones.
     /// </summary>
     /// <param name="x">The input.</param>

@@ -53,6 +53,32 @@ class Products(Builder):
         """
         return self._apply("einsum", [*items(operands, "operands")], name, equation=equation)
 
+    def fake_quantize(
+        self,
+        x: Operand,
+        scale: Operand,
+        zero_point: Operand,
+        quant_min: int = 0,
+        quant_max: int = 255,
+        *,
+        name: str | None = None,
+    ) -> Value:
+        """`x`, rounded to the nearest `(q - zero_point) * scale` for an integer `q` from
+        `quant_min` to `quant_max`.
+
+        The result is float32, and ties go to even. As with `round`, the gradient for `x` is zero.
+        The CPU multiplies it by int8 weights as integers. See
+        docs/quantization.md#quantized-onnx-files.
+
+        Args:
+            scale: One number.
+            zero_point: One number, which is rounded to such an integer.
+        """
+        scale, zero_point = self._alike("fake_quantize", scale, zero_point)
+        return self._apply(
+            "fake_quantize", [x, scale, zero_point], name, quant_min=quant_min, quant_max=quant_max
+        )
+
     def linear(
         self, x: Operand, weight: Operand, bias: Operand | None = None, *, name: str | None = None
     ) -> Value:
