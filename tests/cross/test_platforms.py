@@ -14,6 +14,12 @@ import headrace as hr
 # What each is run with, and the instruction set that it should then use.
 TARGETS = {
     "linux-arm64": ("linux-arm64", runner("linux-arm64"), {}, "neon"),
+    "linux-arm64 with SDOT": (
+        "linux-arm64",
+        [*runner("linux-arm64"), "-cpu", "cortex-a76"],
+        {},
+        "neon",
+    ),
     "linux-x64 without AVX": ("native", ["qemu-x86_64", "-cpu", "qemu64"], {}, "baseline"),
     **{
         f"win-x64 {isa}": ("win-x64", runner("win-x64"), {"HEADRACE_ISA": isa}, isa)
@@ -43,6 +49,13 @@ def run(target, folder, program, *arguments):
 @pytest.mark.parametrize("program", ["tests/core/core_tests", "tests/c_api/c_api_cpu_tests"])
 def test_the_native_tests_pass(target, program, tmp_path):
     assert re.search(r"\d+ passed, 0 failed", run(target, tmp_path, program))
+
+
+@pytest.mark.parametrize(
+    ("target", "kernel"), [("linux-arm64", "neon"), ("linux-arm64 with SDOT", "neon_dotprod")]
+)
+def test_arm_uses_its_dot_product_where_it_has_one(target, kernel, tmp_path):
+    assert f"integer products by '{kernel}'" in run(target, tmp_path, "tests/c_api/c_api_cpu_tests")
 
 
 def every_family_of_kernels():

@@ -59,7 +59,10 @@ def test_optimized_minilm(check, tmp_path):
 
 
 def test_each_product_of_the_int8_minilm_has_the_references_bits():
-    """A byte that rounds the other way grows through later layers, so each gets the same input."""
+    """A byte that rounds the other way grows through later layers, so each gets the same input.
+
+    Most sentences have no such byte, and then the whole model matches too.
+    """
     model = onnx.version_converter.convert_version(onnx.load(INT8_MINILM.fetch(CACHE)), 19)
     model = onnx.shape_inference.infer_shapes(model)
     inputs = next(encoded(reviews()[2:]))
@@ -74,11 +77,11 @@ def test_each_product_of_the_int8_minilm_has_the_references_bits():
         np.testing.assert_array_equal(found[scaling.output[0]], values[scaling.output[0]])
         checked += 1
     assert checked == 36
-    whole, expected = run(ours, inputs)["last_hidden_state"], values["last_hidden_state"]
-    print(
-        f"\nthe whole is off by {np.linalg.norm(whole - expected) / np.linalg.norm(expected):.1e}"
-    )
-    assert mean_cosine(ours, hr.load(PUBLISHED["minilm"].fetch(CACHE)), reviews()) > 0.99
+    reference, errors = ReferenceEvaluator(model), []
+    for inputs in encoded(reviews()[:11]):
+        (found,), (expected,) = run(ours, inputs).values(), reference.run(None, inputs)
+        errors.append(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+    assert np.median(errors) < 1e-6
 
 
 def test_int8_keeps_embeddings_and_labels():

@@ -79,7 +79,9 @@ PEER_DIFFERS = {
     **dict.fromkeys(["max", "min", "argmax", "argmin", "accuracy", "ctc_greedy_decode"], ("nan",)),
     **dict.fromkeys(["argsort", "sort", "topk", "non_max_suppression"], ("nan",)),
     **dict.fromkeys(["scatter", "scatter_nd"], ("nan",)),
+    "fake_quantize": ("inf", "-inf", "nan"),
 }
+SETTINGS = {"weight", "min", "max", "iou_threshold", "zero_point"}
 
 
 @pytest.mark.parametrize("op", EXPORTED)
@@ -91,7 +93,7 @@ def test_an_op_with_infinities_and_nan(op, tmp_path):
         for special, share in itertools.product(["inf", "-inf", "nan"], [0.05, 0.6]):
             inputs = {name: x.copy() for name, x in case.inputs.items()}
             for name, x in inputs.items():
-                if x.dtype.kind == "f" and name not in {"weight", "min", "max", "iou_threshold"}:
+                if x.dtype.kind == "f" and name not in SETTINGS:
                     x[rng.random(x.shape) < share] = float(special)
             expected, context = run(model, inputs), f"{op}({case}) with {special}"
             assert_same(run(loaded, inputs), expected, context=f"loaded again, {context}")

@@ -182,7 +182,7 @@ def test_a_stored_tensor_is_widened(element, place, tmp_path):
     ("tensor", "message"),
     [
         (numpy_helper.from_array(np.uint64([2**63]), "w"), "int64 cannot hold"),
-        (numpy_helper.from_array(np.int8([1]), "w"), "the element type int8"),
+        (numpy_helper.from_array(np.complex64([1]), "w"), "the element type complex64"),
         (TensorProto(name="w", data_type=FLOAT16, dims=[2], raw_data=bytes(8)), "needs 4 bytes"),
         (TensorProto(name="w", data_type=FLOAT16, dims=[2], float_data=[1]), "needs 4 bytes"),
     ],

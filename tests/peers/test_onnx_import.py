@@ -240,7 +240,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
     ]
     inputs = {"x": normal(rng, 2, 2), "wide": np.zeros(2), "shape": np.array([4])}
     with pytest.raises(hr.FormatError, match="model.onnx") as caught:
-        hr.load(saved(make_model(nodes, inputs, {"half": np.int8(1)}), tmp_path))
+        hr.load(saved(make_model(nodes, inputs, {"half": np.complex64(1)}), tmp_path))
     assert str(caught.value).splitlines()[1:] == [
         "  Add with inputs of float64, in 'sum'",
         "  Conv with 4 spatial axes, in 'volume'",
@@ -248,7 +248,7 @@ def test_one_error_lists_all_that_is_missing(rng, tmp_path):
         "  LSTM with the attribute 'proj_size', in 'memory'",
         "  Relu with the attribute 'ceiling', in 'clamp'",
         "  Squeeze with 'axes' that is not constant, in 'view'",
-        "  the element type int8, in 'half'",
+        "  the element type complex64, in 'half'",
         "  the op 'Det', in 'first' and 1 more",
         "  the op 'com.example.Gelu', in 'vendor\\x1b'",
     ]

@@ -285,7 +285,7 @@ def test_the_ops_of_diffusion_models(tmp_path):
         ("'B' must have two axes", "FusedGemm", (X[0], ROW), {"activation": "Relu"}),
         ("to have shape", "SkipLayerNormalization", (X, X, ROW, [floats(3)]), {}),
         ("to have shape", "SkipLayerNormalization", (X, X, [floats(3)]), {}),
-        ("the op 'com.microsoft.MatMulNBits'", "MatMulNBits", (X,), {}),
+        ("the op 'com.microsoft.MatMulBnb4'", "MatMulBnb4", (X,), {}),
     ],
 )
 def test_what_is_wrong_or_unsupported_is_named(phrase, op, operands, attributes, tmp_path):

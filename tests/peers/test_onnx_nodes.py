@@ -56,6 +56,9 @@ DRAWN = "test_bernoulli", "test_training_dropout"
 # Headrace computes these in float32, so a test's inputs are widened and its results rounded.
 HALVES = {"float16", "bfloat16"}
 
+# The integers that tensors lack come out as these.
+WIDER = dict.fromkeys(["int4", "int8", "int16", "uint16"], "i4") | {"uint4": "u1", "uint32": "i8"}
+
 
 def widened(x):
     return x.astype(np.float32) if x.dtype.name in HALVES else x
@@ -121,7 +124,7 @@ def check_results(case, loaded, model, inputs, folder):
         elif expected.dtype.kind == "f":
             np.testing.assert_allclose(actual, expected, case.rtol, case.atol, strict=True)
         else:
-            wide = expected.astype(np.int64) if expected.dtype == np.uint32 else expected
+            wide = expected.astype(WIDER.get(expected.dtype.name, expected.dtype))
             np.testing.assert_array_equal(actual, wide, strict=True)
 
 

@@ -268,11 +268,10 @@ Term quantize_linear(Term x, const Scaling& scaling, int64_t element_type) {
 
 Quantized quantize_dynamically(Term x) {
   const Term zero = x.scalar(0);
-  // The extremes of no elements are infinite, and those of NaN are NaN.
   const Term lowest = emit("minimum", {emit("min", {x}), zero});
   const Term range = emit("maximum", {emit("max", {x}), zero}) - lowest;
   const Term scale =
-      emit("where", {emit("equal", {range, zero}), x.scalar(1), range}) / x.scalar(255);
+      emit("where", {emit("equal", {range, zero}), x.scalar(1), range / x.scalar(255)});
   const Term point = emit("round", {emit("clip", {-lowest / scale, zero, x.scalar(255)})});
   const Scaling scaling{scale, cast(point, DType::uint8)};
   return {quantize_linear(x, scaling), scaling, "quantized"};
