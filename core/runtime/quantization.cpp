@@ -66,32 +66,32 @@ class Twins {
     }
   }
 
-  // Takes nodes in their order. Returns the encoding of a quantized layer.
-  std::optional<Encoding> visit(const Node& node) {
+  // A node that only passes weights on, such as a transpose, passes their twins on too.
+  void follow(const Node& node) {
     const auto has_twin = [&](ValueId id) { return twins_.contains(id); };
-    const auto weights = std::ranges::find_if(node.inputs, has_twin);
-    if (weights == node.inputs.end() || !reads_elements(node, weights - node.inputs.begin()))
-      return std::nullopt;
-    if (views_.follow(node)) {
-      twins_[node.outputs[0]] = add_twin(node);
-      return std::nullopt;
-    }
-    const ValueId parameter = twins_.at(views_.find(*weights).value().parameter);
-    return graph_.value(parameter).quantized->encoding;
+    if (node.inputs.empty() || !has_twin(node.inputs[0]) || !reads_elements(node, 0)) return;
+    for (size_t index = 0; const ValueId twin : add_twin(node))
+      twins_[node.outputs[index++]] = twin;
   }
 
-  ValueId add_twin(Node node) {
+  ValueIds add_twin(Node node) {
     for (ValueId& id : node.inputs) id = twins_.contains(id) ? twins_.at(id) : id;
     const auto [inputs, parameters] = split_inputs(node);
-    return graph_.apply_with_parameters({node.op->name, {}, inputs, node.attributes},
-                                        parameters)[0];
+    return graph_.apply_with_parameters({node.op->name, {}, inputs, node.attributes}, parameters);
   }
 
  private:
   Graph& graph_;
-  WeightViews views_{graph_};
   std::map<ValueId, ValueId> twins_;
 };
+
+std::set<const Node*> layers_that_read(const Graph& graph, const QuantizedParameters& parameters) {
+  std::set<const Node*> layers;
+  for (const auto& [id, readers] : find_weight_readers(graph)) {
+    if (parameters.contains(id)) layers.insert(readers.layers.begin(), readers.layers.end());
+  }
+  return layers;
+}
 
 std::string table_of(const QuantizationReport& report) {
   constexpr auto kRight = TextTable::Align::right;
@@ -137,14 +137,15 @@ QuantizationReport report_quantization(const Model& model, const TensorMap& inpu
   Names of_quantized = outputs;
   const auto key = [](std::string_view role, size_t layer) { return concat("__", role, layer); };
   Twins twins(original, parameters);
+  const std::set<const Node*> layers = layers_that_read(whole, parameters);
   for (const Node* node : nodes) {
-    const std::optional<Encoding> encoding = twins.visit(*node);
-    if (!encoding || whole.types()[node->outputs[0]].dtype != DType::float32) continue;
+    if (!layers.contains(node)) twins.follow(*node);
+    if (!layers.contains(node) || whole.types()[node->outputs[0]].dtype != DType::float32) continue;
     const size_t layer = report.layers.size();
-    report.layers.push_back({node->name, to_string(*encoding), NAN, NAN});
+    report.layers.push_back({node->name, to_string(options.encoding), NAN, NAN});
     if (!unconditional.contains(node)) continue;
     original.add_output(of_original.emplace_back(key("layer", layer)), node->outputs[0]);
-    original.add_output(of_original.emplace_back(key("twin", layer)), twins.add_twin(*node));
+    original.add_output(of_original.emplace_back(key("twin", layer)), twins.add_twin(*node)[0]);
     quantized.add_output(of_quantized.emplace_back(key("layer", layer)), node->outputs[0]);
   }
 

@@ -69,4 +69,14 @@ struct PackedWeights {
          run_of(weights.encoding);
 }
 
+// Some channels of weights in one section. The first of them starts a panel.
+inline PackedWeights band_of(PackedWeights weights, int64_t first, int64_t count) {
+  weights.channels = count;
+  weights.codes += first / kPanelChannels * weights.panel_bytes;
+  weights.sums += first;
+  if (weights.scales != nullptr) weights.scales += first * weights.groups;
+  if (weights.zero_points != nullptr) weights.zero_points += first * weights.groups;
+  return weights;
+}
+
 }  // namespace hr

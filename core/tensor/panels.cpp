@@ -75,7 +75,7 @@ Tensor by_panel(const QuantizedTensor& tensor, const Panels& panels, int64_t cou
   const int64_t groups = panels.view.groups;
   const int64_t width = blocks.shape()[1];
   Tensor result = Tensor::zeros(blocks.dtype(), {count, groups, kPanelChannels});
-  Element* out = result.data<Element>();
+  auto* out = result.data<Element>();
   for (int64_t panel = 0; panel < count; ++panel, out += groups * kPanelChannels) {
     const PanelChannels channels(panels.view, panel);
     for (int64_t lane = 0; lane < channels.count; ++lane) {
@@ -148,7 +148,8 @@ QuantizedTensor packed(QuantizedTensor tensor, const PanelLayout& layout) {
 
 QuantizedTensor unpacked(QuantizedTensor tensor) {
   if (!tensor.panels) return tensor;
-  const Panels panels = *std::exchange(tensor.panels, std::nullopt);
+  const Panels panels = std::move(*tensor.panels);
+  tensor.panels.reset();
   const int bits = code_bits(tensor.encoding);
   tensor.codes = Tensor::zeros(DType::uint8, {tensor.code_bytes()});
   auto* const to = tensor.codes.data<uint8_t>();

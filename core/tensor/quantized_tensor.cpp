@@ -146,7 +146,7 @@ QuantizedTensor encoded(QuantizedTensor like, const Tensor& weights) {
 Tensor widened(const QuantizedTensor& tensor) {
   const QuantizedTensor plain = unpacked(tensor);
   Tensor values = Tensor::empty(DType::float32, plain.shape);
-  float* const out = values.data<float>();
+  auto* const out = values.data<float>();
   for_each_row(plain, [&](int64_t row) { widen_row(plain, row, out + row * plain.columns()); });
   return values;
 }

@@ -38,9 +38,9 @@ from .model import BoundCall, IncompatibleKeys, Model, NodeInfo, NonFiniteReport
 from .optimizers import SGD, Adagrad, Adam, AdamW, Optimizer, ParamGroup, RMSprop
 from .predictor import Prediction, Predictor
 from .profiling import BlockProfile, KindProfile, LayerProfile, Profile, Tracer, WinogradPhases
-from .quantization import QuantizationReport, QuantizedLayer
 from .progress import TrainingProgress
 from .pytorch import from_torch, to_torch
+from .quantization import QuantizationReport, QuantizedLayer
 from .runtime import (
     MemoryStats,
     add_library_directory,

@@ -237,7 +237,11 @@ class Model(ModelBase):
         return Profile._finish(with_inputs(inputs, self._input_names, begin))
 
     def quantize(
-        self, precision: str = "int8", *, exclude: Iterable[str] = (), reduce_range: bool = False
+        self,
+        precision: str = "int8",
+        *,
+        exclude: Iterable[str] | None = None,
+        reduce_range: bool = False,
     ) -> Model:
         """A new model for inference, on the same device, with smaller weights. It needs no data.
 
@@ -256,7 +260,7 @@ class Model(ModelBase):
         inputs: Mapping[str, object],
         precision: str = "int8",
         *,
-        exclude: Iterable[str] = (),
+        exclude: Iterable[str] | None = None,
         reduce_range: bool = False,
     ) -> QuantizationReport:
         """The error that `quantize` would give each layer and each output, on sample `inputs`."""

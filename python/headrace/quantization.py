@@ -38,7 +38,7 @@ class QuantizationReport:
 class Options:
     """An hr_quantize_options, with the text that it points to."""
 
-    def __init__(self, exclude: Iterable[str], reduce_range: bool) -> None:
+    def __init__(self, exclude: Iterable[str] | None, reduce_range: bool) -> None:
         self._names = arguments.Names(exclude, "exclude")
         self.pointer = new_struct(
             "hr_quantize_options",

@@ -61,7 +61,9 @@ enum { MOST_ROWS = 8, DEPTH = 71, UNITS = 83 };
 
 /* Integers whose scales come to 1, so that every precision holds them, and the sums are exact. */
 static void check_exact_product(const char* precision, int32_t reduce_range, int64_t rows) {
-  static float x[MOST_ROWS][DEPTH], weight[UNITS][DEPTH], y[MOST_ROWS][UNITS];
+  static float x[MOST_ROWS][DEPTH];
+  static float weight[UNITS][DEPTH];
+  static float y[MOST_ROWS][UNITS];
   const int largest = reduce_range ? 63 : 127;
   for (int k = 0; k < DEPTH; ++k) {
     for (int row = 0; row < rows; ++row)

@@ -46,6 +46,7 @@ for name in "add", "sub", "mul", "div", "maximum", "minimum", *COMPARISONS:
     case(name, BLOCK, BLOCK[-2:])
 for name in "asin", "acos", "atanh":
     case(name, np.tanh(normal(FLAT) / 2))
+case("fake_quantize", FLAT, np.array(0.03, np.float32), np.array(99, np.float32))
 case("acosh", 1.5 + np.abs(normal(FLAT)))
 for name in "bitwise_and", "bitwise_or", "bitwise_xor":
     case(name, RNG.integers(-99, 99, FLAT), RNG.integers(-99, 99, FLAT))

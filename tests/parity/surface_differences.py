@@ -123,7 +123,13 @@ PARAMETERS = {
     "Graph.random_resized_crop": {"scale": ["scale"], "ratio": ["ratio"]},
     "IterableSource.new": {"make_iterator": ["batches"], "begin_epoch": []},
     # Properties, set in the initializer.
-    "LayerProfile.new": {"block": [], "kernel_size": [], "stride": [], "groups": []},
+    "LayerProfile.new": {
+        "block": [],
+        "kernel_size": [],
+        "stride": [],
+        "groups": [],
+        "precision": [],
+    },
     "Model.evaluate": {"progress": ["progress"]},
     "Prediction.new": {"outputs": ["Written"]},
     "Tensor.reshape": {"more": []},

@@ -116,6 +116,19 @@ def test_the_dynamic_form_has_the_references_bits(rng, tmp_path, kind, per_chann
     assert_survives_saving(ours, inputs)
 
 
+@pytest.mark.parametrize("x", [np.zeros((0, 4)), np.zeros((2, 4)), np.full((2, 4), 1e-44)])
+def test_activations_without_a_range(tmp_path, x):
+    nodes = [
+        node("DynamicQuantizeLinear", ["x"], ["q", "scale", "zero"]),
+        node("DequantizeLinear", ["q", "scale", "zero"], ["y"]),
+        node("DequantizeLinear", ["q", "given"], ["z"]),
+    ]
+    inputs = {"x": np.float32(x), "given": np.zeros((), np.float32)}
+    model = make_model(nodes, inputs, outputs="yz", shapes={"x": ("batch", 4)})
+    zeros = np.zeros(x.shape, np.float32)
+    assert_same(run(hr.load(saved(model, tmp_path)), inputs), {"y": zeros, "z": zeros})
+
+
 def test_a_dynamic_convolution(rng, tmp_path):
     model, inputs = image_network(rng)
     quantization.quantize_dynamic(

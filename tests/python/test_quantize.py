@@ -157,6 +157,8 @@ def test_files_and_memory_shrink(precision, share):
     for form in "safetensors", "onnx":
         contents = small.to_bytes(form)
         assert len(contents) < share * len(model.to_bytes(form))
+        gc.collect()
+        hr.empty_cache()  # A request may otherwise get a larger block that was cached.
         before = in_use()
         loaded = hr.load(contents)
         results(loaded)
@@ -320,6 +322,26 @@ def test_the_report_needs_only_the_inputs_of_some_output():
         model.quantization_report({})
 
 
+@each_precision
+@pytest.mark.parametrize("sizes", [(32, 16, 21), (20, 28, 21)])
+def test_a_matrix_that_is_split_at_whole_panels_is_quantized(precision, sizes):
+    g = hr.Graph()
+    x = g.input("x", (2, 24))
+    parts = g.split(g.cast(g.parameter("w", (69, 24)), "float32"), sizes)
+    g.output("y", g.concat([g.linear(x, part, name=f"part{i}") for i, part in enumerate(parts)], 1))
+    g.output("whole", g.linear(x, g.parameter("w"), name="all"))
+    model, x = hr.Model(g), {"x": np.random.default_rng(0).standard_normal((2, 24), np.float32)}
+    small, aligned = model.quantize(precision), sizes[0] == 32
+    found = small.run(x)
+    np.testing.assert_allclose(found["y"], found["whole"], 1e-5, 1e-6)
+    layers = {row.name: row.precision for row in small.profile(x, repeats=1).layers}
+    assert layers["part2"] == (precision if aligned else "float32")
+    if aligned:
+        rows = model.quantization_report(x, precision).layers
+        assert [row.name for row in rows] == ["part0", "part1", "part2", "all"]
+        assert all(0 < row.error == row.total_error for row in rows)
+
+
 def test_a_layer_in_a_branch_is_quantized_but_not_measured():
     g = hr.Graph()
     x = g.input("x", (1, 8))
@@ -336,9 +358,26 @@ def test_the_commands_quantize(tmp_path, monkeypatch, capfd):
     (model := language_model()).save("a.onnx")
     assert main(["convert", "a.onnx", "b.safetensors", "--quantize"]) == 0
     assert Path("b.safetensors").read_bytes() == hr.load("a.onnx").quantize().to_bytes()
-    assert main("convert a.onnx b.onnx --quantize int8 --exclude lstm* --reduce-range".split()) == 0
+    assert (
+        main(
+            [
+                "convert",
+                "a.onnx",
+                "b.onnx",
+                "--quantize",
+                "int8",
+                "--exclude",
+                "lstm*",
+                "--reduce-range",
+            ]
+        )
+        == 0
+    )
     assert weights(hr.load("b.onnx")) == weights(model.quantize(exclude="lstm", reduce_range=True))
-    assert main("time a.onnx --quantize bfloat16 --repeats 1".split()) == 0
+    assert (
+        main(["time", "a.onnx", "--quantize", "bfloat16", "--shape", "steps=4", "--repeats", "1"])
+        == 0
+    )
     assert "bfloat16" in capfd.readouterr().out
-    assert main("convert a.onnx c.onnx --exclude lstm".split()) == 1
+    assert main(["convert", "a.onnx", "c.onnx", "--exclude", "lstm"]) == 1
     assert "only for --quantize" in capfd.readouterr().err

@@ -35,7 +35,7 @@ Terms lower_fake_quantize(const Lowering& op) {
   return {emit("round", {steps}) * scale};
 }
 
-Launch bind_fake_quantize(Binder& op) {
+Launch bind_fake_quantize(const Binder& op) {
   return [range = range_of(op.attributes()), count = op.shape(0).count()](const Frame& frame) {
     kernel::fake_quantize(frame,
                           {frame.in(kScale), frame.in(kZeroPoint), range.lowest, range.highest},
@@ -43,7 +43,7 @@ Launch bind_fake_quantize(Binder& op) {
   };
 }
 
-Launch bind_widen(Binder& op) {
+Launch bind_widen(const Binder& op) {
   return [weights = op.node().quantized.at(0)](const Frame& frame) {
     const Tensor values = widened(*weights);
     std::copy_n(values.data<float>(), values.count(), frame.out().as<float>());
@@ -58,7 +58,12 @@ QuantizedInput::QuantizedInput(Binder& op, int input) {
     operand_.grid = range_of(op.attributes());
     grid_input_ = op.count() - 2;
   }
-  operand_.weights = &weights.panels.value().view;
+  if (!weights.panels) fail(Code::internal, "a product's quantized weights are not packed");
+  weights_ = weights.panels->view;
+  if (op.attributes().has("channels")) {
+    const Integers& band = op.attributes().integers("channels");
+    weights_ = band_of(weights_, band[0], band[1]);
+  }
   operand_.integers = suits_integers(weights) && (weights.dynamic || grid_input_ >= 0);
   KernelContext context(op.backend());
   op.binding.work.algorithm =
@@ -67,6 +72,7 @@ QuantizedInput::QuantizedInput(Binder& op, int input) {
 
 QuantizedOperand QuantizedInput::in(const Frame& frame) const {
   QuantizedOperand operand = operand_;
+  operand.weights = &weights_;
   if (grid_input_ < 0) return operand;
   operand.grid.scale = frame.in(grid_input_);
   operand.grid.zero_point = frame.in(grid_input_ + 1);

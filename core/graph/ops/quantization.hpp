@@ -6,7 +6,8 @@
 
 namespace hr::ops {
 
-// The part of a step that multiplies its input 0, or its state, by one quantized input.
+// The part of a step that multiplies its input 0, or its state, by one quantized input. The
+// step's attribute `channels`, if it has that, is the first and the count of those that it reads.
 class QuantizedInput {
  public:
   // It also tells the profiler.
@@ -15,6 +16,7 @@ class QuantizedInput {
   QuantizedOperand in(const Frame& frame) const;
 
  private:
+  PackedWeights weights_;
   QuantizedOperand operand_;
   int grid_input_ = -1;  // That of the scale, which the zero point follows.
 };

@@ -12,16 +12,30 @@ bool WeightViews::follow(const Node& node) {
   const bool permutes = node.op->has(Trait::permutes_axes);
   std::optional<View> view =
       permutes || node.op->has(Trait::reshapes) ? find(node.inputs[0]) : std::nullopt;
-  if (!view) return false;
+  if (!view) return follow_bands(node);
   const Operands op(node, graph_.types());
   if (permutes) {
     if (!is_matrix(op.shape(0), *view)) return false;
     const Integers axes = ops::permutation(op);
     const auto place_of = [&](int axis) { return std::ranges::find(axes, axis); };
-    view->transposed ^= place_of(op.rank(0) - 1) < place_of(op.rank(0) - 2);
+    if (place_of(op.rank(0) - 1) < place_of(op.rank(0) - 2)) view->transposed = !view->transposed;
   }
   if (!is_matrix(op.output_shape(), *view)) return false;
   views_.emplace(node.outputs[0], *view);
+  return true;
+}
+
+// PyTorch's attention keeps its three projections in one matrix, and splits that.
+bool WeightViews::follow_bands(const Node& node) {
+  static const Op* const split = &find_op("split");
+  std::optional<View> view = node.op == split ? find(node.inputs[0]) : std::nullopt;
+  const Operands op(node, graph_.types());
+  if (!view || view->transposed || op.rank(0) != 2 || op.axis("axis", 2) != 0) return false;
+  for (const ValueId id : node.outputs) {
+    view->rows = graph_.types()[id].shape[0];
+    views_.emplace(id, *view);
+    view->first_row += view->rows;
+  }
   return true;
 }
 
@@ -29,7 +43,7 @@ std::optional<WeightViews::View> WeightViews::find(ValueId id) const {
   if (const auto found = views_.find(id); found != views_.end()) return found->second;
   if (id == kNoValue || graph_.value(id).origin != Value::Origin::parameter) return std::nullopt;
   const Shape& shape = graph_.types()[id].shape;
-  return shape.rank() >= 2 && shape.count() > 0 ? std::optional(View{id, false}) : std::nullopt;
+  return shape.rank() >= 2 && shape.count() > 0 ? std::optional(View{id, shape[0]}) : std::nullopt;
 }
 
 std::optional<WeightUse> WeightViews::use_by(const Node& step, int input) const {
@@ -41,16 +55,19 @@ std::optional<WeightUse> WeightViews::use_by(const Node& step, int input) const 
     return view->parameter == step.inputs[input] ? use : std::nullopt;
   }
   if (!use->layout || !is_matrix(op.shape(input), *view)) return std::nullopt;
-  use->layout->transposed ^= view->transposed;
-  return use;
+  use->layout->transposed = use->layout->transposed != view->transposed;
+  // A band of rows must be channels that start a panel.
+  const bool whole = view->rows == graph_.types()[view->parameter].shape[0];
+  const bool fits = whole || (!use->layout->transposed && view->first_row % kPanelChannels == 0);
+  return fits ? use : std::nullopt;
 }
 
 // Any axes before the last two are then of extent 1.
 bool WeightViews::is_matrix(const Shape& shape, View view) const {
   const Shape& whole = graph_.types()[view.parameter].shape;
-  const int64_t rows = view.transposed ? whole.count() / whole[0] : whole[0];
-  return shape.rank() >= 2 && shape[shape.rank() - 2] == rows &&
-         shape.back() == whole.count() / rows;
+  const Shape sides{view.rows, whole.count() / whole[0]};
+  return shape.rank() >= 2 && shape[shape.rank() - 2] == sides[view.transposed ? 1 : 0] &&
+         shape.back() == sides[view.transposed ? 0 : 1];
 }
 
 std::optional<WeightUse> WeightReaders::common_use(Encoding encoding) const {

@@ -9,12 +9,14 @@
 
 namespace hr {
 
-// Follows parameters through the transposes and reshapes that exporters put before a product.
+// Follows parameters through the transposes, reshapes and splits that come before a product.
 class WeightViews {
  public:
   struct View {
     ValueId parameter;
-    bool transposed;
+    int64_t rows;  // Of the parameter, from `first_row` on.
+    int64_t first_row = 0;
+    bool transposed = false;
   };
 
   explicit WeightViews(const Graph& graph) : graph_(graph) {}
@@ -34,6 +36,7 @@ class WeightViews {
   std::optional<WeightUse> use_by(const Node& step, int input) const;
 
  private:
+  bool follow_bands(const Node& node);
   bool is_matrix(const Shape& shape, View view) const;
 
   const Graph& graph_;

@@ -42,6 +42,8 @@ void attach_weights(const Graph& graph, std::vector<Node>& steps) {
       const auto use = weights != nullptr ? views.use_by(step, input) : std::nullopt;
       if (!use || !use->takes(weights->encoding, weights->layout())) continue;
       step.quantized[input] = weights;
+      if (view->rows < weights->rows())
+        step.attributes.set("channels", Integers{view->first_row, view->rows});
       if (use->takes_grid && ops::suits_integers(*weights)) take_over_rounding(step, producers);
     }
   }

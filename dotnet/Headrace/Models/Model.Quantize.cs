@@ -10,7 +10,11 @@ public sealed record QuantizedLayer(string Name, string Precision, double Error,
 /// <summary>What quantizing does to a model's results. It prints as a table.</summary>
 public sealed class QuantizationReport
 {
-    internal QuantizationReport(
+    /// <summary>A report of these figures. <c>Model.QuantizationReport</c> measures them.</summary>
+    /// <param name="layers">The quantized layers.</param>
+    /// <param name="outputs">The error of each output.</param>
+    /// <param name="table">The same as text.</param>
+    public QuantizationReport(
         IReadOnlyList<QuantizedLayer> layers, IReadOnlyDictionary<string, double> outputs, string table) =>
         (Layers, Outputs, Table) = (layers, outputs, table);
 

@@ -51,8 +51,9 @@ def open_model(
         model = _load(options, device, precision)
     if options.quantize is None:
         return model
-    exclude = options.exclude or ()
-    return model.quantize(options.quantize, exclude=exclude, reduce_range=options.reduce_range)
+    return model.quantize(
+        options.quantize, exclude=options.exclude, reduce_range=options.reduce_range
+    )
 
 
 def _create(

@@ -47,7 +47,7 @@ Ref as_floats(Document& document, const std::string& name, Ref codes,
   if (!has_scales(tensor.encoding)) {
     return document.add_outer_node("Cast", name + "/Cast", {codes}, {{"to", float32}});
   }
-  const Blocks blocks = blocks_of(tensor).value();
+  const Blocks blocks = blocks_of(tensor).value_or(Blocks{});
   Refs inputs{codes, document.add_fixed(name + "_scale", {float32, blocks.shape, tensor.scales})};
   if (tensor.zero_points.defined()) {
     inputs.push_back(

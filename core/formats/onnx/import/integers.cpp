@@ -268,10 +268,14 @@ Term quantize_linear(Term x, const Scaling& scaling, int64_t element_type) {
 
 Quantized quantize_dynamically(Term x) {
   const Term zero = x.scalar(0);
-  const Term lowest = emit("minimum", {emit("min", {x}), zero});
-  const Term range = emit("maximum", {emit("max", {x}), zero}) - lowest;
-  const Term scale =
-      emit("where", {emit("equal", {range, zero}), x.scalar(1), range / x.scalar(255)});
+  // A first pass along the rows leaves little to join with 0, which an empty batch needs too.
+  const auto extreme = [&](std::string_view op) {
+    const Term rows = x.rank() > 0 ? emit(op, {x}, {{"axis", -1}, {"keepdims", true}}) : x;
+    return emit(op, {concatenate({reshape(rows, x.integers({-1})), unsqueeze(zero, 0)})});
+  };
+  const Term lowest = extreme("min");
+  const Term step = (extreme("max") - lowest) / x.scalar(255);
+  const Term scale = emit("where", {emit("equal", {step, zero}), x.scalar(1), step});
   const Term point = emit("round", {emit("clip", {-lowest / scale, zero, x.scalar(255)})});
   const Scaling scaling{scale, cast(point, DType::uint8)};
   return {quantize_linear(x, scaling), scaling, "quantized"};
@@ -295,9 +299,8 @@ Term dequantize_linear(const Quantized& x, bool dynamic) {
   const Term y = (codes - spread(x.scaling.zero_point, codes, x.scaling)) *
                  spread(x.scaling.scale, codes, x.scaling);
   // That changes no element, but lets a product know its grid.
-  const bool has_grid =
-      type.bits <= 8 && is_single(x.scaling) && !is_fixed(y) &&
-      (!is_fixed(x.scaling.scale) || std::isnormal(numbers_in(x.scaling.scale)[0]));
+  const bool has_grid = type.bits <= 8 && is_single(x.scaling) && !is_fixed(y) &&
+                        is_fixed(x.scaling.scale) && std::isnormal(numbers_in(x.scaling.scale)[0]);
   return has_grid ? on_grid(y, x.scaling, type) : y;
 }
 

@@ -50,7 +50,7 @@ HR_INLINE Vec widen(const uint8_t* run, int index) {
 
 // Of all the channels of a panel.
 template <Encoding Kind>
-constexpr int64_t kBytesOfRun = int64_t{kPanelChannels} * run_of(Kind) * code_bits(Kind) / 8;
+constexpr int64_t kBytesOfRun = has_scales(Kind) ? 4 * kPanelChannels : 2 * kPanelChannels;
 
 // The scales and zero points of a tile's columns in one group.
 template <Encoding Kind, int Vectors>
