@@ -42,7 +42,7 @@ ValueType input_type(const ValueMessage& input) {
 class Importer : public Subgraphs {
  public:
   Importer(const ModelMessage& model, TensorStore& store, RankGuesses& guesses)
-      : model_(model), builder_(store), control_flow_(loop_rules(*this)) {
+      : model_(model), store_(store), builder_(store), control_flow_(loop_rules(*this)) {
     control_flow_.push_back(if_rule(*this, guesses));
     find_used(model);
     used_.erase("");
@@ -176,8 +176,10 @@ class Importer : public Subgraphs {
     if (!encoding || has_scales(*encoding) || stored.rank() < 2 || stored.shape().count() == 0)
       return stored;
     const QuantizedTensor like{.encoding = *encoding, .shape = stored.shape()};
-    const auto read = [this, like, stored] {
-      return encoded(like, builder_.evaluate(stored.id()));
+    const auto read = [this, like, tensor] {
+      QuantizedTensor weights = like;
+      weights.codes = store_.read_as_stored(tensor);
+      return weights;
     };
     return {builder_, builder_.add_quantized(like.shape, read)};
   }
@@ -315,6 +317,7 @@ class Importer : public Subgraphs {
   };
 
   const ModelMessage& model_;
+  TensorStore& store_;
   ImportBuilder builder_;
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;

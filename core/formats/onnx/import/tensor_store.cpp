@@ -148,7 +148,7 @@ ValueType TensorStore::check(const TensorMessage& tensor) {
   return type;
 }
 
-Tensor TensorStore::read(const TensorMessage& tensor) {
+Tensor TensorStore::read_as_stored(const TensorMessage& tensor) {
   const ValueType type = check(tensor);
   const StoredType stored = stored_type_in(tensor);
   Tensor values = stored.narrow == nullptr && !has_nibbles(tensor)
@@ -164,6 +164,13 @@ Tensor TensorStore::read(const TensorMessage& tensor) {
     for_each_run(tensor, stored,
                  [&](std::string_view run) { next = std::ranges::copy(run, next).out; });
   }
+  return values;
+}
+
+Tensor TensorStore::read(const TensorMessage& tensor) {
+  Tensor values = read_as_stored(tensor);
+  const StoredType stored = stored_type_in(tensor);
+  const ValueType type{stored.dtype, supported_shape(tensor.extents)};
   if (is_uint64(tensor) &&
       std::any_of(values.data<int64_t>(), values.data<int64_t>() + values.count(),
                   [](int64_t value) { return value < 0; })) {

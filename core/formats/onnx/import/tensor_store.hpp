@@ -21,6 +21,9 @@ class TensorStore {
   // Into memory of its own.
   Tensor read(const TensorMessage& tensor);
 
+  // The same, but elements of a type that Headrace lacks come as their bytes.
+  Tensor read_as_stored(const TensorMessage& tensor);
+
  private:
   const os::File& open(std::string_view location);
 
