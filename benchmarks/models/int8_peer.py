@@ -36,6 +36,10 @@ def forms_of(path: Path, folder: Path) -> dict[str, Path]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(folder / "folded.onnx")
+    # Otherwise it goes on naming the external data of the original's folder.
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", "folded.data"
+    )
     options.log_severity_level = 3
     onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     path = folder / "folded.onnx"
