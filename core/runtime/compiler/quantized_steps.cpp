@@ -38,7 +38,8 @@ void attach_weights(const Graph& graph, std::vector<Node>& steps) {
     if (views.follow(step)) continue;
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       const auto view = views.find(step.inputs[input]);
-      const QuantizedTensor* const weights = view ? codes_of(graph, view->parameter) : nullptr;
+      if (!view) continue;
+      const QuantizedTensor* const weights = codes_of(graph, view->parameter);
       const auto use = weights != nullptr ? views.use_by(step, input) : std::nullopt;
       if (!use || !use->takes(weights->encoding, weights->layout())) continue;
       step.quantized[input] = weights;

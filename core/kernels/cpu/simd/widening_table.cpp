@@ -49,8 +49,9 @@ HR_INLINE Vec widen(const uint8_t* run, int index) {
 }
 
 // Of all the channels of a panel.
-template <Encoding Kind>
-constexpr int64_t kBytesOfRun = has_scales(Kind) ? 4 * kPanelChannels : 2 * kPanelChannels;
+constexpr int64_t bytes_of_run(Encoding encoding) {
+  return has_scales(encoding) ? 4 * kPanelChannels : 2 * kPanelChannels;
+}
 
 // The scales and zero points of a tile's columns in one group.
 template <Encoding Kind, int Vectors>
@@ -96,7 +97,7 @@ HR_INLINE void sum_products(const QuantizedBlock& block, Strip a,
                             const TileColumns<Vectors>& columns, Fetcher<Kind>& lookahead,
                             Vec (&sums)[Rows][Vectors]) {
   constexpr int kRun = run_of(Kind);
-  constexpr int64_t kRunBytes = kBytesOfRun<Kind>;
+  constexpr int64_t kRunBytes = bytes_of_run(Kind);
   const PackedWeights& weights = *block.weights;
   int64_t at = 0;
   for (int64_t group = 0; group < (has_scales(Kind) ? weights.groups : 1); ++group) {
@@ -149,7 +150,7 @@ HR_STRIP_LOOP void multiply_lone_row(const QuantizedBlock& block) {
   const auto step = [&](int64_t k, int set) HR_INLINED {
     HR_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const Vec b = widen<Kind>(columns.codes[v] + k * kBytesOfRun<Kind>, 0);
+      const Vec b = widen<Kind>(columns.codes[v] + k * bytes_of_run(Kind), 0);
       sums[set][0][v] = add_product(sums[set][0][v], splat(block.a[k]), b);
     }
   };
@@ -157,7 +158,7 @@ HR_STRIP_LOOP void multiply_lone_row(const QuantizedBlock& block) {
   for (; k + kSets <= depth; k += kSets) {
     HR_UNROLL
     for (int set = 0; set < kSets; ++set) {
-      if (set % 2 == 0) lookahead.fetch(columns, (k + set) * kBytesOfRun<Kind>);
+      if (set % 2 == 0) lookahead.fetch(columns, (k + set) * bytes_of_run(Kind));
       step(k + set, set);
     }
   }
@@ -195,17 +196,17 @@ void widen_runs(const QuantizedBlock& block, int64_t first, int64_t end, float* 
   const PackedWeights& weights = *block.weights;
   const TileColumns<Vectors> columns(block);
   const int64_t panels_on = block.upcoming / kPanelChannels - block.channel / kPanelChannels;
-  const int64_t ahead = end < weights.runs ? (end - first) * kBytesOfRun<Kind>
+  const int64_t ahead = end < weights.runs ? (end - first) * bytes_of_run(Kind)
                         : block.upcoming < 0
                             ? 0
-                            : panels_on * weights.panel_bytes - first * kBytesOfRun<Kind>;
+                            : panels_on * weights.panel_bytes - first * bytes_of_run(Kind);
   for (int64_t run = first; run < end;) {
     const int64_t group = run / weights.group_runs;
     const Widener<Kind, Vectors> widener(weights, columns, group);
     for (const int64_t last = smaller((group + 1) * weights.group_runs, end); run < last; ++run) {
       HR_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const uint8_t* const codes = columns.codes[v] + run * kBytesOfRun<Kind>;
+        const uint8_t* const codes = columns.codes[v] + run * bytes_of_run(Kind);
         __builtin_prefetch(codes + ahead, 0, 2);
         HR_UNROLL
         for (int k = 0; k < kRun; ++k)
