@@ -423,6 +423,14 @@ for mode, onnx_mode in ("reflect", "reflect"), ("replicate", "edge"), ("circular
     if mode != "circular":
         op("pad", pad, ROWS, padding=[(2, 1)], mode=mode)
 
+# PyTorch's own fake quantization passes the gradient straight through, and ours does not.
+op(
+    "fake_quantize",
+    lambda x: (x / 0.25).clamp(-3, 252).round() * 0.25,
+    POINTS,
+    build=lambda g, x: g.fake_quantize(x, 0.25, 3.0),
+)
+
 # Those that have no gradient, and those that only move or pass on every element.
 OTHER_OPS = """
     accuracy all any arange argmax argmin argsort begin_loop bernoulli bitwise_and bitwise_not
@@ -442,6 +450,8 @@ OTHER_RULES = """
     Reshape ReverseSequence Scan Scatter SequenceAt SequenceConstruct SequenceEmpty
     SequenceErase SequenceInsert SequenceLength Shape Size SpaceToDepth Split SplitToSequence
     Squeeze TensorScatter Tile TopK Transpose Unsqueeze Xor
+    ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger QLinearConv QLinearMatMul
+    QuantizeLinear
 """
 
 # Any other op must be PyTorch's function of one tensor that has the same name.
