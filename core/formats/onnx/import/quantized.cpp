@@ -8,22 +8,22 @@
 namespace hr::onnx {
 namespace {
 
-using Node = const NodeImport&;
-
 // An input that its scale and its zero point follow.
-Term real_input(Node node, size_t index, int64_t axis = 1) {
+Term real_input(const NodeImport& node, size_t index, int64_t axis = 1) {
   return dequantize_linear(quantized_input(node, index, index + 1, index + 2, axis));
 }
 
 // To the scale at `index` and the zero point after it.
-Terms requantized(Node node, Term y, size_t index) {
+Terms requantized(const NodeImport& node, Term y, size_t index) {
   return {quantize_linear(y, {node.input(index), node.optional_input(index + 1)})};
 }
 
-Term one(Node node) { return {node.builder(), node.builder().add_scalar(1, DType::float32)}; }
+Term one(const NodeImport& node) {
+  return {node.builder(), node.builder().add_scalar(1, DType::float32)};
+}
 
 // A bias of int32 counts in steps of the product of the two scales.
-Term real_bias(Node node, size_t index, size_t first_scale, size_t second_scale) {
+Term real_bias(const NodeImport& node, size_t index, size_t first_scale, size_t second_scale) {
   if (!node.has_input(index)) return {};
   const Term scale = node.input(first_scale) * node.input(second_scale);
   const Term bias = cast(node.input(index), DType::float32) * scale;
@@ -33,27 +33,28 @@ Term real_bias(Node node, size_t index, size_t first_scale, size_t second_scale)
 
 // ---- The conversions
 
-Scaling scaling_of(Node node) {
+Scaling scaling_of(const NodeImport& node) {
   return {node.input(1), node.optional_input(2), node.integer("axis", 1),
           node.integer("block_size", 0)};
 }
 
-Terms quantize(Node node) {
+Terms quantize(const NodeImport& node) {
   return {quantize_linear(node.input(0), scaling_of(node), node.integer("output_dtype", 0))};
 }
 
-Terms dequantize(Node node) {
+Terms dequantize(const NodeImport& node) {
   return {dequantize_linear({node.input(0), scaling_of(node), node.message().inputs[0]})};
 }
 
-Terms quantize_by_range(Node node) {
+Terms quantize_by_range(const NodeImport& node) {
   const auto [values, scaling, name] = quantize_dynamically(node.input(0));
   return {values, scaling.scale, scaling.zero_point};
 }
 
 // ---- Products of integers. A vector of scales is along the rows of a, and the columns of b.
 
-Term integer_product(Node node, bool convolves, Term a_scale, Term b_scale, size_t zero_points) {
+Term integer_product(const NodeImport& node, bool convolves, Term a_scale, Term b_scale,
+                     size_t zero_points) {
   const auto operand = [&](size_t index, Term scale, int64_t axis) {
     const Scaling scaling{scale, node.optional_input(zero_points + index), axis};
     return dequantize_linear({node.input(index), scaling, node.message().inputs[index]});
@@ -63,7 +64,7 @@ Term integer_product(Node node, bool convolves, Term a_scale, Term b_scale, size
 }
 
 template <bool Convolves>
-Terms integer_sums(Node node) {
+Terms integer_sums(const NodeImport& node) {
   const Term sums = integer_product(node, Convolves, one(node), one(node), 2);
   // Winograd's algorithm leaves fractions.
   return {cast(emit("round", {sums}), DType::int32)};
@@ -71,7 +72,7 @@ Terms integer_sums(Node node) {
 
 // The scales multiply the result, and go to the operands only where that is the same.
 template <bool Convolves>
-Terms scaled_sums(Node node) {
+Terms scaled_sums(const NodeImport& node) {
   const Term a_scale = node.input(2);
   const Term b_scale = node.input(3);
   const bool per_column =
@@ -82,7 +83,7 @@ Terms scaled_sums(Node node) {
   return {integer_product(node, Convolves, one(node), one(node), 4) * (a_scale * b_scale)};
 }
 
-Terms dynamic_matmul(Node node) {
+Terms dynamic_matmul(const NodeImport& node) {
   const Term a = dequantize_linear(quantize_dynamically(node.input(0)));
   const Term b = dequantize_linear(quantized_input(node, 1, 2, 3, -1));
   return {plus_bias(node, emit("matmul", {a, b}), 4)};
@@ -90,19 +91,19 @@ Terms dynamic_matmul(Node node) {
 
 // ---- The QLinear form
 
-Terms linear_matmul(Node node) {
+Terms linear_matmul(const NodeImport& node) {
   return requantized(node, emit("matmul", {real_input(node, 0, -2), real_input(node, 3, -1)}), 6);
 }
 
 // The op on the node's first input, whose channels may be last.
-Term with_channels_first(Node node, FunctionRef<Term(Term)> op) {
+Term with_channels_first(const NodeImport& node, FunctionRef<Term(Term)> op) {
   const Term x = real_input(node, 0);
   if (!node.flag("channels_last")) return op(x);
   if (x.rank() < 3) fail(Code::format, "its input needs a batch, channels and a side");
   return move_axis(op(move_axis(x, x.rank() - 1, 1)), 1, x.rank() - 1);
 }
 
-Terms linear_convolution(Node node) {
+Terms linear_convolution(const NodeImport& node) {
   const auto convolve = [&](Term x) {
     return as_standard(node, "Conv",
                        {{0, x}, {3, real_input(node, 3, 0)}, {8, real_bias(node, 8, 1, 4)}})[0];
@@ -110,7 +111,7 @@ Terms linear_convolution(Node node) {
   return requantized(node, with_channels_first(node, convolve), 6);
 }
 
-Terms linear_gemm(Node node) {
+Terms linear_gemm(const NodeImport& node) {
   const Term b = real_input(node, 3, node.flag("transB") ? 0 : 1);
   Term bias = real_bias(node, 6, 1, 4);
   if (bias) bias = bias * node.number("alpha", 1);
@@ -120,7 +121,7 @@ Terms linear_gemm(Node node) {
 
 Rule linear_unary(std::string_view op, const char* standard,
                   std::vector<std::string_view> attributes) {
-  return {op, std::move(attributes), [standard](Node node) {
+  return {op, std::move(attributes), [standard](const NodeImport& node) {
             const Target target(standard, node.integer("opset", kNewestOpset));
             const auto apply = [&](Term x) { return as_standard(node, target, {{0, x}})[0]; };
             return requantized(node, with_channels_first(node, apply), 3);
@@ -128,26 +129,26 @@ Rule linear_unary(std::string_view op, const char* standard,
 }
 
 Rule linear_binary(std::string_view op, std::string_view function) {
-  return {op, {}, [function](Node node) {
+  return {op, {}, [function](const NodeImport& node) {
             return requantized(node, emit(function, {real_input(node, 0), real_input(node, 3)}), 6);
           }};
 }
 
-Terms linear_concat(Node node) {
+Terms linear_concat(const NodeImport& node) {
   Terms parts{real_input(node, 2)};
   for (size_t index = 5; index < node.message().inputs.size(); index += 3)
     parts.push_back(real_input(node, index));
   return requantized(node, concatenate(parts, node.at("axis").integer()), 0);
 }
 
-Terms linear_where(Node node) {
+Terms linear_where(const NodeImport& node) {
   return requantized(node, emit("where", {node.input(0), real_input(node, 1), real_input(node, 4)}),
                      7);
 }
 
 // ---- Weights in blocks
 
-Terms matmul_of_bits(Node node) {
+Terms matmul_of_bits(const NodeImport& node) {
   if (node.has_input(4)) unsupported("g_idx");
   if (node.flag("weight_prepacked")) unsupported("weight_prepacked");
   Quantized bytes = quantized_input(node, 1, 2, 3);
@@ -157,7 +158,7 @@ Terms matmul_of_bits(Node node) {
   return {emit("linear", {node.input(0), weight, node.has_input(5) ? node.weight(5) : Term()})};
 }
 
-Terms gather_of_blocks(Node node) {
+Terms gather_of_blocks(const NodeImport& node) {
   Quantized table = quantized_input(node, 0, 2, 3, node.integer("quantize_axis", 1));
   table.scaling.block_size = node.integer("block_size", 128);
   const Attributes along{{"axis", node.integer("gather_axis", 0)}};
@@ -177,7 +178,7 @@ Terms gather_of_blocks(Node node) {
 // ---- Layers
 
 // From (directions, inputs, gates * hidden), with a scale for each direction or for each column.
-Term lstm_weights(Node node, size_t index, size_t scale) {
+Term lstm_weights(const NodeImport& node, size_t index, size_t scale) {
   Quantized weights = quantized_input(node, index, scale, scale + 1, 0);
   const Shape shape = input_of_rank(node, index, {3}).shape();
   if (!shape.known()) unsupported("weights whose shape is not fixed");
@@ -195,7 +196,7 @@ Term lstm_weights(Node node, size_t index, size_t scale) {
   return reshape(dequantize_linear(weights, true), integers({shape[0], shape[2], shape[1]}));
 }
 
-Terms dynamic_lstm(Node node) {
+Terms dynamic_lstm(const NodeImport& node) {
   return as_standard(node, "LSTM",
                      {{0},
                       {1, lstm_weights(node, 1, 8)},
@@ -207,7 +208,7 @@ Terms dynamic_lstm(Node node) {
                       {7}});
 }
 
-Terms quantized_attention(Node node) {
+Terms quantized_attention(const NodeImport& node) {
   const Term x = dequantize_linear(quantized_input(node, 0, 3, 6));
   const Term weights = dequantize_linear(quantized_input(node, 1, 4, 7, -1));
   return as_standard(node, {"Attention", kNewestOpset, kMicrosoftDomain},
@@ -215,7 +216,7 @@ Terms quantized_attention(Node node) {
 }
 
 // Its three tables, its scale and its shift are followed by their scales, and then zero points.
-Terms quantized_embeddings(Node node) {
+Terms quantized_embeddings(const NodeImport& node) {
   std::vector<Operand> operands{{0}, {1}};
   for (size_t index = 2; index < 7; ++index) {
     operands.push_back({index});
@@ -250,7 +251,9 @@ void add_quantized_rules(Rules& rules) {
       {{"DynamicQuantizeMatMul", {}, dynamic_matmul},
        {"MatMulIntegerToFloat",
         {},
-        [](Node node) -> Terms { return {plus_bias(node, scaled_sums<false>(node)[0], 6)}; }},
+        [](const NodeImport& node) -> Terms {
+          return {plus_bias(node, scaled_sums<false>(node)[0], 6)};
+        }},
        {"MatMulNBits",
         {"K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"},
         matmul_of_bits},
