@@ -1,4 +1,4 @@
-# Each target sets up what it needs. docs/contributing.md describes them.
+# Each target sets up what it needs. docs/internals/contributing.md describes them.
 
 PYTHON ?= python3
 FUZZ_CXX ?= clang++
@@ -217,7 +217,7 @@ plots: $(call packages,dev)
 	$(BIN)/python tools/plot_benchmarks.py
 
 curves: native $(call packages,torch examples)
-	$(RUN) examples/python/perplexity_curves.py docs
+	$(RUN) examples/python/perplexity_curves.py docs/plots
 
 ops: configure
 	$(COMPILE) $(BUILD) describe_ops

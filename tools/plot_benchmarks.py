@@ -1,4 +1,4 @@
-"""Draws the ratios in build/benchmarks.json as the SVG plots of docs/benchmarks.md."""
+"""Draws the ratios in build/benchmarks.json as the SVG plots of docs/reference/benchmarks.md."""
 
 import argparse
 import json

@@ -941,7 +941,7 @@ typedef struct hr_graph_mixup_options {
 /* In training, blends each row of `x`, and its label, with the row before it. Gives `mixed,
  * probabilities`.
  * Both results are float32. Outside training they are `x` and the one-hot labels. See
- * docs/augmentation.md.
+ * docs/guides/augmentation.md.
  * x: (batch, ...), of float32 or uint8. */
 static inline hr_status hr_graph_mixup(hr_graph* graph, hr_value x,
                                        const hr_graph_mixup_options* options, hr_value out[2]) {
@@ -970,7 +970,7 @@ typedef struct hr_graph_random_crop_options {
 } hr_graph_random_crop_options;
 
 /* In training, pads each image and crops it at a random place. It takes any dtype.
- * Outside training it is the centre crop. See docs/augmentation.md.
+ * Outside training it is the centre crop. See docs/guides/augmentation.md.
  * x: (batch, ..., height, width).
  * size: The result's height and width. One number, or one for each axis. */
 static inline hr_status hr_graph_random_crop(hr_graph* graph, hr_value x, hr_ints size,
@@ -1009,7 +1009,7 @@ typedef struct hr_graph_random_erasing_options {
 } hr_graph_random_erasing_options;
 
 /* In training, sets a random rectangle of each image to `value`, with probability `p`. See
- * docs/augmentation.md.
+ * docs/guides/augmentation.md.
  * x: (batch, ..., height, width), of any dtype. */
 static inline hr_status hr_graph_random_erasing(hr_graph* graph, hr_value x,
                                                 const hr_graph_random_erasing_options* options,
@@ -1038,7 +1038,7 @@ typedef struct hr_graph_random_flip_options {
   hr_optional_int optional_seed;
 } hr_graph_random_flip_options;
 
-/* In training, mirrors each image with probability `p`. See docs/augmentation.md.
+/* In training, mirrors each image with probability `p`. See docs/guides/augmentation.md.
  * x: (batch, ..., height, width), of any dtype. */
 static inline hr_status hr_graph_random_flip(hr_graph* graph, hr_value x,
                                              const hr_graph_random_flip_options* options,
@@ -1073,7 +1073,7 @@ typedef struct hr_graph_random_resized_crop_options {
 
 /* In training, crops a random part of each image and resizes that to `size`.
  * Outside training it resizes the whole image. It takes float32 and uint8, and with a nearest
- * `interpolation` any dtype. See docs/augmentation.md.
+ * `interpolation` any dtype. See docs/guides/augmentation.md.
  * x: (batch, ..., height, width).
  * size: The result's height and width. One number, or one for each axis. */
 static inline hr_status hr_graph_random_resized_crop(
@@ -1106,7 +1106,8 @@ typedef struct hr_graph_begin_loop_options {
 
 /* Begins a loop of at most `count` steps. It gives the int64 number of the step, and then the
  * value that each of `states` has in it. Gives the list `values`.
- * What is computed from these up to `end_loop` is the loop's body. See docs/control-flow.md.
+ * What is computed from these up to `end_loop` is the loop's body. See
+ * docs/guides/control-flow.md.
  * states: Their values before the first step.
  * out_count: The length of `out`, which must be the number of values. */
 static inline hr_status hr_graph_begin_loop(hr_graph* graph, hr_value count, const hr_value* states,
@@ -1133,7 +1134,7 @@ typedef struct hr_graph_cond_options {
 /* `if_true` if the one bool in `condition` holds, and otherwise `if_false`.
  * Unlike `where`, it computes only the one that it takes, so the other may be invalid in that
  * call. Their extents may differ. Taking one that is left out is an error. See
- * docs/control-flow.md. */
+ * docs/guides/control-flow.md. */
 static inline hr_status hr_graph_cond(hr_graph* graph, hr_value condition,
                                       const hr_graph_cond_options* options, hr_value* out) {
   const hr_graph_cond_options defaults = HR_DETAIL_ZEROS;
@@ -1214,7 +1215,7 @@ typedef struct hr_graph_conv1d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv1d_options;
@@ -1265,7 +1266,7 @@ typedef struct hr_graph_conv2d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv2d_options;
@@ -1320,7 +1321,7 @@ typedef struct hr_graph_conv3d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv3d_options;
@@ -1374,7 +1375,7 @@ typedef struct hr_graph_conv_transpose1d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv_transpose1d_options;
@@ -1430,7 +1431,7 @@ typedef struct hr_graph_conv_transpose2d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv_transpose2d_options;
@@ -1438,7 +1439,7 @@ typedef struct hr_graph_conv_transpose2d_options {
 /* A transposed convolutional layer, which upsamples (batch, channels, height, width) by
  * `stride`.
  * It creates `<name>.weight`, of shape (channels, out_channels / groups, kernel height, kernel
- * width), and with `bias` also `<name>.bias`. See docs/ops.md#transposed-convolution.
+ * width), and with `bias` also `<name>.bias`. See docs/reference/ops.md#transposed-convolution.
  * kernel_size: One number, or one for each axis. */
 static inline hr_status hr_graph_conv_transpose2d(hr_graph* graph, hr_value x, int64_t out_channels,
                                                   hr_ints kernel_size,
@@ -1490,7 +1491,7 @@ typedef struct hr_graph_conv_transpose3d_options {
    * "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf",
    * "exp", "log", "sqrt", "abs" or "neg". */
   const char* activation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_conv_transpose3d_options;
@@ -1535,7 +1536,7 @@ typedef struct hr_graph_convolve_options {
   hr_ints dilation;
   /* Splits the channels and the filters into independent parts. By default, 1. */
   hr_optional_int optional_groups;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_convolve_options;
@@ -1575,7 +1576,7 @@ typedef struct hr_graph_convolve_transposed_options {
   /* The step from one element of a window to the next. One number, or one for each axis. By
    * default, 1. */
   hr_ints dilation;
-  /* A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct",
+  /* A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct",
    * "winograd", "winograd_2", "winograd_4" or "winograd_6". By default, "auto". */
   const char* algorithm;
 } hr_graph_convolve_transposed_options;
@@ -1750,7 +1751,7 @@ typedef struct hr_graph_resize_options {
 } hr_graph_resize_options;
 
 /* Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See
- * docs/ops.md#resize. */
+ * docs/reference/ops.md#resize. */
 static inline hr_status hr_graph_resize(hr_graph* graph, hr_value x,
                                         const hr_graph_resize_options* options, hr_value* out) {
   const hr_graph_resize_options defaults = HR_DETAIL_ZEROS;
@@ -2044,7 +2045,7 @@ typedef struct hr_graph_bernoulli_options {
 } hr_graph_bernoulli_options;
 
 /* For each element, 1 with the probability `p`, and otherwise 0.
- * Each call draws new numbers. See docs/ops.md#noise. */
+ * Each call draws new numbers. See docs/reference/ops.md#noise. */
 static inline hr_status hr_graph_bernoulli(hr_graph* graph, hr_value p,
                                            const hr_graph_bernoulli_options* options,
                                            hr_value* out) {
@@ -2059,7 +2060,7 @@ typedef struct hr_graph_rand_options {
 } hr_graph_rand_options;
 
 /* Uniform noise from 0 to below 1, in float32.
- * Each call draws new numbers. See docs/ops.md#noise. */
+ * Each call draws new numbers. See docs/reference/ops.md#noise. */
 static inline hr_status hr_graph_rand(hr_graph* graph, hr_value shape,
                                       const hr_graph_rand_options* options, hr_value* out) {
   const hr_graph_rand_options defaults = HR_DETAIL_ZEROS;
@@ -2087,7 +2088,7 @@ typedef struct hr_graph_randn_options {
 } hr_graph_randn_options;
 
 /* Normal noise with mean 0 and variance 1, in float32.
- * Each call draws new numbers. See docs/ops.md#noise. */
+ * Each call draws new numbers. See docs/reference/ops.md#noise. */
 static inline hr_status hr_graph_randn(hr_graph* graph, hr_value shape,
                                        const hr_graph_randn_options* options, hr_value* out) {
   const hr_graph_randn_options defaults = HR_DETAIL_ZEROS;
@@ -2132,7 +2133,7 @@ typedef struct hr_graph_batch_norm_options {
  * `x` is (batch, channels), with up to three more axes. Training uses the batch's own mean and
  * variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by `momentum`.
  * Evaluation uses those two. With `affine`, there are also `<name>.weight`, of ones, and
- * `<name>.bias`, of zeros. See docs/ops.md#batch-norm. */
+ * `<name>.bias`, of zeros. See docs/reference/ops.md#batch-norm. */
 static inline hr_status hr_graph_batch_norm(hr_graph* graph, hr_value x,
                                             const hr_graph_batch_norm_options* options,
                                             hr_value* out) {
@@ -2639,7 +2640,8 @@ typedef struct hr_graph_fake_quantize_options {
 /* `x`, rounded to the nearest `(q - zero_point) * scale` for an integer `q` from `quant_min` to
  * `quant_max`.
  * The result is float32, and ties go to even. As with `round`, the gradient for `x` is zero. The
- * CPU multiplies it by int8 weights as integers. See docs/quantization.md#quantized-onnx-files.
+ * CPU multiplies it by int8 weights as integers. See
+ * docs/guides/quantization.md#quantized-onnx-files.
  * scale: One number.
  * zero_point: One number, which is rounded to such an integer. */
 static inline hr_status hr_graph_fake_quantize(hr_graph* graph, hr_value x, hr_value scale,
@@ -3234,7 +3236,7 @@ typedef struct hr_graph_gru_options {
    * ONNX's default. By default, 1. */
   hr_optional_int optional_linear_before_reset;
   /* Other functions for the gates and the candidate, with commas between them. See
-   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+   * docs/guides/sequences.md#other-activations-clipping-and-peepholes. */
   const char* activations;
   /* Limits each gate's sum, and the candidate's, to this magnitude. */
   hr_optional_float optional_clip;
@@ -3318,7 +3320,7 @@ typedef struct hr_graph_lstm_options {
   /* By default, 1. */
   hr_optional_int optional_bias;
   /* Other functions for the gates and the candidate, with commas between them. See
-   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+   * docs/guides/sequences.md#other-activations-clipping-and-peepholes. */
   const char* activations;
   /* Limits each gate's sum, and the candidate's, to this magnitude. */
   hr_optional_float optional_clip;
@@ -3334,7 +3336,7 @@ typedef struct hr_graph_lstm_options {
  * hidden_size).
  * Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`,
  * `<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, and so on for
- * each layer. See docs/sequences.md.
+ * each layer. See docs/guides/sequences.md.
  * x: Of shape (batch, steps, features).
  * hidden_size: The width of each direction's state. */
 static inline hr_status hr_graph_lstm(hr_graph* graph, hr_value x, int64_t hidden_size,
@@ -3412,7 +3414,7 @@ typedef struct hr_graph_rnn_options {
   /* One of "tanh" or "relu". By default, "tanh". */
   const char* nonlinearity;
   /* Other functions for the gates and the candidate, with commas between them. See
-   * docs/sequences.md#other-activations-clipping-and-peepholes. */
+   * docs/guides/sequences.md#other-activations-clipping-and-peepholes. */
   const char* activations;
   /* Limits each gate's sum, and the candidate's, to this magnitude. */
   hr_optional_float optional_clip;
@@ -3588,7 +3590,7 @@ typedef struct hr_graph_pad_options {
 } hr_graph_pad_options;
 
 /* Extends the last axes of `x`, of any dtype, or crops them by negative amounts. See
- * docs/ops.md#pad.
+ * docs/reference/ops.md#pad.
  * padding: A (before, after) pair for each of the last axes, in their order, such as `[(top,
  * bottom), (left, right)]`. The pairs make one flat list. */
 static inline hr_status hr_graph_pad(hr_graph* graph, hr_value x, hr_ints padding,
@@ -3623,7 +3625,8 @@ typedef struct hr_graph_shape_options {
 
 /* The int64 extents that `x` has in a call.
  * They, and integers computed from them and from constants, can be given to `arange`,
- * `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See docs/ops.md#shapes-as-values. */
+ * `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See
+ * docs/reference/ops.md#shapes-as-values. */
 static inline hr_status hr_graph_shape(hr_graph* graph, hr_value x,
                                        const hr_graph_shape_options* options, hr_value* out) {
   const hr_graph_shape_options defaults = HR_DETAIL_ZEROS;
@@ -3749,7 +3752,7 @@ typedef struct hr_graph_stft_options {
 
 /* The short-time Fourier transform of `x`, which is (length) or (batch, length).
  * The length gives way to (frequencies, frames, 2), with the real and the imaginary part last.
- * See docs/ops.md#stft.
+ * See docs/reference/ops.md#stft.
  * n_fft: The length of a frame, up to 8192. */
 static inline hr_status hr_graph_stft(hr_graph* graph, hr_value x, int64_t n_fft,
                                       const hr_graph_stft_options* options, hr_value* out) {

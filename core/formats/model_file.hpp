@@ -1,4 +1,5 @@
-// Headrace's own file: safetensors with the graph in its metadata. docs/formats.md defines it.
+// Headrace's own file: safetensors with the graph in its metadata. docs/reference/formats.md
+// defines it.
 #pragma once
 
 #include <cstdint>

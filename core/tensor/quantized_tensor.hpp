@@ -1,4 +1,4 @@
-// Weights in fewer bits than float32. docs/quantization.md gives the arithmetic.
+// Weights in fewer bits than float32. docs/guides/quantization.md gives the arithmetic.
 #pragma once
 
 #include <cstdint>

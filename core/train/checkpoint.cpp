@@ -1,4 +1,4 @@
-// A trainer's state, in a model file. docs/formats.md lists what goes under which name.
+// A trainer's state, in a model file. docs/reference/formats.md lists what goes under which name.
 #include <array>
 #include <optional>
 #include <utility>

@@ -10,7 +10,7 @@ from op_images import convolution_gradients, convolve
 
 import headrace as hr
 
-# Of max|error| / max|reference|. docs/convolution.md promises these.
+# Of max|error| / max|reference|. docs/reference/convolution.md promises these.
 BOUNDS = {
     "auto": 1e-5,
     "direct": 1e-5,

@@ -8,7 +8,7 @@ from manual import code_blocks
 from package_support import PLATFORMS, ROOT, VERSION, package, run
 from platforms import runner, variables
 
-PAGE = (ROOT / "docs/c.md").read_text("utf-8")
+PAGE = (ROOT / "docs/reference/c.md").read_text("utf-8")
 
 
 def unpack(platform, folder):

@@ -1,4 +1,4 @@
-"""What docs/onnx.md says that PyTorch's exporters lose, and how to keep it."""
+"""What docs/guides/onnx.md says that PyTorch's exporters lose, and how to keep it."""
 
 import copy
 from collections import OrderedDict

@@ -1,85 +1,67 @@
-"""The code in the README and the docs runs, each page in an empty folder, and the links lead on."""
+"""The code in the README and the manual runs, and the links lead somewhere."""
 
-import json
-import os
 import re
-import subprocess
-import sys
 
 import pytest
-from dotnet_programs import assembly, dotnet_root, library
-from manual import PAGES, ROOT, code_blocks, program
+from manual import PAGES, README, ROOT, Block, blocks, code_blocks, name
+from manual_runner import LANGUAGES, Reader, pages_that_need
 
-IMPLICIT_USINGS = ["", ".Collections.Generic", ".IO", ".Linq", ".Threading", ".Threading.Tasks"]
-RUNTIME = {"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"}}}
-README = PAGES[0]
+NOT_CODE = ("text", "json")
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if program(page, language)]
-    assert pages
-    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+@pages_that_need(None)
+def test_the_code_runs(page, tmp_path, build_dir):
+    Reader(tmp_path, build_dir).follow(page)
 
 
-@pytest.fixture
-def run(tmp_path, build_dir):
-    def in_the_empty_folder(*command):
-        changes = {"HEADRACE_LIBRARY": library(build_dir), "PYTHONPATH": str(ROOT / "python")}
-        result = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | changes, capture_output=True, timeout=120
-        )
-        assert result.returncode == 0, (result.stdout + result.stderr).decode()
-        return result.stdout.decode()
-
-    return in_the_empty_folder
+@pages_that_need("gpu")
+def test_the_code_runs_on_the_emulated_gpu(page, tmp_path, build_dir):
+    Reader(tmp_path, build_dir, gpu=True).follow(page)
 
 
-def check_output(page, printed):
-    """The first examples that a user meets must also learn."""
-    if page.name in {"README.md", "python.md", "csharp.md"}:
-        assert float(re.search(r"accuracy\W+([\d.]+)", printed)[1]) > 0.9
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\nprint(2)  # Prints 3\n```",
+        "```python\nprint('accuracy', 0.5)  # An accuracy above 0.9.\n```",
+        "```sh\nheadrace show missing.onnx\ntrue\n```",
+        "```c\nint main(void) { return 1; }\n```",
+    ],
+)
+def test_a_page_that_misleads_fails(text, tmp_path, build_dir):
+    (tmp_path / "page.md").write_text(text)
+    with pytest.raises(AssertionError):
+        Reader(tmp_path, build_dir).follow(tmp_path / "page.md")
 
 
-@pages_with("python")
-def test_the_python_runs(page, run, tmp_path):
-    (tmp_path / "page.py").write_text(program(page, "python"), "utf-8")
-    check_output(page, run(sys.executable, "-W", "error", "page.py"))
-
-
-@pages_with("csharp")
-def test_the_csharp_runs(page, run, tmp_path):
-    """Through the compiler itself, which takes a third of the time that a project would."""
-    usings = "".join(f"global using System{name};\n" for name in IMPLICIT_USINGS)
-    (tmp_path / "usings.cs").write_text(usings)
-    (tmp_path / "page.cs").write_text(program(page, "csharp"), "utf-8")
-    (tmp_path / "page.runtimeconfig.json").write_text(json.dumps(RUNTIME))
-    (tmp_path / "Headrace.dll").write_bytes(assembly("Headrace").read_bytes())
-    root = dotnet_root()
-    compiler = max(root.glob("sdk/10.*/Roslyn/bincore/csc.dll"))
-    framework = max(root.glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0"))
-    references = [f"-r:{path}" for path in ("Headrace.dll", *framework.glob("*.dll"))]
-    options = ["-nologo", "-nullable:enable", "-warnaserror", "-out:page.dll"]
-    run(root / "dotnet", compiler, *options, *references, "usings.cs", "page.cs")
-    check_output(page, run(root / "dotnet", "page.dll"))
-
-
-@pages_with("c")
-def test_the_c_runs(page, run, tmp_path, build_dir):
-    for code in code_blocks(page.read_text("utf-8"), "c"):
-        (tmp_path / "page.c").write_text(code, "utf-8")
-        options = ["-std=c99", "-pedantic-errors", "-Wall", "-Werror", f"-I{ROOT}/c_api/include"]
-        linking = [f"-L{build_dir}", f"-Wl,-rpath,{build_dir}", "-lheadrace", "-lm"]
-        run("cc", *options, "page.c", *linking, "-o", "page")
-        printed = run("./page")
-        for promised in re.findall(r"/\* Prints (.+?) \*/", code):
-            assert promised in printed
-
-
-def test_only_a_marked_block_is_exempt():
+def test_a_mark_belongs_to_the_block_below_it():
     text = (
-        "```c\none\n```\n\n<!-- not run: why -->\n```c\ntwo\n```\n```sh\nls\n```\n```c\nthree\n```"
+        "```c\none\n```\n\n1. <\n   <!-- file: a.c -->\n   ```c\n   two\n   ```\n```c\nthree\n```"
     )
+    assert blocks(text)[1] == Block("c", "two\n", "file", "a.c")
     assert code_blocks(text, "c") == ["one\n", "three\n"]
+
+
+def is_checked(block, text):
+    match block.mark:
+        case "":
+            return block.language in (*LANGUAGES, *NOT_CODE)
+        case "file":
+            used = any(block.argument in code for code in code_blocks(text, "sh"))
+            return used or block.language in NOT_CODE
+        case "quoted from":
+            source = " ".join((ROOT / block.argument).read_text("utf-8").split())
+            return " ".join(block.code.split()) in source
+        case "run by":
+            return (ROOT / block.argument).is_file()
+    return block.mark == "not run" and block.language == "sh"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_only_shell_commands_go_unchecked(page):
+    text = page.read_text("utf-8")
+    assert len(blocks(text)) * 2 == len(re.findall(r"^ *```", text, re.MULTILINE))
+    assert [block for block in blocks(text) if not is_checked(block, text)] == []
 
 
 def anchors(page):
@@ -88,22 +70,35 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-def test_every_link_leads_somewhere():
-    links = [
-        (page, (page.parent / to if to else page), anchor)
-        for page in PAGES
-        for to, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8"))
-        if to or anchor
-    ]
-    assert len(links) > len(PAGES)
+def leads_somewhere(to, anchor):
+    return to.exists() and (not anchor or anchor in anchors(to))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_every_link_leads_somewhere(page):
+    links = re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8"))
     broken = [
-        f"{page.name}: {to.name}#{anchor}"
-        for page, to, anchor in links
-        if not to.exists() or (anchor and anchor not in anchors(to))
+        f"{to}#{anchor}"
+        for to, anchor in links
+        if not leads_somewhere(page.parent / to if to else page, anchor)
     ]
     assert broken == []
 
 
+def test_the_pages_that_the_code_cites_exist():
+    folders = "c_api", "core", "dotnet", "examples", "python", "tools"
+    kinds = ".c", ".cpp", ".cs", ".cu", ".cuh", ".h", ".hpp", ".py"
+    cited = {
+        citation
+        for folder in folders
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in kinds
+        for citation in re.findall(r"(docs/[\w/-]+\.md)(?:#([\w-]+))?", path.read_text("utf-8"))
+    }
+    assert len(cited) > 10
+    assert [(to, anchor) for to, anchor in cited if not leads_somewhere(ROOT / to, anchor)] == []
+
+
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", README.read_text("utf-8")))
-    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+    listed = set(re.findall(r"\]\((docs/[\w/-]+\.md)", README.read_text("utf-8")))
+    assert listed == {name(page) for page in ROOT.glob("docs/*/*.md")}

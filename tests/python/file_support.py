@@ -1,4 +1,4 @@
-"""Safetensors files taken apart and put together without Headrace, as docs/formats.md has them."""
+"""Safetensors files taken apart and put together without Headrace, as docs/reference/formats.md has them."""
 
 import json
 import struct

@@ -15,7 +15,7 @@ __all__ = ["ROOT", "generate", "stale"]
 PYTHON = ROOT / "python/headrace/graph/ops"
 CSHARP = ROOT / "dotnet/Headrace/Graphs/Ops"
 C_HEADER = ROOT / "c_api/include/headrace_ops.h"
-REFERENCE = ROOT / "docs/op-reference.md"
+REFERENCE = ROOT / "docs/reference/op-reference.md"
 
 
 def _piped(text: str, tool: str, *arguments: str) -> str:

@@ -1,6 +1,7 @@
 """The text that the docs of all languages share."""
 
 import json
+import posixpath
 import re
 import textwrap
 
@@ -34,7 +35,8 @@ def meaning(op: Op, argument: Argument) -> str:
 
 def without_links(text: str) -> str:
     """For a comment in code, where a link becomes the path of its page."""
-    return re.sub(r"\[[^\]]+\]\(([\w.#-]+)\)", r"docs/\1", text)
+    link = r"\[[^\]]+\]\(([\w./#-]+)\)"  # As the op reference has it, from its own folder.
+    return re.sub(link, lambda to: posixpath.normpath(f"docs/reference/{to[1]}"), text)
 
 
 def wrap(text: str, width: int, first: str = "", later: str | None = None) -> list[str]:

@@ -67,7 +67,7 @@ void add_augmentation(Table& table) {
   const InputSpec images{"x", kRequired, "(batch, ..., height, width), of any dtype."};
   table.push_back({.name = "random_flip",
                    .doc = "In training, mirrors each image with probability `p`. See "
-                          "[Augmentation](augmentation.md).",
+                          "[Augmentation](../guides/augmentation.md).",
                    .inputs = {images},
                    .attributes = {{"p", number, 0.5},
                                   choice_attribute("direction", {"horizontal", "vertical"}),
@@ -81,7 +81,7 @@ void add_augmentation(Table& table) {
   table.push_back(
       {.name = "random_erasing",
        .doc = "In training, sets a random rectangle of each image to `value`, with probability "
-              "`p`. See [Augmentation](augmentation.md).",
+              "`p`. See [Augmentation](../guides/augmentation.md).",
        .inputs = {images, value},
        .attributes = {{"p", number, 0.5},
                       {"min_scale", number, 0.02,

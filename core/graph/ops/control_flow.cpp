@@ -97,7 +97,7 @@ void add_control_flow(Table& table) {
        .doc = "`if_true` if the one bool in `condition` holds, and otherwise `if_false`.\n"
               "Unlike `where`, it computes only the one that it takes, so the other may be invalid "
               "in that call. Their extents may differ. Taking one that is left out is an error. "
-              "See [Branches and loops](control-flow.md).",
+              "See [Branches and loops](../guides/control-flow.md).",
        .inputs = {{"condition"}, or_number("if_true", kOptional), or_number("if_false", kOptional)},
        .attributes =
            {{"shares_branches", AttributeType::boolean, 0,
@@ -111,7 +111,7 @@ void add_control_flow(Table& table) {
        .doc = "Begins a loop of at most `count` steps. It gives the int64 number of the step, and "
               "then the value that each of `states` has in it.\n"
               "What is computed from these up to `end_loop` is the loop's body. See "
-              "[Branches and loops](control-flow.md).",
+              "[Branches and loops](../guides/control-flow.md).",
        .inputs = {or_integers("count"),
                   {"condition", kOptional, "One bool. If it is false, the loop takes no step."},
                   {"states", kVariadic, "Their values before the first step."}},

@@ -86,7 +86,7 @@ void add_mixup(Table& table) {
       {.name = "mixup",
        .doc = "In training, blends each row of `x`, and its label, with the row before it.\n"
               "Both results are float32. Outside training they are `x` and the one-hot labels. See "
-              "[Augmentation](augmentation.md).",
+              "[Augmentation](../guides/augmentation.md).",
        .inputs = {{"x", kRequired, "(batch, ...), of float32 or uint8."},
                   {"labels", kOptional,
                    "Class numbers of shape (batch,), or probabilities of shape (batch, classes). "

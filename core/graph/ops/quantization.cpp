@@ -102,7 +102,7 @@ void add_quantization(Table& table) {
            "`quant_min` to `quant_max`.\n"
            "The result is float32, and ties go to even. As with `round`, the gradient for `x` is "
            "zero. The CPU multiplies it by int8 weights as integers. See "
-           "[Quantization](quantization.md#quantized-onnx-files).",
+           "[Quantization](../guides/quantization.md#quantized-onnx-files).",
        .inputs = {{"x"},
                   {"scale", kRequired, "One number.", InputSpec::Literal::number},
                   {"zero_point", kRequired, "One number, which is rounded to such an integer.",

@@ -204,8 +204,9 @@ void add_random_crops(Table& table) {
   const AttributeSpec size{"size", integers_per_axis, {}, "The result's height and width."};
   table.push_back(
       {.name = "random_crop",
-       .doc = "In training, pads each image and crops it at a random place. It takes any dtype.\n"
-              "Outside training it is the centre crop. See [Augmentation](augmentation.md).",
+       .doc =
+           "In training, pads each image and crops it at a random place. It takes any dtype.\n"
+           "Outside training it is the centre crop. See [Augmentation](../guides/augmentation.md).",
        .inputs = {images},
        .attributes = {size,
                       optional_attribute("padding", integers,
@@ -225,7 +226,7 @@ void add_random_crops(Table& table) {
       {.name = "random_resized_crop",
        .doc = "In training, crops a random part of each image and resizes that to `size`.\n"
               "Outside training it resizes the whole image. It takes float32 and uint8, and with a "
-              "nearest `interpolation` any dtype. See [Augmentation](augmentation.md).",
+              "nearest `interpolation` any dtype. See [Augmentation](../guides/augmentation.md).",
        .inputs = {images},
        .attributes = {size,
                       {"min_scale", number, 0.08, "The range of the part's share of the area."},

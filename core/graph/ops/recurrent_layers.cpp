@@ -239,7 +239,8 @@ Op layer_op(Op op) {
       {optional_attribute(
            "activations", string,
            "Other functions for the gates and the candidate, with commas between "
-           "them. See [Sequences](sequences.md#other-activations-clipping-and-peepholes)."),
+           "them. See "
+           "[Sequences](../guides/sequences.md#other-activations-clipping-and-peepholes)."),
        optional_attribute("clip", number,
                           "Limits each gate's sum, and the candidate's, to this magnitude.")});
   if (paired) {
@@ -291,7 +292,7 @@ void add_recurrent_layers(Table& table) {
               "directions, batch, hidden_size).\n"
               "Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`, "
               "`<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, "
-              "and so on for each layer. See [Sequences](sequences.md).",
+              "and so on for each layer. See [Sequences](../guides/sequences.md).",
        .inputs = {h0, c0}}));
   table.push_back(layer_op(
       {.name = "gru",

@@ -9,7 +9,8 @@ public sealed partial class Graph
 {
     /// <summary>In training, blends each row of <c>x</c>, and its label, with the row before it.</summary>
     /// <remarks>
-    /// Both results are float32. Outside training they are <c>x</c> and the one-hot labels. See docs/augmentation.md.
+    /// Both results are float32. Outside training they are <c>x</c> and the one-hot labels. See
+    /// docs/guides/augmentation.md.
     /// </remarks>
     /// <param name="x">(batch, ...), of float32 or uint8.</param>
     /// <param name="labels">
@@ -40,7 +41,7 @@ public sealed partial class Graph
     }
 
     /// <summary>In training, pads each image and crops it at a random place. It takes any dtype.</summary>
-    /// <remarks>Outside training it is the centre crop. See docs/augmentation.md.</remarks>
+    /// <remarks>Outside training it is the centre crop. See docs/guides/augmentation.md.</remarks>
     /// <param name="x">(batch, ..., height, width).</param>
     /// <param name="size">The result's height and width. One number, or one for each axis.</param>
     /// <param name="padding">
@@ -70,7 +71,7 @@ public sealed partial class Graph
 
     /// <summary>
     /// In training, sets a random rectangle of each image to <c>value</c>, with probability <c>p</c>. See
-    /// docs/augmentation.md.
+    /// docs/guides/augmentation.md.
     /// </summary>
     /// <param name="x">(batch, ..., height, width), of any dtype.</param>
     /// <param name="p">The probability that an image gets a rectangle.</param>
@@ -100,7 +101,7 @@ public sealed partial class Graph
             "random_erasing", name, [x, Beside(value, x)], [("p", p), ("min_scale", scale?.Min),
             ("max_scale", scale?.Max), ("min_ratio", ratio?.Min), ("max_ratio", ratio?.Max), ("seed", seed)]);
 
-    /// <summary>In training, mirrors each image with probability <c>p</c>. See docs/augmentation.md.</summary>
+    /// <summary>In training, mirrors each image with probability <c>p</c>. See docs/guides/augmentation.md.</summary>
     /// <param name="x">(batch, ..., height, width), of any dtype.</param>
     /// <param name="p">The probability that an image is mirrored.</param>
     /// <param name="direction">The way in which images are mirrored. One of "horizontal" or "vertical".</param>
@@ -122,7 +123,7 @@ public sealed partial class Graph
     /// <summary>In training, crops a random part of each image and resizes that to <c>size</c>.</summary>
     /// <remarks>
     /// Outside training it resizes the whole image. It takes float32 and uint8, and with a nearest <c>interpolation</c>
-    /// any dtype. See docs/augmentation.md.
+    /// any dtype. See docs/guides/augmentation.md.
     /// </remarks>
     /// <param name="x">(batch, ..., height, width).</param>
     /// <param name="size">The result's height and width. One number, or one for each axis.</param>

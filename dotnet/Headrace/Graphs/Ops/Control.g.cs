@@ -12,7 +12,7 @@ public sealed partial class Graph
     /// of <c>states</c> has in it.
     /// </summary>
     /// <remarks>
-    /// What is computed from these up to <c>EndLoop</c> is the loop's body. See docs/control-flow.md.
+    /// What is computed from these up to <c>EndLoop</c> is the loop's body. See docs/guides/control-flow.md.
     /// </remarks>
     /// <param name="count">The most steps that the loop takes.</param>
     /// <param name="states">Their values before the first step.</param>
@@ -36,7 +36,7 @@ public sealed partial class Graph
     /// <summary><c>ifTrue</c> if the one bool in <c>condition</c> holds, and otherwise <c>ifFalse</c>.</summary>
     /// <remarks>
     /// Unlike <c>Where</c>, it computes only the one that it takes, so the other may be invalid in that call. Their
-    /// extents may differ. Taking one that is left out is an error. See docs/control-flow.md.
+    /// extents may differ. Taking one that is left out is an error. See docs/guides/control-flow.md.
     /// </remarks>
     /// <param name="condition">One bool, which chooses the branch.</param>
     /// <param name="ifTrue">The result if the condition holds.</param>

@@ -25,8 +25,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -74,8 +74,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -117,8 +117,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -159,8 +159,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -186,7 +186,7 @@ public sealed partial class Graph
     /// </summary>
     /// <remarks>
     /// It creates <c>&lt;name&gt;.weight</c>, of shape (channels, outChannels / groups, kernel height, kernel width),
-    /// and with <c>bias</c> also <c>&lt;name&gt;.bias</c>. See docs/ops.md#transposed-convolution.
+    /// and with <c>bias</c> also <c>&lt;name&gt;.bias</c>. See docs/reference/ops.md#transposed-convolution.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="outChannels">The number of channels in the result.</param>
@@ -213,8 +213,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -261,8 +261,8 @@ public sealed partial class Graph
     /// "softplus", "softsign", "relu6", "hardsigmoid", "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Prefixes the parameters.</param>
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
@@ -302,8 +302,8 @@ public sealed partial class Graph
     /// </param>
     /// <param name="groups">Splits the channels and the filters into independent parts.</param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>
@@ -344,8 +344,8 @@ public sealed partial class Graph
     /// The step from one element of a window to the next. One number, or one for each axis. By default, 1.
     /// </param>
     /// <param name="algorithm">
-    /// A number fixes Winograd's tile. See docs/convolution.md. One of "auto", "direct", "winograd", "winograd_2",
-    /// "winograd_4" or "winograd_6".
+    /// A number fixes Winograd's tile. See docs/reference/convolution.md. One of "auto", "direct", "winograd",
+    /// "winograd_2", "winograd_4" or "winograd_6".
     /// </param>
     /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>

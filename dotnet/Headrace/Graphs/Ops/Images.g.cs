@@ -119,7 +119,7 @@ public sealed partial class Graph
         Apply("pixel_unshuffle", name, [x], [("downscale_factor", downscaleFactor), ("mode", mode)]);
 
     /// <summary>
-    /// Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See docs/ops.md#resize.
+    /// Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See docs/reference/ops.md#resize.
     /// </summary>
     /// <param name="x">The input.</param>
     /// <param name="size">The new extent of each of <c>axes</c>, or of them all.</param>

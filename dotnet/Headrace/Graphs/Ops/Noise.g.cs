@@ -8,7 +8,7 @@ namespace Headrace;
 public sealed partial class Graph
 {
     /// <summary>For each element, 1 with the probability <c>p</c>, and otherwise 0.</summary>
-    /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <remarks>Each call draws new numbers. See docs/reference/ops.md#noise.</remarks>
     /// <param name="p">The probability of a 1, for each element.</param>
     /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>
@@ -21,7 +21,7 @@ public sealed partial class Graph
         Apply("bernoulli", name, [p]);
 
     /// <summary>Uniform noise from 0 to below 1, in float32.</summary>
-    /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <remarks>Each call draws new numbers. See docs/reference/ops.md#noise.</remarks>
     /// <param name="shape">The extents that the result is to have.</param>
     /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>
@@ -46,7 +46,7 @@ public sealed partial class Graph
         Apply("rand_like", name, [x]);
 
     /// <summary>Normal noise with mean 0 and variance 1, in float32.</summary>
-    /// <remarks>Each call draws new numbers. See docs/ops.md#noise.</remarks>
+    /// <remarks>Each call draws new numbers. See docs/reference/ops.md#noise.</remarks>
     /// <param name="shape">The extents that the result is to have.</param>
     /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>

@@ -12,7 +12,7 @@ public sealed partial class Graph
     /// <c>x</c> is (batch, channels), with up to three more axes. Training uses the batch's own mean and variance, and
     /// moves <c>&lt;name&gt;.running_mean</c> and <c>&lt;name&gt;.running_var</c> towards them by <c>momentum</c>.
     /// Evaluation uses those two. With <c>affine</c>, there are also <c>&lt;name&gt;.weight</c>, of ones, and
-    /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/ops.md#batch-norm.
+    /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/reference/ops.md#batch-norm.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="eps">A small number that keeps the denominator above 0.</param>
@@ -43,7 +43,7 @@ public sealed partial class Graph
     /// <c>x</c> is (batch, channels), with up to three more axes. Training uses the batch's own mean and variance, and
     /// moves <c>&lt;name&gt;.running_mean</c> and <c>&lt;name&gt;.running_var</c> towards them by <c>momentum</c>.
     /// Evaluation uses those two. With <c>affine</c>, there are also <c>&lt;name&gt;.weight</c>, of ones, and
-    /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/ops.md#batch-norm.
+    /// <c>&lt;name&gt;.bias</c>, of zeros. See docs/reference/ops.md#batch-norm.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="eps">A small number that keeps the denominator above 0.</param>

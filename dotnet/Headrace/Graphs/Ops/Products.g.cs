@@ -58,7 +58,7 @@ public sealed partial class Graph
     /// </summary>
     /// <remarks>
     /// The result is float32, and ties go to even. As with <c>Round</c>, the gradient for <c>x</c> is zero. The CPU
-    /// multiplies it by int8 weights as integers. See docs/quantization.md#quantized-onnx-files.
+    /// multiplies it by int8 weights as integers. See docs/guides/quantization.md#quantized-onnx-files.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="scale">One number.</param>

@@ -125,7 +125,7 @@ public sealed partial class Graph
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="activations">
     /// Other functions for the gates and the candidate, with commas between them. See
-    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// docs/guides/sequences.md#other-activations-clipping-and-peepholes.
     /// </param>
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>
@@ -213,7 +213,7 @@ public sealed partial class Graph
     /// row's length, and each of its parts is (numLayers * directions, batch, hiddenSize). Its parameters are
     /// PyTorch's: <c>&lt;name&gt;.weight_ih_l0</c>, <c>&lt;name&gt;.weight_hh_l0</c>, <c>&lt;name&gt;.bias_ih_l0</c>
     /// and <c>&lt;name&gt;.bias_hh_l0</c>, then the same ending in <c>_reverse</c>, and so on for each layer. See
-    /// docs/sequences.md.
+    /// docs/guides/sequences.md.
     /// </remarks>
     /// <param name="x">Of shape (batch, steps, features).</param>
     /// <param name="hiddenSize">The width of each direction's state.</param>
@@ -231,7 +231,7 @@ public sealed partial class Graph
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="activations">
     /// Other functions for the gates and the candidate, with commas between them. See
-    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// docs/guides/sequences.md#other-activations-clipping-and-peepholes.
     /// </param>
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     /// <param name="inputForget">Makes the forget gate one minus the input gate.</param>
@@ -263,7 +263,7 @@ public sealed partial class Graph
     /// row's length, and each of its parts is (numLayers * directions, batch, hiddenSize). Its parameters are
     /// PyTorch's: <c>&lt;name&gt;.weight_ih_l0</c>, <c>&lt;name&gt;.weight_hh_l0</c>, <c>&lt;name&gt;.bias_ih_l0</c>
     /// and <c>&lt;name&gt;.bias_hh_l0</c>, then the same ending in <c>_reverse</c>, and so on for each layer. See
-    /// docs/sequences.md.
+    /// docs/guides/sequences.md.
     /// </remarks>
     /// <param name="x">Of shape (batch, steps, features).</param>
     /// <param name="hiddenSize">The width of each direction's state.</param>
@@ -338,7 +338,7 @@ public sealed partial class Graph
     /// <param name="reuse">Shares the parameters of the earlier layer of this name, instead of refusing.</param>
     /// <param name="activations">
     /// Other functions for the gates and the candidate, with commas between them. See
-    /// docs/sequences.md#other-activations-clipping-and-peepholes.
+    /// docs/guides/sequences.md#other-activations-clipping-and-peepholes.
     /// </param>
     /// <param name="clip">Limits each gate's sum, and the candidate's, to this magnitude.</param>
     /// <returns><c>(Y, H)</c>, as new values of this graph.</returns>

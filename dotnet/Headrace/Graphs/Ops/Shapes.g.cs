@@ -108,7 +108,8 @@ public sealed partial class Graph
         Apply("flatten", name, [x], [("start_axis", startAxis), ("end_axis", endAxis)]);
 
     /// <summary>
-    /// Extends the last axes of <c>x</c>, of any dtype, or crops them by negative amounts. See docs/ops.md#pad.
+    /// Extends the last axes of <c>x</c>, of any dtype, or crops them by negative amounts. See
+    /// docs/reference/ops.md#pad.
     /// </summary>
     /// <param name="x">The input.</param>
     /// <param name="padding">
@@ -150,7 +151,7 @@ public sealed partial class Graph
     /// <summary>The int64 extents that <c>x</c> has in a call.</summary>
     /// <remarks>
     /// They, and integers computed from them and from constants, can be given to <c>Arange</c>, <c>BroadcastTo</c>,
-    /// <c>DynamicReshape</c> and <c>DynamicSlice</c>. See docs/ops.md#shapes-as-values.
+    /// <c>DynamicReshape</c> and <c>DynamicSlice</c>. See docs/reference/ops.md#shapes-as-values.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="name">Labels the node. Null picks a name.</param>

@@ -10,7 +10,7 @@ public sealed partial class Graph
     /// <summary>The short-time Fourier transform of <c>x</c>, which is (length) or (batch, length).</summary>
     /// <remarks>
     /// The length gives way to (frequencies, frames, 2), with the real and the imaginary part last. See
-    /// docs/ops.md#stft.
+    /// docs/reference/ops.md#stft.
     /// </remarks>
     /// <param name="x">The input.</param>
     /// <param name="nFft">The length of a frame, up to 8192.</param>

@@ -28,7 +28,7 @@ class Augmentation(Builder):
         `mixed, probabilities`.
 
         Both results are float32. Outside training they are `x` and the one-hot labels. See
-        docs/augmentation.md.
+        docs/guides/augmentation.md.
 
         Args:
             x: (batch, ...), of float32 or uint8.
@@ -58,7 +58,7 @@ class Augmentation(Builder):
     ) -> Value:
         """In training, pads each image and crops it at a random place. It takes any dtype.
 
-        Outside training it is the centre crop. See docs/augmentation.md.
+        Outside training it is the centre crop. See docs/guides/augmentation.md.
 
         Args:
             x: (batch, ..., height, width).
@@ -95,7 +95,7 @@ class Augmentation(Builder):
         name: str | None = None,
     ) -> Value:
         """In training, sets a random rectangle of each image to `value`, with probability `p`.
-        See docs/augmentation.md.
+        See docs/guides/augmentation.md.
 
         Args:
             x: (batch, ..., height, width), of any dtype.
@@ -128,7 +128,7 @@ class Augmentation(Builder):
         seed: int | None = None,
         name: str | None = None,
     ) -> Value:
-        """In training, mirrors each image with probability `p`. See docs/augmentation.md.
+        """In training, mirrors each image with probability `p`. See docs/guides/augmentation.md.
 
         Args:
             x: (batch, ..., height, width), of any dtype.
@@ -153,7 +153,7 @@ class Augmentation(Builder):
         """In training, crops a random part of each image and resizes that to `size`.
 
         Outside training it resizes the whole image. It takes float32 and uint8, and with a nearest
-        `interpolation` any dtype. See docs/augmentation.md.
+        `interpolation` any dtype. See docs/guides/augmentation.md.
 
         Args:
             x: (batch, ..., height, width).

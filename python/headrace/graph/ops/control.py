@@ -26,7 +26,8 @@ class Control(Builder):
         """Begins a loop of at most `count` steps. It gives the int64 number of the step, and
         then the value that each of `states` has in it. Gives the list `values`.
 
-        What is computed from these up to `end_loop` is the loop's body. See docs/control-flow.md.
+        What is computed from these up to `end_loop` is the loop's body. See
+        docs/guides/control-flow.md.
 
         Args:
             states: Their values before the first step.
@@ -54,7 +55,7 @@ class Control(Builder):
 
         Unlike `where`, it computes only the one that it takes, so the other may be invalid in that
         call. Their extents may differ. Taking one that is left out is an error. See
-        docs/control-flow.md.
+        docs/guides/control-flow.md.
 
         Args:
             shares_branches: It and the `cond` just before it, of the same condition, are two

@@ -42,8 +42,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -98,8 +98,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -150,8 +150,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -202,8 +202,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -243,7 +243,8 @@ class Convolution(Builder):
         `stride`.
 
         It creates `<name>.weight`, of shape (channels, out_channels / groups, kernel height, kernel
-        width), and with `bias` also `<name>.bias`. See docs/ops.md#transposed-convolution.
+        width), and with `bias` also `<name>.bias`. See
+        docs/reference/ops.md#transposed-convolution.
 
         Args:
             kernel_size: One number, or one for each axis.
@@ -261,8 +262,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -316,8 +317,8 @@ class Convolution(Builder):
             activation: The op to apply to the result. One of "relu", "leaky_relu", "elu", "gelu",
                 "silu", "sigmoid", "tanh", "softplus", "softsign", "relu6", "hardsigmoid",
                 "hardswish", "erf", "exp", "log", "sqrt", "abs" or "neg".
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
         """
@@ -361,8 +362,8 @@ class Convolution(Builder):
             dilation: The step from one element of a window to the next. One number, or one for each
                 axis.
             groups: Splits the channels and the filters into independent parts.
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
         """
         x = self._operand("convolve", x, None)
         return self._apply(
@@ -404,8 +405,8 @@ class Convolution(Builder):
             groups: Splits the channels and the filters into independent parts.
             dilation: The step from one element of a window to the next. One number, or one for each
                 axis.
-            algorithm: A number fixes Winograd's tile. See docs/convolution.md. One of "auto",
-                "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
+            algorithm: A number fixes Winograd's tile. See docs/reference/convolution.md. One of
+                "auto", "direct", "winograd", "winograd_2", "winograd_4" or "winograd_6".
         """
         x = self._operand("convolve_transposed", x, None)
         return self._apply(

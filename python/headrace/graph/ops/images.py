@@ -139,7 +139,7 @@ class Images(Builder):
         name: str | None = None,
     ) -> Value:
         """Resizes signals, images or volumes by interpolation, as ONNX's Resize does. See
-        docs/ops.md#resize.
+        docs/reference/ops.md#resize.
 
         Args:
             size: The new extent of each of `axes`, or of them all.

@@ -14,14 +14,14 @@ class Noise(Builder):
     def bernoulli(self, p: Operand, *, name: str | None = None) -> Value:
         """For each element, 1 with the probability `p`, and otherwise 0.
 
-        Each call draws new numbers. See docs/ops.md#noise.
+        Each call draws new numbers. See docs/reference/ops.md#noise.
         """
         return self._apply("bernoulli", [p], name)
 
     def rand(self, shape: Integers, *, name: str | None = None) -> Value:
         """Uniform noise from 0 to below 1, in float32.
 
-        Each call draws new numbers. See docs/ops.md#noise.
+        Each call draws new numbers. See docs/reference/ops.md#noise.
         """
         return self._apply("rand", [convert.integers(shape)], name)
 
@@ -32,7 +32,7 @@ class Noise(Builder):
     def randn(self, shape: Integers, *, name: str | None = None) -> Value:
         """Normal noise with mean 0 and variance 1, in float32.
 
-        Each call draws new numbers. See docs/ops.md#noise.
+        Each call draws new numbers. See docs/reference/ops.md#noise.
         """
         return self._apply("randn", [convert.integers(shape)], name)
 

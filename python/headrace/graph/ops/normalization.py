@@ -26,7 +26,7 @@ class Normalization(Builder):
         `x` is (batch, channels), with up to three more axes. Training uses the batch's own mean and
         variance, and moves `<name>.running_mean` and `<name>.running_var` towards them by
         `momentum`. Evaluation uses those two. With `affine`, there are also `<name>.weight`, of
-        ones, and `<name>.bias`, of zeros. See docs/ops.md#batch-norm.
+        ones, and `<name>.bias`, of zeros. See docs/reference/ops.md#batch-norm.
 
         Args:
             name: Prefixes the parameters.

@@ -68,7 +68,7 @@ class Products(Builder):
 
         The result is float32, and ties go to even. As with `round`, the gradient for `x` is zero.
         The CPU multiplies it by int8 weights as integers. See
-        docs/quantization.md#quantized-onnx-files.
+        docs/guides/quantization.md#quantized-onnx-files.
 
         Args:
             scale: One number.

@@ -97,7 +97,7 @@ class Sequences(Builder):
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
             activations: Other functions for the gates and the candidate, with commas between them.
-                See docs/sequences.md#other-activations-clipping-and-peepholes.
+                See docs/guides/sequences.md#other-activations-clipping-and-peepholes.
             clip: Limits each gate's sum, and the candidate's, to this magnitude.
         """
         h0 = convert.alone(state, "h", "gru's state")
@@ -179,7 +179,7 @@ class Sequences(Builder):
 
         Its parameters are PyTorch's: `<name>.weight_ih_l0`, `<name>.weight_hh_l0`,
         `<name>.bias_ih_l0` and `<name>.bias_hh_l0`, then the same ending in `_reverse`, and so on
-        for each layer. See docs/sequences.md.
+        for each layer. See docs/guides/sequences.md.
 
         Args:
             x: Of shape (batch, steps, features).
@@ -195,7 +195,7 @@ class Sequences(Builder):
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
             activations: Other functions for the gates and the candidate, with commas between them.
-                See docs/sequences.md#other-activations-clipping-and-peepholes.
+                See docs/guides/sequences.md#other-activations-clipping-and-peepholes.
             clip: Limits each gate's sum, and the candidate's, to this magnitude.
             input_forget: Makes the forget gate one minus the input gate.
             peepholes: Lets the gates see `c`, through `<name>.peephole_l0` and so on.
@@ -283,7 +283,7 @@ class Sequences(Builder):
             name: Prefixes the parameters.
             reuse: Shares the parameters of the earlier layer of this name, instead of refusing.
             activations: Other functions for the gates and the candidate, with commas between them.
-                See docs/sequences.md#other-activations-clipping-and-peepholes.
+                See docs/guides/sequences.md#other-activations-clipping-and-peepholes.
             clip: Limits each gate's sum, and the candidate's, to this magnitude.
         """
         h0 = convert.alone(state, "h", "rnn's state")

@@ -71,7 +71,7 @@ class Shapes(Builder):
         name: str | None = None,
     ) -> Value:
         """Extends the last axes of `x`, of any dtype, or crops them by negative amounts. See
-        docs/ops.md#pad.
+        docs/reference/ops.md#pad.
 
         Args:
             padding: A (before, after) pair for each of the last axes, in their order, such as
@@ -93,7 +93,8 @@ class Shapes(Builder):
         """The int64 extents that `x` has in a call.
 
         They, and integers computed from them and from constants, can be given to `arange`,
-        `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See docs/ops.md#shapes-as-values.
+        `broadcast_to`, `dynamic_reshape` and `dynamic_slice`. See
+        docs/reference/ops.md#shapes-as-values.
         """
         return self._apply("shape", [x], name)
 

@@ -27,7 +27,7 @@ class Signals(Builder):
         """The short-time Fourier transform of `x`, which is (length) or (batch, length).
 
         The length gives way to (frequencies, frames, 2), with the real and the imaginary part last.
-        See docs/ops.md#stft.
+        See docs/reference/ops.md#stft.
 
         Args:
             n_fft: The length of a frame, up to 8192.
