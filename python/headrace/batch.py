@@ -14,10 +14,10 @@ from .tensor import Tensor, new_tensor, tensor_handle
 
 
 class Batch(Mapping[str, Tensor]):
-    """The read-only {name: Tensor} mapping that feeders and transferers give.
+    """A read-only mapping from names to tensors, as a `Feeder` or a `Transferer` delivers it.
 
-    It stays valid while it is held, and so does each tensor on its own. Models and trainers take
-    it as it is, and no Tensor object is made until one is asked for.
+    A batch stays valid while you hold it, and so does each of its tensors. Pass it to a model or a
+    trainer as it is: no `Tensor` object is created until you ask for one.
     """
 
     __slots__ = ("_handle",)
@@ -31,7 +31,7 @@ class Batch(Mapping[str, Tensor]):
         return self.wait(0)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Waits for the copies that fill the batch. False if `timeout` seconds pass first."""
+        """Waits for the copies that fill the batch. Returns False after `timeout` seconds."""
         return wait(lib.hr_tensor_map_wait, self._handle, timeout)
 
     def __getitem__(self, name: str) -> Tensor:

@@ -15,14 +15,15 @@ _run = cancellable(lib.hr_decoder_run)
 
 
 class Decoder(Native):
-    """Runs a model on one piece of a sequence after another, and holds its cache between them.
+    """Runs a model on one piece of a sequence after another, and keeps its cache between runs.
 
-    `carry` maps inputs to outputs, as in {"past_key": "key"}: each run's input is the output of
-    the run before, and is empty or zeros at first. By default, "past_key_values.X" or "pastX" is
-    carried from "present.X" or "presentX". A cache that the model extends with
-    `concat(past, new)` grows in place.
-
-    `outputs` names what a run returns: by default, all that are not carried.
+    Args:
+        model: The model to run.
+        carry: Maps inputs to outputs, as in `{"past_key": "key"}`. Each such input gets that output
+            of the previous run, and is empty or zeros in the first run. By default,
+            "past_key_values.X" or "pastX" is carried from "present.X" or "presentX". A cache that
+            the model extends with `concat(past, new)` grows in place.
+        outputs: The outputs that a run returns. The default is all that are not carried.
     """
 
     __slots__ = ("_model",)
@@ -51,22 +52,23 @@ class Decoder(Native):
 
     @property
     def length(self) -> int:
-        """The tokens of each row so far, padding included."""
+        """The number of tokens in each row so far, padding included."""
         return get_int(lib.hr_decoder_length, self._handle)
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, Tensor]:
-        """Runs the new tokens, of shape (batch, new). If it fails, the state is as it was.
+        """Runs the model on new tokens, of shape (batch, new), and returns its outputs.
 
-        If the model takes "attention_mask" and it is left out, it is the last one with ones added,
-        and "position_ids" count its ones. A carried input that is given replaces the state, and
-        the last mask is forgotten.
+        If the model takes "attention_mask" and you leave it out, the decoder extends the previous
+        mask with ones. It derives "position_ids" by counting the mask's ones. If you pass a carried
+        input, it replaces the state, and the previous mask is forgotten. If the run fails, the
+        state has not changed.
         """
         return call_with_inputs(_run, self._handle, inputs, self._model._input_names)
 
     def state(self) -> dict[str, Tensor]:
-        """A copy of what is carried, by input, on the model's device. Empty before a run."""
+        """Copies the carried tensors, by input name, on the model's device. Empty before a run."""
         return new_tensors(lib.hr_decoder_state, self._handle)
 
     def reset(self) -> None:
-        """Starts new sequences, which may be another number. The plans are kept."""
+        """Clears the cache to start new sequences, whose batch size may be different."""
         check(lib.hr_decoder_reset(self._handle))

@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class InvalidArgumentError(Error, ValueError):
-    """An argument has a value that makes no sense."""
+    """An argument has an invalid value."""
 
 
 class ArgumentTypeError(InvalidArgumentError, TypeError):
@@ -53,7 +53,7 @@ class FileMissingError(FileError, FileNotFoundError):
 
 
 class FormatError(Error, ValueError):
-    """A file is truncated, corrupt or past a limit."""
+    """A file is truncated or corrupt, or exceeds a limit of its format's reader."""
 
 
 class DeviceError(Error, RuntimeError):
@@ -61,7 +61,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class StateError(Error, RuntimeError):
-    """The object is closed, superseded, or inherited through fork."""
+    """The object cannot be used now: it was closed, superseded, or inherited through fork."""
 
 
 class NonFiniteError(Error, FloatingPointError):

@@ -7,9 +7,9 @@ from ._library import lib
 
 
 def log_scalar(log_dir: PathLike, tag: str, value: float, step: int) -> None:
-    """Adds a value to this process's event file in `log_dir`, the one that `fit` writes to.
+    """Logs a value for TensorBoard, in the event file in `log_dir` that `fit` also writes to.
 
-    The folder is made if need be. Nothing is buffered, so there is nothing to close.
+    The folder is created if it is missing. Nothing is buffered, so there is nothing to close.
     """
     folder, name = arguments.path(log_dir, "log_dir"), arguments.text(tag, "tag")
     number = arguments.real(value, "value")

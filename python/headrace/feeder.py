@@ -33,55 +33,65 @@ _STATE_FIELDS = {
 
 @dataclass(frozen=True)
 class Conversion:
-    """Applied to a stream while gathering: value * scale + offset, stored as `dtype`.
-
-    `dtype` defaults to float32 if there is a scale or an offset or the stream is float64, and
-    otherwise to the stream's own.
-    """
+    """Converts a stream as a `Feeder` makes batches, to `value * scale + offset`."""
 
     dtype: DTypeLike | None = None
+    """The dtype in the batch.
+
+    The default is float32 if there is a scale or an offset or the stream is float64, and otherwise
+    the stream's own dtype.
+    """
     scale: float = 1.0
+    """The factor that each value is multiplied by."""
     offset: float = 0.0
+    """The number that is added after scaling."""
 
 
 @dataclass(frozen=True)
 class FeederStats:
-    """Totals since a feeder was created."""
+    """The totals since a feeder was created, from `Feeder.stats`."""
 
     batches: int
+    """The number of batches."""
     rows: int
+    """The number of rows in those batches."""
     bytes: int
+    """The size of those batches in bytes."""
     gather_seconds: float
-    """Reading the source into host slots."""
+    """The time spent reading the source into host buffers."""
     copy_seconds: float
-    """Finished copies to the device, by the device's clock."""
+    """The time of the finished copies to the device, by the device's clock."""
     wait_seconds: float
-    """The consumer's waits for a batch. If this is large, the device is starved."""
+    """The time that the consumer waited for batches. If it is large, the feeder is too slow."""
 
 
 class Feeder(Native):
-    """Makes batches ahead of the consumer, and moves them to a device. Each `for` is one epoch.
+    """Prefetches batches from a source and moves them to a device. Each `for` loop is one epoch.
 
     Args:
         source: Where the rows come from.
-        batch_size: Rows a batch, on each rank.
-        shuffle: Whether to permute the rows. The order depends on `seed` and the epoch alone.
-        seed: From 0 to 2**64 - 1.
+        batch_size: The number of rows in a batch, on each rank.
+        shuffle: Whether to permute the rows. The order depends only on `seed` and the epoch.
+        seed: The seed of the order, from 0 to `2**64 - 1`.
         device: Where batches are delivered.
         prefetch: How many batches are made ahead.
         drop_last: Whether to leave out a short last batch.
         rank: Which of the `world_size` shards to read.
         world_size: The number of shards.
-        pad_shards: Repeat rows so that all ranks take equally many steps.
-        max_tokens: Caps rows times the longest sequence of a batch. A longer sequence comes alone.
-        bucket_batches: Sorts each run of this many batches' rows by length before cutting it.
-        chunk_length: Reads the rows as one long stream, cut into `batch_size` lanes. A batch is
-            (batch_size, chunk_length, ...), and each lane goes on where it stopped.
-        convert: A `Conversion` for each stream that needs one. Without, float64 becomes float32.
-        weights: One for each row. Each epoch then draws its rows at random, with chances in
-            proportion to these, whatever `shuffle` is.
-        num_samples: The rows that an epoch draws by `weights`, on all ranks together. The default
-            is as many as the source has.
+        pad_shards: Whether to repeat rows so that all ranks take equally many steps.
+        max_tokens: A limit on a batch's rows times the length of its longest sequence. A sequence
+            that is longer than the limit gets a batch of its own.
+        bucket_batches: Sorts the rows of this many batches at a time by length, so that each batch
+            has sequences of similar lengths.
+        chunk_length: Reads the rows as one long sequence, cut into `batch_size` equal parts. A
+            batch has the shape (batch_size, chunk_length, ...), and each of its rows continues the
+            same row of the previous batch.
+        convert: A `Conversion` for each stream that needs one. A float64 stream that has none
+            becomes float32.
+        weights: A sampling weight for each row. Each epoch then draws its rows at random, with
+            probabilities in proportion to the weights, whatever `shuffle` is.
+        num_samples: The number of rows that an epoch draws by `weights`, on all ranks together. The
+            default is as many as the source has.
         replacement: Whether an epoch may draw a row more than once.
     """
 
@@ -172,7 +182,7 @@ class Feeder(Native):
         return count if count >= 0 else None
 
     def __len__(self) -> int:
-        """The batches in the epoch under way, or else in the next one."""
+        """The number of batches in the current epoch, or in the next one if none is under way."""
         count = self._batch_count()
         if count is None:  # It must be a TypeError, or list(feeder) would fail too.
             raise ArgumentTypeError("this feeder has no len(): its source cannot tell its length")
@@ -189,7 +199,7 @@ class Feeder(Native):
         check(lib.hr_feeder_set_epoch(self._handle, arguments.int64(epoch, "epoch")))
 
     def state_dict(self) -> dict[str, int]:
-        """The position after the batches delivered so far, as plain integers."""
+        """Returns the position after the batches delivered so far, as plain integers."""
         state = get_struct("hr_feeder_state", lib.hr_feeder_get_state, self._handle)
         return {name: getattr(state, name) for name in _STATE_FIELDS}
 
@@ -202,12 +212,12 @@ class Feeder(Native):
         check(lib.hr_feeder_set_state(self._handle, new_struct("hr_feeder_state", **fields)))
 
     def stats(self) -> FeederStats:
-        """Where the time has gone, which tells whether the feeder keeps up."""
+        """Returns counts and timings, which tell whether the feeder keeps up with its consumer."""
         stats = get_struct("hr_feeder_stats", lib.hr_feeder_get_stats, self._handle)
         return to_record(FeederStats, stats)
 
     def close(self) -> None:
-        """Stops the thread and lets go of the source. Batches stay valid."""
+        """Stops the feeder's thread and releases the source. Delivered batches stay valid."""
         check(lib.hr_feeder_close(self._handle))
         self._reader = Reader()
 

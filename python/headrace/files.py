@@ -21,11 +21,11 @@ def load(
     device: str = "cpu",
     precision: str = "float32",
 ) -> Model:
-    """Reads a model file, a checkpoint or an ONNX file, whatever its name ends in.
+    """Loads a model from a model file, a checkpoint or an ONNX file, whatever its extension.
 
-    `path` may also be the contents of such a file, as from `Model.to_bytes`. Nothing in it is
-    executed, and the model does not depend on the file or the bytes afterwards. A file has no
-    `precision` of its own: that is as for `Model`.
+    `path` may also be the contents of such a file, as from `Model.to_bytes`. Nothing in the file is
+    executed, and the model does not depend on the file or the bytes afterwards. `device` and
+    `precision` are as for `Model`: a file records neither.
     """
     if isinstance(path, bytes | bytearray | memoryview) and not _is_path(path):
         with memoryview(path) as contents:
@@ -44,12 +44,12 @@ def _is_path(given: object) -> bool:
 
 
 def read_safetensors(path: PathLike) -> dict[str, Tensor]:
-    """Every tensor of a safetensors file, copied to the host. 16-bit floats become float32."""
+    """Reads every tensor of a safetensors file into host memory. 16-bit floats become float32."""
     return new_tensors(cancellable(lib.hr_tensor_map_read_safetensors), arguments.path(path))
 
 
 def write_safetensors(path: PathLike, tensors: Mapping[str, object]) -> None:
-    """Writes arrays or tensors by name. The file is replaced whole, or not at all.
+    """Writes named arrays or tensors as a safetensors file, which is replaced atomically.
 
     16-bit floats are written as float32, and narrow integers as int32 or int64.
     """

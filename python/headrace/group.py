@@ -24,10 +24,11 @@ from .tensor import Tensor
 
 @runtime_checkable
 class Collectives(Protocol):
-    """A transport of your own, for a `Group`.
+    """The protocol for a transport of your own, which a `Group` can use in place of MPI.
 
-    Its methods run one at a time, on any thread, and work in place on flat arrays that they must
-    not keep. An exception that one raises reaches the caller as itself, and ends the group.
+    The methods are called one at a time, on any thread. They work in place on flat arrays, which
+    they must not keep. An exception from a method reaches the caller unchanged, and the group
+    cannot be used afterwards.
     """
 
     def all_reduce(self, values: Array, /) -> object:
@@ -39,14 +40,15 @@ class Collectives(Protocol):
 
 @runtime_checkable
 class DeviceCollectives(Collectives, Protocol):
-    """A transport that also sums between GPUs. If every rank's does, gradients stay on them."""
+    """A transport that can also sum in GPU memory. If all ranks have one, gradients stay there."""
 
     def all_reduce_on_device(
         self, address: int, count: int, dtype: np.dtype[Any], stream: int, /
     ) -> object:
-        """Queues on the cudaStream_t the replacement of each element with its sum over the ranks.
+        """Queues an in-place sum over the ranks of `count` elements at a device address.
 
-        It should not wait. All ranks must get the same bits.
+        The work goes on the cudaStream_t `stream`, and the method should not wait for it. All ranks
+        must get the same bits.
         """
 
 
@@ -69,10 +71,11 @@ class Transport:
 
 
 class Group(Native):
-    """The ranks of a job: `mpi()`, or one over `collectives` of your own.
+    """The processes (ranks) that train one model together.
 
-    Every rank makes the same calls on the group, and on a trainer that has it, in the same order.
-    `local_rank` counts the ranks of this machine, and is `rank` unless it is given.
+    Get a group from `mpi()`, or construct one over `collectives` of your own. Every rank must make
+    the same calls on the group, and on a trainer that uses it, in the same order. `local_rank` is
+    this process's number on its machine, and defaults to `rank`.
     """
 
     __slots__ = ("_info", "_transport")
@@ -120,14 +123,15 @@ class Group(Native):
 
     @property
     def device(self) -> str:
-        """The GPU that falls to this rank by its local rank, or "cpu" if there is none."""
+        """The GPU for this rank, chosen by its local rank, or "cpu" if there is no GPU."""
         return get_str(lib.hr_group_device, self._handle)
 
     @property
     def timeout(self) -> float | None:
-        """The seconds that a wait for the other ranks may last, or None for no limit.
+        """How many seconds a call may wait for the other ranks, or None for no limit.
 
-        After that the call raises `StateError`, and the group is over. Only `mpi()` can have one.
+        After that the call raises `StateError`, and the group cannot be used again. You can set a
+        timeout only on the group from `mpi()`.
         """
         milliseconds = get_int(lib.hr_group_get_timeout, self._handle)
         return milliseconds / 1000 if milliseconds >= 0 else None
@@ -168,12 +172,11 @@ class Group(Native):
 
 
 def mpi(timeout: float | None = None) -> Group:
-    """The ranks that `mpiexec` started, or this process alone without it.
+    """Returns the group of the ranks that `mpiexec` started, or of this process alone.
 
-    From here on "cuda" and "auto" mean the rank's own GPU, and the process has no more threads than
-    its share of the machine's cores. Without an MPI, the `DeviceError` says how to install one.
-
-    `timeout`, if it is given, becomes the group's.
+    After this call, "cuda" and "auto" mean the rank's own GPU, and the process uses no more threads
+    than its share of the machine's cores. If no MPI is installed, a `DeviceError` says how to
+    install one. `timeout`, if it is given, sets `Group.timeout`.
     """
     milliseconds = _milliseconds(timeout)
     folder = os.path.join(sys.prefix, "lib")  # Where the `mpi` extra puts MPICH.

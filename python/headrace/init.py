@@ -22,7 +22,7 @@ __all__ = [
 
 
 class Initializer:
-    """How a parameter's first values are drawn. It comes from a function of `headrace.init`."""
+    """How a parameter's initial values are drawn. The functions of `headrace.init` return one."""
 
     __slots__ = ("_name", "_settings")
     _name: str
@@ -40,34 +40,34 @@ def _initializer(name: str, **settings: float | str) -> Initializer:
 
 
 def constant(val: float) -> Initializer:
-    """Every element is `val`."""
+    """Sets every element to `val`."""
     return _initializer("constant", val=val)
 
 
 def zeros() -> Initializer:
-    """Every element is 0."""
+    """Sets every element to 0."""
     return constant(0.0)
 
 
 def ones() -> Initializer:
-    """Every element is 1."""
+    """Sets every element to 1."""
     return constant(1.0)
 
 
 def uniform(a: float = 0.0, b: float = 1.0) -> Initializer:
-    """Uniform from `a` to `b`."""
+    """Draws from the uniform distribution between `a` and `b`."""
     return _initializer("uniform", a=a, b=b)
 
 
 def normal(mean: float = 0.0, std: float = 1.0) -> Initializer:
-    """Normal, with the standard deviation `std`."""
+    """Draws from the normal distribution with this mean and standard deviation."""
     return _initializer("normal", mean=mean, std=std)
 
 
 def trunc_normal(
     mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
 ) -> Initializer:
-    """Normal, but only from `a` to `b`. Those are values, and not multiples of `std`."""
+    """Draws from a normal distribution cut to `[a, b]`. The bounds are not multiples of `std`."""
     return _initializer("trunc_normal", mean=mean, std=std, a=a, b=b)
 
 
@@ -77,7 +77,7 @@ def xavier_uniform(gain: float = 1.0) -> Initializer:
 
 
 def xavier_normal(gain: float = 1.0) -> Initializer:
-    """Normal, with the standard deviation of `xavier_uniform`."""
+    """Normal around 0, with the standard deviation `gain * sqrt(2 / (fan_in + fan_out))`."""
     return _initializer("xavier_normal", gain=gain)
 
 
@@ -97,7 +97,7 @@ def kaiming_uniform(
 def kaiming_normal(
     a: float = 0.0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> Initializer:
-    """Normal, with the standard deviation of `kaiming_uniform`."""
+    """Normal around 0, with the arguments and the standard deviation of `kaiming_uniform`."""
     return _initializer("kaiming_normal", a=a, mode=mode, nonlinearity=nonlinearity)
 
 

@@ -41,10 +41,12 @@ _run_bound = cancellable(lib.hr_bound_call_run)
 
 @dataclass(frozen=True)
 class NodeInfo:
-    """One op of a model."""
+    """One op of a model, from `Model.nodes`."""
 
     name: str
+    """The layer's name."""
     op: str
+    """The name of its op, such as "dense"."""
 
 
 @dataclass(frozen=True)
@@ -52,28 +54,29 @@ class NonFiniteReport:
     """Where a NaN or an infinity comes from. `Model.find_non_finite` gives it."""
 
     name: str
+    """The name of the first input, parameter or layer that holds or makes such a value."""
     kind: str
-    """What has that name: "input", "parameter" or "layer"."""
+    """What `name` refers to: "input", "parameter" or "layer"."""
     backward: bool
-    """The forward pass is finite, and this is in the backward pass."""
+    """True if the forward pass is finite and the value first appears in the backward pass."""
     message: str
-    """All that as a sentence, which is also how the report prints."""
+    """The finding as a sentence. Printing the report shows it."""
 
     def __str__(self) -> str:
         return self.message
 
 
 class IncompatibleKeys(NamedTuple):
-    """Where the names given to `load_parameters` and those of the model differ."""
+    """The names that did not match in `Model.load_parameters` or `to_torch`."""
 
     missing_keys: list[str]
-    """The parameters that got no value, and are as they were."""
+    """The parameters that got no value, and are unchanged."""
     unexpected_keys: list[str]
-    """The values that are for no parameter, and were ignored."""
+    """The given names that match no parameter. Their values were ignored."""
 
 
 class BoundCall(Native):
-    """A model joined to buffers that you refill. It comes from `Model.bind`."""
+    """A prepared run of a model over buffers that you refill. `Model.bind` returns one."""
 
     __slots__ = ()
 
@@ -81,20 +84,25 @@ class BoundCall(Native):
         raise ArgumentTypeError("a BoundCall is made by Model.bind")
 
     def run(self) -> None:
-        """Reads the inputs as they are now, and writes the outputs."""
+        """Runs the model on the present contents of the input buffers, and fills the outputs."""
         if status := _run_bound(self._handle):
             raise error_for(status)
 
 
 class Model(ModelBase):
-    """A graph as it stands now, with parameters drawn from `seed`, on one device.
-
-    With the `precision` "tf32" or "bfloat16", a GPU multiplies on its tensor cores. Parameters,
-    inputs and results are float32 all the same. A device that lacks it raises `DeviceError`.
+    """A graph with its parameters on one device, ready to run, train and save.
 
     Many threads may run one model at once, even while it trains: each call sees one whole version
     of the parameters, unless it runs a loop step by step. `pickle` and `copy` make an independent
     model, with the same device, precision, seed and parameters.
+
+    Args:
+        graph: What the model computes. Later changes to the graph do not affect the model.
+        device: "cpu", "cuda", "cuda:N" or "auto".
+        seed: The seed from which the initial parameters are drawn.
+        precision: "float32", or "tf32" or "bfloat16" to multiply on a GPU's tensor cores.
+            Parameters, inputs and results stay float32. A device that lacks the precision raises
+            `DeviceError`.
     """
 
     __slots__ = ("_input_names",)
@@ -124,7 +132,7 @@ class Model(ModelBase):
 
     @property
     def precision(self) -> str:
-        """What its products round their operands to: "float32", "tf32" or "bfloat16"."""
+        """The precision of the operands of its products: "float32", "tf32" or "bfloat16"."""
         return get_str(lib.hr_model_precision, self._handle)
 
     def run(
@@ -133,12 +141,15 @@ class Model(ModelBase):
         outputs: Iterable[str] | None = None,
         into: Mapping[str, object] | None = None,
     ) -> dict[str, Tensor]:
-        """Computes `outputs`, by default all of them, in evaluation mode.
+        """Runs the model in evaluation mode, and returns its outputs by name.
 
-        `outputs` may also name any of `layers()`. Inputs that they do not use are ignored, float64
-        is rounded for a float32 input, and host inputs have been read on return. An output named
-        in `into` is written to that buffer, which must be contiguous and writable. It may be
-        exactly an input, to carry state, but may not overlap one in part.
+        Args:
+            inputs: An array or a tensor for each input. Inputs that the outputs do not need are
+                ignored, and float64 is rounded for a float32 input. You may reuse host arrays as
+                soon as the call returns.
+            outputs: The outputs to compute, by default all. The names in `layers()` work too.
+            into: Contiguous, writable buffers to write outputs to, by name. A buffer may be the
+                same memory as an input, to carry state, but may not overlap an input in part.
         """
         wanted = arguments.Names(outputs, "outputs")
         buffers = NULL if into is None else map_handle(into, "into", copy=False)
@@ -146,10 +157,10 @@ class Model(ModelBase):
         return call_with_inputs(_run, self._handle, inputs, self._input_names, *rest)
 
     def bind(self, inputs: Mapping[str, object], into: Mapping[str, object]) -> BoundCall:
-        """Prepares a run over buffers that you refill, for the least latency.
+        """Prepares a run over buffers that you refill, for the lowest latency.
 
-        The outputs are those that `into` names, as in `run`. Every buffer is borrowed, so it must
-        be contiguous, and is kept alive.
+        The call computes the outputs that `into` names, as in `run`. It uses every buffer in place
+        and keeps it alive, so each must be contiguous.
         """
         maps = map_handle(inputs, "the inputs", copy=False), map_handle(into, "into", copy=False)
         call = object.__new__(BoundCall)
@@ -163,10 +174,14 @@ class Model(ModelBase):
         wrt: Iterable[str] | None = None,
         training: bool = False,
     ) -> dict[str, Tensor]:
-        """The gradients of the one-element output `of`.
+        """Computes the gradients of one output, and returns them by name.
 
-        `wrt` names parameters, inputs and layers, and defaults to all parameters but frozen ones.
-        `training` switches dropout on, with new masks in each call.
+        Args:
+            inputs: As in `run`.
+            of: The output to differentiate. It must have one element.
+            wrt: The parameters, inputs and layers to differentiate with respect to. The default is
+                all parameters that are not frozen.
+            training: Whether to run in training mode. Dropout then draws new masks in each call.
         """
         wanted = arguments.Names(wrt, "wrt")
         return call_with_inputs(
@@ -183,11 +198,12 @@ class Model(ModelBase):
     def find_non_finite(
         self, inputs: Mapping[str, object], of: str | None = None, training: bool = True
     ) -> NonFiniteReport | None:
-        """The first input, parameter or layer that holds or makes a NaN or an infinity, if any.
+        """Finds the first input, parameter or layer that holds or makes a NaN or an infinity.
 
-        It looks at all that the output `of` is computed from, and then at its backward pass if it
-        is one number. `of` defaults to "loss", or to all outputs if there is no such one. The -inf
-        of a mask does not count. No parameter, statistic or random state changes.
+        The search covers everything that the output `of` is computed from, and then the backward
+        pass if that output is one number. `of` defaults to "loss", or to all outputs if the model
+        has no "loss". The -inf of a mask does not count. Returns None if all values are finite. No
+        parameter, running statistic or random state changes.
         """
         output, mode = arguments.optional_text(of, "of"), arguments.flag(training, "training")
         report = new_struct("hr_non_finite_report")
@@ -213,11 +229,16 @@ class Model(ModelBase):
         repeats: int = 0,
         title: str | None = None,
     ) -> Profile:
-        """Times each layer of a run that computes `outputs`, and changes no parameter.
+        """Times each layer of the model. No parameter changes.
 
-        With `backward`, it times a training step without its update. That differentiates `of`: by
-        default "loss" if it is among the outputs, and else their sum. `repeats` is the number of
-        passes, or 0 to go by the clock. Reports call the model `title`.
+        Args:
+            inputs: As in `run`.
+            backward: Whether to time the forward and backward passes of a training step.
+            outputs: The outputs to compute, by default all.
+            of: The output that `backward` differentiates. The default is "loss" if that is among
+                the outputs, and otherwise their sum.
+            repeats: The number of passes. With 0, it depends on how long a pass takes.
+            title: The model's name in reports.
         """
         wanted = arguments.Names(outputs, "outputs")
         loss, heading = arguments.optional_text(of, "of"), arguments.optional_text(title, "title")
@@ -243,12 +264,15 @@ class Model(ModelBase):
         exclude: Iterable[str] | None = None,
         reduce_range: bool = False,
     ) -> Model:
-        """A new model for inference, on the same device, with smaller weights. It needs no data.
+        """Returns a model for inference with smaller weights. It needs no calibration data.
 
-        With "int8", the CPU also rounds each row of activations as it is made, and multiplies
-        integers. With "float16" or "bfloat16", only the weights are rounded. `exclude` has glob
-        patterns for the layers or parameters to leave as they are. `reduce_range` gives int8
-        weights 7 bits, which is faster on x86 processors without VNNI.
+        Args:
+            precision: With "int8", the CPU also quantizes each row of activations as the model
+                runs, and multiplies integers. With "float16" or "bfloat16", only the weights are
+                rounded.
+            exclude: Glob patterns for the layers or parameters to leave in float32.
+            reduce_range: Whether to give int8 weights only 7 bits, which is faster on x86
+                processors without VNNI.
         """
         name, options = arguments.text(precision, "precision"), Options(exclude, reduce_range)
         quantize = cancellable(lib.hr_model_quantize)
@@ -263,7 +287,7 @@ class Model(ModelBase):
         exclude: Iterable[str] | None = None,
         reduce_range: bool = False,
     ) -> QuantizationReport:
-        """The error that `quantize` would give each layer and each output, on sample `inputs`."""
+        """Measures the error that `quantize` would cause in each layer and output, on `inputs`."""
         name, options = arguments.text(precision, "precision"), Options(exclude, reduce_range)
         measure = cancellable(lib.hr_model_quantization_report)
 
@@ -275,9 +299,9 @@ class Model(ModelBase):
         return with_inputs(inputs, self._input_names, report)
 
     def summary(self, format: str = "table") -> str:
-        """Tables of the inputs, the layers, the parameters that layers share, and the outputs.
+        """Returns tables of the model's inputs, layers, shared parameters and outputs.
 
-        `format` is "table", "html" for the same as a part of a page, or "line" for one line.
+        `format` is "table" for plain text, "html" for an HTML fragment, or "line" for one line.
         """
         return get_text(lib.hr_model_describe, self._handle, arguments.text(format, "format"))
 
@@ -290,29 +314,31 @@ class Model(ModelBase):
         carry: Mapping[str, str] | None = None,
         group: Group | None = None,
     ) -> dict[str, float]:
-        """Each output's mean over one epoch's samples; by default, that of "loss".
+        """Returns the mean of each output over one epoch's samples; by default, that of "loss".
 
-        It is `Trainer.evaluate` without a trainer, and `carry` and `group` are as for one.
+        This is `Trainer.evaluate` without a trainer. `carry` and `group` are as for `Trainer`.
         """
         wanted = "loss" if outputs is None else outputs
         return _jobs.evaluate_model(self._handle, feeder, wanted, progress, carry, group)
 
     def parameters(self) -> dict[str, Tensor]:
-        """A snapshot, on the model's device. Training leaves it alone, and it leaves the model.
+        """Returns a snapshot of the parameters by name, on the model's device.
 
-        Quantized weights come as float32.
+        Training does not change the snapshot, and writing to the snapshot does not change the
+        model. Quantized weights are returned as float32.
         """
         return new_tensors(lib.hr_model_parameters, self._handle)
 
     def load_parameters(
         self, values: Mapping[str, object] | PathLike, strict: bool = True
     ) -> IncompatibleKeys:
-        """Copies in new values: all of them, or after an error none.
+        """Copies new values into the parameters. If it fails, no parameter has changed.
 
-        `values` maps names to arrays of float16, bfloat16, float32 or float64, or is the path of a
-        file: safetensors, or anything that `load` takes. If `strict`, the names must be exactly the
-        model's, apart from PyTorch's `num_batches_tracked`. Otherwise the result lists those that
-        are not.
+        Args:
+            values: Arrays of float16, bfloat16, float32 or float64 by name, or the path of a
+                safetensors file or of any file that `load` reads.
+            strict: Whether the names must be exactly the model's, apart from PyTorch's
+                `num_batches_tracked`. Otherwise the result lists the names that do not match.
         """
         exact = arguments.flag(strict, "strict")
         if isinstance(values, str | bytes | os.PathLike):
@@ -328,10 +354,10 @@ class Model(ModelBase):
         return IncompatibleKeys(_read_names(missing), _read_names(unexpected))
 
     def save(self, path: PathLike, outputs: Iterable[str] | None = None) -> None:
-        """Writes the graph and its weights. The file is replaced whole, or not at all.
+        """Writes the graph and its weights to a file, which is replaced atomically.
 
-        It is ONNX if `path` ends in ".onnx", and otherwise safetensors. With `outputs`, it holds
-        only those and what they need.
+        The format is ONNX if `path` ends in ".onnx", and otherwise safetensors. With `outputs`, the
+        file holds only those outputs and the layers that they need.
         """
         kept = arguments.Names(outputs, "outputs")
         check(
@@ -341,7 +367,7 @@ class Model(ModelBase):
         )
 
     def to_bytes(self, format: str = "safetensors", outputs: Iterable[str] | None = None) -> bytes:
-        """What `save` would write, as "safetensors" or "onnx". `load` takes it back."""
+        """Returns the bytes that `save` would write, as "safetensors" or "onnx", for `load`."""
         name, kept = arguments.text(format, "format"), arguments.Names(outputs, "outputs")
         passed = self._handle, name, kept.pointer, kept.count
         with create("hr_tensor", cancellable(lib.hr_model_to_bytes), *passed) as written:
@@ -370,16 +396,16 @@ class Model(ModelBase):
             return self._adopt(create("hr_model", load, data, len(data), *place))
 
     def nodes(self) -> list[NodeInfo]:
-        """The ops, in the order in which they were added."""
+        """Lists the model's ops, in the order in which they were added."""
         infos = get_structs(
             "hr_node_info", lib.hr_model_node_count, lib.hr_model_node_info, self._handle
         )
         return [NodeInfo(to_str(info.name), to_str(info.op)) for info in infos]
 
     def layers(self) -> list[ValueInfo]:
-        """The results that `run` and `gradients` can ask for by name: all but those in a loop.
+        """Lists the results that `run` and `gradients` can ask for: all but those in a loop.
 
-        A layer's name stands for its first result, and "<layer>[1]" for its second.
+        A layer's name stands for its first result, and `"<layer>[1]"` for its second.
         """
         return read_value_infos(lib.hr_model_layer_count, lib.hr_model_layer_info, self._handle)
 

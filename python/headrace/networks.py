@@ -16,7 +16,7 @@ __all__ = ["create", "download", "names"]
 
 
 def names() -> list[str]:
-    """The networks that there are."""
+    """Lists the names of the library's networks."""
     return to_str(lib.hr_network_names()).split()
 
 
@@ -29,9 +29,10 @@ def create(
     image_shape: Iterable[int | str] = (3, 224, 224),
     precision: str = "float32",
 ) -> Model:
-    """A model from a batch of "image" to "logits", or with no classes to "features".
+    """Creates a model of one of the library's networks.
 
-    `weights` is as in `Graph.network`. Without them, the parameters are drawn from `seed`.
+    Its input is "image". Its output is "logits", or "features" with `num_classes=0`. `weights` is
+    as in `Graph.network`. Without weights, the parameters are drawn from `seed`.
     """
     g = Graph()
     image = g.input("image", ("batch", *arguments.items(image_shape, "image_shape")))

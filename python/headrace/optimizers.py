@@ -30,9 +30,13 @@ class SGD(Optimizer):
     """Stochastic gradient descent, with optional momentum."""
 
     lr: float = 1e-3
+    """The learning rate."""
     momentum: float = 0.0
+    """The momentum factor."""
     weight_decay: float = 0.0
+    """The L2 penalty: this multiple of each parameter is added to its gradient."""
     nesterov: bool = False
+    """Whether to use Nesterov momentum."""
 
     def _describe(self) -> CData:
         optimizer = _new_optimizer(
@@ -44,14 +48,18 @@ class SGD(Optimizer):
 
 @dataclass(frozen=True)
 class Adam(Optimizer):
-    """Adam. Weight decay is added to the gradient."""
+    """The Adam optimizer, with PyTorch's arithmetic and defaults."""
 
     _KIND = lib.HR_ADAM
 
     lr: float = 1e-3
+    """The learning rate."""
     betas: tuple[float, float] = (0.9, 0.999)
+    """The decay rates of the running means of the gradient and of its square."""
     eps: float = 1e-8
+    """The term that is added to the denominator for stability."""
     weight_decay: float = 0.0
+    """The L2 penalty: this multiple of each parameter is added to its gradient."""
 
     def _describe(self) -> CData:
         betas = arguments.items(self.betas, "betas")
@@ -69,23 +77,30 @@ class Adam(Optimizer):
 
 @dataclass(frozen=True)
 class AdamW(Adam):
-    """Adam with weight decay applied to the parameters directly."""
+    """Adam with decoupled weight decay."""
 
     _KIND = lib.HR_ADAMW
 
     weight_decay: float = 1e-2
+    """Each update first multiplies the parameters by `1 - lr * weight_decay`."""
 
 
 @dataclass(frozen=True)
 class RMSprop(Optimizer):
-    """Divides by the root of the gradient's running mean square, or if `centered` its variance."""
+    """The RMSprop optimizer: divides each gradient by the root of its running mean square."""
 
     lr: float = 1e-2
+    """The learning rate."""
     alpha: float = 0.99
+    """The decay rate of the running mean square."""
     eps: float = 1e-8
+    """The term that is added to the denominator for stability."""
     weight_decay: float = 0.0
+    """The L2 penalty: this multiple of each parameter is added to its gradient."""
     momentum: float = 0.0
+    """The momentum factor."""
     centered: bool = False
+    """Whether to use the gradient's running variance in place of its mean square."""
 
     def _describe(self) -> CData:
         optimizer = _new_optimizer(
@@ -102,13 +117,18 @@ class RMSprop(Optimizer):
 
 @dataclass(frozen=True)
 class Adagrad(Optimizer):
-    """Divides by the root of the sum of all the gradient's squares so far."""
+    """The Adagrad optimizer: divides each gradient by the root of the sum of its squares so far."""
 
     lr: float = 1e-2
+    """The learning rate."""
     lr_decay: float = 0.0
+    """Update `t`, counted from 0, uses the learning rate `lr / (1 + t * lr_decay)`."""
     weight_decay: float = 0.0
+    """The L2 penalty: this multiple of each parameter is added to its gradient."""
     initial_accumulator_value: float = 0.0
+    """The value that the sum of squares starts from."""
     eps: float = 1e-10
+    """The term that is added to the denominator for stability."""
 
     def _describe(self) -> CData:
         return _new_optimizer(
@@ -123,15 +143,17 @@ class Adagrad(Optimizer):
 
 @dataclass(frozen=True)
 class ParamGroup:
-    """Other settings for the parameters whose names match one of `patterns`, such as "*.bias".
-
-    Patterns have a shell's `*`, `?` and `[0-9]`, and each must match a parameter. A `weight_decay`
-    of None is the optimizer's, and `lr_scale` multiplies the learning rate.
-    """
+    """Optimizer settings for some of the parameters, for a `Trainer`'s `param_groups`."""
 
     patterns: str | Sequence[str]
+    """Glob patterns for the parameters' names, such as `"*.bias"`. Each must match a parameter.
+
+    A pattern may use `*`, `?` and `[0-9]`, as in a shell.
+    """
     weight_decay: float | None = None
+    """The weight decay of these parameters, or None for the optimizer's."""
     lr_scale: float = 1.0
+    """The factor by which their learning rate is multiplied."""
 
 
 class ParamGroups:

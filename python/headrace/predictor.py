@@ -18,16 +18,16 @@ _run = cancellable(lib.hr_predictor_run)
 
 
 class Prediction(NamedTuple):
-    """What one request to a `Predictor` has given."""
+    """The result of `Predictor.run`."""
 
     version: int
-    """That of the model which answered."""
+    """The version of the model that answered the request."""
     outputs: dict[str, Array]
     """The part of each buffer that was written, as a view with the output's shape."""
 
 
 class Predictor(Native):
-    """Answers requests from any number of threads at once, from and into their own arrays.
+    """Serves a model to any number of threads at once, each with its own input and output arrays.
 
     `outputs` names what each request computes: by default, all of the model's outputs.
     """
@@ -49,22 +49,22 @@ class Predictor(Native):
 
     @property
     def version(self) -> int:
-        """0 for the first model, and one more after each swap."""
+        """The version of the present model: 0 for the first, and one more after each swap."""
         return get_int(lib.hr_predictor_version, self._handle)
 
     def inputs(self) -> list[ValueInfo]:
-        """The inputs that the outputs need. No swap changes them."""
+        """Lists the inputs that a request must have. A swap does not change them."""
         return list(self._inputs)
 
     def outputs(self) -> list[ValueInfo]:
-        """What a request computes. No swap changes it."""
+        """Lists the outputs that a request computes. A swap does not change them."""
         return list(self._outputs)
 
     def run(self, inputs: Mapping[str, object], outputs: Mapping[str, object]) -> Prediction:
-        """Answers one request, all of it with one model.
+        """Answers one request. One model computes all of it, even during a swap.
 
-        `outputs` has a contiguous, writable array for each output. It may have any shape and more
-        room than is needed, and is filled from its start.
+        `outputs` has a contiguous, writable array for each output. An array may have any shape and
+        more room than the output needs, and is filled from its start.
         """
         given = [
             np.require(array, array.dtype.newbyteorder("="), ["C", "ALIGNED"])
@@ -88,8 +88,8 @@ class Predictor(Native):
     def swap(self, model: Model) -> int:
         """Sends later requests to `model`, and returns its version.
 
-        Those in flight finish on the old model. A model is refused unless it takes the predictor's
-        inputs and gives its outputs.
+        Requests that are already running finish on the old model. The new model must take the
+        predictor's inputs and give its outputs.
         """
         served = arguments.instance(model, Model, "model")
         return get_int(lib.hr_predictor_swap, self._handle, served._handle)

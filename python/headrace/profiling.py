@@ -14,46 +14,60 @@ from .errors import ArgumentTypeError
 
 
 class WinogradPhases(NamedTuple):
-    """Where a layer's time in Winograd's algorithm goes: three transforms and the product."""
+    """The time of a Winograd convolution by phase, in milliseconds."""
 
     filters_ms: float
+    """The time to transform the filters."""
     input_ms: float
+    """The time to transform the input."""
     product_ms: float
+    """The time to multiply the transformed filters and input."""
     output_ms: float
+    """The time to transform the product into the output."""
 
 
 @dataclass(frozen=True)
 class LayerProfile:
-    """One layer, with those that were fused into it."""
+    """The measurements of one layer, together with the layers that were fused into it."""
 
     name: str
+    """The layer's name."""
     op: str
+    """The name of its op."""
     kind: str
+    """The kind of layer that it counts as, such as "convolution"."""
     algorithm: str
-    """Empty where there is no choice, as is the next."""
+    """The algorithm of the forward pass. Empty if the op has no choice of algorithms."""
     backward_algorithm: str
+    """The algorithm of the backward pass. Empty if the op has no choice of algorithms."""
     fused: tuple[str, ...]
-    """The other layers whose work its steps do."""
+    """The names of the layers that were fused into this one."""
     shape: tuple[int, ...]
-    """Of its output."""
+    """The shape of its output."""
     forward_ms: float
+    """The time of its forward pass in milliseconds."""
     backward_ms: float
+    """The time of its backward pass in milliseconds."""
     share: float
-    """Of all layers' time, from 0 to 1."""
+    """Its fraction of the time of all layers, from 0 to 1."""
     gflops: float
-    """A second, by the plain algorithm's count. 0 where none is kept."""
+    """Its speed in GFLOP/s, counting the operations of the direct algorithm. 0 if not counted."""
     parameters: int
+    """The number of elements in its parameters."""
     memory_bytes: int
-    """What its steps write."""
+    """The size of the results that it writes."""
     phases: WinogradPhases | None
+    """The time by phase if it uses Winograd's algorithm, and otherwise None."""
     block: str = ""
-    """Empty if its name puts it in none."""
+    """The block that its name puts it in, such as "encoder.layer.3". Empty if there is none."""
     kernel_size: tuple[int, ...] = ()
-    """Of a convolution, as are the next two."""
+    """The kernel size of a convolution. Empty for other layers."""
     stride: tuple[int, ...] = ()
+    """The stride of a convolution. Empty for other layers."""
     groups: int = 0
+    """The number of groups of a convolution. 0 for other layers."""
     precision: str = "float32"
-    """That of its quantized weights, such as "int8", or else the model's."""
+    """The precision of its quantized weights, such as "int8", or else the model's precision."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +75,19 @@ class KindProfile:
     """The totals of one kind of layer, such as "convolution" or "fully connected"."""
 
     kind: str
+    """The name of the kind."""
     layer_count: int
+    """The number of layers of this kind."""
     forward_ms: float
+    """The time of their forward passes in milliseconds."""
     backward_ms: float
+    """The time of their backward passes in milliseconds."""
     share: float
+    """Their fraction of the time of all layers, from 0 to 1."""
     gflops: float
+    """Their speed in GFLOP/s, counted as in `LayerProfile`."""
     parameters: int
+    """The number of elements in their parameters."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +95,19 @@ class BlockProfile:
     """The totals of the layers whose names put them in one block, such as "encoder.layer.3"."""
 
     name: str
-    """Empty for the layers that are in no block."""
+    """The name of the block. Empty for the layers that are in no block."""
     layer_count: int
+    """The number of layers in the block."""
     forward_ms: float
+    """The time of their forward passes in milliseconds."""
     backward_ms: float
+    """The time of their backward passes in milliseconds."""
     share: float
+    """Their fraction of the time of all layers, from 0 to 1."""
     gflops: float
+    """Their speed in GFLOP/s, counted as in `LayerProfile`."""
     parameters: int
+    """The number of elements in their parameters."""
 
 
 def _read_layer(profile: CData, index: int) -> LayerProfile:
@@ -110,26 +137,31 @@ def _read_block(profile: CData, index: int) -> BlockProfile:
 
 
 class Profile(Native):
-    """Where the time of one call goes. It comes from `Model.profile`, and prints as a table."""
+    """The time of one call, layer by layer. `Model.profile` returns it. It prints as a table."""
 
     total_ms: float
-    """Of a pass without timers."""
+    """The time of one whole pass in milliseconds, measured without the layers' timers."""
     forward_ms: float
-    """The sum over the layers, as is the next."""
+    """The sum of the layers' forward times."""
     backward_ms: float
+    """The sum of the layers' backward times."""
     parameters: int
+    """The number of elements in the parameters."""
     memory_bytes: int
-    """What one call takes for its intermediate values and results."""
+    """The memory that one call needs for its intermediate values and results."""
     repeats: int
+    """The number of passes that were timed."""
     launches: str
-    """How a GPU is given the pass without timers: "one CUDA graph", or "launch by launch, as" and
-    the reason. Empty on the CPU."""
+    """How the pass is launched on a GPU. Empty on the CPU.
+
+    It is "one CUDA graph", or "launch by launch, as" followed by the reason.
+    """
     layers: list[LayerProfile]
-    """In the order in which they were added."""
+    """The layers, in the order in which they were added to the graph."""
     kinds: list[KindProfile]
-    """With the slowest first."""
+    """The totals for each kind of layer, with the slowest first."""
     blocks: list[BlockProfile]
-    """In the order of their first layers. Empty if no layer's name is a path."""
+    """The totals for each block, in the graph's order. Empty if no layer's name is a path."""
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("a Profile is made by Model.profile")
@@ -154,11 +186,14 @@ class Profile(Native):
         return profile
 
     def render(self, format: str = "table") -> str:
-        """The profile as "table", "json", "csv", "html" (a page) or "notebook" (a part of one)."""
+        """Returns the profile as "table", "json", "csv", "html" or "notebook".
+
+        "html" is a whole page, and "notebook" is an HTML fragment.
+        """
         return get_str(lib.hr_profile_render, self._handle, arguments.text(format, "format"))
 
     def save(self, path: PathLike, format: str | None = None) -> None:
-        """Writes a rendering, by default the one of the extension: .txt, .json, .csv or .html."""
+        """Writes the profile. By default the extension picks the format: txt, json, csv or html."""
         chosen = arguments.optional_text(format, "format")
         check(lib.hr_profile_save(self._handle, arguments.path(path), chosen))
 
@@ -173,9 +208,10 @@ class Profile(Native):
 
 
 class Tracer(Native):
-    """Records what all threads and devices do until it is closed, for Perfetto or chrome://tracing.
+    """Records a timeline of all threads and devices, for Perfetto or chrome://tracing.
 
-    One tracer records at a time. It keeps the first `max_events` spans, and counts the rest.
+    Recording lasts until the tracer is closed, as at the end of a `with` block. Only one tracer can
+    record at a time. It keeps the first `max_events` spans, and only counts later ones.
     """
 
     __slots__ = ()

@@ -8,20 +8,20 @@ from ._library import CData
 
 @dataclass(frozen=True)
 class TrainingProgress:
-    """How far a fit or an evaluation has come: told about every 100 ms and after each epoch."""
+    """What a `progress` callback gets, about every 100 ms and after each epoch."""
 
     epoch: int
-    """Counted from 0 in this call."""
+    """The present epoch, counted from 0 in this call of `fit` or `evaluate`."""
     batch: int
-    """The batches finished in this epoch."""
+    """The number of batches finished in this epoch."""
     batch_count: int | None
-    """The batches in this epoch, or None if the source cannot tell."""
+    """The number of batches in this epoch, or None if the source cannot tell."""
     samples: int
-    """The samples finished in this call."""
+    """The number of samples finished in this call."""
     seconds: float
-    """Since the call began."""
+    """The time since the call began."""
     loss: float
-    """This epoch's mean so far of the loss, or of the first output. NaN until there is one."""
+    """The mean of the loss, or of the first output, in this epoch so far. NaN at first."""
     epoch_finished: bool
     """Whether this is the epoch's last report."""
 

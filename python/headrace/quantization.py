@@ -12,24 +12,32 @@ from ._library import CData, ffi, lib, new_struct, to_str
 
 @dataclass(frozen=True)
 class QuantizedLayer:
-    """An error is the norm of a difference, over the norm of the original model's result."""
+    """The error that quantization causes in one layer.
+
+    Errors are relative: the norm of the difference, divided by the norm of the original model's
+    result. They are NaN for a layer inside a branch or a loop.
+    """
 
     name: str
+    """The layer's name."""
     precision: str
+    """The precision of its quantized weights, such as "int8"."""
     error: float
-    """Its own, on exact inputs. Both errors are NaN inside a branch or a loop."""
+    """The error of this layer alone, when its inputs are exact."""
     total_error: float
-    """With that of all the layers before it."""
+    """The error of its result when all the layers before it are quantized too."""
 
 
 @dataclass(frozen=True)
 class QuantizationReport:
-    """It comes from `Model.quantization_report`, and prints as a table."""
+    """The result of `Model.quantization_report`. It prints as a table."""
 
     layers: list[QuantizedLayer]
+    """The errors of each quantized layer."""
     outputs: dict[str, float]
-    """The error of each float32 output that the inputs suffice for."""
+    """The relative error of each float32 output that can be computed from the given inputs."""
     table: str
+    """The whole report as text."""
 
     def __str__(self) -> str:
         return self.table.rstrip("\n")

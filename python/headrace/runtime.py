@@ -12,14 +12,14 @@ from ._library import lib, to_str
 
 @dataclass(frozen=True)
 class MemoryStats:
-    """What a device's allocator holds."""
+    """The memory that a device's allocator holds, from `memory_stats`."""
 
     bytes_in_use: int
-    """Held by tensors, arenas and feeders."""
+    """The memory that tensors, models and feeders are using."""
     bytes_cached: int
-    """Free, and kept for reuse."""
+    """The memory that is free, and kept for reuse."""
     system_allocations: int
-    """How often the system or the driver has been asked."""
+    """How many times the allocator has asked the system or the driver for memory."""
 
 
 def devices() -> list[str]:
@@ -49,7 +49,10 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Sets that number, from 1 to 1024. It starts as HEADRACE_NUM_THREADS, or the usable cores."""
+    """Sets the number of threads that share CPU work, from 1 to 1024.
+
+    The default is the variable `HEADRACE_NUM_THREADS`, or else the number of usable cores.
+    """
     check(lib.hr_set_num_threads(arguments.int32(count, "the number of threads")))
 
 
@@ -64,7 +67,7 @@ def device_stream(device: str = "cpu") -> int:
 
 
 def memory_stats(device: str = "cpu") -> MemoryStats:
-    """What a device's allocator holds now."""
+    """Returns how much memory a device's allocator has in use and in its cache."""
     name = arguments.text(device, "device")
     stats = get_struct("hr_memory_stats", lib.hr_device_memory_stats, name)
     return to_record(MemoryStats, stats)
@@ -76,7 +79,7 @@ def empty_cache(device: str = "cpu") -> None:
 
 
 def add_library_directory(path: PathLike) -> None:
-    """Adds a folder in which libraries loaded at first use (cuBLAS, NCCL, MPI) are sought first."""
+    """Adds a folder to search first for the libraries loaded on demand: cuBLAS, NCCL and MPI."""
     check(lib.hr_add_library_directory(arguments.path(path)))
 
 

@@ -15,7 +15,12 @@ _READERS = {int: arguments.int64, float: arguments.real, bool: arguments.flag}
 
 
 class Schedule:
-    """The base of all schedules. They are settings, and a Trainer has the state."""
+    """The base of all learning-rate schedules, for a `Trainer`'s `schedule`.
+
+    A schedule holds only settings, and the trainer has the state. Its steps are updates, counted
+    from 0. Update `t` of a warm-up uses the rate `lr * (t + 1) / warmup_steps`, where `lr` is the
+    optimizer's.
+    """
 
     _KIND: ClassVar[int] = 0  # The kind of its hr_schedule.
 
@@ -35,33 +40,40 @@ class Schedule:
 
 @dataclass(frozen=True)
 class ConstantSchedule(Schedule):
-    """A warm-up, and then the optimizer's rate."""
+    """Warms up, and then keeps the optimizer's learning rate."""
 
     _KIND = lib.HR_SCHEDULE_CONSTANT
 
     warmup_steps: int
+    """The number of updates over which the rate rises to the optimizer's."""
 
 
 @dataclass(frozen=True)
 class CosineSchedule(Schedule):
-    """A warm-up, and then half a cosine down to `min_lr`, which lasts from `total_steps` on."""
+    """Warms up, and then lowers the learning rate along half a cosine."""
 
     _KIND = lib.HR_SCHEDULE_COSINE
 
     total_steps: int
+    """The update at which the rate reaches `min_lr`, counting the warm-up."""
     warmup_steps: int = 0
+    """The number of updates over which the rate rises to the optimizer's."""
     min_lr: float = 0.0
+    """The rate from `total_steps` on."""
 
 
 @dataclass(frozen=True)
 class LinearSchedule(Schedule):
-    """A warm-up, and then a line down to `min_lr`, which lasts from `total_steps` on."""
+    """Warms up, and then lowers the learning rate along a straight line."""
 
     _KIND = lib.HR_SCHEDULE_LINEAR
 
     total_steps: int
+    """The update at which the rate reaches `min_lr`, counting the warm-up."""
     warmup_steps: int = 0
+    """The number of updates over which the rate rises to the optimizer's."""
     min_lr: float = 0.0
+    """The rate from `total_steps` on."""
 
 
 @dataclass(frozen=True)
@@ -71,53 +83,68 @@ class StepSchedule(Schedule):
     _KIND = lib.HR_SCHEDULE_STEP
 
     step_size: int
+    """The number of updates between two changes of the rate."""
     gamma: float = 0.1
+    """The factor by which each change multiplies the rate."""
     warmup_steps: int = 0
+    """The number of updates over which the rate rises to the optimizer's."""
 
 
 @dataclass(frozen=True)
 class MultiStepSchedule(Schedule):
-    """Multiplies the rate by `gamma` from each of up to 16 `milestones` on."""
+    """Multiplies the learning rate by `gamma` at each of the `milestones`."""
 
     _KIND = lib.HR_SCHEDULE_MULTI_STEP
 
     milestones: Sequence[int]
+    """The updates at which the rate changes: at most 16, in rising order."""
     gamma: float = 0.1
+    """The factor by which each change multiplies the rate."""
     warmup_steps: int = 0
+    """The number of updates over which the rate rises to the optimizer's."""
 
 
 @dataclass(frozen=True)
 class OneCycleSchedule(Schedule):
-    """PyTorch's `OneCycleLR`, with the optimizer's rate as the peak.
-
-    With `cycle_momentum`, the momentum or Adam's first beta is the schedule's and not the
-    optimizer's: it falls from `max_momentum` to `base_momentum` while the rate rises, and returns.
-    """
+    """PyTorch's `OneCycleLR`: the learning rate rises to the optimizer's, and then falls."""
 
     _KIND = lib.HR_SCHEDULE_ONE_CYCLE
 
     total_steps: int
+    """The number of updates in the cycle."""
     pct_start: float = 0.3
+    """The fraction of the cycle in which the rate rises."""
     div_factor: float = 25.0
+    """The first rate is the optimizer's divided by this."""
     final_div_factor: float = 1e4
+    """The last rate is the first rate divided by this."""
     cycle_momentum: bool = True
+    """Whether the schedule also sets the momentum, or Adam's first beta."""
     base_momentum: float = 0.85
+    """The momentum when the rate is at its peak."""
     max_momentum: float = 0.95
+    """The momentum at the start and at the end of the cycle."""
 
 
 @dataclass(frozen=True)
 class PlateauSchedule(Schedule):
-    """PyTorch's `ReduceLROnPlateau`: multiplies the rate by `factor` when a metric stalls.
+    """PyTorch's `ReduceLROnPlateau`: lowers the learning rate when a metric stops improving.
 
     After each epoch, `fit` reports the metric that it monitors, or without validation the training
-    loss. A loop of your own calls `Trainer.report_metric`. `patience` and `cooldown` count reports.
+    loss. In a loop of your own, call `Trainer.report_metric`.
     """
 
     _KIND = lib.HR_SCHEDULE_PLATEAU
 
     factor: float = 0.1
+    """The factor by which each reduction multiplies the rate."""
     patience: int = 10
+    """The number of reports without improvement that are allowed before a reduction."""
     threshold: float = 1e-4
+    """The relative change that counts as an improvement."""
     cooldown: int = 0
+    """The number of reports to wait after a reduction before counting again."""
     min_lr: float = 0.0
+    """The lowest rate."""
     warmup_steps: int = 0
+    """The number of updates over which the rate rises to the optimizer's."""

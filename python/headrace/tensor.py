@@ -42,7 +42,7 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The extent of each axis."""
+        """The size of each axis."""
         return tuple(self._info.shape[0 : self._info.rank])
 
     @property
@@ -72,7 +72,7 @@ class Tensor:
 
     @property
     def data_ptr(self) -> int:
-        """The address of the first element on its device. `wait` before using it."""
+        """The address of the first element on its device. Call `wait` before you use it."""
         return address_of(self._info.data)
 
     @property
@@ -90,11 +90,11 @@ class Tensor:
         return self.wait(0)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Waits for the work that fills the tensor. False if `timeout` seconds pass first."""
+        """Waits for the work that fills the tensor. Returns False after `timeout` seconds."""
         return wait(lib.hr_tensor_wait, self._handle, timeout)
 
     def to(self, device: str) -> Tensor:
-        """The same memory if the tensor is on that device, and otherwise a copy."""
+        """Returns the tensor on `device`: a view if it is already there, and otherwise a copy."""
         return new_tensor(lib.hr_tensor_to, self._handle, arguments.text(device, "device"))
 
     def clone(self) -> Tensor:
@@ -102,12 +102,12 @@ class Tensor:
         return new_tensor(lib.hr_tensor_clone, self._handle)
 
     def reshape(self, shape: ShapeLike, *more: int) -> Tensor:
-        """A view of the same memory. One extent may be -1."""
+        """Returns a view of the same memory with another shape. One size may be -1."""
         extents = arguments.int64s((shape, *more) if more else shape, "shape")
         return new_tensor(lib.hr_tensor_reshape, self._handle, len(extents), extents)
 
     def numpy(self) -> Array:
-        """Waits for the device, then gives a view of host memory or a copy of any other."""
+        """Waits for the device, and returns a numpy array: a view on the CPU, or else a copy."""
         wait(lib.hr_tensor_wait, self._handle, None)
         info = self._info
         if ffi.string(info.device) == b"cpu":
@@ -148,7 +148,7 @@ class Tensor:
         return (self[row] for row in range(len(self)))
 
     def __eq__(self, other: object) -> Any:
-        """With a number, it compares each element, as numpy does. Otherwise it is `is`."""
+        """Compares each element with a number, as numpy does. Other objects compare by identity."""
         return self.numpy() == other if isinstance(other, int | float) else NotImplemented
 
     def __ne__(self, other: object) -> Any:
@@ -242,11 +242,12 @@ def tensor_handle(value: object, what: str, copy: bool | None = None) -> CData:
 
 
 def asarray(array: object, copy: bool | None = None) -> Tensor:
-    """A tensor from a numpy array, or from anything with `__dlpack__` or `__array__`.
+    """Makes a tensor from a numpy array, or from anything with `__dlpack__` or `__array__`.
 
-    With `copy=None` it borrows memory that is contiguous, aligned and in native byte order, and
-    copies any other. False borrows or says why it cannot, and True always copies. A borrowed array
-    is kept alive, and changes to it show through.
+    With `copy=None`, the tensor shares memory that is contiguous, aligned and in native byte order,
+    and copies any other. `copy=False` raises an error where a copy would be needed, and `copy=True`
+    always copies. A tensor that shares an array's memory keeps the array alive and sees changes to
+    it.
     """
     return _wrap(tensor_handle(array, "the array", copy))
 
@@ -269,10 +270,10 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = "float32", device: str = "cpu") -
 
 
 def read_idx(path: PathLike) -> Tensor:
-    """Reads an IDX file, gzipped or not. Where it can, this maps the file read-only."""
+    """Reads an IDX file, gzipped or not. If possible, the tensor is a read-only memory map."""
     return new_tensor(lib.hr_tensor_read_idx, arguments.path(path))
 
 
 def read_npy(path: PathLike) -> Tensor:
-    """Reads a .npy file, gzipped or not. Where it can, this maps the file read-only."""
+    """Reads a .npy file, gzipped or not. If possible, the tensor is a read-only memory map."""
     return new_tensor(lib.hr_tensor_read_npy, arguments.path(path))

@@ -26,25 +26,29 @@ _step = cancellable(lib.hr_trainer_step)  # Looked up once: a step leaves the ca
 
 
 class Trainer(Native):
-    """Minimises one output of a model, and holds the optimizer's state.
+    """Trains a model to minimise one of its outputs, and holds the optimizer's state.
 
-    `parameters` names those to train, by default all; the rest are frozen, and their backward pass
-    is pruned. `clip_grad_norm` scales the gradients down to at most that joint L2 norm.
-
-    `schedule` changes the learning rate from update to update. A parameter takes its settings from
-    the first of `param_groups` that matches it. With `accumulate=n` there is one update for every n
-    steps, from the mean of their gradients. `ema_decay` keeps an average of the weights, which
-    starts as they are now and moves after each update; see `ema_model`.
-
-    `carry` maps inputs to outputs, as in {"h0": "h"}: each batch's input is then the output of the
-    batch before, and zeros at the start of an epoch. No gradient flows back through it.
-
-    `on_non_finite` says what becomes of a step whose loss or gradients have a NaN or an infinity:
-    "raise" skips its update and raises `NonFiniteError`, "skip" only skips and counts it, and
-    "allow" lets the values reach the weights.
-
-    With a `group`, all ranks start from rank 0's parameters, and each step follows the mean
-    gradient of all their samples. Every rank then makes the same calls, in the same order.
+    Args:
+        model: The model, whose parameters the trainer changes.
+        optimizer: The optimizer and its settings, such as `Adam(lr=0.01)`.
+        loss: The name of the output to minimise.
+        parameters: The names of the parameters to train. The default is all that are not frozen. No
+            gradients are computed for the others.
+        clip_grad_norm: Scales the gradients down so that their joint L2 norm is at most this.
+        group: The ranks that train together. All start from rank 0's parameters, and each step uses
+            the mean gradient of all their samples. Every rank must then make the same calls, in the
+            same order.
+        carry: Maps inputs to outputs, as in `{"h0": "h"}`. Each such input gets that output of the
+            previous batch, and zeros at the start of an epoch. No gradient flows back through it.
+        on_non_finite: What to do when a step's loss or gradients have a NaN or an infinity. "raise"
+            skips the update and raises `NonFiniteError`, "skip" skips and counts it, and "allow"
+            lets the values reach the weights.
+        schedule: Changes the learning rate from update to update.
+        param_groups: Other settings for some parameters. A parameter takes those of the first group
+            that matches it.
+        accumulate: The number of steps for each update, which uses the mean of their gradients.
+        ema_decay: Keeps an exponential moving average of the weights with this decay, for
+            `ema_model`. The average starts from the present weights and moves after each update.
     """
 
     __slots__ = ("_group", "_loss", "_model", "_recipe", "_transport")
@@ -136,7 +140,7 @@ class Trainer(Native):
 
     @property
     def steps(self) -> int:
-        """The steps taken so far, those before a loaded checkpoint included."""
+        """The number of steps taken so far, including those before a loaded checkpoint."""
         return get_int(lib.hr_trainer_get_steps, self._handle)
 
     @property
@@ -146,7 +150,7 @@ class Trainer(Native):
 
     @property
     def on_non_finite(self) -> str:
-        """What becomes of a step with a NaN or an infinity: "raise", "skip" or "allow"."""
+        """What a step with a NaN or an infinity does: "raise", "skip" or "allow". It can be set."""
         return get_str(lib.hr_trainer_get_on_non_finite, self._handle)
 
     @on_non_finite.setter
@@ -156,10 +160,11 @@ class Trainer(Native):
 
     @property
     def history(self) -> list[dict[str, float]]:
-        """A record for each epoch of all fits, those before a loaded checkpoint included.
+        """A record for each epoch of all fits, including those before a loaded checkpoint.
 
-        It has "steps" and "lr" as the epoch ended, the mean of the loss and of each metric by name,
-        and those of validation with "val_" in front. What only other epochs have is NaN.
+        A record has "steps" and "lr" at the end of the epoch, and the mean of the loss and of each
+        metric by name. The validation means have `val_` before their names. A value that was
+        recorded only in other epochs is NaN.
         """
         columns = new_tensors(lib.hr_trainer_get_history, self._handle)
         rows = zip(*(column.numpy().tolist() for column in columns.values()), strict=True)
@@ -173,7 +178,7 @@ class Trainer(Native):
 
     @property
     def metadata(self) -> Mapping[str, str]:
-        """Up to 1 MiB of your own text, which checkpoints hold. To change it, set it whole."""
+        """Up to 1 MiB of your own text, saved in checkpoints. To change it, assign a mapping."""
         lists = ffi.new("hr_names*[2]")
         check(lib.hr_trainer_get_metadata(self._handle, lists, lists + 1))
         keys, values = (ffi.gc(names, lib.hr_names_release) for names in lists)
@@ -188,12 +193,12 @@ class Trainer(Native):
         check(lib.hr_trainer_set_metadata(self._handle, *lists, len(keys)))
 
     def ema_model(self) -> Model:
-        """A new model with the average of the weights and running statistics, as it is now."""
+        """Returns a new model with the present moving average of the weights and statistics."""
         handle = create("hr_model", lib.hr_trainer_ema_model, self._handle)
         return object.__new__(Model)._adopt(handle)
 
     def report_metric(self, value: float, mode: str = "min") -> None:
-        """Tells a `PlateauSchedule` a metric that should fall, or with "max" rise."""
+        """Reports a metric to a `PlateauSchedule`. `mode` is "min", or "max" if more is better."""
         passed = arguments.real(value, "value"), arguments.text(mode, "mode")
         check(lib.hr_trainer_report_metric(self._handle, *passed))
 
@@ -202,11 +207,12 @@ class Trainer(Native):
         check(lib.hr_trainer_reset_carry(self._handle))
 
     def step(self, batch: Mapping[str, object], outputs: Iterable[str] = ()) -> dict[str, Tensor]:
-        """Learns from one batch, and gives `outputs` from the same forward pass.
+        """Takes one training step on a batch, and returns `outputs` from its forward pass.
 
-        Without a group, it does not wait for the device. A label out of range, or a loss or
-        gradient that is not finite, skips the update and raises: here on the CPU or in a group, and
-        else by the next host read.
+        Without a group, the call does not wait for the device. If a label is out of range, or the
+        loss or a gradient is not finite, the update is skipped and an error is raised. On the CPU
+        or in a group, this call raises it. On a GPU, the next read of a result on the host does at
+        the latest.
         """
         if type(batch) is Batch and not outputs:  # The hot path: nothing to convert either way.
             if status := _step(self._handle, batch._handle, NULL, 0, NULL):
@@ -221,10 +227,10 @@ class Trainer(Native):
             )
 
     def apply_gradients(self, gradients: Mapping[str, object]) -> None:
-        """Takes a step with gradients of your own, by parameter, as from `Model.gradients`.
+        """Takes a step with gradients of your own, by parameter name, as from `Model.gradients`.
 
-        They are checked, accumulated and clipped as those of `step` are, and in a group averaged
-        over the ranks. Those of frozen parameters are ignored. It waits for the device.
+        They are checked, accumulated and clipped as in `step`, and in a group averaged over the
+        ranks. Gradients of frozen parameters are ignored. The call waits for the device.
         """
         given = map_handle(gradients, "gradients")
         with self._transport:
@@ -249,24 +255,33 @@ class Trainer(Native):
         checkpoint_every: int = 1,
         checkpoint_every_steps: int | None = None,
     ) -> list[float]:
-        """Trains natively for up to that many more epochs, and gives the mean loss of each.
+        """Trains for up to `epochs` more epochs, and returns the mean loss of each.
 
-        `progress=True` shows a bar on stderr. A function in its place is given a `TrainingProgress`
-        about every 100 ms and after each epoch, and may raise to cancel. After that, Ctrl-C or an
-        error, the finished steps are kept.
+        If Ctrl-C, an error or the `progress` function stops the fit, the finished steps are kept.
 
-        `validation` is evaluated after each epoch, and `history` gets the means of the loss and the
-        `metrics`: by default all float32 scalar outputs that need no other inputs than the loss.
-        The best epoch is the one whose output `monitor`, by default the loss, is the "min" or the
-        "max" by more than `min_delta`; `mode` defaults to "max" for an accuracy. The fit stops
-        `patience` epochs after the best. With `keep_best`, which is the default if there is
-        `patience`, it ends on the best epoch's weights.
-
-        `checkpoint` is a path to `save` to, with the feeder, after every `checkpoint_every` epochs
-        and the last, and whenever `steps` is a multiple of `checkpoint_every_steps`.
-
-        With `log_dir`, TensorBoard gets the loss, the `metrics`, the learning rate and the speed,
-        every `log_every` steps and after each epoch.
+        Args:
+            feeder: The training data.
+            epochs: The number of epochs, unless `patience` stops the fit earlier.
+            progress: True shows a bar on stderr. A function gets a `TrainingProgress` about every
+                100 ms and after each epoch, and may raise an exception to cancel.
+            log_dir: A folder for TensorBoard, which gets the loss, the `metrics`, the learning rate
+                and the speed.
+            metrics: The outputs whose means go into `history` and the log. The default is every
+                float32 scalar output that needs no other inputs than the loss does.
+            log_every: The number of steps between records in the log. Each epoch also ends with
+                one.
+            validation: Data to evaluate after each epoch.
+            monitor: The output whose validation mean decides the best epoch, by default the loss.
+            mode: Whether the best value is the "min" or the "max". The default is "max" for an
+                accuracy, and otherwise "min".
+            patience: Stops the fit this many epochs after the best one.
+            min_delta: An epoch must beat the best by more than this to become the best.
+            keep_best: Whether to end with the best epoch's weights. By default it does with
+                `patience`.
+            checkpoint: A path to `save` checkpoints to, with the feeder's position.
+            checkpoint_every: The number of epochs between checkpoints. The last epoch also saves
+                one.
+            checkpoint_every_steps: Also saves a checkpoint whenever `steps` is a multiple of this.
         """
         feeders = [arguments.instance(feeder, Feeder, "feeder")]
         if validation is not None:
@@ -319,10 +334,11 @@ class Trainer(Native):
         *,
         log_dir: PathLike | None = None,
     ) -> dict[str, float]:
-        """Each output's mean over one epoch's samples, in evaluation mode; by default, the loss.
+        """Returns the mean of each output over one epoch's samples; by default, of the loss.
 
-        The feeder keeps its position. In a group, the samples are those of all ranks. With
-        `log_dir`, TensorBoard gets the means. `progress` is as in `fit`.
+        The model runs in evaluation mode, and the feeder keeps its position. In a group, the
+        samples are those of all ranks. With `log_dir`, TensorBoard gets the means. `progress` is as
+        in `fit`.
         """
 
         def begin(*passed: object) -> CData:
@@ -335,10 +351,10 @@ class Trainer(Native):
         return _jobs.evaluate(begin, feeder, wanted, progress, self._group)
 
     def save(self, path: PathLike, feeder: Feeder | None = None) -> None:
-        """Writes a checkpoint, atomically: the model, and all that its training needs to go on.
+        """Writes a checkpoint, from which `load` can resume. The file is replaced atomically.
 
-        That is all of the trainer's state, with its `history` and `metadata`, and the position of
-        `feeder`. In a group every rank calls this, and rank 0 writes. Without a group, another
+        It holds the model, the trainer's state with its `history` and `metadata`, and the position
+        of `feeder`. In a group every rank calls this, and rank 0 writes. Without a group, another
         thread may call it during `fit`.
         """
         with self._transport:
@@ -349,9 +365,10 @@ class Trainer(Native):
             )
 
     def load(self, path: PathLike, feeder: Feeder | None = None) -> None:
-        """Resumes from a checkpoint. One of another model, recipe or feeder changes nothing.
+        """Resumes from a checkpoint, and restores the position of `feeder`.
 
-        In a group every rank calls this, and rank 0 reads.
+        A checkpoint from a different model, training set-up or feeder raises an error and changes
+        nothing. In a group every rank calls this, and rank 0 reads.
         """
         with self._transport:
             check(

@@ -12,9 +12,9 @@ from .batch import Batch, map_handle, new_batch
 
 
 class Transferer(Native):
-    """Copies batches on a stream of its own, while the device computes.
+    """Copies batches to and from a device on a separate stream, while the device computes.
 
-    `slots` copies may be under way before a submit has to wait for the oldest.
+    Up to `slots` copies may be under way. After that, `submit` waits for the oldest.
     """
 
     __slots__ = ()
@@ -28,20 +28,21 @@ class Transferer(Native):
         )
 
     def submit(self, tensors: Mapping[str, object]) -> Batch:
-        """Starts one copy of all the host arrays or tensors, and gives the device tensors at once.
+        """Starts copying host arrays or tensors to the device, and returns the device tensors.
 
-        Models and DLPack consumers wait for them on the device. Ordinary memory has been read on
-        return. Reserved tensors are sent from where they lie: wait on them before refilling them.
+        Models and DLPack consumers wait for the copy on the device. You may reuse ordinary arrays
+        as soon as the call returns. Tensors from `reserve` are copied straight from their own
+        memory, so call their `wait` before you refill them.
         """
         given = map_handle(tensors, "tensors", widen=False)
         return new_batch(lib.hr_transferer_submit, self._handle, given)
 
     def reserve(self, specs: Mapping[str, tuple[ShapeLike, DTypeLike]]) -> Batch:
-        """Pinned host tensors for {name: (shape, dtype)}, to be filled in place and submitted."""
+        """Returns pinned host tensors for `{name: (shape, dtype)}`, to fill and then `submit`."""
         table = arguments.Specs(specs, "specs")
         return new_batch(lib.hr_transferer_reserve, self._handle, table.pointer, table.count)
 
     def download(self, tensors: Mapping[str, object]) -> Batch:
-        """Starts copying device tensors to pinned host tensors, and gives these at once."""
+        """Starts copying device tensors to pinned host tensors, and returns those at once."""
         given = map_handle(tensors, "tensors", widen=False)
         return new_batch(lib.hr_transferer_download, self._handle, given)

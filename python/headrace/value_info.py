@@ -14,12 +14,14 @@ Extent: TypeAlias = int | str | None
 
 
 class ValueInfo(NamedTuple):
-    """What is known of a value before it is computed."""
+    """The name, shape and dtype of an input, an output, a layer's result or a stream."""
 
     name: str
+    """The value's name."""
     shape: tuple[Extent, ...]
-    """For each axis its extent, else its name, else None."""
+    """For each axis: its size if that is fixed, or else its name, or None if it has no name."""
     dtype: np.dtype[Any]
+    """The element type."""
 
 
 def read_value_info(info: CData) -> ValueInfo:

@@ -69,7 +69,7 @@ class Builder(Native):
         return self._add(lib.hr_graph_input, key, code, len(axes), extents, names)
 
     def output(self, name: str, value: Value) -> None:
-        """Names a value, so that a model can be asked for it."""
+        """Makes a value an output of the graph, which a model returns under `name`."""
         identifier = self._own(arguments.instance(value, Value, "an output"))._id
         check(lib.hr_graph_output(self._handle, arguments.text(name, "name"), identifier))
 
@@ -80,11 +80,15 @@ class Builder(Native):
         value: object = None,
         init: str | None = None,
     ) -> Value:
-        """Looks up a parameter, or creates a float32 one if given `shape` or `value`.
+        """Creates a float32 parameter if given `shape` or `value`, and otherwise looks one up.
 
-        With `shape`, `init` is "uniform" (the default: within 1 / sqrt of the last extent),
-        "normal", "zeros" or "ones". With `value`, the parameter starts as a copy of that array.
-        A look-up tries the innermost scope first, and then each one around it.
+        Args:
+            name: The parameter's name. A look-up tries the innermost scope first, and then each
+                scope around it.
+            shape: The shape of a new parameter whose values `init` chooses.
+            value: An array that a new parameter starts as a copy of.
+            init: "uniform", "normal", "zeros" or "ones". The default, "uniform", draws within `1 /
+                sqrt(shape[-1])` of 0.
         """
         key = arguments.text(name, "name")
         if shape is not None and value is not None:
@@ -102,7 +106,7 @@ class Builder(Native):
         return self._add(lib.hr_graph_find_parameter, key)
 
     def constant(self, value: object) -> Value:
-        """A copy of an array, in its own dtype, that is never trained."""
+        """Adds a copy of an array as a constant, which keeps its dtype and is never trained."""
         return self._add(lib.hr_graph_constant, tensor_handle(value, "a constant"))
 
     def include(
@@ -114,11 +118,17 @@ class Builder(Native):
         prefix: str = "",
         reuse: bool = False,
     ) -> dict[str, Value]:
-        """Copies the part of `model` between `inputs` and `outputs`, with its present weights.
+        """Copies a part of `model` into this graph, with its weights, and returns its results.
 
-        Both name inputs, outputs or layers of the model, and `outputs` defaults to all of its own.
-        `prefix` goes before the names of the copied layers and parameters. A parameter's name that
-        is taken raises, unless `reuse`, which shares that parameter.
+        Args:
+            model: The `Model` to copy from.
+            inputs: Where the part begins. Maps names of the model's inputs, outputs or layers to
+                the values of this graph that replace them.
+            outputs: Where the part ends, by names of the same kinds. The default is all of the
+                model's outputs.
+            prefix: Text to put before the names of the copied layers and parameters.
+            reuse: Whether to share a parameter that this graph already has under the same name.
+                Otherwise such a name raises an error.
         """
         if not isinstance(model, ModelBase):
             raise arguments.wrong_type("model", "a Model", model)
@@ -146,7 +156,7 @@ class Builder(Native):
 
     @contextmanager
     def scope(self, name: str) -> Iterator[None]:
-        """Within `with`, puts "<name>." before the names of new layers and parameters.
+        """Within a `with` block, puts `"<name>."` before the names of new layers and parameters.
 
         Scopes nest. The names of inputs and outputs stay as they are given.
         """
@@ -157,11 +167,11 @@ class Builder(Native):
             check(lib.hr_graph_end_scope(self._handle))
 
     def initialize(self, patterns: str | Iterable[str], initializer: Initializer) -> None:
-        """Chooses how a model draws the parameters that match, of those added so far.
+        """Sets the initializer of the parameters added so far whose names match `patterns`.
 
-        `patterns` are globs such as "*.weight", and each must match a parameter. In a scope, they
-        see only its own parameters, without its prefix. The latest choice for a parameter holds,
-        and also replaces values that it was given or included with.
+        Patterns are globs such as `"*.weight"`, and each must match a parameter. Inside a scope,
+        they match only that scope's parameters, without its prefix. The latest initializer for a
+        parameter wins, and also replaces values that the parameter was given or included with.
         """
         names = arguments.Names(patterns, "patterns")
         if not isinstance(initializer, Initializer):
@@ -174,25 +184,26 @@ class Builder(Native):
         )
 
     def freeze_batch_norm(self, patterns: str | Iterable[str] = "*") -> None:
-        """Sets `frozen` on the batch norm layers that match, of those added so far.
+        """Freezes the batch norm layers added so far whose names match `patterns`.
 
-        They then use their running statistics in training too, and do not move them. It is for
-        layers that came from `include` or `network`. `patterns` are as in `initialize`.
+        A frozen layer uses its running statistics in training too, and does not update them. Use
+        this for layers that came from `include` or `network`. `patterns` are as in `initialize`.
         """
         names = arguments.Names(patterns, "patterns")
         check(lib.hr_graph_freeze_batch_norm(self._handle, names.pointer, names.count))
 
     def freeze_parameters(self, patterns: str | Iterable[str] = "*") -> None:
-        """Freezes the parameters that match, of those added so far, like `requires_grad = False`.
+        """Freezes the parameters added so far that match, like `requires_grad = False`.
 
-        A trainer then moves them, and `gradients` gives theirs, only if they are named. They stay
-        frozen in a safetensors file and through `include`. `patterns` are as in `initialize`.
+        A `Trainer` and `Model.gradients` skip a frozen parameter unless you name it to them.
+        Parameters stay frozen in a safetensors file and through `include`. `patterns` are as in
+        `initialize`.
         """
         names = arguments.Names(patterns, "patterns")
         check(lib.hr_graph_freeze_parameters(self._handle, names.pointer, names.count))
 
     def summary(self, format: str = "table") -> str:
-        """The graph so far, as `Model.summary` gives a model: as "table", "html" or "line"."""
+        """Describes the graph so far as "table", "html" or "line", like `Model.summary`."""
         return get_text(lib.hr_graph_describe, self._handle, arguments.text(format, "format"))
 
     def __repr__(self) -> str:

@@ -33,12 +33,18 @@ class Networks(Builder):
         name: str | None = None,
         reuse: bool = False,
     ) -> Value:
-        """Adds one of `networks.names()` on images (batch, channels, height, width).
+        """Adds a network of the model library, and returns its logits.
 
-        It gives the logits or, with `num_classes=0`, the features that the last layer would take.
-        `weights` is a safetensors file or a mapping with all its parameters, under torchvision's
-        names. Those of a deeper network are refused, and what else it holds is ignored. `name`
-        prefixes the layers and their parameters.
+        Args:
+            network: One of `networks.names()`.
+            x: Images of shape (batch, channels, height, width).
+            num_classes: The number of logits. With 0, the last layer is left out, and the result is
+                the features that it would take.
+            weights: A safetensors file or a mapping with all the network's parameters, under
+                torchvision's names. The weights of a deeper network are refused, and other extra
+                entries are ignored.
+            name: A prefix for the names of the layers and their parameters.
+            reuse: Whether to share the parameters of the earlier network of this name.
         """
         texts = {
             "network": arguments.text(network, "network"),

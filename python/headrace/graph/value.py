@@ -45,20 +45,20 @@ class Value:
 
     @property
     def graph(self) -> Graph:
-        """The graph that it belongs to."""
+        """The graph that the value belongs to."""
         return self._graph
 
     @property
     def name(self) -> str:
         """The name of the input, parameter or op that gives this value.
 
-        A call asks for a layer's second result as "<name>[1]", and so on.
+        To ask a model for a layer's second result, use `"<name>[1]"`, and so on.
         """
         return self._info().name
 
     @property
     def shape(self) -> tuple[Extent, ...]:
-        """For each axis its extent, else its name, else None."""
+        """For each axis: its size if that is fixed, or else its name, or None if it has no name."""
         return self._info().shape
 
     @property

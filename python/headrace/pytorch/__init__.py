@@ -27,19 +27,20 @@ def from_torch(
     seed: int = 0,
     precision: str = "float32",
 ) -> Model:
-    """A model that computes and trains as `module` does, with a copy of its weights.
+    """Converts a PyTorch module to a model that computes and trains alike, with copied weights.
+
+    If `forward` returns one tensor, the model's output is named "output". The elements of a tuple
+    become "output_0", "output_1" and so on, and those of a mapping keep their keys. One
+    `InvalidArgumentError` lists everything that cannot be converted.
 
     Args:
-        module: It is left as it was, and its mode does not matter.
-        examples: The arguments of `forward`, in order. Their keys name the model's inputs.
-        dynamic: For each input, names for the axes that may differ from call to call, as in
-            `{"x": {0: "batch"}}`.
+        module: The module. It is not changed, and may be in training or evaluation mode.
+        examples: Example arguments for `forward`, in order. Their keys name the model's inputs.
+        dynamic: For each input, names for the axes that may differ from call to call, as in `{"x":
+            {0: "batch"}}`.
         device: Where the model computes.
-        seed: Decides the masks of dropout.
+        seed: The seed of dropout's masks.
         precision: As for `Model`.
-
-    One result is the output "output", a tuple's are "output_0" and so on, and a mapping's keep
-    their keys. What cannot be converted is listed in one `InvalidArgumentError`.
     """
     _require_module(module)
     from .building import convert
@@ -53,9 +54,15 @@ def to_torch(
 ) -> IncompatibleKeys:
     """Copies the model's weights into those of `module` that have the same names.
 
-    If `strict`, the model must have all of the module's parameters and running statistics. It may
-    have more, such as a new head. After an error, the module has not changed. `prefix` is what the
-    model has before each name, as after `Graph.include` with a prefix.
+    If it fails, the module has not changed.
+
+    Args:
+        model: The model to copy from.
+        module: The module to copy to.
+        strict: Whether the model must have all of the module's parameters and running statistics.
+            It may always have more, such as a new head.
+        prefix: The text that the model has before each name, as after `Graph.include` with a
+            prefix.
     """
     arguments.instance(model, Model, "model")
     arguments.instance(prefix, str, "prefix")

@@ -18,21 +18,22 @@ from .source import NumberedSource
 
 
 class Sequences(NamedTuple):
-    """Sequences that lie end to end along the first axis of `steps`, with the length of each."""
+    """Sequences of different lengths packed into one array, as a stream of an `ArraySource`."""
 
     steps: object
+    """An array with the steps of all the sequences, end to end along its first axis."""
     lengths: object
+    """The number of steps in each sequence."""
 
 
 class ArraySource(NumberedSource):
-    """Named streams with one entry a row, borrowed and never copied as a whole.
+    """A source over arrays in your memory, which it reads in place and never copies as a whole.
 
-    A stream is one of:
+    `streams` maps each stream's name to one of:
 
-    - an array in any layout, a memory map or a Tensor, whose first axis holds the rows;
-    - the path of an IDX or .npy file;
-    - a list of arrays, or `Sequences`. These are delivered zero-padded, beside an int64 stream
-      "<name>_lengths".
+    - An array in any layout, a memory map or a `Tensor`, whose first axis holds the rows.
+    - The path of an IDX or .npy file.
+    - A list of arrays, or `Sequences`. Batches are zero-padded, and get `"<name>_lengths"` (int64).
     """
 
     def __init__(self, streams: Mapping[str, object]) -> None:

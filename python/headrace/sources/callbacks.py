@@ -37,13 +37,15 @@ def _epoch_callback(begin_epoch: BeginEpoch | None) -> BeginEpoch:
 
 
 class IterableSource(Source):
-    """Whole batches from an iterator, prefetched and transferred like any others.
+    """A source of whole batches from your own iterator, which the feeder prefetches.
 
-    `make_iterator` is called once an epoch, and gives {name: array} batches. A list, or anything
-    else that can be iterated again, may stand in for it. Each batch is copied before the next is
-    asked for, so the iterator may refill one buffer. An exception that it raises reaches the
-    consumer as itself, after the batches made before it. `begin_epoch` gets the number of each
-    epoch before its iterator is made.
+    Each batch is copied before the next is asked for, so the iterator may refill one buffer. An
+    exception from the iterator reaches the consumer unchanged, after the batches made before it.
+
+    Args:
+        make_iterator: A function that is called once for each epoch, and returns an iterator of
+            `{name: array}` batches. A list, or anything else that can be iterated again, works too.
+        begin_epoch: A function that gets the number of each epoch, before its iterator is made.
     """
 
     def __init__(
@@ -68,11 +70,16 @@ class IterableSource(Source):
 
 
 class FillSource(Source):
-    """Batches written straight into the feeder's slots, which are pinned if it has a device.
+    """A source whose function writes each batch straight into the feeder's buffers.
 
-    `streams` gives the (shape, dtype) of one row of each stream. `fill` gets {name: array}, each
-    with room for a whole batch, and returns how many rows it wrote; 0 ends the epoch. It must not
-    use the arrays after it returns. `begin_epoch` gets the number of each epoch as it starts.
+    The buffers are pinned memory if the feeder delivers to a GPU.
+
+    Args:
+        streams: The `(shape, dtype)` of one row of each stream.
+        fill: A function that gets `{name: array}`, with room for a whole batch, and returns how
+            many rows it wrote. Returning 0 ends the epoch. It must not use the arrays after it
+            returns.
+        begin_epoch: A function that gets the number of each epoch as it starts.
     """
 
     def __init__(
@@ -97,12 +104,15 @@ class FillSource(Source):
 
 
 class IndexedSource(NumberedSource):
-    """Rows that `fill` makes on demand, by number, as in a map-style Dataset of PyTorch.
+    """A source whose function makes rows on demand by index, like a map-style PyTorch Dataset.
 
-    The feeder chooses the rows, so they can be shuffled, sharded, weighted and split. `streams`
-    gives the (shape, dtype) of one row of each stream. `fill` gets the numbers of a batch's rows,
-    and {name: array} with room for just those, to write them into. It must not use those arrays
-    after it returns.
+    The feeder chooses the rows, so they can be shuffled, sharded, weighted and split.
+
+    Args:
+        streams: The `(shape, dtype)` of one row of each stream.
+        row_count: The number of rows.
+        fill: A function that gets the indices of a batch's rows, and `{name: array}` to write
+            exactly those rows into. It must not use the arrays after it returns.
     """
 
     def __init__(

@@ -15,23 +15,23 @@ from .source import NumberedSource
 
 @dataclass(frozen=True)
 class Stream:
-    """One stream of a CTF file."""
+    """The declaration of one stream of a CTF file, for `CtfSource`."""
 
     dimension: int
     """The number of values in a sample."""
     sparse: bool = False
     """Whether samples are written as index:value pairs."""
     alias: str | None = None
-    """Its name in the file, if that differs."""
+    """The stream's name in the file, if that differs from its name in a batch."""
     indices: bool = False
-    """Deliver each one-hot sparse sample as its int64 index."""
+    """Whether to deliver each one-hot sparse sample as its int64 index."""
 
 
 class CtfSource(NumberedSource):
-    """A file in CNTK's text format. Streams that are not declared are skipped.
+    """A source over a file in CNTK's text format (CTF). Undeclared streams are skipped.
 
-    The file is parsed in units of `chunk_bytes`. At most `window_bytes` of it are held at a time,
-    and shuffling stays within that window.
+    The file is parsed in pieces of `chunk_bytes`. At most `window_bytes` of it are in memory at a
+    time, and shuffling stays within that window.
     """
 
     def __init__(

@@ -15,15 +15,16 @@ from .source import NumberedSource
 
 
 class FrameSource(NumberedSource):
-    """The numeric columns of a pandas or polars DataFrame, borrowed where its memory allows.
+    """A source over the numeric columns of a pandas or polars DataFrame, in place if possible.
 
     Args:
         frame: The DataFrame. The columns that are used must have no missing values.
-        streams: For each stream's name, one column, which arrives as (batch,), or a list of them,
-            which arrives as (batch, columns). A list of columns makes a stream of each, by its own
-            name. None does so for all the columns but `group_by`.
-        group_by: A column that says which series each row is a step of. Each series is then one
-            row of the source, as with `Sequences`. Its steps must lie together, in order.
+        streams: Maps each stream's name to one column, which arrives as (batch,), or to a list of
+            columns, which arrives as (batch, columns). A plain list of columns makes a stream of
+            each, under the column's name. The default does so for all columns but `group_by`.
+        group_by: A column that says which series each of the frame's rows belongs to. Each series
+            is then one row of the source, as with `Sequences`. The rows of a series must be next to
+            each other, in order.
     """
 
     def __init__(

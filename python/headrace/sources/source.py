@@ -24,7 +24,11 @@ class Reader:
 
 
 class Source(ABC):
-    """The base of all sources. Any number of feeders may read one."""
+    """The base of all sources of data for a `Feeder`. Any number of feeders may read one source.
+
+    A source has rows (samples), and each row has an entry in each named stream, such as "image" and
+    "label".
+    """
 
     @abstractmethod
     def _open(self) -> tuple[CData, Reader]:
@@ -38,15 +42,15 @@ class Source(ABC):
     def split(
         self, validation: float, shuffle: bool = True, seed: int = 0
     ) -> tuple[Subset, Subset]:
-        """The rows to train on and those to validate on, over the same memory.
+        """Splits the rows into a training part and a validation part, without copying data.
 
-        Of windows, `shuffle` holds out whole series. Without it, the last windows of each series
-        are held out, and earlier ones that overlap their targets go to neither part.
+        For a `WindowSource`, `shuffle=True` holds out whole series. `shuffle=False` holds out the
+        last windows of each series, and drops the earlier windows that overlap their targets.
 
         Args:
             validation: The fraction of the rows to hold out. Their number is rounded down.
-            shuffle: Whether they are a random choice, or the last ones.
-            seed: Of that choice, from 0 to 2**64 - 1.
+            shuffle: Whether to hold out random rows. Otherwise the last rows are held out.
+            seed: The seed of the random choice, from 0 to `2**64 - 1`.
         """
         handle, reader = self._open()
         parts = ffi.new("hr_source*[2]")
@@ -83,14 +87,14 @@ class NumberedSource(Native, Source):
 
 
 class Subset(NumberedSource):
-    """Some of a source's rows, in its order. `Source.split` makes these."""
+    """Some of a source's rows, in the source's order. `Source.split` returns two subsets."""
 
     def __init__(self, *_: object) -> None:
         raise ArgumentTypeError("a Subset comes from Source.split")
 
     @property
     def indices(self) -> Array:
-        """Each row's number in the source that was first split, as int64."""
+        """The index of each row in the original source, before any split, as int64."""
         rows = np.empty(len(self), np.int64)
         table = ffi.from_buffer("int64_t[]", rows)
         check(lib.hr_source_row_indices(self._handle, table, len(rows)))

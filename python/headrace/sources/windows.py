@@ -9,7 +9,7 @@ from .source import NumberedSource, Source
 
 
 class WindowSource(NumberedSource):
-    """Sliding windows over one series or many, which are never copied as a whole.
+    """A source of sliding windows over one time series or many, without copying the series.
 
     If `source` has streams of sequences, each of its rows is a series, and its other streams give
     each window the value of its series. Otherwise its rows are the steps of one series. No window
@@ -17,9 +17,9 @@ class WindowSource(NumberedSource):
 
     Args:
         source: An `ArraySource` or a `FrameSource`, or a part of one from `split`.
-        length: The steps of each stream in a window, which arrives as (batch, length, ...).
-        horizon: The steps to forecast, which follow those.
-        stride: The steps from the start of one window to the start of the next.
+        length: The number of steps in a window. Each stream arrives as (batch, length, ...).
+        horizon: The number of steps to forecast, which follow the window.
+        stride: The number of steps from the start of one window to the start of the next.
         targets: The streams to forecast. These arrive as (batch, horizon, ...) instead.
     """
 
