@@ -93,7 +93,7 @@ TEST(an_unknown_path_is_refused) {
               queued_by({sized(Cell::gru, 1, 2, 2)}));
 }
 
-// docs/guides/gpu.md states these.
+// docs/internals/cuda.md states these.
 TEST(the_persistent_path_ends_where_the_docs_say) {
   const auto check_widest = [](const Chip& chip, Cell cell, int64_t hidden) {
     CHECK(persists(chip, cell, 1, 25, hidden));
