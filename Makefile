@@ -47,8 +47,8 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 
 .NOTPARALLEL:
 .PHONY: demo configure native dotnet quick test test-native test-python test-isas test-emulator \
-  test-peers models test-asan test-tsan test-nvcc test-packages test-cross dist gpu-check bench plots \
-  curves fuzz soak soak-asan soak-tsan soak-bindings lint format ops renew-abi clean
+  test-peers models test-asan test-tsan test-nvcc test-packages test-cross dist docs gpu-check bench \
+  plots curves fuzz soak soak-asan soak-tsan soak-bindings lint format ops renew-abi clean
 
 # ---- Set-up ------------------------------------------------------------------------------------
 
@@ -58,7 +58,7 @@ PLATFORMS ?= linux-x64 $(CROSS_PLATFORMS)
 	$(PIP_INSTALL) 'pip>=26.2'
 	touch $@
 
-$(patsubst %,.venv/%.installed,dev dist examples hub): .venv/%.installed: pyproject.toml | .venv/created
+$(patsubst %,.venv/%.installed,dev dist docs examples hub): .venv/%.installed: pyproject.toml | .venv/created
 	$(PIP_INSTALL) --only-deps '.[$*]'
 	touch $@
 
@@ -122,6 +122,10 @@ demo: $(call packages,headrace-cuda-$(DEMO_CUDA))
 dist: $(call packages,dev dist)
 	$(BIN)/python tools/dist.py --platforms $(PLATFORMS)
 
+docs: $(call packages,docs)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "Open build/site/index.html in a browser."
+
 # ---- Tests -------------------------------------------------------------------------------------
 
 # For the loop of editing and testing: the CPU library alone, and no .NET.
@@ -135,7 +139,7 @@ test: test-native test-python test-isas test-emulator
 test-native: native
 	$(CTEST) $(BUILD)
 
-test-python: dotnet
+test-python: dotnet $(call packages,docs)
 	$(PARALLEL_PYTEST) tests
 
 # test-python has run the first of them.
@@ -229,7 +233,7 @@ renew-abi: dotnet
 
 # ---- Style -------------------------------------------------------------------------------------
 
-lint: configure
+lint: configure $(call packages,docs)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict

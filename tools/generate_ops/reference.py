@@ -3,6 +3,7 @@
 import re
 
 from . import prose
+from .csharp_names import pascal
 from .registry import NAME, Argument, Op
 
 WIDTH = 100
@@ -12,10 +13,10 @@ START = f"""\
 
 # Op reference
 
-Each op is shown as its method of Python's `Graph`. In C# `max_pool2d` is `MaxPool2d`, with its
-arguments in camelCase, and in [C](c.md#adding-ops) it is `hr_graph_max_pool2d`. Every op also takes
-`name`, and a layer with parameters takes `reuse`. Ops compute in float32 unless their entry says
-otherwise. [Ops](ops.md) has the rules that they share.
+This page lists every op, as a method of Python's `Graph` and with its names in C# and
+[C](c.md#adding-ops). C# spells the arguments in camelCase. Every op takes `name`, and a layer with
+parameters also takes `reuse`. Ops compute in float32 unless their entry says otherwise.
+[Ops](ops.md) has the rules that they share.
 """
 
 
@@ -28,7 +29,8 @@ def _entry(op: Op) -> list[str]:
     positional = [_shown(argument) for argument in op.arguments if not argument.keyword_only]
     keywords = [_shown(argument) for argument in op.arguments if argument.keyword_only]
     signature = f"`{op.name}({', '.join([*positional, '*', *keywords])})`"
-    lines = [f"### {op.name}", "", *prose.wrap(signature, WIDTH), ""]
+    names = f"C#: `{pascal(op.name)}`. C: `hr_graph_{op.name}`."
+    lines = [f"### {op.name}", "", *prose.wrap(signature, WIDTH), "", names, ""]
     for paragraph in prose.paragraphs(op):
         lines += [*_wrapped(paragraph), ""]
     rows = [
