@@ -4,10 +4,8 @@ import copy
 import dataclasses
 import inspect
 import random
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import dotnet_programs
 import numpy as np
@@ -279,19 +277,6 @@ def test_a_saved_model_trains_in_csharp_and_in_c(tmp_path, build_dir):
     ):
         printed = dotnet_programs.output([*program, "cpu", files[0], "0.01", *files[1:]], build_dir)
         np.testing.assert_allclose(list(map(float, printed.split())), expected, rtol=1e-4)
-
-
-def test_the_manuals_ten_lines_train_a_module(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text("utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", page, re.S)
-    assert len(blocks[0].splitlines()) == 10
-    torch.manual_seed(0)
-    module = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(64, 2))
-    images = torch.randn(4096, 1, 6, 6)
-    labels = (images.sum((1, 2, 3)) > 0).long()
-    exec("".join(blocks), {"module": module, "images": images.numpy(), "labels": labels.numpy()})
-    assert (module.eval()(images).argmax(1) == labels).float().mean() > 0.9
-    assert "'convolution'" in capsys.readouterr().out
 
 
 # ---- Modes

@@ -1,4 +1,4 @@
-"""The onnx package's own node tests, and the account of them that docs/reference/onnx-coverage.md gives."""
+"""The onnx package's own node tests, and their account in docs/reference/onnx-coverage.md."""
 
 import collections
 import re
@@ -15,7 +15,7 @@ from onnx_support import run, saved, session_of
 import headrace as hr
 
 DOCS = Path(__file__).parents[2] / "docs"
-MANUAL = (DOCS / "guides/onnx.md").read_text("utf-8")
+MANUAL = (DOCS / "reference/onnx-support.md").read_text("utf-8")
 COVERAGE = (DOCS / "reference/onnx-coverage.md").read_text("utf-8")
 
 

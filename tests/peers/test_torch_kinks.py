@@ -497,7 +497,7 @@ def names_in(table):
 def test_every_op_and_every_rule_is_accounted_for(op_signatures):
     ops = [line.partition("(")[0] for line in op_signatures]
     assert sorted([*names_in(OPS), *OTHER_OPS.split()]) == sorted(ops)
-    manual = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/onnx-support.md").read_text("utf-8")
     table = manual.partition("| Family | ONNX ops |")[2].partition("\n\n")[0]
     assert sorted([*names_in(RULES), *OTHER_RULES.split()]) == sorted(re.findall(r"`(\w+)`", table))
 
