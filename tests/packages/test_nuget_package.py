@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from dotnet_programs import RUNTIMES, dotnet_root, runtime
 from manual import program
+from manual_runner import IMPLICIT_USINGS
 from package_support import DIST, MOST_BYTES, PLATFORMS, ROOT, VERSION, accuracy, package, run
 
 import headrace as hr
 
 PROGRAMS = ROOT / "tests/packages/programs"
+TUTORIAL = ROOT / "docs/tutorials/csharp.md"
 FOR_LINUX = ["--runtime", "linux-x64", "--no-self-contained"]
 SINGLE_FILE = ["-p:PublishSingleFile=true", "-p:IncludeNativeLibrariesForSelfExtract=true"]
 SINGLE_FILE += ["-p:EnableSingleFileAnalyzer=false"]  # It would need a package.
@@ -59,12 +61,12 @@ def dotnet8(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """The README's program, which trains a network and exports it."""
+    """The tutorial's program, which trains a network and exports it."""
     folder = tmp_path_factory.mktemp("nuget")
     (folder / "nuget.config").write_text(ONLY_DIST)
     dotnet(folder, "new", "console", "--name", "Circle", "--no-restore", "--no-update-check")
     dotnet(folder / "Circle", "add", "package", "Headrace", "--version", VERSION)
-    (folder / "Circle/Program.cs").write_text(program(ROOT / "README.md", "csharp"), "utf-8")
+    (folder / "Circle/Program.cs").write_text(program(TUTORIAL, "csharp"), "utf-8")
     return folder / "Circle"
 
 
@@ -82,6 +84,22 @@ def test_the_program_trains_and_exports(project):
 def test_a_project_for_net8_trains(tmp_path):
     folder = new_project(tmp_path, PROGRAMS / "Circle.cs", "net8.0")
     check_training(dotnet8(folder, "run"), folder)
+
+
+def page_for_net8(page, folder):
+    """A project of the page's code, with the implicit usings of `dotnet new console`."""
+    (folder / "Page.cs").write_text(program(page, "csharp"), "utf-8")
+    usings = "".join(f'<Using Include="System{name}" />' for name in IMPLICIT_USINGS)
+    return new_project(folder / "project", folder / "Page.cs", "net8.0", items=usings)
+
+
+def test_the_tutorial_runs_on_net8(tmp_path):
+    folder = page_for_net8(TUTORIAL, tmp_path)
+    check_training(dotnet8(folder, "run"), folder)
+
+
+def test_the_guide_to_serving_compiles_for_net8(tmp_path):
+    dotnet8(page_for_net8(ROOT / "docs/guides/serving.md", tmp_path), "build")
 
 
 def test_a_project_for_net_standard_trains_on_mono(tmp_path):

@@ -31,7 +31,7 @@ def check_installing(folder, requirement, python=sys.executable):
     assert f"version  {VERSION}\nlibrary  {environment}/" in info
     demo = run(work, environment / "bin/headrace", "demo", "--no-download", "--epochs", 2)
     assert accuracy(demo) > 0.75
-    example = program(ROOT / "README.md", "python")
+    example = program(ROOT / "docs/tutorials/python.md", "python")
     assert accuracy(run(work, environment / "bin/python", "-W", "error", "-c", example)) > 0.9
 
 

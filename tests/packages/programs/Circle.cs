@@ -1,4 +1,4 @@
-// The README's program in C# 8 and .NET Standard, with a part of the rest that such a project would use.
+// The tutorial's program in C# 8 and .NET Standard, with a part of the rest that such a project would use.
 using System;
 using System.Linq;
 using Headrace;

@@ -1,4 +1,4 @@
-// The README's program in F#, with each kind of operator.
+// The C# tutorial's program in F#, with each kind of operator.
 open System
 open Headrace
 
