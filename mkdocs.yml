@@ -50,9 +50,11 @@ plugins:
             line_length: 88
             members_order: source
             separate_signature: true
+            show_labels: false
             show_overloads: false
             show_root_full_path: false
             show_root_heading: true
+            show_root_members_full_path: true
             show_signature_annotations: true
             show_source: false
             signature_crossrefs: true

@@ -123,11 +123,12 @@ def build_small_project(root, page, others=None):
 def test_links_out_of_the_docs_work_as_on_github(tmp_path):
     targets = "examples/", "README.md#home", "CHANGELOG.md#added-1", "CHANGELOG.md#02-c--more"
     links = " ".join(f"[`link`](../../{target})" for target in targets)
-    result = build_small_project(tmp_path, f"{links} `f[0](x)`")
+    result = build_small_project(tmp_path, f"<!-- needs: gpu -->\n# On a GPU\n\n{links} `f[0](x)`")
     assert result.returncode == 0, result.stderr
     page = (tmp_path / "site/guides/page.html").read_text("utf-8")
     assert 'href="../source/examples.html"' in page
     assert "f[0](x)" in page
+    assert "<title>On a GPU" in page
     source = tmp_path / "site/source"
     assert 'href="examples/deep.html"' in (source / "examples.html").read_text("utf-8")
     assert "[not a link](b.py)" in (source / "examples/deep/a.py.html").read_text("utf-8")

@@ -8,7 +8,7 @@ _COMMENT = re.compile(r"/\*(.*?)\*/\n?", re.S)
 # A function, a callback's type, a struct or another type.
 _NAME = re.compile(r"^HR_API [^(]*?(\w+)\(|^typedef .*?\(\*(\w+)\)|^(?:typedef|}) .*?(\w+);", re.M)
 # Strings, the API's names, and whatever else Markdown would take for markup.
-_CODE = re.compile(r'(`[^`]*`|"[^"]*"|\b(?:hr|HR|HEADRACE)_[\w*]*\w|\*\w+|\w+\*)')
+_CODE = re.compile(r'(`[^`]*`|"[^"]*"|\b(?:hr|HR|HEADRACE)_[\w*]*\w(?:\(\))?|\*\w+|\w+\*)')
 
 
 def markdown(root: Path) -> str:
@@ -30,7 +30,7 @@ def _entry(block: str) -> str:
     names = names or re.findall(r"(HR_\w+) [=\d]", code)
     # The heading is the anchor of a name that stands alone.
     anchors = "".join(f'<a id="{name}"></a>' for name in names) if len(names) > 1 else ""
-    heading = f"### {', '.join(names)}{anchors}" if names else ""
+    heading = f"### {anchors}{', '.join(names)}" if names else ""
     # Continued lines are aligned with a parenthesis, which moves left when the macro is dropped.
     shown = re.sub(r"^HR_API ([^;]*)", lambda f: f[1].replace("\n       ", "\n"), code, flags=re.M)
     parts = [heading, shown and f"```c\n{shown}\n```", comment and _prose(comment[1])]

@@ -22,7 +22,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     root = Path(config.docs_dir).parent
     linked = LinkedFiles(root)
     for file in files.documentation_pages():
-        text = file.content_string
+        # MkDocs takes a page's title only from a heading that comes first, even before comments.
+        text = re.sub(r"\A<!--.*-->\n", "", file.content_string)
         if file.src_uri in REFERENCES:
             text += "\n" + REFERENCES[file.src_uri](root)
         file.content_string = linked.relink(text, f"docs/{file.src_uri}")

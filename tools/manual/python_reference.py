@@ -25,6 +25,7 @@ SECTIONS = {
 }
 # These lead their sections, ahead of the small types that their modules must define first.
 MAIN = ("Graph", "Model", "Predictor", "ArraySource", "Feeder", "Group", "Profile")
+MANY_MEMBERS = 10  # A class with as many begins with a list of its methods.
 OPS = "headrace.graph.ops."
 
 Member = griffe.Object | griffe.Alias
@@ -58,6 +59,7 @@ def _block(member: Member, public: set[str]) -> str:
             "members": shown,
             "inherited_members": shown,
             "show_bases": all(base.path in public for base in kind.resolved_bases),
+            "summary": {"functions": len(shown) >= MANY_MEMBERS},
             "merge_init_into_class": _is_constructed_by_users(kind),
         }
     return f"::: {member.path}\n    options: {json.dumps(options)}\n\n"
