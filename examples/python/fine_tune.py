@@ -4,23 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-import numpy as np
-from classify_image import normalize, read_picture
-from PIL import Image
+from classify_image import normalize
 
 import headrace as hr
-
-
-def read_folder(folder: Path, side: int) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The names of the classes, and the pictures with their labels, shuffled."""
-    suffixes = Image.registered_extensions()
-    paths = sorted(path for path in folder.glob("[!.]*/[!.]*") if path.suffix.lower() in suffixes)
-    classes = sorted({path.parent.name for path in paths})
-    if len(classes) < 2 or len(paths) < 10:
-        sys.exit(f"{folder} needs 10 pictures or more, in a subfolder for each class")
-    paths = [paths[index] for index in np.random.default_rng(0).permutation(len(paths))]
-    images = np.stack([read_picture(path, side) for path in paths])
-    return classes, images, np.array([classes.index(path.parent.name) for path in paths])
 
 
 def network(weights: Path | str, classes: int, side: int) -> hr.Graph:
@@ -38,10 +24,9 @@ def network(weights: Path | str, classes: int, side: int) -> hr.Graph:
 def main(
     folder: Path, target: Path, weights: Path | None, epochs: int, side: int, device: str
 ) -> None:
-    classes, images, labels = read_folder(folder, side)
-    held_out = len(labels) // 5
-    train = hr.ArraySource({"image": images[held_out:], "label": labels[held_out:]})
-    test = hr.ArraySource({"image": images[:held_out], "label": labels[:held_out]})
+    pictures = hr.ImageFolderSource(folder, side)
+    classes = pictures.classes
+    train, test = pictures.split(0.2)
     graph = network(weights or hr.networks.download("timm/resnet18.a1_in1k"), len(classes), side)
     model = hr.Model(graph, device)
 

@@ -178,3 +178,22 @@ def test_pillow_is_needed_only_by_this_source_and_a_program_may_end_amid_an_epoc
         next(iter(feeder))
     """
     assert "headrace[images]" in run_program(program, tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_one_picture_is_read_as_the_source_reads_it(mode, tmp_path):
+    translucent = Image.fromarray(np.dstack([noise(30, 20), noise(30, 20, seed=1)[..., 0]]))
+    path = save(tmp_path / "class/a.png", translucent)
+    picture = hr.ImageFolderSource.read_image(str(path), (8, 6), mode)
+    expected = only_picture(tmp_path, (8, 6), mode=mode).transpose(2, 0, 1)
+    np.testing.assert_array_equal(picture, expected, strict=True)
+
+
+def test_one_picture_that_cannot_be_read_is_named(tmp_path):
+    (tmp_path / "text.png").write_text("no picture")
+    with pytest.raises(hr.FormatError, match="text.png cannot be read"):
+        hr.ImageFolderSource.read_image(tmp_path / "text.png", 8)
+    with pytest.raises(hr.FileMissingError, match="gone.png"):
+        hr.ImageFolderSource.read_image(tmp_path / "gone.png", 8)
+    with pytest.raises(hr.InvalidArgumentError, match="size must be"):
+        hr.ImageFolderSource.read_image(tmp_path / "text.png", 0)

@@ -99,6 +99,7 @@ def test_the_fine_tuning_example_learns_new_classes(tmp_path):
             stripes(rng, name == "upright").save(tmp_path / name / f"{index}.png")
     fine_tune.main(tmp_path, tmp_path / "tuned.safetensors", pretrained("resnet18"), 4, 32, "cpu")
 
-    _, pictures, labels = fine_tune.read_folder(tmp_path, 32)
-    logits = hr.load(tmp_path / "tuned.safetensors").run({"image": pictures[:16]})["logits"]
-    assert (logits.numpy().argmax(axis=1) == labels[:16]).mean() >= 0.85
+    source = hr.ImageFolderSource(tmp_path, 32)
+    pictures = np.stack([source.read_image(path, 32) for path in source.paths])
+    logits = hr.load(tmp_path / "tuned.safetensors").run({"image": pictures})["logits"]
+    assert (logits.numpy().argmax(axis=1) == source.labels).mean() >= 0.85

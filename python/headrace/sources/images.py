@@ -50,13 +50,7 @@ class ImageFolderSource(IndexedSource):
         mode: str = "RGB",
         threads: int | None = None,
     ) -> None:
-        sides = arguments.int64s(size, "size")
-        if len(sides) not in (1, 2) or not all(1 <= side <= _LONGEST_SIDE for side in sides):
-            raise InvalidArgumentError(
-                f"size must be one number or (height, width), from 1 to {_LONGEST_SIDE}, not {size}"
-            )
-        if arguments.instance(mode, str, "mode") not in _CHANNELS:
-            raise InvalidArgumentError(f"mode must be 'RGB' or 'L', not {mode!r}")
+        shape = _image_shape(size, mode)
         threads = get_num_threads() if threads is None else arguments.int32(threads, "threads")
         if threads < 1:
             raise InvalidArgumentError(f"threads must be at least 1, not {threads}")
@@ -67,12 +61,35 @@ class ImageFolderSource(IndexedSource):
         self.paths = [path for paths in found.values() for path in paths]
         counts = [len(paths) for paths in found.values()]
         self.labels = np.repeat(np.arange(len(found), dtype=np.int64), counts)
-        shape = (_CHANNELS[mode], sides[0], sides[-1])
         fill = functools.partial(_fill, self.paths, self.labels, mode, threads)
         super().__init__({"image": (shape, "uint8"), "label": ((), "int64")}, len(self.paths), fill)
 
+    @staticmethod
+    def read_image(path: PathLike, size: int | tuple[int, int], mode: str = "RGB") -> Array:
+        """One picture as a source would deliver it: uint8 (channels, height, width).
+
+        Use it to prepare a new picture for a model that was trained on a source with this `size`
+        and `mode`.
+        """
+        image = np.empty(_image_shape(size, mode), np.uint8)
+        arguments.path(path, "path")
+        _formats()  # Says so if Pillow is missing.
+        _read(mode, Path(path), image)
+        return image
+
     def _details(self) -> list[str]:
         return [*super()._details(), f"{len(self.classes)} classes"]
+
+
+def _image_shape(size: int | tuple[int, int], mode: str) -> tuple[int, int, int]:
+    sides = arguments.int64s(size, "size")
+    if len(sides) not in (1, 2) or not all(1 <= side <= _LONGEST_SIDE for side in sides):
+        raise InvalidArgumentError(
+            f"size must be one number or (height, width), from 1 to {_LONGEST_SIDE}, not {size}"
+        )
+    if arguments.instance(mode, str, "mode") not in _CHANNELS:
+        raise InvalidArgumentError(f"mode must be 'RGB' or 'L', not {mode!r}")
+    return _CHANNELS[mode], sides[0], sides[-1]
 
 
 @functools.cache
