@@ -64,7 +64,7 @@ def test_every_public_python_name_is_there_with_a_docstring(site, ops):
     assert names - search_index(site, "python-api").keys() == set()
     page = (site / "reference/python-api.html").read_text("utf-8")
     entries = re.findall(
-        r'<h\d id="(headrace[\w.]+)".*?"doc doc-contents[^>]*>(.*?)<(?:h\d|/div)', page, re.S
+        r'<h\d id="(headrace[\w.]+)".*?"doc doc-contents[^>]*>(.*?)(?=<h\d|</div)', page, re.S
     )
     assert names - {name for name, text in entries if "<p>" in text} == set()
 
