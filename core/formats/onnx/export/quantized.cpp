@@ -1,7 +1,7 @@
 #include "formats/onnx/export/quantized.hpp"
 
-#include "base/sizes.hpp"
 #include "formats/onnx/export/node_export.hpp"
+#include "formats/onnx/pack_codes.hpp"
 #include "formats/onnx/schema.hpp"
 
 namespace hr::onnx {
@@ -33,11 +33,9 @@ Elements codes_of(const QuantizedTensor& tensor) {
 
 // In the type of the codes.
 Elements zero_points_of(const QuantizedTensor& tensor, const Shape& shape) {
-  const int bits = code_bits(tensor.encoding);
-  const Tensor bytes = Tensor::zeros(DType::uint8, {divide_up(shape.count() * bits, 8)});
-  for (int64_t index = 0; index < shape.count(); ++index)
-    set_code(bytes.data<uint8_t>(), bits, index, tensor.zero_points.data<int8_t>()[index]);
-  return {element_type_named(to_string(tensor.encoding)), shape, bytes};
+  const auto zero_point = [&](int64_t block) { return tensor.zero_points.data<int8_t>()[block]; };
+  return {element_type_named(to_string(tensor.encoding)), shape,
+          pack_codes(shape.count(), code_bits(tensor.encoding), zero_point)};
 }
 
 Ref as_floats(Document& document, const std::string& name, Ref codes,

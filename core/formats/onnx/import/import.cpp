@@ -4,8 +4,9 @@
 
 #include "base/cancellation.hpp"
 #include "base/utf8.hpp"
-#include "formats/json_reader.hpp"
 #include "formats/onnx/import/control_flow.hpp"
+#include "formats/onnx/import/initializer_importer.hpp"
+#include "formats/onnx/import/missing_features.hpp"
 #include "formats/onnx/import/rule.hpp"
 #include "formats/onnx/import/scaled_products.hpp"
 #include "formats/onnx/import/sequences.hpp"
@@ -15,8 +16,6 @@
 
 namespace hr::onnx {
 namespace {
-
-constexpr size_t kMostListed = 200;
 
 // Names that say nothing, so two axes that have one need not agree.
 bool is_placeholder(std::string_view axis) { return axis.empty() || axis == "?" || axis == "None"; }
@@ -42,26 +41,18 @@ ValueType input_type(const ValueMessage& input) {
 class Importer : public Subgraphs {
  public:
   Importer(const ModelMessage& model, TensorStore& store, RankGuesses& guesses)
-      : model_(model), store_(store), builder_(store), control_flow_(loop_rules(*this)) {
+      : model_(model),
+        builder_(store),
+        stored_(model, store, builder_),
+        control_flow_(loop_rules(*this)) {
     control_flow_.push_back(if_rule(*this, guesses));
     find_used(model);
     used_.erase("");
-    if (model.parameter_list.empty()) return;
-    listed_ =
-        with_context([] { return concat("its metadata ", quote(kParametersKey)); },
-                     [&] { return json::Value::parse(model.parameter_list).object(kMostEntries); });
-    if (model.quantized_list.empty()) return;
-    with_context([] { return concat("its metadata ", quote(kQuantizedKey)); },
-                 [&] {
-                   for (const json::Value& name :
-                        json::Value::parse(model.quantized_list).array(kMostEntries))
-                     quantized_.insert(name.string());
-                 });
   }
 
   Graph finish() && {
     add_initializers(model_);
-    if (listed_) builder_.keep_to_list();
+    if (stored_.has_list()) builder_.keep_to_list();
     for (const ValueMessage& input : model_.inputs) {
       if (initializers_.contains(input.name)) continue;
       define(input.name, [&] { return builder_.add_input(input.name, input_type(input)); });
@@ -69,9 +60,9 @@ class Importer : public Subgraphs {
     add_nodes(model_);
     for (const ValueMessage& output : model_.outputs) {
       if (sequences_.is_placeholder(find(output.name)))
-        note("outputs that are not tensors", output.name);
+        missing_.note("outputs that are not tensors", output.name);
     }
-    if (!missing_.empty()) refuse();
+    if (!missing_.empty()) missing_.refuse();
     if (model_.outputs.empty()) fail(Code::format, "it has no outputs");
 
     NamedValues outputs;
@@ -133,8 +124,8 @@ class Importer : public Subgraphs {
   void add_initializers(const GraphMessage& graph) {
     if (graph.has_sparse_initializers) fail(Code::format, "sparse initializers are unsupported");
     for (const TensorMessage& tensor : graph.initializers) {
-      if (used_.contains(tensor.name) || listing_of(tensor)) {
-        define(tensor.name, [&] { return initializer(tensor); });
+      if (used_.contains(tensor.name) || stored_.is_listed(tensor)) {
+        define(tensor.name, [&] { return stored_.add(tensor); });
       }
       if (&graph == &model_) initializers_.insert(tensor.name);
     }
@@ -143,53 +134,12 @@ class Importer : public Subgraphs {
     }
   }
 
-  std::optional<json::Value> listing_of(const TensorMessage& tensor) const {
-    return listed_ ? listed_->find(tensor.name) : std::nullopt;
-  }
-
-  ValueId listed_initializer(ValueId stored, const json::Value& listing) {
-    if (listing.kind() == json::Value::Kind::string) {
-      if (builder_.type(stored).dtype != DType::float32) {
-        builder_.list_codes(stored, listing.string());
-        return stored;
-      }
-      return builder_.add_listed_parameter(listing.string(), [&] { return stored; });
-    }
-    std::vector<std::string> names;
-    for (const json::Value& name : listing.array(kMostEntries)) names.push_back(name.string());
-    builder_.list_members(stored, std::move(names));
-    return stored;
-  }
-
-  // Exporters store scalars such as 0.5 in the same way as weights, but nobody wants them trained.
-  ValueId initializer(const TensorMessage& tensor) {
-    Term stored(builder_, builder_.add_stored(tensor));
-    if (quantized_.contains(tensor.name)) stored = kept_quantized(tensor, stored);
-    if (const auto listing = listing_of(tensor)) return listed_initializer(stored.id(), *listing);
-    const bool trained = stored.dtype() == DType::float32 && stored.rank() > 0;
-    return trained ? builder_.add_parameter(tensor.name, stored.id()) : stored.id();
-  }
-
-  Term kept_quantized(const TensorMessage& tensor, Term stored) {
-    builder_.list_as_quantized(stored.id());
-    const std::optional<Encoding> encoding = find_encoding(element_type_name(tensor.element_type));
-    if (!encoding || has_scales(*encoding) || stored.rank() < 2 || stored.shape().count() == 0)
-      return stored;
-    const QuantizedTensor like{.encoding = *encoding, .shape = stored.shape()};
-    const auto read = [this, like, tensor] {
-      QuantizedTensor weights = like;
-      weights.codes = store_.read_as_stored(tensor);
-      return weights;
-    };
-    return {builder_, builder_.add_quantized(like.shape, read)};
-  }
-
   void define(std::string_view name, FunctionRef<ValueId()> make) {
     Term value;
     try {
       value = {builder_, make()};
     } catch (const Unsupported& feature) {
-      note(feature.what(), name);
+      missing_.note(feature.what(), name);
     }
     define(name, value);
   }
@@ -222,12 +172,14 @@ class Importer : public Subgraphs {
     Terms outputs;
     if (rule == nullptr) {
       const std::string_view dot = message.domain.empty() ? "" : ".";
-      note(concat("the op ", quote(plain_name(concat(message.domain, dot, message.op)))), name);
+      missing_.note(concat("the op ", quote(plain_name(concat(message.domain, dot, message.op)))),
+                    name);
     } else {
       Features lacking;
       outputs = with_context([&] { return concat(rule->op, " ", quote(plain_name(name))); },
                              [&] { return convert(*rule, node, lacking); });
-      for (const std::string& feature : lacking) note(concat(rule->op, " with ", feature), name);
+      for (const std::string& feature : lacking)
+        missing_.note(concat(rule->op, " with ", feature), name);
     }
     builder_.name_nodes(name, message.scope);
     outputs.resize(message.outputs.size());
@@ -295,39 +247,16 @@ class Importer : public Subgraphs {
     return join(dtypes, std::identity{});
   }
 
-  void note(const std::string& feature, std::string_view place) {
-    ++missing_.try_emplace(feature, Sightings{plain_name(place)}).first->second.count;
-  }
-
-  [[noreturn]] void refuse() const {
-    std::string list;
-    size_t listed = 0;
-    for (const auto& [feature, sightings] : missing_) {
-      if (++listed > kMostListed) continue;
-      list += concat("\n  ", feature, ", in ", quote(sightings.first));
-      if (sightings.count > 1) list += concat(" and ", sightings.count - 1, " more");
-    }
-    if (listed > kMostListed) list += concat("\n  and ", listed - kMostListed, " other things");
-    fail(Code::format, "it uses what Headrace does not support:", list);
-  }
-
-  struct Sightings {
-    std::string first;
-    int count = 0;
-  };
-
   const ModelMessage& model_;
-  TensorStore& store_;
   ImportBuilder builder_;
+  InitializerImporter stored_;
   std::set<std::string_view> used_;
   std::set<std::string_view> initializers_;
-  std::optional<json::Object> listed_;            // See kParametersKey.
-  std::set<std::string, std::less<>> quantized_;  // See kQuantizedKey.
   Rules control_flow_;
   Sequences sequences_;
   std::vector<std::map<std::string_view, Term>> scopes_{1};  // The innermost graph's comes last.
   int64_t nodes_visited_ = 0;
-  std::map<std::string, Sightings> missing_;
+  MissingFeatures missing_;
 };
 
 void check_versions(const ModelMessage& model) {

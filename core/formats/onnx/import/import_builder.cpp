@@ -75,7 +75,9 @@ ValueId ImportBuilder::quantized_parameter(ValueId codes, std::string_view role,
                                            std::string_view name, const Shape& shape,
                                            ReadQuantized read) {
   const auto make = [&] { return add_quantized(shape, std::move(read)); };
-  if (listed_codes_.contains(codes)) return add_listed_parameter(listed_codes_.at(codes), make);
+  if (const std::string* listed = known_codes_.parameter(codes)) {
+    return add_listed_parameter(*listed, make);
+  }
   const ValueId id = shared_parameter(codes, role, name, make);
   if (listed_members_.contains(codes)) listed_members_[id] = listed_members_.at(codes);
   return id;
@@ -84,11 +86,6 @@ ValueId ImportBuilder::quantized_parameter(ValueId codes, std::string_view role,
 int64_t ImportBuilder::element_type(ValueId id) const {
   const int64_t narrow = values_[id].element_type;
   return narrow != 0 ? narrow : element_type_of(types_[id].dtype);
-}
-
-const ImportBuilder::Rounding* ImportBuilder::rounding(ValueId codes) const {
-  const auto found = roundings_.find(codes);
-  return found != roundings_.end() ? &found->second : nullptr;
 }
 
 ValueId ImportBuilder::add_parameter(std::string_view name, ValueId value) {
@@ -212,9 +209,9 @@ Graph ImportBuilder::finish(const NamedValues& outputs) {
   UniqueNames value_names;
   UniqueNames layer_names;
   ValueIds ids(values_.size(), kNoValue);
-  const auto in_graph = [&](const ValueIds& drafted) {
+  const auto in_graph = [&](const ValueIds& imported) {
     ValueIds mapped;
-    for (const ValueId id : drafted) mapped.push_back(id != kNoValue ? ids[id] : kNoValue);
+    for (const ValueId id : imported) mapped.push_back(id != kNoValue ? ids[id] : kNoValue);
     return mapped;
   };
   for (ValueId id = 0; id < std::ssize(values_); ++id) {

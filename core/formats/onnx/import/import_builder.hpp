@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/function_ref.hpp"
+#include "formats/onnx/import/known_codes.hpp"
 #include "formats/onnx/import/tensor_store.hpp"
 #include "graph/graph.hpp"
 #include "graph/term.hpp"
@@ -61,11 +62,8 @@ class ImportBuilder : public TermBuilder {
   // Both in one, as `shared_parameter`. What an export lists for `codes` holds for the result.
   ValueId quantized_parameter(ValueId codes, std::string_view role, std::string_view name,
                               const Shape& shape, ReadQuantized read);
-  void list_codes(ValueId codes, std::string parameter) {
-    listed_codes_[codes] = std::move(parameter);
-  }
-  void list_as_quantized(ValueId codes) { listed_as_quantized_.insert(codes); }
-  bool is_listed_as_quantized(ValueId codes) const { return listed_as_quantized_.contains(codes); }
+
+  KnownCodes& known_codes() { return known_codes_; }
 
   // ONNX's, where it is known to be narrower than the dtype, and otherwise the dtype's.
   int64_t element_type(ValueId id) const;
@@ -75,15 +73,6 @@ class ImportBuilder : public TermBuilder {
   std::string_view stored_name(ValueId id) const {
     return values_[id].stored != nullptr ? values_[id].stored->name : "";
   }
-
-  // What dequantizing some integers with this scale and zero point gives. Null if that is unknown.
-  struct Rounding {
-    ValueId result;
-    ValueId scale;
-    ValueId zero_point;
-  };
-  const Rounding* rounding(ValueId codes) const;
-  void set_rounding(ValueId codes, Rounding rounding) { roundings_[codes] = rounding; }
 
   // ----
 
@@ -151,9 +140,7 @@ class ImportBuilder : public TermBuilder {
   bool keeps_to_list_ = false;
   std::map<std::string, ValueId> listed_parameters_;
   std::map<ValueId, std::vector<std::string>> listed_members_;
-  std::map<ValueId, std::string> listed_codes_;
-  std::set<ValueId> listed_as_quantized_;
-  std::map<ValueId, Rounding> roundings_;
+  KnownCodes known_codes_;
   std::set<ValueId> from_zeros_;
   int64_t stored_bytes_ = 0;
   int64_t evaluated_bytes_ = 0;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sizes.hpp"
+#include "formats/onnx/pack_codes.hpp"
 #include "graph/extents.hpp"
 
 namespace hr::onnx {
@@ -83,29 +83,10 @@ bool is_same_number(Term a, ValueId id) {
 
 // ---- Weights
 
-// Signed codes of `bits` bits, from `count` integers that code(index) gives.
-Tensor pack_codes(int64_t count, int bits, FunctionRef<int32_t(int64_t)> code) {
-  Tensor codes = Tensor::zeros(DType::uint8, {divide_up(count * bits, 8)});
-  auto* const bytes = codes.data<uint8_t>();
-  for (int64_t index = 0; index < count; ++index) set_code(bytes, bits, index, code(index));
-  return codes;
-}
-
 // A tensor of one element has it at every index.
 template <class Element>
 Element element_of(const Tensor& tensor, int64_t index) {
   return tensor.data<Element>()[tensor.count() > 1 ? index : 0];
-}
-
-void set_factors(QuantizedTensor& tensor, const Tensor& scales,
-                 FunctionRef<int32_t(int64_t)> zero_point) {
-  const Shape blocks = tensor.blocks_shape();
-  tensor.scales = Tensor::empty(DType::float32, blocks);
-  for (int64_t block = 0; block < blocks.count(); ++block)
-    tensor.scales.data<float>()[block] = element_of<float>(scales, block);
-  const Tensor zeros = pack_codes(blocks.count(), 8, zero_point).reshape(blocks);
-  const std::span bytes(zeros.data<uint8_t>(), zeros.count());
-  if (std::ranges::max(bytes) != 0) tensor.zero_points = zeros;
 }
 
 // Its encoding and blocks, if x is fixed weights whose scales a QuantizedTensor can describe.
@@ -152,15 +133,6 @@ QuantizedTensor read_weights(QuantizedTensor tensor, const Quantized& x, Integer
   return tensor;
 }
 
-Term as_parameter(const Quantized& x, const Shape& shape, ImportBuilder::ReadQuantized read) {
-  const auto& [scale, zero_point, axis, block_size] = x.scaling;
-  const std::string role =
-      concat("scaled ", scale.id(), " ", zero_point.id(), " ", axis, " ", block_size, " ", shape);
-  ImportBuilder& builder = builder_of(x.values);
-  return {builder,
-          builder.quantized_parameter(x.values.id(), role, x.name, shape, std::move(read))};
-}
-
 // Quantizers gather a table's rows first, and dequantize only those.
 Term dequantized_rows(const Quantized& x, IntegerType type) {
   ImportBuilder& builder = builder_of(x.values);
@@ -170,65 +142,6 @@ Term dequantized_rows(const Quantized& x, IntegerType type) {
       {builder, take->inputs[0]}, x.scaling, builder.stored_name(take->inputs[0])};
   if (table.name.empty() || !describe_weights(table, type)) return {};
   return emit("take", {dequantize_linear(table), {builder, take->inputs[1]}}, take->attributes);
-}
-
-// Code `column` of a row of packed ones.
-int32_t unsigned_code(const Tensor& bytes, const PackedMatrix& matrix, int64_t row_bytes,
-                      int64_t row, int64_t column) {
-  const int64_t bit = column * matrix.bits;
-  return bytes.data<uint8_t>()[row * row_bytes + bit / 8] >> bit % 8 & ((1 << matrix.bits) - 1);
-}
-
-QuantizedTensor read_packed(QuantizedTensor tensor, const PackedMatrix& matrix) {
-  const auto& [values, scaling, name] = matrix.bytes;
-  ImportBuilder& builder = builder_of(values);
-  const int half = 1 << (matrix.bits - 1);
-  const auto signed_codes = [&](const Tensor& bytes, int64_t columns) {
-    return [&matrix, bytes, columns, half, row_bytes = bytes.count() / matrix.rows](int64_t index) {
-      return unsigned_code(bytes, matrix, row_bytes, index / columns, index % columns) - half;
-    };
-  };
-  tensor.codes = pack_codes(tensor.shape.count(), code_bits(tensor.encoding),
-                            signed_codes(builder.evaluate(values.id()), matrix.columns));
-  const Tensor scales = builder.evaluate(scaling.scale.id());
-  const Tensor zeros = scaling.zero_point ? builder.evaluate(scaling.zero_point.id()) : Tensor();
-  if (zeros.defined() && zeros.dtype() == DType::uint8) {
-    set_factors(tensor, scales, signed_codes(zeros, tensor.blocks_shape()[1]));
-  } else {
-    set_factors(tensor, scales, [&](int64_t block) {
-      return zeros.defined() ? static_cast<int32_t>(zeros.data<float>()[block]) - half : 0;
-    });
-  }
-  return tensor;
-}
-
-void check_packed(const PackedMatrix& matrix, const Shape& blocks) {
-  const auto& [values, scaling, name] = matrix.bytes;
-  const auto require_rows = [&](Term x, DType dtype, int64_t least, int64_t most) {
-    if (!is_fixed(x)) unsupported("weights that are not constant");
-    const int64_t count = x.shape().known() ? x.shape().count() : 0;
-    const int64_t each = count / matrix.rows;
-    if (x.dtype() == dtype && count % matrix.rows == 0 && each >= least && each <= most) return;
-    fail(Code::format, x.dtype(), " of shape ", x.shape(), " does not fit a matrix of ",
-         Shape{matrix.rows, matrix.columns}, " in blocks of ", scaling.block_size);
-  };
-  const auto bytes = [&](int64_t codes) {
-    return divide_up(checked_multiply(codes, matrix.bits), 8);
-  };
-  require_rows(values, DType::uint8, bytes(matrix.columns),
-               bytes(checked_multiply(blocks[1], scaling.block_size)));
-  require_rows(scaling.scale, DType::float32, blocks[1], blocks[1]);
-  if (!scaling.zero_point) return;
-  if (scaling.zero_point.dtype() == DType::uint8) {
-    return require_rows(scaling.zero_point, DType::uint8, bytes(blocks[1]), bytes(blocks[1]));
-  }
-  require_rows(scaling.zero_point, DType::float32, blocks[1], blocks[1]);
-  const auto is_code = [&](double zero) {
-    return zero == std::floor(zero) && zero >= 0 && zero < 1 << matrix.bits;
-  };
-  if (!std::ranges::all_of(numbers_in(scaling.zero_point), is_code)) {
-    unsupported("zero points that are not among its integers");
-  }
 }
 
 void require_float_scale(const Scaling& scaling) {
@@ -260,7 +173,7 @@ Term quantize_linear(Term x, const Scaling& scaling, int64_t element_type) {
                           type.dtype());
   builder.set_element_type(codes.id(), element_type);
   if (is_single(scaling) && !is_fixed(x)) {
-    builder.set_rounding(
+    builder.known_codes().set_rounding(
         codes.id(), {on_grid(x, scaling, type).id(), scaling.scale.id(), scaling.zero_point.id()});
   }
   return codes;
@@ -286,10 +199,10 @@ Term dequantize_linear(const Quantized& x, bool dynamic) {
   ImportBuilder& builder = builder_of(x.values);
   const IntegerType type = type_of(x);
   if (std::optional<QuantizedTensor> weights = describe_weights(x, type)) {
-    weights->dynamic = dynamic || builder.is_listed_as_quantized(x.values.id());
+    weights->dynamic = dynamic || builder.known_codes().is_listed_as_quantized(x.values.id());
     return as_parameter(x, weights->shape, [=] { return read_weights(*weights, x, type); });
   }
-  const ImportBuilder::Rounding* const rounding = builder.rounding(x.values.id());
+  const KnownCodes::Rounding* const rounding = builder.known_codes().rounding(x.values.id());
   if (rounding != nullptr && is_same_number(x.scaling.scale, rounding->scale) &&
       is_same_number(x.scaling.zero_point, rounding->zero_point)) {
     return {builder, rounding->result};
@@ -304,17 +217,24 @@ Term dequantize_linear(const Quantized& x, bool dynamic) {
   return has_grid ? on_grid(y, x.scaling, type) : y;
 }
 
-Term dequantize_packed(const PackedMatrix& matrix) {
-  const int64_t block_size = matrix.bytes.scaling.block_size;
-  if (matrix.bits != 2 && matrix.bits != 4 && matrix.bits != 8) unsupported(matrix.bits, " bits");
-  if (std::min({matrix.rows, matrix.columns, block_size}) < 1) {
-    fail(Code::format, "its matrix and its blocks must not be empty");
-  }
-  const QuantizedTensor tensor{.encoding = matrix.bits == 8 ? Encoding::int8 : Encoding::int4,
-                               .shape = {matrix.rows, matrix.columns},
-                               .block_columns = std::min(block_size, matrix.columns)};
-  check_packed(matrix, {matrix.rows, divide_up(matrix.columns, block_size)});
-  return as_parameter(matrix.bytes, tensor.shape, [=] { return read_packed(tensor, matrix); });
+void set_factors(QuantizedTensor& tensor, const Tensor& scales,
+                 FunctionRef<int32_t(int64_t)> zero_point) {
+  const Shape blocks = tensor.blocks_shape();
+  tensor.scales = Tensor::empty(DType::float32, blocks);
+  for (int64_t block = 0; block < blocks.count(); ++block)
+    tensor.scales.data<float>()[block] = element_of<float>(scales, block);
+  const Tensor zeros = pack_codes(blocks.count(), 8, zero_point).reshape(blocks);
+  const std::span bytes(zeros.data<uint8_t>(), zeros.count());
+  if (std::ranges::max(bytes) != 0) tensor.zero_points = zeros;
+}
+
+Term as_parameter(const Quantized& x, const Shape& shape, ImportBuilder::ReadQuantized read) {
+  const auto& [scale, zero_point, axis, block_size] = x.scaling;
+  const std::string role =
+      concat("scaled ", scale.id(), " ", zero_point.id(), " ", axis, " ", block_size, " ", shape);
+  ImportBuilder& builder = builder_of(x.values);
+  return {builder,
+          builder.quantized_parameter(x.values.id(), role, x.name, shape, std::move(read))};
 }
 
 }  // namespace hr::onnx

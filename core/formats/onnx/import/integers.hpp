@@ -35,15 +35,11 @@ Quantized quantize_dynamically(Term x);
 // Products with weights that are `dynamic` quantize their other operand by rows.
 Term dequantize_linear(const Quantized& x, bool dynamic = false);
 
-// A matrix whose unsigned codes are packed into bytes, low bits first, with each row starting a
-// byte. So are its zero points, unless they are floats. Without any, they are half the range.
-struct PackedMatrix {
-  Quantized bytes;
-  int64_t rows;
-  int64_t columns;
-  int64_t bits;
-};
+// Gives each block of `tensor` its scale, and the signed zero point that zero_point(block) returns.
+void set_factors(QuantizedTensor& tensor, const Tensor& scales,
+                 FunctionRef<int32_t(int64_t)> zero_point);
 
-Term dequantize_packed(const PackedMatrix& matrix);
+// The quantized parameter that x becomes. Nodes that scale the same integers alike share it.
+Term as_parameter(const Quantized& x, const Shape& shape, ImportBuilder::ReadQuantized read);
 
 }  // namespace hr::onnx

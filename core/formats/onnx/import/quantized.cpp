@@ -1,6 +1,7 @@
 // The ops of quantized models. Each is its float op on dequantized inputs: see integers.hpp.
 #include "formats/onnx/import/heads.hpp"
 #include "formats/onnx/import/integers.hpp"
+#include "formats/onnx/import/packed_matrix.hpp"
 #include "formats/onnx/import/scaled_products.hpp"
 #include "formats/onnx/import/windows.hpp"
 #include "graph/extents.hpp"
