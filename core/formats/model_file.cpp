@@ -22,6 +22,7 @@ constexpr std::string_view kConstantPrefix = "__constant__.";
 constexpr std::string_view kStatePrefix = "__state__.";
 
 constexpr int64_t kMostFields = 16;
+constexpr int64_t kUnquantizedVersion = 1;
 
 bool is_reserved(std::string_view name) {
   return name.starts_with(kConstantPrefix) || name.starts_with(kStatePrefix);
@@ -112,8 +113,8 @@ std::string checksums_text(const Metadata& metadata, const TensorMap& tensors) {
 class CheckedFile {
  public:
   explicit CheckedFile(const os::File& source) : file_(source) {
-    if (!is_model()) return;
-    require_known_version(file_.metadata().at(kVersion));
+    if (!file_.metadata().contains(kVersion)) return;
+    version_ = known_version(file_.metadata().at(kVersion));
     if (!file_.metadata().contains(kChecksums)) return;
     expect_intact(source.path(), "the list of checksums", [&] {
       const json::Object all =
@@ -123,8 +124,8 @@ class CheckedFile {
     });
   }
 
-  bool is_model() const { return file_.metadata().contains(kVersion); }
-  bool has_quantized() const { return is_model() && file_.metadata().at(kVersion) != "1"; }
+  bool is_model() const { return version_ > 0; }
+  int64_t version() const { return version_; }
   bool has(std::string_view name) const { return file_.has(name); }
   const std::vector<std::string>& names() const { return file_.names(); }
 
@@ -143,7 +144,7 @@ class CheckedFile {
   }
 
  private:
-  void require_known_version(const std::string& text) const {
+  int64_t known_version(const std::string& text) const {
     int64_t version = 0;
     const char* end = std::from_chars(text.data(), text.data() + text.size(), version).ptr;
     if (version < 1 || end != text.data() + text.size()) {
@@ -154,6 +155,7 @@ class CheckedFile {
       fail(Code::format, file_.path(), ": the file has the newer format version ", version,
            ", and this release reads up to ", kFormatVersion, "; upgrade Headrace");
     }
+    return version;
   }
 
   template <class Part>
@@ -167,6 +169,7 @@ class CheckedFile {
   }
 
   SafetensorsFile file_;
+  int64_t version_ = 0;  // Plain safetensors have none.
   std::optional<json::Object> text_sums_;
   std::optional<json::Object> tensor_sums_;
 };
@@ -204,9 +207,10 @@ SavedModel read_contents(const CheckedFile& file, const json::Object& document, 
 void write_model_file(Destination& destination, const SavedModel& model) {
   NarrowTensors narrow;
   const TensorMap tensors = tensors_of(model, narrow);
-  Metadata metadata{{kVersion, concat(model.graph.is_quantized() ? kFormatVersion : 1)},
-                    {kGraph, graph_text(model)},
-                    {kSettings, settings_text(model.settings)}};
+  Metadata metadata{
+      {kVersion, concat(model.graph.is_quantized() ? kFormatVersion : kUnquantizedVersion)},
+      {kGraph, graph_text(model)},
+      {kSettings, settings_text(model.settings)}};
   metadata[kChecksums] = checksums_text(metadata, tensors);
   write_safetensors(destination, tensors, metadata, narrow);
 }
@@ -228,11 +232,12 @@ SavedModel read_model_file(const os::File& source, bool with_state) {
   return intact([&] { return read_contents(file, document, with_state); });
 }
 
-Weights weights_of(const Graph& graph) {
+Weights weights_of(const Graph& saved, const Graph& graph) {
   Weights weights;
-  for (const auto& [name, id] : graph.parameters()) {
+  for (const auto& [name, id] : saved.parameters()) {
     weights.names.push_back(name);
-    weights.values.set(name, float_values(graph.value(id)));
+    if (graph.find_parameter(name) == kNoValue) continue;
+    weights.values.set(name, float_values(saved.value(id)));
   }
   return weights;
 }
@@ -240,7 +245,10 @@ Weights weights_of(const Graph& graph) {
 Weights read_weights(const os::File& source, const Graph& graph) {
   const std::string& path = source.path();
   const CheckedFile file(source);
-  if (file.has_quantized()) return weights_of(read_model_file(source, false).graph);
+  // Only the file's graph says how a quantized parameter is stored.
+  if (file.version() > kUnquantizedVersion) {
+    return weights_of(read_model_file(source, false).graph, graph);
+  }
   Weights weights;
   for (const std::string& name : file.names()) {
     if (file.is_model() && is_reserved(name)) continue;

@@ -32,10 +32,11 @@ SavedModel read_model_file(const os::File& source, bool with_state);
 
 struct Weights {
   std::vector<std::string> names;  // Of all that the file has.
-  TensorMap values;                // Of those that are wanted, at least, as float32.
+  TensorMap values;                // Of those that are wanted, as float32.
 };
 
-Weights weights_of(const Graph& graph);
+// The weights in `saved` that `graph` has parameters for.
+Weights weights_of(const Graph& saved, const Graph& graph);
 
 // Reads the weights that `graph` has parameters for, from a model file or plain safetensors.
 Weights read_weights(const os::File& source, const Graph& graph);

@@ -46,8 +46,9 @@ void save_model(const Model& model, Destination& destination, FileKind format,
 
 IncompatibleKeys load_parameters(Model& model, std::string_view path, bool strict) {
   const os::File file(path);
-  const Weights weights = identify(file) == FileKind::onnx ? weights_of(onnx::import_model(file))
-                                                           : read_weights(file, model.graph());
+  const Weights weights = identify(file) == FileKind::onnx
+                              ? weights_of(onnx::import_model(file), model.graph())
+                              : read_weights(file, model.graph());
   IncompatibleKeys keys = model.compare_with_parameters(weights.names);
   with_context([&] { return file.path(); },
                [&] {
