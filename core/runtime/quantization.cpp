@@ -85,9 +85,10 @@ class Twins {
   std::map<ValueId, ValueId> twins_;
 };
 
-std::set<const Node*> layers_that_read(const Graph& graph, const QuantizedParameters& parameters) {
+std::set<const Node*> layers_that_read(const ReadersByWeight& all_readers,
+                                       const QuantizedParameters& parameters) {
   std::set<const Node*> layers;
-  for (const auto& [id, readers] : find_weight_readers(graph)) {
+  for (const auto& [id, readers] : all_readers) {
     if (parameters.contains(id)) layers.insert(readers.layers.begin(), readers.layers.end());
   }
   return layers;
@@ -112,7 +113,8 @@ std::string table_of(const QuantizationReport& report) {
 
 std::shared_ptr<Model> quantize_model(const Model& model, const QuantizeOptions& options) {
   Graph graph = model.snapshot();
-  const QuantizedParameters parameters = quantize_parameters(graph, options);
+  const QuantizedParameters parameters =
+      quantize_parameters(graph, find_weight_readers(graph), options);
   return model_like(model, with_quantized(std::move(graph), parameters));
 }
 
@@ -120,7 +122,8 @@ QuantizationReport report_quantization(const Model& model, const TensorMap& inpu
                                        const QuantizeOptions& options) {
   const Names outputs = computable_outputs(model.graph(), inputs);
   const Graph whole = model.snapshot();
-  const QuantizedParameters parameters = quantize_parameters(whole, options);
+  const ReadersByWeight readers = find_weight_readers(whole);
+  const QuantizedParameters parameters = quantize_parameters(whole, readers, options);
   Graph original = whole;
   Graph quantized = with_quantized(whole, parameters);
 
@@ -137,7 +140,7 @@ QuantizationReport report_quantization(const Model& model, const TensorMap& inpu
   Names of_quantized = outputs;
   const auto key = [](std::string_view role, size_t layer) { return concat("__", role, layer); };
   Twins twins(original, parameters);
-  const std::set<const Node*> layers = layers_that_read(whole, parameters);
+  const std::set<const Node*> layers = layers_that_read(readers, parameters);
   for (const Node* node : nodes) {
     if (!layers.contains(node)) twins.follow(*node);
     if (!layers.contains(node) || whole.types()[node->outputs[0]].dtype != DType::float32) continue;

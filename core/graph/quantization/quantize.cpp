@@ -6,7 +6,6 @@
 #include "base/cancellation.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
-#include "graph/quantization/weight_readers.hpp"
 #include "kernels/context.hpp"
 #include "kernels/devices.hpp"
 #include "kernels/quantized.hpp"
@@ -61,14 +60,15 @@ Encoding encoding_from_name(std::string_view name) {
        quote(name));
 }
 
-QuantizedParameters quantize_parameters(const Graph& graph, const QuantizeOptions& options) {
+QuantizedParameters quantize_parameters(const Graph& graph, const ReadersByWeight& all_readers,
+                                        const QuantizeOptions& options) {
   const Encoding encoding = options.encoding;
   if (options.reduce_range && encoding != Encoding::int8) {
     fail(Code::value, "reduce_range is only for 'int8'");
   }
   require_known_names(graph, options.exclude);
   QuantizedParameters quantized;
-  for (const auto& [id, readers] : find_weight_readers(graph)) {
+  for (const auto& [id, readers] : all_readers) {
     check_cancelled();
     const Value& parameter = graph.value(id);
     // 16 bits lose so little that a smaller file is reason enough.
@@ -90,7 +90,7 @@ QuantizedParameters quantize_parameters(const Graph& graph, const QuantizeOption
 std::map<ValueId, Tensor> arrange_quantized(Graph& graph, Device& device) {
   std::map<ValueId, Tensor> floats;
   if (!graph.is_quantized()) return floats;
-  std::map<ValueId, WeightReaders> readers;
+  ReadersByWeight readers;
   if (device.is_host()) readers = find_weight_readers(graph);
   for (const auto& [name, id] : graph.parameters()) {
     if (!graph.value(id).quantized) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/quantization/weight_readers.hpp"
 
 namespace hr {
 
@@ -21,7 +22,8 @@ Encoding encoding_from_name(std::string_view name);
 
 // By parameter: the weights that gain by it, quantized. Each parameter of `graph` has its values.
 using QuantizedParameters = std::map<ValueId, std::shared_ptr<const QuantizedTensor>>;
-QuantizedParameters quantize_parameters(const Graph& graph, const QuantizeOptions& options);
+QuantizedParameters quantize_parameters(const Graph& graph, const ReadersByWeight& all_readers,
+                                        const QuantizeOptions& options);
 
 // Packs the quantized parameters as the device's kernels read them. Those that it has to read as
 // float32 are returned so, and keep no codes, since the same ones follow from those values.

@@ -79,11 +79,11 @@ std::optional<WeightUse> WeightReaders::common_use(Encoding encoding) const {
   return common;
 }
 
-std::map<ValueId, WeightReaders> find_weight_readers(const Graph& graph) {
+ReadersByWeight find_weight_readers(const Graph& graph) {
   Graph lowered = graph;
   Emitter emitter(lowered, backend_of(host_device()), false, false);
   WeightViews views(lowered);
-  std::map<ValueId, WeightReaders> readers;
+  ReadersByWeight readers;
   const auto note_reads = [&](const Node& step, const Node& layer) {
     if (views.follow(step)) return;
     for (int input = 0; input < std::ssize(step.inputs); ++input) {

@@ -55,6 +55,7 @@ struct WeightReaders {
 };
 
 // By parameter, for those that have a use.
-std::map<ValueId, WeightReaders> find_weight_readers(const Graph& graph);
+using ReadersByWeight = std::map<ValueId, WeightReaders>;
+ReadersByWeight find_weight_readers(const Graph& graph);
 
 }  // namespace hr
