@@ -40,7 +40,7 @@ class Nester {
  private:
   static constexpr int kNowhere = -1, kTop = 0;
 
-  struct Draft {
+  struct PendingStatement {
     std::vector<const Node*> nodes;
     std::vector<int> children;
   };
@@ -49,7 +49,7 @@ class Nester {
     int parent = kNowhere;
     int depth = 0;
     ValueId step = kNoValue;  // Of the loop whose body it is.
-    std::vector<Draft> statements;
+    std::vector<PendingStatement> statements;
   };
 
   // How many of the last nodes make one statement.
@@ -110,24 +110,24 @@ class Nester {
     const Node& node = *group.back();
     if (node.op->has(Trait::begins_loop)) return place_begin(node);
     const int home = home_of(group);
-    Draft draft{{group.begin(), group.end()}};
+    PendingStatement pending{{group.begin(), group.end()}};
     if (node.op->has(Trait::selects_branch)) {
       use(node.inputs[kBranchCondition], home);
       for (const int input : {kFirstBranch, kFirstBranch + 1}) {
-        draft.children.push_back(add_region(home, node));
-        for (const Node* member : group) use(member->inputs[input], draft.children.back());
+        pending.children.push_back(add_region(home, node));
+        for (const Node* member : group) use(member->inputs[input], pending.children.back());
       }
     } else if (node.op->has(Trait::ends_loop)) {
-      draft.nodes = {&begin_of(node), &node};
-      draft.children = {add_region(home, node, node.inputs[kLoopStep])};
-      if (!bodies_.emplace(node.inputs[kLoopStep], draft.children[0]).second) {
-        fail(Code::value, to_string(*draft.nodes[0]), " is ended twice");
+      pending.nodes = {&begin_of(node), &node};
+      pending.children = {add_region(home, node, node.inputs[kLoopStep])};
+      if (!bodies_.emplace(node.inputs[kLoopStep], pending.children[0]).second) {
+        fail(Code::value, to_string(*pending.nodes[0]), " is ended twice");
       }
-      for (const ValueId id : node.inputs) use(id, draft.children[0]);
+      for (const ValueId id : node.inputs) use(id, pending.children[0]);
     } else {
       for (const ValueId id : node.inputs) use(id, home);
     }
-    regions_[home].statements.push_back(std::move(draft));
+    regions_[home].statements.push_back(std::move(pending));
   }
 
   const Node& begin_of(const Node& end) const {

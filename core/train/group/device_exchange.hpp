@@ -3,7 +3,7 @@
 //
 // The steps between two rendezvous are a streak of rounds. A round sums a Ballot and then the
 // buckets. The device skips the update unless all ranks were stepping on the same terms, and the
-// host reads that verdict kLag rounds later, when it is seldom still to be waited for.
+// host reads that outcome kLag rounds later, when it is seldom still to be waited for.
 //
 // A rank that has failed, or needs a rendezvous, votes that it is not stepping. If all do so in one
 // round, that has no buckets, and the streak is over. Otherwise the round is void, and the others
@@ -97,7 +97,7 @@ class DeviceExchange final : public Streak, private StepObserver {
   int64_t rounds_ = 0;
   std::atomic<int64_t> void_steps_ = 0;
 
-  // What the verdicts of this streak have said.
+  // What the ballots of this streak have said.
   bool must_meet_ = false;
   std::optional<int64_t> first_void_;
   std::exception_ptr disagreement_;
