@@ -59,11 +59,12 @@ std::shared_ptr<Job> fitting(hr_trainer* trainer, hr_feeder* feeder, int64_t epo
 }  // namespace
 
 hr_status hr_trainer_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs, double* losses) {
-  return hr_trainer_fit_with(trainer, feeder, epochs, nullptr, losses, nullptr);
+  return hr_trainer_fit_with_options(trainer, feeder, epochs, nullptr, losses, nullptr);
 }
 
-hr_status hr_trainer_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
-                              const hr_fit_options* options, double* losses, int64_t* epochs_run) {
+hr_status hr_trainer_fit_with_options(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
+                                      const hr_fit_options* options, double* losses,
+                                      int64_t* epochs_run) {
   return guard([&] {
     const std::vector<double> means = fitting(trainer, feeder, epochs, options)->complete();
     if (losses != nullptr) std::ranges::copy(means, losses);
@@ -91,11 +92,11 @@ hr_status hr_model_evaluate(const hr_model* model, hr_feeder* feeder, const char
 
 hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
                                hr_job** out) {
-  return hr_trainer_begin_fit_with(trainer, feeder, epochs, nullptr, out);
+  return hr_trainer_begin_fit_with_options(trainer, feeder, epochs, nullptr, out);
 }
 
-hr_status hr_trainer_begin_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
-                                    const hr_fit_options* options, hr_job** out) {
+hr_status hr_trainer_begin_fit_with_options(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
+                                            const hr_fit_options* options, hr_job** out) {
   return guard([&] { create(out, [&] { return fitting(trainer, feeder, epochs, options); }); });
 }
 

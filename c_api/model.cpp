@@ -5,7 +5,6 @@
 #include "handles.hpp"
 #include "runtime/compiler/result_names.hpp"
 #include "runtime/executor/bound_call.hpp"
-#include "runtime/model_files.hpp"
 #include "runtime/non_finite.hpp"
 #include "runtime/profiler/summaries.hpp"
 #include "value_info.hpp"
@@ -36,23 +35,6 @@ Names names_or_all(const char* const* names, int64_t count, const char* argument
   return given ? std::move(*given) : names_of(all);
 }
 
-void save(const hr_model* model, Destination& destination, FileKind format,
-          const char* const* outputs, int64_t output_count) {
-  const auto names = read_optional_names(outputs, output_count, "outputs");
-  save_model(*unwrap(model), destination, format, names);
-}
-
-Precision read_precision(const char* name) { return precision_named(text(name, "precision")); }
-
-// Both pointers are checked before the load, so that a refused call changes nothing.
-void list_keys(hr_names** missing, hr_names** unexpected, FunctionRef<IncompatibleKeys()> load) {
-  create(missing, [&] {
-    IncompatibleKeys keys;
-    create(unexpected, [&] { return (keys = load()).unexpected; });
-    return std::move(keys.missing);
-  });
-}
-
 }  // namespace
 
 hr_status hr_model_create(const hr_graph* graph, const char* device, uint64_t seed,
@@ -65,7 +47,7 @@ hr_status hr_model_create_with_precision(const hr_graph* graph, const char* devi
   return guard([&] {
     create(out, [&] {
       return std::make_shared<Model>(*unwrap(graph), read_device(device), seed, 0,
-                                     read_precision(precision));
+                                     precision_named(text(precision, "precision")));
     });
   });
 }
@@ -140,91 +122,6 @@ hr_status hr_model_find_non_finite(const hr_model* model, const hr_tensor_map* i
 
 hr_status hr_model_parameters(const hr_model* model, hr_tensor_map** out) {
   return guard([&] { create(out, [&] { return unwrap(model)->parameters(); }); });
-}
-
-hr_status hr_model_load_parameters(hr_model* model, const hr_tensor_map* values, int32_t strict) {
-  return guard([&] { unwrap(model)->load_parameters(unwrap(values), strict != 0); });
-}
-
-hr_status hr_model_load_parameters_file(hr_model* model, const char* path, int32_t strict) {
-  return guard([&] { load_parameters(*unwrap(model), text(path, "path"), strict != 0); });
-}
-
-hr_status hr_model_load_parameters_listing(hr_model* model, const hr_tensor_map* values,
-                                           int32_t strict, hr_names** missing,
-                                           hr_names** unexpected) {
-  return guard([&] {
-    list_keys(missing, unexpected,
-              [&] { return unwrap(model)->load_parameters(unwrap(values), strict != 0); });
-  });
-}
-
-hr_status hr_model_load_parameters_file_listing(hr_model* model, const char* path, int32_t strict,
-                                                hr_names** missing, hr_names** unexpected) {
-  return guard([&] {
-    list_keys(missing, unexpected,
-              [&] { return load_parameters(*unwrap(model), text(path, "path"), strict != 0); });
-  });
-}
-
-hr_status hr_names_size(const hr_names* names, int64_t* out) {
-  return guard([&] { required(out, "out") = std::ssize(unwrap(names)); });
-}
-
-hr_status hr_names_get(const hr_names* names, int64_t index, const char** out) {
-  return guard([&] { required(out, "out") = item_at(unwrap(names), index, "name").c_str(); });
-}
-
-void hr_names_release(hr_names* names) { delete names; }
-
-hr_status hr_model_load(const char* path, const char* device, hr_model** out) {
-  return hr_model_load_with_precision(path, device, "float32", out);
-}
-
-hr_status hr_model_load_with_precision(const char* path, const char* device, const char* precision,
-                                       hr_model** out) {
-  return guard([&] {
-    create(out, [&] {
-      return load_model(os::File(text(path, "path")), read_device(device),
-                        read_precision(precision));
-    });
-  });
-}
-
-hr_status hr_model_load_bytes(const void* data, int64_t bytes, const char* device, hr_model** out) {
-  return hr_model_load_bytes_with_precision(data, bytes, device, "float32", out);
-}
-
-hr_status hr_model_load_bytes_with_precision(const void* data, int64_t bytes, const char* device,
-                                             const char* precision, hr_model** out) {
-  return guard([&] {
-    const os::File file(items(static_cast<const std::byte*>(data), bytes, "data"));
-    create(out, [&] { return load_model(file, read_device(device), read_precision(precision)); });
-  });
-}
-
-hr_status hr_model_save(const hr_model* model, const char* path, const char* const* outputs,
-                        int64_t output_count) {
-  return guard([&] {
-    Destination file(text(path, "path"));
-    save(model, file, format_of_path(path), outputs, output_count);
-  });
-}
-
-hr_status hr_model_to_bytes(const hr_model* model, const char* format, const char* const* outputs,
-                            int64_t output_count, hr_tensor** out) {
-  return guard([&] {
-    create(out, [&] {
-      Destination bytes;
-      save(model, bytes, format_from_name(text(format, "format")), outputs, output_count);
-      return to_tensor({.data = bytes.memory().get(),
-                        .dtype = DType::uint8,
-                        .shape = {bytes.size()},
-                        .strides = {1},
-                        .owner = bytes.memory()},
-                       CopyMode::never);
-    });
-  });
 }
 
 hr_status hr_model_input_count(const hr_model* model, int64_t* out) {

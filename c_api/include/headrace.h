@@ -624,12 +624,12 @@ HR_API void hr_names_release(hr_names* names);
 
 /* The same two loads, which also list the parameters that got no value, and the values that are for
  * no parameter. If `strict`, the lists are empty or the call fails. */
-HR_API hr_status hr_model_load_parameters_listing(hr_model* model, const hr_tensor_map* values,
-                                                  int32_t strict, hr_names** missing,
-                                                  hr_names** unexpected);
-HR_API hr_status hr_model_load_parameters_file_listing(hr_model* model, const char* path,
-                                                       int32_t strict, hr_names** missing,
-                                                       hr_names** unexpected);
+HR_API hr_status hr_model_load_parameters_with_keys(hr_model* model, const hr_tensor_map* values,
+                                                    int32_t strict, hr_names** missing_keys,
+                                                    hr_names** unexpected_keys);
+HR_API hr_status hr_model_load_parameters_file_with_keys(hr_model* model, const char* path,
+                                                         int32_t strict, hr_names** missing_keys,
+                                                         hr_names** unexpected_keys);
 
 /* Reads a model file, a checkpoint or an ONNX file, told apart by their contents. The model does
  * not depend on the file afterwards. */
@@ -1193,9 +1193,9 @@ typedef struct hr_fit_options {
 } hr_fit_options;
 
 /* The same with options. *epochs_run (may be null) gets the number of losses. */
-HR_API hr_status hr_trainer_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
-                                     const hr_fit_options* options, double* losses,
-                                     int64_t* epochs_run);
+HR_API hr_status hr_trainer_fit_with_options(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
+                                             const hr_fit_options* options, double* losses,
+                                             int64_t* epochs_run);
 
 /* One epoch in evaluation mode. `means` gets each output's mean over the samples. */
 HR_API hr_status hr_trainer_evaluate(hr_trainer* trainer, hr_feeder* feeder,
@@ -1233,8 +1233,9 @@ typedef struct hr_progress {
 
 HR_API hr_status hr_trainer_begin_fit(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
                                       hr_job** out);
-HR_API hr_status hr_trainer_begin_fit_with(hr_trainer* trainer, hr_feeder* feeder, int64_t epochs,
-                                           const hr_fit_options* options, hr_job** out);
+HR_API hr_status hr_trainer_begin_fit_with_options(hr_trainer* trainer, hr_feeder* feeder,
+                                                   int64_t epochs, const hr_fit_options* options,
+                                                   hr_job** out);
 
 /* These take one whole epoch, and leave the feeder's position as it is. */
 HR_API hr_status hr_trainer_begin_evaluate(hr_trainer* trainer, hr_feeder* feeder,

@@ -121,6 +121,17 @@ def get_text(function: Function, *arguments: object) -> str:
         return get_str(lib.hr_text_get, text)
 
 
+def get_name_lists(function: Function, *arguments: object) -> list[list[str]]:
+    """Calls a function whose last two parameters are `hr_names**`."""
+    out = ffi.new("hr_names*[2]")
+    check(function(*arguments, out, out + 1))
+    lists = [ffi.gc(names, lib.hr_names_release) for names in out]
+    return [
+        [get_str(lib.hr_names_get, names, i) for i in range(get_int(lib.hr_names_size, names))]
+        for names in lists
+    ]
+
+
 def wait(function: Function, handle: CData, timeout: float | None) -> bool:
     """Repeats a timed wait for `timeout` seconds, and tells whether it succeeded."""
     if timeout is None:

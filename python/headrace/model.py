@@ -16,7 +16,7 @@ from ._calls import (
     check,
     create,
     error_for,
-    get_int,
+    get_name_lists,
     get_str,
     get_struct,
     get_structs,
@@ -343,15 +343,12 @@ class Model(ModelBase):
         exact = arguments.flag(strict, "strict")
         if isinstance(values, str | bytes | os.PathLike):
             load, source = (
-                cancellable(lib.hr_model_load_parameters_file_listing),
+                cancellable(lib.hr_model_load_parameters_file_with_keys),
                 arguments.path(values),
             )
         else:
-            load, source = lib.hr_model_load_parameters_listing, map_handle(values, "values")
-        lists = ffi.new("hr_names*[2]")
-        check(load(self._handle, source, exact, lists, lists + 1))
-        missing, unexpected = (ffi.gc(names, lib.hr_names_release) for names in lists)
-        return IncompatibleKeys(_read_names(missing), _read_names(unexpected))
+            load, source = lib.hr_model_load_parameters_with_keys, map_handle(values, "values")
+        return IncompatibleKeys(*get_name_lists(load, self._handle, source, exact))
 
     def save(self, path: PathLike, outputs: Iterable[str] | None = None) -> None:
         """Writes the graph and its weights to a file, which is replaced atomically.
@@ -384,12 +381,12 @@ class Model(ModelBase):
         return object.__new__, (type(self),), state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        contents, device, attributes, *precision = state  # Older pickles have none.
-        self._load_bytes(memoryview(contents), device, *precision)
+        contents, device, attributes, precision = state
+        self._load_bytes(memoryview(contents), device, precision)
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
 
-    def _load_bytes(self, contents: memoryview, device: str, precision: str = "float32") -> Model:
+    def _load_bytes(self, contents: memoryview, device: str, precision: str) -> Model:
         place = arguments.text(device, "device"), arguments.text(precision, "precision")
         load = cancellable(lib.hr_model_load_bytes_with_precision)
         with ffi.from_buffer(contents if contents.c_contiguous else contents.tobytes()) as data:
@@ -414,8 +411,3 @@ class Model(ModelBase):
 
     def _repr_html_(self) -> str:
         return self.summary("html")
-
-
-def _read_names(names: CData) -> list[str]:
-    indices = range(get_int(lib.hr_names_size, names))
-    return [get_str(lib.hr_names_get, names, index) for index in indices]

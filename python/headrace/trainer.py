@@ -8,7 +8,7 @@ from types import MappingProxyType
 from . import _arguments as arguments
 from . import _jobs
 from ._arguments import PathLike
-from ._calls import Native, check, create, error_for, get, get_int, get_str
+from ._calls import Native, check, create, error_for, get, get_int, get_name_lists, get_str
 from ._ctrl_c import cancellable
 from ._inputs import call_with_inputs
 from ._library import NULL, CData, ffi, lib, new_struct
@@ -16,7 +16,7 @@ from .batch import Batch, map_handle, new_tensors
 from .errors import InvalidArgumentError
 from .feeder import Feeder
 from .group import Group, Transport
-from .model import Model, _read_names
+from .model import Model
 from .optimizers import Optimizer, ParamGroup, ParamGroups, optional_real
 from .progress import TrainingProgress
 from .schedules import Schedule
@@ -179,10 +179,8 @@ class Trainer(Native):
     @property
     def metadata(self) -> Mapping[str, str]:
         """Up to 1 MiB of your own text, saved in checkpoints. To change it, assign a mapping."""
-        lists = ffi.new("hr_names*[2]")
-        check(lib.hr_trainer_get_metadata(self._handle, lists, lists + 1))
-        keys, values = (ffi.gc(names, lib.hr_names_release) for names in lists)
-        return MappingProxyType(dict(zip(_read_names(keys), _read_names(values), strict=True)))
+        keys, values = get_name_lists(lib.hr_trainer_get_metadata, self._handle)
+        return MappingProxyType(dict(zip(keys, values, strict=True)))
 
     @metadata.setter
     def metadata(self, metadata: Mapping[str, str]) -> None:
@@ -320,7 +318,7 @@ class Trainer(Native):
             return "" if validation is None else f", {name}={self.history[-1][name]:.4f}"
 
         with self._transport:
-            begin = lib.hr_trainer_begin_fit_with
+            begin = lib.hr_trainer_begin_fit_with_options
             job = create("hr_job", begin, self._handle, feeder._handle, count, options)
             if log_dir is not None:
                 _jobs.set_log(job, log_dir, None if metrics is None else recorded.names, log_every)

@@ -59,7 +59,7 @@ static void a_recipe_is_followed_until_patience_ends(void) {
   cosine.total_steps = 100;
   OK(hr_trainer_create(p->model, &rmsprop, &recipe, &trainer));
 
-  OK(hr_trainer_fit_with(trainer, p->feeder, 9, &options, losses, &epochs));
+  OK(hr_trainer_fit_with_options(trainer, p->feeder, 9, &options, losses, &epochs));
   CHECK(epochs == 3 && losses[2] < losses[0]);
   OK(hr_trainer_get_history(trainer, &history));
   read_from(history, "val_loss", scores, sizeof scores);

@@ -202,9 +202,9 @@ static void check_model_functions(void) {
   REFUSES(hr_model_load_parameters(BAD, p->batch, 0));
   REFUSES(hr_model_load_parameters(p->model, BAD, 0));
   REFUSES(hr_model_load_parameters_file(BAD, "absent", 0));
-  REFUSES(hr_model_load_parameters_listing(BAD, p->batch, 0, &names, &names));
-  REFUSES(hr_model_load_parameters_listing(p->model, BAD, 0, &names, &names));
-  REFUSES(hr_model_load_parameters_file_listing(BAD, "absent", 0, &names, &names));
+  REFUSES(hr_model_load_parameters_with_keys(BAD, p->batch, 0, &names, &names));
+  REFUSES(hr_model_load_parameters_with_keys(p->model, BAD, 0, &names, &names));
+  REFUSES(hr_model_load_parameters_file_with_keys(BAD, "absent", 0, &names, &names));
   REFUSES(hr_names_size(BAD, &count));
   REFUSES(hr_names_get(BAD, 0, &text));
   REFUSES(hr_model_save(BAD, "unwritten", NULL, 0));
@@ -222,8 +222,8 @@ static void check_model_functions(void) {
   REFUSES_NULL(hr_model_create(p->graph, device, 0, BAD));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NAMES(BAD), NULL, &map_out));
   REFUSES_NULL(hr_model_run(p->model, p->batch, NULL, 0, NULL, BAD));
-  REFUSES_NULL(hr_model_load_parameters_listing(p->model, p->batch, 0, BAD, &names));
-  REFUSES_NULL(hr_model_load_parameters_listing(p->model, p->batch, 0, &names, BAD));
+  REFUSES_NULL(hr_model_load_parameters_with_keys(p->model, p->batch, 0, BAD, &names));
+  REFUSES_NULL(hr_model_load_parameters_with_keys(p->model, p->batch, 0, &names, BAD));
   REFUSES_NULL(hr_model_load(BAD, device, &model));
   REFUSES_NULL(hr_model_load("absent", device, BAD));
   REFUSES_NULL(hr_model_save(p->model, BAD, NULL, 0));
@@ -391,10 +391,10 @@ static void check_trainer_functions(void) {
   REFUSES(hr_trainer_begin_fit(p->trainer, BAD, 1, &job));
   REFUSES(hr_trainer_begin_evaluate(BAD, p->feeder, NAMES("loss"), &job));
   REFUSES(hr_trainer_begin_evaluate(p->trainer, BAD, NAMES("loss"), &job));
-  REFUSES(hr_trainer_fit_with(BAD, p->feeder, 1, NULL, NULL, NULL));
-  REFUSES(hr_trainer_fit_with(p->trainer, BAD, 1, NULL, NULL, NULL));
-  REFUSES(hr_trainer_begin_fit_with(BAD, p->feeder, 1, NULL, &job));
-  REFUSES(hr_trainer_begin_fit_with(p->trainer, BAD, 1, NULL, &job));
+  REFUSES(hr_trainer_fit_with_options(BAD, p->feeder, 1, NULL, NULL, NULL));
+  REFUSES(hr_trainer_fit_with_options(p->trainer, BAD, 1, NULL, NULL, NULL));
+  REFUSES(hr_trainer_begin_fit_with_options(BAD, p->feeder, 1, NULL, &job));
+  REFUSES(hr_trainer_begin_fit_with_options(p->trainer, BAD, 1, NULL, &job));
   REFUSES(hr_model_evaluate(BAD, p->feeder, NAMES("loss"), NULL, &real));
   REFUSES(hr_model_evaluate(p->model, BAD, NAMES("loss"), NULL, &real));
   REFUSES(hr_model_begin_evaluate(BAD, p->feeder, NAMES("loss"), NULL, &job));

@@ -129,9 +129,10 @@ static void a_partial_load_lists_what_it_leaves_out(void) {
   int64_t count;
   Problem* problem = open_problem();
   put(problem->batch, "head.bias", borrow(bias, HR_FLOAT32, SHAPE(CLASSES)));
-  FAILS(HR_ERROR_NAME, "'label'",
-        hr_model_load_parameters_listing(problem->model, problem->batch, 1, &missing, &unexpected));
-  OK(hr_model_load_parameters_listing(problem->model, problem->batch, 0, &missing, &unexpected));
+  FAILS(
+      HR_ERROR_NAME, "'label'",
+      hr_model_load_parameters_with_keys(problem->model, problem->batch, 1, &missing, &unexpected));
+  OK(hr_model_load_parameters_with_keys(problem->model, problem->batch, 0, &missing, &unexpected));
   read_parameters(problem->model, after, PARAMETERS);
   CHECK(same_floats(after + PARAMETERS - CLASSES, bias, CLASSES));
   OK(hr_names_size(missing, &count));

@@ -13,7 +13,6 @@ from cuda_support import (
     samples,
     sentences,
     transformer,
-    weights,
 )
 from fresh_process import run_python
 from language_model import network as language_model
@@ -58,14 +57,6 @@ def test_the_cpu_has_only_float32(tmp_path):
             make("bfloat16")
         with pytest.raises(hr.InvalidArgumentError, match="'tf32' or 'bfloat16', not 'half'"):
             make("half")
-
-
-def test_a_pickle_without_a_precision_still_opens():
-    model = hr.Model(network())
-    revived = object.__new__(hr.Model)
-    revived.__setstate__((model.to_bytes(), "cpu", {}))
-    assert revived.precision == "float32"
-    assert np.array_equal(weights(revived), weights(model))
 
 
 @pytest.mark.emulator

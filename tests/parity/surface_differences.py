@@ -11,7 +11,7 @@ NOT_IN_PYTHON |= {"hr_model_summary"}  # hr_model_describe gives the same.
 NOT_IN_CSHARP = {"hr_graph_apply_with_parameters"}  # It is for converters, such as from_torch.
 NOT_IN_CSHARP |= {"hr_set_thread_interrupt"}  # A token needs only the flag.
 NOT_IN_EITHER = {"hr_model_profile", "hr_op_signatures", "hr_trainer_evaluate", "hr_trainer_fit"}
-NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with"}
+NOT_IN_EITHER |= {"hr_model_evaluate", "hr_trainer_begin_fit", "hr_trainer_fit_with_options"}
 NOT_IN_EITHER |= {"hr_get_thread_interrupt"}
 NOT_IN_EITHER |= {"hr_model_create", "hr_model_load", "hr_model_load_bytes"}
 

@@ -371,7 +371,7 @@ void add_attention(Table& table) {
                                          "Makes each score `softcap * tanh(score / softcap)`, "
                                          "before the mask.")},
        .order = "query, key, value, *",
-       .additions = {"mask, softcap", "causal_offset"},
+       .additions = {"mask, softcap, causal_offset"},
        .infer = infer,
        .lower = lower});
   add_primitives(table);

@@ -2,9 +2,6 @@ using System.Runtime.InteropServices;
 
 namespace Headrace;
 
-// The precision is meant to be named, so it follows the token, which callers also pass by position.
-#pragma warning disable CA1068
-
 public sealed unsafe partial class Model
 {
     // The most that one call to a stream moves. A model may be longer than any span.
@@ -14,8 +11,8 @@ public sealed unsafe partial class Model
     /// <remarks>Nothing in the bytes is executed, and the model does not depend on them afterwards.</remarks>
     /// <param name="bytes">The whole contents.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="DataFormatException">
     /// The contents are not a model, are truncated or corrupt, or need what Headrace lacks.
@@ -24,33 +21,33 @@ public sealed unsafe partial class Model
     /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(
-        ReadOnlySpan<byte> bytes, string device = "cpu", CancellationToken cancellationToken = default,
-        string precision = "float32")
+        ReadOnlySpan<byte> bytes, string device = "cpu", string precision = "float32",
+        CancellationToken cancellationToken = default)
     {
         fixed (byte* data = bytes) return Load(data, bytes.Length, device, precision, cancellationToken);
     }
 
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)"/>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)"/>
     public static Model Load(
-        byte[] bytes, string device = "cpu", CancellationToken cancellationToken = default,
-        string precision = "float32")
+        byte[] bytes, string device = "cpu", string precision = "float32",
+        CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(bytes);
-        return Load(bytes.AsSpan(), device, cancellationToken, precision);
+        return Load(bytes.AsSpan(), device, precision, cancellationToken);
     }
 
     /// <summary>Reads a model file, a checkpoint or an ONNX file without external data from a stream.</summary>
     /// <param name="stream">Is read from its position to its end. It need not seek, and stays open.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <exception cref="InvalidArgumentException">
     /// The stream cannot be read, or the name of the device or the precision is unknown.
     /// </exception>
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)" path="/returns|/exception"/>
+    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, string, CancellationToken)" path="/returns|/exception"/>
     public static Model Load(
-        Stream stream, string device = "cpu", CancellationToken cancellationToken = default,
-        string precision = "float32")
+        Stream stream, string device = "cpu", string precision = "float32",
+        CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(stream);
         if (!stream.CanRead) throw new InvalidArgumentException("the stream cannot be read");

@@ -1,8 +1,5 @@
 namespace Headrace;
 
-// The precision is meant to be named, so it follows the token, which callers also pass by position.
-#pragma warning disable CA1068
-
 /// <summary>A graph as it stood at creation, with parameters on one device.</summary>
 /// <remarks>Many threads may run one model at once. Each call sees one whole version of the weights.</remarks>
 public sealed unsafe partial class Model : IDisposable
@@ -58,8 +55,8 @@ public sealed unsafe partial class Model : IDisposable
     /// <remarks>Nothing in the file is executed, and the model does not depend on the file afterwards.</remarks>
     /// <param name="path">The file.</param>
     /// <param name="device">Where the model computes.</param>
-    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <param name="precision">"float32", or for a GPU's tensor cores "tf32" or "bfloat16".</param>
+    /// <param name="cancellationToken">Is checked every few megabytes.</param>
     /// <returns>The model, with its weights.</returns>
     /// <exception cref="FileMissingException">There is no such file.</exception>
     /// <exception cref="FileException">The file cannot be read.</exception>
@@ -70,8 +67,8 @@ public sealed unsafe partial class Model : IDisposable
     /// <exception cref="DeviceException">The device is unavailable, or lacks the precision.</exception>
     /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
     public static Model Load(
-        string path, string device = "cpu", CancellationToken cancellationToken = default,
-        string precision = "float32")
+        string path, string device = "cpu", string precision = "float32",
+        CancellationToken cancellationToken = default)
     {
         using var cancellation = new Cancellation(cancellationToken);
         Check(hr_model_load_with_precision(path, device, precision, out ModelHandle loaded));
@@ -216,73 +213,6 @@ public sealed unsafe partial class Model : IDisposable
     ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public Batch Gradients(BatchView inputs, string of, IReadOnlyList<string>? wrt, bool training) =>
         Gradients(inputs, of, wrt, training, CancellationToken.None);
-
-    /// <summary>A snapshot of the parameters, on the model's device.</summary>
-    /// <returns>The tensors, by name. Later training does not change them.</returns>
-    public Batch Parameters()
-    {
-        Check(hr_model_parameters(Handle, out TensorMapHandle parameters));
-        return new Batch(parameters);
-    }
-
-    /// <summary>Overwrites parameters: all that are given or, if any is refused, none.</summary>
-    /// <param name="values">float32 or float64 tensors, by name.</param>
-    /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
-    /// <exception cref="UnknownNameException">
-    /// The names do not match the model's, and <paramref name="strict"/> is set.
-    /// </exception>
-    /// <exception cref="ShapeException">A value's shape is not its parameter's.</exception>
-    /// <exception cref="DTypeException">A value is not of floats.</exception>
-    public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict = true)
-    {
-        using var map = new MapArgument(values);
-        Check(hr_model_load_parameters(Handle, map.Handle, strict ? 1 : 0));
-    }
-
-    /// <summary>Overwrites parameters from a file: all that it has or, if any is refused, none.</summary>
-    /// <param name="path">Safetensors, 16-bit floats included, or anything that <see cref="Load(string, string, CancellationToken, string)"/> takes.</param>
-    /// <param name="strict">Whether the names must be exactly the model's, but for num_batches_tracked.</param>
-    /// <param name="cancellationToken">Is checked every few megabytes.</param>
-    /// <exception cref="UnknownNameException">
-    /// The names do not match the model's, and <paramref name="strict"/> is set.
-    /// </exception>
-    /// <exception cref="ShapeException">A value's shape is not its parameter's.</exception>
-    /// <exception cref="DTypeException">A value is not of floats.</exception>
-    /// <exception cref="FileMissingException">There is no such file.</exception>
-    /// <exception cref="FileException">The file cannot be read.</exception>
-    /// <exception cref="DataFormatException">The file is of another format, or is truncated or corrupt.</exception>
-    /// <exception cref="OperationCanceledException">The token was cancelled.</exception>
-    public void LoadParameters(string path, bool strict = true, CancellationToken cancellationToken = default)
-    {
-        using var cancellation = new Cancellation(cancellationToken);
-        Check(hr_model_load_parameters_file(Handle, path, strict ? 1 : 0));
-    }
-
-    /// <summary>Overwrites parameters, and tells which names did not match.</summary>
-    /// <param name="values">The new values, by name.</param>
-    /// <param name="strict">Whether names that do not match are refused.</param>
-    /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
-    /// <inheritdoc cref="LoadParameters(IReadOnlyDictionary{string, Tensor}, bool)" path="/exception"/>
-    public void LoadParameters(IReadOnlyDictionary<string, Tensor> values, bool strict, out IncompatibleKeys keys)
-    {
-        using var map = new MapArgument(values);
-        Check(hr_model_load_parameters_listing(Handle, map.Handle, strict ? 1 : 0, out var missing, out var unexpected));
-        keys = new IncompatibleKeys(missing, unexpected);
-    }
-
-    /// <summary>Overwrites parameters from a file, and tells which names did not match.</summary>
-    /// <param name="path">Safetensors, or anything that <see cref="Load(string, string, CancellationToken, string)"/> takes.</param>
-    /// <param name="strict">Whether names that do not match are refused.</param>
-    /// <param name="keys">The parameters that got no value, and the values that are for none.</param>
-    /// <param name="cancellationToken">Is checked every few megabytes.</param>
-    /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)" path="/exception"/>
-    public void LoadParameters(
-        string path, bool strict, out IncompatibleKeys keys, CancellationToken cancellationToken = default)
-    {
-        using var cancellation = new Cancellation(cancellationToken);
-        Check(hr_model_load_parameters_file_listing(Handle, path, strict ? 1 : 0, out var missing, out var unexpected));
-        keys = new IncompatibleKeys(missing, unexpected);
-    }
 
     /// <summary>The inputs, in the order of their declaration.</summary>
     /// <returns>The name, shape and type of each.</returns>

@@ -8,22 +8,9 @@ public sealed partial class Model
     {
     }
 
-    /// <inheritdoc cref="Load(string, string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
-    public static Model Load(string path, string device, CancellationToken cancellationToken) =>
-        Load(path, device, cancellationToken, "float32");
-
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken, string)"
-    ///     path="/*[not(@name='precision')]"/>
-    public static Model Load(ReadOnlySpan<byte> bytes, string device, CancellationToken cancellationToken) =>
-        Load(bytes, device, cancellationToken, "float32");
-
-    /// <inheritdoc cref="Load(byte[], string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
-    public static Model Load(byte[] bytes, string device, CancellationToken cancellationToken) =>
-        Load(bytes, device, cancellationToken, "float32");
-
-    /// <inheritdoc cref="Load(Stream, string, CancellationToken, string)" path="/*[not(@name='precision')]"/>
-    public static Model Load(Stream stream, string device, CancellationToken cancellationToken) =>
-        Load(stream, device, cancellationToken, "float32");
+    /// <inheritdoc cref="Load(string, string, string, CancellationToken)"
+    ///     path="/*[not(@name='precision' or @name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
+    public static Model Load(string path, string device) => Load(path, device, "float32");
 }
 
 public static partial class Networks

@@ -3,44 +3,13 @@ namespace Headrace;
 
 public sealed partial class Model
 {
-    /// <inheritdoc cref="Load(string, string, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public static Model Load(string path, string device) => Load(path, device, CancellationToken.None);
-
-    /// <inheritdoc cref="Load(ReadOnlySpan{byte}, string, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public static Model Load(ReadOnlySpan<byte> bytes, string device) => Load(bytes, device, CancellationToken.None);
-
-    /// <inheritdoc cref="Load(byte[], string, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public static Model Load(byte[] bytes, string device) => Load(bytes, device, CancellationToken.None);
-
-    /// <inheritdoc cref="Load(Stream, string, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public static Model Load(Stream stream, string device) => Load(stream, device, CancellationToken.None);
-
     /// <inheritdoc cref="Save(string, IReadOnlyList{string}, CancellationToken)"
     ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void Save(string path, IReadOnlyList<string>? outputs) => Save(path, outputs, CancellationToken.None);
 
-    /// <inheritdoc cref="Save(Stream, string, IReadOnlyList{string}, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public void Save(Stream stream, string format, IReadOnlyList<string>? outputs) =>
-        Save(stream, format, outputs, CancellationToken.None);
-
-    /// <inheritdoc cref="ToBytes(string, IReadOnlyList{string}, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public byte[] ToBytes(string format, IReadOnlyList<string>? outputs) =>
-        ToBytes(format, outputs, CancellationToken.None);
-
     /// <inheritdoc cref="LoadParameters(string, bool, CancellationToken)"
     ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
     public void LoadParameters(string path, bool strict) => LoadParameters(path, strict, CancellationToken.None);
-
-    /// <inheritdoc cref="LoadParameters(string, bool, out IncompatibleKeys, CancellationToken)"
-    ///     path="/*[not(@name='cancellationToken' or contains(@cref, 'Canceled'))]"/>
-    public void LoadParameters(string path, bool strict, out IncompatibleKeys keys) =>
-        LoadParameters(path, strict, out keys, CancellationToken.None);
 }
 
 public sealed partial class Trainer

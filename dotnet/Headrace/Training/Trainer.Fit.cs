@@ -109,7 +109,7 @@ public sealed unsafe partial class Trainer
             checkpoint_every = Jobs.Positive(checkpointEvery, "checkpoint_every"),
             checkpoint_every_steps = Jobs.Positive(checkpointEverySteps, "checkpoint_every_steps"),
         };
-        Check(hr_trainer_begin_fit_with(Handle, feeder.Handle, epochs, &options, out JobHandle job));
+        Check(hr_trainer_begin_fit_with_options(Handle, feeder.Handle, epochs, &options, out JobHandle job));
         using (job)
         {
             if (logDir is not null) TensorBoard.SetLog(job, logDir, metrics, logEvery);

@@ -33,8 +33,8 @@ internal static class ProfileCases
     {
         using Model wide = Classifier(device);
         byte[] bytes = wide.ToBytes();
-        using Model asBefore = Model.Load(bytes, device, default);
-        That(wide.Precision == "float32" && asBefore.Precision == "float32");
+        using Model loaded = Model.Load(bytes, device, "float32");
+        That(wide.Precision == "float32" && loaded.Precision == "float32");
         Throws<DeviceException>(() => Model.Load(bytes, precision: "tf32"), "CPU has no precision 'tf32'");
         Throws<InvalidArgumentException>(() => Model.Load(new MemoryStream(bytes), device, precision: "half"), "not 'half'");
         Throws<DeviceException>(() => Networks.Create("resnet18", precision: "bfloat16"), "CPU has no precision");

@@ -60,37 +60,6 @@ public sealed partial class Graph
     /// <param name="causal">Whether query i sees only the steps up to i.</param>
     /// <param name="dropout">The probability with which training drops each weight.</param>
     /// <param name="name">Labels the node. Null picks a name.</param>
-    /// <param name="mask">
-    /// It broadcasts to (..., queries, steps). A bool one is true where a query sees a step, and a float32 one is added
-    /// to the scores.
-    /// </param>
-    /// <param name="softcap">Makes each score <c>softcap * tanh(score / softcap)</c>, before the mask.</param>
-    /// <returns>The result, as a new value of this graph.</returns>
-    /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
-    /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
-    /// <exception cref="UnknownNameException">The name is taken.</exception>
-    /// <exception cref="InvalidArgumentException">
-    /// An argument is not valid, such as a value of another graph.
-    /// </exception>
-    public Value Attention(
-        Value query, Value key, Value value, Value? lengths, double? scale, bool causal, double dropout, string? name,
-        Value? mask, double? softcap) =>
-        Attention(query, key, value, lengths, scale, causal, dropout, name, mask, softcap, causalOffset: null);
-
-    /// <summary>Scaled dot-product attention: <c>softmax(query @ key.T * scale) @ value</c>.</summary>
-    /// <remarks>
-    /// The result is (..., queries, value_features). The leading axes, such as (batch,) or (batch, heads), broadcast.
-    /// With four axes or more, the key and the value may also have fewer heads than the query: with a quarter as many,
-    /// each serves four neighbouring ones. A query that sees no step gives zeros.
-    /// </remarks>
-    /// <param name="query">Of shape (..., queries, features).</param>
-    /// <param name="key">Of shape (..., steps, features).</param>
-    /// <param name="value">Of shape (..., steps, value_features).</param>
-    /// <param name="lengths">Of shape (batch,). Keys and values past a length are ignored, even if NaN.</param>
-    /// <param name="scale">By default, <c>1 / sqrt(features)</c>.</param>
-    /// <param name="causal">Whether query i sees only the steps up to i.</param>
-    /// <param name="dropout">The probability with which training drops each weight.</param>
-    /// <param name="name">Labels the node. Null picks a name.</param>
     /// <returns>The result, as a new value of this graph.</returns>
     /// <exception cref="ShapeException">An input's shape does not fit the op or its other arguments.</exception>
     /// <exception cref="DTypeException">An input's type does not fit the op.</exception>
