@@ -1,4 +1,4 @@
-"""Safetensors files taken apart and put together without Headrace, as docs/reference/formats.md has them."""
+"""Takes safetensors files apart and puts them together, following docs/reference/formats.md."""
 
 import json
 import struct
