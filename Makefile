@@ -9,6 +9,9 @@ QUICK_TESTS ?= tests/ops tests/python $(SLOW_TESTS:%=--ignore=tests/%.py)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # Whether there is a GPU's driver: NVIDIA's own, or WSL's.
 DEMO_CUDA ?= $(if $(wildcard /dev/nvidiactl /dev/dxg /proc/driver/nvidia/version),ON,OFF)
+# The demo compiles the kernels for this processor alone, which saves a quarter of its build.
+has_flag = $(shell grep -qsw $(1) /proc/cpuinfo && echo yes)
+DEMO_ISA ?= $(if $(call has_flag,avx512vl),avx512,$(if $(call has_flag,avx2),avx2,baseline))
 
 # An environment given as VENV=... is used as it is: nothing is installed into it.
 ifdef VENV
@@ -32,7 +35,7 @@ PYTEST = $(RUN) -m pytest -q $(ARGS)
 PARALLEL_PYTEST = $(RUN) -m pytest -q --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 # Without AVX-512, the 16-lane kernels are compiled for the instruction set at hand, as "wide".
-WIDE_ISA := $(shell grep -qsw avx512f /proc/cpuinfo && echo OFF || echo ON)
+WIDE_ISA := $(if $(call has_flag,avx512f),OFF,ON)
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
   -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=ON -DHEADRACE_CUDA=OFF -DHEADRACE_WIDE_ISA=$(WIDE_ISA)
 COMPILE = $(BIN)/ninja -j $(JOBS) -C
@@ -98,13 +101,13 @@ $(patsubst %,.venv/%.installed,dev dist docs examples hub): .venv/%.installed: p
 	touch $@
 
 # With --verbose, pip shows the count of files compiled.
-.venv/headrace-cuda-$(DEMO_CUDA).installed: CMakeLists.txt pyproject.toml \
+.venv/headrace-cuda-$(DEMO_CUDA)-$(DEMO_ISA).installed: CMakeLists.txt pyproject.toml \
     $(shell find c_api cmake core python -type f -not -name '*.pyc') | .venv/created
-	@echo "Compiling and installing Headrace, with DEMO_CUDA=$(DEMO_CUDA). This takes a few minutes."
+	@echo "Compiling and installing Headrace, for $(DEMO_ISA) with DEMO_CUDA=$(DEMO_CUDA). This takes a few minutes."
 	rm -f .venv/headrace-cuda-*.installed
 	$(PIP_INSTALL) --only-deps .
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --verbose --no-deps . \
-	  -Ccmake.define.HEADRACE_CUDA=$(DEMO_CUDA)
+	  -Ccmake.define.HEADRACE_CUDA=$(DEMO_CUDA) -Ccmake.define.HEADRACE_X86_ISAS=$(DEMO_ISA)
 	touch $@
 
 configure: $(call packages,dev)
@@ -116,7 +119,7 @@ native: configure
 dotnet: native
 	tools/dotnet.sh build $(SOLUTION) -c Release
 
-demo: $(call packages,headrace-cuda-$(DEMO_CUDA))
+demo: $(call packages,headrace-cuda-$(DEMO_CUDA)-$(DEMO_ISA))
 	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 dist: $(call packages,dev dist)

@@ -39,15 +39,18 @@ bool has_cpuid_bit(unsigned leaf, unsigned subleaf, int index, int bit) {
   __get_cpuid_count(leaf, subleaf, words, words + 1, words + 2, words + 3);
   return (words[index] >> bit & 1) != 0;
 }
+
+[[maybe_unused]] bool has_avx2() {
+  const bool f16c = has_cpuid_bit(1, 0, 2, 29);
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
+}
 #endif
 
+// The fastest first.
 std::vector<SimdKernels> runnable() {
   std::vector<SimdKernels> tables;
-#if defined(__x86_64__)
-  const bool f16c = has_cpuid_bit(1, 0, 2, 29);
-  const bool avx_vnni = has_cpuid_bit(7, 1, 0, 4);
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
-  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+#ifdef HR_HAS_AVX512
+  if (has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     const SimdKernels avx512 =
         with_dot_product(kSimd_avx512, __builtin_cpu_supports("avx512vnni"), kInteger_avx512_vnni);
@@ -56,14 +59,18 @@ std::vector<SimdKernels> runnable() {
       tables.push_back(with_paired(avx512, "avx512_amd", kPaired_avx512));
     tables.push_back(avx512);
   }
-  if (avx2) tables.push_back(with_dot_product(kSimd_avx2, avx_vnni, kInteger_avx_vnni));
 #endif
-#if defined(__aarch64__)
+#ifdef HR_HAS_AVX2
+  const bool avx_vnni = has_cpuid_bit(7, 1, 0, 4);
+  if (has_avx2()) tables.push_back(with_dot_product(kSimd_avx2, avx_vnni, kInteger_avx_vnni));
+#endif
+#ifdef HR_HAS_NEON
   tables.push_back(with_dot_product(kSimd_neon, os::has_arm_dot_product(), kInteger_neon_dotprod));
-#else
+#endif
+#ifdef HR_HAS_BASELINE
   tables.push_back(kSimd_baseline);
 #endif
-#ifdef HR_WIDE_ISA
+#ifdef HR_HAS_WIDE
   tables.push_back(with_paired(kSimd_wide, "wide", kPaired_wide));
 #endif
   return tables;
@@ -73,6 +80,10 @@ SimdKernels choose() {
   const std::string wanted = os::environment("HEADRACE_ISA");
   for (const SimdKernels& table : runnable()) {
     if (wanted.empty() || wanted == table.name) return table;
+  }
+  if (wanted.empty()) {
+    fail(Code::value, "this processor has none of the instruction sets that the library was ",
+         "compiled for; build it without setting HEADRACE_X86_ISAS");
   }
   fail(Code::value, "HEADRACE_ISA is ", quote(wanted),
        ", but this machine runs only: ", available_isas());
