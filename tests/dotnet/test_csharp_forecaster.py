@@ -36,6 +36,18 @@ def test_it_forecasts_a_daily_cycle_and_stops_early(build_dir, tmp_path):
     np.testing.assert_allclose(forecast, load_at(np.arange(700, 712)), atol=60)
 
 
+def test_decimal_commas_and_empty_rows_read_like_a_clean_file(build_dir, tmp_path):
+    rows = [("hour", "load"), *((str(hour), f"{load_at(hour):.2f}") for hour in range(95))]
+    (tmp_path / "clean.csv").write_text("\n".join(map(",".join, rows)))
+    regional = "\r\n".join(map(";".join, [*rows, ("", ""), ("", "")])).replace(".", ",")
+    (tmp_path / "regional.csv").write_text(regional, "utf-8-sig")
+    clean, read = (
+        output([*command("Forecaster"), tmp_path / name, "load", *options], build_dir)
+        for name, *options in (["clean.csv"], ["regional.csv", "--decimal-comma"])
+    )
+    assert read == clean
+
+
 def test_it_runs_on_a_device(device, build_dir, tmp_path):
     file = write_readings(tmp_path / "load.csv", 95)
     text = output([*command("Forecaster"), file, "load", "--device", device], build_dir)
@@ -47,8 +59,10 @@ def test_it_runs_on_a_device(device, build_dir, tmp_path):
     [
         (None, "load.csv"),
         ("a,b\n1,2\n", "no column 'load'; it has: a, b"),
-        ("a,load\n1,2\n3,x\n", "row 2 has no number for 'load'"),
-        ("a,load\n1\n", "row 1 has no number for 'load'"),
+        ("a,load\n1,2\n3,x\n", "row 3 has 'x' for 'load'"),
+        ('a,load\n1,"50,13"\n', "row 2 has '50,13' for 'load'"),
+        ("a;load\n1;50,13\n", "pass --decimal-comma"),
+        ("a,load\n1\n", "row 2 has '' for 'load'"),
         ('a,load\n"1,2\n', "Line 2"),
         ("load\n1\n2\n", "the series has 2 steps, but a window needs 60"),
     ],

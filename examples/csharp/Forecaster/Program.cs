@@ -8,15 +8,17 @@ const int Length = 48, Horizon = 12;
 
 CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
 (string[] words, string device) = args is [.. var rest, "--device", var name] ? (rest, name) : (args, "cpu");
+bool decimalComma = words.Contains("--decimal-comma");
+words = [.. words.Where(word => word != "--decimal-comma")];
 if (words is not [var path, _, ..])
 {
-    Console.Error.WriteLine("usage: Forecaster FILE.csv COLUMN [MORE COLUMNS] [--device NAME]");
+    Console.Error.WriteLine("usage: Forecaster FILE.csv COLUMN [MORE COLUMNS] [--decimal-comma] [--device NAME]");
     return 2;
 }
 
 try
 {
-    using DataTable table = ReadCsv(path, words[1..]);
+    using DataTable table = ReadCsv(path, words[1..], decimalComma);
     DataColumn[] columns = [.. table.Columns.Cast<DataColumn>()];
     using var series = new ArraySource().AddColumns("past", columns).AddColumn("future", columns[0]);
     using var windows = new WindowSource(series, Length, Horizon, targets: ["future"]);
@@ -72,20 +74,25 @@ static Model CreateModel(int columns, string device)
     return new Model(g, device);
 }
 
-// The named columns of a file whose first line is a header, and whose rows are in order of time.
-static DataTable ReadCsv(string path, string[] names)
+// The named columns of a file whose first line is a header, and whose rows are in order of time. Where decimals have a
+// comma, spreadsheets put semicolons between the fields.
+static DataTable ReadCsv(string path, string[] names, bool decimalComma)
 {
-    using var csv = new TextFieldParser(path) { Delimiters = [","] };
+    const string Hint = "if the file has semicolons and decimal commas, pass --decimal-comma";
+    var format = new NumberFormatInfo { NumberDecimalSeparator = decimalComma ? "," : "." };
+    using var csv = new TextFieldParser(path) { Delimiters = [decimalComma ? ";" : ","] };
     string[] header = csv.ReadFields() ?? [];
     int[] places = [.. names.Distinct().Select(name => Array.IndexOf(header, name) is int place and >= 0 ? place
-        : throw new InvalidDataException($"{path} has no column '{name}'; it has: {string.Join(", ", header)}"))];
+        : throw new InvalidDataException($"{path} has no column '{name}'; it has: {string.Join(", ", header)}; {Hint}"))];
     var table = new DataTable();
     foreach (int place in places) table.Columns.Add(header[place], typeof(float));
-    while (csv.ReadFields() is string[] fields)
+    for (int row = 2; csv.ReadFields() is string[] fields; row++)
     {
-        table.Rows.Add([.. places.Select(place =>
-            float.TryParse(fields.ElementAtOrDefault(place), out float value) && float.IsFinite(value) ? value
-                : throw new InvalidDataException($"row {table.Rows.Count + 1} has no number for '{header[place]}'"))]);
+        if (fields.All(string.IsNullOrEmpty)) continue;
+        // Separators of thousands are refused, or "50,13" would pass for 5013.
+        table.Rows.Add([.. places.Select(place => fields.ElementAtOrDefault(place) is var cell
+            && float.TryParse(cell, NumberStyles.Float, format, out float value) && float.IsFinite(value) ? value
+                : throw new InvalidDataException($"row {row} has '{cell}' for '{header[place]}', which is no plain number"))]);
     }
     return table;
 }
