@@ -156,6 +156,11 @@ std::shared_ptr<const Executable> Trainer::compile_step(Names outputs, bool weig
 // layer does not stop its statistics.
 Moved Trainer::find_moved(const std::optional<Names>& chosen) const {
   const Graph& graph = model_->graph();
+  if (graph.outputs().find(loss_) == kNoValue) {
+    fail(Code::name, "there is no output ", quote(loss_),
+         " to train on; the outputs are: ", list_names(graph.outputs()),
+         ". Name one as the trainer's loss, or include the model in ", "a graph that adds a loss");
+  }
   Names asked = names_of(chosen ? graph.trainable_parameters() : graph.unfrozen_parameters());
   if (chosen) {
     for (const std::string& name : *chosen) require_named(graph.parameters(), name, "parameter");

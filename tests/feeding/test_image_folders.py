@@ -197,3 +197,11 @@ def test_one_picture_that_cannot_be_read_is_named(tmp_path):
         hr.ImageFolderSource.read_image(tmp_path / "gone.png", 8)
     with pytest.raises(hr.InvalidArgumentError, match="size must be"):
         hr.ImageFolderSource.read_image(tmp_path / "text.png", 0)
+
+
+def test_a_phones_photographs_are_not_skipped_in_silence(tmp_path):
+    path = save(tmp_path / "cat/a.png")
+    (tmp_path / "cat/IMG_1.HEIC").write_bytes(b"junk")
+    with pytest.warns(UserWarning, match="1 of them, such as .*IMG_1.HEIC") as caught:
+        source = hr.ImageFolderSource(tmp_path, 8)
+    assert (source.paths, caught[0].filename) == ([path], __file__)

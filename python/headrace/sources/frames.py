@@ -74,7 +74,8 @@ def _numbers(frame: Any, label: Hashable) -> Array:
     if values.dtype.kind not in "biuf":
         raise DTypeError(
             f"{what} is {frame[label].dtype}, which is not an integer, a float or a bool; "
-            "convert it, as to the codes of its categories, or leave it out of `streams`"
+            "convert it or leave it out of `streams`. Categories can become their codes, and "
+            "numbers that were read as text may need the CSV reader's option for decimal commas"
         )
     values = host_array(widened(values, what), what)
     arguments.dtype_code(values.dtype, what)

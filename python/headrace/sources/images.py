@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,8 @@ from ..runtime import get_num_threads
 from .callbacks import IndexedSource
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "PPM", "TIFF")
+# Phones save photographs in these, which Pillow cannot decode.
+_HEIF = (".heic", ".heif")
 _CHANNELS = {"RGB": 3, "L": 1}
 _LONGEST_SIDE = 16_384
 
@@ -130,7 +133,14 @@ def _find_classes(root: Path) -> dict[str, list[Path]]:
     names = [entry.name for entry in _visible(root) if entry.is_dir()]
     if not names:
         raise InvalidArgumentError(f"{root} has no folders, but needs one for each class")
-    found = {name: list(_pictures_under(root / name, extensions)) for name in names}
+    found = {name: list(_pictures_under(root / name, {*extensions, *_HEIF})) for name in names}
+    if heif := {path for paths in found.values() for path in paths if path.suffix.lower() in _HEIF}:
+        warnings.warn(
+            f"HEIC pictures cannot be read, and are skipped: {len(heif)} of them, such as "
+            f"{min(heif)}. Convert them to JPEG",
+            stacklevel=3,
+        )
+        found = {name: [p for p in paths if p not in heif] for name, paths in found.items()}
     for name, paths in found.items():
         if not paths:
             kinds = ", ".join(_FORMATS)
