@@ -1,7 +1,7 @@
 // What an op is. A composite op says what it is made of, with `lower`. A primitive says how it
 // runs, with `formula` or `bind`, and what its gradient is made of. Both say what they accept and
 // give, with `infer`. A public op's methods in Python, C# and C, and its entry in the reference,
-// are generated from this record: see "Adding an op" in docs/internals/contributing.md.
+// are generated from this record: see docs/internals/adding-an-op.md.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Weights in fewer bits than float32. docs/guides/quantization.md gives the arithmetic.
+// Weights in fewer bits than float32. docs/reference/quantization-arithmetic.md defines them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""The arithmetic of docs/guides/quantization.md in numpy, with its integers in 64 bits."""
+"""docs/reference/quantization-arithmetic.md in numpy, with its integers in 64 bits."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-// ONNX files, both ways. docs/guides/onnx.md lists the ops and the limits.
+// ONNX files, both ways. docs/reference/onnx-support.md lists the ops and the limits.
 #pragma once
 
 #include "base/destination.hpp"

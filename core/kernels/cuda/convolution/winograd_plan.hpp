@@ -7,7 +7,7 @@
 
 namespace hr::cuda {
 
-// Those that can be switched off, to measure what each is worth. docs/guides/gpu.md describes them.
+// Those that can be switched off, to measure what each is worth. See docs/internals/cuda.md.
 struct Techniques {
   bool groups = true;
   bool overlap = true;
