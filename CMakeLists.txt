@@ -23,11 +23,26 @@ if(WIN32)
 else()
   list(FILTER core_sources EXCLUDE REGEX "core/base/[a-z_]+_windows\\.cpp$")
 endif()
-add_library(headrace_objects OBJECT ${core_sources})
-target_compile_definitions(headrace_objects PRIVATE HR_BUILDING)
-headrace_precompile_headers(headrace_objects)
-# In these folders, files follow one pattern and so have the same file-local names.
-headrace_unite_folders(headrace_objects core/graph/ops core/kernels)
+
+add_library(headrace_headers INTERFACE)
+target_include_directories(headrace_headers INTERFACE core c_api/include)
+
+# The front end reads, builds and describes graphs. It has no inner loops, so -O1 costs it little
+# speed, and saves a third of its compile time.
+file(GLOB_RECURSE front_end CONFIGURE_DEPENDS c_api/*.cpp core/formats/onnx/*.cpp core/graph/*.cpp
+  core/runtime/compiler/*.cpp core/runtime/profiler/*.cpp)
+set(runtime ${core_sources})
+list(REMOVE_ITEM runtime ${front_end})
+foreach(part front_end runtime)
+  add_library(headrace_${part} OBJECT ${${part}})
+  target_compile_definitions(headrace_${part} PRIVATE HR_BUILDING)
+  target_link_libraries(headrace_${part} PRIVATE headrace_headers)
+  # In these folders, files follow one pattern and so have the same file-local names.
+  headrace_unite_folders(headrace_${part} core/graph/ops core/kernels)
+endforeach()
+target_compile_options(headrace_front_end PRIVATE $<$<CONFIG:Release>:-O1>)
+headrace_precompile_headers(headrace_front_end core/graph/launch.hpp core/graph/rewrite.hpp)
+headrace_precompile_headers(headrace_runtime)
 if(HEADRACE_SANITIZE)
   # These hold no arithmetic, so their tests lose less than their build gains.
   set(unoptimized ${core_sources})
@@ -40,11 +55,8 @@ set_source_files_properties(c_api/library.cpp PROPERTIES
 set_source_files_properties(core/data/gather/convert.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 
-add_library(headrace_headers INTERFACE)
-target_include_directories(headrace_headers INTERFACE core c_api/include)
-target_link_libraries(headrace_objects PRIVATE headrace_headers)
-
-add_library(headrace_core STATIC $<TARGET_OBJECTS:headrace_objects>)
+add_library(headrace_core STATIC
+  $<TARGET_OBJECTS:headrace_front_end> $<TARGET_OBJECTS:headrace_runtime>)
 target_link_libraries(headrace_core PUBLIC headrace_headers Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/simd.cmake)
 

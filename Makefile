@@ -105,8 +105,7 @@ $(patsubst %,.venv/%.installed,dev dist docs examples hub): .venv/%.installed: p
     $(shell find c_api cmake core python -type f -not -name '*.pyc') | .venv/created
 	@echo "Compiling and installing Headrace, for $(DEMO_ISA) with DEMO_CUDA=$(DEMO_CUDA). This takes a few minutes."
 	rm -f .venv/headrace-cuda-*.installed
-	$(PIP_INSTALL) --only-deps .
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --verbose --no-deps . \
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PIP) install --verbose . \
 	  -Ccmake.define.HEADRACE_CUDA=$(DEMO_CUDA) -Ccmake.define.HEADRACE_X86_ISAS=$(DEMO_ISA)
 	touch $@
 

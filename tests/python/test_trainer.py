@@ -156,3 +156,10 @@ def test_objects_may_be_dropped_in_any_order(device):
     twin = new_trainer(device)
     twin.fit(new_feeder(device=device))
     assert weights(trainer.model) == weights(twin.model)
+
+
+def test_a_model_without_a_loss_is_told_to_add_one():
+    g = hr.Graph()
+    g.output("y", g.dense(g.input("x", ("batch", 2)), 2, name="cross"))
+    with pytest.raises(hr.UnknownNameError, match="outputs are: 'y'.* a graph that adds a loss"):
+        hr.Trainer(hr.Model(g), hr.Adam())
