@@ -110,14 +110,17 @@ void gemm_packed(const Gemm& product, const float* packed_b, float* scratch) {
   }
 }
 
+// How many long streams the hardware fetches ahead in best: measured on Zen 5, and on Zen 3.
+constexpr int kStreams = kLanes == 16 ? 2 : 6;
+
 // One row waits for memory, which delivers most when the hardware fetches ahead in several long
 // streams. So a tile takes its panels from places far apart, and the next tile goes on from each.
 void multiply_row_by_panels(const Gemm& product, const float* packed_b) {
   const float* const a = product.a.data.as<float>();
-  const int64_t apart = parts_of(parts_of(product.n, kTileColumns), kTileRows) * kTileColumns;
+  const int64_t apart = parts_of(parts_of(product.n, kTileColumns), kStreams) * kTileColumns;
   const int64_t stride = apart * product.k;
   for (int64_t first = 0; first < apart; first += kTileColumns) {
-    with_size<kTileRows>(parts_of(product.n - first, apart), [&]<int Panels> {
+    with_size<kStreams>(parts_of(product.n - first, apart), [&]<int Panels> {
       Vec sums[Panels][kTileVectors] = {};
       const float* b = packed_b + first * product.k;
       for (int64_t k = 0; k < product.k; ++k, b += kTileColumns) {
@@ -226,6 +229,7 @@ void gemm_in_place(const Gemm& product, float* scratch) {
 
 constexpr int kDotRows = HR_REGISTERS / 8;
 constexpr int kDotColumns = 6;
+static_assert(kStreams <= kDotColumns);
 
 // The columns of a tile are `apart`, so that each is a long stream, as in multiply_row_by_panels.
 template <int Rows, int Columns>
@@ -252,7 +256,7 @@ template <int Rows, int Columns>
 }
 
 void gemm_by_dots(const Gemm& product, float* /*scratch*/) {
-  const int64_t apart = parts_of(product.n, kDotColumns);
+  const int64_t apart = parts_of(product.n, product.m == 1 ? kStreams : kDotColumns);
   for (int64_t column = 0; column < apart; ++column) {
     for (int64_t row = 0; row < product.m; row += kDotRows) {
       with_size<kDotRows>(product.m - row, [&]<int Rows> {
