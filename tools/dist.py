@@ -76,18 +76,34 @@ def build_sdk(platform: str, scratch: Path, output: Path) -> Path:
     return sdk
 
 
-def build_nuget_package(sdks: dict[str, Path], scratch: Path, output: Path) -> None:
-    runtimes = scratch / "runtimes"
-    for platform, sdk in sdks.items():
-        (runtimes / platform / "native").mkdir(parents=True)
-        shutil.copy(sdk / LIBRARIES[platform], runtimes / platform / "native")
-    if "win-x64" in sdks:
-        shutil.copy(MINGW_NOTICE, runtimes / "win-x64" / NOTICE_NAME)
+def pack(project: str, platform: str, sdk: Path, scratch: Path, output: Path, *more: str) -> None:
+    """A project's NuGet package, with the library of one platform."""
+    runtimes = scratch / f"runtimes-{platform}"
+    (runtimes / platform / "native").mkdir(parents=True)
+    shutil.copy(sdk / LIBRARIES[platform], runtimes / platform / "native")
+    if platform == "win-x64":
+        shutil.copy(MINGW_NOTICE, runtimes / platform / NOTICE_NAME)
     run(
-        *(ROOT / "tools/dotnet.sh", "pack", "dotnet/Headrace/Headrace.csproj", "--output", output),
-        *("--artifacts-path", scratch / "dotnet", f"-p:HeadraceRuntimes={runtimes}"),
+        *(ROOT / "tools/dotnet.sh", "pack", f"dotnet/{project}/{project}.csproj"),
+        *("--output", output, "--artifacts-path", scratch / f"dotnet-{platform}", *more),
+        f"-p:HeadraceRuntimes={runtimes}",
         f"-p:PathMap={ROOT}=/_%2C{scratch}=/_",  # The symbols then name no folder of this machine.
     )
+
+
+def build_nuget_packages(sdks: dict[str, Path], scratch: Path, output: Path) -> None:
+    """The three libraries would make one package too large, so only the host's is in Headrace's."""
+    crossed = [platform for platform in sdks if platform != HOST]
+    for platform in crossed:
+        option = f"-p:HeadracePlatform={platform}"
+        pack("Headrace.Native", platform, sdks[platform], scratch, output, option)
+    # They are restored into the scratch folder, or NuGet's cache would keep this build's for good.
+    dependencies = [
+        "-p:HeadraceNativePackages=" + "%3B".join(f"Headrace.Native.{name}" for name in crossed),
+        f"-p:RestoreAdditionalProjectSources={output}",
+        f"-p:RestorePackagesPath={scratch / 'restored'}",
+    ]
+    pack("Headrace", HOST, sdks[HOST], scratch, output, *(dependencies if crossed else ()))
 
 
 def main() -> None:
@@ -110,7 +126,7 @@ def main() -> None:
         scratch, packages = Path(temporary), Path(temporary, "packages")
         build_python_packages(scratch, packages)
         sdks = {platform: build_sdk(platform, scratch, packages) for platform in (HOST, *crossed)}
-        build_nuget_package(sdks, scratch, packages)
+        build_nuget_packages(sdks, scratch, packages)
         arguments.output.mkdir(parents=True, exist_ok=True)
         for package in sorted(packages.iterdir()):
             print(

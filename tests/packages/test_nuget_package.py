@@ -1,5 +1,6 @@
 """New projects, for each target and in F#, that reference the NuGet package and nothing else."""
 
+import re
 import shutil
 import zipfile
 
@@ -134,12 +135,15 @@ def test_a_library_for_net_standard_runs_on_the_assembly_for_net10(tmp_path):
     assert all(part in printed for part in ("Shape = (2)", "Momentum = 0.5", "3 rows"))
 
 
-def test_a_host_that_loads_the_assembly_from_nugets_cache_finds_the_library(tmp_path):
-    """As a notebook or a script does. F# Interactive is such a host."""
+@pytest.mark.parametrize("holder", ["headrace", "headrace.native.linux-x64"])
+def test_a_host_that_loads_the_assembly_from_nugets_cache_finds_the_library(holder, tmp_path):
+    """As a notebook or F# Interactive does. The second layout is that of Arm and Windows."""
     with zipfile.ZipFile(package(f"Headrace.{VERSION}.nupkg")) as archive:
-        archive.extractall(tmp_path / "cache")
+        for name in archive.namelist():
+            owner = holder if name.startswith("runtimes/") else "headrace"
+            archive.extract(name, tmp_path / owner / VERSION)
     (tmp_path / "script.fsx").write_text(
-        '#r "cache/lib/net10.0/Headrace.dll"\nprintf "%s" Headrace.Runtime.Version'
+        f'#r "headrace/{VERSION}/lib/net10.0/Headrace.dll"\nprintf "%s" Headrace.Runtime.Version'
     )
     assert dotnet(tmp_path, "fsi", "script.fsx") == VERSION
 
@@ -164,7 +168,13 @@ def test_the_package_is_small_and_whole():
     assert path.stat().st_size < MOST_BYTES
     with zipfile.ZipFile(path) as archive:
         names = set(archive.namelist())
-        assert b"<dependency " not in archive.read("Headrace.nuspec")
+        nuspec = archive.read("Headrace.nuspec").decode()
+    needed = set(re.findall(r'<dependency id="(.+?)"', nuspec))
+    assert needed == {f"Headrace.Native.{name}" for name in PLATFORMS if name != "linux-x64"}
+    for native in (package(f"{name}.{VERSION}.nupkg") for name in needed):
+        assert native.stat().st_size < MOST_BYTES
+        with zipfile.ZipFile(native) as archive:
+            names |= set(archive.namelist())
     built = {f"lib/{target}/Headrace.{kind}" for target in RUNTIMES for kind in ("dll", "xml")}
     assert {"README.md", "LICENSE", *built} < names
     assert {name for name in names if "/native/" in name} == {

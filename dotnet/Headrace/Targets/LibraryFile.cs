@@ -22,9 +22,16 @@ internal static unsafe class LibraryFile
 
     private static readonly string Packaged = Path.Join("runtimes", Platform, "native");
 
+    // In NuGet's cache, the folder of the package that has this platform's library if Headrace's own does not.
+    private static readonly string NativePackage =
+        Path.Join($"headrace.native.{Platform}", typeof(LibraryFile).Assembly.GetName().Version!.ToString(3));
+
     // For a host such as a notebook, whose own folder is elsewhere: beside the assembly, and in NuGet's cache.
     private static readonly string[] PlacesByAssembly =
-        [FileName, Path.Join(Packaged, FileName), Path.Join("..", "..", Packaged, FileName)];
+    [
+        FileName, Path.Join(Packaged, FileName), Path.Join("..", "..", Packaged, FileName),
+        Path.Join("..", "..", "..", "..", NativePackage, Packaged, FileName),
+    ];
 
     public static nint Load()
     {
